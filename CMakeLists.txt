@@ -1,0 +1,34 @@
+cmake_minimum_required(VERSION 3.25)
+project(kinkbound VERSION 0.1.0 LANGUAGES CXX)
+
+option(KINKBOUND_TESTS "Build the tests" OFF)
+set(KINKBOUND_SANITIZE "" CACHE STRING "Sanitizers, as given to -fsanitize=")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+
+# A module is a folder under src/, and may include only the modules before it.
+set(KINKBOUND_MODULES base model proof certify io report)
+
+add_library(kinkbound_core STATIC)
+foreach(module IN LISTS KINKBOUND_MODULES)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${module}/*.cpp)
+  target_sources(kinkbound_core PRIVATE ${sources})
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${module})
+endforeach()
+set_target_properties(kinkbound_core PROPERTIES UNITY_BUILD_MODE GROUP)
+target_include_directories(kinkbound_core PUBLIC include src)
+target_compile_definitions(kinkbound_core PUBLIC KINKBOUND_VERSION="${PROJECT_VERSION}")
+target_link_libraries(kinkbound_core PUBLIC kinkbound_dependencies)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+if(cli_sources)
+  add_executable(kinkbound_cli ${cli_sources})
+  set_target_properties(kinkbound_cli PROPERTIES OUTPUT_NAME kinkbound)
+  target_link_libraries(kinkbound_cli PRIVATE kinkbound_core CLI11::CLI11)
+endif()
+
+if(KINKBOUND_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

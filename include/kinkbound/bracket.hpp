@@ -1,0 +1,37 @@
+#pragma once
+
+#include <utility>
+
+#include "kinkbound/matrix.hpp"
+
+namespace kinkbound {
+
+namespace proof {
+class Checker;
+}
+
+/// Two points of the domain.
+struct Witness {
+  Vector x;
+  Vector y;
+};
+
+/// lower <= L <= upper, in real arithmetic, for the float64 weights. Only the checker makes one.
+class Bracket {
+ public:
+  [[nodiscard]] double lower() const { return lower_; }
+  [[nodiscard]] double upper() const { return upper_; }
+  /// The exact slope between these points is at least `lower`.
+  [[nodiscard]] const Witness& witness() const { return witness_; }
+
+ private:
+  friend class proof::Checker;
+  Bracket(double lower, double upper, Witness witness)
+      : lower_(lower), upper_(upper), witness_(std::move(witness)) {}
+
+  double lower_;
+  double upper_;
+  Witness witness_;
+};
+
+}  // namespace kinkbound

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "kinkbound/bracket.hpp"
+#include "kinkbound/network.hpp"
+#include "kinkbound/question.hpp"
+#include "kinkbound/run_control.hpp"
+
+namespace kinkbound {
+
+struct CertifyOptions {
+  Question question;
+  /// Stop once upper <= (1 + gap) * lower.
+  double gap = 1e-3;
+  /// Seconds. The first bracket is always finished.
+  double time_limit = 10;
+  /// Bytes that the search tree may take.
+  std::int64_t memory_limit = std::int64_t{2} << 30;
+  /// One relaxation and a witness search, bounded by work and not by the clock. No branching.
+  bool quick = false;
+  /// Stop as soon as it is known whether the constant is at most this, and not at `gap`.
+  std::optional<double> at_most;
+  /// Keep the proof, and return it as `certificate`.
+  bool certificate = false;
+  std::uint64_t seed = 0;
+  RunControl run;
+};
+
+/// Why the search ended. The bracket is valid in every case.
+enum class Status {
+  closed,        ///< the gap is met
+  decided,       ///< `at_most` is settled, one way or the other
+  quick,         ///< the work of `quick` is done, and the gap is open
+  time_limit,    ///< the time is spent
+  memory_limit,  ///< the tree is full
+  stalled,       ///< no split is left that could narrow the bracket
+  interrupted,   ///< `run.stop` returned true
+};
+
+struct CertifyResult {
+  Bracket bracket;
+  Status status;
+  /// Distinct kink hyperplanes of the chosen outputs in the domain. None for smooth activations.
+  std::optional<Index> kinks;
+  /// The usual product of the layers' norms, for comparison. An estimate, not a bound.
+  double norm_product;
+  std::int64_t nodes;
+  double seconds;
+  /// The bytes of a certificate file, if asked for.
+  std::string certificate;
+};
+
+/// Brackets the Lipschitz constant of `network` that `options.question` names.
+CertifyResult certify(const Network& network, const CertifyOptions& options = {});
+
+struct VerifyResult {
+  /// The question that the certificate answers.
+  Question question;
+  Bracket bracket;
+};
+
+/// Checks the bytes of a certificate against `network`, with no solver. Throws CertificateRejected
+/// if they do not prove their bracket, and InputError if they are no certificate at all.
+VerifyResult verify(const Network& network, std::string_view certificate,
+                    const RunControl& run = {});
+
+}  // namespace kinkbound

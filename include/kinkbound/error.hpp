@@ -1,0 +1,19 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace kinkbound {
+
+/// A file, network or option that cannot be used. The message names the cause.
+class InputError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A certificate that does not prove its bracket for the given network.
+class CertificateRejected : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace kinkbound

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "kinkbound/network.hpp"
+
+namespace kinkbound {
+
+/// What a file that holds only weights cannot say.
+struct ReadOptions {
+  /// Default: the file's own metadata, or else ReLU.
+  std::optional<Activation> activation;
+  /// The name prefixes of the hidden layer's tensors and of the output layer's.
+  std::optional<std::pair<std::string, std::string>> layers;
+};
+
+struct Model {
+  Network network;
+  /// What the reader had to assume or leave out, one sentence each.
+  std::vector<std::string> assumptions;
+};
+
+/// Reads a two-layer network. The format is told from the content. Throws InputError.
+Model read_model(const std::filesystem::path& path, const ReadOptions& options = {});
+
+}  // namespace kinkbound

@@ -1,0 +1,148 @@
+#include "base/blas.hpp"
+
+#include <cblas.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/parallel.hpp"
+#include "base/simd.hpp"
+
+namespace kinkbound {
+namespace {
+
+// BLAS runs about this many times faster than the plain loops for which thread costs are set.
+constexpr double kBlasSpeed = 32;
+constexpr Index kSmallCholesky = 32;
+
+void keep_blas_on_one_thread() {
+  [[maybe_unused]] static const bool done = (openblas_set_num_threads(1), true);
+}
+
+template <typename T>
+CBLAS_TRANSPOSE operation(const View<T>& view) {
+  return view.transposed ? CblasTrans : CblasNoTrans;
+}
+
+template <typename T>
+int leading(const View<T>& view) {
+  return static_cast<int>(std::max<Index>(view.stride, 1));
+}
+
+double blas_work(Index rows, Index cols, Index depth) {
+  return static_cast<double>(rows * cols) * static_cast<double>(depth) / kBlasSpeed;
+}
+
+template <typename T, typename Gemm>
+void multiply_with(Gemm gemm, View<T> c, View<const T> a, View<const T> b, T alpha, T beta) {
+  keep_blas_on_one_thread();
+  if (c.rows == 0 || c.cols == 0) {
+    return;
+  }
+  const auto block = [&](View<T> part, View<const T> left, View<const T> right) {
+    gemm(CblasRowMajor, operation(left), operation(right), static_cast<int>(part.rows),
+         static_cast<int>(part.cols), static_cast<int>(left.cols), alpha, left.data, leading(left),
+         right.data, leading(right), beta, part.data, leading(part));
+  };
+  const auto share = [&](Index begin, Index end) {
+    if (c.rows >= c.cols) {
+      block(c.row_range(begin, end), a.row_range(begin, end), b);
+    } else {
+      block(c.col_range(begin, end), a, b.col_range(begin, end));
+    }
+  };
+  parallel_ranges(std::max(c.rows, c.cols), blas_work(c.rows, c.cols, a.cols), std::cref(share));
+}
+
+View<const double> read_only(View<double> view) {
+  return {view.data, view.rows, view.cols, view.stride};
+}
+
+// Right-looking, with the pivot column copied out so that the update runs along rows.
+KINKBOUND_VECTORISED bool small_cholesky(double* matrix, Index size, Index stride) {
+  double column[kSmallCholesky];
+  for (Index k = 0; k < size; ++k) {
+    const double pivot = matrix[k * stride + k];
+    if (!(pivot > 0 && pivot <= std::numeric_limits<double>::max())) {
+      return false;
+    }
+    const double root = std::sqrt(pivot);
+    const double inverse = 1 / root;
+    matrix[k * stride + k] = root;
+    for (Index i = k + 1; i < size; ++i) {
+      double* row = matrix + i * stride;
+      const double entry = row[k] * inverse;
+      row[k] = column[i] = entry;
+      for (Index j = k + 1; j <= i; ++j) {
+        row[j] -= entry * column[j];
+      }
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+void multiply(View<double> c, View<const double> a, View<const double> b, double alpha,
+              double beta) {
+  multiply_with(cblas_dgemm, c, a, b, alpha, beta);
+}
+
+void multiply(View<float> c, View<const float> a, View<const float> b, float alpha, float beta) {
+  multiply_with(cblas_sgemm, c, a, b, alpha, beta);
+}
+
+Matrix product(View<const double> a, View<const double> b) {
+  Matrix result(a.rows, b.cols);
+  multiply(result, a, b);
+  return result;
+}
+
+void add_gram(View<double> c, View<const double> a, double alpha, double beta) {
+  keep_blas_on_one_thread();
+  // Bands of rows cut at square roots hold equal parts of the triangle.
+  const auto edge = [&](Index share) {
+    return static_cast<Index>(std::llround(std::sqrt(static_cast<double>(share * c.rows))));
+  };
+  const auto band = [&](Index first_share, Index last_share) {
+    const Index begin = edge(first_share);
+    const Index end = edge(last_share);
+    const View<double> rows = c.row_range(begin, end);
+    const View<const double> factor = a.row_range(begin, end);
+    multiply(rows.col_range(0, begin), factor, a.row_range(0, begin).t(), alpha, beta);
+    cblas_dsyrk(CblasRowMajor, CblasLower, operation(a), static_cast<int>(end - begin),
+                static_cast<int>(a.cols), alpha, factor.data, leading(a), beta, rows.data + begin,
+                leading(c));
+  };
+  parallel_ranges(c.rows, blas_work(c.rows, c.rows / 2, a.cols), std::cref(band));
+}
+
+void solve_right(View<double> b, View<const double> factor) {
+  keep_blas_on_one_thread();
+  const auto share = [&](Index begin, Index end) {
+    cblas_dtrsm(CblasRowMajor, CblasRight, CblasLower, operation(factor), CblasNonUnit,
+                static_cast<int>(end - begin), static_cast<int>(b.cols), 1, factor.data,
+                leading(factor), b.row_range(begin, end).data, leading(b));
+  };
+  parallel_ranges(b.rows, blas_work(b.rows, b.cols / 2, b.cols), std::cref(share));
+}
+
+bool cholesky(View<double> matrix) {  // NOLINT(misc-no-recursion): halves the size each time
+  const Index size = matrix.rows;
+  if (size <= kSmallCholesky) {
+    return small_cholesky(matrix.data, size, matrix.stride);
+  }
+  const Index half = (size / 2 + 7) / 8 * 8;
+  const View<double> top = matrix.row_range(0, half).col_range(0, half);
+  const View<double> panel = matrix.row_range(half, size).col_range(0, half);
+  const View<double> rest = matrix.row_range(half, size).col_range(half, size);
+  if (!cholesky(top)) {
+    return false;
+  }
+  solve_right(panel, read_only(top).t());
+  add_gram(rest, read_only(panel), -1);
+  return cholesky(rest);
+}
+
+}  // namespace kinkbound

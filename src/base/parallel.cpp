@@ -1,0 +1,94 @@
+#include "base/parallel.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "base/require.hpp"
+
+namespace kinkbound {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+// Debian's OpenBLAS has work buffers for 128 callers at once.
+constexpr int kMaxBlasCallers = 64;
+constexpr double kWorkPerThread = 5e5;
+
+thread_local int thread_budget = 1;
+
+int available_cores() {
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    return CPU_COUNT(&allowed);
+  }
+#endif
+  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+}
+
+}  // namespace
+
+ThreadBudget::ThreadBudget(int threads) : previous_(thread_budget) {
+  require(threads >= 0 && threads <= kMaxThreads, "threads is {}, but must be from 0 to {}",
+          threads, kMaxThreads);
+  thread_budget = std::min(threads == 0 ? available_cores() : threads, kMaxBlasCallers);
+}
+
+ThreadBudget::~ThreadBudget() { thread_budget = previous_; }
+
+int ThreadBudget::current() { return thread_budget; }
+
+void parallel_for(std::ptrdiff_t count, const std::function<void(std::ptrdiff_t)>& task) {
+  const std::ptrdiff_t threads = std::min<std::ptrdiff_t>(thread_budget, count);
+  if (threads <= 1) {
+    for (std::ptrdiff_t i = 0; i < count; ++i) {
+      task(i);
+    }
+    return;
+  }
+  std::atomic<std::ptrdiff_t> next = threads;
+  std::exception_ptr failure;
+  std::mutex failure_mutex;
+  const auto work = [&](std::ptrdiff_t first) {
+    const ThreadBudget alone(1);
+    try {
+      for (std::ptrdiff_t i = first; i < count; i = next++) {
+        task(i);
+      }
+    } catch (...) {
+      next = count;
+      const std::lock_guard lock(failure_mutex);
+      failure = failure ? failure : std::current_exception();
+    }
+  };
+  {
+    std::vector<std::jthread> workers;
+    for (std::ptrdiff_t first = 1; first < threads; ++first) {
+      workers.emplace_back(work, first);
+    }
+    work(0);
+  }
+  if (failure) {
+    std::rethrow_exception(failure);
+  }
+}
+
+void parallel_ranges(std::ptrdiff_t count, double work,
+                     const std::function<void(std::ptrdiff_t, std::ptrdiff_t)>& task) {
+  const auto worthwhile = static_cast<std::ptrdiff_t>(std::min(work / kWorkPerThread, 1e6));
+  const std::ptrdiff_t shares = std::min({std::ptrdiff_t{thread_budget}, worthwhile, count});
+  if (shares <= 1) {
+    task(0, count);
+    return;
+  }
+  parallel_for(shares, [&](std::ptrdiff_t share) {
+    task(count * share / shares, count * (share + 1) / shares);
+  });
+}
+
+}  // namespace kinkbound
