@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "kinkbound/domain.hpp"
 #include "kinkbound/network.hpp"
 
 namespace kinkbound {
@@ -26,5 +27,13 @@ struct Model {
 
 /// Reads a two-layer network. The format is told from the content. Throws InputError.
 Model read_model(const std::filesystem::path& path, const ReadOptions& options = {});
+
+/// Reads an npy array, or a CSV file of numbers with an optional header. Axes after the first are
+/// flattened, and a one-dimensional array is one row. Throws InputError.
+Matrix read_matrix(const std::filesystem::path& path);
+
+/// Reads the box that the input bounds of a VNN-LIB file describe. Constraints on the outputs are
+/// ignored. Throws InputError.
+Domain read_vnnlib(const std::filesystem::path& path);
 
 }  // namespace kinkbound

@@ -1,0 +1,109 @@
+#include "io/elements.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cmath>
+#include <cstring>
+
+#include "base/require.hpp"
+
+namespace kinkbound::io {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+struct Half {
+  std::uint16_t bits;
+  explicit operator double() const {
+    const std::uint32_t magnitude = bits & 0x7fffU;
+    // Shifted into place, the bits make a double that is off by the difference of the two biases.
+    double value = std::bit_cast<double>(std::uint64_t{magnitude} << 42U) * 0x1p1008;
+    if (magnitude >= 0x7c00U) {
+      value = magnitude == 0x7c00U ? HUGE_VAL : std::nan("");
+    }
+    return bits == magnitude ? value : -value;
+  }
+};
+
+struct BrainFloat {
+  std::uint16_t bits;
+  explicit operator double() const { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
+};
+
+template <typename Stored>
+void widen(std::string_view bytes, double* out) {
+  for (size_t i = 0; i < bytes.size() / sizeof(Stored); ++i) {
+    Stored value{};
+    std::memcpy(&value, bytes.data() + i * sizeof(Stored), sizeof(Stored));
+    out[i] = static_cast<double>(value);
+  }
+}
+
+struct Codec {
+  Index size;
+  void (*widen)(std::string_view, double*);
+};
+
+template <typename... Stored>
+constexpr std::array<Codec, sizeof...(Stored)> kCodecsOf{Codec{sizeof(Stored), widen<Stored>}...};
+
+// In the order of Element.
+constexpr auto kCodecs =
+    kCodecsOf<double, float, Half, BrainFloat, std::int64_t, std::int32_t, std::int16_t,
+              std::int8_t, std::uint64_t, std::uint32_t, std::uint16_t, std::uint8_t>;
+
+}  // namespace
+
+Index element_count(std::span<const Index> shape) {
+  require(shape.size() <= kMaxRank, "a tensor has {} axes, over the limit of {}", shape.size(),
+          kMaxRank);
+  Index count = 1;
+  bool empty = false;
+  for (const Index length : shape) {
+    if (length < 0) {
+      refuse("the shape {} has a negative length", shape_text(shape));
+    }
+    if (length > kMaxElements / count) {
+      refuse("the shape {} is over the limit of {} elements", shape_text(shape), kMaxElements);
+    }
+    count *= std::max<Index>(length, 1);
+    empty = empty || length == 0;
+  }
+  return empty ? 0 : count;
+}
+
+std::string shape_text(std::span<const Index> shape) {
+  return fmt::format("[{}]", fmt::join(shape, ", "));
+}
+
+Index byte_size(Element element) { return kCodecs.at(static_cast<size_t>(element)).size; }
+
+void decode(Element element, std::string_view bytes, double* out) {
+  kCodecs.at(static_cast<size_t>(element)).widen(bytes, out);
+}
+
+void require_finite_values(std::span<const double> values, std::string_view owner) {
+  const auto bad = std::ranges::find_if(values, [](double value) { return !std::isfinite(value); });
+  if (bad != values.end()) {
+    refuse("entry {} of {} is {}: every value must be finite", bad - values.begin(), owner,
+           std::isnan(*bad) ? "NaN" : "infinite");
+  }
+}
+
+std::optional<double> parse_number(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) {
+    text.remove_prefix(1);
+  }
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size()) {
+    return std::nullopt;
+  }
+  return value;
+}
+
+}  // namespace kinkbound::io

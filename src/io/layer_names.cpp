@@ -1,0 +1,79 @@
+#include "io/layer_names.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace kinkbound::io {
+namespace {
+
+constexpr std::string_view kNameSeparators = "./";
+constexpr std::string_view kDigits = "0123456789";
+
+constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kUsualPairs{
+    {{"hidden", "output"},
+     {"hidden", "out"},
+     {"input", "output"},
+     {"fc_in", "fc_out"},
+     {"wi", "wo"},
+     {"c_fc", "c_proj"},
+     {"up_proj", "down_proj"},
+     {"dense_h_to_4h", "dense_4h_to_h"}}};
+
+/// Words and numbers. With a number's length in front, the pairs sort numerically.
+using NameTokens = std::vector<std::pair<size_t, std::string_view>>;
+
+NameTokens name_tokens(std::string_view name) {
+  NameTokens tokens;
+  while (!name.empty()) {
+    const bool is_number = kDigits.find(name[0]) != std::string_view::npos;
+    const std::string_view token =
+        name.substr(0, is_number ? name.find_first_not_of(kDigits) : name.find_first_of(kDigits));
+    tokens.emplace_back(is_number ? token.size() : 0, token);
+    name.remove_prefix(token.size());
+  }
+  return tokens;
+}
+
+bool counts_up(std::string_view first, std::string_view second) {
+  const NameTokens left = name_tokens(first);
+  const NameTokens right = name_tokens(second);
+  const auto alike = [](const auto& a, const auto& b) {
+    return a == b || (a.first > 0 && b.first > 0);
+  };
+  return std::ranges::equal(left, right, alike) && left < right;
+}
+
+}  // namespace
+
+NameParts split_name(std::string_view name) {
+  const size_t last = name.find_last_of(kNameSeparators);
+  if (last == std::string_view::npos) {
+    return {"", name};
+  }
+  return {name.substr(0, last), name.substr(last + 1)};
+}
+
+bool is_below(std::string_view name, std::string_view prefix) {
+  return prefix.empty() || name == prefix ||
+         (name.starts_with(prefix) &&
+          kNameSeparators.find(name[prefix.size()]) != std::string_view::npos);
+}
+
+bool named_in_order(std::string_view first, std::string_view second) {
+  const NameParts left = split_name(first);
+  const NameParts right = split_name(second);
+  const bool usual =
+      left.parent == right.parent &&
+      std::ranges::find(kUsualPairs, std::pair(left.leaf, right.leaf)) != kUsualPairs.end();
+  // Keras numbers its layers dense, dense_1, dense_2.
+  return usual || counts_up(first, second) || second == std::string(first) + "_1";
+}
+
+bool naturally_before(std::string_view first, std::string_view second) {
+  return name_tokens(first) < name_tokens(second);
+}
+
+}  // namespace kinkbound::io
