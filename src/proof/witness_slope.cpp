@@ -1,0 +1,159 @@
+#include "proof/witness_slope.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <string_view>
+
+#include "kinkbound/error.hpp"
+#include "proof/big_float.hpp"
+#include "proof/enclose.hpp"
+
+namespace kinkbound::proof {
+namespace {
+
+constexpr long kSlopeBits = 192;
+
+void require_of_witness(bool condition, std::string_view fault) {
+  if (!condition) {
+    throw CertificateRejected(fmt::format("the witness proves nothing: {}", fault));
+  }
+}
+
+Rational squared_distance_between(const ExactPoint& x, const ExactPoint& y) {
+  return x.dot(x) - 2 * x.dot(y) + y.dot(y);
+}
+
+/// Reflects e in the plane through 0 that is normal to x - e, which would give x if |x| were 1.
+ExactPoint reflected_onto_sphere(ExactPoint x) {
+  const Rational tolerance = 1e-12;
+  const Rational square = x.dot(x);
+  require_of_witness(
+      square >= (1 - tolerance) * (1 - tolerance) && square <= (1 + tolerance) * (1 + tolerance),
+      "a point is off the sphere");
+  const auto smaller = [](double a, double b) { return std::abs(a) < std::abs(b); };
+  x.axis = std::max_element(x.base.begin(), x.base.end(), smaller) - x.base.begin();
+  const Rational largest = std::abs(x.base[x.axis]);
+  x.scale = 2 * (1 + largest) / (square + 2 * largest + 1);
+  x.offset = (1 - x.scale) * (x.base[x.axis] > 0 ? -1 : 1);
+  return x;
+}
+
+ExactPoint witness_point(const Vector& coordinates, const Domain& domain, Index inputs) {
+  require_of_witness(coordinates.size() == inputs, "a point has the wrong number of coordinates");
+  require_of_witness(coordinates.allFinite(), "a point has a NaN or infinite coordinate");
+  ExactPoint point(coordinates);
+  if (domain.kind() == Domain::Kind::sphere) {
+    return reflected_onto_sphere(point);
+  }
+  if (domain.kind() == Domain::Kind::ball) {
+    const Rational radius = domain.radius();
+    require_of_witness(
+        squared_distance_between(point, ExactPoint(domain.center())) <= radius * radius,
+        "a point is outside the ball");
+  } else if (domain.kind() == Domain::Kind::box) {
+    require_of_witness((coordinates.array() >= domain.lower().array()).all() &&
+                           (coordinates.array() <= domain.upper().array()).all(),
+                       "a point is outside the box");
+  }
+  return point;
+}
+
+/// The norm of a vector whose entries are not negative; for the 2-norm, its square.
+Rational rational_norm(const std::vector<Rational>& sizes, Norm norm) {
+  Rational total;
+  for (const Rational& size : sizes) {
+    if (norm == Norm::l2) {
+      total += size * size;
+    } else if (norm == Norm::l1) {
+      total += size;
+    } else if (size > total) {
+      total = size;
+    }
+  }
+  return total;
+}
+
+/// The `rational_norm` of x - y.
+Rational witness_run(const ExactPoint& x, const ExactPoint& y, Norm norm) {
+  if (norm == Norm::l2) {
+    return squared_distance_between(x, y);
+  }
+  std::vector<Rational> sizes(x.base.size());
+  for (Index k = 0; k < x.base.size(); ++k) {
+    sizes[k] = abs(x.coordinate(k) - y.coordinate(k));
+  }
+  return rational_norm(sizes, norm);
+}
+
+std::vector<Enclosure> chosen_change(std::vector<Enclosure> change, const Question& question) {
+  if (question.margin) {
+    const Enclosure& first = change[question.margin->first];
+    const Enclosure& second = change[question.margin->second];
+    return {{first.center - second.center, first.radius + second.radius}};
+  }
+  if (question.output) {
+    return {change[*question.output]};
+  }
+  return change;
+}
+
+/// A lower bound on the `rational_norm` of the change in the chosen outputs. Smooth units that
+/// saturate, cancel or barely move are evaluated again with more bits.
+Rational witness_rise(const Network& network, const Question& question, const ExactPoint& x,
+                      const ExactPoint& y) {
+  constexpr int kFirstBits = 92;
+  constexpr int kEnoughBits = 1400;
+  for (int bits = kFirstBits;; bits *= 4) {
+    std::vector<Rational> sizes;
+    Rational error;
+    for (const Enclosure& entry : chosen_change(enclose_change(network, x, y, bits), question)) {
+      const Rational least = abs(entry.center) - entry.radius;
+      sizes.push_back(least > 0 ? least : Rational());
+      error += entry.radius;
+    }
+    if (bits >= kEnoughBits || scaled(error, 53) <= rational_norm(sizes, Norm::linf)) {
+      return rational_norm(sizes, question.norm);
+    }
+  }
+}
+
+void set_square_root(BigFloat& root, const Rational& square, mpfr_rnd_t direction) {
+  mpfr_set_q(root, square.get_mpq_t(), direction);
+  mpfr_sqrt(root, root, direction);
+}
+
+double chord_slope(const Rational& squared_rise, const Rational& squared_chord) {
+  BigFloat slope(kSlopeBits);
+  set_square_root(slope, squared_rise / squared_chord, MPFR_RNDD);
+  return mpfr_get_d(slope, MPFR_RNDD);
+}
+
+/// The arc is 2 asin(chord / 2). A chord is at most 2, and so is its rounded value.
+double arc_slope(const Rational& squared_rise, const Rational& squared_chord) {
+  BigFloat half_arc(kSlopeBits);
+  set_square_root(half_arc, squared_chord / 4, MPFR_RNDU);
+  mpfr_asin(half_arc, half_arc, MPFR_RNDU);
+  BigFloat slope(kSlopeBits);
+  set_square_root(slope, squared_rise / 4, MPFR_RNDD);
+  mpfr_div(slope, slope, half_arc, MPFR_RNDD);
+  mpfr_free_cache2(MPFR_FREE_LOCAL_CACHE);
+  return mpfr_get_d(slope, MPFR_RNDD);
+}
+
+}  // namespace
+
+double witness_slope(const Network& network, const Question& checked, const Witness& witness) {
+  const ExactPoint x = witness_point(witness.x, checked.domain, network.inputs());
+  const ExactPoint y = witness_point(witness.y, checked.domain, network.inputs());
+  const Rational run = witness_run(x, y, checked.norm);
+  require_of_witness(run > 0, "its two points are equal");
+  const Rational rise = witness_rise(network, checked, x, y);
+  if (checked.norm != Norm::l2) {
+    return round_down(rise / run);
+  }
+  return checked.metric == Metric::geodesic ? arc_slope(rise, run) : chord_slope(rise, run);
+}
+
+}  // namespace kinkbound::proof
