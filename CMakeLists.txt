@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(kinkbound VERSION 0.1.0 LANGUAGES CXX)
 
 option(KINKBOUND_TESTS "Build the tests" OFF)
+option(KINKBOUND_STATIC "Link the command statically, where the archives exist" ON)
 set(KINKBOUND_SANITIZE "" CACHE STRING "Sanitizers, as given to -fsanitize=")
 
 include(cmake/Toolchain.cmake)
@@ -22,11 +23,10 @@ target_compile_definitions(kinkbound_core PUBLIC KINKBOUND_VERSION="${PROJECT_VE
 target_link_libraries(kinkbound_core PUBLIC kinkbound_dependencies)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-if(cli_sources)
-  add_executable(kinkbound_cli ${cli_sources})
-  set_target_properties(kinkbound_cli PROPERTIES OUTPUT_NAME kinkbound)
-  target_link_libraries(kinkbound_cli PRIVATE kinkbound_core CLI11::CLI11)
-endif()
+add_executable(kinkbound_cli ${cli_sources})
+set_target_properties(kinkbound_cli PROPERTIES OUTPUT_NAME kinkbound)
+target_link_libraries(kinkbound_cli PRIVATE kinkbound_core CLI11::CLI11)
+link_statically_if_possible(kinkbound_cli)
 
 if(KINKBOUND_TESTS)
   enable_testing()

@@ -10,9 +10,15 @@ find_package(ZLIB REQUIRED)
 # process. It must be the pthread build: Debian's serial one is not safe to call from two threads.
 find_library(OPENBLAS_LIBRARY NAMES libopenblas.a openblas PATH_SUFFIXES openblas-pthread REQUIRED)
 find_path(OPENBLAS_INCLUDE_DIR openblas_config.h PATH_SUFFIXES openblas-pthread openblas REQUIRED)
-find_library(GMP_LIBRARY gmp REQUIRED)
-find_library(GMPXX_LIBRARY gmpxx REQUIRED)
-find_library(MPFR_LIBRARY mpfr REQUIRED)
+
+# Each library comes before those that it calls.
+set(plain_libraries csv mpfr gmpxx gmp)
+foreach(name IN LISTS plain_libraries)
+  find_library(${name}_LIBRARY ${name} REQUIRED)
+  list(APPEND shared_libraries ${${name}_LIBRARY})
+endforeach()
+list(APPEND shared_libraries fmt::fmt ZLIB::ZLIB)
+include(cmake/StaticCommand.cmake)
 
 # ONNX's protobuf classes, generated into a namespace of their own so that they can share a process
 # with any other copy of ONNX.
@@ -29,10 +35,11 @@ add_custom_command(
   WORKING_DIRECTORY ${generated})
 add_library(kinkbound_onnx STATIC ${generated}/kinkbound_onnx.pb.cc)
 target_include_directories(kinkbound_onnx SYSTEM PUBLIC ${generated})
-target_link_libraries(kinkbound_onnx PUBLIC protobuf::libprotobuf-lite)
+target_link_libraries(kinkbound_onnx PUBLIC
+  $<IF:${wants_static},${protobuf-lite_ARCHIVE},protobuf::libprotobuf-lite>)
 
 add_library(kinkbound_dependencies INTERFACE)
 target_include_directories(kinkbound_dependencies SYSTEM INTERFACE ${OPENBLAS_INCLUDE_DIR})
 target_link_libraries(kinkbound_dependencies INTERFACE
-  Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json kinkbound_onnx ZLIB::ZLIB
-  ${OPENBLAS_LIBRARY} ${MPFR_LIBRARY} ${GMPXX_LIBRARY} ${GMP_LIBRARY} Threads::Threads)
+  Eigen3::Eigen nlohmann_json::nlohmann_json kinkbound_onnx ${OPENBLAS_LIBRARY}
+  "$<IF:${wants_static},${static_libraries},${shared_libraries}>" Threads::Threads)

@@ -1,0 +1,14 @@
+// Debian has no archive of fmt. This builds the compiled part of fmt 9 from its headers.
+#include <fmt/format-inl.h>
+
+namespace fmt::detail {
+
+template auto dragonbox::to_decimal(float) noexcept -> dragonbox::decimal_fp<float>;
+template auto dragonbox::to_decimal(double) noexcept -> dragonbox::decimal_fp<double>;
+template locale_ref::locale_ref(const std::locale&);
+template auto locale_ref::get<std::locale>() const -> std::locale;
+template auto thousands_sep_impl<char>(locale_ref) -> thousands_sep_result<char>;
+template auto decimal_point_impl<char>(locale_ref) -> char;
+template void vformat_to(buffer<char>&, string_view, basic_format_args<format_context>, locale_ref);
+
+}  // namespace fmt::detail

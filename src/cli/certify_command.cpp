@@ -1,0 +1,88 @@
+#include "cli/shared_options.hpp"
+#include "cli/terminal.hpp"
+#include "io/file.hpp"
+#include "kinkbound/certify.hpp"
+#include "report/certify.hpp"
+
+namespace kinkbound::cli {
+namespace {
+
+constexpr std::int64_t kMegabyte = std::int64_t{1} << 20;
+constexpr std::int64_t kMostMegabytes = std::int64_t{1} << 30;
+
+OptionGroup search_options() {
+  return {"Search",
+          {{"--gap", "G", "Stop once upper <= (1 + G) * lower (default: 0.001)"},
+           {"--time-limit", "SECONDS", "Stop then, with a valid bracket (default: 10)"},
+           {"--memory-limit", "MB", "Memory for the search tree (default: 2048)"},
+           {"--quick", "", "One relaxation and a witness search; no branching"},
+           {"--at-most", "L",
+            "Decide whether the constant is at most L:\n"
+            "exit 0 if so, 1 if not, 3 if undecided"},
+           {"--certificate", "FILE", "Save the proof, for 'kinkbound verify'"},
+           {"--seed", "N", "Seed of the random starts (default: 0)"},
+           kThreadsOption}};
+}
+
+CertifyOptions certify_options_from(const Arguments& arguments) {
+  CertifyOptions options;
+  options.question = question_from(arguments);
+  options.gap = arguments.number("--gap").value_or(options.gap);
+  options.time_limit = arguments.number("--time-limit").value_or(options.time_limit);
+  if (const auto megabytes = arguments.integer("--memory-limit", 1, kMostMegabytes)) {
+    options.memory_limit = *megabytes * kMegabyte;
+  }
+  options.quick = arguments.has("--quick");
+  options.at_most = arguments.number("--at-most");
+  options.certificate = arguments.has("--certificate");
+  options.seed = arguments.integer("--seed").value_or(0);
+  options.run = run_control_from(arguments);
+  return options;
+}
+
+Exit certify_exit(const CertifyOptions& options, const CertifyResult& result) {
+  if (interrupted()) {
+    return Exit::interrupted;
+  }
+  if (!options.at_most) {
+    return Exit::answered;
+  }
+  const report::Verdict verdict = report::at_most_verdict(result.bracket, *options.at_most);
+  if (verdict == report::Verdict::undecided) {
+    return Exit::undecided;
+  }
+  return verdict == report::Verdict::proved ? Exit::answered : Exit::refuted;
+}
+
+Exit run_certify(const Arguments& arguments) {
+  const CertifyOptions options = certify_options_from(arguments);
+  require_writable(arguments, "--certificate", {"MODEL", "--domain", "--center"});
+  const Model model = model_from(arguments);
+  catch_interrupt();
+  const CertifyResult result = certify(model.network, options);
+  if (options.certificate) {
+    write_file_atomically(arguments["--certificate"], result.certificate);
+  }
+  const auto describe = arguments.has("--json") ? report::certify_json : report::certify_text;
+  print(describe(arguments["MODEL"], model, options, result));
+  return certify_exit(options, result);
+}
+
+const Registration kCertifyCommand({
+    .rank = 10,
+    .name = "certify",
+    .summary = "Prove a bracket on a network's Lipschitz constant",
+    .groups = {{"Options", {kModelArgument}},
+               domain_options(),
+               question_options(),
+               search_options(),
+               model_options()},
+    .examples = {"model.onnx --certificate model.cert", "model.onnx --quick --json",
+                 "model.onnx --domain box:-1,1 --norm inf --margin 0,1",
+                 "model.onnx --domain ball:0.5 --center image.npy --at-most 20",
+                 "weights.safetensors --layers mlp.fc1,mlp.fc2 --activation gelu"},
+    .run = run_certify,
+});
+
+}  // namespace
+}  // namespace kinkbound::cli

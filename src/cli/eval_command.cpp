@@ -1,0 +1,37 @@
+#include "base/require.hpp"
+#include "cli/shared_options.hpp"
+#include "cli/terminal.hpp"
+#include "report/eval.hpp"
+
+namespace kinkbound::cli {
+namespace {
+
+Exit run_eval(const Arguments& arguments) {
+  const Model model = model_from(arguments);
+  const Index width = model.network.inputs();
+  const std::string& path = arguments["--inputs"];
+  const Matrix inputs = read_matrix(path);
+  require(inputs.cols() == width, "{}: each row has {} values, but the network has {} inputs", path,
+          inputs.cols(), width);
+  const Matrix outputs = evaluate(model.network, inputs);
+  require(outputs.allFinite(), "{}: the outputs on these inputs are beyond the range of float64",
+          path);
+  const auto describe = arguments.has("--json") ? report::eval_json : report::eval_text;
+  print(describe(arguments["MODEL"], model, outputs));
+  return Exit::answered;
+}
+
+const Registration kEvalCommand({
+    .rank = 30,
+    .name = "eval",
+    .summary = "Run the network as it was read, to compare with your framework",
+    .groups = {{"Options",
+                {kModelArgument, {"--inputs", "FILE", "One input a row, as .npy or CSV", true}}},
+               model_options()},
+    .examples = {"model.onnx --inputs batch.npy",
+                 "weights.safetensors --activation tanh --inputs rows.csv --json"},
+    .run = run_eval,
+});
+
+}  // namespace
+}  // namespace kinkbound::cli

@@ -1,0 +1,48 @@
+#include <cstdlib>
+#include <new>
+
+#include "cli/parser.hpp"
+#include "cli/terminal.hpp"
+#include "kinkbound/error.hpp"
+
+namespace kinkbound::cli {
+namespace {
+
+// OpenBLAS starts spinning threads in a constructor of priority 101, unless told not to before.
+// The library shares out its products itself.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wprio-ctor-dtor"
+#endif
+[[gnu::constructor(100)]] void keep_openblas_from_starting_threads() {
+  setenv("OPENBLAS_NUM_THREADS", "1", 1);
+}
+#pragma GCC diagnostic pop
+
+Exit run_program(int argc, const char* const* argv) {
+  try {
+    const Invocation invocation = parse_command_line(argc, argv);
+    if (invocation.command == nullptr) {
+      print(invocation.answer);
+      return Exit::answered;
+    }
+    return invocation.command->run(invocation.arguments);
+  } catch (const InputError& error) {
+    print_error(error.what());
+    return Exit::bad_input;
+  } catch (const std::bad_alloc&) {
+    print_error(
+        "out of memory: free some, or ask for less (fewer --threads, a lower --memory-limit)");
+    return Exit::bad_input;
+  } catch (const std::exception& error) {
+    print_error(std::string("internal error: ") + error.what());
+    return Exit::internal_error;
+  }
+}
+
+}  // namespace
+}  // namespace kinkbound::cli
+
+int main(int argc, char** argv) {
+  return static_cast<int>(kinkbound::cli::run_program(argc, argv));
+}

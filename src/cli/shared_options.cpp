@@ -1,0 +1,148 @@
+#include "cli/shared_options.hpp"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+
+#include "base/require.hpp"
+#include "cli/terminal.hpp"
+#include "report/text.hpp"
+
+namespace kinkbound::cli {
+namespace {
+
+constexpr int kMostThreads = 1024;
+
+Vector center_from(const Arguments& arguments) {
+  if (!arguments.has("--center")) {
+    return {};
+  }
+  const Matrix point = read_matrix(arguments["--center"]);
+  require(point.size() > 0, "{}: the center has no coordinates", arguments["--center"]);
+  return Eigen::Map<const Vector>(point.data(), point.size());
+}
+
+template <typename Choice>
+Choice choice_from(const Arguments& arguments, std::string_view option,
+                   const char* (*name_of)(Choice), std::initializer_list<Choice> choices) {
+  std::string names;
+  for (const Choice choice : choices) {
+    if (!arguments.has(option) || arguments[option] == name_of(choice)) {
+      return choice;
+    }
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", name_of(choice));
+  }
+  refuse("{} is '{}', but must be one of {}", option, arguments[option], names);
+}
+
+}  // namespace
+
+OptionGroup model_options() {
+  return {"For files that hold only weights",
+          {{"--activation", "NAME",
+            "relu (default), leaky_relu[:SLOPE], relu6, abs, hardtanh,\n"
+            "hardsigmoid, identity, tanh, sigmoid, gelu, gelu_tanh, silu,\n"
+            "softplus, elu[:ALPHA] or pwl:BREAKPOINTS:SLOPES:VALUE"},
+           {"--layers", "FIRST,SECOND", "The name prefixes of the two layers' tensors"}}};
+}
+
+Model model_from(const Arguments& arguments, std::string_view name) {
+  ReadOptions options;
+  if (arguments.has("--activation")) {
+    options.activation = Activation::named(arguments["--activation"]);
+  }
+  if (arguments.has("--layers")) {
+    options.layers = parse_pair("--layers", arguments["--layers"]);
+  }
+  return read_model(arguments[name], options);
+}
+
+OptionGroup domain_options() {
+  return {"Where",
+          {{"--domain", "DOMAIN", "all (default), ball:R, sphere, box:LO,HI or FILE.vnnlib"},
+           {"--center", "FILE", "The ball's center, as .npy or CSV (default: the origin)"}}};
+}
+
+Domain domain_from(const Arguments& arguments) {
+  const std::string text = arguments.text("--domain").value_or("all");
+  const std::string size = text.substr(text.find(':') + 1);
+  if (text.starts_with("ball:")) {
+    return Domain::ball(parse_number("--domain ball:R", size), center_from(arguments));
+  }
+  require(!arguments.has("--center"), "--center moves a ball: give --domain ball:R as well");
+  if (text.starts_with("box:")) {
+    const char* form = "--domain box:LO,HI";
+    const auto [lower, upper] = parse_pair(form, size);
+    return Domain::box(parse_number(form, lower), parse_number(form, upper));
+  }
+  if (text == "all" || text == "sphere") {
+    return text == "all" ? Domain() : Domain::sphere();
+  }
+  std::error_code ignored;
+  require(text.ends_with(".vnnlib") || std::filesystem::exists(text, ignored),
+          "--domain is '{}', but must be all, ball:R, sphere, box:LO,HI or FILE.vnnlib", text);
+  return read_vnnlib(text);
+}
+
+OptionGroup question_options() {
+  return {"Which constant",
+          {{"--norm", "NORM", "2 (default), inf or 1, on both inputs and outputs"},
+           {"--metric", "METRIC", "On the sphere: chord (default) or geodesic"},
+           {"--output", "K", "Only output K, counted from 0 (default: all together)"},
+           {"--margin", "I,J", "Output I minus output J"}}};
+}
+
+Question question_from(const Arguments& arguments) {
+  Question question;
+  question.domain = domain_from(arguments);
+  question.norm =
+      choice_from(arguments, "--norm", report::norm_name, {Norm::l2, Norm::linf, Norm::l1});
+  question.metric =
+      choice_from(arguments, "--metric", report::metric_name, {Metric::chord, Metric::geodesic});
+  question.output = arguments.integer("--output");
+  if (arguments.has("--margin")) {
+    const auto [first, second] = parse_pair("--margin", arguments["--margin"]);
+    question.margin = {parse_integer("--margin", first), parse_integer("--margin", second)};
+  }
+  return question;
+}
+
+RunControl run_control_from(const Arguments& arguments) {
+  return {.threads = static_cast<int>(arguments.integer("--threads", 0, kMostThreads).value_or(0)),
+          .stop = interrupted,
+          .progress = live_line()};
+}
+
+void require_writable(const Arguments& arguments, std::string_view name,
+                      std::initializer_list<std::string_view> inputs) {
+  namespace fs = std::filesystem;
+  if (!arguments.has(name)) {
+    return;
+  }
+  const fs::path path = arguments[name];
+  const std::string place = fmt::format("{}: cannot write to '{}'", name, path.string());
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  require(fs::status_known(status), "{}: {}", place, error.message());
+  require(path.has_filename() && !fs::is_directory(status), "{}: name a file, not a folder", place);
+  if (fs::is_other(status)) {  // a pipe or a device, which is written to directly
+    const bool writable = access(path.c_str(), W_OK) == 0;
+    require(writable, "{}: {}", place, std::strerror(errno));
+    return;
+  }
+  for (const std::string_view input : inputs) {
+    require(!arguments.has(input) || !fs::equivalent(path, arguments[input], error),
+            "{}: it is also the file given as {}", place, input);
+  }
+  // Only making a file shows that one can be made: permissions do not tell of read-only disks.
+  std::string probe = (path.parent_path() / ".kinkbound-XXXXXX").string();
+  const int descriptor = mkstemp(probe.data());
+  require(descriptor >= 0, "{}: {}", place, std::strerror(errno));
+  close(descriptor);
+  unlink(probe.c_str());
+}
+
+}  // namespace kinkbound::cli

@@ -1,0 +1,31 @@
+#include "report/eval.hpp"
+
+#include <fmt/core.h>
+
+#include "report/json.hpp"
+#include "report/text.hpp"
+
+namespace kinkbound::report {
+
+std::string eval_text(std::string_view file, const Model& model, const Matrix& outputs) {
+  std::string text = headline(file, model.network) + assumption_lines(model) + '\n';
+  for (Index row = 0; row < outputs.rows(); ++row) {
+    for (Index column = 0; column < outputs.cols(); ++column) {
+      text += fmt::format("{}{}", column == 0 ? "" : ", ", outputs(row, column));
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+std::string eval_json(std::string_view file, const Model& model, const Matrix& outputs) {
+  Json rows = Json::array();
+  for (Index row = 0; row < outputs.rows(); ++row) {
+    rows.push_back(vector_json(outputs.row(row).transpose()));
+  }
+  Json fields = model_fields(file, model);
+  fields["outputs"] = std::move(rows);
+  return json_text(fields);
+}
+
+}  // namespace kinkbound::report

@@ -1,0 +1,73 @@
+#include "report/json.hpp"
+
+#include <cmath>
+
+#include "base/require.hpp"
+#include "report/text.hpp"
+
+namespace kinkbound::report {
+namespace {
+
+constexpr int kJsonSchema = 1;
+
+bool all_finite(const Json& value) {
+  if (value.is_structured()) {
+    return std::all_of(value.begin(), value.end(), all_finite);
+  }
+  return !value.is_number_float() || std::isfinite(value.get<double>());
+}
+
+Json domain_json(const Domain& domain) {
+  if (domain.kind() == Domain::Kind::ball) {
+    return {
+        {"kind", "ball"}, {"radius", domain.radius()}, {"center", vector_json(domain.center())}};
+  }
+  if (domain.kind() == Domain::Kind::box) {
+    return {{"kind", "box"},
+            {"lower", vector_json(domain.lower())},
+            {"upper", vector_json(domain.upper())}};
+  }
+  return {{"kind", domain.kind() == Domain::Kind::sphere ? "sphere" : "all"}};
+}
+
+}  // namespace
+
+std::string json_text(const Json& fields) {
+  Json object = {{"schema", kJsonSchema}};
+  for (const auto& field : fields.items()) {
+    require(all_finite(field.value()), "the result's '{}' is beyond the range of float64",
+            field.key());
+    object[field.key()] = field.value();
+  }
+  return object.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
+}
+
+Json vector_json(const Vector& vector) {
+  return Json::array_t(vector.data(), vector.data() + vector.size());
+}
+
+Json model_fields(std::string_view file, const Model& model) {
+  const Network& network = model.network;
+  const Json shape = {{"inputs", network.inputs()},
+                      {"width", network.width()},
+                      {"outputs", network.outputs()},
+                      {"activation", activation_name(network)},
+                      {"skip", network.skip.size() > 0}};
+  return {{"file", file}, {"network", shape}, {"assumptions", model.assumptions}};
+}
+
+Json question_fields(const Question& question) {
+  Json fields = {{"domain", domain_json(question.domain)}, {"norm", norm_name(question.norm)}};
+  if (question.domain.kind() == Domain::Kind::sphere) {
+    fields["metric"] = metric_name(question.metric);
+  }
+  if (question.output) {
+    fields["output"] = *question.output;
+  }
+  if (question.margin) {
+    fields["margin"] = *question.margin;
+  }
+  return fields;
+}
+
+}  // namespace kinkbound::report

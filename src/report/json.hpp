@@ -1,0 +1,27 @@
+// Pieces of JSON that reports share. This header is slow to compile: keep it inside src/report.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+
+#include "kinkbound/io.hpp"
+#include "kinkbound/question.hpp"
+
+namespace kinkbound::report {
+
+using Json = nlohmann::ordered_json;
+
+/// One line of ASCII: the schema number, then `fields`. Throws InputError for a number that is not
+/// finite, which would otherwise turn into null.
+std::string json_text(const Json& fields);
+
+Json vector_json(const Vector& vector);
+
+/// The fields `file`, `network` and `assumptions`.
+Json model_fields(std::string_view file, const Model& model);
+
+/// The fields `domain`, `norm`, and where they apply `metric`, `output` and `margin`.
+Json question_fields(const Question& question);
+
+}  // namespace kinkbound::report

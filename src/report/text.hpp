@@ -1,0 +1,35 @@
+// Pieces of text that reports share.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "kinkbound/io.hpp"
+#include "kinkbound/question.hpp"
+
+namespace kinkbound::report {
+
+/// `text` made safe for a terminal: control characters, marks that reorder text, and bytes that are
+/// not UTF-8 are written as \xNN.
+std::string printable(std::string_view text);
+
+/// "Kinks     128 of 128 units", with its line break.
+std::string labelled_line(std::string_view label, std::string_view text);
+
+/// "digits.onnx   64 -> 128 ReLU -> 10", with its line break.
+std::string headline(std::string_view file, const Network& network);
+
+/// One labelled line for each thing that the reader assumed.
+std::string assumption_lines(const Model& model);
+
+/// "L2, all outputs, on R^64".
+std::string question_text(const Question& question, Index inputs);
+
+/// As the options --norm and --metric spell them.
+const char* norm_name(Norm norm);
+const char* metric_name(Metric metric);
+
+/// The name that all units' activations share, or "mixed".
+std::string activation_name(const Network& network);
+
+}  // namespace kinkbound::report

@@ -1,0 +1,97 @@
+import re
+import subprocess
+
+import numpy as np
+import pytest
+
+
+def test_version(kinkbound):
+    assert re.fullmatch(r"kinkbound \d+\.\d+\.\d+\n", kinkbound.run("--version").stdout)
+
+
+def test_every_command_has_help_whose_examples_use_its_options(kinkbound):
+    commands = re.findall(r"^  kinkbound (\w+)", kinkbound.run("--help").stdout, re.MULTILINE)
+    assert {"certify", "verify", "eval"} <= set(commands)
+    for command in commands:
+        options, examples = kinkbound.run(command, "--help").stdout.split("Examples:")
+        assert f"kinkbound {command} " in examples
+        assert set(re.findall(r"--[\w-]+", examples)) <= set(re.findall(r"--[\w-]+", options))
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        ([], "no command"),
+        (["certfy"], "certfy"),
+        (["certify"], "MODEL"),
+        (["verify", "model"], "CERTIFICATE"),
+        (["eval", "model"], "--inputs"),
+    ],
+)
+def test_incomplete_command_lines(kinkbound, args, cause):
+    assert cause in kinkbound.refusal(*args)
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        ("--unknown", "--unknown"),
+        ("--gap nan", "--gap"),
+        ("--gap -0.1", "negative"),
+        ("--gap 1%", "--gap"),
+        ("--gap 1 --gap 2", "--gap"),
+        ("--time-limit inf", "--time-limit"),
+        ("--at-most 1e999", "--at-most"),
+        ("--memory-limit 0", "--memory-limit"),
+        ("--threads -1", "--threads"),
+        ("--threads 1.5", "--threads"),
+        ("--seed -1", "--seed"),
+        ("--quick=false", "quick"),
+        ("--norm 3", "2, inf, 1"),
+        ("--metric geodesic", "sphere"),
+        ("--output 2", "no output 2"),
+        ("--margin 0", "comma"),
+        ("--margin 0,1 --output 0", "not both"),
+        ("--domain cube", "box:LO,HI"),
+        ("--domain ball:0", "radius"),
+        ("--domain box:1,-1", "empty"),
+        ("--domain box:0,nan", "finite"),
+        ("--domain missing.vnnlib", "missing.vnnlib"),
+        ("--center point.npy", "ball"),
+        ("--activation swirl", "swirl"),
+        ("--layers one", "comma"),
+    ],
+)
+def test_bad_options(kinkbound, model, args, cause):
+    assert cause in kinkbound.refusal("certify", model, *args.split())
+
+
+@pytest.mark.parametrize("keep", [0, 5, 40, -8])
+def test_truncated_files(kinkbound, model, keep):
+    model.write_bytes(model.read_bytes()[:keep])
+    assert str(model) in kinkbound.refusal("certify", model, "--json")
+
+
+def test_missing_and_foreign_files(kinkbound, tmp_path):
+    (tmp_path / "letter.onnx").write_text("Dear reader, this is no network.\n")
+    for path in (tmp_path / "missing.onnx", tmp_path / "letter.onnx", tmp_path):
+        assert str(path) in kinkbound.refusal("certify", path)
+
+
+def test_weights_that_are_not_numbers(kinkbound, save):
+    assert "nan" in kinkbound.refusal("certify", save([[np.nan]], [[1]])).lower()
+
+
+def test_names_never_reach_the_terminal_raw(kinkbound, save):
+    path = save([[1]], [[1]], name="a\x1b[2J\udcff.safetensors")
+    assert r"a\x1b[2J\xff" in kinkbound.run("certify", path).stdout
+    assert kinkbound.report("certify", path)["file"].endswith("a\x1b[2J\ufffd.safetensors")
+    path.unlink()
+    assert r"a\x1b[2J\xff" in kinkbound.refusal("certify", path)
+
+
+def test_a_full_disk_is_not_success(kinkbound):
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(kinkbound.line("--version"), stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 2
+    assert b"standard output" in done.stderr
