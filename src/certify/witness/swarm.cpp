@@ -1,0 +1,352 @@
+#include "certify/witness/swarm.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/simd.hpp"
+#include "certify/witness/vectors.hpp"
+
+namespace kinkbound::witness {
+namespace {
+
+constexpr Index kNoiseTable = 1024;
+constexpr int kSharpSteps = 2;
+constexpr float kSharp = 1e9F;
+// On R^d, how near a position comes to infinity.
+constexpr float kLeastHomogeneous = 1e-4F;
+
+// A kink is smoothed to u / sqrt(1 + u^2). Replaces the heights by the derivatives of the slopes.
+KINKBOUND_VECTORISED void smooth_kinks(float* __restrict slopes, float* __restrict heights,
+                                       const float* middles, const float* half_jumps, Index count,
+                                       float sharpness) {
+  for (Index j = 0; j < count; ++j) {
+    const float u = heights[j] * sharpness;
+    const float root = 1 / std::sqrt(1 + u * u);
+    slopes[j] = middles[j] + half_jumps[j] * u * root;
+    heights[j] = half_jumps[j] * root * root * root;
+  }
+}
+
+KINKBOUND_VECTORISED void multiply_entries(float* __restrict result, const float* a, const float* b,
+                                           Index count) {
+  for (Index i = 0; i < count; ++i) {
+    result[i] = a[i] * b[i];
+  }
+}
+
+// What a unit of slope on each ridge adds to the value. `echo` takes out what the ridge's own slope
+// has added to q, so that the sign tells whether flipping that one ridge gains.
+KINKBOUND_VECTORISED void weigh_ridges(float* __restrict worth, const float* along_p,
+                                       const float* along_q, const float* slopes,
+                                       const float* middles, Index count, float echo) {
+  for (Index j = 0; j < count; ++j) {
+    worth[j] = along_p[j] * (along_q[j] - echo * along_p[j] * (slopes[j] - middles[j]));
+  }
+}
+
+// Replaces a row by the unit vector of `norm` that agrees best with it, and returns their product.
+float make_steepest(Eigen::Ref<Eigen::RowVectorXf> row, Norm norm) {
+  if (norm == Norm::l2) {
+    const float size = row.norm();
+    row *= size > 0 ? 1 / size : 0;
+    return size;
+  }
+  if (norm == Norm::linf) {
+    const float size = row.cwiseAbs().sum();
+    row = row.unaryExpr([](float entry) { return std::copysign(1.0F, entry); });
+    return size;
+  }
+  Index largest = 0;
+  const float size = row.cwiseAbs().maxCoeff(&largest);
+  const float sign = std::copysign(1.0F, row[largest]);
+  row.setZero();
+  row[largest] = sign;
+  return size;
+}
+
+// Every matrix has one row for each run.
+class Swarm {
+ public:
+  Swarm(const Terrain& terrain, const Chart& chart, const std::vector<Start>& starts,
+        Random& random)
+      : terrain_(terrain),
+        chart_(chart),
+        random_(random),
+        runs_(std::ssize(starts)),
+        ridges_(terrain.form.size()),
+        inputs_(terrain.form.input_count()),
+        noise_(kNoiseTable + std::max(inputs_ + 1, terrain.form.output_count())),
+        positions_(runs_, inputs_ + 1),
+        velocities_(FloatMatrix::Zero(runs_, inputs_ + 1)),
+        gradients_(runs_, inputs_ + 1),
+        p_(runs_, terrain.form.output_count()),
+        q_(runs_, inputs_),
+        along_p_(runs_, ridges_),
+        along_q_(runs_, ridges_),
+        slopes_(chart.middle_slopes.transpose().replicate(runs_, 1)),
+        heights_(runs_, ridges_),
+        scratch_(runs_, ridges_),
+        values_(FloatVector::Zero(runs_)),
+        radial_(FloatVector::Zero(runs_)) {
+    random.fill_normal(noise_);
+    for (Index run = 0; run < runs_; ++run) {
+      place(run, starts[run]);
+    }
+    multiply(along_p_, p_, transposed(chart_.outputs));
+    multiply(along_q_, q_, chart_.normals().t());
+  }
+
+  // `turn` lets p and q follow the slopes.
+  void step(float width, float noise, bool turn) {
+    set_slopes(1 / width);
+    if (turn) {
+      follow_slopes();
+    }
+    if (!chart_.free()) {
+      move(width, noise);
+    }
+  }
+
+  void settle() {
+    for (int step = 0; step < kSharpSteps; ++step) {
+      set_slopes(kSharp);
+      follow_slopes();
+    }
+  }
+
+  [[nodiscard]] std::vector<Finish> best(int keep) const {
+    std::vector<Index> order;
+    for (Index run = 0; run < runs_; ++run) {
+      if (std::isfinite(values_[run])) {
+        order.push_back(run);
+      }
+    }
+    std::ranges::stable_sort(order, [&](Index a, Index b) { return values_[a] > values_[b]; });
+    std::vector<Finish> finishes;
+    for (const Index run : order) {
+      if (std::ssize(finishes) < keep &&
+          (finishes.empty() || values_[run] < finishes.back().value * (1 - 1e-6))) {
+        finishes.push_back({point_of(run), p_.row(run).cast<double>(), values_[run]});
+      }
+    }
+    return finishes;
+  }
+
+ private:
+  Eigen::Map<const Eigen::RowVectorXf> some_noise(Index size) {
+    return {noise_.data() + random_.below(kNoiseTable), size};
+  }
+
+  void place(Index run, const Start& start) {
+    const auto given_or_drawn = [&](FloatMatrix& matrix, const Vector& given) {
+      if (given.size() > 0) {
+        matrix.row(run) = given.cast<float>();
+      } else {
+        matrix.row(run) = some_noise(matrix.cols());
+      }
+    };
+    given_or_drawn(p_, start.p);
+    given_or_drawn(q_, start.q);
+    make_steepest(p_.row(run), dual(terrain_.norm));
+    make_steepest(q_.row(run), terrain_.norm);
+    if (!chart_.free()) {
+      given_or_drawn(positions_,
+                     start.point.size() > 0 ? chart_.position_of(start.point) : Vector());
+      positions_(run, inputs_) = std::abs(positions_(run, inputs_));
+      confine(run);
+    }
+  }
+
+  [[nodiscard]] Vector point_of(Index run) const {
+    return chart_.free() ? chart_.realise(slopes_.row(run).transpose() - chart_.middle_slopes)
+                         : chart_.point_at(positions_.row(run).cast<double>());
+  }
+
+  void weigh(Index run) {
+    const bool echoes = terrain_.norm == Norm::l2 && values_[run] > 0 && chart_.later_kinks.empty();
+    weigh_ridges(&scratch_(run, 0), &along_p_(run, 0), &along_q_(run, 0), &slopes_(run, 0),
+                 chart_.middle_slopes.data(), ridges_, echoes ? 1 / values_[run] : 0);
+  }
+
+  void set_slopes(float sharpness) {
+    sharpness_ = sharpness;
+    if (!chart_.free()) {
+      multiply(heights_, positions_, transposed(chart_.planes()));
+    }
+    if (!chart_.later_kinks.empty()) {
+      later_bends_.setZero(runs_, ridges_);
+      later_pulls_.setZero(runs_, ridges_);
+      scratch_.setZero();
+    }
+    for (Index run = 0; run < runs_; ++run) {
+      if (chart_.free()) {
+        // With no position to move, a ridge leans to the side that is worth more.
+        weigh(run);
+        heights_.row(run) = scratch_.row(run).cwiseProduct(chart_.half_jumps.transpose());
+        heights_.row(run) /= heights_.row(run).cwiseAbs().mean() + 1e-30F;
+      }
+      smooth_later_kinks(run);
+      smooth_kinks(&slopes_(run, 0), &heights_(run, 0), chart_.middle_slopes.data(),
+                   chart_.half_jumps.data(), ridges_, sharpness);
+    }
+    if (!chart_.later_kinks.empty()) {
+      slopes_ += scratch_;
+      heights_ += later_bends_;
+    }
+  }
+
+  void smooth_later_kinks(Index run) {
+    for (const Chart::LaterKink& kink : chart_.later_kinks) {
+      const float height = heights_(run, kink.ridge) - kink.offset * positions_(run, inputs_);
+      const float u = height * sharpness_;
+      const float root = 1 / std::sqrt(1 + u * u);
+      const float bend = kink.half_jump * root * root * root;
+      scratch_(run, kink.ridge) += kink.half_jump * u * root;
+      later_bends_(run, kink.ridge) += bend;
+      later_pulls_(run, kink.ridge) -= bend * kink.offset;
+    }
+  }
+
+  // One step of the power method.
+  void follow_slopes() {
+    multiply_entries(scratch_.data(), slopes_.data(), along_p_.data(), scratch_.size());
+    multiply(q_, scratch_, chart_.normals());
+    if (chart_.skip.size() > 0) {
+      multiply(View<float>(q_), p_, chart_.skip, 1, 1);
+    }
+    for (Index run = 0; run < runs_; ++run) {
+      if (terrain_.region.sphere()) {
+        const auto position = positions_.row(run).head(inputs_);
+        radial_[run] = q_.row(run).dot(position) / static_cast<float>(inputs_);
+        q_.row(run) -= radial_[run] * position;
+      }
+      values_[run] = make_steepest(q_.row(run), terrain_.norm);
+    }
+    multiply(along_q_, q_, chart_.normals().t());
+    if (p_.cols() == 1) {
+      return;
+    }
+    multiply_entries(scratch_.data(), slopes_.data(), along_q_.data(), scratch_.size());
+    multiply(View<float>(p_), scratch_, chart_.outputs);
+    if (chart_.skip.size() > 0) {
+      multiply(p_, q_, transposed(chart_.skip), 1, 1);
+    }
+    for (Index run = 0; run < runs_; ++run) {
+      values_[run] = make_steepest(p_.row(run), dual(terrain_.norm));
+    }
+    multiply(along_p_, p_, transposed(chart_.outputs));
+  }
+
+  void move(float width, float noise) {
+    for (Index run = 0; run < runs_; ++run) {
+      weigh(run);
+    }
+    multiply_entries(slopes_.data(), scratch_.data(), heights_.data(), scratch_.size());
+    multiply(View<float>(gradients_), slopes_, chart_.planes());
+    const float stride = 0.3 * std::pow(width, 1);
+    for (Index run = 0; run < runs_; ++run) {
+      finish_gradient(run);
+      const float size = gradients_.row(run).norm() / std::sqrt(static_cast<float>(inputs_));
+      velocities_.row(run) = 0.7 * velocities_.row(run) +
+                             (size > 0 ? stride / size : 0) * gradients_.row(run) +
+                             stride * noise * some_noise(inputs_ + 1);
+      positions_.row(run) += velocities_.row(run);
+      confine(run);
+    }
+  }
+
+  // Adds the terms that the planes do not carry, and drops what points out of the domain.
+  void finish_gradient(Index run) {
+    auto gradient = gradients_.row(run);
+    const auto position = positions_.row(run);
+    if (!terrain_.region.bounded()) {
+      if (!chart_.later_kinks.empty()) {
+        gradient[inputs_] += later_pulls_.row(run).dot(scratch_.row(run));
+      }
+      gradient -= gradient.dot(position) / static_cast<float>(inputs_ + 1) * position;
+      if (position[inputs_] <= 2 * kLeastHomogeneous) {
+        gradient[inputs_] = std::max(gradient[inputs_], 0.0F);
+      }
+      return;
+    }
+    gradient[inputs_] = 0;
+    if (terrain_.region.kind() == Domain::Kind::box) {
+      gradient = (position.array().abs() >= 1 && position.array() * gradient.array() > 0)
+                     .select(0, gradient);
+      return;
+    }
+    if (terrain_.region.sphere()) {
+      gradient.head(inputs_) -= radial_[run] / sharpness_ * q_.row(run);
+    }
+    const auto inputs = static_cast<float>(inputs_);
+    const float outwards = gradient.dot(position) / inputs;
+    if (terrain_.region.sphere() ||
+        (outwards > 0 && position.head(inputs_).squaredNorm() > 0.9999F * inputs)) {
+      gradient.head(inputs_) -= outwards * position.head(inputs_);
+    }
+  }
+
+  void confine(Index run) {
+    auto position = positions_.row(run);
+    if (!terrain_.region.bounded()) {
+      position[inputs_] = std::max(position[inputs_], kLeastHomogeneous);
+      position *= std::sqrt(static_cast<float>(inputs_ + 1)) / position.norm();
+      return;
+    }
+    if (terrain_.region.kind() == Domain::Kind::box) {
+      position = position.cwiseMax(-1).cwiseMin(1);
+    } else {
+      const float size = position.head(inputs_).norm() / std::sqrt(static_cast<float>(inputs_));
+      position /= terrain_.region.sphere() ? size : std::max(size, 1.0F);
+    }
+    position[inputs_] = 1;
+  }
+
+  const Terrain& terrain_;
+  const Chart& chart_;
+  Random& random_;
+  Index runs_;
+  Index ridges_;
+  Index inputs_;
+  float sharpness_ = 1;
+  FloatVector noise_;  ///< drawn once, and read from random places
+  FloatMatrix positions_;
+  FloatMatrix velocities_;
+  FloatMatrix gradients_;
+  FloatMatrix p_;
+  FloatMatrix q_;
+  FloatMatrix along_p_;  ///< <outputs_j, p>
+  FloatMatrix along_q_;  ///< <normal_j, q>
+  FloatMatrix slopes_;
+  FloatMatrix heights_;  ///< and, once the slopes are set, their derivatives
+  FloatMatrix scratch_;
+  FloatMatrix later_bends_;  ///< the later kinks' part in the derivatives by height
+  FloatMatrix later_pulls_;  ///< and by h
+  FloatVector values_;
+  FloatVector radial_;  ///< on the sphere, the part of J' p along the position
+};
+
+}  // namespace
+
+std::vector<Finish> anneal(const Terrain& terrain, const Chart& chart,
+                           const std::vector<Start>& starts, const Schedule& schedule, int keep,
+                           Random& random, const std::function<bool()>& stop) {
+  Swarm swarm(terrain, chart, starts, random);
+  // Holding p and q at first keeps the runs apart, and lets a position catch up with a hint.
+  const int held_steps = chart.free() ? 0 : static_cast<int>(schedule.steps * 0.1);
+  for (int step = 0; step < schedule.steps; ++step) {
+    if (stop()) {
+      return {};
+    }
+    const double progress = (step + 1.0) / schedule.steps;
+    const double width = schedule.first_width * std::pow(schedule.last_width / schedule.first_width,
+                                                         std::pow(progress, 1));
+    swarm.step(static_cast<float>(width), static_cast<float>(schedule.noise * (1 - progress)),
+               step >= held_steps);
+  }
+  swarm.settle();
+  return swarm.best(keep);
+}
+
+}  // namespace kinkbound::witness

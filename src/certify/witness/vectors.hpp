@@ -1,0 +1,20 @@
+// Matrix-vector products, for which BLAS's matrix product is too slow, and norms.
+#pragma once
+
+#include "kinkbound/matrix.hpp"
+#include "kinkbound/question.hpp"
+
+namespace kinkbound::witness {
+
+/// matrix * vector.
+Vector times(const Matrix& matrix, const Vector& vector);
+/// matrix' * weights.
+Vector combine(const Matrix& matrix, const Vector& weights);
+
+/// Safe from overflow and underflow.
+double length(const Vector& vector, Norm norm = Norm::l2);
+Norm dual(Norm norm);
+/// The vector of length 1 in `norm` whose product with `gradient` is greatest.
+Vector steepest(const Vector& gradient, Norm norm = Norm::l2);
+
+}  // namespace kinkbound::witness
