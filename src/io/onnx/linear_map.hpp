@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "kinkbound/matrix.hpp"
+
+namespace kinkbound::io {
+
+/// A matrix in compressed rows, built one row after another.
+struct SparseRows {
+  static constexpr Index kMaxEntries = Index{1} << 26;
+
+  /// Throws InputError if this many entries would be past the limit.
+  void reserve(Index entries);
+  /// Adds an entry to the open row. Zeros are dropped.
+  void add(Index column, double value);
+  void end_row() { starts.push_back(static_cast<std::int32_t>(columns.size())); }
+
+  std::vector<std::int32_t> starts{0};
+  std::vector<std::int32_t> columns;
+  std::vector<double> values;
+};
+
+/// An immutable matrix, dense or sparse, that is cheap to copy. It knows whether the arithmetic
+/// that made it may have rounded.
+class LinearMap {
+ public:
+  /// Zero.
+  explicit LinearMap(Index rows = 0, Index cols = 0) : rows_(rows), cols_(cols) {}
+  explicit LinearMap(Matrix dense, bool rounded = false);
+  LinearMap(SparseRows sparse, Index cols, bool rounded = false);
+
+  static LinearMap diagonal(std::span<const double> factors, bool rounded = false);
+  static LinearMap identity(Index size);
+  /// Row i picks entry sources[i], or nothing if that is negative.
+  static LinearMap selection(std::span<const Index> sources, Index cols);
+
+  [[nodiscard]] Index rows() const { return rows_; }
+  [[nodiscard]] Index cols() const { return cols_; }
+  [[nodiscard]] bool rounded() const { return rounded_; }
+
+  /// Dense maps only: the entries in row-major order, and the same entries in another shape.
+  [[nodiscard]] std::span<const double> entries() const;
+  [[nodiscard]] LinearMap reshaped(Index rows, Index cols) const;
+  [[nodiscard]] LinearMap transposed() const;
+
+  /// Takes the storage without a copy if nothing else shares it.
+  [[nodiscard]] Matrix to_matrix() &&;
+
+  /// B, if this map is block diagonal with `copies` equal blocks B. With `stacked`: if it is
+  /// `copies` equal blocks, one below the other.
+  [[nodiscard]] std::optional<LinearMap> repeated_block(Index copies, bool stacked) const;
+
+  friend LinearMap operator*(const LinearMap& outer, const LinearMap& inner);
+  friend LinearMap operator+(const LinearMap& left, const LinearMap& right);
+
+ private:
+  [[nodiscard]] bool is_zero() const { return !dense_ && !sparse_; }
+  /// Calls visit(column, value) for the entries of a row that are not zero.
+  template <typename Visit>
+  void for_row(Index row, const Visit& visit) const;
+  template <typename FillRow>
+  static LinearMap accumulated(Index rows, Index cols, bool dense, bool rounded,
+                               const FillRow& fill_row);
+
+  Index rows_;
+  Index cols_;
+  std::shared_ptr<Matrix> dense_;
+  std::shared_ptr<const SparseRows> sparse_;
+  bool identity_ = false;
+  bool rounded_ = false;
+};
+
+}  // namespace kinkbound::io

@@ -1,0 +1,78 @@
+// What an operator sees of the graph.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/onnx/tensor.hpp"
+#include "kinkbound/activation.hpp"
+
+namespace kinkbound::onnx {
+class AttributeProto;
+class NodeProto;
+}  // namespace kinkbound::onnx
+
+namespace kinkbound::io {
+
+/// The units that one activation node makes.
+struct HiddenGroup {
+  LinearMap weight;
+  LinearMap bias;
+  /// One for all units, or one for each.
+  std::vector<Activation> activations;
+};
+
+/// What is gathered on the way through a graph.
+struct Reading {
+  std::filesystem::path path;
+  std::vector<HiddenGroup> groups;
+  std::vector<std::string> assumptions;
+
+  /// Records a sentence once.
+  void assume(std::string sentence);
+};
+
+class Node {
+ public:
+  /// An input that the node leaves out is empty.
+  Node(const onnx::NodeProto& proto, std::vector<std::optional<Tensor>> inputs, Reading& reading);
+
+  [[nodiscard]] const std::string& op() const;
+  [[nodiscard]] Reading& reading() const { return reading_; }
+
+  [[nodiscard]] size_t input_count() const { return inputs_.size(); }
+  [[nodiscard]] bool has_input(size_t i) const { return i < inputs_.size() && inputs_[i]; }
+  [[nodiscard]] const Tensor& input(size_t i) const;
+  [[nodiscard]] const Tensor& constant(size_t i) const;
+  [[nodiscard]] double constant_number(size_t i) const;
+  [[nodiscard]] Shape constant_integers(size_t i) const;
+
+  // Attributes. Asking for one marks it as understood.
+  std::optional<double> real(std::string_view name);
+  std::optional<Index> integer(std::string_view name);
+  std::optional<std::string> text(std::string_view name);
+  std::optional<std::vector<double>> reals(std::string_view name);
+  std::optional<Shape> integers(std::string_view name);
+  std::optional<Tensor> tensor(std::string_view name);
+  /// For an attribute that cannot change the function.
+  void ignore(std::string_view name) { understood_.emplace(name); }
+  /// An attribute that nothing asked for may change the function, so it is refused.
+  void require_attributes_understood() const;
+
+ private:
+  const onnx::AttributeProto* attribute(std::string_view name, int type);
+
+  const onnx::NodeProto& proto_;
+  std::vector<std::optional<Tensor>> inputs_;
+  Reading& reading_;
+  std::set<std::string> understood_;
+};
+
+/// An axis that may be counted from the end, as one from 0 to rank - 1.
+Index checked_axis(Index axis, Index rank);
+
+}  // namespace kinkbound::io

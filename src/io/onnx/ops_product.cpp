@@ -1,0 +1,127 @@
+// Matrix products with one constant factor.
+#include "base/require.hpp"
+#include "io/onnx/operators.hpp"
+
+namespace kinkbound::io {
+namespace {
+
+/// A stack of matrices. Transposing it moves no data.
+struct Factor {
+  const Tensor* tensor;
+  Shape stack;
+  Index rows;
+  Index cols;
+  bool transposed = false;
+
+  /// A vector is one row.
+  static Factor of(const Tensor& tensor) {
+    require(tensor.rank() >= 1, "a scalar cannot be a factor of a matrix product");
+    const Shape& shape = tensor.shape;
+    if (tensor.rank() == 1) {
+      return {&tensor, {}, 1, shape[0]};
+    }
+    return {&tensor, Shape(shape.begin(), shape.end() - 2), shape[shape.size() - 2], shape.back()};
+  }
+  [[nodiscard]] Factor transposed_if(bool wanted) const {
+    return wanted ? Factor{tensor, stack, cols, rows, !transposed} : *this;
+  }
+  [[nodiscard]] Index place(Index matrix, Index row, Index col) const {
+    return matrix * rows * cols + (transposed ? col * rows + row : row * cols + col);
+  }
+  [[nodiscard]] bool is_constant_matrix() const {
+    return tensor->is_constant() && element_count(stack) == 1;
+  }
+  [[nodiscard]] LinearMap matrix() const {
+    return transposed ? tensor->offset.reshaped(cols, rows).transposed()
+                      : tensor->offset.reshaped(rows, cols);
+  }
+};
+
+// The product as a map of the factor that is not constant.
+LinearMap stacked_product_map(const Factor& left, const Factor& right, const Shape& stack) {
+  const bool weights_left = left.tensor->is_constant();
+  const Tensor& weights = *(weights_left ? left : right).tensor;
+  const auto lefts = strided_indices(stack, broadcast_strides(left.stack, stack));
+  const auto rights = strided_indices(stack, broadcast_strides(right.stack, stack));
+  SparseRows map;
+  map.reserve(std::ssize(lefts) * left.rows * right.cols * left.cols);
+  for (size_t matrix = 0; matrix < lefts.size(); ++matrix) {
+    for (Index entry = 0; entry < left.rows * right.cols; ++entry) {
+      for (Index k = 0; k < left.cols; ++k) {
+        const Index a = left.place(lefts[matrix], entry / right.cols, k);
+        const Index b = right.place(rights[matrix], k, entry % right.cols);
+        map.add(weights_left ? b : a, weights.values()[weights_left ? a : b]);
+      }
+      map.end_row();
+    }
+  }
+  return {std::move(map), (weights_left ? right : left).tensor->size(), weights.offset.rounded()};
+}
+
+Tensor matrix_product(const Factor& left, const Factor& right) {
+  require(left.tensor->is_constant() || right.tensor->is_constant(),
+          "both factors depend on the input, so the product is not affine");
+  require(left.cols == right.rows,
+          "the shapes {} and {} do not match: rows of {} values meet columns of {}",
+          shape_text(left.tensor->shape), shape_text(right.tensor->shape), left.cols, right.rows);
+  const Shape stack = broadcast_shape(left.stack, right.stack);
+  Shape shape = stack;
+  shape.insert(shape.end(), {left.rows, right.cols});
+  const Index count = element_count(shape);
+
+  if (left.is_constant_matrix() && right.is_constant_matrix()) {
+    Tensor result = *left.tensor;
+    result.shape = shape;
+    result.offset = (left.matrix() * right.matrix()).reshaped(count, 1);
+    return result;
+  }
+  // A dense layer on one vector shares its weights with the file's tensor.
+  if (right.is_constant_matrix() && left.tensor->size() == left.cols && count == right.cols) {
+    return mapped(right.transposed_if(true).matrix(), *left.tensor, shape);
+  }
+  if (left.is_constant_matrix() && right.tensor->size() == right.rows && count == left.rows) {
+    return mapped(left.matrix(), *right.tensor, shape);
+  }
+  return mapped(stacked_product_map(left, right, stack),
+                *(left.tensor->is_constant() ? right : left).tensor, shape);
+}
+
+Tensor read_matmul(Node& node) {
+  const Tensor& left = node.input(0);
+  const Tensor& right = node.input(1);
+  Tensor result =
+      matrix_product(Factor::of(left), Factor::of(right).transposed_if(right.rank() == 1));
+  if (left.rank() == 1) {
+    result.shape.erase(result.shape.end() - 2);
+  }
+  if (right.rank() == 1) {
+    result.shape.pop_back();
+  }
+  return result;
+}
+
+Tensor read_gemm(Node& node) {
+  const Tensor& left = node.input(0);
+  const Tensor& right = node.input(1);
+  require(left.rank() == 2 && right.rank() == 2, "the shapes {} and {} are not both matrices",
+          shape_text(left.shape), shape_text(right.shape));
+  const Tensor product =
+      matrix_product(Factor::of(left).transposed_if(node.integer("transA").value_or(0) != 0),
+                     Factor::of(right).transposed_if(node.integer("transB").value_or(0) != 0));
+  Tensor result = scaled(product, scalar(node.real("alpha").value_or(1)));
+  const Tensor beta = scalar(node.real("beta").value_or(1));
+  if (node.has_input(2)) {
+    return added(result, broadcast(scaled(node.input(2), beta), result.shape));
+  }
+  return result;
+}
+
+}  // namespace
+
+std::span<const Operator> product_operators() {
+  static constexpr Operator kTable[] = {{"Gemm", Role::layer, 3, read_gemm},
+                                        {"MatMul", Role::layer, 2, read_matmul}};
+  return kTable;
+}
+
+}  // namespace kinkbound::io

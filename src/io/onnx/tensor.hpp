@@ -1,0 +1,62 @@
+// The value of an edge in a graph, as a function of the graph's input.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "io/elements.hpp"
+#include "io/onnx/linear_map.hpp"
+
+namespace kinkbound::io {
+
+/// A vector of variables: the input, or from 0 up a group of hidden units.
+using Source = Index;
+constexpr Source kInput = -1;
+
+/// In row-major order, offset + the sum of terms[source] * source.
+struct Tensor {
+  Shape shape;
+  Element element = Element::f64;
+  /// One column. Dense in a constant.
+  LinearMap offset;
+  std::map<Source, LinearMap> terms;
+  /// The operators of an output head that the graph has applied, and this value leaves out.
+  std::vector<std::string> head;
+
+  static Tensor constant(Shape shape, Element element, Matrix values, bool rounded = false);
+  static Tensor variables(Shape shape, Element element, Source source);
+
+  [[nodiscard]] Index size() const { return offset.rows(); }
+  [[nodiscard]] Index rank() const { return std::ssize(shape); }
+  [[nodiscard]] bool is_constant() const { return terms.empty(); }
+  [[nodiscard]] bool has_hidden_terms() const { return terms.upper_bound(kInput) != terms.end(); }
+  /// Constants only.
+  [[nodiscard]] std::span<const double> values() const { return offset.entries(); }
+};
+
+/// Every linear operator comes down to this: `map` times the flattened tensor.
+Tensor mapped(const LinearMap& map, const Tensor& tensor, Shape shape);
+
+Tensor reshaped(Tensor tensor, Shape shape);
+
+/// The distance between neighbours along each axis, in row-major order.
+Shape strides_of(const Shape& shape);
+/// For each position p of `shape`, in row-major order, first + the sum of p[axis] * strides[axis].
+std::vector<Index> strided_indices(const Shape& shape, const Shape& strides, Index first = 0);
+/// The tensor's elements at `strided_indices`. Slices, transposes and broadcasts are all this.
+Tensor strided(const Tensor& tensor, const Shape& shape, const Shape& strides, Index first = 0);
+
+Tensor permuted(const Tensor& tensor, const Shape& axes);
+
+/// NumPy's rules.
+Shape broadcast_shape(const Shape& left, const Shape& right);
+Shape broadcast_strides(const Shape& from, const Shape& to);
+Tensor broadcast(const Tensor& tensor, const Shape& shape);
+
+/// These broadcast. `factors` is a constant.
+Tensor added(const Tensor& left, const Tensor& right);
+Tensor scaled(const Tensor& tensor, const Tensor& factors);
+Tensor scalar(double value);
+
+}  // namespace kinkbound::io
