@@ -1,0 +1,86 @@
+#include "base/random.hpp"
+#include "support.hpp"
+
+namespace kinkbound {
+namespace {
+
+using Exporters = WithFolder;
+
+Matrix next_matrix(std::istream& stream, Index rows, Index cols) {
+  Matrix matrix(rows, cols);
+  for (Index i = 0; i < matrix.size(); ++i) {
+    stream >> matrix(i);
+  }
+  return matrix;
+}
+
+TEST_F(Exporters, FilesGiveTheReferenceOutputs) {
+  std::ifstream list(sample("expected.txt"));
+  std::string name;
+  double tolerance = 0;
+  Index rows = 0;
+  Index inputs = 0;
+  Index outputs = 0;
+  int files = 0;
+  for (; list >> name >> tolerance >> rows >> inputs >> outputs; ++files) {
+    const Matrix x = next_matrix(list, rows, inputs);
+    const Matrix expected = next_matrix(list, rows, outputs);
+    const Matrix found = evaluate(read_model(sample(name)).network, x);
+    ASSERT_EQ(found.cols(), outputs) << name;
+    EXPECT_LE((found - expected).cwiseAbs().maxCoeff(),
+              tolerance * std::max(1.0, expected.cwiseAbs().maxCoeff()))
+        << name;
+  }
+  EXPECT_TRUE(list.eof());
+  EXPECT_GT(files, 30);
+}
+
+TEST_F(Exporters, AssumptionsAreRecorded) {
+  const auto assumed = [](const char* name) { return read_model(sample(name)).assumptions; };
+  EXPECT_THAT(assumed("torch_legacy_relu.onnx"), IsEmpty());
+  EXPECT_THAT(assumed("keras_style.onnx"), IsEmpty());
+  EXPECT_THAT(assumed("torch_legacy_softmax.onnx"), Contains(HasSubstr("Softmax left out")));
+  EXPECT_THAT(assumed("torch_legacy_normalise.onnx"), Contains(HasSubstr("float64")));
+  EXPECT_THAT(assumed("st_fc.safetensors"), Contains(HasSubstr("ReLU")));
+}
+
+TEST_F(Exporters, OtherNetworksAreRefusedWithTheCause) {
+  const auto message = [](const char* name) { return refusal([&] { read_model(sample(name)); }); };
+  EXPECT_THAT(message("torch_legacy_not_deep.onnx"), HasSubstr("2 hidden layers"));
+  EXPECT_THAT(message("torch_legacy_not_layernorm.onnx"),
+              AllOf(HasSubstr("node '"), HasSubstr("LayerNormalization")));
+  EXPECT_THAT(message("st_square.safetensors"), HasSubstr("--layers 'hidden,classifier'"));
+  EXPECT_THAT(message("count_f8.npy"), HasSubstr("NumPy"));
+  EXPECT_THAT(message("expected.txt"), HasSubstr("neither"));
+  EXPECT_THAT(refusal([] {
+                read_model(sample("keras_style.onnx"), {Activation(), {}});
+              }),
+              HasSubstr("--activation"));
+}
+
+TEST_F(Exporters, EveryTruncationIsRefused) {
+  for (const char* name : {"torch_legacy_relu.onnx", "st_fc.safetensors"}) {
+    const std::string whole = bytes_of(sample(name));
+    for (size_t length = 0; length < whole.size(); ++length) {
+      const auto path = file_with(whole.substr(0, length));
+      EXPECT_THAT(refusal([&] { read_model(path); }), StartsWith(path.string())) << length;
+    }
+  }
+}
+
+TEST_F(Exporters, DamagedFilesAreReadOrRefused) {
+  Random random(1);
+  int refused = 0;
+  for (const char* name : {"torch_legacy_crelu.onnx", "skl_regressor.onnx", "st_fc.safetensors"}) {
+    const std::string whole = bytes_of(sample(name));
+    for (int trial = 0; trial < 400; ++trial) {
+      std::string damaged = whole;
+      damaged[random.below(std::ssize(whole))] = static_cast<char>(random.below(128));
+      refused += refusal([&] { read_model(file_with(damaged)); }) == "(accepted)" ? 0 : 1;
+    }
+  }
+  EXPECT_GT(refused, 200);
+}
+
+}  // namespace
+}  // namespace kinkbound

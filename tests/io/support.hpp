@@ -1,0 +1,59 @@
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <string>
+
+#include "io/file.hpp"
+#include "kinkbound/io.hpp"
+
+namespace kinkbound {
+
+using testing::AllOf;
+using testing::Contains;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::StartsWith;
+
+inline std::filesystem::path sample(const std::string& name) {
+  return std::filesystem::path(TEST_DATA) / "forms" / name;
+}
+
+inline std::string bytes_of(const std::filesystem::path& path) {
+  return std::string(FileBytes(path).view());
+}
+
+/// The message of the InputError that `action` throws.
+template <typename Action>
+std::string refusal(const Action& action) {
+  try {
+    action();
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "(accepted)";
+}
+
+/// Gives each test an empty folder.
+class WithFolder : public testing::Test {
+ protected:
+  WithFolder() {
+    std::string pattern = testing::TempDir() + "kinkbound-XXXXXX";
+    folder = ::mkdtemp(pattern.data());
+  }
+  ~WithFolder() override { std::filesystem::remove_all(folder); }
+
+  std::filesystem::path file_with(std::string_view bytes, const std::string& name = "file") const {
+    std::filesystem::remove(folder / name);
+    std::ofstream(folder / name, std::ios::binary) << bytes;
+    return folder / name;
+  }
+
+  std::filesystem::path folder;
+};
+
+}  // namespace kinkbound
