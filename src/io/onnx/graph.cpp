@@ -103,9 +103,10 @@ NodeList needed_nodes(const onnx::GraphProto& graph, ByName<Index>& uses) {
   const auto is_used = [&](const std::string& name) {
     return !name.empty() && uses.contains(name);
   };
-  for (auto node = graph.node().rbegin(); node != graph.node().rend(); ++node) {
+  for (int i = graph.node_size(); i-- > 0;) {
+    const onnx::NodeProto* node = &graph.node(i);
     if (std::ranges::any_of(node->output(), is_used)) {
-      nodes.push_back(&*node);
+      nodes.push_back(node);
       for (const std::string& name : node->input()) {
         ++uses[name];
       }
