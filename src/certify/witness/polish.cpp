@@ -199,6 +199,50 @@ Vector probe_kink(const Terrain& terrain, const Kink& kink, const Vector& near) 
   return terrain.region.nearest(line.point + stop.step * line.direction);
 }
 
+Vector probe_overlap(const Terrain& terrain, const Kink& kink, const Vector& anywhere) {
+  const Region& region = terrain.region;
+  const Vector at_center = times(terrain.form.rows, region.center());
+  const Vector normal = steepest(terrain.form.rows.row(kink.ridge));
+  const Vector overlaps = times(terrain.form.rows, normal);
+  const Vector along_p =
+      times(terrain.form.outputs, steepest(terrain.form.outputs.row(kink.ridge)));
+  // A kink's signed distance from the centre, in radii, and what crossing it outwards adds to the
+  // gradient, in unit normals.
+  const auto describe = [&](const Kink& some) {
+    const double size = terrain.row_lengths[some.ridge];
+    const double height = (some.threshold - at_center[some.ridge]) / (size * region.reach()[0]);
+    const double side = std::copysign(1.0, height);
+    return std::pair(height + side * kTangentProbe, side * some.jump * along_p[some.ridge] * size);
+  };
+  const auto [height, pull] = describe(kink);
+  const Kink* partner = nullptr;
+  double best = 0;
+  double aside = 0;
+  for (const Kink& other : terrain.kinks) {
+    const auto [other_height, other_pull] = describe(other);
+    const double cosine = overlaps[other.ridge] / terrain.row_lengths[other.ridge];
+    const double across = (other_height - cosine * height) / std::sqrt(1 - cosine * cosine);
+    const double radial = region.sphere() ? pull * height + other_pull * other_height : 0;
+    const double square = other_pull * (other_pull + 2 * cosine * pull) - radial * radial;
+    if (height * height + across * across < 1 && (partner == nullptr || square > best)) {
+      partner = &other;
+      best = square;
+      aside = across;
+    }
+  }
+  if (partner == nullptr) {
+    return {};
+  }
+  const Vector second = steepest(terrain.form.rows.row(partner->ridge).transpose() -
+                                 overlaps[partner->ridge] * normal);
+  Vector point = height * normal + aside * second;
+  if (region.sphere()) {
+    const Vector rest = anywhere - anywhere.dot(normal) * normal - anywhere.dot(second) * second;
+    point += std::sqrt(1 - point.squaredNorm()) * steepest(rest);
+  }
+  return region.nearest(region.center() + region.reach()[0] * point);
+}
+
 void climb_smooth(const Terrain& terrain, Spot& spot, int steps) {
   const double room = terrain.region.bounded() ? length(terrain.region.reach()) : kEndless;
   double rate = 0.1 * std::min(terrain.scale, room) / length(smooth_gradient(terrain, spot));

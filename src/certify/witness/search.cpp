@@ -5,207 +5,278 @@
 #include <optional>
 
 #include "certify/witness/polish.hpp"
+#include "certify/witness/record.hpp"
 #include "certify/witness/sphere.hpp"
 #include "certify/witness/swarm.hpp"
+#include "certify/witness/trade.hpp"
 #include "certify/witness/vectors.hpp"
+#include "certify/witness/walk.hpp"
 
 namespace kinkbound {
 
-using witness::Spot;
-
+// Work is counted in multiplications, and turned into steps by Terrain::passes.
 class WitnessSearch::Rounds {
+  using Spot = witness::Spot;
+
  public:
   Rounds(const RidgeForm& form, Norm norm, Metric metric, std::uint64_t seed)
-      : terrain_(form, norm, metric), random_(seed, kStream) {
-    best_.points = terrain_.region.plain_pair();
-    if (form.input_count() > 0) {
-      best_.slope = witness::pair_slope(terrain_, best_.points);
-    }
-  }
+      : terrain_(form, norm, metric), record_(terrain_), random_(seed, kStream) {}
 
   void hint(const FloatMatrix& p, const FloatMatrix& q) {
     const RidgeForm& form = terrain_.form;
     if (p.rows() == form.output_count() && q.rows() == form.input_count() && p.cols() == q.cols() &&
         p.allFinite() && q.allFinite()) {
-      hint_p_ = p.cast<double>();
-      hint_q_ = q.cast<double>();
+      hint_p_ = p;
+      hint_q_ = q;
     }
   }
 
   void explore(double enough, const std::function<bool()>& stop) {
-    done_ = [&] { return best_.slope >= enough || (stop && stop()); };
-    if (!only_one_pair() && !done_()) {
-      run_round();
-      ++round_;
+    done_ = [this, enough, stop] { return best().slope >= enough || (stop && stop()); };
+    if (only_one_pair() || done_()) {
+      return;
     }
-    done_ = nullptr;
+    if (terrain_.kinks.empty()) {
+      try_point(terrain_.region.sample(random_));
+    } else {
+      run_round();
+    }
+    ++round_;
   }
 
   bool offer(const Vector& point) {
     if (only_one_pair() || point.size() != terrain_.form.input_count() || !point.allFinite()) {
       return false;
     }
-    const double before = best_.slope;
+    const double before = best().slope;
     // Where the slope varies within a cell, a point that is a little short may still lead higher.
     const bool curved = terrain_.any_smooth || terrain_.region.sphere();
     const double floor = curved ? 0.99 * before : before * (1 + 1e-11);
-    Spot spot = spot_at(terrain_, terrain_.region.nearest(point), leader_.p, floor);
+    Spot spot = spot_at(terrain_, terrain_.region.nearest(point),
+                        record_.leaders().empty() ? Vector() : record_.leaders()[0].p, floor);
     if (spot.value > floor) {
-      polish(spot, spot.value > before ? kOfferWork : 0);
+      record_.polish_and_note(spot, spot.value > before ? kPolishWork : 0);
     }
-    return best_.slope > before;
+    return best().slope > before;
   }
 
-  [[nodiscard]] const witness::SteepPair& best() const { return best_; }
+  [[nodiscard]] const witness::SteepPair& best() const { return record_.best(); }
 
  private:
   static constexpr std::uint64_t kStream = 0x7769;
-  static constexpr double kOfferWork = 1e5;
+  static constexpr double kPolishWork = 1e5;
+  // Beyond these, a step from vertex to vertex costs too much for what it gains.
+  static constexpr Index kWalkInputs = 256;
+  static constexpr Index kWalkEntries = 1 << 20;
 
   [[nodiscard]] bool only_one_pair() const {
     return terrain_.form.input_count() < (terrain_.region.sphere() ? 2 : 1);
   }
 
-  // How many times the first round's work this round may do.
-  [[nodiscard]] double effort() const {
-    return std::min(std::pow(3.0, round_), 1.0 * terrain_.passes(4e6, 2, 100));
+  [[nodiscard]] bool can_walk() const {
+    const Index inputs = terrain_.form.input_count();
+    return !chart_->free() && !terrain_.region.sphere() && !terrain_.any_smooth &&
+           inputs <= kWalkInputs && inputs * std::ssize(terrain_.kinks) <= kWalkEntries;
   }
 
+  // Grows from 1 in the first round.
+  [[nodiscard]] double effort() const { return std::min(std::pow(2.0, round_), 1.0 * 16); }
+
+  // Spread evenly over the logarithms. No one setting suits every network.
+  double between(double low, double high) { return low * std::pow(high / low, random_.uniform()); }
+
   void run_round() {
-    if (!terrain_.kinks.empty()) {
-      run_swarm();
+    if (!chart_) {
+      chart_.emplace(terrain_);
     }
-    if (leader_.x.size() == 0 || terrain_.kinks.empty()) {
-      try_point(terrain_.region.sample(random_), {});
+    std::vector<Spot> spots = round_ == 0 ? first_swarm() : later_swarm();
+    if (can_walk()) {
+      race(std::move(spots));
+    }
+    if (can_walk() && round_ > 0 && !record_.leaders().empty()) {
+      Spot leader = some_leader();
+      walk(leader, 4 * walk_steps(), between(0.02, 1));
     }
     probe_kinks();
   }
 
-  void run_swarm() {
-    if (!chart_) {
-      chart_.emplace(terrain_);
+  std::vector<Spot> first_swarm() {
+    std::vector<witness::Start> starts(terrain_.passes(3e5, 8, 16) / 8 * 8);
+    for (std::size_t run = 0; run < starts.size(); ++run) {
+      starts[run] = fresh_start(run % 4 != 3);
     }
-    const bool local = round_ > 0 && round_ % 2 == 0 && leader_.x.size() > 0;
-    const int runs = round_ == 0 ? terrain_.passes(3e5, 8, 16) / 8 * 8 : 32;
-    const double steps = (chart_->free() ? 12 : 48) * effort();
-    const witness::Schedule schedule{static_cast<int>(steps), local ? 0.2 : 1, 0.02,
-                                     round_ == 0 ? 0 : 1};
-    std::vector<witness::Start> starts(runs);
-    for (int run = 0; run < runs; ++run) {
-      starts[run] = local ? start_near_leader() : fresh_start(run);
-    }
-    const int keep = terrain_.passes(1e5 * effort(), 1, terrain_.region.sphere() ? 8 : 4);
-    for (const witness::Finish& finish :
-         anneal(terrain_, *chart_, starts, schedule, keep, random_, done_)) {
-      try_point(finish.point, finish.p);
-    }
+    const int steps = chart_->free() ? 12 : terrain_.passes(1.2e8, 12, 40);
+    return run_swarm(starts, {steps, 0.8, 0.02, 0.5, 0.1, chart_->free() ? 1 : 1.0},
+                     terrain_.passes(3e4, 1, 4));
   }
 
-  witness::Start fresh_start(int run) {
+  std::vector<Spot> later_swarm() {
+    const bool local = round_ % 2 == 0 && !record_.leaders().empty();
+    const bool hinted = random_.uniform() < 0.5;
+    std::vector<witness::Start> starts(terrain_.passes(2e7, 16, 32) / 8 * 8);
+    for (witness::Start& start : starts) {
+      start = local ? start_near(some_leader()) : fresh_start(hinted);
+    }
+    const int steps = chart_->free() || can_walk()
+                          ? static_cast<int>(between(20, 100))
+                          : terrain_.passes(2e8, 64, static_cast<int>(64 * effort()));
+    const witness::Schedule schedule{steps,
+                                     local ? between(0.1, 0.6) : between(0.3, 1.2),
+                                     between(0.005, 0.05),
+                                     between(0.5, 4),
+                                     between(0.05, 0.8),
+                                     between(0.7, chart_->free() ? 1.2 : 3)};
+    const bool many = can_walk() || terrain_.region.sphere();
+    return run_swarm(starts, schedule, terrain_.passes(2e6, 1, many ? 16 : 4));
+  }
+
+  std::vector<Spot> run_swarm(const std::vector<witness::Start>& starts,
+                              const witness::Schedule& schedule, int keep) {
+    std::vector<Spot> spots;
+    for (witness::Finish& finish :
+         anneal(terrain_, *chart_, starts, schedule, keep, random_, done_)) {
+      if (finish.point.allFinite() && !done_()) {
+        spots.push_back(spot_at(terrain_, std::move(finish.point), finish.p));
+        polish(spots.back());
+      }
+    }
+    return spots;
+  }
+
+  witness::Start fresh_start(bool hinted) {
     witness::Start start;
-    if (hint_p_.size() > 0 && run % 4 != 3) {
-      Vector normal(hint_p_.cols());
+    if (hinted && hint_p_.size() > 0) {
+      FloatVector normal(hint_p_.cols());
       random_.fill_normal(normal);
-      start.p = witness::times(hint_p_, normal);
-      start.q = witness::times(hint_q_, normal);
-    } else if (run % 2 == 1) {
-      // A kink may cut off a corner of the domain that no random point is near.
+      start.p = hint_p_.lazyProduct(normal).cast<double>();
+      start.q = hint_q_.lazyProduct(normal).cast<double>();
+    } else if (random_.uniform() < 0.5) {
       const witness::Kink& kink = terrain_.kinks[random_.below(std::ssize(terrain_.kinks))];
-      const double side = terrain_.region.bounded() && kink.threshold < 0 ? -1 : 1;
-      start.p = witness::steepest(side * kink.jump * terrain_.form.outputs.row(kink.ridge));
+      const double side = kink.threshold < 0 ? -kink.jump : kink.jump;
+      start.p = witness::steepest(side * terrain_.form.outputs.row(kink.ridge));
       start.q = terrain_.form.rows.row(kink.ridge);
     }
     return start;
   }
 
-  witness::Start start_near_leader() {
+  const Spot& some_leader() {
+    const auto count = static_cast<double>(record_.leaders().size());
+    return record_.leaders()[static_cast<std::size_t>(count * std::pow(random_.uniform(), 2))];
+  }
+
+  witness::Start start_near(const Spot& leader) {
     const auto shaken = [&](const Vector& direction) -> Vector {
       Vector noise(direction.size());
       random_.fill_normal(noise);
-      return witness::steepest(direction) + random_.uniform() * witness::steepest(noise);
+      return witness::steepest(direction) + 1 * random_.uniform() * witness::steepest(noise);
     };
-    return {leader_.x, shaken(leader_.p), shaken(leader_.q)};
+    return {leader.x, leader.p.size() > 1 ? shaken(leader.p) : leader.p, shaken(leader.q)};
+  }
+
+  [[nodiscard]] double walk_steps() const {
+    return round_ == 0
+               ? terrain_.passes(1.5e6, 0, 300)
+               : effort() * terrain_.passes(
+                                2e7, 10, 100 + 10 * static_cast<int>(terrain_.form.input_count()));
+  }
+
+  // Short walks from all the points, then longer ones from the best of them.
+  void race(std::vector<Spot> spots) {
+    const double heat = round_ == 0 ? 0.15 : between(0.02, 0.5);
+    while (!spots.empty() && !done_()) {
+      for (Spot& spot : spots) {
+        walk(spot, (round_ == 0 ? 1 : 4) * walk_steps() / static_cast<double>(spots.size()), heat);
+      }
+      std::ranges::stable_sort(spots, std::greater(), &Spot::value);
+      spots.resize(round_ == 0 ? 0 : spots.size() / 4);
+    }
+  }
+
+  void walk(Spot& spot, double steps, double heat) {
+    // It takes a step for each input to reach the first vertex.
+    if (steps < 2.0 * static_cast<double>(spot.x.size()) || done_()) {
+      return;
+    }
+    const bool trades =
+        terrain_.region.kind() == Domain::Kind::ball && round_ > 0 && random_.uniform() < 0.5;
+    const witness::Cooling cooling{static_cast<int>(trades ? steps / 8 : steps), heat, heat * 0.2};
+    Vector point = (trades ? witness::trade_kinks : witness::walk_edges)(terrain_, *chart_, spot,
+                                                                         cooling, random_, done_);
+    if (point.size() > 0 && point.allFinite()) {
+      Spot end = spot_at(terrain_, std::move(point), spot.p);
+      if (end.value > spot.value) {
+        spot = std::move(end);
+        record_.polish_and_note(spot, 0);
+      }
+    }
   }
 
   // On one side of a kink the slope is at least half its jump.
   void probe_kinks() {
-    std::vector<std::pair<double, std::size_t>> ranked;
-    for (std::size_t k = 0; k < terrain_.kinks.size(); ++k) {
-      const witness::Kink& kink = terrain_.kinks[k];
-      const double size =
-          witness::length(terrain_.form.rows.row(kink.ridge), witness::dual(terrain_.norm)) *
-          std::abs(kink.jump) * terrain_.output_lengths[kink.ridge];
-      if (size > (round_ == 0 ? 0.25 : 0.05) * best_.slope) {
-        ranked.emplace_back(-size, k);
-      }
-    }
-    std::ranges::sort(ranked);
-    ranked.resize(std::min<std::size_t>(ranked.size(), terrain_.passes(5e4 * effort(), 4, 200)));
-    for (const auto& [size, k] : ranked) {
+    const witness::Region& region = terrain_.region;
+    const bool round = region.sphere() || region.kind() == Domain::Kind::ball;
+    for (const witness::Kink* kink : large_kinks()) {
       if (done_()) {
         return;
       }
-      const Vector near = round_ % 2 == 0 && leader_.x.size() > 0 && !terrain_.region.sphere()
-                              ? leader_.x
-                              : terrain_.region.sample(random_);
-      try_point(probe_kink(terrain_, terrain_.kinks[k], near), {});
+      const bool by_leader = round_ % 2 == 0 && !record_.leaders().empty() && !region.sphere();
+      const Vector near = by_leader ? record_.leaders()[0].x : region.sample(random_);
+      try_point(probe_kink(terrain_, *kink, near));
+      if (round) {
+        try_point(probe_overlap(terrain_, *kink, near));
+      }
     }
   }
 
-  void try_point(const Vector& point, const Vector& guess) {
-    if (done_() || !point.allFinite()) {
+  // The largest in the first round, and later a draw that favours them.
+  std::vector<const witness::Kink*> large_kinks() {
+    std::vector<std::pair<double, const witness::Kink*>> ranked;
+    for (const witness::Kink& kink : terrain_.kinks) {
+      const double row =
+          terrain_.norm == Norm::l2
+              ? terrain_.row_lengths[kink.ridge]
+              : witness::length(terrain_.form.rows.row(kink.ridge), witness::dual(terrain_.norm));
+      const double size = row * std::abs(kink.jump) * terrain_.output_lengths[kink.ridge];
+      if (size > 0.2 * best().slope) {
+        ranked.emplace_back(round_ == 0 ? -size : -size * random_.uniform(), &kink);
+      }
+    }
+    std::ranges::sort(ranked);
+    ranked.resize(std::min<std::size_t>(ranked.size(), terrain_.passes(3e4 * effort(), 4, 100)));
+    std::vector<const witness::Kink*> kinks(ranked.size());
+    std::ranges::transform(ranked, kinks.begin(), [](const auto& entry) { return entry.second; });
+    return kinks;
+  }
+
+  void try_point(const Vector& point) {
+    if (point.size() == 0 || !point.allFinite()) {
       return;
     }
-    const double floor = (terrain_.region.sphere() ? 0.7 : 0.95) * best_.slope;
-    Spot spot = spot_at(terrain_, point, guess, floor);
+    const double floor = 0.95 * best().slope;
+    Spot spot = spot_at(terrain_, point, {}, floor);
     if (spot.value >= floor) {
-      polish(spot, 2e5 * effort());
-      climb_chords(spot);
+      polish(spot);
     }
   }
 
-  void polish(Spot& spot, double work) {
-    if (terrain_.any_smooth) {
-      climb_smooth(terrain_, spot, terrain_.passes(20 * work, work > 0 ? 20 : 4, 2000));
-    }
-    if (!chart_ || !chart_->free()) {
-      cross_kinks(terrain_, spot, terrain_.passes(work, 0, 200));
-    }
-    if (terrain_.region.sphere()) {
-      slide_on_sphere(terrain_, spot, terrain_.passes(10 * work, 3, 200));
-    }
-    if (spot.value > best_.slope * (1 + 1e-11)) {
-      keep_if_steeper(pair_around(terrain_, spot));
-    }
-    // A cell too thin to hold a pair is no place to search from.
-    if (spot.value > leader_.value && spot.value < 1.001 * best_.slope) {
-      leader_ = spot;
-    }
-  }
-
-  void climb_chords(const Spot& spot) {
+  void polish(Spot& spot) {
+    const bool unhelpful = chart_ && (chart_->free() || can_walk()) && !terrain_.any_smooth;
+    record_.polish_and_note(spot, unhelpful ? 0 : kPolishWork * effort());
     if (terrain_.region.sphere() && terrain_.metric == Metric::chord && !done_()) {
-      const double half_angle = 0.1 + random_.uniform();
-      keep_if_steeper(
-          climb_chord(terrain_, spot, half_angle, terrain_.passes(1e6 * effort(), 10, 1000)));
-    }
-  }
-
-  void keep_if_steeper(witness::SteepPair pair) {
-    if (pair.slope > best_.slope) {
-      best_ = std::move(pair);
+      record_.note(
+          climb_chord(terrain_, spot, between(0.1, 1.2),
+                      terrain_.passes(1e6 * effort(), 10, 100 * static_cast<int>(effort()))));
     }
   }
 
   witness::Terrain terrain_;
+  witness::Record record_;
   std::optional<witness::Chart> chart_;  ///< made by the first round
   Random random_;
-  Matrix hint_p_;
-  Matrix hint_q_;
+  FloatMatrix hint_p_;
+  FloatMatrix hint_q_;
   int round_ = 0;
-  std::function<bool()> done_;  ///< set during a round
-  Spot leader_;                 ///< the steepest point so far
-  witness::SteepPair best_;
+  std::function<bool()> done_;  ///< of the current round
 };
 
 WitnessSearch::WitnessSearch(const RidgeForm& form, Norm norm, Metric metric, std::uint64_t seed)

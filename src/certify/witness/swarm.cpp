@@ -68,7 +68,7 @@ float make_steepest(Eigen::Ref<Eigen::RowVectorXf> row, Norm norm) {
 // Every matrix has one row for each run.
 class Swarm {
  public:
-  Swarm(const Terrain& terrain, const Chart& chart, const std::vector<Start>& starts,
+  Swarm(const Terrain& terrain, const Chart& chart, const std::vector<Start>& starts, double echo,
         Random& random)
       : terrain_(terrain),
         chart_(chart),
@@ -76,6 +76,7 @@ class Swarm {
         runs_(std::ssize(starts)),
         ridges_(terrain.form.size()),
         inputs_(terrain.form.input_count()),
+        echo_(static_cast<float>(echo)),
         noise_(kNoiseTable + std::max(inputs_ + 1, terrain.form.output_count())),
         positions_(runs_, inputs_ + 1),
         velocities_(FloatMatrix::Zero(runs_, inputs_ + 1)),
@@ -166,7 +167,7 @@ class Swarm {
   void weigh(Index run) {
     const bool echoes = terrain_.norm == Norm::l2 && values_[run] > 0 && chart_.later_kinks.empty();
     weigh_ridges(&scratch_(run, 0), &along_p_(run, 0), &along_q_(run, 0), &slopes_(run, 0),
-                 chart_.middle_slopes.data(), ridges_, echoes ? 1 / values_[run] : 0);
+                 chart_.middle_slopes.data(), ridges_, echoes ? echo_ / values_[run] : 0);
   }
 
   void set_slopes(float sharpness) {
@@ -244,7 +245,7 @@ class Swarm {
     }
     multiply_entries(slopes_.data(), scratch_.data(), heights_.data(), scratch_.size());
     multiply(View<float>(gradients_), slopes_, chart_.planes());
-    const float stride = 0.3 * std::pow(width, 1);
+    const float stride = 0.2 * width;
     for (Index run = 0; run < runs_; ++run) {
       finish_gradient(run);
       const float size = gradients_.row(run).norm() / std::sqrt(static_cast<float>(inputs_));
@@ -309,6 +310,7 @@ class Swarm {
   Index runs_;
   Index ridges_;
   Index inputs_;
+  float echo_;
   float sharpness_ = 1;
   FloatVector noise_;  ///< drawn once, and read from random places
   FloatMatrix positions_;
@@ -332,16 +334,15 @@ class Swarm {
 std::vector<Finish> anneal(const Terrain& terrain, const Chart& chart,
                            const std::vector<Start>& starts, const Schedule& schedule, int keep,
                            Random& random, const std::function<bool()>& stop) {
-  Swarm swarm(terrain, chart, starts, random);
-  // Holding p and q at first keeps the runs apart, and lets a position catch up with a hint.
-  const int held_steps = chart.free() ? 0 : static_cast<int>(schedule.steps * 0.1);
+  Swarm swarm(terrain, chart, starts, schedule.echo, random);
+  const int held_steps = chart.free() ? 0 : static_cast<int>(schedule.steps * schedule.hold);
   for (int step = 0; step < schedule.steps; ++step) {
     if (stop()) {
       return {};
     }
     const double progress = (step + 1.0) / schedule.steps;
-    const double width = schedule.first_width * std::pow(schedule.last_width / schedule.first_width,
-                                                         std::pow(progress, 1));
+    const double width =
+        schedule.first_width * std::pow(schedule.last_width / schedule.first_width, progress);
     swarm.step(static_cast<float>(width), static_cast<float>(schedule.noise * (1 - progress)),
                step >= held_steps);
   }

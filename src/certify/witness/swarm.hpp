@@ -22,6 +22,12 @@ struct Schedule {
   double last_width;
   /// The random part of a step, relative to the gradient's part.
   double noise;
+  /// The share of the steps for which p and q are held. That keeps the runs apart, and lets a
+  /// position catch up with a hint.
+  double hold;
+  /// How much of what a ridge's own slope adds to q is left out of its worth. At 1 the worth is
+  /// that of flipping it alone; more shakes a run out of shallow maxima.
+  double echo;
 };
 
 struct Finish {
