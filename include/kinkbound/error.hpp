@@ -16,4 +16,10 @@ class CertificateRejected : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// `RunControl::stop` ended a call that has no partial answer to give.
+class Interrupted : public std::runtime_error {
+ public:
+  Interrupted() : std::runtime_error("interrupted") {}
+};
+
 }  // namespace kinkbound

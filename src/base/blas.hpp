@@ -10,6 +10,10 @@ using MatrixOf = Eigen::Matrix<T, -1, -1, Eigen::RowMajor | Eigen::DontAlign>;
 using FloatMatrix = MatrixOf<float>;
 using FloatVector = Eigen::Matrix<float, -1, 1, Eigen::ColMajor | Eigen::DontAlign>;
 
+template <typename M, typename T>
+concept RowMajorOf = std::remove_cvref_t<M>::IsRowMajor != 0 &&
+                     std::is_same_v<const typename std::remove_cvref_t<M>::Scalar, const T>;
+
 /// A block of a row-major matrix, perhaps read as its transpose.
 template <typename T>
 struct View {
@@ -21,8 +25,8 @@ struct View {
 
   View(T* first, Index row_count, Index col_count, Index row_stride)
       : data(first), rows(row_count), cols(col_count), stride(row_stride) {}
-  template <typename M>
-  requires(std::remove_cvref_t<M>::IsRowMajor != 0) View(M&& matrix)  // NOLINT: implicit by design
+  template <RowMajorOf<T> M>
+  View(M&& matrix)  // NOLINT: implicit by design
       : View(matrix.data(), matrix.rows(), matrix.cols(), matrix.outerStride()) {}
 
   [[nodiscard]] View t() const {

@@ -1,0 +1,107 @@
+#include "base/narrow.hpp"
+
+#include <algorithm>
+
+#include "base/parallel.hpp"
+#include "base/simd.hpp"
+
+namespace kinkbound {
+namespace {
+
+// Keeps the rows of a transposed factor in the first-level cache.
+constexpr Index kDepthBlock = 64;
+constexpr Index kMostFloatColumns = 16;
+constexpr Index kMostDoubleColumns = 32;
+constexpr Index kLeastSharedWork = Index{1} << 23;
+
+template <typename T, int kRows>
+[[gnu::always_inline]] inline void narrow_tile(T* c, Index c_stride, const T* a, Index row_step,
+                                               Index depth_step, const T* b, Index b_stride,
+                                               Index depth, bool add) {
+  using Lanes [[gnu::vector_size(32), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
+  constexpr int kWidth = 32 / sizeof(T);
+  constexpr int kParts = kLanes / kWidth;
+  Lanes sums[kRows][kParts] = {};
+  for (Index l = 0; l < depth; ++l, a += depth_step, b += b_stride) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kRows; ++i) {
+#pragma GCC unroll 2
+      for (int part = 0; part < kParts; ++part) {
+        sums[i][part] += a[i * row_step] * reinterpret_cast<const Lanes*>(b)[part];
+      }
+    }
+  }
+#pragma GCC unroll 8
+  for (int i = 0; i < kRows; ++i) {
+#pragma GCC unroll 2
+    for (int part = 0; part < kParts; ++part) {
+      Lanes& target = reinterpret_cast<Lanes*>(c + i * c_stride)[part];
+      target = add ? target + sums[i][part] : sums[i][part];
+    }
+  }
+}
+
+template <typename T>
+[[gnu::always_inline]] inline void narrow_tiles(const View<T>& c, const View<const T>& a,
+                                                const View<const T>& b, bool add) {
+  constexpr int kTall = 32 / sizeof(T);
+  const Index row_step = a.transposed ? 1 : a.stride;
+  const Index depth_step = a.transposed ? a.stride : 1;
+  const Index block = a.transposed ? kDepthBlock : a.cols + 1;
+  for (Index first = 0; first == 0 || first < a.cols; first += block, add = true) {
+    const Index depth = std::min(block, a.cols - first);
+    for (Index row = 0; row < c.rows;) {
+      const Index left = c.rows - row;
+      const T* from = a.data + row * row_step + first * depth_step;
+      for (Index col = 0; col < c.cols; col += kLanes) {
+        T* to = c.data + row * c.stride + col;
+        const T* by = b.data + first * b.stride + col;
+        if (left >= kTall) {
+          narrow_tile<T, kTall>(to, c.stride, from, row_step, depth_step, by, b.stride, depth, add);
+        } else if (left >= 2) {
+          narrow_tile<T, 2>(to, c.stride, from, row_step, depth_step, by, b.stride, depth, add);
+        } else {
+          narrow_tile<T, 1>(to, c.stride, from, row_step, depth_step, by, b.stride, depth, add);
+        }
+      }
+      row += left >= kTall ? kTall : std::min<Index>(left, 2);
+    }
+  }
+}
+
+KINKBOUND_VECTORISED void narrow_kernel(const View<float>& c, const View<const float>& a,
+                                        const View<const float>& b, bool add) {
+  narrow_tiles(c, a, b, add);
+}
+
+KINKBOUND_VECTORISED void narrow_kernel(const View<double>& c, const View<const double>& a,
+                                        const View<const double>& b, bool add) {
+  narrow_tiles(c, a, b, add);
+}
+
+template <typename T>
+void narrow_or_blas(const View<T>& c, const View<const T>& a, const View<const T>& b, bool add,
+                    Index most_columns) {
+  const Index work = c.rows * c.cols * a.cols;
+  if (c.cols > most_columns) {
+    multiply(c, a, b, 1, add ? 1 : 0);
+  } else if (work < kLeastSharedWork) {
+    narrow_kernel(c, a, b, add);
+  } else {
+    parallel_ranges(c.rows, static_cast<double>(work) / kLanes, [&](Index begin, Index end) {
+      narrow_kernel(c.row_range(begin, end), a.row_range(begin, end), b, add);
+    });
+  }
+}
+
+}  // namespace
+
+void narrow_multiply(View<float> c, View<const float> a, View<const float> b, bool add) {
+  narrow_or_blas(c, a, b, add, kMostFloatColumns);
+}
+
+void narrow_multiply(View<double> c, View<const double> a, View<const double> b, bool add) {
+  narrow_or_blas(c, a, b, add, kMostDoubleColumns);
+}
+
+}  // namespace kinkbound

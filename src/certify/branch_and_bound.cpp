@@ -1,0 +1,129 @@
+#include "certify/branch_and_bound.hpp"
+
+#include <fmt/core.h>
+
+#include "base/parallel.hpp"
+#include "certify/sphere_claims.hpp"
+
+namespace kinkbound {
+namespace {
+
+/// The cone tree has no bound until it has visited every cell, which succeeds only if they are few.
+constexpr double kConeShare = 0.25;
+
+}  // namespace
+
+BranchAndBound::BranchAndBound(proof::Checker& checker, Incumbent& incumbent,
+                               const CertifyOptions& options, Watch& watch,
+                               std::vector<OpenNode> roots)
+    : checker_(checker),
+      incumbent_(incumbent),
+      options_(options),
+      watch_(watch),
+      frontier_(incumbent),
+      cone_frontier_(incumbent),
+      has_cone_(checker.tasks().back().goal == proof::Goal::cone),
+      start_(watch.seconds()),
+      next_exploration_(3 * start_) {
+  for (OpenNode& root : roots) {
+    frontier_.add(std::move(root));
+  }
+  if (has_cone_) {
+    checker.set_cone_level(cone_level(checker.form(), incumbent.point()));
+    cone_frontier_.add({proof::kUnproved, checker.root(checker.tasks().size() - 1),
+                        &checker.tasks().back(), std::make_shared<const LowRank>()});
+  }
+  for (int thread = 0; thread < ThreadBudget::current(); ++thread) {
+    cursors_.push_back(&checker.new_cursor());
+  }
+}
+
+Status BranchAndBound::run() {
+  parallel_for(std::ssize(cursors_), [&](Index thread) {
+    try {
+      work(thread);
+    } catch (...) {
+      failed_ = true;
+      throw;
+    }
+  });
+  if (watch_.stopped()) {
+    return Status::interrupted;
+  }
+  if (done()) {
+    return Status::stalled;
+  }
+  return watch_.seconds() >= options_.time_limit ? Status::time_limit : Status::memory_limit;
+}
+
+bool BranchAndBound::must_stop() {
+  return watch_.stopped() || failed_ || incumbent_.refuted() ||
+         watch_.seconds() >= options_.time_limit;
+}
+
+double BranchAndBound::upper() {
+  return has_cone_ ? std::min(frontier_.bound(), cone_frontier_.bound()) : frontier_.bound();
+}
+
+bool BranchAndBound::done() {
+  return (frontier_.finished() && cone_frontier_.finished()) ||
+         (has_cone_ && upper() <= incumbent_.target());
+}
+
+Frontier& BranchAndBound::next_frontier() {
+  if (!has_cone_ || cone_frontier_.finished()) {
+    return frontier_;
+  }
+  const double spent = (watch_.seconds() - start_) * static_cast<double>(cursors_.size());
+  return frontier_.finished() || cone_seconds_ < kConeShare * spent ? cone_frontier_ : frontier_;
+}
+
+// A steeper witness lowers the work of every node, so the witness search keeps a share of one
+// thread, which shrinks while it brings nothing.
+void BranchAndBound::explore_if_due() {
+  const double begin = watch_.seconds();
+  if (begin >= next_exploration_) {
+    const bool improved = incumbent_.explore(upper(), [&] { return must_stop(); });
+    fruitless_explorations_ = improved ? 0 : fruitless_explorations_ + 1;
+    const double end = watch_.seconds();
+    next_exploration_ = end + (end - begin) * (2 + std::min(fruitless_explorations_, 18));
+  }
+}
+
+void BranchAndBound::work(size_t thread) {
+  Explorer explorer(*cursors_[thread], incumbent_, [&] {
+    watch_.report([&] {
+      return fmt::format("{:.7g} <= L <= {:.7g}, {} nodes, {:.1f} s",
+                         incumbent_.lower() * (1 - 1e-6), checker_.true_scale(upper()) * (1 + 1e-6),
+                         nodes(), watch_.seconds());
+    });
+    return must_stop();
+  });
+  Frontier::Batch batch;
+  Expansion expansion;
+  while (!must_stop() && !done() &&
+         tree_bytes_ + frontier_.bytes() + cone_frontier_.bytes() < options_.memory_limit) {
+    if (thread == 0) {
+      explore_if_due();
+    }
+    Frontier& frontier = next_frontier();
+    const double begin = watch_.seconds();
+    if (!frontier.take(batch, begin - start_, options_.time_limit - begin)) {
+      continue;
+    }
+    const std::int64_t bytes_before = explorer.tree_bytes();
+    expansion.open.clear();
+    expansion.nodes = 0;
+    expansion.stalled = 0;
+    for (const OpenNode& open : batch.nodes) {
+      explorer.expand(open, batch.threshold, batch.settled, batch.most_nodes, expansion);
+    }
+    frontier.give_back(batch, expansion);
+    tree_bytes_ += explorer.tree_bytes() - bytes_before;
+    if (&frontier == &cone_frontier_) {
+      cone_seconds_ += watch_.seconds() - begin;
+    }
+  }
+}
+
+}  // namespace kinkbound

@@ -1,0 +1,249 @@
+#include "certify/explorer.hpp"
+
+#include <algorithm>
+
+#include "certify/branching.hpp"
+#include "certify/knob.hpp"
+#include "certify/root_bound.hpp"
+#include "certify/sphere_claims.hpp"
+
+namespace kinkbound {
+namespace {
+
+using proof::Claim;
+using proof::Split;
+
+constexpr size_t kDeepestRecursion = 1000;
+/// Below this many entries in the factors, solving afresh is cheaper than storing a warm start.
+constexpr Index kLeastEntriesToKeepWarm = 4000;
+constexpr double kTightest = 1e-13;
+
+}  // namespace
+
+Explorer::Explorer(proof::Cursor& cursor, Incumbent& incumbent, std::function<bool()> stop)
+    : cursor_(cursor),
+      incumbent_(incumbent),
+      stop_(std::move(stop)),
+      cell_(cursor.region(), stop_),
+      points_(1) {}
+
+void Explorer::expand(const OpenNode& open, double threshold, double settled,
+                      std::int64_t most_nodes, Expansion& expansion) {
+  open_ = &open;
+  threshold_ = threshold;
+  settled_ = settled;
+  most_nodes_ = expansion.nodes + most_nodes;
+  expansion_ = &expansion;
+  cursor_.seek(*open.task, open.node);
+  points_[0] = *open.warm_start;
+  if (!is_empty(cell_.rebuild())) {
+    visit(0);
+  }
+}
+
+bool Explorer::is_empty(Cell::Verdict verdict) {
+  claim_.reset(Claim::Kind::empty);
+  if (verdict == Cell::Verdict::empty) {
+    claim_.multipliers = cell_.multipliers();
+  }
+  // On the sphere a box inside it is empty with no multipliers.
+  const bool may_be_empty =
+      verdict == Cell::Verdict::empty || cursor_.task().goal == proof::Goal::tangential;
+  if (may_be_empty && cursor_.prove(claim_, 0)) {
+    return true;
+  }
+  if (verdict != Cell::Verdict::inhabited) {
+    cell_.ignore_last();
+  }
+  return false;
+}
+
+void Explorer::visit(size_t level) {  // NOLINT(misc-no-recursion): bounded by kDeepestRecursion
+  int implied = 0;
+  while (true) {
+    if (expansion_->nodes >= most_nodes_ || level >= kDeepestRecursion || stop_()) {
+      leave_open(level);
+      break;
+    }
+    ++expansion_->nodes;
+    if (!on_cone() && prove_by_relaxation(level)) {
+      leave_open(level);
+      break;
+    }
+    std::optional<Split> split =
+        on_cone() ? std::nullopt : profitable_box_split(cursor_.region(), relaxation_);
+    if (!split) {
+      rank_candidates();
+      if (const int fixed = fix_implied_sides(); fixed > 0) {
+        implied += fixed;
+        continue;
+      }
+      split = choose_split();
+    }
+    if (split && cursor_.region().depth() + 1 < proof::kDeepestSplit) {
+      branch(*split, level);
+    } else {
+      give_up();
+    }
+    break;
+  }
+  for (; implied > 0; --implied) {
+    cursor_.ascend(settled_);
+  }
+}
+
+void Explorer::branch(const Split& split, size_t level) {  // NOLINT(misc-no-recursion)
+  points_.resize(std::max(points_.size(), level + 2));
+  cursor_.split(split);
+  for (const int side : {0, 1}) {
+    cursor_.descend(side);
+    if (!is_empty(cell_.push(split))) {
+      points_[level + 1] = points_[level];
+      visit(level + 1);
+    }
+    cell_.pop();
+    cursor_.ascend(settled_);
+  }
+}
+
+// The value only rises, so once it passes the threshold the node must be split. Until then a proof
+// is tried whenever the value's gain is small beside the room that is left.
+bool Explorer::prove_by_relaxation(size_t level) {
+  const int kLeastSteps = KNOB(KB_MINSTEPS, 2);
+  const int kMostSteps = KNOB(KB_MAXSTEPS, 60);
+  const double kFirstPatience = KNOB(KB_PATIENCE, 20);
+  const double kRoomShare = KNOB(KB_ROOM, 0.5);
+  relaxation_.start(cursor_.task().factors, cursor_.region(), points_[level]);
+  value_ = 0;
+  double patience = kFirstPatience;
+  int attempts = 0;
+  bool proved = false;
+  for (int step = 1; step <= kMostSteps && !proved && attempts < KNOB(KB_ATTEMPTS, 4); ++step) {
+    const double before = value_;
+    value_ = std::max(value_, relaxation_.step());
+    const double room = threshold() - value_;
+    if (room < 0 ? step >= kLeastSteps : (step % 8 == 0 && stop_())) {
+      break;
+    }
+    const double goal = attempts > 0 ? threshold() : std::max(target(), value_ + kRoomShare * room);
+    if (room > 0 && (value_ - before) * patience < goal - value_) {
+      relaxation_.propose(claim_);
+      claim_.bound = goal;
+      proved = cursor_.prove(claim_, goal);
+      patience *= KNOB(KB_BACKOFF, 6);
+      ++attempts;
+    }
+  }
+  relaxation_.save(points_[level]);
+  if (!proved && relaxation_.free_ridges().empty()) {
+    proved = prove_single_cell();
+  }
+  return proved || (cursor_.task().goal == proof::Goal::tangential &&
+                    prove_tangential(cursor_, cell_, relaxation_, value_, threshold()));
+}
+
+// The Jacobian is known here, and it is steep: the cell should raise the lower end.
+bool Explorer::prove_single_cell() {
+  if (const std::optional<Vector> point = cell_.inner_point()) {
+    incumbent_.offer(*point);
+  }
+  claim_.reset(Claim::Kind::triangle);
+  if (cursor_.prove(claim_, threshold())) {
+    return true;
+  }
+  relaxation_.propose(claim_);
+  claim_.bound = target();
+  return cursor_.prove(claim_, threshold());
+}
+
+void Explorer::rank_candidates() {
+  const proof::Region& region = cursor_.region();
+  candidates_.clear();
+  if (on_cone()) {
+    for (Index j = 0; j < region.form().size(); ++j) {
+      if (const std::optional<Split> split = split_of_ridge(region, j)) {
+        candidates_.push_back({0, *split, 1 - cell_.side_of_point(*split), false});
+      }
+    }
+    return;
+  }
+  const std::span<const Index> free = relaxation_.free_ridges();
+  for (Index i = 0; i < std::ssize(free); ++i) {
+    if (const std::optional<Split> split = split_of_ridge(region, free[i])) {
+      const float lean = relaxation_.lean(i);
+      const bool kinked = split->kind == Split::Kind::kink;
+      const int side = kinked ? steeper_side(region.form(), *split) ^ (lean < 0 ? 1 : 0) : 0;
+      float score = relaxation_.stake(i) * (1 - KNOB(KB_LEAN, 0) * std::abs(lean));
+      const bool agrees = !kinked || cell_.side_of_point(*split) == side;
+      if (!agrees) score *= KNOB(KB_DISAGREE, 1);
+      candidates_.push_back({score, *split, side, agrees});
+    }
+  }
+  std::ranges::sort(candidates_, std::greater(), &Candidate::score);
+}
+
+// A ridge whose favoured side misses the cell lowers the bound by all of its stake, at no cost in
+// nodes. Probing goes on at a depth only while it pays there.
+int Explorer::fix_implied_sides() {
+  const size_t depth = cursor_.region().depth();
+  probe_record_.resize(std::max(probe_record_.size(), depth + 1));
+  auto& [tries, hits] = probe_record_[depth];
+  int fixed = 0;
+  int probes = 0;
+  for (auto candidate = candidates_.begin(); candidate != candidates_.end(); ++candidate) {
+    if (candidate->seen_on_both_sides) {
+      continue;
+    }
+    if (tries > 20 + hits * KNOB(KB_RATE, 30) || ++probes > KNOB(KB_PROBES, 100) || stop_()) {
+      tries -= 0.1;
+      break;
+    }
+    ++tries;
+    const Cell::Verdict verdict = cell_.probe(candidate->split, candidate->favoured_side);
+    if (verdict == Cell::Verdict::inhabited) {
+      for (auto later = candidate + 1; later != candidates_.end(); ++later) {
+        later->seen_on_both_sides =
+            later->seen_on_both_sides || cell_.side_of_probe(later->split) == later->favoured_side;
+      }
+    } else if (verdict == Cell::Verdict::empty) {
+      claim_.reset(Claim::Kind::empty);
+      claim_.multipliers = cell_.multipliers();
+      if (cursor_.rule_out(candidate->split, candidate->favoured_side, claim_)) {
+        ++hits;
+        ++fixed;
+      }
+    }
+  }
+  return fixed;
+}
+
+std::optional<Split> Explorer::choose_split() const {
+  if (!candidates_.empty()) {
+    return candidates_.front().split;
+  }
+  return cursor_.task().goal == proof::Goal::tangential ? longest_side_split(cursor_.region())
+                                                        : std::nullopt;
+}
+
+void Explorer::give_up() {
+  if (on_cone()) {
+    prove_cone(cursor_, cell_);
+  } else {
+    relaxation_.propose(claim_);
+    prove_tightly(cursor_, claim_, threshold(), kTightest);
+  }
+  expansion_->stalled = std::max(expansion_->stalled, std::min(cursor_.bound(), open_->bound));
+}
+
+void Explorer::leave_open(size_t level) {
+  const double bound = std::min(cursor_.bound(), open_->bound);
+  if (bound > target()) {
+    const proof::Factors& factors = cursor_.task().factors;
+    const bool large = !on_cone() && factors.a->size() >= kLeastEntriesToKeepWarm;
+    expansion_->open.push_back(
+        {bound, cursor_.node(), open_->task,
+         large ? std::make_shared<const LowRank>(points_[level]) : open_->warm_start, large});
+  }
+}
+
+}  // namespace kinkbound

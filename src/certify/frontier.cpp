@@ -1,0 +1,90 @@
+#include "certify/frontier.hpp"
+
+#include <algorithm>
+#include "certify/knob.hpp"
+
+namespace kinkbound {
+namespace {
+
+constexpr size_t kLargestBatch = 16;
+constexpr size_t kLeavesPerBatchEntry = 512;
+constexpr std::int64_t kLeastNodeBudget = 16;
+constexpr std::int64_t kMostNodeBudget = 4096;
+
+std::int64_t bytes_held(const OpenNode& open) {
+  const Index floats = open.warm_start->q.size() + open.warm_start->p.size();
+  return static_cast<std::int64_t>(sizeof open + (open.owns_start ? floats * sizeof(float) : 0));
+}
+
+}  // namespace
+
+void Frontier::push(OpenNode open) {
+  bytes_ += bytes_held(open);
+  heap_.push_back(std::move(open));
+  std::push_heap(heap_.begin(), heap_.end());
+}
+
+void Frontier::add(OpenNode open) {
+  const std::lock_guard lock(mutex_);
+  push(std::move(open));
+}
+
+bool Frontier::take(Batch& batch, double seconds, double seconds_left) {
+  std::unique_lock lock(mutex_);
+  // The next pass is planned from this one's cost, so this one must be over.
+  const auto ready = [&] {
+    return has_work() && (heap_.front().bound > threshold_ || busy_.empty());
+  };
+  if (!ready() && (busy_.empty() || !changed_.wait_for(lock, std::chrono::milliseconds(2),
+                                                       [&] { return ready() || busy_.empty(); }))) {
+    return false;
+  }
+  if (!ready()) {
+    return false;
+  }
+  if (heap_.front().bound <= threshold_) {
+    threshold_ = schedule_.next_threshold(
+        {heap_.front().bound, settled(), static_cast<double>(nodes_), seconds, seconds_left});
+    if (KNOB(KB_TRACE, 0))
+      fprintf(stderr, "pass t=%.3f nodes=%ld open=%zu gap=%.5f next=%.5f\n", seconds, (long)nodes_,
+              heap_.size(), heap_.front().bound / settled() - 1, threshold_ / settled() - 1);
+    changed_.notify_all();
+  }
+  batch.threshold = threshold_;
+  batch.settled = settled();
+  batch.most_nodes = std::clamp<std::int64_t>(nodes_ / 16, kLeastNodeBudget, kMostNodeBudget);
+  batch.nodes.clear();
+  const size_t count = std::min(heap_.size() / kLeavesPerBatchEntry + 1, kLargestBatch);
+  do {
+    std::pop_heap(heap_.begin(), heap_.end());
+    bytes_ -= bytes_held(heap_.back());
+    batch.nodes.push_back(std::move(heap_.back()));
+    heap_.pop_back();
+  } while (batch.nodes.size() < count && has_work() && heap_.front().bound > threshold_);
+  busy_.insert(batch.nodes.front().bound);
+  return true;
+}
+
+void Frontier::give_back(const Batch& batch, Expansion& expansion) {
+  const std::lock_guard lock(mutex_);
+  for (OpenNode& open : expansion.open) {
+    push(std::move(open));
+  }
+  stalled_ = std::max(stalled_, expansion.stalled);
+  nodes_ += expansion.nodes;
+  busy_.erase(busy_.find(batch.nodes.front().bound));
+  changed_.notify_all();
+}
+
+bool Frontier::finished() {
+  const std::lock_guard lock(mutex_);
+  return busy_.empty() && !has_work();
+}
+
+double Frontier::bound() {
+  const std::lock_guard lock(mutex_);
+  return std::max(
+      {settled(), heap_.empty() ? 0 : heap_.front().bound, busy_.empty() ? 0 : *busy_.rbegin()});
+}
+
+}  // namespace kinkbound

@@ -1,0 +1,56 @@
+// The open leaves of the trees, handed out to the threads by falling bound.
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <set>
+
+#include "certify/explorer.hpp"
+#include "certify/schedule.hpp"
+
+namespace kinkbound {
+
+class Frontier {
+ public:
+  struct Batch {
+    std::vector<OpenNode> nodes;
+    double threshold = 0;
+    /// Leaves at most this are finished.
+    double settled = 0;
+    std::int64_t most_nodes = 0;
+  };
+
+  explicit Frontier(const Incumbent& incumbent) : incumbent_(incumbent) {}
+
+  void add(OpenNode open);
+  /// Fills `batch` with the next leaves. If there are none it waits a moment, and returns false.
+  bool take(Batch& batch, double seconds, double seconds_left);
+  /// Every batch taken comes back, as the sum of its expansions.
+  void give_back(const Batch& batch, Expansion& expansion);
+
+  /// No leaf is being expanded, and none is left whose splitting could help.
+  [[nodiscard]] bool finished();
+  /// The proved bound of all the trees here, or the target if that is larger.
+  [[nodiscard]] double bound();
+  [[nodiscard]] std::int64_t nodes() const { return nodes_; }
+  [[nodiscard]] std::int64_t bytes() const { return bytes_; }
+
+ private:
+  [[nodiscard]] double settled() const { return std::max(stalled_, incumbent_.target()); }
+  [[nodiscard]] bool has_work() const { return !heap_.empty() && heap_.front().bound > settled(); }
+  void push(OpenNode open);
+
+  const Incumbent& incumbent_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<OpenNode> heap_;
+  /// The largest bound of each batch that is out.
+  std::multiset<double> busy_;
+  Schedule schedule_;
+  double threshold_ = proof::kUnproved;
+  double stalled_ = 0;
+  std::atomic<std::int64_t> nodes_ = 0;
+  std::atomic<std::int64_t> bytes_ = 0;
+};
+
+}  // namespace kinkbound

@@ -1,0 +1,37 @@
+#include "certify/schedule.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "certify/knob.hpp"
+
+namespace kinkbound {
+
+double Schedule::next_threshold(const Progress& progress) {
+  constexpr double kFirstShare = 1.0 / 16;
+  constexpr double kLeastGrowth = 1.1;
+  const double kMostGrowth = KNOB(KB_GROWTH, 6);
+  constexpr double kShareOfTimeLeft = 0.7;
+  constexpr double kMostStepGrowth = 2;
+  if (!std::isfinite(progress.bound)) {
+    return progress.target;
+  }
+  if (step_ == 0) {
+    step_ = kFirstShare * (progress.bound - progress.target);
+    threshold_ = progress.bound;
+  } else {
+    const double affordable = 1 + kShareOfTimeLeft * progress.seconds_left / progress.seconds;
+    const double wanted = std::log(std::clamp(affordable, kLeastGrowth, kMostGrowth));
+    const double seen = std::log((progress.nodes + 8) / (nodes_ + 8));
+    step_ *= std::min(wanted / std::max(seen, 1e-9), kMostStepGrowth);
+  }
+  nodes_ = progress.nodes;
+  threshold_ = std::min(threshold_, progress.bound) - std::max(step_, 1e-9 * progress.bound);
+  // A last pass that is much smaller than this one is not worth its overhead.
+  if (threshold_ < progress.target + step_ / 4) {
+    threshold_ = progress.target;
+  }
+  return threshold_;
+}
+
+}  // namespace kinkbound

@@ -1,0 +1,27 @@
+// The search runs in passes, each of which brings every leaf under a threshold. Work grows about
+// exponentially as the threshold falls, so the last pass predicts the next: it should be a few
+// times larger, so that little is redone, and should still end within the time limit.
+#pragma once
+
+namespace kinkbound {
+
+class Schedule {
+ public:
+  struct Progress {
+    /// The largest bound of any open leaf, which the last pass has brought under its threshold.
+    double bound;
+    double target;
+    double nodes;
+    double seconds;
+    double seconds_left;
+  };
+
+  double next_threshold(const Progress& progress);
+
+ private:
+  double threshold_ = 0;
+  double step_ = 0;
+  double nodes_ = 0;
+};
+
+}  // namespace kinkbound

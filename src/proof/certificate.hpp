@@ -1,0 +1,56 @@
+// The bytes of a certificate, as docs/certificates.md lays them out. Nothing read here is trusted.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "kinkbound/bracket.hpp"
+#include "kinkbound/network.hpp"
+#include "kinkbound/question.hpp"
+#include "proof/claim.hpp"
+
+namespace kinkbound::proof {
+
+struct CertificateHeader {
+  std::uint32_t fingerprint = 0;
+  Question question;
+  double lower = 0;
+  double upper = 0;
+  Witness witness;
+  /// If not empty, the one tree that follows is for the cone goal, at this level.
+  Vector cone_level;
+};
+
+/// Tells networks apart. No proof rests on it.
+std::uint32_t fingerprint(const Network& network);
+
+void write_header(const CertificateHeader& header, std::string& bytes);
+void write_split(const Split& split, std::string& bytes);
+void write_claim(const Claim& claim, double bound, std::string& bytes);
+/// Ends the file with its checksum.
+void seal(std::string& bytes);
+
+/// Throws CertificateRejected for damaged bytes, and InputError for another format or version.
+class CertificateReader {
+ public:
+  explicit CertificateReader(std::string_view bytes);
+
+  [[nodiscard]] const CertificateHeader& header() const { return header_; }
+  [[nodiscard]] bool at_end() const { return rest_.empty(); }
+  /// Reads the next node into one of the two, and returns true if it is a split.
+  bool read_node(Split& split, Claim& claim);
+
+ private:
+  template <typename T>
+  T read();
+  std::int32_t read_count();
+  template <typename List>
+  void read_list(List& list);
+  Domain read_domain();
+  Question read_question();
+
+  std::string_view rest_;
+  CertificateHeader header_;
+};
+
+}  // namespace kinkbound::proof

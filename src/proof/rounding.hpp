@@ -1,0 +1,47 @@
+// All proofs round to nearest and add a-priori error bounds, which hold for any order of summation
+// and with or without fused multiply-add.
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "kinkbound/matrix.hpp"
+
+namespace kinkbound::proof {
+
+constexpr double kUnproved = std::numeric_limits<double>::infinity();
+/// More than the error that underflow can add to any sum of products formed here.
+constexpr double kUnderflow = 1e-280;
+
+/// Bounds the relative error of a chain of `operations` roundings. It is twice the classical
+/// constant, which also pays for rounding in the error term that it multiplies.
+constexpr double chain_error(Index operations) {
+  return static_cast<double>(operations + 4) * 0x1p-52;
+}
+
+/// Beyond the exact result of the one operation that gave `rounded`.
+inline double above(double rounded) {
+  return std::isinf(rounded) && rounded < 0 ? std::numeric_limits<double>::lowest()
+                                            : rounded + (std::abs(rounded) * 0x1p-51 + 0x1p-1021);
+}
+inline double below(double rounded) { return -above(-rounded); }
+
+/// At least the Euclidean norm.
+inline double norm_above(const double* values, Index size) {
+  double sum = 0;
+  for (Index i = 0; i < size; ++i) {
+    sum += values[i] * values[i];
+  }
+  return std::sqrt(sum + kUnderflow) * (1 + chain_error(size));
+}
+
+/// At least the sum of the sizes.
+inline double sum_above(const double* values, Index size) {
+  double sum = 0;
+  for (Index i = 0; i < size; ++i) {
+    sum += std::abs(values[i]);
+  }
+  return sum * (1 + chain_error(size));
+}
+
+}  // namespace kinkbound::proof

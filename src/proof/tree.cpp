@@ -1,0 +1,136 @@
+#include "proof/tree.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+#include <utility>
+
+#include "proof/certificate.hpp"
+
+namespace kinkbound::proof {
+
+// The least bound b such that every path down from here meets a claim of at most b.
+double Node::subtree_bound() const {
+  double bound = 0;
+  std::vector<std::pair<const Node*, double>> pending{{this, kUnproved}};
+  while (!pending.empty()) {
+    const auto [node, inherited] = pending.back();
+    pending.pop_back();
+    const double own = std::min(inherited, node->bound_);
+    if (node->children_ == nullptr) {
+      bound = std::max(bound, own);
+    } else if (own > bound) {
+      pending.emplace_back(node->children_, own);
+      pending.emplace_back(node->children_ + 1, own);
+    }
+  }
+  return bound;
+}
+
+void Node::write(double bound, std::string& bytes) const {
+  std::vector<const Node*> pending{this};
+  while (!pending.empty()) {
+    const Node* node = pending.back();
+    pending.pop_back();
+    if (node->bound_ <= bound) {
+      std::uint32_t size = 0;
+      std::memcpy(&size, node->claim_, sizeof size);
+      bytes.append(node->claim_ + sizeof size, size);
+    } else {
+      write_split(node->split_, bytes);
+      pending.push_back(node->children_ + 1);
+      pending.push_back(node->children_);
+    }
+  }
+}
+
+void Cursor::seek(const Task& task, Node* node) {
+  wanted_path_.clear();
+  for (Node* step = node; step != nullptr; step = step->parent_) {
+    wanted_path_.push_back(step);
+  }
+  std::ranges::reverse(wanted_path_);
+  const auto shared = std::ranges::mismatch(path_, wanted_path_).in1 - path_.begin();
+  while (region_.depth() > std::max<Index>(shared - 1, 0)) {
+    region_.leave();
+  }
+  for (Index depth = region_.depth(); depth + 1 < std::ssize(wanted_path_); ++depth) {
+    const Node* parent = wanted_path_[depth];
+    region_.enter(parent->split_, static_cast<int>(wanted_path_[depth + 1] - parent->children_));
+  }
+  std::swap(path_, wanted_path_);
+  task_ = &task;
+  node_ = node;
+}
+
+void* Cursor::allocate(size_t size, size_t alignment) {
+  bytes_ += static_cast<std::int64_t>(size);
+  return memory_.allocate(size, alignment);
+}
+
+void Cursor::split(const Split& split) {
+  if (node_->children_ != nullptr || !region_.allows(split) || region_.depth() >= kDeepestSplit) {
+    throw std::logic_error("the search proposed a split that the region does not allow");
+  }
+  if (spare_pairs_.empty()) {
+    spare_pairs_.push_back(static_cast<Node*>(allocate(2 * sizeof(Node), alignof(Node))));
+  }
+  node_->split_ = split;
+  node_->children_ = spare_pairs_.back();
+  spare_pairs_.pop_back();
+  for (const int side : {0, 1}) {
+    std::construct_at(child(side))->parent_ = node_;
+  }
+}
+
+void Cursor::descend(int side) {
+  region_.enter(node_->split_, side);
+  node_ = child(side);
+  path_.push_back(node_);
+}
+
+void Cursor::ascend(double settled) {
+  region_.leave();
+  path_.pop_back();
+  node_ = node_->parent_;
+  const double bound = std::max(child(0)->bound_, child(1)->bound_);
+  if (!keep_claims_ && bound <= settled) {
+    node_->bound_ = std::min(node_->bound_, bound);
+    spare_pairs_.push_back(std::exchange(node_->children_, nullptr));
+  }
+}
+
+bool Cursor::prove(const Claim& claim, double wanted) {
+  const double bound = checker_.proved_bound(*task_, claim);
+  if (bound < node_->bound_) {
+    node_->bound_ = bound;
+    if (keep_claims_) {
+      encoded_.clear();
+      write_claim(claim, bound, encoded_);
+      const auto size = static_cast<std::uint32_t>(encoded_.size());
+      auto* stored = static_cast<char*>(allocate(sizeof size + size, 1));
+      std::memcpy(stored, &size, sizeof size);
+      encoded_.copy(stored + sizeof size, size);
+      node_->claim_ = stored;
+    }
+  }
+  return bound <= wanted && bound < kUnproved;
+}
+
+bool Cursor::rule_out(const Split& split, int side, const Claim& claim) {
+  if (region_.depth() + 1 >= kDeepestSplit) {
+    return false;
+  }
+  this->split(split);
+  descend(side);
+  const bool empty = prove(claim, 0);
+  ascend(-1);
+  if (empty) {
+    descend(1 - side);
+  } else {
+    spare_pairs_.push_back(std::exchange(node_->children_, nullptr));
+  }
+  return empty;
+}
+
+}  // namespace kinkbound::proof
