@@ -1,5 +1,6 @@
 #include "cli/shared_options.hpp"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -7,6 +8,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "base/parallel.hpp"
 #include "base/require.hpp"
 #include "cli/terminal.hpp"
 #include "report/text.hpp"
@@ -15,6 +17,21 @@ namespace kinkbound::cli {
 namespace {
 
 constexpr int kMostThreads = 1024;
+
+// OpenBLAS reserves 128 MB of addresses for each thread, and retries for ever if it cannot.
+void require_address_space(int threads) {
+  constexpr rlim_t kMegabytesPerThread = 192;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) {
+    return;
+  }
+  const ThreadBudget budget(threads);
+  const rlim_t megabytes = limit.rlim_cur >> 20U;
+  require(megabytes >= kMegabytesPerThread * ThreadBudget::current(),
+          "out of memory: 'ulimit -v' allows {} MB, but each thread needs {} MB; raise it, or "
+          "lower --threads",
+          megabytes, kMegabytesPerThread);
+}
 
 Vector center_from(const Arguments& arguments) {
   if (!arguments.has("--center")) {
@@ -111,9 +128,10 @@ Question question_from(const Arguments& arguments) {
 }
 
 RunControl run_control_from(const Arguments& arguments) {
-  return {.threads = static_cast<int>(arguments.integer("--threads", 0, kMostThreads).value_or(0)),
-          .stop = interrupted,
-          .progress = live_line()};
+  const auto threads =
+      static_cast<int>(arguments.integer("--threads", 0, kMostThreads).value_or(0));
+  require_address_space(threads);
+  return {.threads = threads, .stop = interrupted, .progress = live_line()};
 }
 
 void require_writable(const Arguments& arguments, std::string_view name,

@@ -1,5 +1,7 @@
 import re
+import resource
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -95,3 +97,16 @@ def test_a_full_disk_is_not_success(kinkbound):
         done = subprocess.run(kinkbound.line("--version"), stdout=full, stderr=subprocess.PIPE)
     assert done.returncode == 2
     assert b"standard output" in done.stderr
+
+
+def test_too_little_memory_is_refused(kinkbound, example):
+    if b"__asan_init" in Path(kinkbound.binary).read_bytes():
+        pytest.skip("AddressSanitizer cannot start under a limit on addresses")
+    done = subprocess.run(
+        kinkbound.line("certify", example),
+        capture_output=True,
+        timeout=120,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (150 << 20, 150 << 20)),
+    )
+    assert done.returncode == 2
+    assert b"out of memory" in done.stderr
