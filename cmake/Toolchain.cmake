@@ -8,14 +8,16 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -ftree-vectorize -DNDEBUG")
 
 find_program(CCACHE ccache)
 if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
 endif()
 
-add_compile_options(-Wall -Wextra -Wshadow -fno-math-errno -fno-semantic-interposition)
+add_compile_options(-Wall -Wextra -Wshadow -fno-semantic-interposition)
+# These change no result. They only say that nothing reads errno or the floating-point flags.
+add_compile_options(-fno-math-errno -fno-trapping-math)
 
 include(CheckLinkerFlag)
 foreach(linker lld mold)

@@ -71,6 +71,12 @@ std::optional<Split> profitable_box_split(const proof::Region& region,
   if (inputs > kMostBoxInputs || (form.kinks && region.constraint_count() > region.face_count())) {
     return std::nullopt;
   }
+  // No box, however small, is free of kinks that meet in a point.
+  const Index round = 2 * inputs;
+  if (region.boxed() && region.depth() >= round + region.charts_passed() &&
+      8 * region.recent_changes(round) < std::ssize(free)) {
+    return std::nullopt;
+  }
   double total = 0;
   double largest = 0;
   for (Index i = 0; i < std::ssize(free); ++i) {

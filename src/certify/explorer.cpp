@@ -18,6 +18,11 @@ constexpr size_t kDeepestRecursion = 1000;
 constexpr Index kLeastEntriesToKeepWarm = 4000;
 constexpr double kTightest = 1e-13;
 
+/// About how many steps of the relaxation take as long as one attempt at a proof.
+int steps_per_proof(const proof::Factors& factors, Index rank) {
+  return static_cast<int>(KNOB(KB_SPACE, 1) * (factors.a_size() + factors.b_size()) / (4 * rank));
+}
+
 }  // namespace
 
 Explorer::Explorer(proof::Cursor& cursor, Incumbent& incumbent, std::function<bool()> stop)
@@ -116,22 +121,25 @@ bool Explorer::prove_by_relaxation(size_t level) {
   relaxation_.start(cursor_.task().factors, cursor_.region(), points_[level]);
   value_ = 0;
   double patience = kFirstPatience;
+  const int spacing = steps_per_proof(cursor_.task().factors, points_[level].q.cols());
+  int next_attempt = relaxation_.free_ridges().empty() ? 0 : spacing;
   int attempts = 0;
   bool proved = false;
-  for (int step = 1; step <= kMostSteps && !proved && attempts < KNOB(KB_ATTEMPTS, 4); ++step) {
+  for (int step = 1; step <= kMostSteps + 4 * spacing && !proved && attempts < KNOB(KB_ATTEMPTS, 4); ++step) {
     const double before = value_;
     value_ = std::max(value_, relaxation_.step());
     const double room = threshold() - value_;
-    if (room < 0 ? step >= kLeastSteps : (step % 8 == 0 && stop_())) {
+    if (room < 0 ? step >= kLeastSteps + spacing / KNOB(KB_MINSP, 4) : (step % 8 == 0 && stop_())) {
       break;
     }
     const double goal = attempts > 0 ? threshold() : std::max(target(), value_ + kRoomShare * room);
-    if (room > 0 && (value_ - before) * patience < goal - value_) {
+    if (room > 0 && step >= next_attempt && (value_ - before) * patience < goal - value_) {
       relaxation_.propose(claim_);
       claim_.bound = goal;
       proved = cursor_.prove(claim_, goal);
       patience *= KNOB(KB_BACKOFF, 6);
       ++attempts;
+      next_attempt = step + spacing;
     }
   }
   relaxation_.save(points_[level]);

@@ -7,11 +7,11 @@
 namespace kinkbound {
 namespace {
 
-constexpr double kRootTolerance = 3e-4;
+constexpr double kRootTolerance = 5e-4;
 constexpr int kMostRootSteps = 1500;
 constexpr int kStepsPerCheck = 4;
 /// An attempt at a proof waits until the value gains less than this share of the tolerance a step.
-constexpr double kFirstPatience = 1.0 / 40;
+constexpr double kFirstPatience = 1e-3;
 constexpr int kAttemptsPerRank = 3;
 constexpr Index kLargestCheapProof = 128;
 
@@ -78,7 +78,7 @@ LowRank bound_root(proof::Cursor& cursor, Random& random, const std::function<bo
       break;
     }
     patience /= 3;
-    next_attempt = steps + steps / 5;
+    next_attempt = steps + steps / 3;
     const Index rank = point.q.cols();
     if (++attempts % kAttemptsPerRank == 0 && rank < sufficient_rank(factors)) {
       relaxation.save(point);
@@ -90,7 +90,7 @@ LowRank bound_root(proof::Cursor& cursor, Random& random, const std::function<bo
   }
   const bool cheap = factors.a_size() + factors.b_size() <= kLargestCheapProof;
   relaxation.propose(claim);
-  prove_tightly(cursor, claim, value, cheap ? kRootTolerance / 32 : kRootTolerance);
+  prove_tightly(cursor, claim, value, cheap ? kRootTolerance / 64 : kRootTolerance);
   relaxation.save(point);
   return point;
 }

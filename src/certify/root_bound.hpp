@@ -7,7 +7,7 @@
 
 namespace kinkbound {
 
-/// Solves the relaxation at the cursor until a bound within 0.03% of its optimum is proved. Once
+/// Solves the relaxation at the cursor until a bound within 0.05% of its optimum is proved. Once
 /// `stop()` is true it proves what the last step allows.
 LowRank bound_root(proof::Cursor& cursor, Random& random, const std::function<bool()>& stop);
 

@@ -41,6 +41,10 @@ class Region {
   [[nodiscard]] const RidgeForm& form() const { return form_; }
   [[nodiscard]] const std::vector<RidgeState>& ridges() const { return ridges_; }
   [[nodiscard]] Index depth() const { return std::ssize(steps_); }
+  /// How often a ridge's state changed in the last `steps` splits, which must exist.
+  [[nodiscard]] Index recent_changes(Index steps) const {
+    return static_cast<Index>(trail_.size() - steps_[depth() - steps].trail_size);
+  }
   /// Differs from every earlier value once the region has changed.
   [[nodiscard]] std::uint64_t stamp() const { return stamp_; }
 
