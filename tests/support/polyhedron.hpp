@@ -62,9 +62,10 @@ class Polyhedron {
     ExactRow foot(nearest_.size());
     add_multiple(foot, -plane.offset / square, plane.normal);
     Polyhedron within(nearest_.size());
-    for (auto side = sides_.rbegin(); side != sides_.rend(); ++side) {
-      HalfSpace projected{side->normal, side->at(foot)};
-      add_multiple(projected.normal, -inner(side->normal, plane.normal) / square, plane.normal);
+    for (size_t later = sides_.size(); later > 0; --later) {
+      const auto& side = sides_[later - 1];
+      HalfSpace projected{side.normal, side.at(foot)};
+      add_multiple(projected.normal, -inner(side.normal, plane.normal) / square, plane.normal);
       if (!within.cut(projected)) {
         return false;
       }
@@ -122,11 +123,12 @@ class OpenCone {
     }
     const int sign = sgn(plane[pivot]);
     OpenCone within(size - 1);
-    for (auto side = sides_.rbegin(); side != sides_.rend(); ++side) {
+    for (size_t later = sides_.size(); later > 0; --later) {
+      const auto& side = sides_[later - 1];
       Row restricted(size - 1);
       for (size_t k = 0; k + 1 < size; ++k) {
         const size_t from = k < pivot ? k : k + 1;
-        restricted[k] = ((*side)[from] * plane[pivot] - (*side)[pivot] * plane[from]) * sign;
+        restricted[k] = (side[from] * plane[pivot] - side[pivot] * plane[from]) * sign;
       }
       if (!within.cut(std::move(restricted))) {
         return false;
