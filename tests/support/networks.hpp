@@ -22,7 +22,7 @@ constexpr int case_count(int full) {
 #endif
 }
 
-constexpr std::array kNorms = {Norm::l2, Norm::linf, Norm::l1};
+inline constexpr std::array kNorms = {Norm::l2, Norm::linf, Norm::l1};
 
 inline Network make_network(const Matrix& hidden, const Vector& bias, const Matrix& output,
                             const std::string& activation = "relu") {
