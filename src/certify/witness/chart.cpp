@@ -9,14 +9,12 @@
 namespace kinkbound::witness {
 namespace {
 
-// In multiplications: beyond this a Gram matrix costs more than the search that it serves.
-constexpr double kGramWork = 6e9;
 constexpr Index kWhitenBlock = 512;
 // Heights are cut off here, far outside any smoothing, so that their squares fit a float.
 constexpr double kFarHeight = 1e6;
 
-bool gram_is_affordable(Index side, Index depth) {
-  return static_cast<double>(side * side) * static_cast<double>(depth + side) <= kGramWork;
+double gram_work(Index side, Index depth) {
+  return static_cast<double>(side * side) * static_cast<double>(depth + side);
 }
 
 float cut_off(double height) {
@@ -50,7 +48,7 @@ void for_each_ridge(const RidgeForm& form, const Task& task) {
 
 }  // namespace
 
-Chart::Chart(const Terrain& terrain)
+Chart::Chart(const Terrain& terrain, double work)
     : outputs(terrain.form.size(), terrain.form.output_count()),
       skip(terrain.form.skip.cast<float>()),
       middle_slopes(terrain.form.size()),
@@ -65,22 +63,22 @@ Chart::Chart(const Terrain& terrain)
     outputs.row(j) =
         (form.outputs.row(j) * (terrain.output_lengths[j] > 1e-15 ? size : 0)).cast<float>();
   });
-  free_ = factor_rows();
+  free_ = factor_rows(work);
   if (free_) {
     describe_free_ridges();
     return;
   }
   Vector height_scales = place_planes();
-  if (!terrain.region.bounded() && gram_is_affordable(normals_.cols(), form.size())) {
+  if (!terrain.region.bounded() && gram_work(normals_.cols(), form.size()) <= work) {
     whiten(height_scales);
   }
   describe_kinks(height_scales);
 }
 
-bool Chart::factor_rows() {
+bool Chart::factor_rows(double work) {
   const RidgeForm& form = terrain_.form;
   if (terrain_.region.bounded() || form.size() > form.input_count() ||
-      !gram_is_affordable(form.size(), form.input_count())) {
+      gram_work(form.size(), form.input_count()) > work) {
     return false;
   }
   Matrix gram = Matrix::Zero(form.size(), form.size());

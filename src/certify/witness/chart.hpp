@@ -18,7 +18,8 @@ class Chart {
     float half_jump;
   };
 
-  explicit Chart(const Terrain& terrain);
+  /// Good coordinates need a Gram matrix, which is made only if `work` multiplications suffice.
+  Chart(const Terrain& terrain, double work);
 
   /// If so, the rows are independent on R^d and any choice of slopes has a cell. There are then no
   /// planes and no later kinks, and a ridge jumps from its least slope to its greatest.
@@ -46,7 +47,7 @@ class Chart {
   std::vector<LaterKink> later_kinks;
 
  private:
-  bool factor_rows();
+  bool factor_rows(double work);
   void describe_free_ridges();
   Vector place_planes();
   void whiten(Vector& height_scales);

@@ -32,7 +32,12 @@ double change_error(const Terrain& terrain, Index ridge, double z, double step, 
   const Ridge& profile = terrain.form.ridges[ridge];
   if (profile.smooth) {
     const double shift = std::abs(profile.gain) * blur + profile.bias.error;
-    return std::abs(step) * std::min(2.0, shift + 4 * kEpsilon / kShortStep);
+    const double middle = profile.gain * (z + step / 2) + profile.bias.near;
+    const bool by_corner = profile.smooth->kind() == Activation::Kind::elu &&
+                           std::abs(middle) <= std::abs(profile.gain * step) / 2 + shift;
+    const double corner = by_corner ? std::abs(profile.smooth->parameter() - 1) : 0;
+    return std::abs(step) * std::min(2.0, shift + 4 * kEpsilon / kShortStep) +
+           corner * std::min(std::abs(step), shift / std::abs(profile.gain));
   }
   double error = 0;
   for (std::size_t k = 0; k < profile.thresholds.size(); ++k) {
@@ -53,7 +58,7 @@ Span cell_span(const Terrain& terrain, const Spot& spot, const Vector& direction
   const Vector rates = times(terrain.form.rows, direction);
   for (const Kink& kink : terrain.kinks) {
     const double rate = rates[kink.ridge];
-    if (rate == 0 || terrain.is_smooth(kink.ridge)) {
+    if (rate == 0 || !kink.sharp) {
       continue;
     }
     const double step = (kink.threshold - spot.z[kink.ridge]) / rate;
@@ -73,7 +78,7 @@ Vector away_from_kinks(const Terrain& terrain, const Spot& spot) {
   const double least = kEpsilon * (terrain.scale + length(spot.x));
   for (const Kink& kink : terrain.kinks) {
     const double height = spot.z[kink.ridge] - kink.threshold;
-    if (!terrain.is_smooth(kink.ridge)) {
+    if (kink.sharp) {
       weights[kink.ridge] += (height > 0 ? 1 : -1) / (std::abs(height) + least);
     }
   }
@@ -84,7 +89,9 @@ void move_inwards(const Terrain& terrain, Spot& spot, bool from_boundary) {
   const Vector direction =
       from_boundary ? steepest(terrain.region.center() - spot.x) : away_from_kinks(terrain, spot);
   const Span span = cell_span(terrain, spot, direction);
-  spot.x += std::max(0.0, span.low + span.high) / 2 * direction;
+  // With smooth ridges, moving far would lose the slope.
+  const double limit = terrain.any_smooth ? kRoomyPair * length(spot.x) : kEndless;
+  spot.x += std::clamp((span.low + span.high) / 2, 0.0, limit) * direction;
   spot.z = times(terrain.form.rows, spot.x);
 }
 
@@ -182,16 +189,10 @@ SteepPair pair_around(const Terrain& terrain, const Spot& spot) {
     return best;
   }
   Spot inner = spot;
-  if (terrain.any_smooth) {
-    // Moving far would lose the slope, so leave the boundary by little.
-    inner.x += kRoomyPair * (terrain.region.center() - spot.x);
-    inner.z = times(terrain.form.rows, inner.x);
+  const int steps = terrain.any_smooth ? 2 : kCenteringSteps;
+  for (int step = 0; step < steps && cramped(); ++step) {
+    move_inwards(terrain, inner, terrain.region.bounded() && step % 3 == 0);
     span = cell_span(terrain, inner, inner.q);
-  } else {
-    for (int step = 0; step < kCenteringSteps && cramped(); ++step) {
-      move_inwards(terrain, inner, terrain.region.bounded() && step % 3 == 0);
-      span = cell_span(terrain, inner, inner.q);
-    }
   }
   SteepPair moved = pair_in_place(terrain, inner, span);
   return moved.slope > best.slope ? moved : best;

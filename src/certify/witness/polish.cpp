@@ -67,7 +67,7 @@ std::vector<Index> tempting_ridges(const Terrain& terrain, const Spot& spot, con
   for (const Kink& kink : terrain.kinks) {
     const double height = spot.z[kink.ridge] - kink.threshold;
     const double gain = (height > 0 ? -1 : 1) * kink.jump * worth[kink.ridge];
-    if (gain > 0 && !terrain.is_smooth(kink.ridge)) {
+    if (gain > 0 && kink.sharp) {
       ranked.emplace_back(std::abs(height) / terrain.row_lengths[kink.ridge] / gain, kink.ridge);
     }
   }

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t kLeaders = 16;
 // Points whose directions q have a greater cosine count as one hill.
-#define kAlike 0.98
+constexpr double kAlike = 0.98;
 
 }  // namespace
 

@@ -8,9 +8,6 @@
 namespace kinkbound::witness {
 namespace {
 
-// Thresholds are cut off here too, and products of such numbers stay finite.
-constexpr double kFarthest = 1e100;
-
 double norm_rounding(Index inputs) { return static_cast<double>(inputs + 8) * kEpsilon; }
 
 }  // namespace
@@ -22,15 +19,11 @@ Region::Region(const Domain& domain, Index inputs)
       center_ = domain.center();
     }
     const double shrunk = domain.radius() * (1 - 4 * norm_rounding(inputs));
-    radius_ = std::clamp(shrunk - 2 * kEpsilon * length(center_), 0.0, kFarthest);
+    radius_ = std::max(shrunk - 2 * kEpsilon * length(center_), 0.0);
     reach_ *= radius_;
   } else if (kind() == Domain::Kind::box) {
-    for (Index i = 0; i < inputs; ++i) {
-      const double low = std::clamp(-kFarthest, domain.lower()[i], domain.upper()[i]);
-      const double high = std::clamp(kFarthest, domain.lower()[i], domain.upper()[i]);
-      reach_[i] = (high - low) / 2;
-      center_[i] = low + reach_[i];
-    }
+    reach_ = (domain.upper() - domain.lower()) / 2;
+    center_ = domain.lower() + reach_;
   }
 }
 
@@ -103,7 +96,7 @@ Witness Region::plain_pair() const {
   center_.cwiseAbs().minCoeff(&finest);
   if (kind() == Domain::Kind::ball) {
     const double start = center_[finest];
-    const double end = start - std::copysign(std::min(domain_.radius(), kFarthest) / 2, start);
+    const double end = start - std::copysign(domain_.radius() / 2, start);
     const double moved = end != start ? end : std::nextafter(start, -start);
     pair.y[finest] = std::abs(moved - start) <= domain_.radius() ? moved : start;
   } else {

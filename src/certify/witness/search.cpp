@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
 
 #include "certify/witness/polish.hpp"
 #include "certify/witness/record.hpp"
@@ -65,6 +64,10 @@ class WitnessSearch::Rounds {
  private:
   static constexpr std::uint64_t kStream = 0x7769;
   static constexpr double kPolishWork = 1e5;
+  static constexpr double kFirstChartWork = 1.5e9;
+  static constexpr double kLaterChartWork = 1e10;
+  static constexpr double kMostEffort = 8;
+  static constexpr double kStepsPerTrade = 8;
   // Beyond these, a step from vertex to vertex costs too much for what it gains.
   static constexpr Index kWalkInputs = 256;
   static constexpr Index kWalkEntries = 1 << 20;
@@ -80,14 +83,16 @@ class WitnessSearch::Rounds {
   }
 
   // Grows from 1 in the first round.
-  [[nodiscard]] double effort() const { return std::min(std::pow(2.0, round_), 1.0 * 16); }
+  [[nodiscard]] double effort() const { return std::min(std::pow(2.0, round_), kMostEffort); }
 
   // Spread evenly over the logarithms. No one setting suits every network.
   double between(double low, double high) { return low * std::pow(high / low, random_.uniform()); }
 
   void run_round() {
-    if (!chart_) {
-      chart_.emplace(terrain_);
+    if (round_ < 2) {
+      chart_.reset();
+      chart_ = std::make_unique<witness::Chart>(terrain_,
+                                                round_ == 0 ? kFirstChartWork : kLaterChartWork);
     }
     std::vector<Spot> spots = round_ == 0 ? first_swarm() : later_swarm();
     if (can_walk()) {
@@ -105,11 +110,16 @@ class WitnessSearch::Rounds {
     for (std::size_t run = 0; run < starts.size(); ++run) {
       starts[run] = fresh_start(run % 4 != 3);
     }
-    const int steps = chart_->free() ? 12 : terrain_.passes(1.2e8, 12, 40);
-    return run_swarm(starts, {steps, 0.8, 0.02, 0.5, 0.1, chart_->free() ? 1 : 1.0},
-                     terrain_.passes(3e4, 1, 4));
+    const witness::Schedule schedule{.steps = chart_->free() ? 12 : terrain_.passes(1.2e8, 12, 56),
+                                     .first_width = 1,
+                                     .last_width = 0.04,
+                                     .noise = 0.3,
+                                     .hold = 0.1,
+                                     .echo = chart_->free() ? 1 : 1.5};
+    return run_swarm(starts, schedule, terrain_.passes(3e4, 1, 4));
   }
 
+  // Every other round starts near the leaders.
   std::vector<Spot> later_swarm() {
     const bool local = round_ % 2 == 0 && !record_.leaders().empty();
     const bool hinted = random_.uniform() < 0.5;
@@ -117,15 +127,16 @@ class WitnessSearch::Rounds {
     for (witness::Start& start : starts) {
       start = local ? start_near(some_leader()) : fresh_start(hinted);
     }
+    // Where a walk follows, a swarm only has to find the hills.
     const int steps = chart_->free() || can_walk()
                           ? static_cast<int>(between(20, 100))
                           : terrain_.passes(2e8, 64, static_cast<int>(64 * effort()));
-    const witness::Schedule schedule{steps,
-                                     local ? between(0.1, 0.6) : between(0.3, 1.2),
-                                     between(0.005, 0.05),
-                                     between(0.5, 4),
-                                     between(0.05, 0.8),
-                                     between(0.7, chart_->free() ? 1.2 : 3)};
+    const witness::Schedule schedule{.steps = steps,
+                                     .first_width = local ? between(0.1, 0.6) : between(0.3, 1.2),
+                                     .last_width = between(0.005, 0.05),
+                                     .noise = between(0.5, 4),
+                                     .hold = between(0.05, 0.8),
+                                     .echo = between(0.7, chart_->free() ? 1.2 : 3)};
     const bool many = can_walk() || terrain_.region.sphere();
     return run_swarm(starts, schedule, terrain_.passes(2e6, 1, many ? 16 : 4));
   }
@@ -168,28 +179,32 @@ class WitnessSearch::Rounds {
     const auto shaken = [&](const Vector& direction) -> Vector {
       Vector noise(direction.size());
       random_.fill_normal(noise);
-      return witness::steepest(direction) + 1 * random_.uniform() * witness::steepest(noise);
+      return witness::steepest(direction) + random_.uniform() * witness::steepest(noise);
     };
     return {leader.x, leader.p.size() > 1 ? shaken(leader.p) : leader.p, shaken(leader.q)};
   }
 
   [[nodiscard]] double walk_steps() const {
-    return round_ == 0
-               ? terrain_.passes(1.5e6, 0, 300)
-               : effort() * terrain_.passes(
-                                2e7, 10, 100 + 10 * static_cast<int>(terrain_.form.input_count()));
+    const int most = 100 + 10 * static_cast<int>(terrain_.form.input_count());
+    return round_ == 0 ? terrain_.passes(1.5e6, 0, 300) : effort() * terrain_.passes(2e7, 10, most);
   }
 
   // Short walks from all the points, then longer ones from the best of them.
   void race(std::vector<Spot> spots) {
     const double heat = round_ == 0 ? 0.15 : between(0.02, 0.5);
+    const double steps = (round_ == 0 ? 1 : 4) * walk_steps();
     while (!spots.empty() && !done_()) {
       for (Spot& spot : spots) {
-        walk(spot, (round_ == 0 ? 1 : 4) * walk_steps() / static_cast<double>(spots.size()), heat);
+        walk(spot, steps / static_cast<double>(spots.size()), heat);
       }
       std::ranges::stable_sort(spots, std::greater(), &Spot::value);
       spots.resize(round_ == 0 ? 0 : spots.size() / 4);
     }
+  }
+
+  bool chooses_to_trade() {
+    return round_ > 0 && terrain_.region.kind() != Domain::Kind::box &&
+           random_.uniform() < (terrain_.region.bounded() ? 0.8 : 0.5);
   }
 
   void walk(Spot& spot, double steps, double heat) {
@@ -197,11 +212,11 @@ class WitnessSearch::Rounds {
     if (steps < 2.0 * static_cast<double>(spot.x.size()) || done_()) {
       return;
     }
-    const bool trades =
-        terrain_.region.kind() == Domain::Kind::ball && round_ > 0 && random_.uniform() < 0.5;
-    const witness::Cooling cooling{static_cast<int>(trades ? steps / 8 : steps), heat, heat * 0.2};
-    Vector point = (trades ? witness::trade_kinks : witness::walk_edges)(terrain_, *chart_, spot,
-                                                                         cooling, random_, done_);
+    const bool trades = chooses_to_trade();
+    const witness::Cooling cooling{static_cast<int>(trades ? steps / kStepsPerTrade : steps), heat,
+                                   heat / 5};
+    Vector point = trades ? trade_kinks(terrain_, *chart_, spot, cooling, random_, done_)
+                          : walk_edges(terrain_, *chart_, spot, cooling, random_, done_);
     if (point.size() > 0 && point.allFinite()) {
       Spot end = spot_at(terrain_, std::move(point), spot.p);
       if (end.value > spot.value) {
@@ -232,10 +247,7 @@ class WitnessSearch::Rounds {
   std::vector<const witness::Kink*> large_kinks() {
     std::vector<std::pair<double, const witness::Kink*>> ranked;
     for (const witness::Kink& kink : terrain_.kinks) {
-      const double row =
-          terrain_.norm == Norm::l2
-              ? terrain_.row_lengths[kink.ridge]
-              : witness::length(terrain_.form.rows.row(kink.ridge), witness::dual(terrain_.norm));
+      const double row = terrain_.dual_row_lengths[kink.ridge];
       const double size = row * std::abs(kink.jump) * terrain_.output_lengths[kink.ridge];
       if (size > 0.2 * best().slope) {
         ranked.emplace_back(round_ == 0 ? -size : -size * random_.uniform(), &kink);
@@ -260,18 +272,18 @@ class WitnessSearch::Rounds {
   }
 
   void polish(Spot& spot) {
-    const bool unhelpful = chart_ && (chart_->free() || can_walk()) && !terrain_.any_smooth;
-    record_.polish_and_note(spot, unhelpful ? 0 : kPolishWork * effort());
+    // Line searches add nothing to a walk, or to a free choice of slopes.
+    const bool outdone = chart_ && (chart_->free() || can_walk()) && !terrain_.any_smooth;
+    record_.polish_and_note(spot, outdone ? 0 : kPolishWork * effort());
     if (terrain_.region.sphere() && terrain_.metric == Metric::chord && !done_()) {
-      record_.note(
-          climb_chord(terrain_, spot, between(0.1, 1.2),
-                      terrain_.passes(1e6 * effort(), 10, 100 * static_cast<int>(effort()))));
+      const int steps = terrain_.passes(1e6 * effort(), 10, static_cast<int>(100 * effort()));
+      record_.note(climb_chord(terrain_, spot, between(0.1, 1.2), steps));
     }
   }
 
   witness::Terrain terrain_;
   witness::Record record_;
-  std::optional<witness::Chart> chart_;  ///< made by the first round
+  std::unique_ptr<witness::Chart> chart_;  ///< made by the first round, and anew by the second
   Random random_;
   FloatMatrix hint_p_;
   FloatMatrix hint_q_;

@@ -41,7 +41,7 @@ Index first_wall(const Terrain& terrain, const Vector& x, const Circle& circle,
   Index wall = -1;
   for (const Kink& kink : terrain.kinks) {
     const Index j = kink.ridge;
-    if (held[j] || terrain.is_smooth(j)) {
+    if (held[j] || !kink.sharp) {
       continue;
     }
     const double side = z[j] > kink.threshold ? 1 : -1;

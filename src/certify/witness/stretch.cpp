@@ -98,7 +98,7 @@ bool lanczos(const Terrain& terrain, Spot& spot, double floor) {
     spot.p = steepest(combine(basis, weights));
     const bool hopeless =
         k >= 2 && residual < 0.01 * eigenvalue && eigenvalue + 4 * residual < floor * floor;
-    if (hopeless || !(residual > 1e-6 * eigenvalue)) {
+    if (hopeless || !(residual > 1e-5 * eigenvalue)) {
       return true;
     }
   }

@@ -12,6 +12,7 @@ namespace {
 
 constexpr Index kNoiseTable = 1024;
 constexpr int kSharpSteps = 2;
+constexpr float kMomentum = 0.7F;
 constexpr float kSharp = 1e9F;
 // On R^d, how near a position comes to infinity.
 constexpr float kLeastHomogeneous = 1e-4F;
@@ -99,13 +100,13 @@ class Swarm {
   }
 
   // `turn` lets p and q follow the slopes.
-  void step(float width, float noise, bool turn) {
+  void step(float width, float stride, float noise, bool turn) {
     set_slopes(1 / width);
     if (turn) {
       follow_slopes();
     }
     if (!chart_.free()) {
-      move(width, noise);
+      move(stride, noise);
     }
   }
 
@@ -239,17 +240,16 @@ class Swarm {
     multiply(along_p_, p_, transposed(chart_.outputs));
   }
 
-  void move(float width, float noise) {
+  void move(float stride, float noise) {
     for (Index run = 0; run < runs_; ++run) {
       weigh(run);
     }
     multiply_entries(slopes_.data(), scratch_.data(), heights_.data(), scratch_.size());
     multiply(View<float>(gradients_), slopes_, chart_.planes());
-    const float stride = 0.2 * width;
     for (Index run = 0; run < runs_; ++run) {
       finish_gradient(run);
       const float size = gradients_.row(run).norm() / std::sqrt(static_cast<float>(inputs_));
-      velocities_.row(run) = 0.7 * velocities_.row(run) +
+      velocities_.row(run) = kMomentum * velocities_.row(run) +
                              (size > 0 ? stride / size : 0) * gradients_.row(run) +
                              stride * noise * some_noise(inputs_ + 1);
       positions_.row(run) += velocities_.row(run);
@@ -336,6 +336,8 @@ std::vector<Finish> anneal(const Terrain& terrain, const Chart& chart,
                            Random& random, const std::function<bool()>& stop) {
   Swarm swarm(terrain, chart, starts, schedule.echo, random);
   const int held_steps = chart.free() ? 0 : static_cast<int>(schedule.steps * schedule.hold);
+  // A short schedule has as far to go.
+  const double pace = std::max(0.25, 16.0 / schedule.steps);
   for (int step = 0; step < schedule.steps; ++step) {
     if (stop()) {
       return {};
@@ -343,8 +345,8 @@ std::vector<Finish> anneal(const Terrain& terrain, const Chart& chart,
     const double progress = (step + 1.0) / schedule.steps;
     const double width =
         schedule.first_width * std::pow(schedule.last_width / schedule.first_width, progress);
-    swarm.step(static_cast<float>(width), static_cast<float>(schedule.noise * (1 - progress)),
-               step >= held_steps);
+    swarm.step(static_cast<float>(width), static_cast<float>(pace * width),
+               static_cast<float>(schedule.noise * (1 - progress)), step >= held_steps);
   }
   swarm.settle();
   return swarm.best(keep);

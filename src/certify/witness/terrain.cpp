@@ -12,6 +12,11 @@ constexpr int kStairs = 9;
 // Every smooth activation is nearly straight beyond this.
 constexpr double kCurvedRange = 3.5;
 
+bool has_corner(const Ridge& ridge) {
+  return ridge.smooth && ridge.smooth->kind() == Activation::Kind::elu &&
+         ridge.smooth->parameter() != 1;
+}
+
 double median_distance(const std::vector<Kink>& kinks, const Vector& row_lengths) {
   std::vector<double> distances;
   for (const Kink& kink : kinks) {
@@ -36,10 +41,12 @@ Terrain::Terrain(const RidgeForm& ridge_form, Norm chosen_norm, Metric chosen_me
       region(form.domain, form.input_count()),
       first_slopes(form.size()),
       row_lengths(form.size()),
+      dual_row_lengths(form.size()),
       output_lengths(form.size()),
       first_kink_{0} {
   for (Index j = 0; j < form.size(); ++j) {
     row_lengths[j] = form.rows.row(j).norm();
+    dual_row_lengths[j] = norm == Norm::l2 ? row_lengths[j] : length(form.rows.row(j), dual(norm));
     output_lengths[j] = length(form.outputs.row(j), norm);
     if (is_smooth(j)) {
       any_smooth = true;
@@ -77,10 +84,19 @@ void Terrain::add_staircase(Index ridge) {
     first_slopes[ridge] = slope(ridge, form.rows.row(ridge).dot(region.center()));
     return;
   }
-  double before = first_slopes[ridge] = slope(ridge, low + width / 2);
+  const std::size_t first = kinks.size();
   for (int stair = 1; stair < kStairs; ++stair) {
-    const double after = slope(ridge, low + (stair + 0.5) * width);
-    kinks.push_back({ridge, low + stair * width, after - before});
+    kinks.push_back({ridge, low + stair * width, 0, false});
+  }
+  if (has_corner(profile) && low < zero && zero < high) {
+    const long stair = std::clamp<long>(std::lround((zero - low) / width), 1, kStairs - 1);
+    kinks[first + stair - 1] = {ridge, zero, 0, true};
+  }
+  double before = first_slopes[ridge] = slope(ridge, (low + kinks[first].threshold) / 2);
+  for (std::size_t k = first; k < kinks.size(); ++k) {
+    const double end = k + 1 < kinks.size() ? kinks[k + 1].threshold : high;
+    const double after = slope(ridge, (kinks[k].threshold + end) / 2);
+    kinks[k].jump = after - before;
     before = after;
   }
 }
@@ -112,7 +128,7 @@ int Terrain::passes(double work, int least, int most) const {
 }
 
 Vector Terrain::pull_back(const Vector& slopes, const Vector& p) const {
-  Vector result = combine(form.rows, slopes.cwiseProduct(times(form.outputs, p)));
+  Vector result = combine(form.rows, times(slopes, form.outputs, p));
   if (form.skip.size() > 0) {
     result += combine(form.skip, p);
   }
@@ -120,7 +136,7 @@ Vector Terrain::pull_back(const Vector& slopes, const Vector& p) const {
 }
 
 Vector Terrain::push_forward(const Vector& slopes, const Vector& q) const {
-  Vector result = combine(form.outputs, slopes.cwiseProduct(times(form.rows, q)));
+  Vector result = combine(form.outputs, times(slopes, form.rows, q));
   if (form.skip.size() > 0) {
     result += times(form.skip, q);
   }

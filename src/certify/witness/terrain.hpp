@@ -13,6 +13,7 @@ struct Kink {
   Index ridge;
   double threshold;
   double jump;
+  bool sharp = true;  ///< false for a mere stair
 };
 
 /// The question that a search answers, with what all its parts need to know of the network.
@@ -41,7 +42,8 @@ class Terrain {
   std::vector<Kink> kinks;  ///< by ridge, then by threshold
   Vector first_slopes;      ///< of each ridge, before its kinks
   Vector row_lengths;
-  Vector output_lengths;  ///< in `norm`
+  Vector dual_row_lengths;  ///< in the dual of `norm`
+  Vector output_lengths;    ///< in `norm`
   /// The typical distance of a kink from the origin.
   double scale = 1;
   bool any_smooth = false;

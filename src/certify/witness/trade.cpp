@@ -10,9 +10,16 @@ namespace kinkbound::witness {
 namespace {
 
 constexpr int kTradesPerRestart = 128;
+constexpr int kMostGivenUp = 12;
 
-// For the unit ball.
-Matrix planes_of(const Chart& chart) {
+// In the chart's coordinates, at h = 1. A wide ball stands in for R^d.
+double ball_radius(const Terrain& terrain) {
+  return std::sqrt(static_cast<double>(terrain.form.input_count())) *
+         (terrain.region.bounded() ? 1 : 50);
+}
+
+// For that ball, shrunk to radius 1.
+Matrix planes_of(const Chart& chart, double radius) {
   const Index last = chart.planes().cols() - 1;
   Index kink = chart.planes().rows();
   Matrix planes(kink + std::ssize(chart.later_kinks), last + 1);
@@ -21,23 +28,24 @@ Matrix planes_of(const Chart& chart) {
     planes.row(kink) = planes.row(later.ridge);
     planes(kink++, last) -= later.offset;
   }
-  planes.col(last) /= std::sqrt(static_cast<double>(last));
+  planes.col(last) /= radius;
   return planes;
 }
 
-Vector sides_at(const Terrain& terrain, const Matrix& planes, const Vector& point) {
-  Vector position = Vector::Ones(planes.cols());
-  position.head(point.size()) = (point - terrain.region.center()) / terrain.region.reach()[0];
+Vector sides_at(const Matrix& planes, Vector position, double radius) {
+  const Index last = position.size() - 1;
+  position[last] = std::max(position[last] * radius, position.head(last).norm());
   return steepest(times(planes, position), Norm::linf);
 }
 
 class Trader {
  public:
   Trader(const Terrain& terrain, const Chart& chart, const Spot& start, Random& random)
-      : terrain_(terrain),
+      : chart_(chart),
         random_(random),
-        planes_(planes_of(chart)),
-        cell_(planes_, sides_at(terrain, planes_, start.x)),
+        radius_(ball_radius(terrain)),
+        planes_(planes_of(chart, radius_)),
+        cell_(planes_, sides_at(planes_, chart.position_of(start.x), radius_)),
         trial_(cell_),
         tally_(terrain, chart, cell_.sides(), start.p),
         best_value_(tally_.value(tally_.gradient())) {}
@@ -61,7 +69,7 @@ class Trader {
     trial_ = cell_;
     Vector gradient = gradient_;
     double value = flip(wanted, gradient);
-    for (int traded = 0; value > floor && traded < 6; ++traded) {
+    for (int traded = 0; value > floor && traded < kMostGivenUp; ++traded) {
       if (trial_.reaches_unit_ball()) {
         accept(std::move(gradient), value);
         return;
@@ -74,14 +82,16 @@ class Trader {
     }
   }
 
-  [[nodiscard]] const Vector& best_point() const { return best_point_; }
+  [[nodiscard]] Vector best_point() const {
+    return best_position_.size() > 0 ? chart_.point_at(best_position_) : Vector();
+  }
 
  private:
   // Near kinks that are worth crossing are drawn most.
   void survey() {
     gains_ = -cell_.sides().cwiseProduct(tally_.worth(gradient_));
     typical_change_ = gains_.cwiseAbs().mean();
-    const double near = 0.1 * cell_.clearances().mean();
+    const double near = 0.25 * cell_.clearances().mean();
     odds_.resize(gains_.size());
     double total = 0;
     for (Index kink = 0; kink < gains_.size(); ++kink) {
@@ -122,13 +132,14 @@ class Trader {
     survey();
     if (value > best_value_ * (1 + 1e-9)) {
       best_value_ = value;
-      const Region& region = terrain_.region;
-      best_point_ = region.nearest(region.center() + region.reach()[0] * cell_.point());
+      best_position_.setOnes(planes_.cols());
+      best_position_.head(planes_.cols() - 1) = radius_ * cell_.point();
     }
   }
 
-  const Terrain& terrain_;
+  const Chart& chart_;
   Random& random_;
+  double radius_;
   Matrix planes_;
   LeastNorm cell_;
   LeastNorm trial_;
@@ -138,7 +149,7 @@ class Trader {
   std::vector<double> odds_;  ///< summed up
   double typical_change_ = 0;
   double best_value_;
-  Vector best_point_;
+  Vector best_position_;
 };
 
 }  // namespace

@@ -11,9 +11,13 @@ namespace {
 
 constexpr Index kDotLanes = 8;
 
+// Multiplies each entry of `result` by the product of its row with `vector`.
 KINKBOUND_VECTORISED void dot_rows(double* __restrict result, const double* rows, Index count,
                                    const double* vector, Index size) {
   for (Index j = 0; j < count; ++j) {
+    if (result[j] == 0) {
+      continue;
+    }
     const double* row = rows + j * size;
     std::array<double, kDotLanes> sums{};
     Index i = 0;
@@ -28,7 +32,7 @@ KINKBOUND_VECTORISED void dot_rows(double* __restrict result, const double* rows
     for (; i < size; ++i) {
       sum += row[i] * vector[i];
     }
-    result[j] = sum;
+    result[j] *= sum;
   }
 }
 
@@ -47,10 +51,15 @@ KINKBOUND_VECTORISED void add_rows(double* __restrict result, Index size, const 
 }  // namespace
 
 Vector times(const Matrix& matrix, const Vector& vector) {
+  return times(Vector::Ones(matrix.rows()), matrix, vector);
+}
+
+Vector times(Vector factors, const Matrix& matrix, const Vector& vector) {
+  Vector result = std::move(factors);
   if (matrix.cols() == 1) {
-    return matrix.reshaped<Eigen::RowMajor>() * vector[0];
+    result.array() *= Eigen::Map<const Vector>(matrix.data(), matrix.rows()).array() * vector[0];
+    return result;
   }
-  Vector result(matrix.rows());
   const auto share = [&](Index begin, Index end) {
     dot_rows(result.data() + begin, matrix.data() + begin * matrix.cols(), end - begin,
              vector.data(), matrix.cols());
@@ -62,6 +71,7 @@ Vector times(const Matrix& matrix, const Vector& vector) {
 Vector combine(const Matrix& matrix, const Vector& weights) {
   Vector result = Vector::Zero(matrix.cols());
   if (matrix.cols() == 1) {
+    result[0] = 1;
     dot_rows(result.data(), matrix.data(), 1, weights.data(), matrix.rows());
     return result;
   }

@@ -8,6 +8,8 @@ namespace kinkbound::witness {
 
 /// matrix * vector.
 Vector times(const Matrix& matrix, const Vector& vector);
+/// The same with each entry times a factor. Rows whose factor is 0 are not read.
+Vector times(Vector factors, const Matrix& matrix, const Vector& vector);
 /// matrix' * weights.
 Vector combine(const Matrix& matrix, const Vector& weights);
 
