@@ -254,7 +254,9 @@ class WitnessSearch::Rounds {
       }
     }
     std::ranges::sort(ranked);
-    ranked.resize(std::min<std::size_t>(ranked.size(), terrain_.passes(3e4 * effort(), 4, 100)));
+    const int most =
+        terrain_.passes(round_ == 0 ? 3e4 : 1e6 * effort(), 4, 25 * static_cast<int>(effort()));
+    ranked.resize(std::min<std::size_t>(ranked.size(), most));
     std::vector<const witness::Kink*> kinks(ranked.size());
     std::ranges::transform(ranked, kinks.begin(), [](const auto& entry) { return entry.second; });
     return kinks;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/parallel.hpp"
 #include "base/simd.hpp"
 #include "certify/witness/vectors.hpp"
 
@@ -16,6 +17,16 @@ constexpr float kMomentum = 0.7F;
 constexpr float kSharp = 1e9F;
 // On R^d, how near a position comes to infinity.
 constexpr float kLeastHomogeneous = 1e-4F;
+
+// result = runs * weights + kept * result. With so few rows the cost lies in reading the weights,
+// which pays for threads sooner than the count of multiplications would.
+void multiply_runs(View<float> result, View<const float> runs, View<const float> weights,
+                   float kept = 0) {
+  const auto share = [&](Index begin, Index end) {
+    multiply(result.col_range(begin, end), runs, weights.col_range(begin, end), 1, kept);
+  };
+  parallel_ranges(result.cols, static_cast<double>(weights.rows * weights.cols), std::cref(share));
+}
 
 // A kink is smoothed to u / sqrt(1 + u^2). Replaces the heights by the derivatives of the slopes.
 KINKBOUND_VECTORISED void smooth_kinks(float* __restrict slopes, float* __restrict heights,
@@ -95,8 +106,8 @@ class Swarm {
     for (Index run = 0; run < runs_; ++run) {
       place(run, starts[run]);
     }
-    multiply(along_p_, p_, transposed(chart_.outputs));
-    multiply(along_q_, q_, chart_.normals().t());
+    multiply_runs(along_p_, p_, transposed(chart_.outputs));
+    multiply_runs(along_q_, q_, chart_.normals().t());
   }
 
   // `turn` lets p and q follow the slopes.
@@ -174,7 +185,7 @@ class Swarm {
   void set_slopes(float sharpness) {
     sharpness_ = sharpness;
     if (!chart_.free()) {
-      multiply(heights_, positions_, transposed(chart_.planes()));
+      multiply_runs(heights_, positions_, transposed(chart_.planes()));
     }
     if (!chart_.later_kinks.empty()) {
       later_bends_.setZero(runs_, ridges_);
@@ -213,9 +224,9 @@ class Swarm {
   // One step of the power method.
   void follow_slopes() {
     multiply_entries(scratch_.data(), slopes_.data(), along_p_.data(), scratch_.size());
-    multiply(q_, scratch_, chart_.normals());
+    multiply_runs(q_, scratch_, chart_.normals());
     if (chart_.skip.size() > 0) {
-      multiply(View<float>(q_), p_, chart_.skip, 1, 1);
+      multiply_runs(q_, p_, chart_.skip, 1);
     }
     for (Index run = 0; run < runs_; ++run) {
       if (terrain_.region.sphere()) {
@@ -225,19 +236,19 @@ class Swarm {
       }
       values_[run] = make_steepest(q_.row(run), terrain_.norm);
     }
-    multiply(along_q_, q_, chart_.normals().t());
+    multiply_runs(along_q_, q_, chart_.normals().t());
     if (p_.cols() == 1) {
       return;
     }
     multiply_entries(scratch_.data(), slopes_.data(), along_q_.data(), scratch_.size());
-    multiply(View<float>(p_), scratch_, chart_.outputs);
+    multiply_runs(p_, scratch_, chart_.outputs);
     if (chart_.skip.size() > 0) {
-      multiply(p_, q_, transposed(chart_.skip), 1, 1);
+      multiply_runs(p_, q_, transposed(chart_.skip), 1);
     }
     for (Index run = 0; run < runs_; ++run) {
       values_[run] = make_steepest(p_.row(run), dual(terrain_.norm));
     }
-    multiply(along_p_, p_, transposed(chart_.outputs));
+    multiply_runs(along_p_, p_, transposed(chart_.outputs));
   }
 
   void move(float stride, float noise) {
@@ -245,7 +256,7 @@ class Swarm {
       weigh(run);
     }
     multiply_entries(slopes_.data(), scratch_.data(), heights_.data(), scratch_.size());
-    multiply(View<float>(gradients_), slopes_, chart_.planes());
+    multiply_runs(gradients_, slopes_, chart_.planes());
     for (Index run = 0; run < runs_; ++run) {
       finish_gradient(run);
       const float size = gradients_.row(run).norm() / std::sqrt(static_cast<float>(inputs_));

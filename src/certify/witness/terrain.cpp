@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/parallel.hpp"
 #include "certify/witness/vectors.hpp"
 
 namespace kinkbound::witness {
@@ -44,10 +45,17 @@ Terrain::Terrain(const RidgeForm& ridge_form, Norm chosen_norm, Metric chosen_me
       dual_row_lengths(form.size()),
       output_lengths(form.size()),
       first_kink_{0} {
+  const auto measure = [&](Index begin, Index end) {
+    for (Index j = begin; j < end; ++j) {
+      row_lengths[j] = form.rows.row(j).norm();
+      dual_row_lengths[j] =
+          norm == Norm::l2 ? row_lengths[j] : length(form.rows.row(j), dual(norm));
+      output_lengths[j] = length(form.outputs.row(j), norm);
+    }
+  };
+  parallel_ranges(form.size(), static_cast<double>(form.rows.size() + form.outputs.size()),
+                  std::cref(measure));
   for (Index j = 0; j < form.size(); ++j) {
-    row_lengths[j] = form.rows.row(j).norm();
-    dual_row_lengths[j] = norm == Norm::l2 ? row_lengths[j] : length(form.rows.row(j), dual(norm));
-    output_lengths[j] = length(form.outputs.row(j), norm);
     if (is_smooth(j)) {
       any_smooth = true;
       add_staircase(j);
