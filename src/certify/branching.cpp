@@ -4,7 +4,6 @@
 #include <array>
 
 #include "certify/cell.hpp"
-#include "certify/knob.hpp"
 
 namespace kinkbound {
 namespace {
@@ -16,6 +15,8 @@ constexpr Index kMostBoxInputs = 16;
 constexpr double kBendingRange = 4;
 /// Smaller boxes and slope ranges are lost in the rounding of their bounds.
 constexpr double kSmallestShare = 1e-10;
+/// Kinks with round coefficients would run through exact midpoints, or a hair beside them.
+constexpr double kOffCenter = 0.4937131;
 
 double level_to_cut(const Ridge& ridge, const proof::Interval& reach) {
   const double low = reach.low * ridge.gain + ridge.bias.near;
@@ -27,8 +28,8 @@ double level_to_cut(const Ridge& ridge, const proof::Interval& reach) {
 
 std::optional<Split> halve_side(const proof::Region& region, Index coordinate) {
   const proof::Interval& side = region.box()[coordinate];
-  const Split split{(side.low + side.high) / 2, static_cast<std::int32_t>(coordinate), 0,
-                    Split::Kind::coordinate};
+  const Split split{side.low + kOffCenter * (side.high - side.low),
+                    static_cast<std::int32_t>(coordinate), 0, Split::Kind::coordinate};
   const bool wide = side.high - side.low > kSmallestShare * std::max(-side.low, side.high);
   return wide && region.allows(split) ? std::optional(split) : std::nullopt;
 }
@@ -86,8 +87,7 @@ std::optional<Split> profitable_box_split(const proof::Region& region,
   // Halving a box frees it of a share of its kinks that falls with the dimension, while a cut
   // through a ridge removes one, and others only once there are more cuts than dimensions.
   const auto dimension = static_cast<double>(inputs);
-  if (total <=
-      largest * dimension * (form.kinks ? KNOB(KB_BOX, 0.5) * dimension : KNOB(KB_SBOX, 0.5))) {
+  if (total <= largest * dimension * (form.kinks ? dimension : 1) / 2) {
     return std::nullopt;
   }
   if (!region.boxed()) {

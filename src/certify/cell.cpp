@@ -178,8 +178,8 @@ std::pair<std::int32_t, double> Cell::most_violated(const double* point, double 
   const double unit_step = (pivot == inputs_ ? 1 : scale_[pivot]) / box[pivot].low;
   for (Index number = 0; number < region_.face_count(); ++number) {
     const Index k = number / 2;
-    if (k != pivot) {
-      const double face = number % 2 == 0 ? box[k].low : box[k].high;
+    const double face = number % 2 == 0 ? box[k].low : box[k].high;
+    if (k != pivot && !(ball_ && std::abs(face - center_[k]) >= scale_[k])) {
       const double step = k == inputs_ ? 1 : scale_[k];
       const double across = ball_ ? 0 : face * unit_step - (k == inputs_ ? 0 : center_[k]);
       const double distance =

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "certify/branching.hpp"
-#include "certify/knob.hpp"
 #include "certify/root_bound.hpp"
 #include "certify/sphere_claims.hpp"
 
@@ -20,7 +19,7 @@ constexpr double kTightest = 1e-13;
 
 /// About how many steps of the relaxation take as long as one attempt at a proof.
 int steps_per_proof(const proof::Factors& factors, Index rank) {
-  return static_cast<int>(KNOB(KB_SPACE, 1) * (factors.a_size() + factors.b_size()) / (4 * rank));
+  return static_cast<int>((factors.a_size() + factors.b_size()) / (4 * rank));
 }
 
 }  // namespace
@@ -42,6 +41,10 @@ void Explorer::expand(const OpenNode& open, double threshold, double settled,
   cursor_.seek(*open.task, open.node);
   points_[0] = *open.warm_start;
   if (!is_empty(cell_.rebuild())) {
+    // Smooth ridges never leave a single cell, so their regions are tried as they come.
+    if (!cursor_.region().form().kinks) {
+      offer_point();
+    }
     visit(0);
   }
 }
@@ -114,10 +117,13 @@ void Explorer::branch(const Split& split, size_t level) {  // NOLINT(misc-no-rec
 // The value only rises, so once it passes the threshold the node must be split. Until then a proof
 // is tried whenever the value's gain is small beside the room that is left.
 bool Explorer::prove_by_relaxation(size_t level) {
-  const int kLeastSteps = KNOB(KB_MINSTEPS, 2);
-  const int kMostSteps = KNOB(KB_MAXSTEPS, 60);
-  const double kFirstPatience = KNOB(KB_PATIENCE, 20);
-  const double kRoomShare = KNOB(KB_ROOM, 0.5);
+  constexpr int kLeastSteps = 3;
+  constexpr int kMostSteps = 80;
+  constexpr int kMostAttempts = 5;
+  constexpr double kFirstPatience = 60;
+  constexpr double kPatienceGrowth = 5;
+  // A bound well under the threshold spares the leaf from the next pass.
+  constexpr double kRoomShare = 0.5;
   relaxation_.start(cursor_.task().factors, cursor_.region(), points_[level]);
   value_ = 0;
   double patience = kFirstPatience;
@@ -125,11 +131,12 @@ bool Explorer::prove_by_relaxation(size_t level) {
   int next_attempt = relaxation_.free_ridges().empty() ? 0 : spacing;
   int attempts = 0;
   bool proved = false;
-  for (int step = 1; step <= kMostSteps + 4 * spacing && !proved && attempts < KNOB(KB_ATTEMPTS, 4); ++step) {
+  for (int step = 1; step <= kMostSteps + 4 * spacing && !proved && attempts < kMostAttempts;
+       ++step) {
     const double before = value_;
     value_ = std::max(value_, relaxation_.step());
     const double room = threshold() - value_;
-    if (room < 0 ? step >= kLeastSteps + spacing / KNOB(KB_MINSP, 4) : (step % 8 == 0 && stop_())) {
+    if (room < 0 ? step >= kLeastSteps + spacing / 4 : (step % 8 == 0 && stop_())) {
       break;
     }
     const double goal = attempts > 0 ? threshold() : std::max(target(), value_ + kRoomShare * room);
@@ -137,7 +144,7 @@ bool Explorer::prove_by_relaxation(size_t level) {
       relaxation_.propose(claim_);
       claim_.bound = goal;
       proved = cursor_.prove(claim_, goal);
-      patience *= KNOB(KB_BACKOFF, 6);
+      patience *= kPatienceGrowth;
       ++attempts;
       next_attempt = step + spacing;
     }
@@ -150,11 +157,15 @@ bool Explorer::prove_by_relaxation(size_t level) {
                     prove_tangential(cursor_, cell_, relaxation_, value_, threshold()));
 }
 
-// The Jacobian is known here, and it is steep: the cell should raise the lower end.
-bool Explorer::prove_single_cell() {
+void Explorer::offer_point() {
   if (const std::optional<Vector> point = cell_.inner_point()) {
     incumbent_.offer(*point);
   }
+}
+
+// The Jacobian is known here, and it is steep: the cell should raise the lower end.
+bool Explorer::prove_single_cell() {
+  offer_point();
   claim_.reset(Claim::Kind::triangle);
   if (cursor_.prove(claim_, threshold())) {
     return true;
@@ -175,16 +186,21 @@ void Explorer::rank_candidates() {
     }
     return;
   }
+  // Where walls rule sides out, a ridge that the cell resists tightens it most. Elsewhere only the
+  // relaxation can fall, and it falls on both sides of a ridge that it has not made up its mind on.
+  constexpr float kDisagreementBonus = 2.5F;
+  constexpr float kLeanPenalty = 0.8F;
+  const bool walls_bind = all_probes_.pays();
   const std::span<const Index> free = relaxation_.free_ridges();
   for (Index i = 0; i < std::ssize(free); ++i) {
     if (const std::optional<Split> split = split_of_ridge(region, free[i])) {
       const float lean = relaxation_.lean(i);
       const bool kinked = split->kind == Split::Kind::kink;
       const int side = kinked ? steeper_side(region.form(), *split) ^ (lean < 0 ? 1 : 0) : 0;
-      float score = relaxation_.stake(i) * (1 - KNOB(KB_LEAN, 0) * std::abs(lean));
       const bool agrees = !kinked || cell_.side_of_point(*split) == side;
-      if (!agrees) score *= KNOB(KB_DISAGREE, 1);
-      candidates_.push_back({score, *split, side, agrees});
+      const float preference =
+          walls_bind ? (agrees ? 1 : kDisagreementBonus) : 1 - kLeanPenalty * std::abs(lean);
+      candidates_.push_back({relaxation_.stake(i) * preference, *split, side, agrees});
     }
   }
   std::ranges::sort(candidates_, std::greater(), &Candidate::score);
@@ -195,19 +211,17 @@ void Explorer::rank_candidates() {
 int Explorer::fix_implied_sides() {
   const size_t depth = cursor_.region().depth();
   probe_record_.resize(std::max(probe_record_.size(), depth + 1));
-  auto& [tries, hits] = probe_record_[depth];
+  ProbeRecord& record = probe_record_[depth];
   int fixed = 0;
-  int probes = 0;
   for (auto candidate = candidates_.begin(); candidate != candidates_.end(); ++candidate) {
     if (candidate->seen_on_both_sides) {
       continue;
     }
-    if (tries > 20 + hits * KNOB(KB_RATE, 30) || ++probes > KNOB(KB_PROBES, 100) || stop_()) {
-      tries -= 0.1;
+    if (!record.worth_trying() || stop_()) {
       break;
     }
-    ++tries;
     const Cell::Verdict verdict = cell_.probe(candidate->split, candidate->favoured_side);
+    bool hit = false;
     if (verdict == Cell::Verdict::inhabited) {
       for (auto later = candidate + 1; later != candidates_.end(); ++later) {
         later->seen_on_both_sides =
@@ -216,11 +230,11 @@ int Explorer::fix_implied_sides() {
     } else if (verdict == Cell::Verdict::empty) {
       claim_.reset(Claim::Kind::empty);
       claim_.multipliers = cell_.multipliers();
-      if (cursor_.rule_out(candidate->split, candidate->favoured_side, claim_)) {
-        ++hits;
-        ++fixed;
-      }
+      hit = cursor_.rule_out(candidate->split, candidate->favoured_side, claim_);
     }
+    fixed += hit ? 1 : 0;
+    record.note(hit);
+    all_probes_.note(hit);
   }
   return fixed;
 }
@@ -234,6 +248,7 @@ std::optional<Split> Explorer::choose_split() const {
 }
 
 void Explorer::give_up() {
+  offer_point();
   if (on_cone()) {
     prove_cone(cursor_, cell_);
   } else {

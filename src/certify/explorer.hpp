@@ -51,10 +51,28 @@ class Explorer {
     bool seen_on_both_sides;
   };
 
+  /// How often probes have ruled a side out.
+  class ProbeRecord {
+   public:
+    void note(bool hit) {
+      credit_ = std::min(std::max(credit_, 0.0) + (hit ? kProbesPerHit : -1), kMostCredit);
+    }
+    [[nodiscard]] bool pays() const { return credit_ > kFirstCredit; }
+    /// Each refusal earns a little credit, so that a poor start is not final.
+    bool worth_trying() { return credit_ > 0 || (credit_ += 0.1) > 0; }
+
+   private:
+    static constexpr double kProbesPerHit = 20;
+    static constexpr double kFirstCredit = 20;
+    static constexpr double kMostCredit = 1000;
+    double credit_ = kFirstCredit;
+  };
+
   void visit(size_t level);
   void branch(const proof::Split& split, size_t level);
   bool is_empty(Cell::Verdict verdict);
   bool prove_by_relaxation(size_t level);
+  void offer_point();
   bool prove_single_cell();
   void rank_candidates();
   int fix_implied_sides();
@@ -75,8 +93,9 @@ class Explorer {
   std::deque<LowRank> points_;
   std::vector<Candidate> candidates_;
   proof::Claim claim_;
-  /// How probes at each depth have fared: tries and hits.
-  std::vector<std::pair<double, double>> probe_record_;
+  /// By depth.
+  std::vector<ProbeRecord> probe_record_;
+  ProbeRecord all_probes_;
 
   const OpenNode* open_ = nullptr;
   double threshold_ = 0;

@@ -1,7 +1,6 @@
 #include "certify/frontier.hpp"
 
 #include <algorithm>
-#include "certify/knob.hpp"
 
 namespace kinkbound {
 namespace {
@@ -45,9 +44,6 @@ bool Frontier::take(Batch& batch, double seconds, double seconds_left) {
   if (heap_.front().bound <= threshold_) {
     threshold_ = schedule_.next_threshold(
         {heap_.front().bound, settled(), static_cast<double>(nodes_), seconds, seconds_left});
-    if (KNOB(KB_TRACE, 0))
-      fprintf(stderr, "pass t=%.3f nodes=%ld open=%zu gap=%.5f next=%.5f\n", seconds, (long)nodes_,
-              heap_.size(), heap_.front().bound / settled() - 1, threshold_ / settled() - 1);
     changed_.notify_all();
   }
   batch.threshold = threshold_;

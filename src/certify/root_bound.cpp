@@ -70,11 +70,7 @@ LowRank bound_root(proof::Cursor& cursor, Random& random, const std::function<bo
     }
     relaxation.propose(claim);
     claim.bound = goal;
-    const bool ok = cursor.prove(claim, goal);
-    if (getenv("KB_TRACE"))
-      fprintf(stderr, "root steps %d rank %ld value %.8g ok %d\n", steps, point.q.cols(), value,
-              ok);
-    if (ok) {
+    if (cursor.prove(claim, goal)) {
       break;
     }
     patience /= 3;

@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "certify/knob.hpp"
-
 namespace kinkbound {
 
 double Schedule::next_threshold(const Progress& progress) {
   constexpr double kFirstShare = 1.0 / 16;
   constexpr double kLeastGrowth = 1.1;
-  const double kMostGrowth = KNOB(KB_GROWTH, 6);
+  constexpr double kMostGrowth = 6;
   constexpr double kShareOfTimeLeft = 0.7;
   constexpr double kMostStepGrowth = 2;
   if (!std::isfinite(progress.bound)) {

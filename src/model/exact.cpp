@@ -43,6 +43,37 @@ void add_wide(mpz_class& total, Int128 value) {
           mpz_roinit_n(wide, limbs.data(), value < 0 ? -2 : 2));
 }
 
+/// Positive and negative terms go apart, since GMP adds numbers of one sign fastest.
+using SignedSums = std::array<mpz_class, 2>;
+
+/// `bins`, one for each exponent, are zero before and after.
+Rational dot_with_integers(const double* row, const std::vector<mpz_class>& integers,
+                           std::vector<SignedSums>& bins) {
+  int lowest = kExponents;
+  int highest = -1;
+  for (Index k = 0; k < std::ssize(integers); ++k) {
+    const Unpacked entry(row[k]);
+    const int sign = sgn(integers[k]);
+    if (entry.mantissa != 0 && sign != 0) {
+      const bool negative = (entry.mantissa < 0) != (sign < 0);
+      (entry.mantissa < 0 ? mpz_submul_ui : mpz_addmul_ui)(
+          bins[entry.exponent][negative ? 1 : 0].get_mpz_t(), integers[k].get_mpz_t(),
+          std::abs(entry.mantissa));
+      lowest = std::min(lowest, entry.exponent);
+      highest = std::max(highest, entry.exponent);
+    }
+  }
+  mpz_class total;
+  for (int bin = highest; bin >= lowest; --bin) {
+    total <<= 1;
+    for (mpz_class& part : bins[bin]) {
+      total += part;
+      part = 0;
+    }
+  }
+  return scaled(total, lowest - kExponentBias);
+}
+
 double rounded(const Rational& value, mpfr_rnd_t direction) {
   MPFR_DECL_INIT(number, 53);
   mpfr_set_q(number, value.get_mpq_t(), direction);
@@ -110,32 +141,10 @@ std::vector<Rational> exact_product(const Matrix& matrix, const std::vector<Rati
   }
   std::vector<Rational> result(matrix.rows());
   const auto rows = [&](Index begin, Index end) {
-    // Positive and negative terms go apart, since GMP adds numbers of one sign fastest.
-    std::vector<std::array<mpz_class, 2>> bins(kExponents);
+    std::vector<SignedSums> bins(kExponents);
     for (Index row = begin; row < end; ++row) {
-      int lowest = kExponents;
-      int highest = -1;
-      for (Index k = 0; k < std::ssize(integers); ++k) {
-        const Unpacked entry(matrix(row, k));
-        const int sign = sgn(integers[k]);
-        if (entry.mantissa != 0 && sign != 0) {
-          const bool negative = (entry.mantissa < 0) != (sign < 0);
-          (entry.mantissa < 0 ? mpz_submul_ui : mpz_addmul_ui)(
-              bins[entry.exponent][negative ? 1 : 0].get_mpz_t(), integers[k].get_mpz_t(),
-              std::abs(entry.mantissa));
-          lowest = std::min(lowest, entry.exponent);
-          highest = std::max(highest, entry.exponent);
-        }
-      }
-      mpz_class total;
-      for (int bin = highest; bin >= lowest; --bin) {
-        total <<= 1;
-        for (mpz_class& part : bins[bin]) {
-          total += part;
-          part = 0;
-        }
-      }
-      result[row] = scaled(total, lowest - kExponentBias) / denominator;
+      result[row] =
+          dot_with_integers(matrix.data() + row * matrix.cols(), integers, bins) / denominator;
     }
   };
   parallel_ranges(matrix.rows(), 20.0 * static_cast<double>(matrix.size()), rows);
