@@ -10,9 +10,12 @@ namespace {
 constexpr double kRootTolerance = 5e-4;
 constexpr int kMostRootSteps = 1500;
 constexpr int kStepsPerCheck = 4;
-/// An attempt at a proof waits until the value gains less than this share of the tolerance a step.
-constexpr double kFirstPatience = 1e-3;
-constexpr int kAttemptsPerRank = 3;
+/// Gains of the value in a step, relative to it, at which the rank is judged and a proof is tried.
+constexpr double kNearlyStill = 1e-5;
+constexpr double kStill = 4e-7;
+constexpr double kShareOfFullRank = 0.2;
+constexpr int kFailuresPerRank = 4;
+constexpr int kStepsToRecover = 16;
 constexpr Index kLargestCheapProof = 128;
 
 /// The semidefinite program has a solution of this rank.
@@ -26,6 +29,17 @@ Index sufficient_rank(const proof::Factors& factors) {
 Index first_rank(const proof::Factors& factors) {
   const Index narrow_side = std::min({factors.a_size(), factors.b_size(), factors.a->rows()});
   return std::min(sufficient_rank(factors), padded(narrow_side / 16 + 1));
+}
+
+/// The least squared distance of a column from the span of those before it, over the mean square.
+/// While it is far from 0 the point uses all its columns, and would gain from more.
+double weakest_column_share(const LowRank& point) {
+  Matrix stacked(point.q.rows() + point.p.rows(), point.q.cols());
+  stacked << point.q.cast<double>(), point.p.cast<double>();
+  Matrix gram = Matrix::Zero(stacked.cols(), stacked.cols());
+  add_gram(gram, transposed(stacked));
+  const double mean = gram.diagonal().mean();
+  return cholesky(gram) ? gram.diagonal().cwiseAbs2().minCoeff() / mean : 0;
 }
 
 }  // namespace
@@ -52,8 +66,7 @@ LowRank bound_root(proof::Cursor& cursor, Random& random, const std::function<bo
   Relaxation relaxation;
   relaxation.start(factors, cursor.region(), point);
   proof::Claim claim;
-  double patience = kFirstPatience;
-  int attempts = 0;
+  int failures = 0;
   int next_attempt = 0;
   for (int steps = 0; steps < kMostRootSteps && (steps == 0 || !stop());) {
     const double before = value;
@@ -65,23 +78,25 @@ LowRank bound_root(proof::Cursor& cursor, Random& random, const std::function<bo
       break;
     }
     const double gain = (value - before) / kStepsPerCheck;
-    if (steps < next_attempt || gain > patience * kRootTolerance * value) {
+    if (steps < next_attempt || gain > kNearlyStill * value) {
       continue;
     }
-    relaxation.propose(claim);
-    claim.bound = goal;
-    if (cursor.prove(claim, goal)) {
-      break;
-    }
-    patience /= 3;
-    next_attempt = steps + steps / 3;
+    relaxation.save(point);
     const Index rank = point.q.cols();
-    if (++attempts % kAttemptsPerRank == 0 && rank < sufficient_rank(factors)) {
-      relaxation.save(point);
+    if (rank < sufficient_rank(factors) &&
+        (failures == kFailuresPerRank || weakest_column_share(point) > kShareOfFullRank)) {
       point = widened(point, factors, std::min(2 * rank, sufficient_rank(factors)), random);
       relaxation.start(factors, cursor.region(), point);
-      patience = kFirstPatience;
-      next_attempt = steps + steps / 2;
+      next_attempt = steps + kStepsToRecover;
+      failures = 0;
+    } else if (gain <= kStill * value) {
+      relaxation.propose(claim);
+      claim.bound = goal;
+      if (cursor.prove(claim, goal)) {
+        break;
+      }
+      next_attempt = steps + steps / 4;
+      ++failures;
     }
   }
   const bool cheap = factors.a_size() + factors.b_size() <= kLargestCheapProof;
