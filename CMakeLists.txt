@@ -5,16 +5,17 @@ option(KINKBOUND_TESTS "Build the tests" OFF)
 option(KINKBOUND_STATIC "Link the command statically, where the archives exist" ON)
 set(KINKBOUND_SANITIZE "" CACHE STRING "Sanitizers, as given to -fsanitize=")
 set(KINKBOUND_LAST_MODULE "" CACHE STRING "Leave the modules after this one out of the library")
+set(KINKBOUND_APART "" CACHE STRING "Compile the sources that match this pattern one by one")
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 
 # A module is a folder under src/, and may include only the modules before it.
-set(KINKBOUND_MODULES base model proof certify io report)
+set(KINKBOUND_MODULES base model proof certify law fit io study report)
 
 add_library(kinkbound_core STATIC)
 foreach(module IN LISTS KINKBOUND_MODULES)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${module}/*.cpp)
+  find_sources(sources src/${module}/*.cpp)
   target_sources(kinkbound_core PRIVATE ${sources})
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${module})
   if(module STREQUAL KINKBOUND_LAST_MODULE)
@@ -28,7 +29,7 @@ target_include_directories(kinkbound_core PUBLIC include src)
 target_compile_definitions(kinkbound_core PUBLIC KINKBOUND_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kinkbound_core PUBLIC kinkbound_dependencies)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+find_sources(cli_sources src/cli/*.cpp)
 add_executable(kinkbound_cli ${cli_sources})
 set_target_properties(kinkbound_cli PROPERTIES OUTPUT_NAME kinkbound)
 target_link_libraries(kinkbound_cli PRIVATE kinkbound_core CLI11::CLI11)

@@ -4,7 +4,7 @@ include(GoogleTest)
 # One executable for each folder of tests, so that a module's tests build without the others.
 file(GLOB folders CONFIGURE_DEPENDS LIST_DIRECTORIES true RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
 foreach(folder IN LISTS folders)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  find_sources(sources ${folder}/*_test.cpp)
   if(NOT sources)
     continue()
   endif()
