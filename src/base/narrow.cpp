@@ -12,7 +12,7 @@ namespace {
 constexpr Index kDepthBlock = 64;
 constexpr Index kMostFloatColumns = 16;
 constexpr Index kMostDoubleColumns = 32;
-constexpr Index kLeastSharedWork = Index{1} << 23;
+constexpr Index kLeastSharedWork = Index{1} << 21;
 
 template <typename T, int kRows>
 [[gnu::always_inline]] inline void narrow_tile(T* c, Index c_stride, const T* a, Index row_step,

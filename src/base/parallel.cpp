@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/crew.hpp"
 #include "base/require.hpp"
 
 namespace kinkbound {
@@ -17,9 +18,11 @@ namespace {
 constexpr int kMaxThreads = 1024;
 // Debian's OpenBLAS has work buffers for 128 callers at once.
 constexpr int kMaxBlasCallers = 64;
-constexpr double kWorkPerThread = 5e5;
+constexpr double kWorkPerThread = 4e4;
 
 thread_local int thread_budget = 1;
+/// One for each live budget of this thread, so that no thread outlives the call that needed it.
+thread_local std::vector<std::unique_ptr<Crew>> crews;
 
 int available_cores() {
 #ifdef __linux__
@@ -37,9 +40,13 @@ ThreadBudget::ThreadBudget(int threads) : previous_(thread_budget) {
   require(threads >= 0 && threads <= kMaxThreads, "threads is {}, but must be from 0 to {}",
           threads, kMaxThreads);
   thread_budget = std::min(threads == 0 ? available_cores() : threads, kMaxBlasCallers);
+  crews.emplace_back();
 }
 
-ThreadBudget::~ThreadBudget() { thread_budget = previous_; }
+ThreadBudget::~ThreadBudget() {
+  crews.pop_back();
+  thread_budget = previous_;
+}
 
 int ThreadBudget::current() { return thread_budget; }
 
@@ -66,13 +73,10 @@ void parallel_for(std::ptrdiff_t count, const std::function<void(std::ptrdiff_t)
       failure = failure ? failure : std::current_exception();
     }
   };
-  {
-    std::vector<std::jthread> workers;
-    for (std::ptrdiff_t first = 1; first < threads; ++first) {
-      workers.emplace_back(work, first);
-    }
-    work(0);
+  if (!crews.back()) {
+    crews.back() = std::make_unique<Crew>();
   }
+  crews.back()->run(threads, std::cref(work));
   if (failure) {
     std::rethrow_exception(failure);
   }
