@@ -1,0 +1,130 @@
+// Certificates of earlier releases must go on verifying. If this fails, mend the code, not the
+// data.
+#include <gtest/gtest.h>
+
+#include <fstream>
+#include <set>
+#include <sstream>
+
+#include "kinkbound/certify.hpp"
+#include "kinkbound/error.hpp"
+#include "kinkbound/io.hpp"
+#include "proof/decoded.hpp"
+#include "support/networks.hpp"
+#include "support/slopes.hpp"
+
+namespace kinkbound::proof {
+namespace {
+
+struct Sample {
+  std::string name;
+  std::string activation;
+  Question question;
+  double lower;
+  double upper;
+  std::string weights = "three_inputs";
+
+  [[nodiscard]] Network network() const {
+    ReadOptions options;
+    options.activation = Activation::named(activation);
+    return read_model(TEST_DATA "/certificates/" + weights + ".safetensors", options).network;
+  }
+  [[nodiscard]] std::string bytes() const {
+    std::ostringstream content;
+    content << std::ifstream(TEST_DATA "/certificates/" + name + ".cert", std::ios::binary).rdbuf();
+    return content.str();
+  }
+};
+
+std::vector<Sample> stored_samples() {
+  using support::make_question;
+  const Question off_center = make_question(Domain::ball(1.5, Vector{{0.5, -0.25, 0}}));
+  const Question cube = make_question(Domain::box(-1, 1), Norm::linf);
+  Question margin = make_question(Domain::box(Vector{{-1, 0.5, -2}}, Vector{{2, 0.5, 1}}));
+  margin.margin = {1, 0};
+  Question chord = make_question(Domain::sphere());
+  chord.output = 0;
+  Question geodesic = chord;
+  geodesic.metric = Metric::geodesic;
+  Question second;
+  second.output = 1;
+  return {{"v1_all_l2", "relu", {}, 9.796397733970577, 9.806194131704544},
+          {"v1_all_l1", "leaky_relu:0.1", make_question({}, Norm::l1), 12.510652160644531,
+           12.523162812805168},
+          {"v1_ball_l2", "relu", off_center, 8.99416090560082, 9.003155066506416},
+          {"v1_box_linf", "hardtanh", cube, 13.207321166992143, 13.220528488159129},
+          {"v1_fixed_input_margin", "relu", margin, 12.659587129944732, 12.672246717074671},
+          {"v1_sphere_chord", "relu", chord, 5.194323045143833, 5.194323204209856},
+          {"v1_sphere_geodesic", "relu", geodesic, 5.194323045143832, 5.199517368188972},
+          {"v1_all_tanh", "tanh", second, 6.845320742486791, 8.214384890984146},
+          {"v1_ball_gelu", "gelu", make_question(Domain::ball(0.5)), 10.275290764225852,
+           10.480796579510365, "twelve_inputs"}};
+}
+
+TEST(StoredCertificates, VerifyWithTheirQuestionAndBracket) {
+  for (Sample& sample : stored_samples()) {
+    SCOPED_TRACE(sample.name);
+    const Network network = sample.network();
+    const VerifyResult result = verify(network, sample.bytes());
+    EXPECT_EQ(result.bracket.lower(), sample.lower);
+    EXPECT_EQ(result.bracket.upper(), sample.upper);
+    sample.question.domain = sample.question.domain.in_dimension(network.inputs());
+    EXPECT_EQ(support::case_text(network, result.question),
+              support::case_text(network, sample.question));
+    Random random(730);
+    EXPECT_LE(support::sampled_slope(random, network, sample.question, 100), sample.upper);
+  }
+}
+
+TEST(StoredCertificates, HoldEveryKindOfNode) {
+  std::set<Split::Kind> splits;
+  std::set<Claim::Kind> claims;
+  bool diagonal = false;
+  bool normal = false;
+  for (const Sample& sample : stored_samples()) {
+    for (const auto& node : decode(sample.bytes()).nodes) {
+      if (const Claim* claim = std::get_if<Claim>(&node)) {
+        claims.insert(claim->kind);
+        diagonal |= !claim->diagonal.empty();
+        normal |= !claim->normal.empty();
+      } else {
+        splits.insert(std::get<Split>(node).kind);
+      }
+    }
+  }
+  EXPECT_EQ(splits.size(), 4);
+  EXPECT_EQ(claims.size(), 4);
+  EXPECT_TRUE(diagonal && normal);
+}
+
+TEST(StoredCertificates, AreEncodedAgainByteForByte) {
+  for (const Sample& sample : stored_samples()) {
+    EXPECT_TRUE(encode(decode(sample.bytes())) == sample.bytes()) << sample.name;
+  }
+}
+
+TEST(StoredCertificates, ProveNoBoundUnderTheirWitness) {
+  for (const Sample& sample : stored_samples()) {
+    Decoded forged = decode(sample.bytes());
+    // Halving is exact, so the header and the leaves still agree.
+    forged.header.upper /= 2;
+    for (auto& node : forged.nodes) {
+      if (Claim* claim = std::get_if<Claim>(&node)) {
+        claim->bound /= 2;
+      }
+    }
+    EXPECT_THROW(verify(sample.network(), encode(forged)), CertificateRejected) << sample.name;
+  }
+}
+
+TEST(StoredCertificates, AnUnknownVersionIsAnInputError) {
+  const Sample sample = stored_samples().front();
+  std::string bytes = sample.bytes();
+  bytes.resize(bytes.size() - sizeof(std::uint32_t));
+  bytes[std::string_view("KINKCERT").size()] = 99;
+  seal(bytes);
+  EXPECT_THROW(verify(sample.network(), bytes), InputError);
+}
+
+}  // namespace
+}  // namespace kinkbound::proof
