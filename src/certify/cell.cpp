@@ -163,12 +163,19 @@ std::pair<std::int32_t, double> Cell::most_violated(const double* point, double 
     consider(static_cast<std::int32_t>(i),
              padded_dot(&normals_[i * size_], point, size_) + walls_[i].offset - margin);
   }
-  const double w = ball_ ? 1 : point[inputs_];
   if (!region_.boxed()) {
-    consider(face_name(2 * inputs_), w - margin);
+    consider(face_name(2 * inputs_), (ball_ ? 1 : point[inputs_]) - margin);
     return worst;
   }
-  // The faces have two entries each, so they are tested without being written out.
+  const std::pair face = most_violated_face(point, margin);
+  consider(face.first, face.second);
+  return worst;
+}
+
+// The faces have two entries each, so they are tested without being written out.
+std::pair<std::int32_t, double> Cell::most_violated_face(const double* point, double margin) const {
+  std::pair worst(kNoWall, std::numeric_limits<double>::infinity());
+  const double w = ball_ ? 1 : point[inputs_];
   const std::vector<proof::Interval>& box = region_.box();
   const auto coordinate = [&](Index k) {
     return k == inputs_ ? w : center_[k] * w + scale_[k] * point[k];
@@ -178,13 +185,18 @@ std::pair<std::int32_t, double> Cell::most_violated(const double* point, double 
   const double unit_step = (pivot == inputs_ ? 1 : scale_[pivot]) / box[pivot].low;
   for (Index number = 0; number < region_.face_count(); ++number) {
     const Index k = number / 2;
-    const double face = number % 2 == 0 ? box[k].low : box[k].high;
-    if (k != pivot && !(ball_ && std::abs(face - center_[k]) >= scale_[k])) {
-      const double step = k == inputs_ ? 1 : scale_[k];
-      const double across = ball_ ? 0 : face * unit_step - (k == inputs_ ? 0 : center_[k]);
-      const double distance =
-          (coordinate(k) - face * unit) / std::sqrt(step * step + across * across);
-      consider(face_name(number), (number % 2 == 0 ? distance : -distance) - margin);
+    const auto [face, sign] =
+        number % 2 == 0 ? std::pair(box[k].low, 1.0) : std::pair(box[k].high, -1.0);
+    if (k == pivot || (ball_ && std::abs(face - center_[k]) >= scale_[k])) {
+      continue;
+    }
+    const auto [step, middle] =
+        k == inputs_ ? std::pair(1.0, 0.0) : std::pair(scale_[k], center_[k]);
+    const double across = ball_ ? 0 : face * unit_step - middle;
+    const double slack =
+        sign * (coordinate(k) - face * unit) / std::sqrt(step * step + across * across) - margin;
+    if (slack < worst.second) {
+      worst = {face_name(number), slack};
     }
   }
   return worst;

@@ -59,6 +59,8 @@ class Cell {
   Wall to_wall(Index constraint, const double* g, double* normal) const;
   void add_wall(Index constraint, const double* g);
   void drop_walls(size_t kept);
+  [[nodiscard]] std::pair<std::int32_t, double> most_violated_face(const double* point,
+                                                                   double margin) const;
   [[nodiscard]] std::pair<std::int32_t, double> most_violated(const double* point,
                                                               double margin) const;
   Verdict solve(Projection& projection, double margin, bool within_ball);

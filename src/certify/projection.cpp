@@ -103,6 +103,26 @@ void Projection::deactivate(Index position) {
   triangle_.resize(triangle_.size() - count);
 }
 
+double Projection::back_substitute(double* rates) {
+  double largest = 0;
+  for (Index k = std::ssize(active_) - 1; k >= 0; --k) {
+    const double* entries = column(k);
+    const double rate = rates[k] /= entries[k];
+    largest = std::max(largest, std::abs(rate));
+    for (Index i = 0; i < k; ++i) {
+      rates[i] -= rate * entries[i];
+    }
+  }
+  return largest;
+}
+
+void Projection::record_conflict(const double* rates, double noise, std::int32_t name) {
+  for (size_t k = 0; k < active_.size(); ++k) {
+    active_[k].multiplier = -rates[k] > noise ? -rates[k] : 0;
+  }
+  active_.push_back({name, 1});
+}
+
 bool Projection::enforce(const double* normal, double bound, std::int32_t name) {
   const Index size = std::ssize(point_);
   thread_local std::vector<double> storage;
@@ -116,15 +136,7 @@ bool Projection::enforce(const double* normal, double bound, std::int32_t name) 
     std::copy_n(normal, size, rest);
     const double square = split_off(basis_.data(), count, size, rest, coordinates, rates);
     std::copy_n(coordinates, count, rates);
-    double largest_rate = 0;
-    for (Index k = count - 1; k >= 0; --k) {
-      const double* entries = column(k);
-      const double rate = rates[k] /= entries[k];
-      largest_rate = std::max(largest_rate, std::abs(rate));
-      for (Index i = 0; i < k; ++i) {
-        rates[i] -= rate * entries[i];
-      }
-    }
+    const double largest_rate = back_substitute(rates);
     Index blocking = -1;
     double length = std::numeric_limits<double>::infinity();
     for (Index k = 0; k < count; ++k) {
@@ -135,10 +147,7 @@ bool Projection::enforce(const double* normal, double bound, std::int32_t name) 
     }
     const bool independent = square > kDependent && count < size;
     if (!independent && blocking < 0) {
-      for (Index k = 0; k < count; ++k) {
-        active_[k].multiplier = -rates[k] > kNoise * largest_rate ? -rates[k] : 0;
-      }
-      active_.push_back({name, 1});
+      record_conflict(rates, kNoise * largest_rate, name);
       return false;
     }
     if (independent) {

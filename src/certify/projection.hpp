@@ -37,6 +37,9 @@ class Projection {
   [[nodiscard]] double* basis(Index k) { return basis_.data() + k * std::ssize(point_); }
   [[nodiscard]] double* column(Index k) { return triangle_.data() + k * (k + 1) / 2; }
   void deactivate(Index position);
+  /// Solves with the triangle in place, and returns the largest entry in size.
+  double back_substitute(double* rates);
+  void record_conflict(const double* rates, double noise, std::int32_t name);
 
   std::vector<double> point_;
   std::vector<Active> active_;

@@ -1,10 +1,12 @@
 #include "model/question.hpp"
 
+#include "base/arithmetic_mode.hpp"
 #include "base/require.hpp"
 
 namespace kinkbound {
 
 Question checked_question(const Network& network, Question question) {
+  require_default_arithmetic();
   validate(network);
   const auto require_output = [&](Index output) {
     require(output >= 0 && output < network.outputs(),

@@ -156,7 +156,7 @@ void copy_scaled_row(const Matrix& rows, Index unit, Index ridge, Matrix& scaled
   shift_exponents(row, -exponent);
   const bool underflow =
       exponent > 0 &&
-      (row.array().abs() < std::numeric_limits<double>::min() && rows.row(unit).array() != 0 &&
+      (row.array().abs() <= std::numeric_limits<double>::min() && rows.row(unit).array() != 0 &&
        row.array() * std::ldexp(1.0, exponent) != rows.row(unit).array())
           .any();
   require(!underflow, "the nonzero weights of hidden unit {} differ by a factor of over 1e307",

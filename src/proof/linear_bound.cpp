@@ -18,7 +18,9 @@ LinearBound::LinearBound(const Region& region, double caution)
       sum_errors_(size_) {}
 
 bool LinearBound::valid(std::span<const Multiplier> multipliers) const {
+  constexpr Index kMostEntries = Index{1} << 26;
   return std::ssize(multipliers) <= region_.constraint_count() &&
+         std::ssize(multipliers) * size_ <= kMostEntries &&
          std::ranges::all_of(multipliers, [&](const Multiplier& multiplier) {
            return region_.has_constraint(multiplier.constraint) && multiplier.weight >= 1e-100 &&
                   multiplier.weight <= 1e100;

@@ -41,11 +41,12 @@ void NormBound::use(const Factors& factors) {
   factors_ = &factors;
   jacobian_stamp_ = gram_stamp_ = 0;
   const Index block = std::min(kRidgesPerBlock, factors.a->rows());
-  if (left_block_.rows() != block || left_block_.cols() != padded(factors.a_size()) ||
-      jacobian_.rows() != factors.b_size()) {
-    left_block_.setZero(block, padded(factors.a_size()));
-    right_block_.setZero(block, padded(factors.b_size()));
-  }
+  const auto fit = [&](Matrix& rows, Index size) {
+    rows.resize(block, padded(size));
+    rows.rightCols(rows.cols() - size).setZero();
+  };
+  fit(left_block_, factors.a_size());
+  fit(right_block_, factors.b_size());
 }
 
 template <typename Scale, typename Flush>

@@ -13,6 +13,8 @@ namespace {
 
 // Below this many bytes a certificate has few leaves, and threads serve their products instead.
 constexpr size_t kLeastBytesToShare = 1 << 16;
+// Each change is kept until its split is left, so this caps a thread's memory near 1 GB.
+constexpr Index kMostChangesOnAPath = Index{1} << 24;
 
 template <typename... Args>
 [[noreturn]] void reject(fmt::format_string<Args...> message, Args&&... args) {
@@ -55,6 +57,11 @@ class TreeWalk {
       }
       region_.enter(split, 0);
       path_.emplace_back(split, 0);
+      if (region_.recent_changes(region_.depth()) > kMostChangesOnAPath) {
+        reject("the path to leaf {} changes slope ranges over {} times", leaf_,
+               kMostChangesOnAPath);
+      }
+      poll();
     }
   }
 
@@ -65,6 +72,10 @@ class TreeWalk {
       reject("leaf {} of the certificate does not prove its claim", leaf_);
     }
     ++leaf_;
+    poll();
+  }
+
+  void poll() {
     if (watch_.stopped()) {
       throw Interrupted();
     }
@@ -140,7 +151,8 @@ VerifyResult Checker::verify(const Network& network, std::string_view certificat
 }  // namespace proof
 
 VerifyResult verify(const Network& network, std::string_view certificate, const RunControl& run) {
-  return proof::Checker::verify(network, certificate, run);
+  // The bytes may be a mapped file, which must not change between one thread's read and another's.
+  return proof::Checker::verify(network, std::string(certificate), run);
 }
 
 }  // namespace kinkbound
