@@ -27,11 +27,23 @@ Vector box_direction(const proof::Region& region) {
   return center.normalized();
 }
 
+/// The least -<normal, x> that the box alone allows a unit x, as the checker finds it.
+double clearance_of_box(const proof::Region& region, const Vector& normal) {
+  Vector sums(normal.size());
+  double level = 1;
+  for (Index k = 0; k < normal.size(); ++k) {
+    sums[k] = region.box()[k].low + region.box()[k].high;
+    level += region.box()[k].low * region.box()[k].high;
+  }
+  return sums.isZero(0) ? 0 : level / sums.norm() - (normal + sums.normalized()).norm();
+}
+
 /// `normal` has length 1, and should point away from all of the region.
 bool prove_with_normal(proof::Cursor& cursor, Cell& cell, proof::Claim& claim, const Vector& normal,
                        double value) {
   const std::optional<Vector> nearest = cell.farthest(normal);
-  const double clearance = nearest ? -normal.dot(*nearest) : 0;
+  const double clearance =
+      std::max(nearest ? -normal.dot(*nearest) : 0, clearance_of_box(cursor.region(), normal));
   const double cost = std::max(1 - clearance * clearance, 0.0) + 1e-12;
   if (clearance <= 0 || (cursor.task().factors.b_size() == 1 && claim.weights.empty() &&
                          value * value * cost > claim.bound * claim.bound * (1 + 1e-5))) {

@@ -32,7 +32,8 @@ double ClaimChecker::relaxation_bound(const Task& task, const Claim& claim) {
     if (task.goal != Goal::tangential || std::ssize(claim.normal) != task.factors.a_size()) {
       return kUnproved;
     }
-    const double largest = linear_.largest(claim.normal, claim.multipliers);
+    const double largest = std::fmin(linear_.largest(claim.normal, claim.multipliers),
+                                     linear_.largest_on_sphere(claim.normal));
     const double norm = norm_above(claim.normal.data(), std::ssize(claim.normal));
     const double clearance = largest < 0 ? below(largest * largest) : 0;
     tangent.cost = std::max(above(above(norm * norm) - clearance), 0.0);

@@ -150,6 +150,28 @@ double LinearBound::largest(std::span<const double> direction,
   return largest_on_ball(caution_);
 }
 
+// Each (x_k - low_k)(high_k - x_k) is at least 0, so a unit x has <low + high, x> >= 1 + <low,
+// high>. Any multiple `weight` of that cut is valid; this one is exact for a direction against the
+// centre.
+double LinearBound::largest_on_sphere(std::span<const double> direction) {
+  const Index inputs = size_ - 1;
+  const std::vector<Interval>& box = region_.box();
+  for (Index k = 0; k < inputs; ++k) {
+    sum_[k] = box[k].low + box[k].high;
+  }
+  const double weight = norm_above(direction.data(), inputs) / norm_above(sum_.data(), inputs);
+  double level = 1;
+  double size = weight;
+  for (Index k = 0; k < inputs; ++k) {
+    const double product = box[k].low * box[k].high;
+    level += product;
+    size += std::abs(direction[k]) + weight * (std::abs(sum_[k]) + std::abs(product));
+    sum_[k] = direction[k] + weight * sum_[k];
+  }
+  return norm_above(sum_.data(), inputs) - weight * level +
+         caution_ * (2 * chain_error(size_ + 8) * size + kUnderflow);
+}
+
 bool LinearBound::inside_unit_ball() const {
   double sum = 0;
   for (Index k = 0; k + 1 < size_; ++k) {

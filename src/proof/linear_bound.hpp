@@ -20,6 +20,8 @@ class LinearBound {
   bool proves_empty(std::span<const Multiplier> multipliers);
   /// For a ball or sphere: at least <direction, x> throughout the region. May be infinite or NaN.
   double largest(std::span<const double> direction, std::span<const Multiplier> multipliers);
+  /// At least <direction, x> for every unit x in the region's box. May be infinite or NaN.
+  double largest_on_sphere(std::span<const double> direction);
   /// True only if the region's box lies inside the open unit ball.
   [[nodiscard]] bool inside_unit_ball() const;
 

@@ -134,15 +134,15 @@ TEST(OnTheSphere, TheBracketHoldsSampledSlopes) {
   for (int seed = 0; seed < case_count(80); ++seed) {
     Random random(seed, 300);
     const Index inputs = 2 + random.below(2);
-    Network network = grid_network(random, inputs, 1 + seed % 7, seed % 5 == 0 ? 2 : 1);
+    Network network = grid_network(random, inputs, 1 + seed % 7, seed % 3 == 0 ? 2 : 1);
     network.hidden_bias *= static_cast<double>(random.below(3)) / 2;
     network.activations = {random_kinked_activation(random)};
     const Metric metric = seed % 2 == 0 ? Metric::chord : Metric::geodesic;
     const Question question = make_question(Domain::sphere(), Norm::l2, metric);
     SCOPED_TRACE(case_text(network, question));
     CertifyOptions options = options_for(question, 1e-3);
-    // Only the geodesic constant of one output is known to close.
-    const bool closes = metric == Metric::geodesic && network.outputs() == 1;
+    // The chord metric's two extensions need not reach its constant.
+    const bool closes = metric == Metric::geodesic;
     options.time_limit = closes ? options.time_limit : 0.03;
     const CertifyResult result = certify(network, options);
     ASSERT_GE(result.bracket.upper(), sampled_slope(random, network, question, 500) - 1e-9);
