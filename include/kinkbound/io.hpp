@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "kinkbound/dataset.hpp"
 #include "kinkbound/domain.hpp"
 #include "kinkbound/network.hpp"
 
@@ -27,6 +28,20 @@ struct Model {
 
 /// Reads a two-layer network. The format is told from the content. Throws InputError.
 Model read_model(const std::filesystem::path& path, const ReadOptions& options = {});
+
+/// Saves a network in float64, atomically, as ONNX or safetensors by the path's extension.
+void save_model(const Network& network, const std::filesystem::path& path);
+
+struct DataOptions {
+  /// The label columns, each by name or by position (from 0, or from -1 at the end). Default: the
+  /// last column.
+  std::vector<std::string> label;
+  /// A file of labels, one row for each row of inputs. The first file then holds only inputs.
+  std::optional<std::filesystem::path> labels;
+};
+
+/// Reads a table of inputs and labels. The format is told from the content. Throws InputError.
+Dataset read_dataset(const std::filesystem::path& path, const DataOptions& options = {});
 
 /// Reads an npy array, or a CSV file of numbers with an optional header. Axes after the first are
 /// flattened, and a one-dimensional array is one row. Throws InputError.

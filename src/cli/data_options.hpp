@@ -1,0 +1,15 @@
+// The options of commands that read a data set.
+#pragma once
+
+#include <string_view>
+
+#include "cli/command.hpp"
+#include "kinkbound/dataset.hpp"
+
+namespace kinkbound::cli {
+
+inline constexpr Option kDataArgument{"DATA", "", "A table of inputs and labels"};
+OptionGroup data_options();
+Dataset dataset_from(const Arguments& arguments, std::string_view name = "DATA");
+
+}  // namespace kinkbound::cli
