@@ -10,6 +10,8 @@ namespace {
 
 constexpr float kRelativeFloor = 1e-11F;
 constexpr float kAbsoluteFloor = 1e-26F;
+// A smaller fall is rounding, and no reason to give up the momentum.
+constexpr double kValueNoise = 4e-7;
 constexpr float kNewColumnSize = 0.1F;
 // A warm start of lower rank than the solution is a saddle; this much noise leaves it quickly.
 constexpr float kStartNoise = 0.02F;
@@ -167,7 +169,7 @@ double Relaxation::step() {
   const double value = normalise(b_);
   refresh(b_);
 
-  if (value < value_) {
+  if (value < value_ * (1 - kValueNoise)) {
     steps_since_restart_ = 0;
   }
   value_ = value;
