@@ -52,6 +52,18 @@ void append_cells(const std::vector<std::string_view>& cells, Index line,
 
 }  // namespace
 
+std::vector<std::vector<std::string_view>> csv_cells(std::string_view text) {
+  std::vector<std::vector<std::string_view>> rows;
+  while (!text.empty()) {
+    const std::string_view row = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(row.size() + 1, text.size()));
+    if (!without_blanks(row).empty()) {
+      rows.push_back(split_cells(row));
+    }
+  }
+  return rows;
+}
+
 Matrix parse_numeric_csv(std::string_view text) {
   require(text.find('\0') == std::string_view::npos,
           "this is neither an npy file nor a CSV file in UTF-8");
