@@ -1,0 +1,49 @@
+#include "base/require.hpp"
+#include "cli/law_options.hpp"
+#include "cli/terminal.hpp"
+#include "report/floor.hpp"
+
+namespace kinkbound::cli {
+namespace {
+
+OptionGroup network_size_options() {
+  return {"Network",
+          {{"--kinks", "K", "The distinct kink hyperplanes in the domain"},
+           {"--width", "M", "The hidden units or filters, in place of --kinks"},
+           kLawActivationOption,
+           kPositionsOption,
+           {"--max-width", "M", "Make the floors of widths 1 to M hold together"},
+           {"--measured", "", "The size and the error were read off a trained network"}}};
+}
+
+Exit run_floor(const Arguments& arguments) {
+  FloorOptions options;
+  options.setting = law_setting_from(arguments);
+  require(arguments.has("--kinks") != arguments.has("--width"), "give either --kinks or --width");
+  for (const char* name : {"--activation", "--positions", "--max-width"}) {
+    require(!arguments.has(name) || arguments.has("--width"), "{} goes with --width, not --kinks",
+            name);
+  }
+  options.kinks = arguments.integer("--kinks");
+  options.width = arguments.integer("--width");
+  options.activation = Activation::named(arguments.text("--activation").value_or("relu"));
+  options.positions = arguments.integer("--positions", 1).value_or(1);
+  options.max_width = arguments.integer("--max-width", 1);
+  options.measured = arguments.has("--measured");
+  const auto describe = arguments.has("--json") ? report::floor_json : report::floor_text;
+  print(describe(options, law_floor(options)));
+  return Exit::answered;
+}
+
+const Registration kFloorCommand({
+    .rank = 40,
+    .name = "floor",
+    .summary = "How steep any network of this size must be to fit this much noise",
+    .groups = {{"Options", {kLawErrorOption}}, law_setting_options(), network_size_options()},
+    .examples = {"--samples 60000 --dim 784 --width 100 --mse 0",
+                 "--samples 100000 --dim 100 --kinks 87 --noise 0.25 --mse 0.031 --measured"},
+    .run = run_floor,
+});
+
+}  // namespace
+}  // namespace kinkbound::cli

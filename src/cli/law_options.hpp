@@ -1,0 +1,19 @@
+// The options that `floor` and `plan` share.
+#pragma once
+
+#include "cli/command.hpp"
+#include "kinkbound/floor.hpp"
+
+namespace kinkbound::cli {
+
+/// These two go together, and `law_setting_from` reads both.
+inline constexpr Option kLawErrorOption{"--mse", "E", "The mean squared error of the fit", true};
+OptionGroup law_setting_options();
+LawSetting law_setting_from(const Arguments& arguments);
+
+inline constexpr Option kLawActivationOption{"--activation", "NAME",
+                                             "The units' activation (default: relu)"};
+inline constexpr Option kPositionsOption{
+    "--positions", "S", "For a convolution: the places at which each filter is applied"};
+
+}  // namespace kinkbound::cli

@@ -1,0 +1,188 @@
+#include "kinkbound/floor.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "law/floor_request.hpp"
+#include "law/paper_rates.hpp"
+#include "law/projection_floor.hpp"
+
+namespace kinkbound {
+namespace law {
+namespace {
+
+constexpr double kErrorGridSteps = 1e4;
+
+struct OutputClaim {
+  ScalarLaw law;
+  double mse;
+};
+
+struct OutputClaims {
+  std::vector<OutputClaim> claims;
+  /// Whether every claim's error is known to be met, and not just one of them.
+  bool all_met;
+};
+
+// Among outputs with one noise level, the one with the least error decides. An average error only
+// tells that some output is as far below its noise level as the average is.
+OutputClaims output_claims(const LawSetting& setting) {
+  const auto outputs = static_cast<double>(setting.outputs);
+  const ScalarLaw shared{.n = static_cast<double>(setting.samples),
+                         .d = static_cast<double>(setting.dim),
+                         .inputs = setting.inputs,
+                         .concentration = setting.concentration,
+                         .noise = setting.noise,
+                         .delta = setting.delta / outputs};
+  const std::vector<double>& errors = setting.output_mse;
+  const std::vector<double>& noises = setting.output_noise;
+  if (noises.empty()) {
+    return {{{shared, errors.empty() ? setting.mse : std::ranges::min(errors)}}, true};
+  }
+  const double mean_noise = std::accumulate(noises.begin(), noises.end(), 0.0) / outputs;
+  const double slack = mean_noise * (1 - 1e-15 * outputs) - setting.mse;
+  std::map<double, double, std::greater<>> least_errors;
+  for (size_t j = 0; j < noises.size(); ++j) {
+    const double mse = errors.empty() ? noises[j] - slack : errors[j];
+    if (mse >= 0) {
+      double& least = least_errors.try_emplace(noises[j], mse).first->second;
+      least = std::min(least, mse);
+    }
+  }
+  OutputClaims result{{}, !errors.empty()};
+  for (const auto& [noise, mse] : least_errors) {
+    result.claims.push_back({shared, mse});
+    result.claims.back().law.noise = noise;
+  }
+  return result;
+}
+
+double next_grid_error(double mse) {
+  const double step = std::round(mse * kErrorGridSteps);
+  return mse >= 1 ? mse : (step / kErrorGridSteps >= mse ? step : step + 1) / kErrorGridSteps;
+}
+
+std::optional<FailedHypothesis> failed_data_hypothesis(const ScalarLaw& law, double mse) {
+  if (law.n < 2) {
+    return {{"samples", "the law needs at least 2 samples"}};
+  }
+  if (law.inputs == InputLaw::sphere && law.d < 3) {
+    return {{"dimension", fmt::format("on the sphere the law needs at least 3 dimensions, not {}: "
+                                      "below that, large kinks can cancel",
+                                      law.d)}};
+  }
+  if (const double escape = escape_probability(law); escape >= law.delta) {
+    return {{"localisation",
+             fmt::format("all inputs must lie in the ball of radius 2, but in {} dimensions {:.3g} "
+                         "are expected outside it, which is not below the failure probability "
+                         "{:.3g}",
+                         law.d, escape, law.delta)}};
+  }
+  if (mse >= law.variance()) {
+    return {{"below_noise", fmt::format("the error {:.6g} is not below the noise level {:.6g}", mse,
+                                        law.variance())}};
+  }
+  return std::nullopt;
+}
+
+std::optional<FailedHypothesis> failed_projection_hypothesis(const ScalarLaw& law, double mse,
+                                                             double units) {
+  const auto needs = [](const char* name, const std::string& what) {
+    return FailedHypothesis{name, "for a smooth activation the law needs " + what};
+  };
+  if (law.inputs != InputLaw::sphere) {
+    return needs("sphere_inputs", "inputs on the sphere");
+  }
+  if (law.noise) {
+    return needs("sign_labels", "labels that are fair signs");
+  }
+  if (mse > 0) {
+    return needs("exact_fit", fmt::format("an exact fit, not an error of {:.6g}", mse));
+  }
+  if (units + 1 >= law.d) {
+    return needs("small_width",
+                 fmt::format("at most {} units in {} dimensions, not {}", law.d - 2, law.d, units));
+  }
+  return std::nullopt;
+}
+
+// This claim's share of the failure probability. The shares of all claims add up to at most 1.
+double claim_weight(const FloorOptions& options, double size) {
+  if (options.measured) {
+    return 1 / ((size + 1) * (size + 2) * kErrorGridSteps);
+  }
+  return 1 / static_cast<double>(options.max_width.value_or(1));
+}
+
+FloorResult output_floor(const FloorOptions& options, const OutputClaim& claim, FloorRange range) {
+  FloorResult result;
+  std::optional<std::int64_t> units;
+  result.kinks = options.kinks;
+  if (options.width) {
+    units = *options.width * options.positions;
+    if (options.activation.is_piecewise_linear()) {
+      result.kinks = *units * kinks_per_unit(options.activation);
+    }
+  }
+  const ScalarLaw& law = claim.law;
+  const double mse = options.measured ? next_grid_error(claim.mse) : claim.mse;
+  const auto unit_count = static_cast<double>(units.value_or(0));
+  const auto no_projection = failed_projection_hypothesis(law, claim.mse, unit_count);
+  result.failed_hypothesis = failed_data_hypothesis(law, mse);
+  if (!result.failed_hypothesis && !result.kinks) {
+    result.failed_hypothesis = no_projection;
+  }
+  if (result.failed_hypothesis) {
+    return result;
+  }
+
+  ScalarFloor best;
+  if (result.kinks) {
+    const auto kinks = static_cast<double>(*result.kinks);
+    best = KinkFloor(law, kinks, mse, claim_weight(options, kinks)).search(range);
+  }
+  // The two theorems have different good events, so claims that hold together use only one.
+  const bool alone = !options.measured && !options.max_width;
+  if (units && !no_projection && (alone || !result.kinks) && std::isfinite(best.floor)) {
+    ScalarFloor other =
+        ProjectionFloor(law, unit_count + 1, claim_weight(options, unit_count)).search();
+    if (other.floor > best.floor) {
+      best = std::move(other);
+    }
+  }
+  result.fit_possible = std::isfinite(best.floor);
+  if (result.fit_possible) {
+    result.floor = best.floor;
+  }
+  result.proof = std::move(best.proof);
+  result.rates = paper_rates(law, claim.mse, result.kinks, units);
+  return result;
+}
+
+double floor_strength(const FloorResult& result) {
+  return result.fit_possible ? result.floor.value_or(-1) : HUGE_VAL;
+}
+
+}  // namespace
+
+FloorResult floor_within(const FloorOptions& options, FloorRange range) {
+  validate_request(options);
+  const OutputClaims outputs = output_claims(options.setting);
+  std::vector<FloorResult> results;
+  results.reserve(outputs.claims.size());
+  for (const OutputClaim& claim : outputs.claims) {
+    results.push_back(output_floor(options, claim, range));
+  }
+  return outputs.all_met ? std::ranges::max(results, {}, floor_strength)
+                         : std::ranges::min(results, {}, floor_strength);
+}
+
+}  // namespace law
+
+FloorResult law_floor(const FloorOptions& options) { return law::floor_within(options, {}); }
+
+}  // namespace kinkbound
