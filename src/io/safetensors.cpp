@@ -76,6 +76,19 @@ void require_exact_cover(std::vector<ByteRange> ranges, Index size) {
   }
 }
 
+void read_metadata(const nlohmann::json& metadata, NamedTensors& file) {
+  if (const auto format = metadata.find("kinkbound_format"); format != metadata.end()) {
+    require(format->is_string(), "the 'kinkbound_format' in the metadata is not text");
+    require(*format == "1",
+            "the network is saved in format {}, but this kinkbound reads format 1: upgrade it",
+            in_quotes(format->get<std::string>()));
+  }
+  if (const auto activation = metadata.find("activation"); activation != metadata.end()) {
+    require(activation->is_string(), "the 'activation' in the metadata is not text");
+    file.activation = activation->get<std::string>();
+  }
+}
+
 }  // namespace
 
 bool is_safetensors(std::string_view bytes) {
@@ -100,9 +113,8 @@ NamedTensors parse_safetensors(std::string_view bytes) {
     if (name != "__metadata__") {
       const auto [begin, end] = ranges.emplace_back(byte_range(entry, name, std::ssize(data)));
       file.tensors.emplace(name, lazy_tensor(entry, name, data.substr(begin, end - begin)));
-    } else if (const auto activation = entry.find("activation"); activation != entry.end()) {
-      require(activation->is_string(), "the 'activation' in the metadata is not text");
-      file.activation = activation->get<std::string>();
+    } else {
+      read_metadata(entry, file);
     }
   }
   require_exact_cover(std::move(ranges), std::ssize(data));
