@@ -18,7 +18,8 @@ enum class UnitFate {
 };
 
 /// The term alpha * relu(<u, x> - threshold), where the unit normal u is the direction of the
-/// kink's row in `CanonResult::network`. Both numbers are rounded.
+/// kink's row in `CanonResult::network`, over the inputs that the domain lets vary. Both numbers
+/// are rounded.
 struct CanonKink {
   double threshold = 0;
   /// The Euclidean norm of alpha over the outputs.

@@ -1,0 +1,136 @@
+#include "study/canon_merge.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/blas.hpp"
+#include "kinkbound/error.hpp"
+#include "proof/rounding.hpp"
+
+namespace kinkbound::study {
+namespace {
+
+constexpr Index kShapesPerBlock = 256;
+
+/// The unit's weights times the domain's half-widths, then its value at the domain's middle.
+Vector shape_on_domain(const Network& network, const Domain& domain, Index unit) {
+  const Index inputs = network.inputs();
+  Vector shape(inputs + 1);
+  shape[inputs] = network.hidden_bias[unit];
+  for (Index k = 0; k < inputs; ++k) {
+    const double weight = shape[k] = network.hidden_weight(unit, k);
+    if (domain.kind() == Domain::Kind::box) {
+      shape[k] *= (domain.upper()[k] - domain.lower()[k]) / 2;
+      shape[inputs] += weight * (domain.upper()[k] + domain.lower()[k]) / 2;
+    } else if (domain.kind() != Domain::Kind::all) {
+      shape[k] *= domain.radius();
+      shape[inputs] += weight * domain.center()[k];
+    }
+  }
+  return shape;
+}
+
+Index final_target(const std::vector<Index>& targets, Index unit) {
+  while (targets[unit] != unit) {
+    unit = targets[unit];
+  }
+  return unit;
+}
+
+}  // namespace
+
+KinkMover::KinkMover(const Network& network, const Domain& domain, Watch& watch)
+    : network_(network), domain_(domain), shapes_(network.width(), network.inputs() + 1) {
+  for (Index unit = 0; unit < network.width(); ++unit) {
+    const Vector shape = shape_on_domain(network, domain, unit);
+    const Vector output = network.output_weight.col(unit);
+    lengths_.push_back(shape.stableNorm());
+    weights_.push_back(proof::norm_above(output.data(), output.size()));
+    require_in_range(std::isfinite(lengths_.back() * weights_.back()));
+    shapes_.row(unit) = shape / lengths_.back();
+  }
+  find_moves(watch);
+}
+
+KinkMover::Match KinkMover::match(Index from, Index onto) const {
+  const double factor = shapes_.row(from).dot(shapes_.row(onto)) * lengths_[from] / lengths_[onto];
+  Vector residual(network_.inputs());
+  for (Index k = 0; k < residual.size(); ++k) {
+    residual[k] =
+        std::fma(-factor, network_.hidden_weight(onto, k), network_.hidden_weight(from, k));
+  }
+  const double bias = std::fma(-factor, network_.hidden_bias[onto], network_.hidden_bias[from]);
+  return {factor, affine_extent(domain_, residual.data(), residual.size(), bias)};
+}
+
+// Each unit's one candidate is the stronger unit at the least angle.
+void KinkMover::find_moves(Watch& watch) {
+  const Index width = network_.width();
+  std::vector<Index> order(width);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](Index unit) { return -lengths_[unit] * weights_[unit]; });
+  const Matrix sorted = shapes_(order, Eigen::all);
+  for (Index first = 1; first < width; first += kShapesPerBlock) {
+    if (watch.stopped()) {
+      throw Interrupted();
+    }
+    watch.report([&] { return fmt::format("comparing kinks: {} of {}", first, width); });
+    const Index end = std::min(width, first + kShapesPerBlock);
+    const View<const double> all(sorted);
+    const Matrix cosines = product(all.row_range(first, end), all.row_range(0, end).t());
+    for (Index rank = first; rank < end; ++rank) {
+      const double* row = &cosines(rank - first, 0);
+      const double* best =
+          std::ranges::max_element(row, row + rank, {}, [](double c) { return std::abs(c); });
+      const Index from = order[rank];
+      const Index onto = order[best - row];
+      moves_.push_back({from, onto, weights_[from] * match(from, onto).residual.size()});
+    }
+  }
+  std::ranges::stable_sort(moves_, {}, &Move::cost);
+}
+
+// ReLU is 1-Lipschitz, so relu(z) is within the residual of |factor| * relu(+-z').
+void KinkMover::apply(Index from, Index onto, MovedKinks& result) const {
+  const auto [factor, residual] = match(from, onto);
+  const double sign = factor < 0 ? -1 : 1;
+  const Vector output = std::abs(factor) * network_.output_weight.col(from);
+  result.network.hidden_weight.row(from) = sign * network_.hidden_weight.row(onto);
+  result.network.hidden_bias[from] = sign * network_.hidden_bias[onto];
+  result.network.output_weight.col(from) = output;
+  result.change.add(residual, weights_[from]);
+  result.change.add(affine_extent(domain_, &network_.hidden_weight(onto, 0), network_.inputs(),
+                                  network_.hidden_bias[onto]),
+                    proof::chain_error(1) * proof::norm_above(output.data(), output.size()));
+  ++result.moved;
+}
+
+MovedKinks KinkMover::move_within(double budget) const {
+  std::vector<Index> targets(network_.width());
+  std::iota(targets.begin(), targets.end(), 0);
+  std::vector<double> loads = weights_;  // with all that has been moved onto each unit
+  ValueChange spent;
+  for (const Move& move : moves_) {
+    const Index onto = final_target(targets, move.onto);
+    const auto [factor, residual] = match(move.from, onto);
+    ValueChange total = spent;
+    total.add(residual, loads[move.from]);
+    if (total.size() <= budget) {
+      spent = total;
+      targets[move.from] = onto;
+      loads[onto] += std::abs(factor) * loads[move.from];
+    }
+  }
+  MovedKinks result{network_, {}, 0, spent.size()};
+  for (Index unit = 0; unit < network_.width(); ++unit) {
+    if (targets[unit] != unit) {
+      apply(unit, final_target(targets, unit), result);
+    }
+  }
+  return result;
+}
+
+}  // namespace kinkbound::study

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "base/watch.hpp"
+#include "kinkbound/canon.hpp"
+#include "study/canon_change.hpp"
+
+namespace kinkbound::study {
+
+/// The exact canonical form, rounded to float64.
+struct RoundedCanon {
+  Network network;
+  std::vector<CanonKink> kinks;
+  /// As in `CanonPlan`.
+  std::vector<UnitFate> fates;
+  ValueChange change;
+};
+
+/// `network` is valid and piecewise linear, and `domain` is written out.
+RoundedCanon rounded_canon(const Network& network, const Domain& domain, Watch& watch);
+
+}  // namespace kinkbound::study
