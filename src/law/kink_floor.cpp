@@ -68,7 +68,7 @@ double KinkFloor::pair_exponent(double lipschitz, double radius) const {
     const double lambda = std::exp(log_lambda);
     return -events_.class_size * log_pair_moment(lambda, kappa) - lambda * allowed_loss;
   };
-  return highest_point(chernoff, -5, 25, 3, 16).value;
+  return highest_point(chernoff, -5, 25, 3, 20).value;
 }
 
 double KinkFloor::exponent(FitRate rate, double lipschitz, double radius) const {
