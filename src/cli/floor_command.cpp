@@ -1,4 +1,6 @@
 #include "base/require.hpp"
+#include "cli/data_floor_mode.hpp"
+#include "cli/data_options.hpp"
 #include "cli/law_options.hpp"
 #include "cli/terminal.hpp"
 #include "report/floor.hpp"
@@ -16,7 +18,22 @@ OptionGroup network_size_options() {
            {"--measured", "", "The size and the error were read off a trained network"}}};
 }
 
+void refuse_any_of(const Arguments& arguments, const std::vector<OptionGroup>& groups,
+                   const char* reason) {
+  for (const OptionGroup& group : groups) {
+    for (const Option& option : group.options) {
+      require(!arguments.has(option.name), "{} {}", option.name, reason);
+    }
+  }
+}
+
 Exit run_floor(const Arguments& arguments) {
+  if (arguments.has("--data")) {
+    refuse_any_of(arguments, {law_setting_options(), network_size_options()},
+                  "does not go with --data, whose floor holds for any function on those points");
+    return run_data_floor(arguments);
+  }
+  refuse_any_of(arguments, {data_floor_options(), data_options()}, "needs --data");
   FloorOptions options;
   options.setting = law_setting_from(arguments);
   require(arguments.has("--kinks") != arguments.has("--width"), "give either --kinks or --width");
@@ -39,9 +56,14 @@ const Registration kFloorCommand({
     .rank = 40,
     .name = "floor",
     .summary = "How steep any network of this size must be to fit this much noise",
-    .groups = {{"Options", {kLawErrorOption}}, law_setting_options(), network_size_options()},
+    .groups = {{"Options", {kLawErrorOption}},
+               law_setting_options(),
+               network_size_options(),
+               data_floor_options(),
+               data_options()},
     .examples = {"--samples 60000 --dim 784 --width 100 --mse 0",
-                 "--samples 100000 --dim 100 --kinks 87 --noise 0.25 --mse 0.031 --measured"},
+                 "--samples 100000 --dim 100 --kinks 87 --noise 0.25 --mse 0.031 --measured",
+                 "--data table.csv --mse 0.1"},
     .run = run_floor,
 });
 

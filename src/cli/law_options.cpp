@@ -6,8 +6,8 @@ namespace kinkbound::cli {
 
 OptionGroup law_setting_options() {
   return {"Random data",
-          {{"--samples", "N", "The number of rows (required)"},
-           {"--dim", "D", "The number of inputs (required)"},
+          {{"--samples", "N", "The number of rows"},
+           {"--dim", "D", "The number of inputs"},
            {"--inputs", "LAW", "sphere (default), gaussian, or concentrated:CONSTANT"},
            {"--noise", "VARIANCE", "The noise in labels from [-1, 1] (default: fair signs)"},
            {"--outputs", "R", "The number of outputs, over which the error is averaged"},

@@ -104,6 +104,8 @@ def test_failed_hypothesis_gives_no_number(kinkbound, command, args, name):
         ("floor --mse 0 --kinks 1 --inputs cube", "concentrated:CONSTANT"),
         ("floor --mse 0 --kinks 1 --inputs concentrated:0", "concentration"),
         ("floor --mse 0 --width 5 --max-width 4", "largest width"),
+        ("floor --mse 0 --data table.csv", "--samples does not go with --data"),
+        ("floor --mse 0 --kinks 1 --label y", "--label needs --data"),
         ("plan --mse 0", "--lipschitz"),
         ("plan --mse 0 --lipschitz 0", "wanted constant"),
         ("plan --mse 0 --lipschitz 1e-6", "every size"),

@@ -1,10 +1,13 @@
 // Values from a separate implementation of the derivation, and checks of its special functions.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 #include <sstream>
 
+#include "base/random.hpp"
 #include "floor_support.hpp"
 #include "law/projection_floor.hpp"
 #include "law/tails.hpp"
@@ -25,16 +28,16 @@ struct ReferenceColumn {
 };
 
 constexpr ReferenceRow kReferenceRows[] = {
-{192, 24, 24, "0.6959 A1 0.1890 A1 0.7391 A1 0.2008 A1 0.5452 B1 0.06521 B1 0.1551 B1"},
-{10000, 100, 100, "2.521 A2 0.7190 A1 2.570 A2 0.7293 A1 2.141 B1 0.5884 B1 1.025 B1"},
-{10000, 1000, 20, "6.254 A2 1.812 A1 6.339 A2 1.835 A1 5.569 B1 1.530 B1 2.667 B1"},
-{60000, 784, 100, "6.374 A2 1.811 A1 6.407 A2 1.819 A1 5.561 B1 1.588 B1 2.733 B1"},
-{100000, 1000, 100, "8.282 A2 2.323 A1 8.315 A2 2.331 A1 7.011 B1 2.014 B1 3.460 B1"},
-{1000000, 1000, 1000, "7.288 A2 2.052 A1 7.303 A2 2.055 A1 6.350 B1 1.848 B1 3.162 B1"},
-{1000000, 10000, 100, "26.39 A2 7.371 A1 26.44 A2 7.383 A1 22.35 B1 6.508 B1 11.13 B1"},
-{100000, 100, 100, "11.64 A2 2.167 A2 11.88 A2 2.201 A2 5.635 B2 1.525 B2 2.330 B1"},
-{100000, 100, 65, "85.03 A3 2.726 A2 94.12 A3 2.769 A2 7.502 B2 2.030 B2 2.621 B1"},
-{1000000, 100, 100, "inf C inf C inf C inf C inf C inf C 5.218 B2"},
+    {192, 24, 24, "0.6959 A1 0.1890 A1 0.7391 A1 0.2008 A1 0.5452 B1 0.06521 B1 0.1551 B1"},
+    {10000, 100, 100, "2.521 A2 0.7190 A1 2.570 A2 0.7293 A1 2.141 B1 0.5884 B1 1.025 B1"},
+    {10000, 1000, 20, "6.254 A2 1.812 A1 6.339 A2 1.835 A1 5.569 B1 1.530 B1 2.667 B1"},
+    {60000, 784, 100, "6.374 A2 1.811 A1 6.407 A2 1.819 A1 5.561 B1 1.588 B1 2.733 B1"},
+    {100000, 1000, 100, "8.282 A2 2.323 A1 8.315 A2 2.331 A1 7.011 B1 2.014 B1 3.460 B1"},
+    {1000000, 1000, 1000, "7.288 A2 2.052 A1 7.303 A2 2.055 A1 6.350 B1 1.848 B1 3.162 B1"},
+    {1000000, 10000, 100, "26.39 A2 7.371 A1 26.44 A2 7.383 A1 22.35 B1 6.508 B1 11.13 B1"},
+    {100000, 100, 100, "11.64 A2 2.167 A2 11.88 A2 2.201 A2 5.635 B2 1.525 B2 2.330 B1"},
+    {100000, 100, 65, "85.03 A3 2.726 A2 94.12 A3 2.769 A2 7.502 B2 2.030 B2 2.621 B1"},
+    {1000000, 100, 100, "inf C inf C inf C inf C inf C inf C 5.218 B2"},
 };
 
 constexpr ReferenceColumn kReferenceColumns[] = {
@@ -160,6 +163,41 @@ TEST(FloorTails, EscapeMatchesClosedForms) {
     }
     EXPECT_GE(gaussian_escape_probability(dim), poisson);
     EXPECT_LE(gaussian_escape_probability(dim), poisson * (1 + 1e-8));
+  }
+}
+
+TEST(FloorTails, SpectralBoundsCoverDrawnSamples) {
+  constexpr int kRows = 120;
+  constexpr int kDim = 12;
+  Random random(3);
+  std::vector<double> rows(kRows * kDim);
+  // Points of the sphere, which is also a concentrated law with constant d / (d - 1).
+  for (auto row = rows.begin(); row != rows.end(); row += kDim) {
+    std::generate_n(row, kDim, [&] { return random.normal(); });
+    const double length = std::sqrt(std::inner_product(row, row + kDim, row, 0.0));
+    std::for_each_n(row, kDim, [&](double& value) { value /= length; });
+  }
+  std::vector<double> direction(kDim, 1);
+  double top_eigenvalue = 1;
+  for (int step = 0; step < 100; ++step) {
+    std::vector<double> next(kDim);
+    for (auto row = rows.begin(); row != rows.end(); row += kDim) {
+      const double along = std::inner_product(row, row + kDim, direction.begin(), 0.0);
+      for (int j = 0; j < kDim; ++j) {
+        next[j] += row[j] * along / (kRows * top_eigenvalue);
+      }
+    }
+    top_eigenvalue = std::sqrt(std::inner_product(next.begin(), next.end(), next.begin(), 0.0));
+    direction = next;
+  }
+  ScalarLaw law;
+  law.n = kRows;
+  law.d = kDim;
+  law.concentration = law.d / (law.d - 1);
+  for (const InputLaw inputs : {InputLaw::sphere, InputLaw::concentrated}) {
+    law.inputs = inputs;
+    EXPECT_GT(spectral_bound(law, 0.001), std::sqrt(top_eigenvalue));
+    EXPECT_LT(spectral_bound(law, 0.001), 2.2 * std::sqrt(top_eigenvalue));
   }
 }
 

@@ -149,7 +149,9 @@ TEST(Floor, RefusesOptionsOutOfRange) {
       [](FloorOptions& o) { o.setting.delta = NAN; },
       [](FloorOptions& o) { o.setting.noise = 1.5; },
       [](FloorOptions& o) { o.setting.dim = 0; },
-      [](FloorOptions& o) { o.setting.output_mse = {0, 0}; },
+      [](FloorOptions& o) {
+        o.setting.output_mse = {0, 0};
+      },
       [](FloorOptions& o) { o.kinks = 3; },
       [](FloorOptions& o) { o.width.reset(); },
       [](FloorOptions& o) { o.positions = 1'000'000'000'000; },
