@@ -23,7 +23,7 @@ void trace_units(const study::RoundedCanon& first, study::RoundedCanon& second) 
       units.insert(units.end(), behind.begin(), behind.end());
     }
     std::ranges::sort(units);
-    units.erase(std::ranges::unique(units).begin(), units.end());
+    units.erase(std::unique(units.begin(), units.end()), units.end());
     kink.units = std::move(units);
   }
   second.fates = first.fates;
