@@ -9,7 +9,7 @@ from pathlib import Path
 
 from process import BenchmarkError
 
-SECTIONS = ("sdp", "large", "width", "mip", "threads", "hard")
+SECTIONS = ("sdp", "large", "width", "mip", "threads", "hard", "data_floor")
 
 
 def machine() -> str:

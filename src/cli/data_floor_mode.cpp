@@ -16,7 +16,8 @@ OptionGroup data_floor_options() {
 }
 
 Exit run_data_floor(const Arguments& arguments) {
-  require(arguments.has("--mse"), "--data needs --mse: the error of the fit, or 0 for an exact fit");
+  require(arguments.has("--mse"),
+          "--data needs --mse: the error of the fit, or 0 for an exact fit");
   DataFloorOptions options;
   options.mse = arguments.number("--mse").value_or(0);
   options.time_limit = arguments.number("--time-limit").value_or(options.time_limit);

@@ -76,8 +76,7 @@ Length distance_between(const double* a, const double* b, Index size) {
   }
   // What underflows here is 2^-500 of the largest term, far within the stated error.
   const bool overflow = std::isinf(largest);
-  const int exponent =
-      overflow ? std::numeric_limits<double>::max_exponent : std::ilogb(largest);
+  const int exponent = overflow ? std::numeric_limits<double>::max_exponent : std::ilogb(largest);
   double sum = 0;
   for (Index i = 0; i < size; ++i) {
     const double part = overflow ? std::ldexp(a[i] / 2 - b[i] / 2, 1 - exponent)

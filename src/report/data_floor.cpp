@@ -35,7 +35,8 @@ std::string forcing_pair_table(const DataFloor& result) {
   if (std::ssize(result.pairs) < result.pair_count) {
     text += fmt::format("; the {} that weigh most", result.pairs.size());
   }
-  text += fmt::format("\n  {:<16}{:>14}{:>14}{:>9}\n", "rows", "inputs apart", "labels apart", "share");
+  text +=
+      fmt::format("\n  {:<16}{:>14}{:>14}{:>9}\n", "rows", "inputs apart", "labels apart", "share");
   for (const ForcingPair& pair : result.pairs) {
     text += fmt::format("  {:<16}{:>14.5g}{:>14.5g}{:>8.3g}%\n",
                         fmt::format("{}, {}", pair.first, pair.second), pair.input_distance,
@@ -73,24 +74,27 @@ std::string data_floor_text(std::string_view file, const Dataset& data,
   std::string text = data_floor_headline(file, data);
   if (!result.fit_possible) {
     return text +
-           fmt::format("\nNo function has MSE <= {} on these rows     proved\n"
-                       "  Equal inputs have different labels, so the least MSE is {}\n",
-                       options.mse, decimal_up(result.least_mse)) +
+           fmt::format(
+               "\nNo function has MSE <= {} on these rows     proved\n"
+               "  Equal inputs have different labels, so the least MSE is {}\n",
+               options.mse, decimal_up(result.least_mse)) +
            forcing_pair_table(result);
   }
-  text += fmt::format("\nLipschitz constant (L2) of any function with MSE <= {} on these rows\n"
-                      "  L >= {}     proved, {:.2f} s\n\n",
-                      options.mse, decimal_down(result.floor), result.seconds);
+  text += fmt::format(
+      "\nLipschitz constant (L2) of any function with MSE <= {} on these rows\n"
+      "  L >= {}     proved, {:.2f} s\n\n",
+      options.mse, decimal_down(result.floor), result.seconds);
   text += labelled_line("Tightness", data_floor_tightness(result));
-  text += labelled_line("Labels", fmt::format("variance {:.6g}", result.label_variance) +
-                                      (result.least_mse > 0
-                                           ? fmt::format(", of which {:.6g} among equal inputs",
-                                                         result.least_mse)
-                                           : ""));
+  text += labelled_line(
+      "Labels", fmt::format("variance {:.6g}", result.label_variance) +
+                    (result.least_mse > 0
+                         ? fmt::format(", of which {:.6g} among equal inputs", result.least_mse)
+                         : ""));
   if (result.cut_short) {
-    text += labelled_line("Stopped", result.seconds >= options.time_limit
-                                         ? "at the time limit: raise --time-limit for a higher floor"
-                                         : "by an interrupt: the floor is still valid");
+    text +=
+        labelled_line("Stopped", result.seconds >= options.time_limit
+                                     ? "at the time limit: raise --time-limit for a higher floor"
+                                     : "by an interrupt: the floor is still valid");
   }
   return text + forcing_pair_table(result);
 }

@@ -155,9 +155,10 @@ DataFloor data_floor(const Dataset& data, const DataFloorOptions& options) {
           options.time_limit);
   validate(data);
   const ThreadBudget budget(options.run.threads);
-  DataFloor result = data.classes.empty()
-                         ? flows::floor_of(data.inputs, data.labels, options, watch)
-                         : flows::floor_of(data.inputs, flows::one_hot_labels(data), options, watch);
+  DataFloor result =
+      data.classes.empty()
+          ? flows::floor_of(data.inputs, data.labels, options, watch)
+          : flows::floor_of(data.inputs, flows::one_hot_labels(data), options, watch);
   result.seconds = watch.seconds();
   return result;
 }

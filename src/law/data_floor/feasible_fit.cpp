@@ -59,7 +59,8 @@ void average_envelopes(const std::vector<Edge>& edges, double slope, Values& fit
     while (!queue.empty()) {
       const auto [value, point] = queue.top();
       queue.pop();
-      for (Index link = starts[point]; link < starts[point + 1] && value == envelope[point]; ++link) {
+      for (Index link = starts[point]; link < starts[point + 1] && value == envelope[point];
+           ++link) {
         if (const auto [other, rise] = links[link]; value - rise > envelope[other]) {
           envelope[other] = value - rise;
           queue.emplace(envelope[other], other);

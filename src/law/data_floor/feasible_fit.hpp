@@ -1,4 +1,5 @@
-// From the solver's fit to one that meets the slope and the error, which shows how tight a floor is.
+// From the solver's fit to one that meets the slope and the error, which shows how tight a floor
+// is.
 #pragma once
 
 #include "law/data_floor/flow_solver.hpp"

@@ -125,8 +125,8 @@ class Tile {
     }
     const std::vector<double>& norms = points_.low_norms();
     const double slope = options_.allowed_slope.value_or(std::max(known_slope_, found_.slope));
-    Index left = screen_row(norms[i], &norms[begin], &products_[offset], slope, count,
-                            squares_.data());
+    Index left =
+        screen_row(norms[i], &norms[begin], &products_[offset], slope, count, squares_.data());
     for (Index j = 0; left > 0; ++j) {
       if (squares_[j] > 0) {
         --left;
@@ -142,7 +142,8 @@ class Tile {
     const double allowed = options_.allowed_slope.value_or(0);
     const bool may_lead = rise > std::max({known_slope_, found_.slope, allowed}) * low;
     const bool blurred = 2 * points_.margin() * std::abs(norms) >= kRankingError * low_square;
-    const double exact = may_lead || (blurred && options_.allowed_slope) ? points_.distance(i, j) : 0;
+    const double exact =
+        may_lead || (blurred && options_.allowed_slope) ? points_.distance(i, j) : 0;
     if (may_lead && rise > allowed * exact) {
       offer_steepest(found_, rise / exact, {i, j});
     }
@@ -154,7 +155,8 @@ class Tile {
 
   void collect(Index i, Index j, double slope, double excess) {
     constexpr std::uint64_t kGolden = 0x9e3779b97f4a7c15;
-    std::uint64_t hash = (static_cast<std::uint64_t>(i * points_.size() + j) ^ (options_.seed << 44U)) * kGolden;
+    std::uint64_t hash =
+        (static_cast<std::uint64_t>(i * points_.size() + j) ^ (options_.seed << 44U)) * kGolden;
     hash = (hash ^ (hash >> 32U)) * kGolden;
     const double score = excess / static_cast<double>(((hash >> 32U) & 0xffffU) + 1024);
     const auto lottery = static_cast<Index>(1 + (hash >> 48U) % kLotteries);

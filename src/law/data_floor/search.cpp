@@ -59,8 +59,8 @@ class FlowSearch {
         return fmt::format("{}, {:.0f} s", work, watch_.seconds());
       }
       const int exponent = points_.label_exponent() - points_.input_exponent();
-      return fmt::format("floor about {:.5g}, round {}: {}, {:.0f} s", std::ldexp(floor(), exponent),
-                         round_, work, watch_.seconds());
+      return fmt::format("floor about {:.5g}, round {}: {}, {:.0f} s",
+                         std::ldexp(floor(), exponent), round_, work, watch_.seconds());
     });
   }
 
