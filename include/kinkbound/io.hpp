@@ -34,7 +34,7 @@ void save_model(const Network& network, const std::filesystem::path& path);
 
 struct DataOptions {
   /// The label columns, each by name or by position (from 0, or from -1 at the end). Default: the
-  /// last column.
+  /// last column, or all columns of `labels`.
   std::vector<std::string> label;
   /// A file of labels, one row for each row of inputs. The first file then holds only inputs.
   std::optional<std::filesystem::path> labels;
@@ -43,8 +43,8 @@ struct DataOptions {
 /// Reads a table of inputs and labels. The format is told from the content. Throws InputError.
 Dataset read_dataset(const std::filesystem::path& path, const DataOptions& options = {});
 
-/// Reads an npy array, or a CSV file of numbers with an optional header. Axes after the first are
-/// flattened, and a one-dimensional array is one row. Throws InputError.
+/// Reads an npy array, or a CSV file of numbers in any form that read_dataset takes. Axes after
+/// the first are flattened, and a one-dimensional array is one row. Throws InputError.
 Matrix read_matrix(const std::filesystem::path& path);
 
 /// Reads the box that the input bounds of a VNN-LIB file describe. Constraints on the outputs are

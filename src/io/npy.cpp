@@ -59,40 +59,72 @@ Element npy_element(std::string_view type) {
          in_quotes(type));
 }
 
-void fortran_to_row_major(const Shape& shape, const std::vector<double>& values, double* out) {
-  Shape strides(shape.size(), 1);
-  for (size_t axis = shape.size(); axis-- > 1;) {
-    strides[axis - 1] = strides[axis] * shape[axis];
+void read_npy_type(std::string_view type, NpyArray& array) {
+  array.big_endian = type.starts_with('>');
+  const std::string_view name = skip_any(type, "<>|=");
+  require(!name.starts_with('O'),
+          "the array holds Python objects: save it with astype(float), or astype(str) for words");
+  if (!name.starts_with('U') && !name.starts_with('S')) {
+    array.element = npy_element(type);
+    return;
   }
-  Shape position(shape.size(), 0);
-  Index target = 0;
-  for (const double value : values) {
-    out[target] = value;
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      target += strides[axis];
-      if (++position[axis] < shape[axis]) {
-        break;
-      }
-      target -= strides[axis] * std::exchange(position[axis], 0);
-    }
-  }
+  constexpr Index kMostCharacters = 1 << 16;
+  array.character_size = name.starts_with('U') ? 4 : 1;
+  std::from_chars(name.data() + 1, name.data() + name.size(), array.characters);
+  require(array.characters >= 1 && array.characters <= kMostCharacters,
+          "the array has the dtype {}, but strings may have 1 to {} characters", in_quotes(type),
+          kMostCharacters);
 }
 
 }  // namespace
 
-void NpyArray::decode_to(double* out) const {
-  std::string swapped(big_endian ? data : "");
-  for (auto first = swapped.begin(); first != swapped.end(); first += byte_size(element)) {
-    std::reverse(first, first + byte_size(element));
-  }
-  const std::string_view little_endian = big_endian ? swapped : data;
-  if (!fortran_order) {
-    decode(element, little_endian, out);
+NpyRows::NpyRows(const NpyArray& array, Index rows)
+    : array_(array), columns_(element_count(array.shape) / rows) {
+  require(array.character_size == 0, "the array holds strings, not numbers");
+  if (!array.fortran_order || array.shape.size() < 2) {
     return;
   }
-  std::vector<double> values(element_count(shape));
-  decode(element, little_endian, values.data());
-  fortran_to_row_major(shape, values, out);
+  offsets_ = {0};
+  Index stride = rows;
+  for (const Index length : std::span(array.shape).subspan(1)) {
+    std::vector<Index> longer;
+    for (const Index offset : offsets_) {
+      for (Index i = 0; i < length; ++i) {
+        longer.push_back(offset + i * stride);
+      }
+    }
+    offsets_ = std::move(longer);
+    stride *= length;
+  }
+}
+
+void NpyRows::decode_row(Index row, double* out) {
+  const Index size = array_.item_size();
+  if (offsets_.empty() && !array_.big_endian) {
+    decode(array_.element, array_.data.substr(row * columns_ * size, columns_ * size), out);
+    return;
+  }
+  gathered_.clear();
+  for (Index column = 0; column < columns_; ++column) {
+    const Index place = offsets_.empty() ? row * columns_ + column : row + offsets_[column];
+    gathered_ += array_.data.substr(place * size, size);
+    if (array_.big_endian) {
+      std::reverse(gathered_.end() - size, gathered_.end());
+    }
+  }
+  decode(array_.element, gathered_, out);
+}
+
+void NpyArray::decode_to(double* out) const {
+  const Index count = element_count(shape);
+  if (count == 0) {
+    return;
+  }
+  const Index rows = shape.size() < 2 ? 1 : shape[0];
+  NpyRows source(*this, rows);
+  for (Index row = 0; row < rows; ++row) {
+    source.decode_row(row, out + row * (count / rows));
+  }
 }
 
 NpyArray parse_npy(std::string_view bytes) {
@@ -109,11 +141,10 @@ NpyArray parse_npy(std::string_view bytes) {
   require(!type.starts_with('['), "the array has named fields: save a plain array of numbers");
   type = type.substr(0, type.find_first_of("'\""));
   NpyArray array{.shape = npy_shape(npy_field(header, "shape")),
-                 .element = npy_element(type),
-                 .big_endian = type.starts_with('>'),
                  .fortran_order = npy_field(header, "fortran_order").starts_with("True"),
                  .data = bytes.substr(start + length)};
-  const Index needed = element_count(array.shape) * byte_size(array.element);
+  read_npy_type(type, array);
+  const Index needed = element_count(array.shape) * array.item_size();
   require(std::ssize(array.data) == needed, "the npy file {}: the shape {} takes {} bytes, not {}",
           std::ssize(array.data) < needed ? "is truncated" : "has data after its array",
           shape_text(array.shape), needed, array.data.size());

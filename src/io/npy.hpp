@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "io/elements.hpp"
@@ -13,9 +14,30 @@ struct NpyArray {
   bool big_endian = false;
   bool fortran_order = false;
   std::string_view data;
+  /// For an array of strings: 1 or 4 bytes, and the length that all are padded to. Else 0.
+  Index character_size = 0;
+  Index characters = 0;
 
-  /// Writes all elements in row-major order.
+  [[nodiscard]] Index item_size() const {
+    return character_size > 0 ? character_size * characters : byte_size(element);
+  }
+  /// Writes all elements in row-major order. Refuses strings.
   void decode_to(double* out) const;
+};
+
+/// Decodes an array of numbers one row at a time.
+class NpyRows {
+ public:
+  /// `rows` is the length of the first axis, or 1 for an array with under two axes.
+  NpyRows(const NpyArray& array, Index rows);
+  void decode_row(Index row, double* out);
+
+ private:
+  const NpyArray& array_;
+  Index columns_;
+  /// In Fortran order: how far each element of a row lies from the first.
+  std::vector<Index> offsets_;
+  std::string gathered_;
 };
 
 inline bool is_npy(std::string_view bytes) { return bytes.starts_with("\x93NUMPY"); }

@@ -70,7 +70,7 @@ TEST_F(Files, BadCsvCellsAreNamed) {
   EXPECT_THAT(message("1,2\n3,\n"), HasSubstr("empty cell"));
   EXPECT_THAT(message("1,2\nnan,4\n"), HasSubstr("line 2, column 1"));
   EXPECT_THAT(message("1,2\n3\n"), HasSubstr("line 2 has 1 columns"));
-  EXPECT_THAT(message(",a\n0,1\n"), HasSubstr("index column"));
+  EXPECT_THAT(message("a;b\n1.5;2,5\n"), HasSubstr("decimal mark"));
   EXPECT_THAT(message("a,b\n"), HasSubstr("no rows"));
 }
 

@@ -1,0 +1,61 @@
+#include "io/table/table.hpp"
+
+#include <array>
+#include <utility>
+
+#include "io/file.hpp"
+#include "kinkbound/io.hpp"
+
+namespace kinkbound {
+namespace {
+
+using Holds = io::TableRequest::Holds;
+
+constexpr std::array<std::pair<std::string_view, const char*>, 6> kOtherTableFormats{
+    {{"PK\x03\x04", "a zip archive, such as an xlsx or npz file"},
+     {"\x1f\x8b", "compressed with gzip"},
+     {"\xd0\xcf\x11\xe0", "an xls workbook"},
+     {"PAR1\x15", "a Parquet file"},
+     {"\x89HDF", "an HDF5 file"},
+     {"MATLAB 5.0", "a MATLAB file"}}};
+
+Dataset table_in_file(const std::filesystem::path& path, const io::TableRequest& request) {
+  return parse_file(path, [&](std::string_view bytes) { return io::parse_table(bytes, request); });
+}
+
+}  // namespace
+
+Dataset io::parse_table(std::string_view bytes, const TableRequest& request) {
+  if (is_npy(bytes)) {
+    return array_table(parse_npy(bytes), request);
+  }
+  for (const auto& [signature, format] : kOtherTableFormats) {
+    require(!bytes.starts_with(signature), "this is {}: save the table as CSV or npy", format);
+  }
+  return text_table(bytes, request);
+}
+
+Dataset read_dataset(const std::filesystem::path& path, const DataOptions& options) {
+  if (!options.labels) {
+    return table_in_file(path, {.holds = Holds::both, .label = options.label});
+  }
+  Dataset data = table_in_file(path, {.holds = Holds::inputs});
+  Dataset labels = table_in_file(
+      *options.labels, {.holds = Holds::labels, .label = options.label, .rows = data.size()});
+  require(labels.labels.rows() == data.size(),
+          "{} has {} rows, but {} has {}: give one row of labels for each row of inputs",
+          path.string(), data.size(), options.labels->string(), labels.labels.rows());
+  data.labels = std::move(labels.labels);
+  data.classes = std::move(labels.classes);
+  data.label_names = std::move(labels.label_names);
+  for (const std::string& assumption : labels.assumptions) {
+    data.assumptions.push_back("In the file of labels: " + assumption);
+  }
+  return data;
+}
+
+Matrix read_matrix(const std::filesystem::path& path) {
+  return table_in_file(path, {.holds = Holds::points}).inputs;
+}
+
+}  // namespace kinkbound

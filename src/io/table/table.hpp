@@ -1,0 +1,37 @@
+// One file's table, whatever its format.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/npy.hpp"
+#include "kinkbound/dataset.hpp"
+
+namespace kinkbound::io {
+
+constexpr Index kMaxTableColumns = Index{1} << 22;
+
+struct TableRequest {
+  enum class Holds : std::uint8_t {
+    points,  ///< Only inputs, and a one-dimensional array is one row.
+    inputs,
+    labels,
+    both,
+  };
+  Holds holds = Holds::both;
+  /// As DataOptions::label.
+  std::vector<std::string> label{};
+  /// For a file of labels: the rows of inputs, which can tell a header from a first label.
+  Index rows = 0;
+};
+
+/// Tells the format from the bytes. Fills only the parts of the Dataset that the file holds.
+/// Throws InputError.
+Dataset parse_table(std::string_view bytes, const TableRequest& request);
+
+Dataset text_table(std::string_view bytes, const TableRequest& request);
+Dataset array_table(const NpyArray& array, const TableRequest& request);
+
+}  // namespace kinkbound::io
