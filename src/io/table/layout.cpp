@@ -24,7 +24,8 @@ Index usual_width(SampleRows rows) {
   const bool any_number = std::ranges::any_of(rows, has_number);
   std::map<Index, Index> votes;
   for (const SampleRow& row : rows) {
-    votes[row.width()] += has_number(row) || !any_number ? 1 : 0;
+    const bool could_be_comment = row.texts[0].starts_with('#');
+    votes[row.width()] += !could_be_comment && (has_number(row) || !any_number) ? 1 : 0;
   }
   // The widest wins a tie.
   return std::max_element(votes.rbegin(), votes.rend(), [](const auto& a, const auto& b) {
