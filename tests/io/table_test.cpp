@@ -80,6 +80,9 @@ TEST_F(Tables, WhatIsAssumedIsListed) {
   EXPECT_THAT(notes_of("a;y\n1,234;2\n"), HasSubstr("decimal"));
   EXPECT_THAT(notes_of("a,y\n1,2\n#3,4,5\n,\n"), HasSubstr("2 in all, from line 3"));
   EXPECT_THAT(notes_of("0,1,2\n3,4,5\n"), HasSubstr("read as data"));
+  EXPECT_THAT(notes_of("1,2,\n3,4,\n"), HasSubstr("after column 2"));
+  EXPECT_THAT(notes_of("1,Cat\n2,cat.\n"), HasSubstr("'Cat' and 'cat.'"));
+  EXPECT_THAT(notes_of("1,cat\n2,cta\n3,cat\n"), HasSubstr("'cta' is read as a class"));
 }
 
 TEST_F(Tables, WordsBecomeSortedClassesInAnyEncoding) {

@@ -67,10 +67,10 @@ Dataset array_table(const NpyArray& array, const TableRequest& request) {
   const size_t least_axes = request.holds == TableRequest::Holds::points ? 2 : 1;
   const Index rows = array.shape.size() < least_axes ? 1 : array.shape[0];
   const Index columns = count / rows;
-  require(array.character_size == 0 ||
-              (request.holds == TableRequest::Holds::labels && columns == 1),
-          "the array holds strings, which are read only as one column for --labels: save inputs "
-          "with astype(float)");
+  require(
+      array.character_size == 0 || (request.holds == TableRequest::Holds::labels && columns == 1),
+      "the array holds strings, which are read only as one column for --labels: save inputs "
+      "with astype(float)");
   TableBuilder builder(rows, columns, {}, request);
   if (array.character_size == 0) {
     read_number_rows(array, rows, columns, builder);

@@ -63,6 +63,38 @@ std::vector<Index> label_columns(Index columns, const std::vector<std::string>& 
   return chosen;
 }
 
+std::string loose_spelling(std::string_view word) {
+  std::string loose;
+  for (const char letter : word) {
+    if (letter != ' ' && letter != '.' && letter != '_') {
+      loose += letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+    }
+  }
+  return loose;
+}
+
+// A misspelt label makes a class of its own, which nothing else would show.
+void note_doubtful_classes(Dataset& data) {
+  std::map<std::string, std::string_view> spellings;
+  for (const std::string& word : data.classes) {
+    const auto [place, is_new] = spellings.emplace(loose_spelling(word), word);
+    if (!is_new) {
+      data.assumptions.push_back(fmt::format("{} and {} are read as different classes.",
+                                             in_quotes(place->second), in_quotes(word)));
+      return;
+    }
+  }
+  std::vector<Index> sizes(data.classes.size());
+  for (Index row = 0; row < data.labels.rows(); ++row) {
+    ++sizes[static_cast<size_t>(data.labels(row, 0))];
+  }
+  const auto single = std::ranges::find(sizes, 1);
+  if (single != sizes.end()) {
+    data.assumptions.push_back(fmt::format("{} is read as a class, though only one row has it.",
+                                           in_quotes(data.classes[single - sizes.begin()])));
+  }
+}
+
 }  // namespace
 
 TableBuilder::TableBuilder(Index most_rows, Index columns, const std::vector<std::string>& names,
@@ -124,6 +156,9 @@ Dataset TableBuilder::finish(Index rows, std::vector<std::string> assumptions) {
   }
   for (Index row = 0; row < rows && !words_.empty(); ++row) {
     data_.labels(row, 0) = sorted_place[static_cast<size_t>(data_.labels(row, 0))];
+  }
+  if (!words_.empty()) {
+    note_doubtful_classes(data_);
   }
   assumptions.insert(assumptions.end(), data_.assumptions.begin(), data_.assumptions.end());
   data_.assumptions = std::move(assumptions);

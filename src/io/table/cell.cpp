@@ -13,8 +13,8 @@ namespace {
 constexpr std::string_view kNoBreakSpace = "\u00a0";
 constexpr std::string_view kMinusSign = "\u2212";
 constexpr std::array<std::string_view, 14> kMissingValues{
-    "",     "na",      "n/a",     "#n/a",  "<na>",  "null",   "?",
-    "\\n",  "missing", "#div/0!", "#num!", "#ref!", "#name?", "#value!"};
+    "",    "na",      "n/a",     "#n/a",  "<na>",  "null",   "?",
+    "\\n", "missing", "#div/0!", "#num!", "#ref!", "#name?", "#value!"};
 
 Cell number_cell(double value, char mark) {
   return {std::isfinite(value) ? Cell::Kind::number : Cell::Kind::missing, value, mark};
@@ -42,8 +42,8 @@ Cell read_cell(std::string_view text) {
   if (spells("true") || spells("false")) {
     return {.kind = Cell::Kind::truth, .value = spells("true") ? 1.0 : 0.0};
   }
-  return {.kind = std::ranges::any_of(kMissingValues, spells) ? Cell::Kind::missing
-                                                              : Cell::Kind::word};
+  return {.kind =
+              std::ranges::any_of(kMissingValues, spells) ? Cell::Kind::missing : Cell::Kind::word};
 }
 
 std::string_view trimmed_cell(std::string_view text) {

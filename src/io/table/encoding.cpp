@@ -10,7 +10,8 @@ namespace kinkbound::io {
 namespace {
 
 // The bytes 0x80 to 0x9f, where Windows-1252 differs from Latin-1.
-constexpr std::u16string_view kWindows1252 = u"€\ufffd‚ƒ„…†‡ˆ‰Š‹Œ\ufffdŽ\ufffd\ufffd‘’“”•–—˜™š›œ\ufffdžŸ";
+constexpr std::u16string_view kWindows1252 =
+    u"€\ufffd‚ƒ„…†‡ˆ‰Š‹Œ\ufffdŽ\ufffd\ufffd‘’“”•–—˜™š›œ\ufffdžŸ";
 static_assert(kWindows1252.size() == 32);
 
 void append_utf8(char32_t code, std::string& text) {
@@ -60,7 +61,8 @@ std::string wide_to_utf8(std::string_view bytes, size_t unit, bool big_endian) {
   const auto unit_at = [&](size_t start) {
     char32_t code = 0;
     for (size_t i = 0; i < unit && start < bytes.size(); ++i) {
-      code = code << 8U | static_cast<unsigned char>(bytes[start + (big_endian ? i : unit - 1 - i)]);
+      code =
+          code << 8U | static_cast<unsigned char>(bytes[start + (big_endian ? i : unit - 1 - i)]);
     }
     return code;
   };

@@ -28,9 +28,9 @@ Index usual_width(SampleRows rows) {
     votes[row.width()] += !could_be_comment && (has_number(row) || !any_number) ? 1 : 0;
   }
   // The widest wins a tie.
-  return std::max_element(votes.rbegin(), votes.rend(), [](const auto& a, const auto& b) {
-           return a.second < b.second;
-         })->first;
+  return std::max_element(votes.rbegin(), votes.rend(),
+                          [](const auto& a, const auto& b) { return a.second < b.second; })
+      ->first;
 }
 
 template <typename Test>
@@ -71,8 +71,9 @@ class LayoutFinder {
     const SampleRows body = rows_.subspan(top + (has_header ? 1 : 0));
     require(!body.empty(), "the file has no rows of numbers");
     if (top > 0) {
-      assumptions_.push_back(fmt::format("The text above line {}, which starts with {}, is left out.",
-                                         rows_[top].start.line, in_quotes(rows_[0].texts[0])));
+      assumptions_.push_back(
+          fmt::format("The text above line {}, which starts with {}, is left out.",
+                      rows_[top].start.line, in_quotes(rows_[0].texts[0])));
     }
     layout_.body = body[0].start;
     if (has_header) {
@@ -107,9 +108,9 @@ class LayoutFinder {
       ++data;
     }
     for (size_t i = 0; i < data; ++i) {
-      const bool title_ends_here = i + 1 < data && data < rows_.size() &&
-                                   (rows_[i + 1].start.line > rows_[i].start.line + 1 ||
-                                    layout_.separator == ' ');
+      const bool title_ends_here =
+          i + 1 < data && data < rows_.size() &&
+          (rows_[i + 1].start.line > rows_[i].start.line + 1 || layout_.separator == ' ');
       if (is_text(rows_[i]) && rows_[i].width() == layout_.width && !title_ends_here) {
         return i;
       }
@@ -141,9 +142,8 @@ class LayoutFinder {
     if (!is_text(row)) {
       return is_numbered_header(top);
     }
-    if (request_.holds != TableRequest::Holds::labels || !std::ranges::all_of(below, [&](auto& r) {
-          return is_text(r);
-        })) {
+    if (request_.holds != TableRequest::Holds::labels ||
+        !std::ranges::all_of(below, [&](auto& r) { return is_text(r); })) {
       return true;
     }
     const auto repeats = [&](const SampleRow& other) { return other.texts == row.texts; };
@@ -246,9 +246,13 @@ class LayoutFinder {
       const std::string& name = layout_.names[column];
       const auto is_name = [&](std::string_view usual) { return equal_but_for_case(name, usual); };
       const bool is_unnamed = name.empty() || name.starts_with("Unnamed: 0");
-      const bool is_index = is_unnamed ? std::ranges::all_of(body, [&](const SampleRow& row) {
-        return column >= row.width() || row.cells[column].mark == 0;
-      }) : std::ranges::any_of(kIndexNames, is_name) && could_be_index(body, column);
+      const bool is_index =
+          is_unnamed
+              ? std::ranges::all_of(body,
+                                    [&](const SampleRow& row) {
+                                      return column >= row.width() || row.cells[column].mark == 0;
+                                    })
+              : std::ranges::any_of(kIndexNames, is_name) && could_be_index(body, column);
       if (!is_index || std::ranges::find(request_.label, name) != request_.label.end()) {
         break;
       }

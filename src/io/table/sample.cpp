@@ -41,7 +41,8 @@ Sample sample_with(TextPlace start, char separator) {
 Index digits_set_apart(const Sample& sample, bool only_labels) {
   Index digits = 0;
   for (const SampleRow& row : std::span(sample.rows).subspan(sample.rows.size() / 2)) {
-    const bool is_phrase = only_labels && sample.separator == ' ' && row.count(Cell::Kind::word) > 0;
+    const bool is_phrase =
+        only_labels && sample.separator == ' ' && row.count(Cell::Kind::word) > 0;
     if (row.width() < 2 || is_phrase) {
       continue;
     }
@@ -68,7 +69,9 @@ std::optional<char> declared_separator(std::string_view line) {
 
 }  // namespace
 
-Index SampleRow::count(Cell::Kind kind) const { return std::ranges::count(cells, kind, &Cell::kind); }
+Index SampleRow::count(Cell::Kind kind) const {
+  return std::ranges::count(cells, kind, &Cell::kind);
+}
 
 bool is_comment(const Records& row, Index width) {
   if (!row.starts_with_hash()) {

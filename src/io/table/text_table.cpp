@@ -53,6 +53,10 @@ class BodyReader {
           fmt::format("Comments and rows of empty cells are left out: {} in all, from line {} on.",
                       skipped, first_skipped));
     }
+    if (has_cells_to_spare_ && layout_.names.empty()) {
+      assumptions.push_back(
+          fmt::format("The empty cells after column {} are left out.", layout_.width));
+    }
     check_labels(assumptions);
     check_marks(assumptions);
     return builder_.finish(rows_, std::move(assumptions));
@@ -93,6 +97,7 @@ class BodyReader {
         builder_.set_word(rows_, records_.cells()[column]);
       }
     }
+    has_cells_to_spare_ = has_cells_to_spare_ || std::ssize(records_.cells()) > layout_.width;
     ++rows_;
   }
 
@@ -174,6 +179,7 @@ class BodyReader {
   MarkTally points_;
   MarkTally commas_;
   bool has_truths_ = false;
+  bool has_cells_to_spare_ = false;
 };
 
 }  // namespace
