@@ -33,13 +33,16 @@ std::string node_text(const onnx::NodeProto& node) {
                      in_quotes(operator_name(node)));
 }
 
-void require_opset(const onnx::ModelProto& model) {
+Index standard_opset(const onnx::ModelProto& model) {
+  Index version = kOldestOpset;
   require(model.opset_import_size() > 0, "the ONNX file names no opset: is it truncated?");
   for (const auto& opset : model.opset_import()) {
     require(!is_standard_domain(opset.domain()) || opset.version() >= kOldestOpset,
             "opset {} is too old: export the model with opset {} or later", opset.version(),
             kOldestOpset);
+    version = is_standard_domain(opset.domain()) ? opset.version() : version;
   }
+  return version;
 }
 
 // Each name has one meaning, so the order in which names are looked up cannot matter.
@@ -166,7 +169,9 @@ void require_readable(const NodeList& nodes, const std::string& input) {
 /// The tensors that some node still has to read. Each is freed after its last use.
 class Dataflow {
  public:
-  Dataflow(const onnx::GraphProto& graph, const std::filesystem::path& path) : graph_(graph) {
+  Dataflow(const onnx::GraphProto& graph, const std::filesystem::path& path, Index opset)
+      : graph_(graph) {
+    reading_.opset = opset;
     reading_.path = path;
     for (const onnx::TensorProto& tensor : graph.initializer()) {
       stored_[tensor.name()] = &tensor;
@@ -183,7 +188,7 @@ class Dataflow {
     const Shape input_shape = (live_[input.name()] = input_tensor(input, reading_)).shape;
     for (const onnx::NodeProto* node : nodes) {
       try {
-        live_[node->output(0)] = result_of(*node);
+        read_node(*node);
       } catch (const InputError& error) {
         refuse("{}: {}", node_text(*node), error.what());
       }
@@ -198,7 +203,7 @@ class Dataflow {
     if (!live_.contains(name)) {
       require(
           stored_.contains(name),
-          "the tensor {} is neither a dense initializer nor the first output of an earlier node",
+          "the tensor {} is neither a dense initializer nor the output of an earlier node",
           in_quotes(name));
       live_[name] = stored_tensor(*stored_[name], reading_.path);
     }
@@ -217,7 +222,7 @@ class Dataflow {
     return tensor;
   }
 
-  Tensor result_of(const onnx::NodeProto& proto) {
+  void read_node(const onnx::NodeProto& proto) {
     const Operator& op = *find_operator(operator_name(proto));
     require(std::cmp_less_equal(proto.input_size(), op.max_inputs),
             "it has {} inputs, but takes at most {}", proto.input_size(), op.max_inputs);
@@ -225,10 +230,13 @@ class Dataflow {
     for (const std::string& name : proto.input()) {
       inputs.push_back(name.empty() ? std::nullopt : std::optional(operand(name, op)));
     }
-    Node node(proto, std::move(inputs), reading_);
-    Tensor result = op.read(node);
-    node.require_attributes_understood();
-    return result;
+    for (int i = 0; i < proto.output_size(); ++i) {
+      if (!proto.output(i).empty() && uses_.contains(proto.output(i))) {
+        Node node(proto, inputs, reading_, i);
+        live_[proto.output(i)] = op.read(node);
+        node.require_attributes_understood();
+      }
+    }
   }
 
   const onnx::GraphProto& graph_;
@@ -246,10 +254,10 @@ std::optional<Model> parse_onnx(std::string_view bytes, const std::filesystem::p
       !model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !model.has_graph()) {
     return std::nullopt;
   }
-  require_opset(model);
+  const Index opset = standard_opset(model);
   require(model.graph().node_size() <= kMaxNodes, "the graph has {} nodes, over the limit of {}",
           model.graph().node_size(), kMaxNodes);
-  return Dataflow(model.graph(), path).read();
+  return Dataflow(model.graph(), path, opset).read();
 }
 
 }  // namespace kinkbound::io

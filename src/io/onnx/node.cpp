@@ -15,8 +15,19 @@ void Reading::assume(std::string sentence) {
 }
 
 Node::Node(const onnx::NodeProto& proto, std::vector<std::optional<Tensor>> inputs,
-           Reading& reading)
-    : proto_(proto), inputs_(std::move(inputs)), reading_(reading) {}
+           Reading& reading, size_t output_index)
+    : proto_(proto),
+      inputs_(std::move(inputs)),
+      reading_(reading),
+      output_index_(output_index),
+      output_understood_(output_index == 0) {}
+
+size_t Node::output_index() {
+  output_understood_ = true;
+  return output_index_;
+}
+
+size_t Node::output_count() const { return proto_.output_size(); }
 
 const std::string& Node::op() const { return proto_.op_type(); }
 
@@ -97,6 +108,7 @@ std::optional<Tensor> Node::tensor(std::string_view name) {
 }
 
 void Node::require_attributes_understood() const {
+  require(output_understood_, "only its first output is read");
   for (const onnx::AttributeProto& given : proto_.attribute()) {
     require(understood_.contains(given.name()), "the attribute {} is not read",
             in_quotes(given.name()));

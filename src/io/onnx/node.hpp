@@ -29,6 +29,8 @@ struct HiddenGroup {
 /// What is gathered on the way through a graph.
 struct Reading {
   std::filesystem::path path;
+  /// The version of the standard operators.
+  Index opset = 0;
   std::vector<HiddenGroup> groups;
   std::vector<std::string> assumptions;
 
@@ -39,10 +41,16 @@ struct Reading {
 class Node {
  public:
   /// An input that the node leaves out is empty.
-  Node(const onnx::NodeProto& proto, std::vector<std::optional<Tensor>> inputs, Reading& reading);
+  Node(const onnx::NodeProto& proto, std::vector<std::optional<Tensor>> inputs, Reading& reading,
+       size_t output_index = 0);
 
   [[nodiscard]] const std::string& op() const;
   [[nodiscard]] Reading& reading() const { return reading_; }
+
+  /// The operator is read once for each output that is used. One that never asks which is wanted
+  /// has only its first output read.
+  size_t output_index();
+  [[nodiscard]] size_t output_count() const;
 
   [[nodiscard]] size_t input_count() const { return inputs_.size(); }
   [[nodiscard]] bool has_input(size_t i) const { return i < inputs_.size() && inputs_[i]; }
@@ -70,6 +78,8 @@ class Node {
   std::vector<std::optional<Tensor>> inputs_;
   Reading& reading_;
   std::set<std::string> understood_;
+  size_t output_index_;
+  bool output_understood_;
 };
 
 /// An axis that may be counted from the end, as one from 0 to rank - 1.
