@@ -1,0 +1,158 @@
+#include "kinkbound/audit.hpp"
+
+#include <algorithm>
+
+#include "base/arithmetic_mode.hpp"
+#include "base/parallel.hpp"
+#include "base/require.hpp"
+#include "study/audit/floors.hpp"
+#include "study/audit/places.hpp"
+#include "study/audit/radii.hpp"
+
+namespace kinkbound {
+namespace auditing {
+namespace {
+
+void validate_audit(const Network& network, const Dataset& data, const AuditOptions& options) {
+  require_default_arithmetic();
+  validate(network);
+  validate(data);
+  require(data.inputs.cols() == network.inputs(),
+          "the network takes {} inputs, but the data have {} besides {} of labels: choose the "
+          "label columns with --label",
+          network.inputs(), data.inputs.cols(), data.labels.cols());
+  require(options.time_limit >= 0, "time_limit is {}, but must be 0 or more", options.time_limit);
+  require(options.delta > 0 && options.delta < 1, "delta is {}, but must lie between 0 and 1",
+          options.delta);
+  require(!options.noise || (*options.noise > 0 && *options.noise <= 1),
+          "noise is {}, but a variance of labels in [-1, 1] must be above 0 and at most 1",
+          options.noise.value_or(0));
+}
+
+Domain chosen_domain(const Subject& subject, std::optional<InputLaw> law,
+                     std::vector<std::string>& assumptions) {
+  const Matrix& inputs = subject.data.inputs;
+  const auto rows_outside = [&](const Domain& domain) {
+    const std::vector<bool> inside = rows_inside(domain, inputs);
+    return std::count(inside.begin(), inside.end(), false);
+  };
+  if (subject.options.domain) {
+    Domain domain = subject.options.domain->in_dimension(inputs.cols());
+    if (const auto outside = rows_outside(domain);
+        outside > 0 && domain.kind() != Domain::Kind::sphere) {
+      assumptions.push_back(fmt::format("the domain leaves out {} of the rows{}", outside,
+                                        subject.targets.classes.empty() ? "" : ": their radius is 0"));
+    }
+    return domain;
+  }
+  Domain domain = (law == InputLaw::sphere ? Domain::sphere() : Domain::ball(2))
+                      .in_dimension(inputs.cols());
+  if (law == InputLaw::sphere || (law == InputLaw::gaussian && rows_outside(domain) == 0)) {
+    assumptions.push_back(fmt::format("the domain is {}, where the rows lie and the law measures "
+                                      "(--domain)",
+                                      domain.describe(inputs.cols())));
+    return domain;
+  }
+  assumptions.push_back(
+      fmt::format("the domain is all of R^{}, which holds any rows (--domain)", inputs.cols()));
+  return {};
+}
+
+/// The part of a kink's strength that its rigidity limit bounds.
+double felt_part(const Domain& domain, const CanonKink& kink, const double* row) {
+  if (domain.kind() == Domain::Kind::sphere) {
+    return std::sqrt(std::max(0.0, 1 - kink.threshold * kink.threshold));
+  }
+  if (domain.kind() != Domain::Kind::box) {
+    return 1;
+  }
+  double free = 0;
+  double all = 0;
+  for (Index k = 0; k < domain.lower().size(); ++k) {
+    all = std::hypot(all, row[k]);
+    free = domain.lower()[k] < domain.upper()[k] ? std::hypot(free, row[k]) : free;
+  }
+  return free / all;
+}
+
+std::optional<CanonResult> canonical_form(const Subject& subject, const Domain& domain,
+                                          std::vector<std::string>& assumptions) {
+  if (!std::ranges::all_of(subject.network.activations, &Activation::is_piecewise_linear)) {
+    return std::nullopt;
+  }
+  CanonOptions options{.domain = domain, .run = subject.run("kinks")};
+  options.run.stop = [&] { return subject.must_end(); };
+  try {
+    return canon(subject.network, options);
+  } catch (const Interrupted&) {
+    assumptions.emplace_back("the kinks' strengths are left out, as time ran out");
+    return std::nullopt;
+  }
+}
+
+KinkAudit kink_audit(CanonResult form, const Domain& domain, double upper) {
+  std::vector<double> shares;
+  const bool circle = domain.kind() == Domain::Kind::sphere && form.network.inputs() == 2;
+  for (Index k = 0; k < std::ssize(form.kinks) && !circle && upper > 0; ++k) {
+    const CanonKink& kink = form.kinks[k];
+    shares.push_back(kink.strength / upper / 2 *
+                     felt_part(domain, kink, form.network.hidden_weight.row(k).data()));
+  }
+  return {std::move(form.kinks), std::move(form.fates), std::move(shares)};
+}
+
+/// A perturbed row leaves the sphere, and the audit's own choice of domain must not narrow a claim.
+ClassifierAudit classifier_audit(const Subject& subject, const AuditResult& result) {
+  const Domain::Kind kind = result.domain.kind();
+  const bool same =
+      kind == Domain::Kind::all || (subject.options.domain && kind != Domain::Kind::sphere);
+  const bool known = same && subject.options.norm == Norm::l2;
+  return certified_radii(subject, same ? result.domain : Domain(),
+                         known ? std::optional(result.constant.bracket.upper()) : std::nullopt);
+}
+
+}  // namespace
+}  // namespace auditing
+
+AuditResult audit(const Network& network, const Dataset& data, const AuditOptions& options) {
+  using namespace auditing;
+  validate_audit(network, data, options);
+  const ThreadBudget budget(options.run.threads);
+  Watch watch(options.run);
+  std::vector<std::string> assumptions;
+  const Outputs outputs = enclose_rows(network, data.inputs, watch);
+  const Targets targets = read_targets(data, outputs.value, options, assumptions);
+  const Subject subject{network, data, options, outputs, targets, watch};
+  const bool classifier = !targets.classes.empty();
+
+  const InputCheck inputs = check_inputs(data.inputs);
+  const Domain domain = chosen_domain(subject, inputs.law, assumptions);
+  std::optional<CanonResult> form = canonical_form(subject, domain, assumptions);
+  RowsFloor floor = rows_floor(subject, domain, subject.seconds_left() * (classifier ? 0.25 : 0.5));
+  AuditResult result{
+      .domain = domain,
+      .constant = certify(network, {.question = {.domain = domain},
+                                    .time_limit = subject.seconds_left() * (classifier ? 0.3 : 0.95),
+                                    .seed = options.seed,
+                                    .run = subject.run("bracket")}),
+      .rows = data.size(),
+      .mse = mean_square_error(outputs.value, targets.values),
+      .label_variance = mean_variance(targets.values),
+      .data_floor = std::move(floor),
+      .assumptions = std::move(assumptions)};
+  if (form) {
+    result.kinks = kink_audit(std::move(*form), domain, result.constant.bracket.upper());
+  }
+  if (const Index size = result.constant.kinks.value_or(network.width()); size > 0) {
+    result.rate = std::sqrt(static_cast<double>(data.size()) / static_cast<double>(size));
+  }
+  apply_law(subject, inputs, result);
+  if (classifier) {
+    result.classifier = classifier_audit(subject, result);
+  }
+  result.interrupted = watch.stopped();
+  result.seconds = watch.seconds();
+  return result;
+}
+
+}  // namespace kinkbound

@@ -1,0 +1,166 @@
+// Stored rows miss the sphere by some e. The function g(x) = f(x / |x|) then stands in for f: on
+// the rows it is within e times f's constant on R^d of f, and its own constant there is at most
+// that of f on the sphere, divided by 1 - e.
+#include "study/audit/floors.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/kink_form.hpp"
+#include "model/question.hpp"
+#include "proof/rounding.hpp"
+#include "study/audit/places.hpp"
+
+namespace kinkbound::auditing {
+namespace {
+
+using proof::above;
+using proof::below;
+
+/// How far the outputs can move when the rows move by `distance`.
+double output_shift(const Network& network, double distance) {
+  return distance > 0 ? above(distance * crude_constant(network)) : 0;
+}
+
+/// At least the mean over rows of the summed squared error, once the outputs move by `shift`.
+double summed_error_above(const Subject& subject, double shift) {
+  const Matrix errors =
+      (subject.outputs.value - subject.targets.values).cwiseAbs() + subject.outputs.error;
+  const double root = proof::norm_above(errors.data(), errors.size()) /
+                          std::sqrt(static_cast<double>(errors.rows())) +
+                      shift;
+  return root * root * (1 + proof::chain_error(12));
+}
+
+/// Logits are far from one-hot labels, so their error forces nothing. Margins do: two rows of
+/// different classes with margins of at least m have outputs at least m times as far apart as their
+/// labels. This takes the better half of the rows that are right.
+RowsFloor margin_floor(const Subject& subject, double shift, const DataFloorOptions& options) {
+  const Targets& targets = subject.targets;
+  std::vector<std::pair<double, Index>> right;
+  for (Index row = 0; row < subject.data.size(); ++row) {
+    const Index own = targets.row_classes[row];
+    double least = proof::kUnproved;
+    for (Index other = 0; other < std::ssize(targets.classes); ++other) {
+      least = other == own ? least : std::min(least, margin_below(subject.outputs, row, own, other));
+    }
+    if (const double margin = below(least - 2 * shift); margin > 0) {
+      right.emplace_back(margin, row);
+    }
+  }
+  if (right.size() < 2) {
+    return {.rows = subject.data.size()};
+  }
+  std::ranges::sort(right, std::greater());
+  const double margin = right[right.size() / 2].first;
+  std::erase_if(right, [&](const auto& entry) { return entry.first < margin; });
+  Dataset half{Matrix(right.size(), subject.data.inputs.cols()),
+               Matrix(right.size(), targets.values.cols())};
+  for (Index k = 0; k < half.size(); ++k) {
+    half.inputs.row(k) = subject.data.inputs.row(right[k].second);
+    half.labels.row(k) = targets.values.row(right[k].second);
+  }
+  RowsFloor floor{data_floor(half, options), margin, half.size()};
+  floor.result.floor = std::max(0.0, below(floor.result.floor * margin));
+  floor.result.fit_constant.reset();
+  for (ForcingPair& pair : floor.result.pairs) {
+    pair.first = right[pair.first].second;
+    pair.second = right[pair.second].second;
+  }
+  return floor;
+}
+
+RowsFloor error_floor(const Subject& subject, double shift, DataFloorOptions options) {
+  const Dataset& data = subject.data;
+  options.mse = summed_error_above(subject, shift);
+  if (!std::isfinite(options.mse)) {
+    return {.rows = data.size()};
+  }
+  return {.result = subject.targets.classes.empty()
+                        ? data_floor(data, options)
+                        : data_floor({data.inputs, subject.targets.values}, options),
+          .rows = data.size()};
+}
+
+LawAudit measured_law(const Subject& subject, InputLaw inputs, bool coins, const Domain& domain) {
+  const Network& network = subject.network;
+  const bool sphere = inputs == InputLaw::sphere;
+  const double distance = sphere ? distance_from_sphere(subject.data.inputs).value_or(0) : 0;
+  const double summed = summed_error_above(subject, output_shift(network, distance));
+  const Question question{.domain = sphere ? Domain::sphere() : Domain::ball(2)};
+  LawAudit law;
+  law.options.setting = {
+      .samples = subject.data.size(),
+      .dim = network.inputs(),
+      .inputs = inputs,
+      .noise = coins ? std::nullopt : subject.options.noise,
+      .mse = std::min(1.0, above(summed / static_cast<double>(network.outputs()))),
+      .outputs = network.outputs(),
+      .delta = subject.options.delta};
+  law.options.kinks = kink_form(network, checked_question(network, question)).kink_count();
+  law.options.measured = true;
+  law.result = law_floor(law.options);
+  law.comparable = holds_sphere(domain, sphere ? 1 : 2);
+  return law;
+}
+
+void mark_violated(std::vector<Hypothesis>& all, std::string_view name, std::string evidence) {
+  Hypothesis& hypothesis = *std::ranges::find(all, name, &Hypothesis::name);
+  hypothesis.state = Hypothesis::State::violated;
+  hypothesis.evidence = std::move(evidence);
+}
+
+}  // namespace
+
+RowsFloor rows_floor(const Subject& subject, const Domain& domain, double seconds) {
+  const Matrix& inputs = subject.data.inputs;
+  const std::vector<bool> inside = rows_inside(domain, inputs);
+  const bool all_inside = std::find(inside.begin(), inside.end(), false) == inside.end();
+  const double distance =
+      !all_inside && holds_sphere(domain, 1) ? distance_from_sphere(inputs).value_or(0) : 0;
+  const double shift = output_shift(subject.network, distance);
+
+  const Matrix& targets = subject.targets.values;
+  const bool by_error = subject.targets.classes.empty() ||
+                        mean_square_error(subject.outputs.value, targets) < mean_variance(targets);
+  const DataFloorOptions options{.time_limit = seconds, .run = subject.run("data floor")};
+  RowsFloor floor =
+      by_error ? error_floor(subject, shift, options) : margin_floor(subject, shift, options);
+  if (distance > 0) {
+    floor.result.floor = std::max(0.0, below(floor.result.floor * below(1 - distance)));
+  }
+  floor.comparable = all_inside || distance > 0;
+  return floor;
+}
+
+void apply_law(const Subject& subject, const InputCheck& inputs, AuditResult& result) {
+  const Matrix& targets = subject.targets.values;
+  const bool coins = taken_for_coins(targets, subject.options.noise);
+  const std::optional<double> level = coins ? 1 : subject.options.noise;
+  std::vector<Hypothesis>& all = result.hypotheses;
+  all = {inputs.hypothesis,
+         check_independence(subject.data.inputs),
+         check_labels(targets),
+         check_noise(subject.data.inputs, inputs.law.has_value(), targets, subject.options.noise),
+         check_error(result.mse, result.label_variance, level),
+         check_activation(subject.network)};
+  if (!level || !inputs.law ||
+      std::ranges::count(all, Hypothesis::State::violated, &Hypothesis::state) > 0) {
+    return;
+  }
+  LawAudit law = measured_law(subject, *inputs.law, coins, result.domain);
+  if (const std::optional<FailedHypothesis>& failed = law.result.failed_hypothesis) {
+    mark_violated(all, failed->name == "below_noise" ? "error" : "inputs", failed->reason);
+  } else if (!law.result.fit_possible ||
+             (law.comparable && law.result.floor > result.constant.bracket.upper())) {
+    mark_violated(all, "noise",
+                  fmt::format("at level {} the law rules out this very network, so the labels are "
+                              "less noisy or another hypothesis fails",
+                              *level));
+  } else {
+    result.law = std::move(law);
+  }
+}
+
+}  // namespace kinkbound::auditing

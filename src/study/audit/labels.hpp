@@ -1,0 +1,24 @@
+// What the labels ask of the network's outputs.
+#pragma once
+
+#include "kinkbound/audit.hpp"
+
+namespace kinkbound::auditing {
+
+struct Targets {
+  /// The value that each output should have on each row.
+  Matrix values;
+  /// As in ClassifierAudit. Both are empty for regression.
+  std::vector<std::string> classes{};
+  std::vector<Index> row_classes{};
+};
+
+/// Decides the task, and adds to `assumptions` what the user did not state. Throws InputError.
+Targets read_targets(const Dataset& data, const Matrix& outputs, const AuditOptions& options,
+                     std::vector<std::string>& assumptions);
+
+/// Means over rows and columns.
+double mean_square_error(const Matrix& outputs, const Matrix& targets);
+double mean_variance(const Matrix& targets);
+
+}  // namespace kinkbound::auditing

@@ -1,0 +1,25 @@
+// The network's outputs on many rows at the speed of float64, with proved errors.
+#pragma once
+
+#include "base/watch.hpp"
+#include "kinkbound/network.hpp"
+
+namespace kinkbound::auditing {
+
+/// In real arithmetic, each output is within `error` of `value`.
+struct Outputs {
+  Matrix value;
+  Matrix error;
+};
+
+/// Throws InputError if an output overflows, and Interrupted.
+Outputs enclose_rows(const Network& network, const Matrix& inputs, Watch& watch);
+
+/// A crude bound on the constant of all outputs on R^d, in the 2-norm.
+double crude_constant(const Network& network);
+
+/// A lower bound on the row's output `own` minus its output `other`. One logit z stands for the two
+/// outputs (0, z).
+double margin_below(const Outputs& outputs, Index row, Index own, Index other);
+
+}  // namespace kinkbound::auditing

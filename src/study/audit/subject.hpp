@@ -1,0 +1,34 @@
+// What the steps of one audit share.
+#pragma once
+
+#include "kinkbound/audit.hpp"
+#include "study/audit/labels.hpp"
+#include "study/audit/outputs.hpp"
+
+namespace kinkbound::auditing {
+
+struct Subject {
+  const Network& network;
+  const Dataset& data;
+  const AuditOptions& options;
+  const Outputs& outputs;
+  const Targets& targets;
+  Watch& watch;
+
+  [[nodiscard]] double seconds_left() const {
+    return std::max(0.0, options.time_limit - watch.seconds());
+  }
+  [[nodiscard]] bool must_end() const { return watch.stopped() || seconds_left() == 0; }
+  /// For a step on the calling thread, whose progress lines start with `step`.
+  [[nodiscard]] RunControl run(const std::string& step) const {
+    RunControl control{.threads = options.run.threads, .stop = [this] { return watch.stopped(); }};
+    if (options.run.progress) {
+      control.progress = [this, step](const std::string& line) {
+        options.run.progress(step + ": " + line);
+      };
+    }
+    return control;
+  }
+};
+
+}  // namespace kinkbound::auditing
