@@ -1,0 +1,217 @@
+#include "report/audit_words.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/exact.hpp"
+#include "report/bounds.hpp"
+#include "report/plot.hpp"
+#include "report/text.hpp"
+
+namespace kinkbound::report::audit_words {
+namespace {
+
+std::string counted(Index count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string at_least(double floor) { return "L >= " + decimal_down(floor, 4); }
+
+std::string times_above(const AuditResult& result, double floor) {
+  return decimal_up(round_up(Rational(result.constant.bracket.upper()) / floor), 3);
+}
+
+std::string why_no_law(const AuditResult& result) {
+  std::string names;
+  for (const Hypothesis& hypothesis : result.hypotheses) {
+    if (hypothesis.state == Hypothesis::State::violated) {
+      names += (names.empty() ? "" : ", ") + hypothesis.name;
+    }
+  }
+  return names.empty() ? "no noise level is stated (--noise)" : "violated: " + names;
+}
+
+std::string doing_as_well(const RowsFloor& floor) {
+  return floor.margin ? fmt::format("a margin of {} on the best {} rows",
+                                    decimal_up(*floor.margin, 4), floor.rows)
+                      : "this error on these rows";
+}
+
+KindOfNumber law_kind(const AuditResult& result) {
+  if (!result.law) {
+    return {"law's floor", "none", why_no_law(result)};
+  }
+  const LawAudit& law = *result.law;
+  return {"law's floor", at_least(law.result.floor.value_or(0)),
+          fmt::format("networks with {}, if the hypotheses hold; failure probability {}",
+                      counted(law.options.kinks.value_or(0), "kink"), law.options.setting.delta)};
+}
+
+std::string data_verdict(const AuditResult& result) {
+  const RowsFloor& floor = result.data_floor;
+  if (floor.result.floor == 0) {
+    return floor.result.cut_short ? "Time ran out before the data floor was found."
+                                  : "These rows force no slope on a function that does this well.";
+  }
+  const std::string claim = fmt::format("No function at all reaches {} with a constant under {}",
+                                        doing_as_well(floor), decimal_down(floor.result.floor, 4));
+  if (!floor.comparable) {
+    return claim + ", on a domain that holds the rows. The chosen domain does not.";
+  }
+  return fmt::format("{}, so none is more than {} times flatter than this network.", claim,
+                     times_above(result, floor.result.floor));
+}
+
+std::string law_verdict(const AuditResult& result) {
+  if (!result.law) {
+    return fmt::format("The law of robustness gives no floor here: {}.", why_no_law(result));
+  }
+  const LawAudit& law = *result.law;
+  const double floor = law.result.floor.value_or(0);
+  if (floor == 0) {
+    return "No hypothesis of the law is violated, but at this size and error its floor is 0.";
+  }
+  const std::string claim = fmt::format(
+      "If the rows are independent and as noisy as {}, no network with {} fits this well with a "
+      "constant under {}",
+      law.options.setting.noise ? "you state" : "coin flips",
+      counted(law.options.kinks.value_or(0), "kink"), decimal_down(floor, 4));
+  if (!law.comparable) {
+    return claim + ", on the law's domain. The chosen domain does not hold that one.";
+  }
+  return fmt::format("{}; this one is at most {} times above that.", claim,
+                     times_above(result, floor));
+}
+
+std::string radii_verdict(const ClassifierAudit& classifier) {
+  std::vector<double> radii = classifier.radii;
+  std::ranges::sort(radii);
+  const double median = radii[radii.size() / 2];
+  if (median == 0) {
+    return "Most rows have no certified radius.";
+  }
+  return fmt::format("At least half of the rows provably keep their class within L{} distance {}.",
+                     norm_name(classifier.norm), decimal_down(median, 3));
+}
+
+}  // namespace
+
+std::string data_summary(const Dataset& data) {
+  std::string text =
+      fmt::format("{} of {}", counted(data.size(), "row"), counted(data.inputs.cols(), "input"));
+  if (data.label_names.size() == 1) {
+    return text + ", label " + data.label_names[0];
+  }
+  return text + ", " + counted(data.labels.cols(), "label column");
+}
+
+std::string fit_summary(const AuditResult& result) {
+  std::string error =
+      fmt::format("MSE {:.4g}, against {:.4g} for a constant", result.mse, result.label_variance);
+  if (!result.classifier) {
+    return error;
+  }
+  const Index correct = result.classifier->correct;
+  const std::string accuracy = fmt::format("accuracy {} ({} of {})",
+                                           percent_down(correct, result.rows), correct, result.rows);
+  // The error of logits against the labels means nothing, unless they were trained on it.
+  return result.mse < result.label_variance ? accuracy + "; " + error : accuracy;
+}
+
+std::string kinks_summary(const Network& network, const AuditResult& result) {
+  if (!result.constant.kinks) {
+    return "not counted, as smooth activations escape rigidity";
+  }
+  std::string text = fmt::format("{} from {}", *result.constant.kinks, counted(network.width(), "unit"));
+  if (!result.kinks) {
+    return text;
+  }
+  const std::array<std::pair<UnitFate, const char*>, 4> fates{{{UnitFate::merged, "merged"},
+                                                               {UnitFate::cancelled, "cancelled"},
+                                                               {UnitFate::dead, "dead"},
+                                                               {UnitFate::affine, "affine"}}};
+  for (const auto& [fate, name] : fates) {
+    if (const auto count = std::ranges::count(result.kinks->fates, fate); count > 0) {
+      text += fmt::format(", {} {}", count, name);
+    }
+  }
+  if (!result.kinks->shares.empty()) {
+    return text + fmt::format("; the strongest is at {:.3g}% of its rigidity limit",
+                              100 * std::ranges::max(result.kinks->shares));
+  }
+  return result.kinks->kinks.empty() ? text : text + "; on the circle there is no rigidity limit";
+}
+
+std::string bracket_remark(const AuditResult& result) {
+  const Bracket& bracket = result.constant.bracket;
+  return fmt::format(
+      "proved, {}{}", gap_text(bracket.lower(), bracket.upper()),
+      result.constant.status == Status::time_limit ? " (--time-limit narrows it)" : "");
+}
+
+std::array<KindOfNumber, 3> three_kinds(const AuditResult& result) {
+  const RowsFloor& floor = result.data_floor;
+  return {KindOfNumber{"rate", result.rate ? fmt::format("{:.3g}", *result.rate) : "none",
+                       fmt::format("sqrt(rows / {}), which bounds nothing",
+                                   result.constant.kinks ? "kinks" : "width")},
+          law_kind(result),
+          {"data floor", at_least(floor.result.floor),
+           fmt::format("any function with {}; proved{}", doing_as_well(floor),
+                       floor.result.cut_short ? ", cut short" : "")}};
+}
+
+const char* state_words(Hypothesis::State state) {
+  if (state == Hypothesis::State::not_checkable) {
+    return "not checkable";
+  }
+  return state == Hypothesis::State::consistent ? "consistent" : "violated";
+}
+
+std::vector<CertifiedRows> certified_rows(const ClassifierAudit& classifier) {
+  std::vector<double> radii = classifier.radii;
+  std::erase(radii, 0.0);
+  std::ranges::sort(radii);
+  std::vector<CertifiedRows> table;
+  if (radii.empty()) {
+    return table;
+  }
+  for (const Tick& tick : axis_ticks({}, 0, radii[(radii.size() - 1) * 19 / 20])) {
+    // The label is the round number that the tick is only close to.
+    if (const double radius = std::strtod(tick.label.c_str(), nullptr); radius > 0) {
+      table.push_back({radius, radii.end() - std::ranges::upper_bound(radii, radius)});
+    }
+  }
+  return table;
+}
+
+std::string radii_question(const ClassifierAudit& classifier, Index inputs) {
+  return fmt::format("L{}, on {}", norm_name(classifier.norm), classifier.domain.describe(inputs));
+}
+
+std::string percent_down(Index part, Index whole) {
+  const Index tenths = 1000 * part / whole;
+  return fmt::format("{}%", static_cast<double>(tenths) / 10);
+}
+
+std::vector<std::string> verdict(const AuditResult& result) {
+  std::vector<std::string> sentences = {data_verdict(result), law_verdict(result)};
+  if (result.classifier) {
+    sentences.push_back(radii_verdict(*result.classifier));
+  }
+  if (result.interrupted) {
+    sentences.emplace_back("The audit was interrupted: its bounds hold, but may be loose.");
+  } else if (result.classifier && result.classifier->cut_short) {
+    sentences.emplace_back("The radii hold, but a higher --time-limit would make some larger.");
+  }
+  return sentences;
+}
+
+std::vector<std::string> all_assumptions(const AuditSources& sources, const AuditResult& result) {
+  std::vector<std::string> all = sources.model.assumptions;
+  all.insert(all.end(), sources.data.assumptions.begin(), sources.data.assumptions.end());
+  all.insert(all.end(), result.assumptions.begin(), result.assumptions.end());
+  return all;
+}
+
+}  // namespace kinkbound::report::audit_words
