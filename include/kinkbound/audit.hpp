@@ -56,7 +56,7 @@ struct KinkAudit {
 /// A floor for any function that does as well as the network on these rows.
 struct RowsFloor {
   /// The rows of its pairs are those of the whole data set.
-  DataFloor result;
+  DataFloor result{};
   /// If set, "as well" means at least this margin on the same `rows` rows, and not the same error.
   std::optional<double> margin{};
   Index rows = 0;

@@ -81,8 +81,9 @@ Exit run_audit(const Arguments& arguments) {
         (arguments.has("--json") ? report::audit_json : report::audit_text)(sources, result);
     if (arguments.has("--html")) {
       const std::string name = std::filesystem::path(sources.model_file).filename().string();
-      write_file_atomically(arguments["--html"],
-                            report::html_page("Audit of " + name, report::audit_html(sources, result)));
+      write_file_atomically(
+          arguments["--html"],
+          report::html_page("Audit of " + name, report::audit_html(sources, result)));
     }
     print(text);
   } catch (const Interrupted&) {

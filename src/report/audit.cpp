@@ -32,9 +32,10 @@ std::string certified_accuracy_lines(const ClassifierAudit& classifier, Index in
     radii += fmt::format(" {:>7}", radius);
     shares += fmt::format(" {:>7}", audit_words::percent_down(rows, std::ssize(classifier.radii)));
   }
-  return radii.empty() ? ""
-                       : fmt::format("\nCertified accuracy ({})\n  radius  {}\n  proved  {}\n",
-                                     audit_words::radii_question(classifier, inputs), radii, shares);
+  return radii.empty()
+             ? ""
+             : fmt::format("\nCertified accuracy ({})\n  radius  {}\n  proved  {}\n",
+                           audit_words::radii_question(classifier, inputs), radii, shares);
 }
 
 Json rows_floor_fields(const RowsFloor& floor) {
@@ -61,7 +62,7 @@ Json classifier_fields(const ClassifierAudit& classifier) {
   for (const auto& [radius, rows] : audit_words::certified_rows(classifier)) {
     table.push_back({{"radius", radius}, {"accuracy", share(rows)}});
   }
-  Json fields = question_fields({.domain = classifier.domain, .norm = classifier.norm});
+  Json fields = question_fields(audit_words::question_on(classifier.domain, classifier.norm));
   fields["classes"] = classifier.classes;
   fields["accuracy"] = share(classifier.correct);
   fields["certified_accuracy"] = table;
@@ -91,7 +92,7 @@ std::string audit_text(const AuditSources& sources, const AuditResult& result) {
   text += labelled_line("Kinks", audit_words::kinks_summary(network, result));
   text += assumption_lines({{}, audit_words::all_assumptions(sources, result)});
   text += fmt::format("\nLipschitz constant ({})\n  {}     {}\n\nThree kinds of number\n",
-                      question_text({.domain = result.domain}, network.inputs()),
+                      question_text(audit_words::question_on(result.domain), network.inputs()),
                       interval_text(bracket.lower(), bracket.upper()),
                       audit_words::bracket_remark(result));
   for (const auto& [name, value, meaning] : audit_words::three_kinds(result)) {
@@ -121,7 +122,7 @@ std::string audit_json(const AuditSources& sources, const AuditResult& result) {
   fields["task"] = result.classifier ? "classification" : "regression";
   fields["mse"] = result.mse;
   fields["label_variance"] = result.label_variance;
-  fields.update(question_fields({.domain = result.domain}));
+  fields.update(question_fields(audit_words::question_on(result.domain)));
   fields["lower"] = result.constant.bracket.lower();
   fields["upper"] = result.constant.bracket.upper();
   if (result.kinks && result.kinks->shares.size() == result.kinks->kinks.size()) {

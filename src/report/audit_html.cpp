@@ -30,10 +30,12 @@ Html audit_overview(const AuditSources& sources, const AuditResult& result) {
                {{"Network", model},
                 {"Data", sources.data_file + ": " + audit_words::data_summary(sources.data)},
                 {"Fit", audit_words::fit_summary(result)},
-                {"Constant", Html::element("strong", interval_text(bracket.lower(), bracket.upper())) +
-                                 fmt::format(" ({}); {}",
-                                             question_text({.domain = result.domain}, network.inputs()),
-                                             audit_words::bracket_remark(result))},
+                {"Constant",
+                 Html::element("strong", interval_text(bracket.lower(), bracket.upper())) +
+                     fmt::format(
+                         " ({}); {}",
+                         question_text(audit_words::question_on(result.domain), network.inputs()),
+                         audit_words::bracket_remark(result))},
                 {"Kinks", audit_words::kinks_summary(network, result)}});
 }
 
@@ -57,12 +59,12 @@ Html audit_floors(const AuditResult& result) {
   for (const auto& [name, value, meaning] : kinds) {
     rows.push_back({name, value, meaning});
   }
-  return section("The bracket against the floors",
-                 range_plot("A floor is drawn only if it bounds the constant on this domain. No "
-                            "floor promises that a network so flat exists.",
-                            {.title = "Lipschitz constant (logarithmic)", .logarithmic = true},
-                            ranges) +
-                     table({{"Kind"}, {"Value", true}, {"Meaning"}}, rows));
+  return section(
+      "The bracket against the floors",
+      range_plot("A floor is drawn only if it bounds the constant on this domain. No "
+                 "floor promises that a network so flat exists.",
+                 {.title = "Lipschitz constant (logarithmic)", .logarithmic = true}, ranges) +
+          table({{"Kind"}, {"Value", true}, {"Meaning"}}, rows));
 }
 
 Html audit_hypotheses(const AuditResult& result) {
@@ -127,7 +129,8 @@ Html class_table(const ClassifierAudit& classifier) {
       table({{"Class"}, {"Rows", true}, {"With a radius", true}, {"Median radius", true}}, rows);
   return rows.size() == radii.size()
              ? listed
-             : listed + footnote(fmt::format("The first {} of {} classes.", rows.size(), radii.size()));
+             : listed +
+                   footnote(fmt::format("The first {} of {} classes.", rows.size(), radii.size()));
 }
 
 Html audit_radii(const ClassifierAudit& classifier, Index inputs) {
@@ -163,8 +166,9 @@ Html audit_html(const AuditSources& sources, const AuditResult& result) {
   if (const auto assumed = audit_words::all_assumptions(sources, result); !assumed.empty()) {
     page += section("Assumed", bullet_list({assumed.begin(), assumed.end()}));
   }
-  return page + footnote("Proved means in real arithmetic, for the float64 weights and rows as "
-                         "read. Made by kinkbound " KINKBOUND_VERSION ".");
+  return page + footnote(
+                    "Proved means in real arithmetic, for the float64 weights and rows as "
+                    "read. Made by kinkbound " KINKBOUND_VERSION ".");
 }
 
 }  // namespace kinkbound::report

@@ -113,8 +113,8 @@ std::string fit_summary(const AuditResult& result) {
     return error;
   }
   const Index correct = result.classifier->correct;
-  const std::string accuracy = fmt::format("accuracy {} ({} of {})",
-                                           percent_down(correct, result.rows), correct, result.rows);
+  const std::string accuracy = fmt::format(
+      "accuracy {} ({} of {})", percent_down(correct, result.rows), correct, result.rows);
   // The error of logits against the labels means nothing, unless they were trained on it.
   return result.mse < result.label_variance ? accuracy + "; " + error : accuracy;
 }
@@ -123,7 +123,8 @@ std::string kinks_summary(const Network& network, const AuditResult& result) {
   if (!result.constant.kinks) {
     return "not counted, as smooth activations escape rigidity";
   }
-  std::string text = fmt::format("{} from {}", *result.constant.kinks, counted(network.width(), "unit"));
+  std::string text =
+      fmt::format("{} from {}", *result.constant.kinks, counted(network.width(), "unit"));
   if (!result.kinks) {
     return text;
   }

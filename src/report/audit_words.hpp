@@ -9,6 +9,11 @@
 
 namespace kinkbound::report::audit_words {
 
+/// About all outputs together.
+inline Question question_on(const Domain& domain, Norm norm = Norm::l2) {
+  return {domain, norm, Metric::chord, {}, {}};
+}
+
 /// "192 rows of 24 inputs, label y".
 std::string data_summary(const Dataset& data);
 std::string fit_summary(const AuditResult& result);

@@ -59,7 +59,6 @@ Html table_cell(HtmlName tag, const TableColumn& column, const Html& content) {
 }  // namespace
 
 Html::Html(const std::string& text) {
-
   constexpr std::string_view kSpecial = "&<>\"'";
   for (const char character : printable(text)) {
     if (kSpecial.find(character) == std::string_view::npos) {
@@ -137,8 +136,9 @@ Html table(const std::vector<TableColumn>& columns, const std::vector<std::vecto
 
 std::string html_fragment(const Html& content) {
   // The other two classes keep a notebook from reading dollar signs in names as formulas.
-  return fmt::format("<div class=\"kinkbound tex2jax_ignore mathjax_ignore\"><style>{}</style>{}</div>\n", kFragmentStyle,
-                     content.markup());
+  return fmt::format(
+      "<div class=\"kinkbound tex2jax_ignore mathjax_ignore\"><style>{}</style>{}</div>\n",
+      kFragmentStyle, content.markup());
 }
 
 std::string html_page(const std::string& title, const Html& content) {

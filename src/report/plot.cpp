@@ -101,10 +101,12 @@ std::string pixel(double value) { return fmt::format("{:.1f}", value); }
 std::string plot_colour(int index) { return fmt::format("var(--c{})", (index % 6 + 6) % 6); }
 
 Html svg_text(double x, double y, const char* anchor, const std::string& text, bool label = false) {
-  return Html::element(
-      "text",
-      {{"x", pixel(x)}, {"y", pixel(y)}, {"text-anchor", anchor}, {"class", label ? "kb-label" : ""}},
-      text);
+  return Html::element("text",
+                       {{"x", pixel(x)},
+                        {"y", pixel(y)},
+                        {"text-anchor", anchor},
+                        {"class", label ? "kb-label" : ""}},
+                       text);
 }
 
 Html svg_stroke(const std::string& path, const std::string& colour, double width,
@@ -116,11 +118,12 @@ Html svg_stroke(const std::string& path, const std::string& colour, double width
 }
 
 Html svg_dot(double x, double y, double radius, const std::string& colour, bool hollow = false) {
-  return Html::element("circle", {{"cx", pixel(x)},
-                                  {"cy", pixel(y)},
-                                  {"r", pixel(radius)},
-                                  {"style", fmt::format("fill:{};stroke:{};stroke-width:1.5",
-                                                        hollow ? "var(--paper)" : colour, colour)}});
+  return Html::element("circle",
+                       {{"cx", pixel(x)},
+                        {"cy", pixel(y)},
+                        {"r", pixel(radius)},
+                        {"style", fmt::format("fill:{};stroke:{};stroke-width:1.5",
+                                              hollow ? "var(--paper)" : colour, colour)}});
 }
 
 Html horizontal_axis(const PlotScale& x, double top, double bottom) {
@@ -190,9 +193,9 @@ Html series_marks(const Series& series, const PlotScale& x, const PlotScale& y,
     const double across = x(point.x);
     double up = y(point.y);
     if (point.top && !std::isnan(*point.top)) {
-      marks += svg_stroke(fmt::format("M{0:.1f} {1:.1f}h8m-4 0V{2:.1f}m-4 0h8", across - 4, up,
-                                      y(*point.top)),
-                          colour, 1.5);
+      marks += svg_stroke(
+          fmt::format("M{0:.1f} {1:.1f}h8m-4 0V{2:.1f}m-4 0h8", across - 4, up, y(*point.top)),
+          colour, 1.5);
       up = (up + y(*point.top)) / 2;
     }
     if (series.mark == Mark::points || series.mark == Mark::line_and_points) {

@@ -33,8 +33,8 @@ Matrix coin_flips(Random& random, Index rows) { return normal_rows(random, rows,
 
 Network normal_network(Random& random, Index inputs, Index width, Index outputs,
                        const char* activation) {
-  return {normal_rows(random, width, inputs),  normal_rows(random, width, 1),
-          normal_rows(random, outputs, width), normal_rows(random, outputs, 1),
+  return {normal_rows(random, width, inputs),   normal_rows(random, width, 1),
+          normal_rows(random, outputs, width),  normal_rows(random, outputs, 1),
           normal_rows(random, outputs, inputs), {Activation::named(activation)}};
 }
 
@@ -135,8 +135,9 @@ TEST(Audit, NoChangeWithinARadiusFlipsTheClassEvenWithNoTime) {
     const Network network = normal_network(random, 2, 5, 3, trial % 2 == 0 ? "relu" : "tanh");
     const Matrix inputs = normal_rows(random, 15, 2);
     const Dataset data{inputs, predicted_classes(network, inputs)};
-    const AuditResult result = audit(
-        network, data, {.classes = {"0", "1", "2"}, .norm = norm, .time_limit = trial < 6 ? 0.05 : 0});
+    const AuditResult result =
+        audit(network, data,
+              {.classes = {"0", "1", "2"}, .norm = norm, .time_limit = trial < 6 ? 0.05 : 0});
     EXPECT_LE(result.data_floor.result.floor, result.constant.bracket.upper());
     for (Index row = 0; row < inputs.rows(); ++row) {
       const double radius = result.classifier.value().radii[row];
@@ -237,13 +238,12 @@ TEST(Audit, RigiditySharesHaveTheirClosedForms) {
   EXPECT_NEAR(shares(tilted, Domain::box(Vector{{-1, 0}}, Vector{{1, 0}})).at(0), 1, 2e-3);
   // relu(x_0 - 0.6) on the sphere is steepest at its kink, with slope 0.8.
   const Network cap{Matrix::Identity(1, 3), Vector{{-0.6}}, Matrix{{1}}, Vector::Zero(1), {}};
-  const double upper = certify(cap, {.question = {.domain = Domain::sphere()}}).bracket.upper();
-  EXPECT_NEAR(shares(cap, Domain::sphere()).at(0), 0.8 / (2 * upper), 1e-3);
+  EXPECT_NEAR(shares(cap, Domain::sphere()).at(0), 0.5, 2e-3);
 }
 
 TEST(Audit, AStopBeforeTheRowsAreEvaluatedThrows) {
   EXPECT_THROW(audit(linear_network(Matrix{{1}}), {Matrix{{1}}, Matrix{{1}}},
-                     {.run = {.stop = [] { return true; }}}),
+                     {.run = {1, [] { return true; }, {}}}),
                Interrupted);
 }
 

@@ -40,17 +40,19 @@ Domain chosen_domain(const Subject& subject, std::optional<InputLaw> law,
     Domain domain = subject.options.domain->in_dimension(inputs.cols());
     if (const auto outside = rows_outside(domain);
         outside > 0 && domain.kind() != Domain::Kind::sphere) {
-      assumptions.push_back(fmt::format("the domain leaves out {} of the rows{}", outside,
-                                        subject.targets.classes.empty() ? "" : ": their radius is 0"));
+      assumptions.push_back(
+          fmt::format("the domain leaves out {} of the rows{}", outside,
+                      subject.targets.classes.empty() ? "" : ": their radius is 0"));
     }
     return domain;
   }
-  Domain domain = (law == InputLaw::sphere ? Domain::sphere() : Domain::ball(2))
-                      .in_dimension(inputs.cols());
+  Domain domain =
+      (law == InputLaw::sphere ? Domain::sphere() : Domain::ball(2)).in_dimension(inputs.cols());
   if (law == InputLaw::sphere || (law == InputLaw::gaussian && rows_outside(domain) == 0)) {
-    assumptions.push_back(fmt::format("the domain is {}, where the rows lie and the law measures "
-                                      "(--domain)",
-                                      domain.describe(inputs.cols())));
+    assumptions.push_back(
+        fmt::format("the domain is {}, where the rows lie and the law measures "
+                    "(--domain)",
+                    domain.describe(inputs.cols())));
     return domain;
   }
   assumptions.push_back(
@@ -129,12 +131,10 @@ AuditResult audit(const Network& network, const Dataset& data, const AuditOption
   const Domain domain = chosen_domain(subject, inputs.law, assumptions);
   std::optional<CanonResult> form = canonical_form(subject, domain, assumptions);
   RowsFloor floor = rows_floor(subject, domain, subject.seconds_left() * (classifier ? 0.25 : 0.5));
+  const double seconds = subject.seconds_left() * (classifier ? 0.3 : 0.95);
   AuditResult result{
       .domain = domain,
-      .constant = certify(network, {.question = {.domain = domain},
-                                    .time_limit = subject.seconds_left() * (classifier ? 0.3 : 0.95),
-                                    .seed = options.seed,
-                                    .run = subject.run("bracket")}),
+      .constant = certify(network, subject.search("bracket", domain, Norm::l2, seconds)),
       .rows = data.size(),
       .mse = mean_square_error(outputs.value, targets.values),
       .label_variance = mean_variance(targets.values),

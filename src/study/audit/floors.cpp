@@ -43,7 +43,8 @@ RowsFloor margin_floor(const Subject& subject, double shift, const DataFloorOpti
     const Index own = targets.row_classes[row];
     double least = proof::kUnproved;
     for (Index other = 0; other < std::ssize(targets.classes); ++other) {
-      least = other == own ? least : std::min(least, margin_below(subject.outputs, row, own, other));
+      least =
+          other == own ? least : std::min(least, margin_below(subject.outputs, row, own, other));
     }
     if (const double margin = below(least - 2 * shift); margin > 0) {
       right.emplace_back(margin, row);
@@ -88,16 +89,17 @@ LawAudit measured_law(const Subject& subject, InputLaw inputs, bool coins, const
   const bool sphere = inputs == InputLaw::sphere;
   const double distance = sphere ? distance_from_sphere(subject.data.inputs).value_or(0) : 0;
   const double summed = summed_error_above(subject, output_shift(network, distance));
-  const Question question{.domain = sphere ? Domain::sphere() : Domain::ball(2)};
+  Question question;
+  question.domain = sphere ? Domain::sphere() : Domain::ball(2);
   LawAudit law;
-  law.options.setting = {
-      .samples = subject.data.size(),
-      .dim = network.inputs(),
-      .inputs = inputs,
-      .noise = coins ? std::nullopt : subject.options.noise,
-      .mse = std::min(1.0, above(summed / static_cast<double>(network.outputs()))),
-      .outputs = network.outputs(),
-      .delta = subject.options.delta};
+  LawSetting& setting = law.options.setting;
+  setting.samples = subject.data.size();
+  setting.dim = network.inputs();
+  setting.inputs = inputs;
+  setting.noise = coins ? std::nullopt : subject.options.noise;
+  setting.mse = std::min(1.0, above(summed / static_cast<double>(network.outputs())));
+  setting.outputs = network.outputs();
+  setting.delta = subject.options.delta;
   law.options.kinks = kink_form(network, checked_question(network, question)).kink_count();
   law.options.measured = true;
   law.result = law_floor(law.options);

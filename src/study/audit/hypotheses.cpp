@@ -105,7 +105,8 @@ Hypothesis check_coins(const Matrix& inputs, bool isotropic, const Matrix& signs
               "the signs follow a direction of the inputs, so they are no fair coins (--noise)"};
     }
   }
-  return {"noise", State::not_checkable, "the signs are balanced, and taken for fair coins (--noise)"};
+  return {"noise", State::not_checkable,
+          "the signs are balanced, and taken for fair coins (--noise)"};
 }
 
 }  // namespace
@@ -135,7 +136,8 @@ InputCheck check_inputs(const Matrix& inputs) {
   if (const std::optional<std::string> fault = direction_fault(inputs, norms)) {
     return {{"inputs", State::violated, fmt::format("norms suit {}, but {}", name, *fault)}};
   }
-  return {{"inputs", State::consistent, fmt::format("norms, mean and isotropy suit {}", name)}, law};
+  return {{"inputs", State::consistent, fmt::format("norms, mean and isotropy suit {}", name)},
+          law};
 }
 
 // The order of the rows is not tested: the floor holds for a sorted sample too.
@@ -151,8 +153,9 @@ Hypothesis check_independence(const Matrix& inputs) {
   std::ranges::sort(order, before);
   const auto repeats = std::ranges::unique(order, std::not_fn(before)).size();
   if (repeats > 0) {
-    return {"independence", State::violated,
-            fmt::format("inputs repeat in {} of the rows, which the law's draws never do", repeats)};
+    return {
+        "independence", State::violated,
+        fmt::format("inputs repeat in {} of the rows, which the law's draws never do", repeats)};
   }
   return {"independence", State::not_checkable, "no input repeats"};
 }
@@ -181,11 +184,13 @@ Hypothesis check_noise(const Matrix& inputs, bool isotropic, const Matrix& targe
   }
   // Hoeffding's bound for the sample variance of labels in [-1, 1], in the relative form.
   const auto n = static_cast<double>(targets.rows());
-  const double least = (*noise - std::sqrt(4 * *noise * kSurprise / std::floor(n / 2))) * (n - 1) / n;
+  const double least =
+      (*noise - std::sqrt(4 * *noise * kSurprise / std::floor(n / 2))) * (n - 1) / n;
   for (Index k = 0; k < targets.cols(); ++k) {
     if (const double variance = mean_variance(targets.col(k)); variance < least) {
-      return {"noise", State::violated,
-              fmt::format("you state {}, but the labels' whole variance is {:.3g}", *noise, variance)};
+      return {
+          "noise", State::violated,
+          fmt::format("you state {}, but the labels' whole variance is {:.3g}", *noise, variance)};
     }
   }
   return {"noise", State::not_checkable, fmt::format("you state {}", *noise)};

@@ -137,7 +137,8 @@ Outputs enclose_rows(const Network& network, const Matrix& inputs, Watch& watch)
             chain * (skip_norms[k] * norm + std::abs(network.output_bias[k])) + kUnderflow;
       }
     }
-    multiply(outputs.value.middleRows(first, rows), hidden, transposed(network.output_weight), 1, 1);
+    multiply(outputs.value.middleRows(first, rows), hidden, transposed(network.output_weight), 1,
+             1);
     multiply(outputs.error.middleRows(first, rows), errors, transposed(output_sizes), 1, 1);
   }
   if (network.skip.size() > 0) {

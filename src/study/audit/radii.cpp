@@ -128,14 +128,13 @@ class RadiusSearch {
     const int threads_each = std::max(1, ThreadBudget::current() / static_cast<int>(workers));
     parallel_for(workers, [&](Index /*worker*/) {
       for (std::size_t k = next++; k < pairs.size() && !stop(); k = next++) {
-        const CertifyResult result = certify(
-            subject_.network,
-            {.question = {.domain = domain_, .norm = subject_.options.norm, .margin = pairs[k]},
-             .gap = kMarginGap,
-             .time_limit = seconds.value_or(0),
-             .quick = !seconds,
-             .seed = subject_.options.seed,
-             .run = {.threads = threads_each, .stop = stop}});
+        CertifyOptions options =
+            subject_.search("radii", domain_, subject_.options.norm, seconds.value_or(0));
+        options.question.margin = pairs[k];
+        options.gap = kMarginGap;
+        options.quick = !seconds;
+        options.run = {threads_each, stop, {}};
+        const CertifyResult result = certify(subject_.network, options);
         found[k] = {result.bracket.upper(), result.status != Status::closed, result.seconds};
       }
     });
@@ -160,14 +159,11 @@ double shared_margin_bound(const Subject& subject, const Domain& domain,
                            std::optional<double> known) {
   const Norm norm = subject.options.norm;
   const bool logit = subject.network.outputs() == 1;
-  const double upper = known ? *known
-                             : certify(subject.network,
-                                       {.question = {.domain = domain, .norm = norm},
-                                        .gap = logit ? kMarginGap : 0.25,
-                                        .time_limit = subject.seconds_left() * (logit ? 1 : 0.1),
-                                        .seed = subject.options.seed,
-                                        .run = subject.run("radii")})
-                                   .bracket.upper();
+  CertifyOptions options =
+      subject.search("radii", domain, norm, subject.seconds_left() * (logit ? 0.95 : 0.1));
+  // With several outputs this is only a fallback, and not worth a narrow bracket.
+  options.gap = logit ? kMarginGap : 0.25;
+  const double upper = known ? *known : certify(subject.network, options).bracket.upper();
   if (logit || norm == Norm::l1) {
     return upper;
   }

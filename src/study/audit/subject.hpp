@@ -21,13 +21,23 @@ struct Subject {
   [[nodiscard]] bool must_end() const { return watch.stopped() || seconds_left() == 0; }
   /// For a step on the calling thread, whose progress lines start with `step`.
   [[nodiscard]] RunControl run(const std::string& step) const {
-    RunControl control{.threads = options.run.threads, .stop = [this] { return watch.stopped(); }};
+    RunControl control{options.run.threads, [this] { return watch.stopped(); }, {}};
     if (options.run.progress) {
       control.progress = [this, step](const std::string& line) {
         options.run.progress(step + ": " + line);
       };
     }
     return control;
+  }
+  [[nodiscard]] CertifyOptions search(const std::string& step, const Domain& domain, Norm norm,
+                                      double seconds) const {
+    CertifyOptions search;
+    search.question.domain = domain;
+    search.question.norm = norm;
+    search.time_limit = seconds;
+    search.seed = options.seed;
+    search.run = run(step);
+    return search;
   }
 };
 
