@@ -29,7 +29,7 @@ std::string why_no_law(const AuditResult& result) {
       names += (names.empty() ? "" : ", ") + hypothesis.name;
     }
   }
-  return names.empty() ? "no noise level is stated (--noise)" : "violated: " + names;
+  return names.empty() ? "no noise level is stated with --noise" : "violated: " + names;
 }
 
 std::string doing_as_well(const RowsFloor& floor) {
@@ -65,7 +65,7 @@ std::string data_verdict(const AuditResult& result) {
 
 std::string law_verdict(const AuditResult& result) {
   if (!result.law) {
-    return fmt::format("The law of robustness gives no floor here: {}.", why_no_law(result));
+    return fmt::format("The law of robustness gives no floor here ({}).", why_no_law(result));
   }
   const LawAudit& law = *result.law;
   const double floor = law.result.floor.value_or(0);

@@ -36,6 +36,7 @@ border-bottom:1px solid var(--rule);background:var(--paper)}
 .kinkbound th{color:var(--faint);font-weight:600}
 .kinkbound .kb-number{text-align:right;white-space:nowrap;font-variant-numeric:tabular-nums}
 .kinkbound figure{margin:16px 0}
+.kinkbound figcaption{margin-top:8px}
 .kinkbound svg{display:block;width:100%;min-width:520px;height:auto}
 .kinkbound svg text{fill:var(--faint);font-size:12px}
 .kinkbound svg .kb-label{fill:var(--ink);font-size:13px}

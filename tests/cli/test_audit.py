@@ -110,7 +110,7 @@ def test_smooth_regression_with_several_outputs(kinkbound, save, tmp_path):
     inputs = np.random.default_rng(0).normal(size=(30, 2))
     np.save(tmp_path / "x.npy", inputs)
     np.save(tmp_path / "y.npy", np.tanh(inputs) + 0.01)
-    data = [tmp_path / "x.npy", "--labels", tmp_path / "y.npy"]
+    data = [tmp_path / "x.npy", "--labels", tmp_path / "y.npy", "--label", "0,1"]
     found = kinkbound.report("audit", save(np.eye(2), np.eye(2)), *data, "--activation", "tanh")
     assert found["mse"] == pytest.approx(1e-4)
     assert found["hypotheses"]["activation"]["state"] == "violated"
