@@ -61,20 +61,10 @@ Domain chosen_domain(const Subject& subject, std::optional<InputLaw> law,
 }
 
 /// The part of a kink's strength that its rigidity limit bounds.
-double felt_part(const Domain& domain, const CanonKink& kink, const double* row) {
-  if (domain.kind() == Domain::Kind::sphere) {
-    return std::sqrt(std::max(0.0, 1 - kink.threshold * kink.threshold));
-  }
-  if (domain.kind() != Domain::Kind::box) {
-    return 1;
-  }
-  double free = 0;
-  double all = 0;
-  for (Index k = 0; k < domain.lower().size(); ++k) {
-    all = std::hypot(all, row[k]);
-    free = domain.lower()[k] < domain.upper()[k] ? std::hypot(free, row[k]) : free;
-  }
-  return free / all;
+double felt_part(const Domain& domain, const CanonKink& kink) {
+  return domain.kind() == Domain::Kind::sphere
+             ? std::sqrt(std::max(0.0, 1 - kink.threshold * kink.threshold))
+             : 1;
 }
 
 std::optional<CanonResult> canonical_form(const Subject& subject, const Domain& domain,
@@ -97,8 +87,7 @@ KinkAudit kink_audit(CanonResult form, const Domain& domain, double upper) {
   const bool circle = domain.kind() == Domain::Kind::sphere && form.network.inputs() == 2;
   for (Index k = 0; k < std::ssize(form.kinks) && !circle && upper > 0; ++k) {
     const CanonKink& kink = form.kinks[k];
-    shares.push_back(kink.strength / upper / 2 *
-                     felt_part(domain, kink, form.network.hidden_weight.row(k).data()));
+    shares.push_back(kink.strength / upper / 2 * felt_part(domain, kink));
   }
   return {std::move(form.kinks), std::move(form.fates), std::move(shares)};
 }

@@ -151,7 +151,7 @@ Hypothesis check_independence(const Matrix& inputs) {
   std::vector<Index> order(inputs.rows());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, before);
-  const auto repeats = std::ranges::unique(order, std::not_fn(before)).size();
+  const auto repeats = order.end() - std::unique(order.begin(), order.end(), std::not_fn(before));
   if (repeats > 0) {
     return {
         "independence", State::violated,
