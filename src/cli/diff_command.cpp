@@ -1,0 +1,52 @@
+#include "cli/shared_options.hpp"
+#include "cli/terminal.hpp"
+#include "kinkbound/diff.hpp"
+#include "report/diff.hpp"
+
+namespace kinkbound::cli {
+namespace {
+
+Exit run_diff(const Arguments& arguments) {
+  DiffOptions options;
+  options.question = question_from(arguments);
+  options.gap = arguments.number("--gap").value_or(options.gap);
+  options.time_limit = arguments.number("--time-limit").value_or(options.time_limit);
+  options.seed = arguments.integer("--seed").value_or(0);
+  options.run = run_control_from(arguments);
+  const Model first = model_from(arguments, "A");
+  const Model second = model_from(arguments, "B");
+  catch_interrupt();
+  const DiffResult result = diff(first.network, second.network, options);
+  const auto describe = arguments.has("--json") ? report::diff_json : report::diff_text;
+  print(describe({arguments["A"], first}, {arguments["B"], second}, options, result));
+  if (interrupted()) {
+    return Exit::interrupted;
+  }
+  if (result.verdict == DiffVerdict::undecided) {
+    return Exit::undecided;
+  }
+  return result.verdict == DiffVerdict::equal ? Exit::answered : Exit::refuted;
+}
+
+const Registration kDiffCommand({
+    .rank = 45,
+    .name = "diff",
+    .summary = "Decide whether two networks are equal, and bound their difference",
+    .groups = {{"Options",
+                {{"A", "", "A file that holds a two-layer network"},
+                 {"B", "", "Another. Exit 0 if equal, 1 if different, 3 if undecided"}}},
+               domain_options(),
+               question_options(),
+               {"Search",
+                {{"--gap", "G", "Stop once upper <= (1 + G) * lower (default: 0.001)"},
+                 {"--time-limit", "SECONDS", "Stop then, with valid brackets (default: 10)"},
+                 {"--seed", "N", "Seed of the random starts (default: 0)"},
+                 kThreadsOption}},
+               model_options()},
+    .examples = {"model.onnx quantised.onnx --domain box:0,1", "model.onnx exported.safetensors",
+                 "model.onnx pruned.onnx --domain ball:0.5 --center image.npy --margin 0,1"},
+    .run = run_diff,
+});
+
+}  // namespace
+}  // namespace kinkbound::cli

@@ -1,0 +1,165 @@
+#include "kinkbound/diff.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/parallel.hpp"
+#include "base/require.hpp"
+#include "base/watch.hpp"
+#include "model/question.hpp"
+#include "proof/rounding.hpp"
+#include "study/diff_equal.hpp"
+#include "study/diff_largest.hpp"
+
+namespace kinkbound {
+namespace {
+
+Question comparable_question(const Network& first, const Network& second,
+                             const DiffOptions& options) {
+  require(options.gap >= 0 && std::isfinite(options.gap), "gap is {}, but must be 0 or more",
+          options.gap);
+  require(options.time_limit >= 0, "time_limit is {}, but must be 0 or more", options.time_limit);
+  validate(second);
+  require(first.inputs() == second.inputs() && first.outputs() == second.outputs(),
+          "the first network maps {} inputs to {} outputs, and the second {} to {}: only networks "
+          "that agree in both can be compared",
+          first.inputs(), first.outputs(), second.inputs(), second.outputs());
+  return checked_question(first, options.question);
+}
+
+Vector nearest_doubles(const std::vector<proof::Enclosure>& values) {
+  Vector rounded(std::ssize(values));
+  for (Index k = 0; k < rounded.size(); ++k) {
+    const Rational& value = values[k].center;
+    const double down = round_down(value);
+    const double up = round_up(value);
+    const bool overflows = std::isinf(down) || std::isinf(up);
+    rounded[k] = (overflows ? value < 0 : value - down <= up - value) ? down : up;
+  }
+  return rounded;
+}
+
+DiffPoint point_with_outputs(const Network& first, const Network& second, const Question& question,
+                             const Vector& x, const proof::PointValue& difference) {
+  const proof::ExactPoint exact = proof::domain_point(x, question.domain).value();
+  return {x, nearest_doubles(proof::enclose_chosen(first, question, exact)),
+          nearest_doubles(proof::enclose_chosen(second, question, exact)),
+          nearest_doubles(difference.outputs)};
+}
+
+Status ending_of(const DiffBounds& bounds, double gap, bool interrupted, bool late) {
+  if (bounds.upper <= bounds.lower * (1 + gap)) {
+    return Status::closed;
+  }
+  if (interrupted) {
+    return Status::interrupted;
+  }
+  return late ? Status::time_limit : Status::stalled;
+}
+
+/// Units that nearly cancel can keep the gap open however long `certify` branches. So it gets
+/// growing slices of time, for as long as each narrows the gap.
+DiffBounds bound_lipschitz(const Network& network, const DiffOptions& options, Watch& watch,
+                           study::PointSearch& search) {
+  constexpr double kFirstSlice = 0.1;
+  constexpr double kGrowth = 3;
+  constexpr double kLeastGain = 0.1;
+  const auto remaining = [&] { return std::max(options.time_limit - watch.seconds(), 0.0); };
+  CertifyOptions slice;
+  slice.question = options.question;
+  slice.gap = options.gap;
+  slice.seed = options.seed;
+  slice.quick = true;
+  slice.run = options.run;
+  slice.run.stop = [&] { return watch.stopped() || remaining() == 0; };
+  DiffBounds bounds{0, proof::kUnproved, Status::stalled};
+  for (bool gaining = true; gaining && bounds.status == Status::stalled; slice.quick = false) {
+    const double before = bounds.upper - bounds.lower;
+    const CertifyResult result = certify(network, slice);
+    bounds.lower = std::max(bounds.lower, result.bracket.lower());
+    bounds.upper = std::min(bounds.upper, result.bracket.upper());
+    bounds.status = ending_of(bounds, options.gap, watch.stopped(), remaining() == 0);
+    gaining = slice.quick || (result.status == Status::time_limit &&
+                              bounds.upper - bounds.lower < (1 - kLeastGain) * before);
+    slice.time_limit = std::max(kFirstSlice, kGrowth * result.seconds);
+    search.offer(result.bracket.witness().x);
+    search.offer(result.bracket.witness().y);
+  }
+  return bounds;
+}
+
+/// The size at one point, plus the Lipschitz constant times the distance from there.
+double bound_from_center(const Network& network, const Question& question,
+                         const proof::ValueCell& cell, double lipschitz) {
+  Vector center = cell.center;
+  const Index size = center.size();
+  double distance = cell.radii.maxCoeff();
+  if (question.domain.kind() == Domain::Kind::sphere) {
+    center[0] = 1;
+    distance = question.metric == Metric::chord ? 2 : 3.1416;
+  } else if (question.norm == Norm::l1) {
+    distance = (cell.round ? proof::norm_above : proof::sum_above)(cell.radii.data(), size);
+  } else if (question.norm == Norm::l2 && !cell.round) {
+    distance = proof::norm_above(cell.radii.data(), size);
+  }
+  const std::optional<proof::ExactPoint> exact = proof::domain_point(center, question.domain);
+  if (!exact) {
+    return proof::kUnproved;
+  }
+  const double there = proof::point_value(network, question, *exact).size.high;
+  return lipschitz == 0 ? there : proof::above(there + proof::above(lipschitz * distance));
+}
+
+}  // namespace
+
+DiffResult diff(const Network& first, const Network& second, const DiffOptions& options) {
+  const Question question = comparable_question(first, second, options);
+  const ThreadBudget budget(options.run.threads);
+  Watch watch(options.run);
+  const study::Difference difference = study::difference_of(first, second);
+  const Network& network = difference.network;
+  const KinkForm form = kink_form(network, question);
+
+  DiffResult result;
+  result.verdict =
+      network.width() == 0 ? DiffVerdict::equal : study::decide_zero(network, question, form);
+  if (question.domain.kind() != Domain::Kind::all) {
+    result.largest.emplace();
+  }
+  if (result.verdict == DiffVerdict::equal) {
+    result.seconds = watch.seconds();
+    return result;
+  }
+
+  // The rest of the time is kept for the Lipschitz constant.
+  const double deadline = 0.6 * options.time_limit;
+  const std::function<bool()> stop = [&] {
+    watch.report([&] { return fmt::format("the largest difference, {:.1f} s", watch.seconds()); });
+    return watch.stopped() || watch.seconds() >= deadline;
+  };
+  study::PointSearch search(network, question, stop, options.seed);
+  search.explore();
+  if (!search.point()) {
+    search.visit_kinks(form);
+  }
+  if (result.largest) {
+    result.largest->upper = study::bound_largest(difference, question, options.gap, search, stop);
+  }
+  const bool late = watch.seconds() >= deadline;
+  result.lipschitz = bound_lipschitz(network, options, watch, search);
+  if (result.largest) {
+    DiffBounds& largest = *result.largest;
+    largest.lower = search.value().size.low;
+    largest.upper = std::fmin(
+        largest.upper, bound_from_center(network, question, search.cell(), result.lipschitz.upper));
+    largest.status = ending_of(largest, options.gap, watch.stopped(), late);
+  }
+  if (const std::optional<Vector>& x = search.point()) {
+    result.verdict = DiffVerdict::different;
+    result.point = point_with_outputs(first, second, question, *x, search.value());
+  }
+  result.seconds = watch.seconds();
+  return result;
+}
+
+}  // namespace kinkbound
