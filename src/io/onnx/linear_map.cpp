@@ -29,19 +29,19 @@ inline void add_product(double& sum, double a, double b, bool& rounded) {
   sum = total;
 }
 
-void require_entries(Index entries) {
-  require(entries <= SparseRows::kMaxEntries,
-          "the operation is over the limit of {} coefficients: if the input has a fixed batch "
-          "size, export with a batch of 1",
-          SparseRows::kMaxEntries);
-}
-
 Matrix zero_matrix(Index rows, Index cols) {
   element_count(Shape{rows, cols});
   return Matrix::Zero(rows, cols);
 }
 
 }  // namespace
+
+void SparseRows::require_entries(Index entries) {
+  require(entries <= kMaxEntries,
+          "the operation is over the limit of {} coefficients: if the input has a fixed batch "
+          "size, export with a batch of 1",
+          kMaxEntries);
+}
 
 void SparseRows::reserve(Index entries) {
   require_entries(entries);
@@ -82,7 +82,7 @@ LinearMap LinearMap::diagonal(std::span<const double> factors, bool rounded) {
 }
 
 LinearMap LinearMap::identity(Index size) {
-  require_entries(size);
+  SparseRows::require_entries(size);
   return diagonal(std::vector<double>(size, 1.0));
 }
 

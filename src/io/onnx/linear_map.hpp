@@ -15,6 +15,7 @@ struct SparseRows {
   static constexpr Index kMaxEntries = Index{1} << 26;
 
   /// Throws InputError if this many entries would be past the limit.
+  static void require_entries(Index entries);
   void reserve(Index entries);
   /// Adds an entry to the open row. Zeros are dropped.
   void add(Index column, double value);

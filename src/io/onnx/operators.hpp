@@ -31,6 +31,7 @@ constexpr size_t kAnyInputs = 1024;
 
 std::span<const Operator> arithmetic_operators();
 std::span<const Operator> product_operators();
+std::span<const Operator> window_operators();
 std::span<const Operator> shape_operators();
 std::span<const Operator> constant_operators();
 std::span<const Operator> activation_operators();

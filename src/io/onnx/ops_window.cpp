@@ -1,0 +1,143 @@
+// Convolutions and average pooling, as sparse matrices.
+#include <algorithm>
+#include <bit>
+
+#include "base/require.hpp"
+#include "io/onnx/operators.hpp"
+#include "io/onnx/window.hpp"
+
+namespace kinkbound::io {
+namespace {
+
+Index tap_count(const std::vector<std::vector<Tap>>& taps) {
+  Index count = 0;
+  for (const std::vector<Tap>& position : taps) {
+    count += std::ssize(position);
+  }
+  return count;
+}
+
+/// How the weights of a convolution join channels. The counts are those of one group.
+struct Filters {
+  Index groups;
+  Index inputs;
+  Index outputs;
+  bool transposed;
+
+  /// Which kernel leads to an output channel from one of its group's inputs.
+  [[nodiscard]] Index kernel(Index channel, Index input) const {
+    return transposed ? (channel / outputs * inputs + input) * outputs + channel % outputs
+                      : channel * inputs + input;
+  }
+};
+
+Filters filters_of(Node& node, bool transposed) {
+  const Shape& input = node.input(0).shape;
+  const Shape& weights = node.constant(1).shape;
+  const Index groups = node.integer("group").value_or(1);
+  require(groups >= 1 && weights[0] % groups == 0 && element_count(weights) > 0 &&
+              input[1] == (transposed ? weights[0] : weights[1] * groups),
+          "the shapes {} and {} do not match, with 'group' {}", shape_text(input),
+          shape_text(weights), groups);
+  return {groups, input[1] / groups, transposed ? weights[1] : weights[0] / groups, transposed};
+}
+
+LinearMap convolution_map(const Tensor& input, const Tensor& weights, const Filters& filters,
+                          const Window& window) {
+  const auto taps = window_taps(window);
+  const Index channels = filters.groups * filters.outputs;
+  const Index image_size = element_count(std::span(input.shape).subspan(2));
+  const Index kernel_size = element_count(std::span(weights.shape).subspan(2));
+  SparseRows map;
+  map.reserve(element_count(Shape{input.shape[0], channels, filters.inputs}) * tap_count(taps));
+  for (Index plane = 0; plane < input.shape[0] * channels; ++plane) {
+    const Index first_image = plane / filters.outputs * filters.inputs;
+    for (const std::vector<Tap>& position : taps) {
+      for (Index i = 0; i < filters.inputs && !position.empty(); ++i) {
+        const auto kernel =
+            weights.values().subspan(filters.kernel(plane % channels, i) * kernel_size);
+        for (const Tap& tap : position) {
+          map.add((first_image + i) * image_size + tap.input, kernel[tap.kernel]);
+        }
+      }
+      map.end_row();
+    }
+  }
+  return {std::move(map), input.size(), weights.offset.rounded()};
+}
+
+Tensor convolution(Node& node, bool transposed) {
+  const Tensor& input = node.input(0);
+  const Tensor& weights = node.constant(1);
+  require(input.rank() >= 3 && weights.rank() == input.rank(), "the shapes {} and {} do not match",
+          shape_text(input.shape), shape_text(weights.shape));
+  const Shape kernel(weights.shape.begin() + 2, weights.shape.end());
+  require(node.integers("kernel_shape").value_or(kernel) == kernel,
+          "its 'kernel_shape' does not match the weights' shape {}", shape_text(weights.shape));
+  const Filters filters = filters_of(node, transposed);
+  const Window window = transposed ? transposed_window(node, input.shape, kernel)
+                                   : sliding_window(node, input.shape, kernel, false);
+  const Index channels = filters.groups * filters.outputs;
+  const Shape shape = window_output_shape(window, input.shape[0], channels);
+  Tensor result = mapped(convolution_map(input, weights, filters, window), input, shape);
+  if (!node.has_input(2)) {
+    return result;
+  }
+  Shape per_channel(input.rank() - 1, 1);
+  per_channel[0] = channels;
+  return added(result, reshaped(node.input(2), per_channel));
+}
+
+Tensor read_conv(Node& node) { return convolution(node, false); }
+Tensor read_conv_transpose(Node& node) { return convolution(node, true); }
+
+// Padding counts, but not what `ceil_mode` lets a window reach beyond it.
+Index padded_window_size(const Window& window, Index position) {
+  Index size = 1;
+  for (size_t i = window.size(); i-- > 0;) {
+    const WindowAxis& axis = window[i];
+    const Index room = axis.input + axis.pad_end - axis.meets(position % axis.output, 0);
+    size *= std::min(axis.kernel, (room + axis.dilation - 1) / axis.dilation);
+    position /= axis.output;
+  }
+  return size;
+}
+
+Tensor read_average_pool(Node& node) {
+  const Tensor& input = node.input(0);
+  const bool counts_padding = node.integer("count_include_pad").value_or(0) != 0;
+  const Window window =
+      sliding_window(node, input.shape, node.integers("kernel_shape").value_or(Shape()),
+                     node.integer("ceil_mode").value_or(0) != 0);
+  const Shape shape = window_output_shape(window, input.shape[0], input.shape[1]);
+  const auto taps = window_taps(window);
+  const Index planes = shape[0] * shape[1];
+  const Index image_size = input.size() / planes;
+  SparseRows map;
+  map.reserve(planes * tap_count(taps));
+  bool rounded = false;
+  for (Index plane = 0; plane < planes; ++plane) {
+    for (Index position = 0; position < std::ssize(taps); ++position) {
+      const Index count =
+          counts_padding ? padded_window_size(window, position) : std::ssize(taps[position]);
+      require(count > 0, "a window holds only padding, so it has no average");
+      rounded = rounded || !std::has_single_bit(static_cast<size_t>(count));
+      for (const Tap& tap : taps[position]) {
+        map.add(plane * image_size + tap.input, 1 / static_cast<double>(count));
+      }
+      map.end_row();
+    }
+  }
+  return mapped({std::move(map), input.size(), rounded}, input, shape);
+}
+
+}  // namespace
+
+std::span<const Operator> window_operators() {
+  static constexpr Operator kTable[] = {{"Conv", Role::layer, 3, read_conv},
+                                        {"ConvTranspose", Role::layer, 3, read_conv_transpose},
+                                        {"AveragePool", Role::affine, 1, read_average_pool}};
+  return kTable;
+}
+
+}  // namespace kinkbound::io
