@@ -74,21 +74,17 @@ Exit run_audit(const Arguments& arguments) {
   const Dataset data = dataset_from(arguments);
   options.time_limit = std::max(0.0, options.time_limit - reading.seconds());
   catch_interrupt();
-  try {
-    const AuditResult result = audit(model.network, data, options);
-    const report::AuditSources sources{arguments["MODEL"], model, arguments["DATA"], data};
-    const std::string text =
-        (arguments.has("--json") ? report::audit_json : report::audit_text)(sources, result);
-    if (arguments.has("--html")) {
-      const std::string name = std::filesystem::path(sources.model_file).filename().string();
-      write_file_atomically(
-          arguments["--html"],
-          report::html_page("Audit of " + name, report::audit_html(sources, result)));
-    }
-    print(text);
-  } catch (const Interrupted&) {
-    print_error("interrupted before every row was evaluated");
+  const AuditResult result = audit(model.network, data, options);
+  const report::AuditSources sources{arguments["MODEL"], model, arguments["DATA"], data};
+  const std::string text =
+      (arguments.has("--json") ? report::audit_json : report::audit_text)(sources, result);
+  if (arguments.has("--html")) {
+    const std::string name = std::filesystem::path(sources.model_file).filename().string();
+    write_file_atomically(
+        arguments["--html"],
+        report::html_page("Audit of " + name, report::audit_html(sources, result)));
   }
+  print(text);
   return interrupted() ? Exit::interrupted : Exit::answered;
 }
 

@@ -20,13 +20,7 @@ Exit run_canon(const Arguments& arguments) {
   }
   const Model model = model_from(arguments);
   catch_interrupt();
-  CanonResult result;
-  try {
-    result = canon(model.network, options);
-  } catch (const Interrupted&) {
-    print_error("interrupted: nothing was saved");
-    return Exit::interrupted;
-  }
+  const CanonResult result = canon(model.network, options);
   const auto describe = arguments.has("--json") ? report::canon_json : report::canon_text;
   const std::string text = describe(arguments["MODEL"], model, options, result, out.value_or(""));
   if (out) {

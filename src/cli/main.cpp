@@ -30,6 +30,9 @@ Exit run_program(int argc, const char* const* argv) {
   } catch (const InputError& error) {
     print_error(error.what());
     return Exit::bad_input;
+  } catch (const Interrupted&) {
+    print_error("interrupted before there was an answer: nothing was saved");
+    return Exit::interrupted;
   } catch (const std::bad_alloc&) {
     print_error(
         "out of memory: free some, or ask for less (fewer --threads, a lower --memory-limit)");

@@ -32,7 +32,7 @@ std::size_t terminal_columns() {
 
 void draw_live_line(const std::string& line) {
   // A line that wraps could not be drawn over.
-  const std::string shown = report::printable(line).substr(0, terminal_columns() - 1);
+  const std::string shown = printable(line).substr(0, terminal_columns() - 1);
   std::fprintf(stderr, "\r%s\033[K", shown.c_str());
   live_line_shown = true;
 }
@@ -48,7 +48,7 @@ void print(std::string_view text) {
 
 void print_error(std::string_view message) {
   wipe_live_line();
-  std::fprintf(stderr, "kinkbound: %s\n", report::printable(message).c_str());
+  std::fprintf(stderr, "kinkbound: %s\n", printable(message).c_str());
 }
 
 void catch_interrupt() {

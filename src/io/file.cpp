@@ -10,6 +10,8 @@
 #include <cerrno>
 #include <system_error>
 
+#include "base/printable.hpp"
+
 namespace kinkbound {
 namespace {
 
@@ -123,12 +125,8 @@ void write_file_atomically(const std::filesystem::path& path, std::string_view b
 }
 
 std::string in_quotes(std::string_view text) {
-  std::string result = "'";
-  for (const char letter : text.substr(0, kMaxQuotedLength)) {
-    const auto code = static_cast<unsigned char>(letter);
-    result += code >= 0x20 && code < 0x7f ? std::string(1, letter) : fmt::format("\\x{:02x}", code);
-  }
-  return result + (text.size() > kMaxQuotedLength ? "...'" : "'");
+  return "'" + printable(text.substr(0, kMaxQuotedLength)) +
+         (text.size() > kMaxQuotedLength ? "...'" : "'");
 }
 
 }  // namespace kinkbound

@@ -4,14 +4,11 @@
 #include <string>
 #include <string_view>
 
+#include "base/printable.hpp"
 #include "kinkbound/io.hpp"
 #include "kinkbound/question.hpp"
 
 namespace kinkbound::report {
-
-/// `text` made safe for a terminal: control characters, marks that reorder text, and bytes that are
-/// not UTF-8 are written as \xNN.
-std::string printable(std::string_view text);
 
 /// "Kinks     128 of 128 units", with its line break.
 std::string labelled_line(std::string_view label, std::string_view text);
