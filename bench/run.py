@@ -9,7 +9,9 @@ from pathlib import Path
 
 from process import BenchmarkError
 
-SECTIONS = ("sdp", "large", "width", "mip", "threads", "hard", "data_floor")
+SECTIONS = ("sdp", "large", "width", "mip", "threads", "hard", "convolution", "data_floor")
+# These download models, so they run only when named.
+NAMED_ONLY = ("pretrained",)
 
 
 def machine() -> str:
@@ -23,12 +25,14 @@ def machine() -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", help="the kinkbound executable")
-    parser.add_argument("sections", nargs="*", help=f"of {', '.join(SECTIONS)}; default: all")
+    known = SECTIONS + NAMED_ONLY
+    choices = f"of {', '.join(known)}; default: all but {', '.join(NAMED_ONLY)}"
+    parser.add_argument("sections", nargs="*", help=choices)
     options = parser.parse_args()
     if shutil.which(options.binary) is None:
         parser.error(f"{options.binary} is not an executable: run ./dev build")
-    if unknown := [name for name in options.sections if name not in SECTIONS]:
-        parser.error(f"there is no section '{unknown[0]}': choose from {', '.join(SECTIONS)}")
+    if unknown := [name for name in options.sections if name not in known]:
+        parser.error(f"there is no section '{unknown[0]}': choose from {', '.join(known)}")
 
     # BLAS reads these as it loads, so the sections, which import NumPy, are imported afterwards.
     os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")

@@ -247,8 +247,14 @@ int Cell::side_of(const Projection& projection, const Split& split) const {
   const double* point = projection.point();
   const double threshold = form.ridges[split.index].thresholds[split.kink].near;
   double value = (center_products_[split.index] - threshold) * (ball_ ? 1 : point[inputs_]);
-  for (Index k = 0; k < inputs_; ++k) {
-    value += form.rows(split.index, k) * scale_[k] * point[k];
+  if (form.sparse_rows) {
+    for (const auto& [k, weight] : form.sparse_rows->row(split.index)) {
+      value += weight * scale_[k] * point[k];
+    }
+  } else {
+    for (Index k = 0; k < inputs_; ++k) {
+      value += form.rows(split.index, k) * scale_[k] * point[k];
+    }
   }
   return value > 0 ? 1 : 0;
 }

@@ -52,7 +52,10 @@ std::vector<OpenNode> bound_roots(proof::Checker& checker, std::uint64_t seed,
     root.warm_start = std::make_shared<const LowRank>(bound_root(cursor, random, stop));
     root.bound = cursor.bound();
     largest_solved = std::max(largest_solved, root.bound);
-    entries += root.task->factors.a->size() + 1;
+    const proof::Factors& factors = root.task->factors;
+    entries += 1 + (factors.sparse_a == nullptr
+                        ? factors.a->size()
+                        : factors.sparse_a->entry_count() + factors.a_size() * factors.a_size());
   }
   std::sort(roots.rbegin(), roots.rend());
   return roots;

@@ -27,7 +27,8 @@ double bidiagonal_norm(const std::vector<double>& entries) {
 }
 
 // Golub and Kahan's bidiagonalisation, until the estimate stands still.
-double spectral_norm(const Matrix& matrix) {
+template <typename Rows>
+double spectral_norm(const Rows& matrix) {
   constexpr size_t kMostProducts = 60;
   Vector current(matrix.cols());
   Random(0).fill_normal(current);
@@ -54,7 +55,8 @@ double operator_norm(const Matrix& matrix, Norm norm) {
     return 0;
   }
   if (norm == Norm::l2) {
-    return spectral_norm(matrix);
+    const auto sparse = sparse_if_faster(matrix);
+    return sparse ? spectral_norm(*sparse) : spectral_norm(matrix);
   }
   return norm == Norm::linf ? matrix.cwiseAbs().rowwise().sum().maxCoeff()
                             : matrix.cwiseAbs().colwise().sum().maxCoeff();

@@ -43,7 +43,8 @@ LowRank widened(const LowRank& point, const proof::Factors& factors, Index rank,
 }
 
 void Relaxation::Side::resize(Index ridges, Index size, Index rank) {
-  rows.resize(ridges, size);
+  rows.resize(sparse ? 0 : ridges, size);
+  sparse_rows.reset(size);
   image.resize(ridges, rank);
   squares.resize(ridges);
   floors.resize(ridges);
@@ -51,6 +52,25 @@ void Relaxation::Side::resize(Index ridges, Index size, Index rank) {
       previous_point.cols() != rank) {
     previous_image.setZero(ridges, rank);
     previous_point.setZero(size, rank);
+  }
+}
+
+void Relaxation::Side::take(Index i, const Matrix& factor, const SparseRows<double>* sparse_factor,
+                            Index j) {
+  const float square = sparse_factor != nullptr
+                           ? copy_as_float(sparse_rows, sparse_factor->row(j))
+                           : copy_as_float(&rows(i, 0), &factor(j, 0), factor.cols());
+  floors[i] = kRelativeFloor * square + kAbsoluteFloor;
+}
+
+void Relaxation::Side::pad(Index count) {
+  for (Index i = count; i < padded(count); ++i) {
+    floors[i] = 1;
+    if (sparse) {
+      sparse_rows.end_row();
+    } else {
+      rows.row(i).setZero();
+    }
   }
 }
 
@@ -69,32 +89,31 @@ void Relaxation::gather(const proof::Factors& factors, const proof::Region& regi
   } else {
     fixed_.setZero(factors.b_size(), factors.a_size());
   }
-  const auto take = [](Side& side, Index i, const Matrix& from, Index j) {
-    const float square = copy_as_float(&side.rows(i, 0), &from(j, 0), from.cols());
-    side.floors[i] = kRelativeFloor * square + kAbsoluteFloor;
-  };
   free_.clear();
   for (Index j = 0; j < factors.a->rows(); ++j) {
     const proof::RidgeState& ridge = region.ridges()[j];
     if (ridge.free()) {
       const Index i = std::ssize(free_);
       free_.push_back(j);
-      take(a_, i, *factors.a, j);
-      take(b_, i, *factors.b, j);
+      a_.take(i, *factors.a, factors.sparse_a, j);
+      b_.take(i, *factors.b, nullptr, j);
       middles_[i] = static_cast<float>(ridge.middle());
       half_ranges_[i] = static_cast<float>(ridge.half_range());
     } else if (ridge.slope.low != 0) {
       has_fixed_ = true;
-      add_outer_product(fixed_, ridge.slope.low, &(*factors.b)(j, 0), &(*factors.a)(j, 0));
+      const double* output = &(*factors.b)(j, 0);
+      if (a_.sparse) {
+        add_outer_product(fixed_, ridge.slope.low, output, factors.sparse_a->row(j));
+      } else {
+        add_outer_product(fixed_, ridge.slope.low, output, &(*factors.a)(j, 0));
+      }
     }
   }
   const Index count = std::ssize(free_);
   padded_count_ = padded(count);
   const Index spare = padded_count_ - count;
-  for (Side* side : {&a_, &b_}) {
-    std::fill_n(side->rows.data() + count * side->rows.cols(), spare * side->rows.cols(), 0.0F);
-    side->floors.segment(count, spare).setOnes();
-  }
+  a_.pad(count);
+  b_.pad(count);
   middles_.segment(count, spare).setZero();
   half_ranges_.segment(count, spare).setZero();
 }
@@ -103,6 +122,7 @@ void Relaxation::start(const proof::Factors& factors, const proof::Region& regio
                        const LowRank& point) {
   const Index ridges = padded(factors.a->rows());
   const Index rank = point.q.cols();
+  a_.sparse = factors.sparse_a != nullptr;
   a_.resize(ridges, factors.a_size(), rank);
   b_.resize(ridges, factors.b_size(), rank);
   middles_.resize(ridges);
@@ -135,7 +155,12 @@ float Relaxation::normalise(Side& side) const {
 }
 
 void Relaxation::refresh(Side& side) const {
-  narrow_multiply(side.image.topRows(padded_count_), side.rows.topRows(padded_count_), side.point);
+  if (side.sparse) {
+    sparse_multiply(side.image, side.sparse_rows, side.point);
+  } else {
+    narrow_multiply(side.image.topRows(padded_count_), side.rows.topRows(padded_count_),
+                    side.point);
+  }
   row_squares(side.image, padded_count_, side.floors.data(), side.squares.data());
 }
 
@@ -145,7 +170,11 @@ void Relaxation::ascend(Side& side, const Side& other, View<const float> fixed,
               other.image.data(), other.squares.data()},
              padded_count_, mixed_);
   const Index count = std::ssize(free_);
-  narrow_multiply(gradient, transposed(side.rows.topRows(count)), mixed_.topRows(count));
+  if (side.sparse) {
+    sparse_multiply_transposed(gradient, side.sparse_rows, mixed_);
+  } else {
+    narrow_multiply(gradient, transposed(side.rows.topRows(count)), mixed_.topRows(count));
+  }
   if (has_fixed_) {
     narrow_multiply(gradient, fixed, other.point, true);
   }

@@ -46,9 +46,15 @@ class Relaxation {
  private:
   struct Side {
     void resize(Index ridges, Index size, Index rank);
+    /// Sets row i, which follows those already set, to row j of the factor.
+    void take(Index i, const Matrix& factor, const SparseRows<double>* sparse_factor, Index j);
+    /// Fills the rows from `count` up to a multiple of kLanes with zeros.
+    void pad(Index count);
     void extrapolate(Index ridges, float momentum);
 
     FloatMatrix rows;  ///< a_j or b_j of the free ridges, then zeros up to a multiple of kLanes
+    SparseRows<float> sparse_rows;  ///< stand in for `rows` if `sparse`
+    bool sparse = false;
     FloatMatrix point;
     FloatMatrix image;  ///< rows * point
     FloatMatrix previous_point;

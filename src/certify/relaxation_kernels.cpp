@@ -46,6 +46,18 @@ KINKBOUND_VECTORISED float copy_as_float(float* __restrict to, const double* __r
   return sum;
 }
 
+float copy_as_float(SparseRows<float>& to, SparseRow from) {
+  float sum = 0;
+  for (const auto& [column, exact] : from) {
+    if (const auto value = static_cast<float>(exact); std::abs(value) >= kNegligible) {
+      to.add(column, value);
+      sum += value * value;
+    }
+  }
+  to.end_row();
+  return sum;
+}
+
 KINKBOUND_VECTORISED void add_outer_product(FloatMatrix& matrix, double factor, const double* left,
                                             const double* right) {
   const Index cols = matrix.cols();

@@ -2,11 +2,14 @@
 #pragma once
 
 #include "base/blas.hpp"
+#include "model/sparse_rows.hpp"
 
 namespace kinkbound {
 
 /// Rounds `size` doubles to floats, and returns the sum of their squares.
 float copy_as_float(float* to, const double* from, Index size);
+/// The same for a sparse row, which is added to `to`.
+float copy_as_float(SparseRows<float>& to, SparseRow from);
 
 /// matrix += factor * left * right'.
 void add_outer_product(FloatMatrix& matrix, double factor, const double* left, const double* right);

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "model/exact.hpp"
+#include "model/sparse_rows.hpp"
 
 namespace kinkbound {
 namespace {
@@ -14,11 +15,9 @@ namespace {
 std::uint64_t direction_hash(const Matrix& matrix, Index row) {
   const Index first = leading_column(matrix, row);
   std::uint64_t hash = 0;
-  for (Index k = first; k < matrix.cols(); ++k) {
-    if (matrix(row, k) != 0) {
-      const auto bits = std::bit_cast<std::uint64_t>(matrix(row, k) / matrix(row, first));
-      hash = (std::rotl(hash, 23) ^ (bits + k)) * 0x9e3779b97f4a7c15;
-    }
+  for (Index k = first; k < matrix.cols(); k = next_nonzero(matrix, row, k + 1)) {
+    const auto bits = std::bit_cast<std::uint64_t>(matrix(row, k) / matrix(row, first));
+    hash = (std::rotl(hash, 23) ^ (bits + k)) * 0x9e3779b97f4a7c15;
   }
   return hash;
 }
@@ -40,13 +39,7 @@ bool exactly_parallel(const Matrix& matrix, Index one, Index other) {
 
 }  // namespace
 
-Index leading_column(const Matrix& matrix, Index row) {
-  Index column = 0;
-  while (column < matrix.cols() && matrix(row, column) == 0) {
-    ++column;
-  }
-  return column;
-}
+Index leading_column(const Matrix& matrix, Index row) { return next_nonzero(matrix, row, 0); }
 
 std::vector<std::vector<Index>> parallel_rows(const Matrix& matrix,
                                               const std::vector<Index>& candidates) {

@@ -24,6 +24,7 @@ struct ScaledVector {
 /// A ridge before the form's common scale is known.
 struct Draft {
   Index unit;
+  int row_exponent;
   ScaledVector output;
   Ridge ridge;
 };
@@ -103,6 +104,7 @@ void draft_kinked(const Network& network, const Matrix& rows, const Direction& d
   const int exponent = row_exponent(rows, unit);
   for (const auto& [output, profile] : profiles_by_output(direction)) {
     Draft draft{unit,
+                exponent,
                 direction.factored ? stored_vector(network.output_weight.col(unit))
                                    : rounded_vector(output),
                 {}};
@@ -122,6 +124,7 @@ Draft draft_smooth(const Network& network, const KinkForm& kinks, const SmoothTe
   const Index unit = term.units[0];
   const int exponent = row_exponent(kinks.rows(network), unit);
   Draft draft{unit,
+              exponent,
               term.output.empty() ? stored_vector(network.output_weight.col(unit))
                                   : rounded_vector(term.output),
               {}};
@@ -149,8 +152,9 @@ ScaledVector draft_skip(const Network& network, const Question& question,
   return rounded_vector(row);
 }
 
-void copy_scaled_row(const Matrix& rows, Index unit, Index ridge, Matrix& scaled_rows) {
-  const int exponent = row_exponent(rows, unit);
+void copy_scaled_row(const Matrix& rows, const Draft& draft, Index ridge, Matrix& scaled_rows) {
+  const Index unit = draft.unit;
+  const int exponent = draft.row_exponent;
   auto row = scaled_rows.row(ridge);
   row = rows.row(unit);
   shift_exponents(row, -exponent);
@@ -191,13 +195,14 @@ RidgeForm ridge_form(const Network& network, const Question& question) {
   form.ridges.resize(drafts.size());
   const auto finish = [&](Index begin, Index end) {
     for (Index j = begin; j < end; ++j) {
-      copy_scaled_row(rows, drafts[j].unit, j, form.rows);
+      copy_scaled_row(rows, drafts[j], j, form.rows);
       form.outputs.row(j) = drafts[j].output.values;
       shift_exponents(form.outputs.row(j), drafts[j].output.exponent - exponent);
       form.ridges[j] = std::move(drafts[j].ridge);
     }
   };
   parallel_ranges(form.size(), static_cast<double>(form.rows.size()), finish);
+  form.sparse_rows = sparse_if_faster(form.rows);
   if (skip.exponent != kNoExponent) {
     form.skip = Eigen::Map<const Matrix>(skip.values.data(), form.output_count(), rows.cols());
     shift_exponents(form.skip, skip.exponent - exponent);

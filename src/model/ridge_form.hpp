@@ -14,6 +14,7 @@
 #include "kinkbound/network.hpp"
 #include "kinkbound/question.hpp"
 #include "model/exact.hpp"
+#include "model/sparse_rows.hpp"
 
 namespace kinkbound {
 
@@ -37,6 +38,8 @@ struct RidgeForm {
   Matrix rows;     ///< ridges x free inputs; the largest entry of each row is in [1, 2) in size
   Matrix outputs;  ///< ridges x chosen outputs
   Matrix skip;     ///< chosen outputs x free inputs, or empty
+  /// `rows` again, if nearly all their entries are 0.
+  std::optional<SparseRows<double>> sparse_rows;
   std::vector<Ridge> ridges;
   /// Chosen so that no entry of `outputs` or `skip` exceeds 2 in size, and the largest is near it.
   int exponent = 0;

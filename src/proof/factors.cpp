@@ -47,6 +47,10 @@ Vector row_norms_above(const Matrix& matrix, bool summed) {
 }
 
 void measure(Factors& factors, const Vector& a_norms, const Region& root) {
+  const RidgeForm& form = root.form();
+  if (form.sparse_rows && factors.a.get() == &form.rows) {
+    factors.sparse_a = &*form.sparse_rows;
+  }
   factors.strengths =
       a_norms.cwiseProduct(row_norms_above(*factors.b, factors.summed)) * (1 + chain_error(2));
   if (a_norms.size() == 0 && factors.skip.size() == 0) {

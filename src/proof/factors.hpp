@@ -19,6 +19,8 @@ struct Factors {
   Vector strengths;
   /// Bounds what all rounding, in the form and in a computed Jacobian, does to the norm.
   double slack = 0;
+  /// Points into the form if `a` is its rows and they are sparse.
+  const SparseRows<double>* sparse_a = nullptr;
 
   [[nodiscard]] Index a_size() const { return a->cols(); }
   [[nodiscard]] Index b_size() const { return b->cols(); }

@@ -57,7 +57,9 @@ void NormBound::in_blocks(const Matrix& left, const Matrix& right, const Scale& 
     for (Index i = 0; i < count; ++i) {
       const Index j = listed_[first + i];
       const auto [left_factor, right_factor] = scale(first + i, region_.ridges()[j]);
-      copy_scaled(&left_block_(i, 0), &left(j, 0), left.cols(), left_factor);
+      if (factors_->sparse_a == nullptr) {
+        copy_scaled(&left_block_(i, 0), &left(j, 0), left.cols(), left_factor);
+      }
       copy_scaled(&right_block_(i, 0), &right(j, 0), right.cols(), right_factor);
     }
     flush(View<const double>(left_block_).row_range(0, count),
@@ -75,7 +77,10 @@ View<const double> NormBound::middle_jacobian() {
     }
     listed_.clear();
     for (Index j = 0; j < factors.a->rows(); ++j) {
-      if (region_.ridges()[j].middle() != 0) {
+      const double middle = region_.ridges()[j].middle();
+      if (middle != 0 && factors.sparse_a != nullptr) {
+        add_outer_product(jacobian_, middle, &(*factors.b)(j, 0), factors.sparse_a->row(j));
+      } else if (middle != 0) {
         listed_.push_back(j);
       }
     }
@@ -129,9 +134,15 @@ bool NormBound::form_blocks(const std::vector<float>& weights) {
         return std::pair(root, ridge.half_range() / root);
       },
       [&](View<const double> a, View<const double> b) {
-        add_row_gram(a_gram_, a);
+        if (factors.sparse_a == nullptr) {
+          add_row_gram(a_gram_, a);
+        }
         add_row_gram(b_gram_, b);
       });
+  for (size_t i = 0; factors.sparse_a != nullptr && i < listed_.size(); ++i) {
+    add_outer_square(a_gram_, std::sqrt(static_cast<double>(weights[i])),
+                     factors.sparse_a->row(listed_[i]));
+  }
   return true;
 }
 

@@ -39,7 +39,7 @@ class NormBound {
   bool form_blocks(const std::vector<float>& weights);
   bool set_diagonal(const Claim& claim);
   /// Calls flush(left, right) on blocks of the rows scale(j).first * left_j and
-  /// scale(j).second * right_j, over the listed ridges.
+  /// scale(j).second * right_j, over the listed ridges. Sparse left rows are not filled in.
   template <typename Scale, typename Flush>
   void in_blocks(const Matrix& left, const Matrix& right, const Scale& scale, const Flush& flush);
 

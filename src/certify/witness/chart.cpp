@@ -36,6 +36,15 @@ Vector solve_upper(const Matrix& factor, Vector vector) {
   return vector;
 }
 
+Vector coordinate_units(const Terrain& terrain) {
+  const Region& region = terrain.region;
+  if (region.kind() == Domain::Kind::box) {
+    return region.reach();
+  }
+  const auto inputs = static_cast<double>(terrain.form.input_count());
+  return region.reach() * (region.bounded() ? 1 / std::sqrt(inputs) : terrain.scale);
+}
+
 template <typename Task>
 void for_each_ridge(const RidgeForm& form, const Task& task) {
   const auto work = static_cast<double>(form.rows.size() + form.outputs.size());
@@ -54,22 +63,27 @@ Chart::Chart(const Terrain& terrain, double work)
       middle_slopes(terrain.form.size()),
       half_jumps(FloatVector::Zero(terrain.form.size())),
       terrain_(terrain),
-      normals_(terrain.form.size(), terrain.form.input_count() + 1) {
+      units_(coordinate_units(terrain)) {
   const RidgeForm& form = terrain.form;
   for_each_ridge(form, [&](Index j) {
-    const double size = terrain.row_lengths[j];
-    normals_.row(j).head(form.input_count()) = (form.rows.row(j) * (1 / size)).cast<float>();
     // Tiny weights would make denormal products, which are slow.
-    outputs.row(j) =
-        (form.outputs.row(j) * (terrain.output_lengths[j] > 1e-15 ? size : 0)).cast<float>();
+    const double size = terrain.output_lengths[j] > 1e-15 ? terrain.row_lengths[j] : 0;
+    outputs.row(j) = (form.outputs.row(j) * size).cast<float>();
   });
   free_ = factor_rows(work);
+  const bool whitens =
+      !terrain.region.bounded() && gram_work(form.input_count() + 1, form.size()) <= work;
+  if (form.sparse_rows && !free_ && !whitens && !terrain.walkable()) {
+    describe_kinks(place_sparse_planes());
+    return;
+  }
+  place_normals();
   if (free_) {
     describe_free_ridges();
     return;
   }
   Vector height_scales = place_planes();
-  if (!terrain.region.bounded() && gram_work(normals_.cols(), form.size()) <= work) {
+  if (whitens) {
     whiten(height_scales);
   }
   describe_kinks(height_scales);
@@ -117,23 +131,23 @@ double Chart::first_threshold(Index ridge) const {
   return terrain_.kinks_of(ridge).empty() ? 0 : terrain_.kinks_of(ridge)[0].threshold;
 }
 
+void Chart::place_normals() {
+  const RidgeForm& form = terrain_.form;
+  normals_.resize(form.size(), form.input_count() + 1);
+  for_each_ridge(form, [&](Index j) {
+    normals_.row(j).head(form.input_count()) =
+        (form.rows.row(j) * (1 / terrain_.row_lengths[j])).cast<float>();
+  });
+}
+
 // Returns the height that a unit of <row, x> makes, at h = 1.
 Vector Chart::place_planes() {
   const RidgeForm& form = terrain_.form;
   const Region& region = terrain_.region;
   const Index inputs = form.input_count();
-  const bool box = region.kind() == Domain::Kind::box;
-  units_ = region.reach();
-  if (box) {
-    planes_.resize(form.size(), inputs + 1);
-  } else {
-    units_ *= region.bounded() ? 1 / std::sqrt(static_cast<double>(inputs)) : terrain_.scale;
-  }
   const bool even = (units_.array() == units_[0]).all();
-  if (even) {
-    planes_.resize(0, 0);
-  }
-  const Vector at_center = times(form.rows, region.center());
+  planes_.resize(even ? 0 : form.size(), inputs + 1);
+  const Vector at_center = times_rows(form, region.center());
   Vector height_scales(form.size());
   for_each_ridge(form, [&](Index j) {
     if (even) {
@@ -146,6 +160,30 @@ Vector Chart::place_planes() {
     (even ? normals_ : planes_)(j, inputs) =
         cut_off((at_center[j] - first_threshold(j)) * height_scales[j]);
   });
+  return height_scales;
+}
+
+Vector Chart::place_sparse_planes() {
+  const RidgeForm& form = terrain_.form;
+  const Vector at_center = times_rows(form, terrain_.region.center());
+  Vector height_scales(form.size());
+  sparse_normals.reset(form.input_count());
+  sparse_planes.reset(form.input_count() + 1);
+  for (Index j = 0; j < form.size(); ++j) {
+    const SparseRow row = form.sparse_rows->row(j);
+    double size = 0;
+    for (const auto& [column, value] : row) {
+      size = std::hypot(size, units_[column] * value);
+    }
+    height_scales[j] = 1 / size;
+    for (const auto& [column, value] : row) {
+      sparse_normals.add(column, static_cast<float>(value / terrain_.row_lengths[j]));
+      sparse_planes.add(column, static_cast<float>(units_[column] * value / size));
+    }
+    sparse_planes.add(form.input_count(), cut_off((at_center[j] - first_threshold(j)) / size));
+    sparse_normals.end_row();
+    sparse_planes.end_row();
+  }
   return height_scales;
 }
 

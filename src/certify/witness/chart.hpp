@@ -40,6 +40,12 @@ class Chart {
     return planes_.size() > 0 ? planes_ : normals_;
   }
 
+  /// If so, `sparse_normals` and `sparse_planes` stand in for the two above. Never on a walkable
+  /// terrain.
+  [[nodiscard]] bool sparse() const { return sparse_planes.rows() > 0; }
+
+  SparseRows<float> sparse_normals;
+  SparseRows<float> sparse_planes;
   FloatMatrix outputs;  ///< ridges x outputs, scaled to go with the normals
   FloatMatrix skip;
   FloatVector middle_slopes;  ///< halfway between the slopes at the two ends
@@ -49,7 +55,9 @@ class Chart {
  private:
   bool factor_rows(double work);
   void describe_free_ridges();
+  void place_normals();
   Vector place_planes();
+  Vector place_sparse_planes();
   void whiten(Vector& height_scales);
   void describe_kinks(const Vector& height_scales);
   [[nodiscard]] double first_threshold(Index ridge) const;

@@ -55,7 +55,7 @@ double change_error(const Terrain& terrain, Index ridge, double z, double step, 
 // is on.
 Span cell_span(const Terrain& terrain, const Spot& spot, const Vector& direction) {
   Span span = terrain.region.span(spot.x, direction);
-  const Vector rates = times(terrain.form.rows, direction);
+  const Vector rates = times_rows(terrain.form, direction);
   for (const Kink& kink : terrain.kinks) {
     const double rate = rates[kink.ridge];
     if (rate == 0 || !kink.sharp) {
@@ -82,7 +82,7 @@ Vector away_from_kinks(const Terrain& terrain, const Spot& spot) {
       weights[kink.ridge] += (height > 0 ? 1 : -1) / (std::abs(height) + least);
     }
   }
-  return steepest(combine(terrain.form.rows, weights));
+  return steepest(combine_rows(terrain.form, weights));
 }
 
 void move_inwards(const Terrain& terrain, Spot& spot, bool from_boundary) {
@@ -92,7 +92,7 @@ void move_inwards(const Terrain& terrain, Spot& spot, bool from_boundary) {
   // With smooth ridges, moving far would lose the slope.
   const double limit = terrain.any_smooth ? kRoomyPair * length(spot.x) : kEndless;
   spot.x += std::clamp((span.low + span.high) / 2, 0.0, limit) * direction;
-  spot.z = times(terrain.form.rows, spot.x);
+  spot.z = times_rows(terrain.form, spot.x);
 }
 
 SteepPair pair_on_line(const Terrain& terrain, const Spot& spot, Span span) {
@@ -155,8 +155,8 @@ double pair_slope(const Terrain& terrain, const Witness& points) {
     return 0;
   }
   const Vector delta = points.y - points.x;
-  const Vector z = times(form.rows, points.x);
-  Vector changes = times(form.rows, delta);
+  const Vector z = times_rows(form, points.x);
+  Vector changes = times_rows(form, delta);
   const double chord = length(delta);
   const double blur = 2 * kEpsilon * (length(points.x) + chord);
   // Points of the sphere are off it by their rounding.

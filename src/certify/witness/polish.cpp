@@ -15,7 +15,7 @@ constexpr int kClimbStepsPerDirection = 20;
 
 // What a unit of slope on each ridge adds to <p, J q>.
 Vector ridge_worth(const Terrain& terrain, const Vector& p, const Vector& q) {
-  return times(terrain.form.outputs, p).cwiseProduct(times(terrain.form.rows, q));
+  return times(terrain.form.outputs, p).cwiseProduct(times_rows(terrain.form, q));
 }
 
 struct Stop {
@@ -27,7 +27,7 @@ struct Stop {
 // its sign, for its value. Pieces within rounding of empty do not count.
 Stop best_on_line(const Terrain& terrain, const Spot& start, const Vector& worth,
                   const Vector& direction, Span span) {
-  const Vector rates = times(terrain.form.rows, direction);
+  const Vector rates = times_rows(terrain.form, direction);
   std::vector<Stop> crossings;
   crossings.reserve(terrain.kinks.size() + 1);
   double value = start.value;
@@ -137,7 +137,7 @@ Vector smooth_gradient(const Terrain& terrain, const Spot& spot) {
             ? (terrain.slope(j, spot.z[j] + step) - terrain.slope(j, spot.z[j] - step)) / (2 * step)
             : 0;
   }
-  Vector gradient = combine(terrain.form.rows, weights);
+  Vector gradient = combine_rows(terrain.form, weights);
   if (terrain.region.sphere()) {
     gradient -= terrain.pull_back(spot.slopes, spot.p).dot(spot.x) * spot.q;
     gradient -= gradient.dot(spot.x) * spot.x;
@@ -148,7 +148,7 @@ Vector smooth_gradient(const Terrain& terrain, const Spot& spot) {
 Spot spot_for_output(const Terrain& terrain, Vector x, const Vector& p) {
   Spot spot;
   spot.x = std::move(x);
-  spot.z = times(terrain.form.rows, spot.x);
+  spot.z = times_rows(terrain.form, spot.x);
   spot.slopes = terrain.slopes(spot.z);
   spot.p = p;
   Vector gradient = terrain.pull_back(spot.slopes, p);
@@ -188,7 +188,7 @@ Vector probe_kink(const Terrain& terrain, const Kink& kink, const Vector& near) 
   const Line line = line_across(terrain, kink, near);
   Spot start;
   start.x = line.point;
-  start.z = times(terrain.form.rows, start.x);
+  start.z = times_rows(terrain.form, start.x);
   const Vector p = steepest(terrain.form.outputs.row(kink.ridge), dual(terrain.norm));
   const Vector q = terrain.region.sphere()
                        ? line.direction
@@ -201,9 +201,9 @@ Vector probe_kink(const Terrain& terrain, const Kink& kink, const Vector& near) 
 
 Vector probe_overlap(const Terrain& terrain, const Kink& kink, const Vector& anywhere) {
   const Region& region = terrain.region;
-  const Vector at_center = times(terrain.form.rows, region.center());
+  const Vector at_center = times_rows(terrain.form, region.center());
   const Vector normal = steepest(terrain.form.rows.row(kink.ridge));
-  const Vector overlaps = times(terrain.form.rows, normal);
+  const Vector overlaps = times_rows(terrain.form, normal);
   const Vector along_p =
       times(terrain.form.outputs, steepest(terrain.form.outputs.row(kink.ridge)));
   // A kink's signed distance from the centre, in radii, and what crossing it outwards adds to the

@@ -68,19 +68,12 @@ class WitnessSearch::Rounds {
   static constexpr double kLaterChartWork = 1e10;
   static constexpr double kMostEffort = 8;
   static constexpr double kStepsPerTrade = 8;
-  // Beyond these, a step from vertex to vertex costs too much for what it gains.
-  static constexpr Index kWalkInputs = 256;
-  static constexpr Index kWalkEntries = 1 << 20;
 
   [[nodiscard]] bool only_one_pair() const {
     return terrain_.form.input_count() < (terrain_.region.sphere() ? 2 : 1);
   }
 
-  [[nodiscard]] bool can_walk() const {
-    const Index inputs = terrain_.form.input_count();
-    return !chart_->free() && !terrain_.region.sphere() && !terrain_.any_smooth &&
-           inputs <= kWalkInputs && inputs * std::ssize(terrain_.kinks) <= kWalkEntries;
-  }
+  [[nodiscard]] bool can_walk() const { return !chart_->free() && terrain_.walkable(); }
 
   // Grows from 1 in the first round.
   [[nodiscard]] double effort() const { return std::min(std::pow(2.0, round_), kMostEffort); }

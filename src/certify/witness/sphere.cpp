@@ -35,9 +35,9 @@ double angle_to_zero(double height, double along, double across) {
 // Lowers `angle` to where the circle meets a wall, and returns that wall's ridge, or -1.
 Index first_wall(const Terrain& terrain, const Vector& x, const Circle& circle,
                  const std::vector<bool>& held, double& angle) {
-  const Vector z = times(terrain.form.rows, x);
-  const Vector along = times(terrain.form.rows, circle.radial);
-  const Vector across = times(terrain.form.rows, circle.tangent);
+  const Vector z = times_rows(terrain.form, x);
+  const Vector along = times_rows(terrain.form, circle.radial);
+  const Vector across = times_rows(terrain.form, circle.tangent);
   Index wall = -1;
   for (const Kink& kink : terrain.kinks) {
     const Index j = kink.ridge;
@@ -94,8 +94,8 @@ Vector slide_once(const Terrain& terrain, Vector x, const Vector& gradient, int 
 // The slope of a chord, and its gradient with respect to both ends.
 double chord_gradient(const Terrain& terrain, const Witness& chord, Witness& gradient) {
   const Vector delta = chord.y - chord.x;
-  const Vector from = times(terrain.form.rows, chord.x);
-  const Vector to = times(terrain.form.rows, chord.y);
+  const Vector from = times_rows(terrain.form, chord.x);
+  const Vector to = times_rows(terrain.form, chord.y);
   Vector means(from.size());
   for (Index j = 0; j < from.size(); ++j) {
     means[j] = mean_slope(terrain, j, from[j], to[j] - from[j]);

@@ -41,6 +41,14 @@ Matrix jacobian_of(const Terrain& terrain, const Vector& slopes) {
   if (jacobian.size() == 0) {
     jacobian.setZero(form.output_count(), form.input_count());
   }
+  if (form.sparse_rows) {
+    for (Index j = 0; j < form.size(); ++j) {
+      if (slopes[j] != 0) {
+        add_outer_product(jacobian, slopes[j], &form.outputs(j, 0), form.sparse_rows->row(j));
+      }
+    }
+    return jacobian;
+  }
   for (Index begin = 0; begin < form.size(); begin += kJacobianBlock) {
     const Index count = std::min(kJacobianBlock, form.size() - begin);
     const Matrix weighted =
@@ -126,7 +134,7 @@ Spot spot_at(const Terrain& terrain, Vector x, const Vector& guess, double floor
   const RidgeForm& form = terrain.form;
   Spot spot;
   spot.x = std::move(x);
-  spot.z = times(form.rows, spot.x);
+  spot.z = times_rows(form, spot.x);
   spot.slopes = terrain.slopes(spot.z);
   Vector gradient;
   if (form.output_count() == 1) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/narrow.hpp"
 #include "base/parallel.hpp"
 #include "base/simd.hpp"
 #include "certify/witness/vectors.hpp"
@@ -27,6 +28,9 @@ void multiply_runs(View<float> result, View<const float> runs, View<const float>
   };
   parallel_ranges(result.cols, static_cast<double>(weights.rows * weights.cols), std::cref(share));
 }
+
+/// The product of each run with each of the rows, or the runs' combinations of the rows.
+enum class RowUse { measure, combine };
 
 // A kink is smoothed to u / sqrt(1 + u^2). Replaces the heights by the derivatives of the slopes.
 KINKBOUND_VECTORISED void smooth_kinks(float* __restrict slopes, float* __restrict heights,
@@ -107,7 +111,7 @@ class Swarm {
       place(run, starts[run]);
     }
     multiply_runs(along_p_, p_, transposed(chart_.outputs));
-    multiply_runs(along_q_, q_, chart_.normals().t());
+    apply_normals(along_q_, q_, RowUse::measure);
   }
 
   // `turn` lets p and q follow the slopes.
@@ -147,6 +151,33 @@ class Swarm {
   }
 
  private:
+  void apply_normals(FloatMatrix& result, const FloatMatrix& runs, RowUse use) {
+    apply(result, runs, chart_.normals(), chart_.sparse_normals, use);
+  }
+  void apply_planes(FloatMatrix& result, const FloatMatrix& runs, RowUse use) {
+    apply(result, runs, chart_.planes(), chart_.sparse_planes, use);
+  }
+
+  void apply(FloatMatrix& result, const FloatMatrix& runs, View<const float> dense,
+             const SparseRows<float>& sparse, RowUse use) {
+    if (!chart_.sparse()) {
+      multiply_runs(result, runs, use == RowUse::measure ? dense.t() : dense);
+      return;
+    }
+    // Sparse products want the runs side by side in the lanes of a vector.
+    FloatMatrix& from = use == RowUse::measure ? by_input_ : by_ridge_;
+    FloatMatrix& to = use == RowUse::measure ? by_ridge_ : by_input_;
+    from.resize(runs.cols(), kLanes);
+    to.resize(result.cols(), kLanes);
+    for (Index first = 0; first < runs_; first += kLanes) {
+      const Index count = std::min(kLanes, runs_ - first);
+      from.leftCols(count) = runs.middleRows(first, count).transpose();
+      from.rightCols(kLanes - count).setZero();
+      (use == RowUse::measure ? sparse_multiply : sparse_multiply_transposed)(to, sparse, from);
+      result.middleRows(first, count) = to.leftCols(count).transpose();
+    }
+  }
+
   Eigen::Map<const Eigen::RowVectorXf> some_noise(Index size) {
     return {noise_.data() + random_.below(kNoiseTable), size};
   }
@@ -185,7 +216,7 @@ class Swarm {
   void set_slopes(float sharpness) {
     sharpness_ = sharpness;
     if (!chart_.free()) {
-      multiply_runs(heights_, positions_, transposed(chart_.planes()));
+      apply_planes(heights_, positions_, RowUse::measure);
     }
     if (!chart_.later_kinks.empty()) {
       later_bends_.setZero(runs_, ridges_);
@@ -224,7 +255,7 @@ class Swarm {
   // One step of the power method.
   void follow_slopes() {
     multiply_entries(scratch_.data(), slopes_.data(), along_p_.data(), scratch_.size());
-    multiply_runs(q_, scratch_, chart_.normals());
+    apply_normals(q_, scratch_, RowUse::combine);
     if (chart_.skip.size() > 0) {
       multiply_runs(q_, p_, chart_.skip, 1);
     }
@@ -236,7 +267,7 @@ class Swarm {
       }
       values_[run] = make_steepest(q_.row(run), terrain_.norm);
     }
-    multiply_runs(along_q_, q_, chart_.normals().t());
+    apply_normals(along_q_, q_, RowUse::measure);
     if (p_.cols() == 1) {
       return;
     }
@@ -256,7 +287,7 @@ class Swarm {
       weigh(run);
     }
     multiply_entries(slopes_.data(), scratch_.data(), heights_.data(), scratch_.size());
-    multiply_runs(gradients_, slopes_, chart_.planes());
+    apply_planes(gradients_, slopes_, RowUse::combine);
     for (Index run = 0; run < runs_; ++run) {
       finish_gradient(run);
       const float size = gradients_.row(run).norm() / std::sqrt(static_cast<float>(inputs_));
@@ -336,6 +367,8 @@ class Swarm {
   FloatMatrix scratch_;
   FloatMatrix later_bends_;  ///< the later kinks' part in the derivatives by height
   FloatMatrix later_pulls_;  ///< and by h
+  FloatMatrix by_input_;     ///< a column for each of some runs, for sparse products
+  FloatMatrix by_ridge_;
   FloatVector values_;
   FloatVector radial_;  ///< on the sphere, the part of J' p along the position
 };

@@ -46,7 +46,7 @@ double Tally::cross(Index kink, double side, Vector& gradient) const {
 double Tally::value(const Vector& gradient) const { return length(gradient, dual(terrain_.norm)); }
 
 Vector Tally::worth(const Vector& gradient) const {
-  const Vector rates = times(terrain_.form.rows, steepest(gradient, terrain_.norm));
+  const Vector rates = times_rows(terrain_.form, steepest(gradient, terrain_.norm));
   Vector result(kinks());
   for (Index kink = 0; kink < kinks(); ++kink) {
     result[kink] = pulls_[kink] * rates[ridge_of(kink)];

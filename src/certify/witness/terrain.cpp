@@ -130,13 +130,24 @@ Vector Terrain::slopes(const Vector& z) const {
 }
 
 int Terrain::passes(double work, int least, int most) const {
-  const Index per_ridge = form.input_count() + form.output_count() + (any_smooth ? 200 : 20);
-  const Index pass = form.size() * per_ridge + 20 * std::ssize(kinks) + form.skip.size() + 1000;
+  const Index rows = form.sparse_rows ? 4 * form.sparse_rows->entry_count() : form.rows.size();
+  const Index per_ridge = form.output_count() + (any_smooth ? 200 : 20);
+  const Index pass =
+      rows + form.size() * per_ridge + 20 * std::ssize(kinks) + form.skip.size() + 1000;
   return static_cast<int>(std::clamp<double>(work / static_cast<double>(pass), least, most));
 }
 
+bool Terrain::walkable() const {
+  // Beyond these, a step from vertex to vertex costs too much for what it gains.
+  constexpr Index kWalkInputs = 256;
+  constexpr Index kWalkEntries = 1 << 20;
+  const Index inputs = form.input_count();
+  return !region.sphere() && !any_smooth && inputs <= kWalkInputs &&
+         inputs * std::ssize(kinks) <= kWalkEntries;
+}
+
 Vector Terrain::pull_back(const Vector& slopes, const Vector& p) const {
-  Vector result = combine(form.rows, times(slopes, form.outputs, p));
+  Vector result = combine_rows(form, times(slopes, form.outputs, p));
   if (form.skip.size() > 0) {
     result += combine(form.skip, p);
   }
@@ -144,7 +155,9 @@ Vector Terrain::pull_back(const Vector& slopes, const Vector& p) const {
 }
 
 Vector Terrain::push_forward(const Vector& slopes, const Vector& q) const {
-  Vector result = combine(form.outputs, times(slopes, form.rows, q));
+  const Vector changes = form.sparse_rows ? Vector(slopes.cwiseProduct(times_rows(form, q)))
+                                          : times(slopes, form.rows, q);
+  Vector result = combine(form.outputs, changes);
   if (form.skip.size() > 0) {
     result += times(form.skip, q);
   }

@@ -30,6 +30,8 @@ class Terrain {
   [[nodiscard]] bool is_smooth(Index ridge) const { return form.ridges[ridge].smooth.has_value(); }
   /// How many passes over the weights fit in `work` operations, from `least` to `most`.
   [[nodiscard]] int passes(double work, int least, int most) const;
+  /// Whether walks between the vertices of cells are possible and worth their cost.
+  [[nodiscard]] bool walkable() const;
 
   /// J' p and J q, for the Jacobian J with these slopes.
   [[nodiscard]] Vector pull_back(const Vector& slopes, const Vector& p) const;

@@ -83,6 +83,36 @@ Vector combine(const Matrix& matrix, const Vector& weights) {
   return result;
 }
 
+Vector times(const SparseRows<double>& matrix, const Vector& vector) {
+  Vector result(matrix.rows());
+  for (Index j = 0; j < matrix.rows(); ++j) {
+    double sum = 0;
+    for (const auto& [column, value] : matrix.row(j)) {
+      sum += value * vector[column];
+    }
+    result[j] = sum;
+  }
+  return result;
+}
+
+Vector combine(const SparseRows<double>& matrix, const Vector& weights) {
+  Vector result = Vector::Zero(matrix.cols());
+  for (Index j = 0; j < matrix.rows(); ++j) {
+    for (const auto& [column, value] : matrix.row(j)) {
+      result[column] += weights[j] * value;
+    }
+  }
+  return result;
+}
+
+Vector times_rows(const RidgeForm& form, const Vector& vector) {
+  return form.sparse_rows ? times(*form.sparse_rows, vector) : times(form.rows, vector);
+}
+
+Vector combine_rows(const RidgeForm& form, const Vector& weights) {
+  return form.sparse_rows ? combine(*form.sparse_rows, weights) : combine(form.rows, weights);
+}
+
 double length(const Vector& vector, Norm norm) {
   if (norm == Norm::l1 || vector.size() == 0) {
     return vector.cwiseAbs().sum();

@@ -3,6 +3,7 @@
 
 #include "kinkbound/matrix.hpp"
 #include "kinkbound/question.hpp"
+#include "model/ridge_form.hpp"
 
 namespace kinkbound::witness {
 
@@ -12,6 +13,12 @@ Vector times(const Matrix& matrix, const Vector& vector);
 Vector times(Vector factors, const Matrix& matrix, const Vector& vector);
 /// matrix' * weights.
 Vector combine(const Matrix& matrix, const Vector& weights);
+
+Vector times(const SparseRows<double>& matrix, const Vector& vector);
+Vector combine(const SparseRows<double>& matrix, const Vector& weights);
+/// The same for the form's rows, dense or sparse.
+Vector times_rows(const RidgeForm& form, const Vector& vector);
+Vector combine_rows(const RidgeForm& form, const Vector& weights);
 
 /// Safe from overflow and underflow.
 double length(const Vector& vector, Norm norm = Norm::l2);
