@@ -16,8 +16,11 @@ namespace kinkbound {
 struct ReadOptions {
   /// Default: the file's own metadata, or else ReLU.
   std::optional<Activation> activation;
-  /// The name prefixes of the hidden layer's tensors and of the output layer's.
+  /// The name prefixes of the hidden layer's tensors and of the output layer's. In a list of layers
+  /// (NNet, MATLAB cells), their numbers from 1.
   std::optional<std::pair<std::string, std::string>> layers;
+  /// Applies the means and ranges in an NNet file's header, but not its clipping of the inputs.
+  bool nnet_scaling = false;
 };
 
 struct Model {

@@ -63,7 +63,9 @@ OptionGroup model_options() {
             "relu (default), leaky_relu[:SLOPE], relu6, abs, hardtanh,\n"
             "hardsigmoid, identity, tanh, sigmoid, gelu, gelu_tanh, silu,\n"
             "softplus, elu[:ALPHA] or pwl:BREAKPOINTS:SLOPES:VALUE"},
-           {"--layers", "FIRST,SECOND", "The name prefixes of the two layers' tensors"}}};
+           {"--layers", "FIRST,SECOND",
+            "The name prefixes of the two layers' tensors, or their numbers"},
+           {"--nnet-scaling", "", "Apply the means and ranges in an NNet file's header"}}};
 }
 
 Model model_from(const Arguments& arguments, std::string_view name) {
@@ -74,6 +76,7 @@ Model model_from(const Arguments& arguments, std::string_view name) {
   if (arguments.has("--layers")) {
     options.layers = parse_pair("--layers", arguments["--layers"]);
   }
+  options.nnet_scaling = arguments.has("--nnet-scaling");
   return read_model(arguments[name], options);
 }
 
