@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/require.hpp"
+#include "io/onnx/axes.hpp"
 #include "io/onnx/operators.hpp"
 
 namespace kinkbound::io {
@@ -40,23 +41,9 @@ Tensor read_reshape(Node& node) {
   return reshaped(tensor, shape);
 }
 
-// An attribute before opset 13, and an input since.
-std::optional<Shape> listed_axes(Node& node) {
-  return node.has_input(1) ? node.constant_integers(1) : node.integers("axes");
-}
-
-std::vector<bool> marked_axes(const Shape& axes, Index rank) {
-  std::vector<bool> marked(rank);
-  for (const Index axis : axes) {
-    require(!marked[checked_axis(axis, rank)], "axis {} is listed twice", axis);
-    marked[checked_axis(axis, rank)] = true;
-  }
-  return marked;
-}
-
 Tensor read_squeeze(Node& node) {
   const Tensor& tensor = node.input(0);
-  const Shape axes = listed_axes(node).value_or(Shape());
+  const Shape axes = input_or_attribute(node, 1, "axes").value_or(Shape());
   const std::vector<bool> marked = marked_axes(axes, tensor.rank());
   Shape shape;
   for (Index axis = 0; axis < tensor.rank(); ++axis) {
@@ -69,7 +56,7 @@ Tensor read_squeeze(Node& node) {
 
 Tensor read_unsqueeze(Node& node) {
   const Tensor& tensor = node.input(0);
-  const Shape axes = listed_axes(node).value_or(Shape());
+  const Shape axes = input_or_attribute(node, 1, "axes").value_or(Shape());
   Shape shape;
   auto next = tensor.shape.begin();
   for (const bool is_new : marked_axes(axes, tensor.rank() + std::ssize(axes))) {

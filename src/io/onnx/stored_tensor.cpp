@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "io/file.hpp"
+#include "io/onnx/number_formats.hpp"
 #include "kinkbound_onnx.pb.h"
 
 namespace kinkbound::io {
@@ -38,20 +40,38 @@ size_t byte_count(const std::string& text) {
   return count;
 }
 
-Matrix decoded_column(Element element, std::string_view bytes, Index count) {
-  require(std::ssize(bytes) == count * byte_size(element),
+/// How the elements of a tensor are stored.
+struct StoredType {
+  explicit StoredType(Index data_type)
+      : narrow(NarrowFormat::find(data_type)),
+        element(narrow ? kNarrowElement : onnx_element(data_type)) {}
+
+  [[nodiscard]] Index bytes_for(Index count) const {
+    return narrow ? narrow->byte_count(count) : count * byte_size(element);
+  }
+
+  const NarrowFormat* narrow;
+  Element element;
+};
+
+Matrix decoded_column(const StoredType& type, std::string_view bytes, Index count) {
+  require(std::ssize(bytes) == type.bytes_for(count),
           "it has {} bytes, but its shape takes {}: the data is truncated or damaged", bytes.size(),
-          count * byte_size(element));
+          type.bytes_for(count));
   Matrix values(count, 1);
-  decode(element, bytes, values.data());
+  if (type.narrow) {
+    type.narrow->decode(bytes, {values.data(), static_cast<size_t>(count)});
+  } else {
+    decode(type.element, bytes, values.data());
+  }
   return values;
 }
 
-Matrix external_values(const onnx::TensorProto& proto, Element element, Index count,
+Matrix external_values(const onnx::TensorProto& proto, const StoredType& type, Index count,
                        const fs::path& model_path) {
   std::string location;
   size_t offset = 0;
-  size_t length = count * byte_size(element);
+  size_t length = type.bytes_for(count);
   for (const auto& entry : proto.external_data()) {
     if (entry.key() == "location") {
       location = entry.value();
@@ -62,7 +82,7 @@ Matrix external_values(const onnx::TensorProto& proto, Element element, Index co
     }
   }
   const FileBytes file(external_file(location, model_path));
-  return decoded_column(element, file.view().substr(std::min(offset, file.view().size()), length),
+  return decoded_column(type, file.view().substr(std::min(offset, file.view().size()), length),
                         count);
 }
 
@@ -74,8 +94,24 @@ Matrix listed_values(const Field& field, Index count) {
   return values;
 }
 
-Matrix typed_values(const onnx::TensorProto& proto, Element element, Index count) {
-  switch (element) {
+// Each entry of the list is one packed byte, or one element if a byte cannot be shared evenly.
+Matrix listed_narrow_values(const onnx::TensorProto& proto, const StoredType& type, Index count) {
+  if (8 % type.narrow->bits == 0) {
+    return decoded_column(type, std::string(proto.int32_data().begin(), proto.int32_data().end()), count);
+  }
+  Matrix values = listed_values(proto.int32_data(), count);
+  for (double& value : std::span(values.data(), count)) {
+    require(0 <= value && value < 1 << type.narrow->bits, "{} is no code of its type", value);
+    value = type.narrow->value(static_cast<unsigned>(value));
+  }
+  return values;
+}
+
+Matrix typed_values(const onnx::TensorProto& proto, const StoredType& type, Index count) {
+  if (type.narrow) {
+    return listed_narrow_values(proto, type, count);
+  }
+  switch (type.element) {
     case Element::f64:
       return listed_values(proto.double_data(), count);
     case Element::f32:
@@ -88,7 +124,7 @@ Matrix typed_values(const onnx::TensorProto& proto, Element element, Index count
     case Element::f16:
     case Element::bf16: {
       const std::vector<std::uint16_t> bits(proto.int32_data().begin(), proto.int32_data().end());
-      return decoded_column(element, {reinterpret_cast<const char*>(bits.data()), 2 * bits.size()},
+      return decoded_column(type, {reinterpret_cast<const char*>(bits.data()), 2 * bits.size()},
                             count);
     }
     default:
@@ -117,18 +153,46 @@ Element onnx_element(Index data_type) {
 Tensor stored_tensor(const onnx::TensorProto& proto, const fs::path& model_path) {
   try {
     const Shape shape(proto.dims().begin(), proto.dims().end());
-    const Element element = onnx_element(proto.data_type());
+    const StoredType type(proto.data_type());
     const Index count = element_count(shape);
     if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
-      return Tensor::constant(shape, element, external_values(proto, element, count, model_path));
+      return Tensor::constant(shape, type.element, external_values(proto, type, count, model_path));
     }
-    return Tensor::constant(shape, element,
+    return Tensor::constant(shape, type.element,
                             proto.raw_data().empty()
-                                ? typed_values(proto, element, count)
-                                : decoded_column(element, proto.raw_data(), count));
+                                ? typed_values(proto, type, count)
+                                : decoded_column(type, proto.raw_data(), count));
   } catch (const InputError& error) {
     refuse("tensor {}: {}", in_quotes(proto.name()), error.what());
   }
+}
+
+Tensor stored_tensor(const onnx::SparseTensorProto& proto, const fs::path& model_path) {
+  const Tensor entries = stored_tensor(proto.values(), model_path);
+  const Tensor indices = stored_tensor(proto.indices(), model_path);
+  const std::string name = in_quotes(proto.values().name());
+  const Shape shape(proto.dims().begin(), proto.dims().end());
+  const Index count = element_count(shape);
+  SparseRows::require_entries(count);
+  // An index is one place in row-major order, or one position for each axis.
+  const Shape lengths = indices.rank() == 1 ? Shape{count} : shape;
+  require(!is_float(indices.element) && indices.size() == entries.size() * std::ssize(lengths),
+          "the indices of the sparse tensor {} do not match its values", name);
+  Matrix values = Matrix::Zero(count, 1);
+  auto position = indices.values().begin();
+  Index previous = -1;
+  for (const double value : entries.values()) {
+    Index place = 0;
+    for (const Index length : lengths) {
+      require(0 <= *position && *position < static_cast<double>(length),
+              "the sparse tensor {} has an index outside its shape", name);
+      place = place * length + static_cast<Index>(*position++);
+    }
+    require(std::exchange(previous, place) < place,
+            "the indices of the sparse tensor {} do not ascend", name);
+    values(place) = value;
+  }
+  return Tensor::constant(shape, entries.element, std::move(values));
 }
 
 }  // namespace kinkbound::io

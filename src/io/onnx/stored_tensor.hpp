@@ -5,8 +5,9 @@
 #include "io/onnx/tensor.hpp"
 
 namespace kinkbound::onnx {
+class SparseTensorProto;
 class TensorProto;
-}
+}  // namespace kinkbound::onnx
 
 namespace kinkbound::io {
 
@@ -15,5 +16,6 @@ Element onnx_element(Index data_type);
 
 /// Decodes a constant. External data must lie in the folder of `model_path`, or below it.
 Tensor stored_tensor(const onnx::TensorProto& proto, const std::filesystem::path& model_path);
+Tensor stored_tensor(const onnx::SparseTensorProto& proto, const std::filesystem::path& model_path);
 
 }  // namespace kinkbound::io

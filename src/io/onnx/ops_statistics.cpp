@@ -1,0 +1,169 @@
+// Sums and means along axes, and normalisation by stored statistics.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "base/require.hpp"
+#include "io/onnx/axes.hpp"
+#include "io/onnx/operators.hpp"
+
+namespace kinkbound::io {
+namespace {
+
+/// Each element of the result gathers `count` consecutive entries of `sources`.
+struct Reduction {
+  Shape shape;
+  Index count = 1;
+  std::vector<Index> sources;
+};
+
+Reduction reduction_over(const Shape& shape, const Shape& axes, bool keeps_axes) {
+  const std::vector<bool> marked = marked_axes(axes, std::ssize(shape));
+  const Shape strides = strides_of(shape);
+  Reduction reduction;
+  Shape ordered_shape;
+  Shape ordered_strides;
+  for (const bool reduced : {false, true}) {
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (marked[axis] == reduced) {
+        ordered_shape.push_back(shape[axis]);
+        ordered_strides.push_back(strides[axis]);
+      }
+    }
+  }
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    reduction.count *= marked[axis] ? shape[axis] : 1;
+    if (!marked[axis] || keeps_axes) {
+      reduction.shape.push_back(marked[axis] ? 1 : shape[axis]);
+    }
+  }
+  reduction.sources = strided_indices(ordered_shape, ordered_strides);
+  SparseRows::require_entries(element_count(reduction.shape));
+  return reduction;
+}
+
+Reduction listed_reduction(Node& node) {
+  const Tensor& tensor = node.input(0);
+  const Shape axes = input_or_attribute(node, 1, "axes").value_or(Shape());
+  const bool none_means_all = node.integer("noop_with_empty_axes").value_or(0) == 0;
+  return reduction_over(tensor.shape,
+                        axes.empty() && none_means_all ? progression(tensor.rank()) : axes,
+                        node.integer("keepdims").value_or(1) != 0);
+}
+
+Tensor sum_over_divisor(const Tensor& tensor, const Reduction& reduction, Index divisor) {
+  SparseRows map;
+  map.reserve(tensor.size());
+  const Index rows = element_count(reduction.shape);
+  for (Index row = 0; row < rows; ++row) {
+    for (Index i = 0; i < reduction.count; ++i) {
+      map.add(reduction.sources[row * reduction.count + i], 1 / static_cast<double>(divisor));
+    }
+    map.end_row();
+  }
+  const bool rounded = !std::has_single_bit(static_cast<size_t>(divisor));
+  return mapped({std::move(map), tensor.size(), rounded}, tensor, reduction.shape);
+}
+
+Tensor reduced_to_mean(const Tensor& tensor, const Reduction& reduction) {
+  require(is_float(tensor.element), "a mean of integers is not read");
+  require(reduction.count > 0, "it takes the mean of no values");
+  return sum_over_divisor(tensor, reduction, reduction.count);
+}
+
+Tensor read_reduce_sum(Node& node) {
+  return sum_over_divisor(node.input(0), listed_reduction(node), 1);
+}
+
+Tensor read_reduce_mean(Node& node) {
+  return reduced_to_mean(node.input(0), listed_reduction(node));
+}
+
+Tensor read_global_average_pool(Node& node) {
+  const Tensor& tensor = node.input(0);
+  require(tensor.rank() >= 2, "the shape {} has no channels", shape_text(tensor.shape));
+  return reduced_to_mean(tensor,
+                         reduction_over(tensor.shape, progression(tensor.rank() - 2, 2), true));
+}
+
+// Exporters multiply the lengths of axes with it.
+Tensor read_reduce_prod(Node& node) {
+  const Tensor& tensor = node.constant(0);
+  const Reduction reduction = listed_reduction(node);
+  Matrix products(element_count(reduction.shape), 1);
+  for (Index row = 0; row < products.size(); ++row) {
+    double product = 1;
+    for (Index i = 0; i < reduction.count; ++i) {
+      product *= tensor.values()[reduction.sources[row * reduction.count + i]];
+    }
+    require(is_float(tensor.element) || std::abs(product) < 0x1p31, "its product is too large");
+    products(row) = product;
+  }
+  return Tensor::constant(reduction.shape, tensor.element, std::move(products),
+                          is_float(tensor.element));
+}
+
+Tensor read_cumulative_sum(Node& node) {
+  const Tensor& tensor = node.input(0);
+  const Shape axes = node.constant_integers(1);
+  require(axes.size() == 1, "it takes one axis, but has {}", axes.size());
+  const Index axis = checked_axis(axes[0], tensor.rank());
+  const Index skipped = node.integer("exclusive").value_or(0) != 0 ? 1 : 0;
+  const bool reverse = node.integer("reverse").value_or(0) != 0;
+  const Index length = tensor.shape[axis];
+  const Index stride = strides_of(tensor.shape)[axis];
+  SparseRows map;
+  map.reserve(tensor.size() * (length + 1) / 2);
+  for (Index row = 0; row < tensor.size(); ++row) {
+    const Index position = row / stride % length;
+    for (Index back = skipped; back <= (reverse ? length - 1 - position : position); ++back) {
+      map.add(row + (reverse ? back : -back) * stride, 1);
+    }
+    map.end_row();
+  }
+  return mapped({std::move(map), tensor.size()}, tensor, tensor.shape);
+}
+
+Tensor read_batch_normalization(Node& node) {
+  const Tensor& tensor = node.input(0);
+  node.ignore("momentum");
+  require(node.integer("training_mode").value_or(0) == 0,
+          "it is in training mode, so it is not affine: export the model in evaluation mode");
+  require(tensor.rank() >= 1, "a scalar has no channels");
+  // With 'spatial' 0, each element of a sample may have statistics of its own.
+  const bool per_element = node.integer("spatial").value_or(1) == 0 && node.input(1).rank() > 1;
+  const Shape stored = per_element ? Shape(tensor.shape.begin() + 1, tensor.shape.end())
+                                   : Shape{tensor.rank() == 1 ? 1 : tensor.shape[1]};
+  for (size_t i = 1; i <= 4; ++i) {
+    require(node.constant(i).shape == stored, "the shapes {} and {} do not match",
+            shape_text(tensor.shape), shape_text(node.input(i).shape));
+  }
+  Shape aligned = stored;
+  aligned.resize(tensor.rank() - 1, 1);
+
+  const double epsilon = node.real("epsilon").value_or(1e-5F);
+  Matrix factors(element_count(stored), 1);
+  for (Index i = 0; i < factors.size(); ++i) {
+    const double variance = node.input(4).values()[i] + epsilon;
+    require(variance > 0, "variance {} plus epsilon is not positive", i);
+    factors(i) = node.input(1).values()[i] / std::sqrt(variance);
+  }
+  const Tensor centred = added(tensor, scaled(reshaped(node.input(3), aligned), scalar(-1)));
+  return added(scaled(centred, Tensor::constant(aligned, Element::f64, std::move(factors), true)),
+               reshaped(node.input(2), aligned));
+}
+
+}  // namespace
+
+std::span<const Operator> statistics_operators() {
+  static constexpr Operator kTable[] = {
+      {"ReduceSum", Role::affine, 2, read_reduce_sum},
+      {"ReduceMean", Role::affine, 2, read_reduce_mean},
+      {"ReduceProd", Role::affine, 2, read_reduce_prod},
+      {"CumSum", Role::affine, 2, read_cumulative_sum},
+      {"GlobalAveragePool", Role::affine, 1, read_global_average_pool},
+      {"BatchNormalization", Role::affine, 5, read_batch_normalization}};
+  return kTable;
+}
+
+}  // namespace kinkbound::io
