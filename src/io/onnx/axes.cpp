@@ -1,6 +1,7 @@
 #include "io/onnx/axes.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/require.hpp"
 

@@ -22,11 +22,11 @@ struct NarrowFormat {
   enum class Kind : std::uint8_t {
     unsigned_integer,
     signed_integer,
-    finite,            ///< every code is a number
-    ones_are_nan,      ///< the largest magnitude is NaN
+    finite,        ///< every code is a number
+    ones_are_nan,  ///< the largest magnitude is NaN
     minus_zero_is_nan,
-    ieee,              ///< the largest exponent is for infinity and NaN
-    power_of_two,      ///< an exponent alone
+    ieee,          ///< the largest exponent is for infinity and NaN
+    power_of_two,  ///< an exponent alone
   };
   Index data_type;
   int bits;

@@ -137,13 +137,14 @@ Tensor read_cast_like(Node& node) {
 }  // namespace
 
 std::span<const Operator> constant_operators() {
-  static constexpr Operator kTable[] = {{"Constant", Role::affine, 0, read_constant},
-                                        {"Cast", Role::relabel, 1, read_cast, true},
-{"CastLike", Role::relabel, 2, read_cast_like, true},
-{"Shape", Role::relabel, 1, read_shape, true},
-{"Size", Role::relabel, 1, read_size, true},
-{"ConstantOfShape", Role::affine, 1, read_constant_of_shape},
-{"Range", Role::affine, 3, read_range}};
+  static constexpr Operator kTable[] = {
+      {"Constant", Role::affine, 0, read_constant},
+      {"Cast", Role::relabel, 1, read_cast, true},
+      {"CastLike", Role::relabel, 2, read_cast_like, true},
+      {"Shape", Role::relabel, 1, read_shape, true},
+      {"Size", Role::relabel, 1, read_size, true},
+      {"ConstantOfShape", Role::affine, 1, read_constant_of_shape},
+      {"Range", Role::affine, 3, read_range}};
   return kTable;
 }
 

@@ -1,5 +1,7 @@
 // Einstein summation over one tensor, or over two of which one is constant.
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "base/require.hpp"
 #include "io/onnx/operators.hpp"

@@ -58,7 +58,8 @@ Tensor rescaled_weights(Node& node, Element element, const Convert& convert) {
       node.has_input(2) ? node.input(2).values() : std::span<const double>();
   Matrix values(tensor.size(), 1);
   for (Index i = 0; i < tensor.size(); ++i) {
-    values(i) = convert(tensor.values()[i], scales[places[i]], zeros.empty() ? 0 : zeros[places[i]]);
+    values(i) =
+        convert(tensor.values()[i], scales[places[i]], zeros.empty() ? 0 : zeros[places[i]]);
   }
   return Tensor::constant(tensor.shape, element, std::move(values),
                           tensor.offset.rounded() || node.input(1).offset.rounded());

@@ -1,6 +1,8 @@
 // Operators that drop, repeat or pad elements.
 #include <algorithm>
 #include <limits>
+#include <numeric>
+#include <utility>
 
 #include "base/require.hpp"
 #include "io/onnx/axes.hpp"
@@ -41,21 +43,104 @@ Tensor read_slice(Node& node) {
   return picked(tensor, picks);
 }
 
+Shape split_lengths(Node& node, Index length) {
+  const auto parts = static_cast<Index>(node.output_count());
+  require(std::cmp_less_equal(parts, kAnyInputs), "it has {} outputs, over the limit of {}", parts,
+          kAnyInputs);
+  const std::optional<Index> counted = node.integer("num_outputs");
+  require(counted.value_or(parts) == parts, "its 'num_outputs' is not its number of outputs");
+  Shape lengths = input_or_attribute(node, 1, "split").value_or(Shape());
+  if (lengths.empty()) {
+    lengths.assign(parts, (length + parts - 1) / parts);
+    if (counted) {
+      lengths.back() = length - (parts - 1) * lengths[0];
+    }
+  }
+  const auto fits = [&](Index part) { return 0 <= part && part <= length; };
+  require(std::ssize(lengths) == parts && std::ranges::all_of(lengths, fits) &&
+              std::reduce(lengths.begin(), lengths.end()) == length,
+          "it cannot split an axis of length {} into these {} parts", length, parts);
+  return lengths;
+}
+
+Tensor read_split(Node& node) {
+  const Tensor& tensor = node.input(0);
+  const Index axis = checked_axis(node.integer("axis").value_or(0), tensor.rank());
+  const Shape lengths = split_lengths(node, tensor.shape[axis]);
+  const auto part = lengths.begin() + static_cast<Index>(node.output_index());
+  const Shape strides = strides_of(tensor.shape);
+  Shape shape = tensor.shape;
+  shape[axis] = *part;
+  return strided(tensor, shape, strides, std::reduce(lengths.begin(), part) * strides[axis]);
+}
+
+Index checked_position(Index position, Index length) {
+  require(-length <= position && position < length, "index {} is outside an axis of length {}",
+          position, length);
+  return position < 0 ? position + length : position;
+}
+
 Tensor read_gather(Node& node) {
   const Tensor& tensor = node.input(0);
   const Index axis = checked_axis(node.integer("axis").value_or(0), tensor.rank());
-  const Index length = tensor.shape[axis];
   Picks picks = whole_axes(tensor.shape);
   picks[axis] = node.constant_integers(1);
   for (Index& position : picks[axis]) {
-    require(-length <= position && position < length, "index {} is outside an axis of length {}",
-            position, length);
-    position += position < 0 ? length : 0;
+    position = checked_position(position, tensor.shape[axis]);
   }
   Shape shape = tensor.shape;
   const Shape& inserted = node.input(1).shape;
   shape.insert(shape.erase(shape.begin() + axis), inserted.begin(), inserted.end());
   return reshaped(picked(tensor, picks), shape);
+}
+
+Tensor read_gather_elements(Node& node) {
+  const Tensor& tensor = node.input(0);
+  const Index axis = checked_axis(node.integer("axis").value_or(0), tensor.rank());
+  const Shape positions = node.constant_integers(1);
+  const Shape& shape = node.input(1).shape;
+  bool fits = shape.size() == tensor.shape.size();
+  for (Index i = 0; fits && i < tensor.rank(); ++i) {
+    fits = i == axis || shape[i] <= tensor.shape[i];
+  }
+  require(fits, "the shapes {} and {} do not match", shape_text(tensor.shape), shape_text(shape));
+  Shape strides = strides_of(tensor.shape);
+  const Index stride = std::exchange(strides[axis], 0);
+  std::vector<Index> sources = strided_indices(shape, strides);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    sources[i] += checked_position(positions[i], tensor.shape[axis]) * stride;
+  }
+  return mapped(LinearMap::selection(sources, tensor.size()), tensor, shape);
+}
+
+// The last axis of the indices holds positions along the first axes that follow the shared ones.
+Tensor read_gather_nd(Node& node) {
+  const Tensor& tensor = node.input(0);
+  const Shape positions = node.constant_integers(1);
+  const Index shared = node.integer("batch_dims").value_or(0);
+  Shape shape = node.input(1).shape;
+  require(0 <= shared && shared < std::ssize(shape) && shape.back() >= 1 &&
+              shared + shape.back() <= tensor.rank() &&
+              std::equal(shape.begin(), shape.begin() + shared, tensor.shape.begin()),
+          "the shapes {} and {} do not match, with 'batch_dims' {}", shape_text(tensor.shape),
+          shape_text(shape), shared);
+  const Index depth = shape.back();
+  shape.pop_back();
+  const Index per_batch = element_count(std::span(shape).subspan(shared));
+  const std::span<const Index> lengths = tensor.shape;
+  Shape slices(element_count(shape));
+  for (Index i = 0; i < std::ssize(slices); ++i) {
+    slices[i] = i / per_batch;
+    for (Index k = 0; k < depth; ++k) {
+      const Index length = lengths[shared + k];
+      slices[i] = slices[i] * length + checked_position(positions[i * depth + k], length);
+    }
+  }
+  const auto rest = lengths.subspan(shared + depth);
+  shape.insert(shape.end(), rest.begin(), rest.end());
+  const Tensor rows =
+      reshaped(tensor, {element_count(lengths.first(shared + depth)), element_count(rest)});
+  return reshaped(picked(rows, {slices, progression(rows.shape[1])}), shape);
 }
 
 Tensor read_expand(Node& node) {
@@ -167,13 +252,12 @@ Tensor read_depth_to_space(Node& node) {
   const Tensor& tensor = node.input(0);
   const Shape& old = tensor.shape;
   const Index channels = old[1] / (side * side);
-  return reshaped(
-      channels_outermost
-          ? permuted(reshaped(tensor, {old[0], channels, side, side, old[2], old[3]}),
-                     {0, 1, 4, 2, 5, 3})
-          : permuted(reshaped(tensor, {old[0], side, side, channels, old[2], old[3]}),
-                     {0, 3, 4, 1, 5, 2}),
-      {old[0], channels, old[2] * side, old[3] * side});
+  return reshaped(channels_outermost
+                      ? permuted(reshaped(tensor, {old[0], channels, side, side, old[2], old[3]}),
+                                 {0, 1, 4, 2, 5, 3})
+                      : permuted(reshaped(tensor, {old[0], side, side, channels, old[2], old[3]}),
+                                 {0, 3, 4, 1, 5, 2}),
+                  {old[0], channels, old[2] * side, old[3] * side});
 }
 
 Tensor read_space_to_depth(Node& node) {
@@ -191,7 +275,10 @@ Tensor read_space_to_depth(Node& node) {
 
 std::span<const Operator> selection_operators() {
   static constexpr Operator kTable[] = {{"Slice", Role::affine, 5, read_slice},
+                                        {"Split", Role::affine, 2, read_split},
                                         {"Gather", Role::affine, 2, read_gather},
+                                        {"GatherElements", Role::affine, 2, read_gather_elements},
+                                        {"GatherND", Role::affine, 2, read_gather_nd},
                                         {"Expand", Role::affine, 2, read_expand},
                                         {"Tile", Role::affine, 2, read_tile},
                                         {"Pad", Role::affine, 4, read_pad},

@@ -127,7 +127,8 @@ Tensor read_cumulative_sum(Node& node) {
 Tensor read_batch_normalization(Node& node) {
   const Tensor& tensor = node.input(0);
   node.ignore("momentum");
-  require(node.integer("training_mode").value_or(0) == 0,
+  // Before opset 14, further outputs are the only sign of training.
+  require(node.integer("training_mode").value_or(0) == 0 && node.output_count() == 1,
           "it is in training mode, so it is not affine: export the model in evaluation mode");
   require(tensor.rank() >= 1, "a scalar has no channels");
   // With 'spatial' 0, each element of a sample may have statistics of its own.

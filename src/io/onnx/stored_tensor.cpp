@@ -97,7 +97,8 @@ Matrix listed_values(const Field& field, Index count) {
 // Each entry of the list is one packed byte, or one element if a byte cannot be shared evenly.
 Matrix listed_narrow_values(const onnx::TensorProto& proto, const StoredType& type, Index count) {
   if (8 % type.narrow->bits == 0) {
-    return decoded_column(type, std::string(proto.int32_data().begin(), proto.int32_data().end()), count);
+    return decoded_column(type, std::string(proto.int32_data().begin(), proto.int32_data().end()),
+                          count);
   }
   Matrix values = listed_values(proto.int32_data(), count);
   for (double& value : std::span(values.data(), count)) {
