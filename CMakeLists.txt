@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(kinkbound VERSION 0.1.0 LANGUAGES CXX)
 
 option(KINKBOUND_TESTS "Build the tests" OFF)
+option(KINKBOUND_FUZZ "Build the libFuzzer targets, and only the modules that they call" OFF)
 option(KINKBOUND_STATIC "Link the command statically, where the archives exist" ON)
 set(KINKBOUND_SANITIZE "" CACHE STRING "Sanitizers, as given to -fsanitize=")
 set(KINKBOUND_LAST_MODULE "" CACHE STRING "Leave the modules after this one out of the library")
@@ -12,6 +13,9 @@ include(cmake/Dependencies.cmake)
 
 # A module is a folder under src/, and may include only the modules before it.
 set(KINKBOUND_MODULES base model proof certify law fit io study report)
+if(KINKBOUND_FUZZ)
+  list(FILTER KINKBOUND_MODULES INCLUDE REGEX "^(base|model|proof|io)$")
+endif()
 
 add_library(kinkbound_core STATIC)
 foreach(module IN LISTS KINKBOUND_MODULES)
@@ -34,6 +38,10 @@ add_executable(kinkbound_cli ${cli_sources})
 set_target_properties(kinkbound_cli PROPERTIES OUTPUT_NAME kinkbound)
 target_link_libraries(kinkbound_cli PRIVATE kinkbound_core CLI11::CLI11)
 link_statically_if_possible(kinkbound_cli)
+
+if(KINKBOUND_FUZZ)
+  add_subdirectory(tests/fuzz)
+endif()
 
 if(KINKBOUND_TESTS)
   enable_testing()

@@ -15,3 +15,5 @@ foreach(folder IN LISTS folders)
   target_link_libraries(${folder}_tests PRIVATE kinkbound_core GTest::gmock GTest::gtest_main)
   add_test(NAME ${folder} COMMAND ${folder}_tests)
 endforeach()
+
+target_sources(fuzz_tests PRIVATE fuzz/targets.cpp fuzz/libfuzzer.cpp)

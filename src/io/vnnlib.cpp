@@ -1,4 +1,6 @@
 // The input box of a VNN-LIB file, which is written in SMT-LIB's S-expressions.
+#include "io/vnnlib.hpp"
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -221,6 +223,8 @@ Domain parse_vnnlib(std::string_view text) {
 }
 
 }  // namespace
+
+Domain io::vnnlib_box(std::string_view text) { return parse_vnnlib(text); }
 
 Domain read_vnnlib(const std::filesystem::path& path) { return parse_file(path, parse_vnnlib); }
 

@@ -1,0 +1,5 @@
+add_executable(fuzzer libfuzzer.cpp targets.cpp)
+target_include_directories(fuzzer PRIVATE ..)
+target_compile_definitions(fuzzer PRIVATE TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
+target_link_libraries(fuzzer PRIVATE kinkbound_core)
+target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)

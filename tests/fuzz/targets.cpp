@@ -1,0 +1,140 @@
+#include "fuzz/targets.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "io/file.hpp"
+#include "io/gzip.hpp"
+#include "io/mat/mat.hpp"
+#include "io/nnet.hpp"
+#include "io/npy.hpp"
+#include "io/read_model.hpp"
+#include "io/safetensors.hpp"
+#include "io/table/table.hpp"
+#include "io/vnnlib.hpp"
+#include "kinkbound/certify.hpp"
+#include "proof/certificate.hpp"
+
+namespace kinkbound::fuzz {
+namespace {
+
+using Holds = io::TableRequest::Holds;
+
+template <typename Action>
+bool accepts(const Action& action) {
+  try {
+    action();
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+ReadOptions with_layers(const char* first, const char* second) {
+  ReadOptions options;
+  options.layers = {first, second};
+  return options;
+}
+
+bool model(std::string_view bytes, const ReadOptions& options = {}) {
+  return accepts([&] { io::model_from_bytes(bytes, TEST_DATA "/forms/fuzzed", options); });
+}
+
+bool model_or_block(std::string_view bytes, const char* first, const char* second) {
+  return model(bytes) || model(bytes, with_layers(first, second));
+}
+
+bool safetensors(std::string_view bytes) {
+  return io::is_safetensors(bytes) && model_or_block(bytes, "0", "2");
+}
+
+bool gzip(std::string_view bytes) { return io::is_gzip(bytes) && model(bytes); }
+
+bool mat(std::string_view bytes) { return io::is_mat(bytes) && model_or_block(bytes, "1", "2"); }
+
+bool nnet(std::string_view bytes) {
+  ReadOptions scaled;
+  scaled.nnet_scaling = true;
+  return io::is_nnet(bytes) && (model(bytes, scaled) || model_or_block(bytes, "2", "3"));
+}
+
+bool onnx(std::string_view bytes) { return bytes.starts_with('\x08') && model(bytes); }
+
+bool vnnlib(std::string_view bytes) {
+  return accepts([&] { io::vnnlib_box(bytes); });
+}
+
+bool table(std::string_view bytes) {
+  bool accepted = false;
+  for (const io::TableRequest& request : {io::TableRequest{.holds = Holds::points},
+                                          {.holds = Holds::inputs},
+                                          {.holds = Holds::labels, .rows = 3},
+                                          {.holds = Holds::both},
+                                          {.holds = Holds::both, .label = {"0", "y"}}}) {
+    accepted |= accepts([&] { io::parse_table(bytes, request); });
+  }
+  return accepted;
+}
+
+bool npy(std::string_view bytes) { return io::is_npy(bytes) && table(bytes); }
+
+std::map<std::uint32_t, Network> certified_networks() {
+  std::map<std::uint32_t, Network> networks;
+  for (const char* file : {TEST_DATA "/certificates/three_inputs.safetensors",
+                           TEST_DATA "/certificates/twelve_inputs.safetensors"}) {
+    Network network = read_model(file).network;
+    for (const char* name : {"relu", "leaky_relu:0.1", "hardtanh", "tanh", "gelu"}) {
+      network.activations = {Activation::named(name)};
+      networks.emplace(proof::fingerprint(network), network);
+    }
+  }
+  return networks;
+}
+
+bool certificate(std::string_view bytes) {
+  static const std::map<std::uint32_t, Network> networks = certified_networks();
+  // With a fresh checksum, a mutation reaches the tree.
+  std::string sealed(bytes.substr(0, bytes.size() - std::min(bytes.size(), sizeof(std::uint32_t))));
+  proof::seal(sealed);
+  try {
+    return accepts([&] {
+      const auto named = networks.find(proof::CertificateReader(sealed).header().fingerprint);
+      RunControl run;
+      run.threads = 1;
+      verify((named == networks.end() ? networks.begin() : named)->second, sealed, run);
+    });
+  } catch (const CertificateRejected&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+std::vector<std::filesystem::path> Target::seeds() const {
+  const std::filesystem::path regressions = std::filesystem::path(TEST_DATA) / "fuzz" / name;
+  std::vector<std::filesystem::path> paths;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(TEST_DATA)) {
+    const auto fits = [&](std::string_view end) { return entry.path().string().ends_with(end); };
+    if (entry.is_regular_file() &&
+        (entry.path().parent_path() == regressions || std::ranges::any_of(endings, fits))) {
+      paths.push_back(entry.path());
+    }
+  }
+  std::sort(paths.begin(), paths.end());
+  return paths;
+}
+
+const std::vector<Target>& targets() {
+  static const std::vector<Target> all{{"certificate", {".cert"}, certificate},
+                                       {"gzip", {".gz"}, gzip},
+                                       {"mat", {".mat"}, mat},
+                                       {"nnet", {".nnet"}, nnet},
+                                       {"npy", {".npy"}, npy},
+                                       {"onnx", {".onnx"}, onnx},
+                                       {"safetensors", {".safetensors"}, safetensors},
+                                       {"table", {".csv", ".tsv", "savetxt.txt"}, table},
+                                       {"vnnlib", {".vnnlib"}, vnnlib}};
+  return all;
+}
+
+}  // namespace kinkbound::fuzz
