@@ -135,7 +135,8 @@ TEST(MatFiles, DoublesStoredInSmallTypesAreReadInBothByteOrders) {
                 w.array(6, {2, 1}, "", w.element(1, w.integers({-1, 6}, 1))) + w.element(14, ""));
     const std::string object =
         w.element(14, w.element(6, w.integers({17, 0})) + w.element(1, "note"));
-    EXPECT_EQ(mat_parameters(mat_model(w.file(w.compressed(weights) + object + biases))),
+    const std::string file = w.file(w.compressed(weights).append(object).append(biases));
+    EXPECT_EQ(mat_parameters(mat_model(file)),
               (std::vector<double>{1, 2, -300, 4, -1, 6, 200, 5, 0}));
   }
 }
@@ -143,6 +144,8 @@ TEST(MatFiles, DoublesStoredInSmallTypesAreReadInBothByteOrders) {
 TEST(MatFiles, DamageAndLimitsAreNamed) {
   const MatWriter w;
   EXPECT_THAT(mat_refusal("MATLAB 7.3 MAT-file"), HasSubstr("save -v7"));
+  EXPECT_THAT(mat_refusal(w.file("").replace(124, 2, w.integers({0x200}, 2))),
+              HasSubstr("save -v7"));
   EXPECT_THAT(mat_refusal(mat_sample("scipy_complex")), HasSubstr("complex"));
   EXPECT_THAT(mat_refusal(w.file("")), HasSubstr("no network"));
   EXPECT_THAT(mat_refusal(w.file(w.compressed(w.integers({14, 1 << 30})))), HasSubstr("limit"));

@@ -239,24 +239,24 @@ class Level5Parser {
   size_t arrays_ = 0;
 };
 
-// The header ends in the version and the letters MI, each as a 16-bit number.
-bool has_level5_header(std::string_view bytes) {
-  using namespace std::string_view_literals;
+// The header ends in the version and the letters MI, each as a 16-bit number. Version 1 is level 5,
+// and version 2 is HDF5, whatever the header's text says.
+bool has_mat_version(std::string_view bytes, char version) {
   const std::string_view end = bytes.substr(std::min(bytes.size(), kLevel5HeaderSize - 4), 4);
-  return end == "\0\1IM"sv || end == "\1\0MI"sv;
+  return end == std::string{0, version, 'I', 'M'} || end == std::string{version, 0, 'M', 'I'};
 }
 
 }  // namespace
 
 bool is_mat_level5(std::string_view bytes) {
   return bytes.starts_with("MATLAB ") ||
-         (has_level5_header(bytes) && bytes.substr(0, 4).find('\0') == std::string_view::npos);
+         (has_mat_version(bytes, 1) && bytes.substr(0, 4).find('\0') == std::string_view::npos);
 }
 
 MatFile parse_mat_level5(std::string_view bytes) {
-  require(!bytes.starts_with("MATLAB 7.3"),
+  require(!bytes.starts_with("MATLAB 7.3") && !has_mat_version(bytes, 2),
           "this is a MATLAB file of version 7.3 (HDF5): load it, and write it again with save -v7");
-  require_sound_mat(has_level5_header(bytes), "its header is wrong");
+  require_sound_mat(has_mat_version(bytes, 1), "its header is wrong");
   return Level5Parser(bytes).parse(bytes.substr(kLevel5HeaderSize));
 }
 
