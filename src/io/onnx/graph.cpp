@@ -7,7 +7,9 @@
 
 #include "io/file.hpp"
 #include "io/onnx/assemble.hpp"
+#include "io/onnx/curve.hpp"
 #include "io/onnx/operators.hpp"
+#include "io/onnx/outputs.hpp"
 #include "io/onnx/stored_tensor.hpp"
 #include "kinkbound_onnx.pb.h"
 
@@ -20,18 +22,6 @@ constexpr int kMaxNodes = 100'000;
 template <typename Value>
 using ByName = std::unordered_map<std::string_view, Value>;
 using NodeList = std::vector<const onnx::NodeProto*>;
-
-bool is_standard_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
-
-std::string operator_name(const onnx::NodeProto& node) {
-  return is_standard_domain(node.domain()) ? node.op_type() : node.domain() + "." + node.op_type();
-}
-
-std::string node_text(const onnx::NodeProto& node) {
-  return fmt::format("node {} (operator {})",
-                     in_quotes(node.name().empty() ? node.output(0) : node.name()),
-                     in_quotes(operator_name(node)));
-}
 
 Index standard_opset(const onnx::ModelProto& model) {
   Index version = kOldestOpset;
@@ -97,11 +87,10 @@ Tensor input_tensor(const onnx::ValueInfoProto& input, Reading& reading) {
   return Tensor::variables(shape, element, kInput);
 }
 
-// The nodes that the outputs depend on, in order. `uses` counts the readers of each tensor.
-NodeList needed_nodes(const onnx::GraphProto& graph, ByName<Index>& uses) {
-  for (const onnx::ValueInfoProto& output : graph.output()) {
-    ++uses[output.name()];
-  }
+// The nodes that the output depends on, in order. `uses` counts the readers of each tensor.
+NodeList needed_nodes(const onnx::GraphProto& graph, const std::string& output,
+                      ByName<Index>& uses) {
+  ++uses[output];
   NodeList nodes;
   const auto is_used = [&](const std::string& name) {
     return !name.empty() && uses.contains(name);
@@ -119,12 +108,21 @@ NodeList needed_nodes(const onnx::GraphProto& graph, ByName<Index>& uses) {
   return nodes;
 }
 
+bool reads_only_the_shape(const onnx::NodeProto& node) {
+  return operator_name(node) == "Shape" || operator_name(node) == "Size";
+}
+
+bool is_elementwise(const Operator& op) {
+  return std::ranges::count(arithmetic_operators(), op.name, &Operator::name) > 0 ||
+         std::ranges::count(activation_operators(), op.name, &Operator::name) > 0;
+}
+
 // The most times that any path from the input meets an activation and then weights. This needs no
 // values, so a deep network is refused as such, whatever other operators it has.
 Index hidden_layer_count(const NodeList& nodes, const std::string& input) {
   static const std::set<std::string_view> other_layers = {"Conv", "ConvTranspose"};
-  static const std::set<std::string_view> other_activations = {"Erf",  "Selu",      "Celu",
-                                                               "Mish", "HardSwish", "Softsign"};
+  static const std::set<std::string_view> other_activations = {
+      "Mish", "HardSwish", "Softsign", "ThresholdedRelu", "Shrink"};
   // Twice the layers passed, plus one after an activation.
   ByName<Index> stages = {{input, 0}};
   Index deepest = 0;
@@ -134,7 +132,7 @@ Index hidden_layer_count(const NodeList& nodes, const std::string& input) {
       const auto found = stages.find(name);
       stage = std::max(stage, found == stages.end() ? -1 : found->second);
     }
-    if (stage < 0 || node->op_type() == "Shape") {
+    if (stage < 0 || reads_only_the_shape(*node)) {
       continue;
     }
     const Operator* known = find_operator(operator_name(*node));
@@ -166,6 +164,20 @@ void require_readable(const NodeList& nodes, const std::string& input) {
   }
 }
 
+// A local function may even have the name of a known operator.
+void require_no_local_functions(const onnx::ModelProto& model) {
+  std::set<std::pair<std::string_view, std::string_view>> functions;
+  for (const auto& function : model.functions()) {
+    functions.emplace(function.domain(), function.name());
+  }
+  for (const onnx::NodeProto& node : model.graph().node()) {
+    if (node.output_size() > 0 && functions.contains({node.domain(), node.op_type()})) {
+      refuse("{} calls a local function: save onnx.inliner.inline_local_functions(model) instead",
+             node_text(node));
+    }
+  }
+}
+
 /// The tensors that some node still has to read. Each is freed after its last use.
 class Dataflow {
  public:
@@ -181,19 +193,21 @@ class Dataflow {
   Model read() && {
     const onnx::ValueInfoProto& input = only_input(graph_, stored_);
     require_single_assignment(graph_, input.name());
-    const NodeList nodes = needed_nodes(graph_, uses_);
+    const MeantOutput meant = meant_output(graph_, reading_.path);
+    const NodeList nodes = needed_nodes(graph_, meant.name, uses_);
     require_readable(nodes, input.name());
-    require(graph_.output_size() == 1, "the graph has {} outputs: export it with one",
-            graph_.output_size());
     const Shape input_shape = (live_[input.name()] = input_tensor(input, reading_)).shape;
     for (const onnx::NodeProto* node : nodes) {
+      settle_inputs(*node);
       try {
         read_node(*node);
       } catch (const InputError& error) {
         refuse("{}: {}", node_text(*node), error.what());
       }
     }
-    Tensor output = take(graph_.output(0).name());
+    Tensor output = take(meant.name);
+    output = settled(output, reading_);
+    output.head.insert(output.head.end(), meant.head.begin(), meant.head.end());
     live_.clear();
     return assemble(std::move(output), std::move(reading_), input_shape);
   }
@@ -207,34 +221,63 @@ class Dataflow {
           in_quotes(name));
       live_[name] = stored_tensor(*stored_[name], reading_.path);
     }
-    return --uses_[name] == 0 ? std::move(live_.extract(name).mapped()) : live_[name];
+    if (--uses_[name] == 0) {
+      return std::move(live_.extract(name).mapped());
+    }
+    start_curve(live_[name]);
+    return live_[name];
+  }
+
+  // Curves pass through operators that keep each element in its place.
+  static bool keeps_curve(const Operator& op) {
+    return is_elementwise(op) || op.role == Role::relabel;
+  }
+
+  // Done first, so that a curve that is no activation is refused in the name of its own node.
+  void settle_inputs(const onnx::NodeProto& proto) {
+    if (keeps_curve(*find_operator(operator_name(proto)))) {
+      return;
+    }
+    for (const std::string& name : proto.input()) {
+      if (const auto found = live_.find(name); found != live_.end()) {
+        settled(found->second, reading_);
+      }
+    }
   }
 
   Tensor operand(const std::string& name, const Operator& op) {
     Tensor tensor = take(name);
-    if (!tensor.head.empty() && op.role != Role::relabel && op.role != Role::head) {
+    if (!tensor.head.empty() && op.role != Role::relabel && op.role != Role::head &&
+        op.name != "Transpose") {
       refuse("it follows {}, which is read only as the last step: more would make 2 hidden layers",
              tensor.head.back());
     }
     if (tensor.is_constant() && !op.takes_infinity) {
       require_finite_values(tensor.values(), "tensor " + in_quotes(name));
     }
-    return tensor;
+    return keeps_curve(op) ? tensor : settled(tensor, reading_);
   }
 
   void read_node(const onnx::NodeProto& proto) {
     const Operator& op = *find_operator(operator_name(proto));
     require(std::cmp_less_equal(proto.input_size(), op.max_inputs),
             "it has {} inputs, but takes at most {}", proto.input_size(), op.max_inputs);
-    std::vector<std::optional<Tensor>> inputs;
-    for (const std::string& name : proto.input()) {
-      inputs.push_back(name.empty() ? std::nullopt : std::optional(operand(name, op)));
+    std::vector<std::optional<Tensor>> inputs(proto.input_size());
+    for (int i = 0; i < proto.input_size(); ++i) {
+      if (!proto.input(i).empty()) {
+        inputs[i] = operand(proto.input(i), op);
+      }
     }
     for (int i = 0; i < proto.output_size(); ++i) {
       if (!proto.output(i).empty() && uses_.contains(proto.output(i))) {
         Node node(proto, inputs, reading_, i);
-        live_[proto.output(i)] = op.read(node);
+        Tensor result = op.read(node);
         node.require_attributes_understood();
+        if (!is_elementwise(op) && !result.is_constant()) {
+          result.curve = node.input(0).curve;
+          result.head = node.input(0).head;
+        }
+        live_[proto.output(i)] = std::move(result);
       }
     }
   }
@@ -257,6 +300,7 @@ std::optional<Model> parse_onnx(std::string_view bytes, const std::filesystem::p
   const Index opset = standard_opset(model);
   require(model.graph().node_size() <= kMaxNodes, "the graph has {} nodes, over the limit of {}",
           model.graph().node_size(), kMaxNodes);
+  require_no_local_functions(model);
   return Dataflow(model.graph(), path, opset).read();
 }
 

@@ -8,6 +8,18 @@
 
 namespace kinkbound::io {
 
+bool is_standard_domain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+std::string operator_name(const onnx::NodeProto& node) {
+  return is_standard_domain(node.domain()) ? node.op_type() : node.domain() + "." + node.op_type();
+}
+
+std::string node_text(const onnx::NodeProto& node) {
+  return fmt::format("node {} (operator {})",
+                     in_quotes(node.name().empty() ? node.output(0) : node.name()),
+                     in_quotes(operator_name(node)));
+}
+
 void Reading::assume(std::string sentence) {
   if (std::ranges::find(assumptions, sentence) == assumptions.end()) {
     assumptions.push_back(std::move(sentence));
@@ -30,6 +42,8 @@ size_t Node::output_index() {
 size_t Node::output_count() const { return proto_.output_size(); }
 
 const std::string& Node::op() const { return proto_.op_type(); }
+
+std::string Node::description() const { return node_text(proto_); }
 
 const Tensor& Node::input(size_t i) const {
   if (i < inputs_.size()) {

@@ -18,6 +18,12 @@ class NodeProto;
 
 namespace kinkbound::io {
 
+bool is_standard_domain(const std::string& domain);
+/// NAME, or DOMAIN.NAME outside the standard domain.
+std::string operator_name(const onnx::NodeProto& node);
+/// "node 'name' (operator 'Relu')". The node has an output.
+std::string node_text(const onnx::NodeProto& node);
+
 /// The units that one activation node makes.
 struct HiddenGroup {
   LinearMap weight;
@@ -45,6 +51,7 @@ class Node {
        size_t output_index = 0);
 
   [[nodiscard]] const std::string& op() const;
+  [[nodiscard]] std::string description() const;
   [[nodiscard]] Reading& reading() const { return reading_; }
 
   /// The operator is read once for each output that is used. One that never asks which is wanted

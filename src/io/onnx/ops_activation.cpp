@@ -1,57 +1,65 @@
 // Operators that make hidden units, and output heads.
-#include <algorithm>
 #include <cmath>
-#include <functional>
 #include <limits>
 
 #include "io/file.hpp"
+#include "io/onnx/curve.hpp"
+#include "io/onnx/fold.hpp"
 #include "io/onnx/operators.hpp"
 
 namespace kinkbound::io {
 namespace {
 
-Tensor activated_constant(const Tensor& tensor, const std::vector<Activation>& activations) {
-  Matrix values(tensor.size(), 1);
-  bool rounded = tensor.offset.rounded();
-  for (Index i = 0; i < tensor.size(); ++i) {
-    const Activation& activation = activations[activations.size() == 1 ? 0 : i];
-    values(i) = activation(tensor.values()[i]);
-    rounded = rounded || (activation != Activation() && activation != Activation::named("abs"));
-  }
-  return Tensor::constant(tensor.shape, tensor.element, std::move(values), rounded);
+Formula fixed(double value) {
+  require(std::isfinite(value), "a constant is NaN, or infinite where it sets a limit");
+  return Formula::constant(value);
 }
 
-Tensor activated(Node& node, const Tensor& tensor, std::vector<Activation> activations) {
-  if (tensor.is_constant()) {
-    return activated_constant(tensor, activations);
-  }
-  require(!tensor.has_hidden_terms(),
-          "it acts on values that have passed an activation already, which makes 2 hidden layers: "
-          "a two-layer network has one");
-  if (std::ranges::adjacent_find(activations, std::not_equal_to()) == activations.end()) {
-    activations.resize(1);
-  }
-  std::vector<HiddenGroup>& groups = node.reading().groups;
-  groups.push_back({tensor.terms.at(kInput), tensor.offset, std::move(activations)});
-  return Tensor::variables(tensor.shape, tensor.element, std::ssize(groups) - 1);
+Tensor applied(const Node& node, const std::function<Formula(const Formula&)>& function) {
+  return nonlinear_step(node, {node.input(0)}, [&](Formulas x) { return function(x[0]); });
 }
 
-Tensor activated(Node& node, const Activation& activation) {
-  return activated(node, node.input(0), {activation});
+Formula by_side(const Formula& x, const Formula& if_positive, const Formula& otherwise) {
+  return chosen(by_sign(x, 0, 1, 1), if_positive, otherwise);
+}
+
+Formula elu_formula(const Formula& x, double alpha) {
+  return by_side(x, x, fixed(alpha) * (gated(Gate::exp, x) - fixed(1)));
 }
 
 Tensor left_out_as_head(const Node& node) {
-  Tensor logits = node.input(0);
+  Tensor logits = settled(node.input(0), node.reading());
   logits.head.push_back(node.op());
   return logits;
 }
 
-Tensor read_plain(Node& node) { return activated(node, Activation::named(node.op())); }
-
-Tensor read_plain_or_head(Node& node) {
+// Whether the node comes after the hidden layer, rather than making it or adding a step to it.
+bool is_head(const Node& node, bool (Formula::*continues)() const) {
   const Tensor& tensor = node.input(0);
-  return tensor.has_hidden_terms() || !tensor.head.empty() ? left_out_as_head(node)
-                                                           : read_plain(node);
+  return tensor.curve ? !all_formulas(tensor, continues)
+                      : tensor.has_hidden_terms() || !tensor.head.empty();
+}
+
+Tensor read_relu(Node& node) {
+  return is_head(node, &Formula::is_piecewise_linear)
+             ? left_out_as_head(node)
+             : applied(node, [](const Formula& x) { return by_side(x, x, fixed(0)); });
+}
+
+template <Gate Kind>
+Tensor read_gate(Node& node) {
+  return applied(node, [](const Formula& x) { return gated(Kind, x); });
+}
+
+template <Gate Kind>
+Tensor read_gate_or_head(Node& node) {
+  return is_head(node, &Formula::is_polynomial) ? left_out_as_head(node) : read_gate<Kind>(node);
+}
+
+Tensor read_exp(Node& node) {
+  return node.input(0).is_constant()
+             ? folded({node.input(0)}, [](Numbers x) { return std::exp(x[0]); }, is_never_exact)
+             : read_gate<Gate::exp>(node);
 }
 
 Tensor read_softmax(Node& node) {
@@ -60,85 +68,136 @@ Tensor read_softmax(Node& node) {
   return left_out_as_head(node);
 }
 
+Tensor read_abs(Node& node) {
+  return applied(node, [](const Formula& x) { return x * by_sign(x, -1, 0, 1); });
+}
+
 Tensor read_leaky_relu(Node& node) {
-  return activated(node, Activation::leaky_relu(node.real("alpha").value_or(0.01F)));
+  const Formula slope = fixed(node.real("alpha").value_or(0.01F));
+  return applied(node, [&](const Formula& x) { return by_side(x, x, slope * x); });
+}
+
+Tensor read_prelu(Node& node) {
+  return nonlinear_step(node, {node.input(0), broadcast(node.constant(1), node.input(0).shape)},
+                        [](Formulas x) { return by_side(x[0], x[0], x[1] * x[0]); });
 }
 
 Tensor read_elu(Node& node) {
-  return activated(node, Activation::elu(node.real("alpha").value_or(1)));
+  const double alpha = node.real("alpha").value_or(1);
+  return applied(node, [&](const Formula& x) { return elu_formula(x, alpha); });
+}
+
+Tensor read_selu(Node& node) {
+  const double alpha = node.real("alpha").value_or(1.67326319217681884765625);
+  const Formula gamma = fixed(node.real("gamma").value_or(1.05070102214813232421875));
+  return applied(node, [&](const Formula& x) { return gamma * elu_formula(x, alpha); });
+}
+
+Tensor read_celu(Node& node) {
+  const double alpha = node.real("alpha").value_or(1);
+  require(alpha > 0 && std::isfinite(alpha), "its alpha is {}, but must be positive", alpha);
+  const Formula inverse = Formula::constant(1 / Rational(alpha));
+  return applied(node,
+                 [&](const Formula& x) { return fixed(alpha) * elu_formula(inverse * x, 1); });
 }
 
 Tensor read_gelu(Node& node) {
   const std::string form = node.text("approximate").value_or("none");
   require(form == "none" || form == "tanh", "the approximation {} is unknown", in_quotes(form));
-  return activated(node, Activation::named(form == "tanh" ? "gelu_tanh" : "gelu"));
+  return form == "tanh" ? read_gate<Gate::gelu_tanh>(node) : read_gate<Gate::gelu>(node);
 }
 
-Tensor read_prelu(Node& node) {
-  const Tensor slopes = broadcast(node.constant(1), node.input(0).shape);
-  if (slopes.offset.rounded()) {
-    node.reading().assume("the slopes of PRelu are computed in float64");
+template <Gate Kind>
+Tensor read_gate_with_bias(Node& node) {
+  Tensor input = node.input(0);
+  if (node.has_input(1)) {
+    input = added(settled(input, node.reading()), node.constant(1));
   }
-  std::vector<Activation> activations;
-  std::ranges::transform(slopes.values(), std::back_inserter(activations), Activation::leaky_relu);
-  return activated(node, node.input(0), std::move(activations));
+  return nonlinear_step(node, {input}, [](Formulas x) { return gated(Kind, x[0]); });
 }
 
-Activation clip_between(double low, double high) {
-  if (low >= high) {
-    return Activation::piecewise_linear({}, {0}, high);
-  }
-  if (low == -HUGE_VAL) {
-    return Activation::piecewise_linear({high}, {1, 0}, high);
-  }
-  if (high == HUGE_VAL) {
-    return Activation::piecewise_linear({low}, {0, 1}, low);
-  }
-  return Activation::piecewise_linear({low, high}, {0, 1, 0}, low);
+Tensor swish(Node& node, double default_alpha) {
+  const Formula alpha = fixed(node.real("alpha").value_or(default_alpha));
+  return applied(node, [&](const Formula& x) { return x * gated(Gate::sigmoid, alpha * x); });
+}
+
+Tensor read_swish(Node& node) { return swish(node, 1); }
+Tensor read_quick_gelu(Node& node) { return swish(node, 1.702F); }
+
+// No standard operator, but tf2onnx has written it.
+Tensor read_erfc(Node& node) {
+  return applied(node, [](const Formula& x) { return fixed(1) - gated(Gate::erf, x); });
 }
 
 // An attribute before opset 11, and an input since.
-double clip_limit(Node& node, size_t input, std::string_view attribute, double none) {
-  const double limit =
-      node.has_input(input) ? node.constant_number(input) : node.real(attribute).value_or(none);
-  if (limit == std::copysign(std::numeric_limits<float>::max(), none)) {
+Tensor clip_limit(Node& node, size_t input, std::string_view attribute, double none) {
+  const Tensor limit = node.has_input(input) ? reshaped(node.constant(input), {})
+                                             : scalar(node.real(attribute).value_or(none));
+  if (limit.values()[0] == std::copysign(std::numeric_limits<float>::max(), none)) {
     node.reading().assume("a Clip at the largest float is taken as no limit");
-    return none;
+    return scalar(none);
   }
   return limit;
 }
 
 Tensor read_clip(Node& node) {
-  const double low = clip_limit(node, 1, "min", -HUGE_VAL);
-  const double high = clip_limit(node, 2, "max", HUGE_VAL);
-  return low == -HUGE_VAL && high == HUGE_VAL ? node.input(0)
-                                              : activated(node, clip_between(low, high));
+  const Tensor low = clip_limit(node, 1, "min", -HUGE_VAL);
+  const Tensor high = clip_limit(node, 2, "max", HUGE_VAL);
+  Tensor result = node.input(0);
+  if (result.is_constant()) {
+    return folded({result, low, high},
+                  [](Numbers x) { return std::min(std::max(x[0], x[1]), x[2]); });
+  }
+  if (low.values()[0] != -HUGE_VAL) {
+    result = nonlinear_step(node, {result, low}, [](Formulas x) { return greater_of(x[0], x[1]); });
+  }
+  if (high.values()[0] != HUGE_VAL) {
+    result = nonlinear_step(node, {result, high}, [](Formulas x) { return lesser_of(x[0], x[1]); });
+  }
+  return result;
 }
 
 // The breakpoints -beta / alpha and (1 - beta) / alpha would be rounded. Alpha times a float32
 // weight is not, so alpha and beta go into the layer.
 Tensor read_hard_sigmoid(Node& node) {
-  const Tensor ramp = added(scaled(node.input(0), scalar(node.real("alpha").value_or(0.2F))),
-                            scalar(node.real("beta").value_or(0.5)));
-  return activated(node, ramp, {clip_between(0, 1)});
+  const Formula alpha = fixed(node.real("alpha").value_or(0.2F));
+  const Formula beta = fixed(node.real("beta").value_or(0.5));
+  return applied(node, [&](const Formula& x) {
+    Formula ramp = alpha * x + beta;
+    if (ramp.is_polynomial()) {
+      ramp.frame = ramp.cells[0].plain;
+    }
+    return lesser_of(greater_of(ramp, fixed(0)), fixed(1));
+  });
 }
 
 }  // namespace
 
 std::span<const Operator> activation_operators() {
-  static constexpr Operator kTable[] = {{"Relu", Role::head, 1, read_plain_or_head},
-                                        {"Tanh", Role::head, 1, read_plain_or_head},
-                                        {"Sigmoid", Role::head, 1, read_plain_or_head},
-                                        {"Softmax", Role::head, 1, read_softmax},
-                                        {"LogSoftmax", Role::head, 1, read_softmax},
-                                        {"Abs", Role::activation, 1, read_plain},
-                                        {"Softplus", Role::activation, 1, read_plain},
-                                        {"LeakyRelu", Role::activation, 1, read_leaky_relu},
-                                        {"PRelu", Role::activation, 2, read_prelu},
-                                        {"Clip", Role::activation, 3, read_clip, true},
-                                        {"HardSigmoid", Role::activation, 1, read_hard_sigmoid},
-                                        {"Gelu", Role::activation, 1, read_gelu},
-                                        {"Elu", Role::activation, 1, read_elu}};
+  static constexpr Operator kTable[] = {
+      {"Relu", Role::head, 1, read_relu},
+      {"Tanh", Role::head, 1, read_gate_or_head<Gate::tanh>},
+      {"Sigmoid", Role::head, 1, read_gate_or_head<Gate::sigmoid>},
+      {"Softmax", Role::head, 1, read_softmax},
+      {"LogSoftmax", Role::head, 1, read_softmax},
+      {"Abs", Role::activation, 1, read_abs},
+      {"LeakyRelu", Role::activation, 1, read_leaky_relu},
+      {"PRelu", Role::activation, 2, read_prelu},
+      {"Clip", Role::activation, 3, read_clip, true},
+      {"HardSigmoid", Role::activation, 1, read_hard_sigmoid},
+      {"Softplus", Role::activation, 1, read_gate<Gate::softplus>},
+      {"Elu", Role::activation, 1, read_elu},
+      {"Selu", Role::activation, 1, read_selu},
+      {"Celu", Role::activation, 1, read_celu},
+      {"Exp", Role::activation, 1, read_exp},
+      {"Erf", Role::activation, 1, read_gate<Gate::erf>},
+      {"Erfc", Role::activation, 1, read_erfc},
+      {"Gelu", Role::activation, 1, read_gelu},
+      {"Swish", Role::activation, 1, read_swish},
+      {"com.microsoft.Gelu", Role::activation, 1, read_gate<Gate::gelu>},
+      {"com.microsoft.BiasGelu", Role::activation, 2, read_gate_with_bias<Gate::gelu>},
+      {"com.microsoft.FastGelu", Role::activation, 2, read_gate_with_bias<Gate::gelu_tanh>},
+      {"com.microsoft.QuickGelu", Role::activation, 1, read_quick_gelu}};
   return kTable;
 }
 

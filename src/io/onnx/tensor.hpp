@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ namespace kinkbound::io {
 using Source = Index;
 constexpr Source kInput = -1;
 
+struct Curve;
+
 /// In row-major order, offset + the sum of terms[source] * source.
 struct Tensor {
   Shape shape;
@@ -23,6 +26,9 @@ struct Tensor {
   std::map<Source, LinearMap> terms;
   /// The operators of an output head that the graph has applied, and this value leaves out.
   std::vector<std::string> head;
+  /// If set, the value is this curve's, and `offset` and `terms` are those of its base. Only
+  /// elementwise operators meet such a tensor: see curve.hpp.
+  std::shared_ptr<const Curve> curve = nullptr;
 
   static Tensor constant(Shape shape, Element element, Matrix values, bool rounded = false);
   static Tensor variables(Shape shape, Element element, Source source);
