@@ -1,10 +1,12 @@
 // Writes a graph that is exactly the network's function, from operators that onnxruntime has in
-// float64 and that our own reader follows with no rounding.
+// float64 and that our own reader follows with no rounding. Only the constants of tanh GELU are
+// rounded, to float64.
 #include <algorithm>
 #include <array>
 #include <climits>
 #include <cmath>
 #include <map>
+#include <numbers>
 #include <vector>
 
 #include "base/require.hpp"
@@ -56,6 +58,17 @@ class GraphWriter {
     return node.output(0);
   }
 
+  std::string with(const char* op, const std::string& input, double number) {
+    return node(op, {input, constant(&number, {})});
+  }
+
+  std::string tanh_gelu(const std::string& input) {
+    const std::string cube = node("Mul", {node("Mul", {input, input}), input});
+    const std::string inner = with("Mul", node("Add", {input, with("Mul", cube, 0.044715)}),
+                                   std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
+    return with("Mul", node("Mul", {input, with("Add", node("Tanh", {inner}), 1)}), 0.5);
+  }
+
   std::string layer(const std::string& input, const Matrix& weight, const Vector& bias) {
     const std::string stored = constant(weight.data(), {weight.rows(), weight.cols()});
     std::string result = node("Gemm", {input, stored, constant(bias)});
@@ -64,9 +77,11 @@ class GraphWriter {
   }
 
   std::string elu(const std::string& input, double alpha) {
-    require(static_cast<float>(alpha) == alpha,
-            "ONNX holds the alpha of ELU as a float32, which {} is not: {}", alpha,
-            kUseSafetensors);
+    if (static_cast<float>(alpha) != alpha) {  // an attribute is a float32
+      const std::string decay = with("Sub", node("Exp", {clip(input, -HUGE_VAL, 0)}), 1);
+      const std::string negative_part = with("Mul", decay, alpha);
+      return node("Add", {node("Relu", {input}), negative_part});
+    }
     std::string result = node("Elu", {input});
     attribute("alpha", onnx::AttributeProto::FLOAT).set_f(static_cast<float>(alpha));
     return result;
@@ -141,13 +156,19 @@ std::string one_operator(GraphWriter& graph, const Network& network,
   if (activation.kind() == Activation::Kind::elu) {
     return graph.elu(input, activation.parameter());
   }
+  if (activation.kind() == Activation::Kind::silu) {
+    return graph.node("Mul", {input, graph.node("Sigmoid", {input})});
+  }
+  if (activation.kind() == Activation::Kind::gelu_tanh) {
+    return graph.tanh_gelu(input);
+  }
   static const std::map<std::string, const char*> operators = {
       {"abs", "Abs"}, {"tanh", "Tanh"}, {"sigmoid", "Sigmoid"}, {"softplus", "Softplus"}};
   if (const auto found = operators.find(activation.name()); found != operators.end()) {
     return graph.node(found->second, {input});
   }
   require(activation.is_piecewise_linear(),
-          "the activation {} has no float64 operator in ONNX opset 18: {}", activation.name(),
+          "the activation {} needs Erf, which onnxruntime lacks in float64: {}", activation.name(),
           kUseSafetensors);
   return "";
 }

@@ -12,15 +12,12 @@ INPUTS, WIDTH = 3, 4
 ROWS = np.random.default_rng(0).normal(size=(40, INPUTS)).astype(np.float32) * 3
 SLOPES = [0.25, -0.5, 1, 0]
 ROOT_TWO = math.sqrt(2)
+GELU_SCALE = math.sqrt(2 / math.pi)
 DOMAINS = {"ms": "com.microsoft", "ml": "ai.onnx.ml"}
 
 
 def binary(op, swapped=False):
-    return lambda self, other: other_first(self, op, other) if swapped else self(op, other)
-
-
-def other_first(value, op, other):
-    return value.graph.node(op, other, value)
+    return lambda self, other: self.graph.node(op, other, self) if swapped else self(op, other)
 
 
 class Value:
@@ -105,7 +102,7 @@ def assert_agrees(report, expected):
     np.testing.assert_allclose(report["outputs"], expected, atol=4e-6 * np.abs(expected).max())
 
 
-def tanh_gelu(z, cube, scale=math.sqrt(2 / math.pi), cubic=0.044715):
+def tanh_gelu(z, cube, scale=GELU_SCALE, cubic=0.044715):
     return 0.5 * z * (1 + (scale * (z + cubic * cube))("Tanh"))
 
 

@@ -58,6 +58,21 @@ TEST_F(Exporters, OtherNetworksAreRefusedWithTheCause) {
               HasSubstr("--activation"));
 }
 
+TEST_F(Exporters, SavedSpellingsReadBackWithTheSameWeights) {
+  for (const char* name : {"silu", "gelu_tanh", "elu:0.1"}) {
+    Network network = read_model(sample("keras_style.onnx")).network;
+    network.activations = {Activation::named(name)};
+    save_model(network, folder / "saved.onnx");
+    const Network read = read_model(folder / "saved.onnx").network;
+    ASSERT_EQ(read.width(), network.width()) << name;
+    EXPECT_TRUE(read.activations == network.activations && read.skip.size() == 0) << name;
+    EXPECT_TRUE(read.hidden_weight == network.hidden_weight) << name;
+    EXPECT_TRUE(read.hidden_bias == network.hidden_bias) << name;
+    EXPECT_TRUE(read.output_weight == network.output_weight) << name;
+    EXPECT_TRUE(read.output_bias == network.output_bias) << name;
+  }
+}
+
 TEST_F(Exporters, EveryTruncationIsRefused) {
   for (const char* name : {"torch_legacy_relu.onnx", "st_fc.safetensors"}) {
     const std::string whole = bytes_of(sample(name));
@@ -71,7 +86,8 @@ TEST_F(Exporters, EveryTruncationIsRefused) {
 TEST_F(Exporters, DamagedFilesAreReadOrRefused) {
   Random random(1);
   int refused = 0;
-  for (const char* name : {"torch_legacy_crelu.onnx", "skl_regressor.onnx", "st_fc.safetensors"}) {
+  for (const char* name : {"torch_legacy_crelu.onnx", "skl_classifier_binary.onnx",
+ "torch_legacy_gelu_opset17.onnx", "st_fc.safetensors"}) {
     const std::string whole = bytes_of(sample(name));
     for (int trial = 0; trial < 400; ++trial) {
       std::string damaged = whole;
