@@ -87,7 +87,7 @@ TEST_F(Exporters, DamagedFilesAreReadOrRefused) {
   Random random(1);
   int refused = 0;
   for (const char* name : {"torch_legacy_crelu.onnx", "skl_classifier_binary.onnx",
- "torch_legacy_gelu_opset17.onnx", "st_fc.safetensors"}) {
+                           "torch_legacy_gelu_opset17.onnx", "st_fc.safetensors"}) {
     const std::string whole = bytes_of(sample(name));
     for (int trial = 0; trial < 400; ++trial) {
       std::string damaged = whole;

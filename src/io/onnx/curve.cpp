@@ -150,8 +150,12 @@ class CurveUnits {
     }
     for (FormulaUnit& unit : units_) {
       if (!unit.activation) {  // such as a PRelu slope of 1
-        unit = {Activation::leaky_relu(1),      Polynomial::line(0, 1), unit.rest[1],
-                Polynomial::line(unit.rest[0]), false,                  {}};
+        unit = {Activation::leaky_relu(1),
+                Polynomial::line(0, 1),
+                unit.rest[1],
+                Polynomial::line(unit.rest[0]),
+                false,
+                {}};
       }
       if (!unit.assumption.empty()) {
         reading.assume(unit.assumption);

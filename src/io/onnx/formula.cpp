@@ -15,6 +15,9 @@ constexpr size_t kMaxCoefficientBits = 16'384;
 Form plain_form(Polynomial plain) { return {std::move(plain), {}, Gate::none, {}}; }
 
 Form without_idle_gate(Form form) {
+  if (form.gate == Gate::exp && form.argument.degree() < 0) {
+    return plain_form(form.plain + form.factor);
+  }
   return form.factor.degree() < 0 ? plain_form(std::move(form.plain)) : form;
 }
 
@@ -186,7 +189,7 @@ Formula gated(Gate gate, const Formula& argument) {
     if (inner.gate != Gate::none) {
       refuse_second_activation();
     }
-    return Form{{}, Polynomial::line(1), gate, inner.plain};
+    return without_idle_gate({{}, Polynomial::line(1), gate, inner.plain});
   });
 }
 

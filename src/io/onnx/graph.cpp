@@ -121,8 +121,8 @@ bool is_elementwise(const Operator& op) {
 // values, so a deep network is refused as such, whatever other operators it has.
 Index hidden_layer_count(const NodeList& nodes, const std::string& input) {
   static const std::set<std::string_view> other_layers = {"Conv", "ConvTranspose"};
-  static const std::set<std::string_view> other_activations = {
-      "Mish", "HardSwish", "Softsign", "ThresholdedRelu", "Shrink"};
+  static const std::set<std::string_view> other_activations = {"Mish", "HardSwish", "Softsign",
+                                                               "ThresholdedRelu", "Shrink"};
   // Twice the layers passed, plus one after an activation.
   ByName<Index> stages = {{input, 0}};
   Index deepest = 0;
@@ -215,10 +215,9 @@ class Dataflow {
  private:
   Tensor take(const std::string& name) {
     if (!live_.contains(name)) {
-      require(
-          stored_.contains(name),
-          "the tensor {} is neither a dense initializer nor the output of an earlier node",
-          in_quotes(name));
+      require(stored_.contains(name),
+              "the tensor {} is neither a dense initializer nor the output of an earlier node",
+              in_quotes(name));
       live_[name] = stored_tensor(*stored_[name], reading_.path);
     }
     if (--uses_[name] == 0) {

@@ -58,7 +58,8 @@ Tensor read_gate_or_head(Node& node) {
 
 Tensor read_exp(Node& node) {
   return node.input(0).is_constant()
-             ? folded({node.input(0)}, [](Numbers x) { return std::exp(x[0]); }, is_never_exact)
+             ? folded(
+                   {node.input(0)}, [](Numbers x) { return std::exp(x[0]); }, is_never_exact)
              : read_gate<Gate::exp>(node);
 }
 

@@ -106,8 +106,8 @@ Tensor scaler_list(Node& node, const char* name) {
   require(!list.empty(), "the attribute '{}' is missing", name);
   require_finite_values(list, name);
   const Shape& shape = node.input(0).shape;
-  require(list.size() == 1 || (std::ssize(list) == (shape.empty() ? 1 : shape.back()) &&
-                               shape.size() <= 2),
+  require(list.size() == 1 ||
+              (std::ssize(list) == (shape.empty() ? 1 : shape.back()) && shape.size() <= 2),
           "its '{}' does not fit the shape {}", name, shape_text(shape));
   Matrix values(list.size(), 1);
   std::ranges::copy(list, values.data());
@@ -221,6 +221,12 @@ Tensor read_not(Node& node) {
   return as_truth(comparison<0, 1, 0>(node, node.input(0), scalar(0)));
 }
 
+// The network is a function of real numbers.
+Tensor read_is_nan(Node& node) {
+  const Tensor& tensor = node.input(0);
+  return Tensor::constant(tensor.shape, Element::u8, Matrix::Zero(tensor.size(), 1));
+}
+
 Tensor read_where(Node& node) {
   const std::vector<Tensor> operands = first_inputs(node, 3);
   if (all_constant(operands)) {
@@ -263,6 +269,7 @@ std::span<const Operator> arithmetic_operators() {
       {"GreaterOrEqual", Role::activation, 2, read_comparison<0, 1, 1>},
       {"Greater", Role::activation, 2, read_comparison<0, 0, 1>},
       {"Sign", Role::activation, 1, read_sign},
+      {"IsNaN", Role::affine, 1, read_is_nan},
       {"Not", Role::affine, 1, read_not},
       {"And", Role::affine, 2, read_mul},
       {"Or", Role::affine, 2, read_extreme<1>},

@@ -114,11 +114,13 @@ MeantOutput meant_output(const onnx::GraphProto& graph, const std::filesystem::p
       }
     }
   }
-  // Logits beside their own Sigmoid.
+  // A Sigmoid is a head if labels are made of it, or if its logits are an output too.
+  const bool has_labels = std::ranges::any_of(
+      graph.output(), [&](const auto& output) { return walk.decision(output.name()) != nullptr; });
   for (MeantOutput& source : sources) {
     const onnx::NodeProto* sigmoid = walk.maker(source.name, {"Sigmoid"});
     if (sigmoid != nullptr &&
-        std::ranges::count(sources, sigmoid->input(0), &MeantOutput::name) > 0) {
+        (has_labels || std::ranges::count(sources, sigmoid->input(0), &MeantOutput::name) > 0)) {
       source.name = sigmoid->input(0);
       source.head.insert(source.head.begin(), "Sigmoid");
     }
