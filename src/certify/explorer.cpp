@@ -15,6 +15,9 @@ using proof::Split;
 constexpr size_t kDeepestRecursion = 1000;
 /// Below this many entries in the factors, solving afresh is cheaper than storing a warm start.
 constexpr Index kLeastEntriesToKeepWarm = 4000;
+/// A warm start of this many entries is shared until splits have touched one ridge in so many.
+constexpr Index kBulkyStart = 4096;
+constexpr Index kRidgesPerSplit = 256;
 constexpr double kTightest = 1e-13;
 
 /// About how many steps of the relaxation take as long as one attempt at a proof.
@@ -258,14 +261,23 @@ void Explorer::give_up() {
   expansion_->stalled = std::max(expansion_->stalled, std::min(cursor_.bound(), open_->bound));
 }
 
+bool Explorer::worth_own_start(size_t level) const {
+  const Matrix& rows = *cursor_.task().factors.a;
+  const Index splits = cursor_.region().depth() - open_->start_depth;
+  return !on_cone() && rows.size() >= kLeastEntriesToKeepWarm &&
+         (points_[level].q.size() < kBulkyStart || splits >= rows.rows() / kRidgesPerSplit);
+}
+
 void Explorer::leave_open(size_t level) {
   const double bound = std::min(cursor_.bound(), open_->bound);
   if (bound > target()) {
-    const proof::Factors& factors = cursor_.task().factors;
-    const bool large = !on_cone() && factors.a->size() >= kLeastEntriesToKeepWarm;
-    expansion_->open.push_back(
-        {bound, cursor_.node(), open_->task,
-         large ? std::make_shared<const LowRank>(points_[level]) : open_->warm_start, large});
+    OpenNode open{bound, cursor_.node(), open_->task, open_->warm_start, false, open_->start_depth};
+    if (worth_own_start(level)) {
+      open.warm_start = std::make_shared<const LowRank>(points_[level]);
+      open.owns_start = true;
+      open.start_depth = static_cast<std::int32_t>(cursor_.region().depth());
+    }
+    expansion_->open.push_back(std::move(open));
   }
 }
 

@@ -20,6 +20,8 @@ struct OpenNode {
   const proof::Task* task;
   std::shared_ptr<const LowRank> warm_start;
   bool owns_start = false;
+  /// Of the region that the warm start was solved for.
+  std::int32_t start_depth = 0;
 
   bool operator<(const OpenNode& other) const { return bound < other.bound; }
 };
@@ -78,6 +80,7 @@ class Explorer {
   int fix_implied_sides();
   [[nodiscard]] std::optional<proof::Split> choose_split() const;
   void give_up();
+  [[nodiscard]] bool worth_own_start(size_t level) const;
   void leave_open(size_t level);
   [[nodiscard]] double target() const { return std::max(settled_, incumbent_.target()); }
   [[nodiscard]] double threshold() const { return std::max(threshold_, target()); }

@@ -46,35 +46,35 @@ Vector row_norms_above(const Matrix& matrix, bool summed) {
   return norms;
 }
 
-void measure(Factors& factors, const Vector& a_norms, const Region& root) {
+void measure(Factors& factors, const Region& root) {
   const RidgeForm& form = root.form();
   if (form.sparse_rows && factors.a.get() == &form.rows) {
     factors.sparse_a = &*form.sparse_rows;
   }
-  factors.strengths =
-      a_norms.cwiseProduct(row_norms_above(*factors.b, factors.summed)) * (1 + chain_error(2));
-  if (a_norms.size() == 0 && factors.skip.size() == 0) {
+  if (form.size() == 0 && factors.skip.size() == 0) {
     return;
   }
   double mass = (factors.summed ? sum_above : norm_above)(factors.skip.data(), factors.skip.size());
-  for (Index j = 0; j < a_norms.size(); ++j) {
+  for (Index j = 0; j < form.size(); ++j) {
     const Interval& slope = root.ridges()[j].slope;
-    mass += std::max(-slope.low, slope.high) * factors.strengths[j];
+    mass += std::max(-slope.low, slope.high) * factors.strength(j);
   }
-  factors.slack = chain_error(a_norms.size() + 16) * mass + kUnderflow;
+  factors.slack = chain_error(form.size() + 16) * mass + kUnderflow;
 }
 
 }  // namespace
 
 Factors euclidean_factors(const RidgeForm& form, bool shrink) {
-  Factors factors{borrowed(form.rows), borrowed(form.outputs), form.skip, false, {}, 0};
+  Factors factors{borrowed(form.rows), borrowed(form.outputs), form.skip, false, {}, {}};
   if (shrink) {
     shrink_side(factors.a, factors.skip);
     factors.skip.transposeInPlace();
     shrink_side(factors.b, factors.skip);
     factors.skip.transposeInPlace();
   }
-  measure(factors, row_norms_above(*factors.a, false), Region(form));
+  factors.a_norms = std::make_shared<const Vector>(row_norms_above(*factors.a, false));
+  factors.b_norms = row_norms_above(*factors.b, false);
+  measure(factors, Region(form));
   return factors;
 }
 
@@ -83,7 +83,7 @@ std::vector<Factors> summed_factors(const RidgeForm& form, Norm norm) {
   const Matrix& along = by_row ? form.rows : form.outputs;
   const Matrix& across = by_row ? form.outputs : form.rows;
   const Matrix skip = by_row ? form.skip : Matrix(form.skip.transpose());
-  const Vector a_norms = row_norms_above(along, true);
+  const auto a_norms = std::make_shared<const Vector>(row_norms_above(along, true));
   const Region root(form);
   std::vector<Factors> all;
   for (Index i = 0; i < across.cols(); ++i) {
@@ -91,9 +91,9 @@ std::vector<Factors> summed_factors(const RidgeForm& form, Norm norm) {
                    std::make_shared<const Matrix>(across.col(i)),
                    skip.size() > 0 ? Matrix(skip.row(i)) : Matrix(),
                    true,
-                   {},
-                   0});
-    measure(all.back(), a_norms, root);
+                   a_norms,
+                   {}});
+    measure(all.back(), root);
   }
   return all;
 }

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "model/ridge_form.hpp"
+#include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
 
@@ -15,8 +16,9 @@ struct Factors {
   Matrix skip;
   /// If set, b_size is 1 and the norm is the sum of sizes. Otherwise it is the 2-norm.
   bool summed = false;
-  /// At least |a_j| |b_j|, in that norm.
-  Vector strengths;
+  /// At least |a_j|, in that norm; summed factors share them. For the 2-norm, also |b_j|.
+  std::shared_ptr<const Vector> a_norms;
+  Vector b_norms;
   /// Bounds what all rounding, in the form and in a computed Jacobian, does to the norm.
   double slack = 0;
   /// Points into the form if `a` is its rows and they are sparse.
@@ -24,6 +26,10 @@ struct Factors {
 
   [[nodiscard]] Index a_size() const { return a->cols(); }
   [[nodiscard]] Index b_size() const { return b->cols(); }
+  /// At least |a_j| |b_j|.
+  [[nodiscard]] double strength(Index j) const {
+    return (*a_norms)[j] * (summed ? sum_above(&(*b)(j, 0), 1) : b_norms[j]) * (1 + chain_error(2));
+  }
 };
 
 /// For the 2-norm. With `shrink`, a side that has far more dimensions than there are ridges is

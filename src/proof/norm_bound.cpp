@@ -102,7 +102,7 @@ double NormBound::by_triangle_inequality() {
   middle_jacobian();
   double sum = (factors.summed ? sum_above : norm_above)(jacobian_.data(), jacobian_.size());
   for (Index j = 0; j < factors.a->rows(); ++j) {
-    sum += region_.ridges()[j].half_range() * factors.strengths[j];
+    sum += region_.ridges()[j].half_range() * factors.strength(j);
   }
   return sum * (1 + caution_ * chain_error(factors.a->rows() + jacobian_.size())) +
          caution_ * factors.slack;
