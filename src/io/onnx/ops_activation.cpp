@@ -132,8 +132,8 @@ Tensor read_erfc(Node& node) {
 
 // An attribute before opset 11, and an input since.
 Tensor clip_limit(Node& node, size_t input, std::string_view attribute, double none) {
-  const Tensor limit = node.has_input(input) ? reshaped(node.constant(input), {})
-                                             : scalar(node.real(attribute).value_or(none));
+  Tensor limit = node.has_input(input) ? reshaped(node.constant(input), {})
+                                       : scalar(node.real(attribute).value_or(none));
   if (limit.values()[0] == std::copysign(std::numeric_limits<float>::max(), none)) {
     node.reading().assume("a Clip at the largest float is taken as no limit");
     return scalar(none);

@@ -127,7 +127,7 @@ Tensor read_pow(Node& node) {
   }
   return nonlinear_step(node, {node.input(0), node.constant(1)}, [](Formulas x) {
     const Rational power = x[1].cells[0].plain[0];
-    if (power != 1 && power != 2 && power != 3) {
+    if (power.get_den() != 1 || std::abs(power.get_d() - 2) > 1) {
       refuse_unknown_function();
     }
     Formula product = x[0];
@@ -198,8 +198,8 @@ template <int Less, int Equal, int Greater>
 Tensor comparison(const Node& node, const Tensor& left, const Tensor& right) {
   if (all_constant({left, right})) {
     return folded({left, right}, [](Numbers x) -> double {
-      const int unless_equal = x[0] < x[1] ? Less : Greater;
-      return x[0] == x[1] ? Equal : unless_equal;
+      constexpr int kResults[] = {Less, Equal, Greater};
+      return kResults[(x[0] >= x[1] ? 1 : 0) + (x[0] > x[1] ? 1 : 0)];
     });
   }
   return nonlinear_step(node, {left, right},

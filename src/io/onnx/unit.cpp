@@ -68,8 +68,7 @@ FormulaUnit piecewise_linear_unit(const Formula& formula) {
     return {{}, {}, 0, formula.cells[0].plain, false, {}};
   }
   const Polynomial bare = Polynomial::line(0, 1);
-  const FormulaUnit framed =
-      kinked_unit(formula, formula.frame.degree() == 1 ? formula.frame : bare);
+  FormulaUnit framed = kinked_unit(formula, formula.frame.degree() == 1 ? formula.frame : bare);
   if (framed.rounded) {
     if (FormulaUnit other = kinked_unit(formula, bare); !other.rounded) {
       return other;
