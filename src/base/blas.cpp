@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
+#include <cstring>
 #include <limits>
 
 #include "base/parallel.hpp"
@@ -15,6 +17,45 @@ namespace {
 // BLAS runs about this many times faster than the plain loops for which thread costs are set.
 constexpr double kBlasSpeed = 32;
 constexpr Index kSmallCholesky = 32;
+
+// OpenBLAS reads its settings from the environment, in a constructor of priority 101. They are set
+// just before and restored just after, so that no other library or child process sees them.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wprio-ctor-dtor"
+#endif
+constexpr const char* kThreadsVariable = "OPENBLAS_NUM_THREADS";
+constexpr const char* kKernelsVariable = "OPENBLAS_CORETYPE";
+char* users_threads = nullptr;
+bool kernels_chosen = false;
+
+[[gnu::constructor(100)]] void set_up_openblas() {
+  const char* threads = std::getenv(kThreadsVariable);
+  users_threads = threads != nullptr ? strdup(threads) : nullptr;
+  // It would start spinning threads of its own.
+  setenv(kThreadsVariable, "1", 1);
+#ifdef __x86_64__
+  // Version 0.3.21 picks kernels by the processor's name, and leaves AVX-512 unused on newer ones.
+  __builtin_cpu_init();
+  const bool wide = __builtin_cpu_supports("avx512vl") != 0 &&
+                    __builtin_cpu_supports("avx512dq") != 0 &&
+                    __builtin_cpu_supports("avx512bw") != 0;
+  kernels_chosen = wide && std::getenv(kKernelsVariable) == nullptr &&
+                   setenv(kKernelsVariable, "SkylakeX", 0) == 0;
+#endif
+}
+
+[[gnu::constructor(102)]] void restore_environment() {
+  if (users_threads != nullptr) {
+    setenv(kThreadsVariable, users_threads, 1);
+  } else {
+    unsetenv(kThreadsVariable);
+  }
+  if (kernels_chosen) {
+    unsetenv(kKernelsVariable);
+  }
+}
+#pragma GCC diagnostic pop
 
 void keep_blas_on_one_thread() {
   [[maybe_unused]] static const bool done = (openblas_set_num_threads(1), true);

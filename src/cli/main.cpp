@@ -1,4 +1,3 @@
-#include <cstdlib>
 #include <new>
 
 #include "cli/parser.hpp"
@@ -7,17 +6,6 @@
 
 namespace kinkbound::cli {
 namespace {
-
-// OpenBLAS starts spinning threads in a constructor of priority 101, unless told not to before.
-// The library shares out its products itself.
-#pragma GCC diagnostic push
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wprio-ctor-dtor"
-#endif
-[[gnu::constructor(100)]] void keep_openblas_from_starting_threads() {
-  setenv("OPENBLAS_NUM_THREADS", "1", 1);
-}
-#pragma GCC diagnostic pop
 
 Exit run_program(int argc, const char* const* argv) {
   try {
