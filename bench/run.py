@@ -9,7 +9,17 @@ from pathlib import Path
 
 from process import BenchmarkError
 
-SECTIONS = ("sdp", "large", "width", "mip", "threads", "hard", "convolution", "data_floor")
+SECTIONS = (
+    "sdp",
+    "large",
+    "width",
+    "mip",
+    "threads",
+    "hard",
+    "convolution",
+    "data_floor",
+    "training",
+)
 # These download models, so they run only when named.
 NAMED_ONLY = ("pretrained",)
 

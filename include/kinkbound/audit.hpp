@@ -14,13 +14,11 @@
 
 namespace kinkbound {
 
-enum class AuditTask { regression, classification };
-
 struct AuditOptions {
   /// Default: where the law measures, if the inputs look drawn from one of its laws; else R^d.
   std::optional<Domain> domain{};
   /// Default: told from the labels and the number of outputs.
-  std::optional<AuditTask> task{};
+  std::optional<LearningTask> task{};
   /// The label of each output in turn. For one logit: the negative class, then the positive.
   std::vector<std::string> classes{};
   /// The norm of a classifier's radii. The bracket and the floors are always in the 2-norm.

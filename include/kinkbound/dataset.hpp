@@ -7,6 +7,8 @@
 
 namespace kinkbound {
 
+enum class LearningTask { regression, classification };
+
 /// Labelled points, one a row.
 struct Dataset {
   Matrix inputs;

@@ -53,6 +53,17 @@ std::optional<std::string> Arguments::text(std::string_view name) const {
   return has(name) ? std::optional((*this)[name]) : std::nullopt;
 }
 
+std::vector<std::string> Arguments::list(std::string_view name) const {
+  std::vector<std::string> parts;
+  const std::optional<std::string> whole = text(name);
+  for (size_t start = 0; whole && start <= whole->size();) {
+    const size_t end = std::min(whole->find(',', start), whole->size());
+    parts.push_back(whole->substr(start, end - start));
+    start = end + 1;
+  }
+  return parts;
+}
+
 std::optional<double> Arguments::number(std::string_view name) const {
   if (!has(name)) {
     return std::nullopt;

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace kinkbound::cli {
 
@@ -29,6 +30,8 @@ class Arguments {
   /// The value of an argument that must be there.
   [[nodiscard]] const std::string& operator[](std::string_view name) const;
   [[nodiscard]] std::optional<std::string> text(std::string_view name) const;
+  /// The parts between commas.
+  [[nodiscard]] std::vector<std::string> list(std::string_view name) const;
   /// Finite and not negative.
   [[nodiscard]] std::optional<double> number(std::string_view name) const;
   [[nodiscard]] std::optional<std::int64_t> integer(

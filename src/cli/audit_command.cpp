@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "base/require.hpp"
 #include "base/watch.hpp"
 #include "cli/data_options.hpp"
 #include "cli/shared_options.hpp"
@@ -25,7 +24,7 @@ std::vector<OptionGroup> audit_groups() {
             kThreadsOption}},
           data_options(),
           {"Classes",
-           {{"--task", "TASK", "regression or classification (default: told from the labels)"},
+           {kTaskOption,
             {"--classes", "A,B,...",
              "The label of each output in turn; for one logit, the negative\n"
              "class first (default: sorted)"},
@@ -46,18 +45,8 @@ AuditOptions audit_options_from(const Arguments& arguments) {
     options.domain = question.domain;
   }
   options.norm = question.norm;
-  if (const auto task = arguments.text("--task")) {
-    require(*task == "regression" || *task == "classification",
-            "--task is '{}', but must be regression or classification", *task);
-    options.task = *task == "regression" ? AuditTask::regression : AuditTask::classification;
-  }
-  if (const auto list = arguments.text("--classes")) {
-    for (std::size_t start = 0; start <= list->size();) {
-      const std::size_t end = std::min(list->find(',', start), list->size());
-      options.classes.push_back(list->substr(start, end - start));
-      start = end + 1;
-    }
-  }
+  options.task = task_from(arguments);
+  options.classes = arguments.list("--classes");
   options.noise = arguments.number("--noise");
   options.delta = arguments.number("--delta").value_or(options.delta);
   options.time_limit = arguments.number("--time-limit").value_or(options.time_limit);

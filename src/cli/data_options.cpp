@@ -1,7 +1,6 @@
 #include "cli/data_options.hpp"
 
-#include <algorithm>
-
+#include "base/require.hpp"
 #include "kinkbound/io.hpp"
 
 namespace kinkbound::cli {
@@ -16,17 +15,21 @@ OptionGroup data_options() {
 
 Dataset dataset_from(const Arguments& arguments, std::string_view name) {
   DataOptions options;
-  if (const auto list = arguments.text("--label")) {
-    for (size_t start = 0; start <= list->size();) {
-      const size_t end = std::min(list->find(',', start), list->size());
-      options.label.push_back(list->substr(start, end - start));
-      start = end + 1;
-    }
-  }
+  options.label = arguments.list("--label");
   if (const auto path = arguments.text("--labels")) {
     options.labels = *path;
   }
   return read_dataset(arguments[name], options);
+}
+
+std::optional<LearningTask> task_from(const Arguments& arguments) {
+  const auto task = arguments.text("--task");
+  if (!task) {
+    return std::nullopt;
+  }
+  require(*task == "regression" || *task == "classification",
+          "--task is '{}', but must be regression or classification", *task);
+  return *task == "regression" ? LearningTask::regression : LearningTask::classification;
 }
 
 }  // namespace kinkbound::cli

@@ -12,4 +12,8 @@ inline constexpr Option kDataArgument{"DATA", "", "A table of inputs and labels"
 OptionGroup data_options();
 Dataset dataset_from(const Arguments& arguments, std::string_view name = "DATA");
 
+inline constexpr Option kTaskOption{"--task", "TASK",
+                                    "regression or classification (default: told from the labels)"};
+std::optional<LearningTask> task_from(const Arguments& arguments);
+
 }  // namespace kinkbound::cli

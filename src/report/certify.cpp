@@ -112,8 +112,8 @@ std::string certify_text(std::string_view file, const Model& model, const Certif
   return text + assumption_lines(model);
 }
 
-std::string certify_json(std::string_view file, const Model& model, const CertifyOptions& options,
-                         const CertifyResult& result) {
+Json certify_fields(std::string_view file, const Model& model, const CertifyOptions& options,
+                    const CertifyResult& result) {
   Json fields = {{"status", status_words(result.status).name}};
   fields.update(bracket_fields(file, model, options.question, result.bracket));
   if (result.kinks) {
@@ -128,7 +128,12 @@ std::string certify_json(std::string_view file, const Model& model, const Certif
   }
   fields["nodes"] = result.nodes;
   fields["seconds"] = result.seconds;
-  return json_text(fields);
+  return fields;
+}
+
+std::string certify_json(std::string_view file, const Model& model, const CertifyOptions& options,
+                         const CertifyResult& result) {
+  return json_text(certify_fields(file, model, options, result));
 }
 
 std::string verify_text(std::string_view file, const Model& model, const VerifyResult& result) {

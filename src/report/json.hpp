@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "kinkbound/certify.hpp"
 #include "kinkbound/io.hpp"
 #include "kinkbound/question.hpp"
 
@@ -23,5 +24,9 @@ Json model_fields(std::string_view file, const Model& model);
 
 /// The fields `domain`, `norm`, and where they apply `metric`, `output` and `margin`.
 Json question_fields(const Question& question);
+
+/// All that `certify` reports.
+Json certify_fields(std::string_view file, const Model& model, const CertifyOptions& options,
+                    const CertifyResult& result);
 
 }  // namespace kinkbound::report

@@ -160,7 +160,7 @@ Targets class_targets(const Dataset& data, Index outputs, const AuditOptions& op
 
 Targets read_targets(const Dataset& data, const Matrix& outputs, const AuditOptions& options,
                      std::vector<std::string>& assumptions) {
-  if (options.task ? *options.task == AuditTask::classification
+  if (options.task ? *options.task == LearningTask::classification
                    : !options.classes.empty() || looks_like_classes(data, outputs)) {
     return class_targets(data, outputs.cols(), options, assumptions);
   }
@@ -176,15 +176,6 @@ Targets read_targets(const Dataset& data, const Matrix& outputs, const AuditOpti
     assumptions.emplace_back("regression, though the labels take only two values (--task)");
   }
   return {data.labels};
-}
-
-double mean_square_error(const Matrix& outputs, const Matrix& targets) {
-  return (outputs - targets).squaredNorm() / static_cast<double>(targets.size());
-}
-
-double mean_variance(const Matrix& targets) {
-  const Matrix means = targets.colwise().mean();
-  return (targets.rowwise() - means.row(0)).squaredNorm() / static_cast<double>(targets.size());
 }
 
 }  // namespace kinkbound::auditing

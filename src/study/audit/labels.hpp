@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kinkbound/audit.hpp"
+#include "model/errors.hpp"
 
 namespace kinkbound::auditing {
 
@@ -16,9 +17,5 @@ struct Targets {
 /// Decides the task, and adds to `assumptions` what the user did not state. Throws InputError.
 Targets read_targets(const Dataset& data, const Matrix& outputs, const AuditOptions& options,
                      std::vector<std::string>& assumptions);
-
-/// Means over rows and columns.
-double mean_square_error(const Matrix& outputs, const Matrix& targets);
-double mean_variance(const Matrix& targets);
 
 }  // namespace kinkbound::auditing

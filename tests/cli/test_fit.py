@@ -1,0 +1,69 @@
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+
+QUICK = ("--steps", 300, "--time-limit", 0)
+
+
+@pytest.fixture
+def table(tmp_path):
+    random = np.random.default_rng(0)
+    rows = np.c_[random.normal(size=(40, 6)), random.choice([-1, 1], 40)]
+    np.savetxt(tmp_path / "noise.csv", rows, delimiter=",")
+    return tmp_path / "noise.csv"
+
+
+def test_the_saved_network_has_the_reported_error_and_bracket(kinkbound, table, tmp_path):
+    out = tmp_path / "flat.onnx"
+    report = kinkbound.report("fit", table, "--width", 16, "--mse", 0.3, "-o", out, *QUICK)
+    rows = np.loadtxt(table, delimiter=",")
+    session = onnxruntime.InferenceSession(out)
+    (outputs,) = session.run(None, {session.get_inputs()[0].name: rows[:, :-1]})
+    error = np.mean((outputs[:, 0] - rows[:, -1]) ** 2)
+    assert report["target_met"] and error <= 0.3
+    assert report["mse"] == pytest.approx(error)
+    assert kinkbound.report("certify", out, "--quick")["upper"] == pytest.approx(report["upper"])
+
+
+def test_a_constant_to_stay_under_is_proved(kinkbound, table, tmp_path):
+    out = tmp_path / "flat.safetensors"
+    text = kinkbound.run("fit", table, "--width", 8, "--lipschitz", 0.5, "-o", out, *QUICK).stdout
+    assert "L <= 0.5 is met" in text
+    kinkbound.run("certify", out, "--at-most", 0.5)
+
+
+def test_a_missed_target_says_so_and_keeps_the_network(kinkbound, table, tmp_path):
+    out = tmp_path / "best.safetensors"
+    done = kinkbound.run("fit", table, "--width", 1, "--mse", 0.01, "-o", out, *QUICK, code=3)
+    assert "NOT met" in done.stdout
+    assert kinkbound.report("certify", out)["network"]["width"] == 1
+
+
+def catches_interrupt(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    caught = next(line for line in status.splitlines() if line.startswith("SigCgt"))
+    return int(caught.split()[1], 16) >> (signal.SIGINT - 1) & 1
+
+
+def test_ctrl_c_keeps_the_network(kinkbound, table, tmp_path):
+    out = tmp_path / "so_far.safetensors"
+    line = kinkbound.line("fit", table, "--width", 8, "--mse", 0.3, "--steps", 10**12, "-o", out)
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
+        while not catches_interrupt(process):
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+        assert "interrupted" in process.communicate(timeout=60)[0]
+    assert process.returncode == 130
+    assert kinkbound.report("certify", out)["network"]["width"] == 8
+
+
+def test_bad_requests_are_refused_before_training(kinkbound, table, tmp_path):
+    start = ("fit", table, "--width", 8, "--steps", 10**12, "-o")
+    assert "--lipschitz" in kinkbound.refusal(*start, tmp_path / "a.onnx")
+    assert ".onnx" in kinkbound.refusal(*start, tmp_path / "a.txt", "--mse", 0.1)
+    assert "missing" in kinkbound.refusal(*start, tmp_path / "missing/a.onnx", "--mse", 0.1)
