@@ -1,0 +1,160 @@
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "base/arithmetic_mode.hpp"
+#include "base/blas.hpp"
+#include "base/parallel.hpp"
+#include "base/watch.hpp"
+#include "fit/sample_rows.hpp"
+#include "kinkbound/construct.hpp"
+#include "proof/rounding.hpp"
+
+namespace kinkbound {
+namespace caps {
+namespace {
+
+constexpr double kRim = 0.75;
+constexpr double kGain = 4;
+constexpr double kSeparation = 0.125;
+// Admits rows that were normalised in float32, or written with six digits.
+constexpr double kLengthTolerance = 1e-5;
+constexpr double kLargestLabel = 1e100;
+constexpr Index kMostRows = 100'000;
+constexpr Index kTileRows = 512;
+
+/// Returns a bound on the squared length of every row.
+double require_on_sphere(const Dataset& data) {
+  validate(data);
+  require(data.classes.empty(), "the labels are words, but caps need numbers: use -1 and 1");
+  require(data.labels.cols() == 1, "the data has {} label columns, but caps take one: use --label",
+          data.labels.cols());
+  require(data.inputs.cols() >= 2, "caps need at least 2 inputs, but the data has 1");
+  require(data.size() <= kMostRows, "the data has {} rows, over the limit of {} for caps",
+          data.size(), kMostRows);
+  double longest = 0;
+  for (Index row = 0; row < data.size(); ++row) {
+    const double length = proof::norm_above(&data.inputs(row, 0), data.inputs.cols());
+    require(std::abs(length - 1) <= kLengthTolerance,
+            "row {} (from 0) has length {:.6g}, but caps need points on the unit sphere: divide "
+            "each row by its length",
+            row, data.inputs.row(row).stableNorm());
+    require(std::abs(data.labels(row, 0)) <= kLargestLabel,
+            "the label of row {} (from 0) is over the limit of {}: scale the labels down", row,
+            kLargestLabel);
+    longest = std::max(longest, length);
+  }
+  return proof::above(longest * longest);
+}
+
+/// Takes in the computed inner product of each pair of rows, a row with itself included.
+class PairTally {
+ public:
+  PairTally(const Dataset& data, double square)
+      : labels_(data.labels.data()),
+        rims_cross_(data.inputs.cols() >= 3),
+        error_(proof::chain_error(data.inputs.cols()) * square),
+        // A point in two caps makes |x_i + x_j|^2 exceed 9/4.
+        disjoint_(proof::below(proof::below(2 * kRim * kRim - square) - error_)),
+        values_(data.size()) {}
+
+  void add(Index i, Index j, double inner) {
+    const double height = kGain * std::max(inner - kRim, 0.0);
+    values_[i] += labels_[j] * height;
+    if (i == j) {
+      return;
+    }
+    values_[j] += labels_[i] * height;
+    if (std::abs(inner) > std::abs(found_.inner_product)) {
+      found_.inner_product = inner;
+      found_.first = j;
+      found_.second = i;
+    }
+    found_.overlaps += inner > disjoint_ ? 1 : 0;
+    if (rims_cross_ && inner > kSeparation + error_) {
+      const double a = labels_[i];
+      const double b = labels_[j];
+      crossing_ = std::max(crossing_, 7 * (a * a + b * b) + 2 * a * b * (16 * inner - 9));
+    }
+  }
+
+  /// The steepest slope of two caps alone, where their rims cross.
+  [[nodiscard]] double crossing_slope() const { return std::sqrt(crossing_); }
+
+  [[nodiscard]] Separation separation() const {
+    Separation result = found_;
+    const double largest = std::abs(found_.inner_product);
+    if (proof::above(largest + error_) > kSeparation) {
+      result.verdict = proof::below(largest - error_) > kSeparation
+                           ? Separation::Verdict::fails
+                           : Separation::Verdict::undecided;
+    }
+    for (Index row = 0; row < std::ssize(values_); ++row) {
+      result.max_error = std::max(result.max_error, std::abs(values_[row] - labels_[row]));
+    }
+    return result;
+  }
+
+ private:
+  const double* labels_;
+  bool rims_cross_;
+  double error_;
+  double disjoint_;
+  std::vector<double> values_;
+  Separation found_;
+  double crossing_ = 0;
+};
+
+void add_tile(const Matrix& points, Index top, Index left, PairTally& tally) {
+  const auto rows_from = [&](Index first) {
+    return View<const double>(points).row_range(first, std::min(first + kTileRows, points.rows()));
+  };
+  const Matrix inner = product(rows_from(top), rows_from(left).t());
+  for (Index i = 0; i < inner.rows(); ++i) {
+    for (Index j = 0; j < inner.cols() && left + j <= top + i; ++j) {
+      tally.add(top + i, left + j, inner(i, j));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace caps
+
+Construction construct_caps(const Dataset& data, const RunControl& run) {
+  require_default_arithmetic();
+  const double square = caps::require_on_sphere(data);
+  const ThreadBudget budget(run.threads);
+  Watch watch(run);
+  caps::PairTally tally(data, square);
+  for (Index top = 0; top < data.size(); top += caps::kTileRows) {
+    watch.report([&] { return fmt::format("separation: {} of {} rows", top, data.size()); });
+    for (Index left = 0; left <= top; left += caps::kTileRows) {
+      if (watch.stopped()) {
+        throw Interrupted();
+      }
+      caps::add_tile(data.inputs, top, left, tally);
+    }
+  }
+
+  Construction built{.kind = Construction::Kind::caps,
+                     .network = sampling::blank_network(data.size(), 0),
+                     .domain = Domain::sphere()};
+  built.network.hidden_weight = data.inputs;
+  double weight = 0;
+  for (Index row = 0; row < data.size(); ++row) {
+    built.network.hidden_bias[row] = -caps::kRim;
+    built.network.output_weight(0, row) = caps::kGain * data.labels(row, 0);
+    weight = std::max(weight, std::abs(built.network.output_weight(0, row)));
+  }
+  const double rim_square = caps::kRim * caps::kRim;
+  const Separation separation = tally.separation();
+  built.coefficient = weight * std::sqrt(1 - rim_square);
+  built.slope = std::max(built.coefficient, tally.crossing_slope());
+  built.separation = separation;
+  if (separation.overlaps == 0) {
+    built.upper = proof::above(weight * proof::above(std::sqrt(proof::above(square - rim_square))));
+  }
+  return built;
+}
+
+}  // namespace kinkbound
