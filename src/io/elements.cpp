@@ -34,6 +34,27 @@ struct BrainFloat {
   explicit operator double() const { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
 };
 
+enum class Specials : std::uint8_t { ieee, nan_at_top, nan_at_minus_zero };
+
+template <unsigned FractionBits, int Bias, Specials Kind>
+struct ByteFloat {
+  std::uint8_t bits;
+  explicit operator double() const {
+    const unsigned magnitude = bits & 0x7fU;
+    const unsigned exponent = magnitude >> FractionBits;
+    const unsigned fraction = magnitude - (exponent << FractionBits);
+    double value = std::ldexp(fraction + (exponent == 0 ? 0 : 1U << FractionBits),
+                              std::max<int>(exponent, 1) - Bias - int{FractionBits});
+    if (Kind == Specials::ieee && exponent == 0x7fU >> FractionBits) {
+      value = fraction == 0 ? HUGE_VAL : std::nan("");
+    }
+    if (Kind == Specials::nan_at_minus_zero ? bits == 0x80U : magnitude == 0x7fU) {
+      value = std::nan("");
+    }
+    return bits == magnitude ? value : -value;
+  }
+};
+
 template <typename Stored>
 void widen(std::string_view bytes, double* out) {
   for (size_t i = 0; i < bytes.size() / sizeof(Stored); ++i) {
@@ -53,8 +74,10 @@ constexpr std::array<Codec, sizeof...(Stored)> kCodecsOf{Codec{sizeof(Stored), w
 
 // In the order of Element.
 constexpr auto kCodecs =
-    kCodecsOf<double, float, Half, BrainFloat, std::int64_t, std::int32_t, std::int16_t,
-              std::int8_t, std::uint64_t, std::uint32_t, std::uint16_t, std::uint8_t>;
+    kCodecsOf<double, float, Half, ByteFloat<3, 7, Specials::nan_at_top>,
+              ByteFloat<2, 15, Specials::ieee>, ByteFloat<3, 8, Specials::nan_at_minus_zero>,
+              ByteFloat<2, 16, Specials::nan_at_minus_zero>, BrainFloat, std::int64_t, std::int32_t,
+              std::int16_t, std::int8_t, std::uint64_t, std::uint32_t, std::uint16_t, std::uint8_t>;
 
 }  // namespace
 

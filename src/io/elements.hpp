@@ -22,7 +22,24 @@ Index element_count(std::span<const Index> shape);
 /// "[7, 5]".
 std::string shape_text(std::span<const Index> shape);
 
-enum class Element : std::uint8_t { f64, f32, f16, bf16, i64, i32, i16, i8, u64, u32, u16, u8 };
+enum class Element : std::uint8_t {
+  f64,
+  f32,
+  f16,
+  f8_e4m3,
+  f8_e5m2,
+  f8_e4m3_fnuz,
+  f8_e5m2_fnuz,
+  bf16,
+  i64,
+  i32,
+  i16,
+  i8,
+  u64,
+  u32,
+  u16,
+  u8
+};
 
 Index byte_size(Element element);
 inline bool is_float(Element element) { return element <= Element::bf16; }

@@ -1,7 +1,10 @@
 #include "io/layer_names.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,8 +15,10 @@ namespace {
 constexpr std::string_view kNameSeparators = "./";
 constexpr std::string_view kDigits = "0123456789";
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kUsualPairs{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 10> kUsualPairs{
     {{"hidden", "output"},
+     {"in", "out"},
+     {"h", "o"},
      {"hidden", "out"},
      {"input", "output"},
      {"fc_in", "fc_out"},
@@ -46,7 +51,64 @@ bool counts_up(std::string_view first, std::string_view second) {
   return std::ranges::equal(left, right, alike) && left < right;
 }
 
+std::optional<NameWord> last_word_of(std::string_view name,
+                                     std::span<const std::string_view> words) {
+  std::string lower(name);
+  for (char& letter : lower) {
+    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  }
+  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyz";
+  std::optional<NameWord> found;
+  std::string_view before;
+  std::string_view after;
+  for (size_t start = lower.find_first_of(kLetters); start != std::string::npos;) {
+    const size_t end = std::min(lower.find_first_not_of(kLetters, start), lower.size());
+    const std::string_view word = std::string_view(lower).substr(start, end - start);
+    if (std::ranges::count(words, word) > 0) {
+      found = {std::string(word), ""};
+      before = name.substr(0, start);
+      after = name.substr(end);
+    }
+    start = lower.find_first_of(kLetters, end);
+  }
+  if (found) {
+    constexpr std::string_view kJoints = "._/- ";
+    before = before.substr(0, before.find_last_not_of(kJoints) + 1);
+    after.remove_prefix(std::min(after.find_first_not_of(kJoints), after.size()));
+    found->label = after.empty() ? std::string(before) : joined_name(before, after);
+  }
+  return found;
+}
+
 }  // namespace
+
+std::string joined_name(std::string_view parent, std::string_view leaf) {
+  return parent.empty() ? std::string(leaf) : fmt::format("{}.{}", parent, leaf);
+}
+
+std::optional<NameWord> weight_word(std::string_view name) {
+  constexpr std::array<std::string_view, 6> kWords{"w",    "weight", "weights",
+                                                   "coef", "coefs",  "kernel"};
+  return last_word_of(name, kWords);
+}
+
+std::optional<NameWord> bias_word(std::string_view name) {
+  constexpr std::array<std::string_view, 5> kWords{"b", "bias", "biases", "intercept",
+                                                   "intercepts"};
+  return last_word_of(name, kWords);
+}
+
+bool is_only_numbered(std::string_view name) {
+  std::string_view leaf = split_name(name).leaf;
+  leaf.remove_prefix(leaf.starts_with("arr_") ? 4 : 0);
+  return !leaf.empty() && leaf.find_first_not_of(kDigits) == std::string_view::npos;
+}
+
+std::string listed(const std::vector<std::string>& items, size_t limit) {
+  const size_t shown = std::min(items.size(), limit);
+  return fmt::format("{}{}", fmt::join(std::span(items).first(shown), ", "),
+                     shown < items.size() ? fmt::format(" and {} more", items.size() - shown) : "");
+}
 
 NameParts split_name(std::string_view name) {
   const size_t last = name.find_last_of(kNameSeparators);

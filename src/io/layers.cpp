@@ -11,47 +11,13 @@
 namespace kinkbound::io {
 namespace {
 
-constexpr size_t kMaxListed = 24;
-constexpr size_t kMaxTensors = 200'000;
-
-std::string listed(const std::vector<std::string>& items, size_t limit = kMaxListed) {
-  const size_t shown = std::min(items.size(), limit);
-  return fmt::format("{}{}", fmt::join(std::span(items).first(shown), ", "),
-                     shown < items.size() ? fmt::format(" and {} more", items.size() - shown) : "");
-}
-
-std::vector<Layer> all_layers(const NamedTensors& file) {
-  std::vector<Layer> layers;
-  for (const auto& [name, tensor] : file.tensors) {
-    const auto [parent, leaf] = split_name(name);
-    const std::string_view kind = leaf.substr(0, leaf.find(':'));  // TensorFlow adds ":0"
-    if ((kind != "weight" && kind != "kernel") || tensor.shape.size() != 2) {
-      continue;
-    }
-    Layer& layer = layers.emplace_back();
-    layer.prefix = parent;
-    layer.weight_name = name;
-    layer.weight_shape = tensor.shape;
-    layer.transposed = kind == "kernel";
-    const auto bias = file.tensors.find(
-        std::string(name).replace(name.size() - leaf.size(), kind.size(), "bias"));
-    if (bias != file.tensors.end()) {
-      layer.bias_name = bias->first;
-      layer.bias_shape = bias->second.shape;
-    }
-  }
-  std::ranges::sort(layers, naturally_before, &Layer::prefix);
-  return layers;
-}
-
 Layer turned(Layer layer) {
-  layer.transposed = !layer.transposed;
+  layer.transposed = !layer.transposed && !layer.is_vector;
   return layer;
 }
 
 bool bias_fits(const Layer& layer) {
-  return layer.bias_name.empty() || layer.bias_shape == Shape{layer.outputs()} ||
-         layer.bias_shape == Shape{1, layer.outputs()};
+  return layer.bias_name.empty() || is_bias_shape(layer.bias_shape, layer.outputs());
 }
 
 bool chains(const Layer& first, const Layer& second) {
@@ -74,47 +40,10 @@ std::string layer_text(const Layer& layer) {
                                                shape_text(layer.bias_shape));
 }
 
-std::string candidate_pairs(const std::vector<Layer>& layers) {
-  std::vector<std::string> named;
-  std::vector<std::string> others;
-  const auto consider = [&](const Layer& first, const Layer& second) {
-    if ((chains(first, second) || chains_turned(first, second)) &&
-        !named_in_order(second.prefix, first.prefix)) {
-      const bool likely = named_in_order(first.prefix, second.prefix);
-      (likely ? named : others).push_back(pair_text(first, second));
-    }
-  };
-  for (size_t i = 1; i < layers.size(); ++i) {
-    consider(layers[i - 1], layers[i]);
-    consider(layers[i], layers[i - 1]);
-  }
-  if (named.empty() && others.empty()) {
-    return "no two neighbouring layers fit together";
-  }
-  return "candidate pairs: " + listed(named.empty() ? others : named);
-}
-
-const Layer& chosen_layer(const std::vector<Layer>& layers, std::string_view prefix) {
-  if (prefix.ends_with('.') || prefix.ends_with('/')) {
-    prefix.remove_suffix(1);
-  }
-  const auto found = std::ranges::find_if(layers, [&](const Layer& layer) {
-    return layer.prefix == prefix || layer.weight_name == prefix;
-  });
-  if (found == layers.end()) {
-    refuse("--layers names {}, but no weight or kernel matrix has that prefix; {}",
-           in_quotes(prefix), candidate_pairs(layers));
-  }
-  return *found;
-}
-
-Layout layout_as_chosen(const std::vector<Layer>& layers, const ReadOptions& options) {
-  const auto& [first, second] = options.layers.value();
-  Layout layout{chosen_layer(layers, first), chosen_layer(layers, second), std::nullopt};
-  require(layout.hidden.weight_name != layout.output.weight_name,
-          "--layers names {} twice: give the hidden layer, then the output layer",
-          in_quotes(first));
-  return layout;
+Layout layout_as_chosen(const NamedTensors& file,
+                        const std::pair<std::string, std::string>& choice) {
+  auto [hidden, output] = chosen_layers(file, choice);
+  return {std::move(hidden), std::move(output), std::nullopt};
 }
 
 [[noreturn]] void refuse_open_order(const Layer& a, const Layer& b) {
@@ -124,18 +53,22 @@ Layout layout_as_chosen(const std::vector<Layer>& layers, const ReadOptions& opt
 
 Layout ordered_pair(const Layer& a, const Layer& b, std::vector<std::string>& assumptions) {
   for (const auto& [first, second] : {std::pair(&a, &b), std::pair(&b, &a)}) {
-    if (!named_in_order(first->prefix, second->prefix)) {
+    if (!named_in_order(first->label, second->label)) {
       continue;
     }
     // Shapes never overrule the names: a wrong shape may well fit the other way round.
-    if (!chains(*first, *second) && chains_turned(*first, *second) && chains(*second, *first)) {
+    if (!first->either_way && !chains(*first, *second) && chains_turned(*first, *second) &&
+        chains(*second, *first)) {
       refuse_open_order(*first, *second);
     }
     return {*first, *second, std::nullopt};
   }
   const bool as_stored = chains(a, b) || chains(b, a);
-  const bool forward = as_stored ? chains(a, b) : chains_turned(a, b);
-  const bool backward = as_stored ? chains(b, a) : chains_turned(b, a);
+  const auto feeds = [&](const Layer& first, const Layer& second) {
+    return chains(first, second) || ((a.either_way || !as_stored) && chains_turned(first, second));
+  };
+  const bool forward = feeds(a, b);
+  const bool backward = feeds(b, a);
   if (forward && backward) {
     refuse_open_order(a, b);
   }
@@ -148,7 +81,20 @@ Layout ordered_pair(const Layer& a, const Layer& b, std::vector<std::string>& as
 
 bool is_skip(const Layer& layer) { return split_name(layer.prefix).leaf == "skip"; }
 
-Layout layout_of_whole_file(std::vector<Layer> layers, std::vector<std::string>& assumptions) {
+[[noreturn]] void refuse_too_few(const NamedTensors& file, size_t layers) {
+  std::vector<std::string> tensors;
+  for (const auto& [name, tensor] : file.tensors) {
+    tensors.push_back(fmt::format("{} {}", in_quotes(name), shape_text(tensor.shape)));
+  }
+  refuse(
+      "the file has {} with a name such as PREFIX.weight or W1, but a two-layer network has two: "
+      "name them with --layers WEIGHT+BIAS,WEIGHT+BIAS, or for a convolution export to ONNX; its "
+      "tensors: {}",
+      layers == 0 ? "no matrix" : "only one matrix", tensors.empty() ? "none" : listed(tensors, 8));
+}
+
+Layout layout_of_whole_file(const NamedTensors& file, std::vector<Layer> layers,
+                            std::vector<std::string>& assumptions) {
   std::erase_if(layers, is_skip);
   if (layers.size() > 2) {
     refuse(
@@ -156,21 +102,52 @@ Layout layout_of_whole_file(std::vector<Layer> layers, std::vector<std::string>&
         "two-layer network has one: pick a block with --layers FIRST,SECOND; {}",
         layers.size(), layers.size() - 1, candidate_pairs(layers));
   }
-  require(layers.size() == 2,
-          "the file has {} named PREFIX.weight or PREFIX.kernel, but a two-layer network has two "
-          "(for a convolution, export to ONNX)",
-          layers.empty() ? "no matrix" : "only one matrix");
+  if (layers.size() < 2) {
+    refuse_too_few(file, layers.size());
+  }
   return ordered_pair(layers[0], layers[1], assumptions);
 }
 
-void orient(Layout& layout, std::vector<std::string>& assumptions) {
+std::string way_text(const Layer& layer) {
+  return layer.transposed ? "inputs x outputs" : "outputs x inputs";
+}
+
+std::string turned_pair_text(const Layout& layout) {
+  return in_quotes(layout.hidden.prefix + ".T," + layout.output.prefix + ".T");
+}
+
+// With names that tell nothing, and shapes that fit both ways, only --layers can decide.
+void settle_open_way(const Layout& layout, bool chosen, std::vector<std::string>& assumptions) {
+  require(
+      chosen,
+      "the weights fit either way round ({}; {}): choose with --layers {} for outputs x inputs, "
+      "as in W @ x, or --layers {} for inputs x outputs, as in x @ W",
+      layer_text(layout.hidden), layer_text(layout.output), pair_text(layout.hidden, layout.output),
+      turned_pair_text(layout));
+  assumptions.push_back(fmt::format("weights are stored as {}: for x @ W, use --layers {}",
+                                    way_text(layout.hidden), turned_pair_text(layout)));
+}
+
+void orient(Layout& layout, bool chosen, std::vector<std::string>& assumptions) {
+  const bool given = layout.hidden.way_given || layout.output.way_given;
   const bool as_stored = chains(layout.hidden, layout.output);
-  const bool other_way = chains_turned(layout.hidden, layout.output);
+  const bool other_way = !given && chains_turned(layout.hidden, layout.output);
   require(as_stored || other_way, "the shapes do not match: {}; {}{}", layer_text(layout.hidden),
           layer_text(layout.output),
           chains(layout.output, layout.hidden) ? "; if the second comes first, use --layers " +
                                                      pair_text(layout.output, layout.hidden)
                                                : "");
+  if (given) {
+    assumptions.push_back(fmt::format(
+        "{} is stored as {}, and {} as {}", in_quotes(layout.hidden.weight_name),
+        way_text(layout.hidden), in_quotes(layout.output.weight_name), way_text(layout.output)));
+    return;
+  }
+  const bool open = layout.hidden.either_way;
+  if (open && as_stored && other_way) {
+    settle_open_way(layout, chosen, assumptions);
+    return;
+  }
   if (!as_stored) {
     layout.hidden = turned(layout.hidden);
     layout.output = turned(layout.output);
@@ -179,12 +156,20 @@ void orient(Layout& layout, std::vector<std::string>& assumptions) {
   // The library's own files need no guess.
   const bool own = layout.hidden.weight_name == "hidden.weight" &&
                    layout.output.weight_name == "output.weight" && as_stored;
-  if (other_way && !own) {
+  if ((other_way || open) && !own) {
     assumptions.push_back(
-        fmt::format("weights are stored as {}, {}",
-                    layout.hidden.transposed ? "inputs x outputs" : "outputs x inputs",
-                    as_stored ? "as is usual for their names" : "going by their shapes"));
+        fmt::format("weights are stored as {}, {}", way_text(layout.hidden),
+                    as_stored && !open ? "as is usual for their names" : "going by their shapes"));
   }
+}
+
+void note_roles(const Layout& layout, std::vector<std::string>& assumptions) {
+  const auto with_bias = [](const Layer& layer) {
+    return in_quotes(layer.weight_name) +
+           (layer.bias_name.empty() ? "" : " with the bias " + in_quotes(layer.bias_name));
+  };
+  assumptions.push_back(fmt::format("the hidden layer is {}, and the output layer is {}",
+                                    with_bias(layout.hidden), with_bias(layout.output)));
 }
 
 std::optional<Layer> skip_beside(const Layout& layout, const std::vector<Layer>& layers) {
@@ -250,15 +235,40 @@ void account_for_rest(const NamedTensors& file, const Layout& layout, bool chose
 
 }  // namespace
 
+std::string candidate_pairs(const std::vector<Layer>& layers) {
+  std::vector<std::string> named;
+  std::vector<std::string> others;
+  const auto consider = [&](const Layer& first, const Layer& second) {
+    if ((chains(first, second) || chains_turned(first, second)) &&
+        !named_in_order(second.label, first.label)) {
+      const bool likely = named_in_order(first.label, second.label);
+      (likely ? named : others).push_back(pair_text(first, second));
+    }
+  };
+  for (size_t i = 1; i < layers.size(); ++i) {
+    consider(layers[i - 1], layers[i]);
+    consider(layers[i], layers[i - 1]);
+  }
+  if (named.empty() && others.empty()) {
+    return "no two neighbouring layers fit together";
+  }
+  return "candidate pairs: " + listed(named.empty() ? others : named);
+}
+
 Layout find_layout(const NamedTensors& file, const ReadOptions& options,
                    std::vector<std::string>& assumptions) {
-  require(file.tensors.size() <= kMaxTensors, "the file has {} tensors, over the limit of {}",
-          file.tensors.size(), kMaxTensors);
-  const std::vector<Layer> layers = all_layers(file);
-  Layout layout = options.layers ? layout_as_chosen(layers, options)
-                                 : layout_of_whole_file(layers, assumptions);
+  require_tensor_count(file.tensors.size());
+  const std::vector<Layer> layers = named_layers(file);
+  Layout layout = options.layers ? layout_as_chosen(file, *options.layers)
+                                 : layout_of_whole_file(file, layers, assumptions);
+  if (!layout.hidden.is_module() || !layout.output.is_module()) {
+    note_roles(layout, assumptions);
+  }
   layout.skip = skip_beside(layout, layers);
-  orient(layout, assumptions);
+  if (layout.skip && layout.hidden.way_given) {
+    layout.skip->transposed = layout.hidden.transposed;
+  }
+  orient(layout, options.layers.has_value(), assumptions);
   if (layout.skip) {
     check_skip(layout, *layout.skip, assumptions);
   }

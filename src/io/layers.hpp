@@ -5,24 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "io/named_tensors.hpp"
+#include "io/named_layers.hpp"
 
 namespace kinkbound::io {
-
-/// A matrix PREFIX.weight or PREFIX.kernel, with its PREFIX.bias if there is one.
-struct Layer {
-  std::string prefix;
-  std::string weight_name;
-  Shape weight_shape;
-  /// Empty if there is no bias.
-  std::string bias_name;
-  Shape bias_shape;
-  /// Stored as inputs x outputs.
-  bool transposed = false;
-
-  [[nodiscard]] Index inputs() const { return weight_shape[transposed ? 0 : 1]; }
-  [[nodiscard]] Index outputs() const { return weight_shape[transposed ? 1 : 0]; }
-};
 
 struct Layout {
   Layer hidden;
@@ -33,5 +18,8 @@ struct Layout {
 /// Looks only at names and shapes, and adds to `assumptions` what these leave open.
 Layout find_layout(const NamedTensors& file, const ReadOptions& options,
                    std::vector<std::string>& assumptions);
+
+/// The neighbouring layers that fit together, as part of a message.
+std::string candidate_pairs(const std::vector<Layer>& layers);
 
 }  // namespace kinkbound::io

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "io/elements.hpp"
 #include "kinkbound/io.hpp"
@@ -15,6 +16,8 @@ struct LazyTensor {
   Shape shape;
   /// Writes all elements in row-major order. Called only for the tensors that the network uses.
   std::function<void(double*)> decode_to;
+  /// How the values come about, as in "is computed ...", if they are not simply stored.
+  std::string origin{};
 };
 
 struct NamedTensors {
@@ -22,6 +25,13 @@ struct NamedTensors {
   /// One activation's name, or one for each unit with semicolons between.
   std::optional<std::string> activation;
 };
+
+/// Refuses a count past the limit.
+void require_tensor_count(size_t count);
+
+/// A tensor of rows x cols finite values. Adds its origin to `assumptions`.
+Matrix decoded_matrix(const NamedTensors& file, const std::string& name, Index rows, Index cols,
+                      std::vector<std::string>& assumptions);
 
 /// Finds the two layers among the tensors, and reads them.
 Model model_from_tensors(const NamedTensors& file, const ReadOptions& options);

@@ -127,7 +127,7 @@ void NpyArray::decode_to(double* out) const {
   }
 }
 
-NpyArray parse_npy(std::string_view bytes) {
+NpyArray parse_npy_header(std::string_view bytes) {
   require(is_npy(bytes) && bytes.size() >= 12, "the npy file is truncated");
   const int version = static_cast<unsigned char>(bytes[6]);
   require(version >= 1 && version <= 3, "version {} of the npy format is not read", version);
@@ -144,6 +144,11 @@ NpyArray parse_npy(std::string_view bytes) {
                  .fortran_order = npy_field(header, "fortran_order").starts_with("True"),
                  .data = bytes.substr(start + length)};
   read_npy_type(type, array);
+  return array;
+}
+
+NpyArray parse_npy(std::string_view bytes) {
+  NpyArray array = parse_npy_header(bytes);
   const Index needed = element_count(array.shape) * array.item_size();
   require(std::ssize(array.data) == needed, "the npy file {}: the shape {} takes {} bytes, not {}",
           std::ssize(array.data) < needed ? "is truncated" : "has data after its array",

@@ -42,5 +42,7 @@ class NpyRows {
 
 inline bool is_npy(std::string_view bytes) { return bytes.starts_with("\x93NUMPY"); }
 NpyArray parse_npy(std::string_view bytes);
+/// Needs only the start of the file. `data` is whatever follows the header.
+NpyArray parse_npy_header(std::string_view bytes);
 
 }  // namespace kinkbound::io

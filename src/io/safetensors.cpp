@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/file.hpp"
+#include "io/parametrizations.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -118,6 +119,7 @@ NamedTensors parse_safetensors(std::string_view bytes) {
     }
   }
   require_exact_cover(std::move(ranges), std::ssize(data));
+  apply_parametrizations(file);
   return file;
 }
 

@@ -86,6 +86,39 @@ TEST_F(Weights, ShapesDoNotOverruleNames) {
               HasSubstr("'0.bias' is [6]"));
 }
 
+TEST_F(Weights, SquareMatricesWithFreeNamesNeedLayers) {
+  const std::vector<Stored> square = {{"W1", {2, 2}}, {"b1", {2}}, {"W2", {2, 2}}, {"b2", {2}}};
+  EXPECT_THAT(message(square), AllOf(HasSubstr("--layers 'W1,W2'"), HasSubstr("'W1.T,W2.T'")));
+  options.layers = {"W1", "W2"};
+  EXPECT_EQ(read(square).network.hidden_weight, (Matrix{{1, 2}, {3, 4}}));
+  options.layers = {"W1.T", "W2"};
+  EXPECT_EQ(read(square).network.hidden_weight, (Matrix{{1, 3}, {2, 4}}));
+  EXPECT_EQ(read(square).network.output_weight, (Matrix{{1, 2}, {3, 4}}));
+}
+
+TEST_F(Weights, AVectorIsOneOutput) {
+  const Network network = read({{"W1", {2, 3}}, {"b1", {3}}, {"w2", {3}}, {"b2", {}, 9}}).network;
+  EXPECT_EQ(network.inputs(), 2);
+  EXPECT_EQ(network.output_weight, (Matrix{{1, 2, 3}}));
+  EXPECT_EQ(network.output_bias[0], 9);
+}
+
+TEST_F(Weights, LayersNameAnyTensorsAndLoseNoBias) {
+  const std::vector<Stored> free = {{"A", {3, 2}}, {"c", {3}, 7}, {"V", {2, 3}}};
+  EXPECT_THAT(message(free), AllOf(HasSubstr("WEIGHT+BIAS"), HasSubstr("'A' [3, 2]")));
+  options.layers = {"A", "V"};
+  EXPECT_THAT(message(free), HasSubstr("'A+c'"));
+  options.layers = {"A+c", "V"};
+  EXPECT_EQ(read(free).network.hidden_bias[2], 9);
+  options.layers = {"A+none", "V+none"};
+  EXPECT_EQ(read(free).network.hidden_bias[2], 0);
+}
+
+TEST_F(Weights, DeeperFilesWithFreeNamesListTheirPairs) {
+  EXPECT_THAT(message({{"W1", {3, 2}}, {"W2", {4, 3}}, {"W3", {1, 4}}}),
+              AllOf(HasSubstr("2 hidden layers"), HasSubstr("'W1,W2', 'W2,W3'")));
+}
+
 TEST_F(Weights, NoTensorIsIgnoredSilently) {
   const std::vector<Stored> prelu = {{"0.weight", {3, 2}}, {"1.weight", {3}}, {"2.weight", {1, 3}}};
   EXPECT_THAT(message(prelu), HasSubstr("tensor '1.weight'"));

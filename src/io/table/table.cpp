@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "io/file.hpp"
+#include "io/gzip.hpp"
+#include "io/npz.hpp"
 #include "kinkbound/io.hpp"
 
 namespace kinkbound {
@@ -11,9 +13,8 @@ namespace {
 
 using Holds = io::TableRequest::Holds;
 
-constexpr std::array<std::pair<std::string_view, const char*>, 6> kOtherTableFormats{
-    {{"PK\x03\x04", "a zip archive, such as an xlsx or npz file"},
-     {"\x1f\x8b", "compressed with gzip"},
+constexpr std::array<std::pair<std::string_view, const char*>, 5> kOtherTableFormats{
+    {{"\x1f\x8b", "a gzip file inside a gzip file"},
      {"\xd0\xcf\x11\xe0", "an xls workbook"},
      {"PAR1\x15", "a Parquet file"},
      {"\x89HDF", "an HDF5 file"},
@@ -26,6 +27,14 @@ Dataset table_in_file(const std::filesystem::path& path, const io::TableRequest&
 }  // namespace
 
 Dataset io::parse_table(std::string_view bytes, const TableRequest& request) {
+  const std::string unpacked = is_gzip(bytes) ? gunzip(bytes) : "";
+  bytes = is_gzip(bytes) ? std::string_view(unpacked) : bytes;
+  if (is_zip(bytes)) {
+    ZipArchive archive(bytes);
+    require(is_npz(archive),
+            "this is a zip archive, such as an xlsx file: save the table as CSV, npy or npz");
+    return npz_table(archive, request);
+  }
   if (is_npy(bytes)) {
     return array_table(parse_npy(bytes), request);
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "io/npy.hpp"
+#include "io/zip.hpp"
 #include "kinkbound/dataset.hpp"
 
 namespace kinkbound::io {
@@ -33,5 +34,6 @@ Dataset parse_table(std::string_view bytes, const TableRequest& request);
 
 Dataset text_table(std::string_view bytes, const TableRequest& request);
 Dataset array_table(const NpyArray& array, const TableRequest& request);
+Dataset npz_table(ZipArchive& archive, const TableRequest& request);
 
 }  // namespace kinkbound::io

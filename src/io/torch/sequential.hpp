@@ -1,0 +1,23 @@
+// A pickled torch.nn.Sequential, whose steps are all in the file.
+#pragma once
+
+#include <vector>
+
+#include "io/torch/checkpoint.hpp"
+
+namespace kinkbound::io {
+
+/// A Sequential, or one inside DataParallel or torch.compile's wrapper.
+bool is_sequential(const Pickle& pickle, const Pickled& module);
+
+/// The modules that it applies, in order, with nested Sequentials opened.
+std::vector<Located> sequential_steps(const Pickle& pickle, const Located& sequential);
+
+/// Refuses hooks and other changes to what a module of a known class computes.
+void require_plain_forward(const Pickle& pickle, const Located& module);
+
+/// The network that the steps compute in eval mode.
+Model model_from_steps(const Pickle& pickle, std::vector<Located> steps,
+                       const NamedTensors& weights, const ReadOptions& options);
+
+}  // namespace kinkbound::io

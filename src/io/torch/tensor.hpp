@@ -1,0 +1,40 @@
+// PyTorch's tensors: strided views of storages that lie outside the pickle.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "io/named_tensors.hpp"
+#include "io/torch/pickle.hpp"
+
+namespace kinkbound::io {
+
+struct Storages {
+  /// The bytes of the storage with this key.
+  std::function<std::string_view(std::string_view)> bytes;
+  bool big_endian = false;
+};
+
+struct StorageId {
+  std::string_view key;
+  /// Such as "FloatStorage".
+  std::string type;
+  /// In the old format a storage may be a part of another, from this element on.
+  Index offset = 0;
+};
+
+bool is_storage(const Pickled& value);
+StorageId storage_id(const Pickled& value);
+Index storage_element_size(const StorageId& storage);
+
+/// Any kind of tensor or Parameter, readable or not.
+bool is_torch_tensor(const Pickled& value);
+
+/// What keeps a tensor from being read, as in "is sparse: ...". Empty for a dense one.
+std::string torch_tensor_fault(const Pickled& value);
+
+/// The result points into `value` and `storages`. A tensor with a fault has no axes.
+LazyTensor torch_tensor(const Pickled& value, const std::string& name, const Storages& storages);
+
+}  // namespace kinkbound::io

@@ -1,0 +1,190 @@
+#include "io/torch/torch_file.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "io/file.hpp"
+#include "io/layer_names.hpp"
+#include "io/layers.hpp"
+#include "io/parametrizations.hpp"
+#include "io/torch/activations.hpp"
+#include "io/torch/sequential.hpp"
+
+namespace kinkbound::io {
+namespace {
+
+// The steps from one layer to the other, if one Sequential applies both.
+std::vector<Located> steps_between(const Pickle& pickle, const Checkpoint& checkpoint,
+                                   const Layout& layout) {
+  for (const Located& module : checkpoint.modules) {
+    if (!is_below(layout.hidden.prefix, module.path) ||
+        !is_below(layout.output.prefix, module.path) || !is_sequential(pickle, *module.value)) {
+      continue;
+    }
+    const std::vector<Located> steps = sequential_steps(pickle, module);
+    const auto first = std::ranges::find(steps, layout.hidden.prefix, &Located::path);
+    const auto last = std::ranges::find(steps, layout.output.prefix, &Located::path);
+    if (first != steps.end() && last != steps.end()) {
+      require(first < last, "the Sequential applies {} before {}: swap them in --layers",
+              in_quotes(last->path), in_quotes(first->path));
+      return {first, last + 1};
+    }
+  }
+  return {};
+}
+
+// Which of a class's modules its forward applies is not in the file, but they can discredit ReLU.
+void check_relu_default(const Pickle& pickle, const Checkpoint& checkpoint,
+                        std::vector<std::string>& assumptions) {
+  std::set<std::string> held;
+  for (const Located& module : checkpoint.modules) {
+    if (python_name(*module.value).starts_with("torch.nn.modules.activation.")) {
+      held.insert(torch_nn_class(*module.value));
+    }
+    if (torch_nn_class(*module.value) == "Linear") {
+      require_plain_forward(pickle, module);
+    }
+  }
+  const bool has_relu = held.erase("ReLU") > 0;
+  std::vector<std::string> others;
+  for (const std::string& type : held) {
+    require(has_relu || type == "Sigmoid" || type.ends_with("Softmax"),
+            "the module holds a {}, but its forward is not in the file: name the hidden layer's "
+            "activation with --activation",
+            in_quotes(type));
+    others.push_back(in_quotes(type));
+  }
+  if (!others.empty()) {
+    assumptions.push_back(fmt::format("the module's {} is not applied", listed(others)));
+  }
+}
+
+Model model_from_modules(const Pickle& pickle, const Checkpoint& checkpoint,
+                         const ReadOptions& options) {
+  const Located& root = checkpoint.model;
+  if (!options.layers && is_sequential(pickle, *root.value)) {
+    return model_from_steps(pickle, sequential_steps(pickle, root), checkpoint.weights, options);
+  }
+  std::vector<std::string> assumptions;
+  const Layout layout = find_layout(checkpoint.weights, options, assumptions);
+  std::vector<Located> steps = steps_between(pickle, checkpoint, layout);
+  if (!steps.empty() && !layout.skip) {
+    Model model = model_from_steps(pickle, std::move(steps), checkpoint.weights, options);
+    model.assumptions.push_back(
+        fmt::format("only the Sequential's steps from {} to {} are read, and nothing around them",
+                    in_quotes(layout.hidden.prefix), in_quotes(layout.output.prefix)));
+    return model;
+  }
+  Model model = model_from_tensors(checkpoint.weights, options);
+  model.assumptions.emplace_back(
+      "the module's forward is not in the file: only its weights are read");
+  if (!options.activation) {
+    check_relu_default(pickle, checkpoint, model.assumptions);
+  }
+  return model;
+}
+
+Model model_from_pickle(const Pickle& pickle, const Storages& storages,
+                        const ReadOptions& options) {
+  Checkpoint checkpoint = find_checkpoint(pickle, storages, options.layers.has_value());
+  require(!checkpoint.weights.tensors.empty(),
+          "the file holds no model's tensors: save it with torch.save(model.state_dict(), path)");
+  apply_parametrizations(checkpoint.weights);
+  Model model = checkpoint.modules.empty() ? model_from_tensors(checkpoint.weights, options)
+                                           : model_from_modules(pickle, checkpoint, options);
+  model.assumptions.insert(model.assumptions.begin(), checkpoint.assumptions.begin(),
+                           checkpoint.assumptions.end());
+  return model;
+}
+
+// All members lie in one folder of any name. Returns that folder, with its slash.
+std::optional<std::string> torch_folder_with(const ZipArchive& archive, std::string_view member) {
+  for (const std::string& name : archive.names()) {
+    const size_t start = name.find('/') + 1;
+    if (std::string_view(name).substr(start) == member) {
+      return name.substr(0, start);
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_torch_export(const ZipArchive& archive) {
+  return torch_folder_with(archive, "archive_format") ||
+         torch_folder_with(archive, "serialized_exported_program.json");
+}
+
+// Each storage is its number of elements, then those elements, little-endian on every machine.
+std::map<std::string_view, std::string_view> old_storages(const Pickle& pickle,
+                                                          std::string_view bytes) {
+  std::map<std::string_view, Index> element_sizes;
+  for (const Pickled& value : pickle.values()) {
+    if (is_storage(value)) {
+      const StorageId storage = storage_id(value);
+      element_sizes.try_emplace(storage.key, storage_element_size(storage));
+    }
+  }
+  const Pickle keys(bytes);
+  std::map<std::string_view, std::string_view> storages;
+  for (const Pickled* key : keys.root().items) {
+    const auto size = element_sizes.find(key->text);
+    require(size != element_sizes.end(), "the file is damaged: no tensor has the storage {}",
+            in_quotes(key->text));
+    std::uint64_t count = 0;
+    const size_t start = bytes.copy(reinterpret_cast<char*>(&count), sizeof count);
+    require(start == sizeof count && count <= (bytes.size() - start) / size->second,
+            "the file is truncated inside its tensors: copy or save it again");
+    storages[key->text] = bytes.substr(start, count * size->second);
+    bytes.remove_prefix(start + count * size->second);
+  }
+  return storages;
+}
+
+}  // namespace
+
+bool is_torch_zip(const ZipArchive& archive) {
+  return torch_folder_with(archive, "data.pkl") || is_torch_export(archive);
+}
+
+Model parse_torch_zip(ZipArchive& archive, const ReadOptions& options) {
+  require(!is_torch_export(archive),
+          "this is a torch.export archive: export it to ONNX, or save "
+          "torch.export.load(path).state_dict with torch.save");
+  const std::string folder = torch_folder_with(archive, "data.pkl").value_or("");
+  require(!archive.contains(folder + "constants.pkl"),
+          "this is a TorchScript archive: export it to ONNX, or save "
+          "torch.jit.load(path).state_dict() with torch.save");
+  const std::string order =
+      archive.contains(folder + "byteorder") ? archive.peek(folder + "byteorder", 16) : "little";
+  require(order == "little" || order == "big", "the file has the unknown byte order {}",
+          in_quotes(order));
+  const Storages storages{
+      [&](std::string_view key) { return archive.read(folder + "data/" + std::string(key)); },
+      order == "big"};
+  std::string_view bytes = archive.read(folder + "data.pkl");
+  return model_from_pickle(Pickle(bytes), storages, options);
+}
+
+bool is_old_torch(std::string_view bytes) {
+  // The first pickle is one magic number, in binary from protocol 2 on.
+  constexpr std::string_view kMagic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
+  return (bytes.starts_with('\x80') && bytes.substr(0, 24).find(kMagic) != std::string::npos) ||
+         bytes.starts_with("L119547037146038801333356L");
+}
+
+Model parse_old_torch(std::string_view bytes, const ReadOptions& options) {
+  const Pickle magic(bytes);
+  const Pickle version(bytes);
+  require(version.root().integer == 1001, "this version of PyTorch's old format is not read");
+  const Pickle machine(bytes);
+  const Pickle pickle(bytes);
+  const auto stored = old_storages(pickle, bytes);
+  const Storages storages{[&](std::string_view key) {
+    const auto found = stored.find(key);
+    require(found != stored.end(), "the file is damaged: it has no storage {}", in_quotes(key));
+    return found->second;
+  }};
+  return model_from_pickle(pickle, storages, options);
+}
+
+}  // namespace kinkbound::io

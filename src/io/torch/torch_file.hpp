@@ -1,0 +1,19 @@
+// The two formats that torch.save writes.
+#pragma once
+
+#include <string_view>
+
+#include "io/zip.hpp"
+#include "kinkbound/io.hpp"
+
+namespace kinkbound::io {
+
+/// TorchScript and torch.export archives count too, so that they get a refusal of their own.
+bool is_torch_zip(const ZipArchive& archive);
+Model parse_torch_zip(ZipArchive& archive, const ReadOptions& options);
+
+/// The format before PyTorch 1.6: five pickles, then the storages.
+bool is_old_torch(std::string_view bytes);
+Model parse_old_torch(std::string_view bytes, const ReadOptions& options);
+
+}  // namespace kinkbound::io
