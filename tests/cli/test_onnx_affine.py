@@ -198,3 +198,26 @@ def test_old_batch_normalisation_shows_training_by_its_outputs(refusal):
     g = Graph((4, 2), opset=9)
     g.last = g.node("BatchNormalization", "x", *[g.constant(PAIR)] * 4, outputs=5)[0]
     assert "training" in refusal(g)
+
+
+def sparse_layer(indices):
+    g = Graph((1, 2))
+    values = onnx.numpy_helper.from_array(np.float32([2, -3, 5]), "w")
+    places = onnx.numpy_helper.from_array(np.int64(indices))
+    g.sparse.append(helper.make_sparse_tensor(values, places, [2, 3]))
+    g.apply("MatMul", "w")
+    return g
+
+
+@pytest.mark.parametrize("indices", [[1, 3, 5], [[0, 1], [1, 0], [1, 2]]])
+def test_sparse_weights(outputs, indices):
+    assert outputs(sparse_layer(indices).serialized(), np.eye(2)).tolist() == [
+        [0, 2, 0],
+        [-3, 0, 5],
+    ]
+
+
+def test_faulty_sparse_weights(refusal):
+    assert "outside its shape" in refusal(sparse_layer([1, 3, 6]))
+    assert "ascend" in refusal(sparse_layer([1, 3, 3]))
+    assert "do not match" in refusal(sparse_layer([1, 3]))

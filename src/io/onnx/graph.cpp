@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <climits>
 #include <unordered_map>
+#include <variant>
 
 #include "io/file.hpp"
 #include "io/onnx/assemble.hpp"
@@ -21,6 +22,7 @@ constexpr int kMaxNodes = 100'000;
 
 template <typename Value>
 using ByName = std::unordered_map<std::string_view, Value>;
+using Initializer = std::variant<const onnx::TensorProto*, const onnx::SparseTensorProto*>;
 using NodeList = std::vector<const onnx::NodeProto*>;
 
 Index standard_opset(const onnx::ModelProto& model) {
@@ -46,6 +48,9 @@ void require_single_assignment(const onnx::GraphProto& graph, const std::string&
   for (const onnx::TensorProto& stored : graph.initializer()) {
     define(stored.name());
   }
+  for (const onnx::SparseTensorProto& stored : graph.sparse_initializer()) {
+    define(stored.values().name());
+  }
   for (const onnx::NodeProto& node : graph.node()) {
     std::ranges::for_each(node.output(), define);
   }
@@ -53,7 +58,7 @@ void require_single_assignment(const onnx::GraphProto& graph, const std::string&
 
 // Old exporters list the weights among the inputs.
 const onnx::ValueInfoProto& only_input(const onnx::GraphProto& graph,
-                                       const ByName<const onnx::TensorProto*>& stored) {
+                                       const ByName<Initializer>& stored) {
   std::vector<const onnx::ValueInfoProto*> inputs;
   for (const onnx::ValueInfoProto& input : graph.input()) {
     if (!stored.contains(input.name())) {
@@ -188,6 +193,9 @@ class Dataflow {
     for (const onnx::TensorProto& tensor : graph.initializer()) {
       stored_[tensor.name()] = &tensor;
     }
+    for (const onnx::SparseTensorProto& tensor : graph.sparse_initializer()) {
+      stored_[tensor.values().name()] = &tensor;
+    }
   }
 
   Model read() && {
@@ -216,9 +224,10 @@ class Dataflow {
   Tensor take(const std::string& name) {
     if (!live_.contains(name)) {
       require(stored_.contains(name),
-              "the tensor {} is neither a dense initializer nor the output of an earlier node",
+              "the tensor {} is neither an initializer nor the output of an earlier node",
               in_quotes(name));
-      live_[name] = stored_tensor(*stored_[name], reading_.path);
+      live_[name] = std::visit(
+          [&](const auto* proto) { return stored_tensor(*proto, reading_.path); }, stored_[name]);
     }
     if (--uses_[name] == 0) {
       return std::move(live_.extract(name).mapped());
@@ -283,7 +292,7 @@ class Dataflow {
 
   const onnx::GraphProto& graph_;
   Reading reading_;
-  ByName<const onnx::TensorProto*> stored_;
+  ByName<Initializer> stored_;
   ByName<Tensor> live_;
   ByName<Index> uses_;
 };
