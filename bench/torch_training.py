@@ -13,7 +13,8 @@ PEAK_RATE, BIAS_RATE_SHARE, WARM_UP_SHARE, BATCH_SHARE = 0.7, 0.05, 0.02, 0.05
 def random_frame(rows: int, length: int) -> torch.Tensor:
     start = torch.randn(length + rows, rows)
     start[length:] *= 0.1
-    return torch.linalg.qr(start)[0].T.contiguous().requires_grad_()
+    frame: torch.Tensor = torch.linalg.qr(start)[0].T.contiguous()
+    return frame.requires_grad_()
 
 
 def project_gradient(frame: torch.Tensor) -> None:

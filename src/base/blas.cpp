@@ -37,9 +37,9 @@ bool kernels_chosen = false;
 #ifdef __x86_64__
   // Version 0.3.21 picks kernels by the processor's name, and leaves AVX-512 unused on newer ones.
   __builtin_cpu_init();
-  const bool wide = __builtin_cpu_supports("avx512vl") != 0 &&
-                    __builtin_cpu_supports("avx512dq") != 0 &&
-                    __builtin_cpu_supports("avx512bw") != 0;
+  const bool wide = static_cast<bool>(__builtin_cpu_supports("avx512vl")) &&
+                    static_cast<bool>(__builtin_cpu_supports("avx512dq")) &&
+                    static_cast<bool>(__builtin_cpu_supports("avx512bw"));
   kernels_chosen = wide && std::getenv(kKernelsVariable) == nullptr &&
                    setenv(kKernelsVariable, "SkylakeX", 0) == 0;
 #endif

@@ -25,9 +25,11 @@ double directed_norm(const std::vector<Rational>& sizes, Norm norm, mpfr_rnd_t d
   return mpfr_get_d(result, direction);
 }
 
+/// Reflects e in the plane through 0 that is normal to x - e, which would give x if |x| were 1.
 std::optional<ExactPoint> sphere_point(ExactPoint x) {
+  const Rational tolerance = 1e-12;
   const Rational square = x.dot(x);
-  if (abs(square - 1) > 1e-12) {
+  if (square < (1 - tolerance) * (1 - tolerance) || square > (1 + tolerance) * (1 + tolerance)) {
     return std::nullopt;
   }
   const auto smaller = [](double a, double b) { return std::abs(a) < std::abs(b); };

@@ -9,6 +9,7 @@
 #include "kinkbound/error.hpp"
 #include "proof/big_float.hpp"
 #include "proof/enclose.hpp"
+#include "proof/value_point.hpp"
 
 namespace kinkbound::proof {
 namespace {
@@ -25,39 +26,17 @@ Rational squared_distance_between(const ExactPoint& x, const ExactPoint& y) {
   return x.dot(x) - 2 * x.dot(y) + y.dot(y);
 }
 
-/// Reflects e in the plane through 0 that is normal to x - e, which would give x if |x| were 1.
-ExactPoint reflected_onto_sphere(ExactPoint x) {
-  const Rational tolerance = 1e-12;
-  const Rational square = x.dot(x);
-  require_of_witness(
-      square >= (1 - tolerance) * (1 - tolerance) && square <= (1 + tolerance) * (1 + tolerance),
-      "a point is off the sphere");
-  const auto smaller = [](double a, double b) { return std::abs(a) < std::abs(b); };
-  x.axis = std::max_element(x.base.begin(), x.base.end(), smaller) - x.base.begin();
-  const Rational largest = std::abs(x.base[x.axis]);
-  x.scale = 2 * (1 + largest) / (square + 2 * largest + 1);
-  x.offset = (1 - x.scale) * (x.base[x.axis] > 0 ? -1 : 1);
-  return x;
-}
-
 ExactPoint witness_point(const Vector& coordinates, const Domain& domain, Index inputs) {
   require_of_witness(coordinates.size() == inputs, "a point has the wrong number of coordinates");
   require_of_witness(coordinates.allFinite(), "a point has a NaN or infinite coordinate");
-  ExactPoint point(coordinates);
+  std::optional<ExactPoint> point = domain_point(coordinates, domain);
   if (domain.kind() == Domain::Kind::sphere) {
-    return reflected_onto_sphere(point);
+    require_of_witness(point.has_value(), "a point is off the sphere");
   }
-  if (domain.kind() == Domain::Kind::ball) {
-    const Rational radius = domain.radius();
-    require_of_witness(
-        squared_distance_between(point, ExactPoint(domain.center())) <= radius * radius,
-        "a point is outside the ball");
-  } else if (domain.kind() == Domain::Kind::box) {
-    require_of_witness((coordinates.array() >= domain.lower().array()).all() &&
-                           (coordinates.array() <= domain.upper().array()).all(),
-                       "a point is outside the box");
-  }
-  return point;
+  require_of_witness(point.has_value(), domain.kind() == Domain::Kind::ball
+                                            ? "a point is outside the ball"
+                                            : "a point is outside the box");
+  return std::move(*point);
 }
 
 /// The norm of a vector whose entries are not negative; for the 2-norm, its square.

@@ -149,7 +149,7 @@ TEST_F(Graphs, WhatCouldChangeTheFunctionIsRefused) {
   EXPECT_THAT(message(), HasSubstr("training"));
   node("Neg", {node("Tanh", {node("Relu", {"x"})})});
   EXPECT_THAT(message(), HasSubstr("follows Tanh"));
-  node("Abs", {node("Relu", {"x"})});
+  node("Abs", {node("Tanh", {"x"})});
   EXPECT_THAT(message(), HasSubstr("hidden layers"));
   node("Relu", {"x"});
   graph.mutable_node()->rbegin()->set_domain("custom");
