@@ -1,0 +1,150 @@
+// A grid of experiments: how flat a network of width m can be made on n random signs.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kinkbound/fit.hpp"
+#include "kinkbound/floor.hpp"
+
+namespace kinkbound {
+
+/// What all cells of a sweep share.
+struct SweepSettings {
+  /// `sphere` or `gaussian`. Labels are fair signs.
+  InputLaw inputs = InputLaw::sphere;
+  /// As in FitOptions.
+  Penalty penalty = Penalty::certified;
+  Index steps = 0;
+  Index batch = 0;
+  /// For each cell, the probability that the law's floor is wrong.
+  double delta = 0.01;
+
+  bool operator==(const SweepSettings&) const = default;
+};
+
+/// There is one cell for each combination of the five lists. Their order does not matter.
+struct SweepSpec {
+  std::vector<Index> samples{};
+  std::vector<Index> dim{};
+  std::vector<Index> width{};
+  std::vector<double> mse{};
+  std::vector<std::int64_t> seed{0};
+  SweepSettings settings{};
+
+  bool operator==(const SweepSpec&) const = default;
+};
+
+/// Reads the JSON that docs/sweep.md describes, and sorts the lists. Throws InputError.
+SweepSpec parse_sweep_spec(std::string_view json);
+
+struct SweepCell {
+  Index samples = 0;
+  Index dim = 0;
+  Index width = 0;
+  /// The error to meet.
+  double mse = 0;
+  std::int64_t seed = 0;
+  SweepSettings settings{};
+
+  bool operator==(const SweepCell&) const = default;
+};
+
+/// A finished cell. All four bounds are of one constant: that of the network which was found, on
+/// the unit sphere, or for Gaussian inputs on the ball of radius 2.
+struct SweepRecord {
+  SweepCell cell{};
+  double mse_reached = 0;
+  double lower = 0;
+  double upper = 0;
+  Index kinks = 0;
+  /// At the error reached. None if `failed_hypothesis` names a reason, or no fit is possible.
+  std::optional<double> law_floor{};
+  std::string failed_hypothesis{};
+  /// At the error reached on the rows in the domain: all but `rows_outside`.
+  double data_floor = 0;
+  Index rows_outside = 0;
+  /// False if a floor rules out this very network, whatever its constant.
+  bool fit_possible = true;
+
+  [[nodiscard]] bool target_met() const { return mse_reached <= cell.mse; }
+  /// A contradiction: a fault, or for the law's floor an event of probability at most delta.
+  [[nodiscard]] bool under_floor() const {
+    return !fit_possible || upper < data_floor || upper < law_floor.value_or(0);
+  }
+
+  bool operator==(const SweepRecord&) const = default;
+};
+
+/// An estimate: the mean over seeds of a least-squares slope of log(upper).
+struct SweepExponent {
+  double mean = 0;
+  /// The sample standard deviation over seeds. None with one seed.
+  std::optional<double> spread{};
+  Index seeds = 0;
+};
+
+/// The finished cells of one dimension and one target error.
+struct SweepGroup {
+  Index dim = 0;
+  double mse = 0;
+  /// Cells that met the target with a constant above 0, and are not under a floor.
+  Index usable = 0;
+  /// Against log(n/m). None if no seed has usable cells at two values of n/m.
+  std::optional<SweepExponent> exponent{};
+  /// Against log(n) and log(1/m) together, where the two vary apart. They agree if the constant
+  /// depends on n/m alone.
+  std::optional<SweepExponent> samples_exponent{};
+  std::optional<SweepExponent> width_exponent{};
+};
+
+struct SweepResult {
+  SweepSpec spec{};
+  /// Cells in the grid.
+  Index cells = 0;
+  /// The finished ones, by seed, dim, mse, width and samples.
+  std::vector<SweepRecord> records{};
+  std::vector<SweepGroup> groups{};
+};
+
+/// A results file, locked while it is open. For one thread at a time. To run its cells elsewhere:
+///
+///     for (const std::string& cell : file.pending()) file.append(run_sweep_cell(cell));
+class SweepFile {
+ public:
+  /// Creates the file or resumes it. Throws InputError, and changes nothing, if it is in use,
+  /// damaged, of another spec or a newer version, or no results file.
+  SweepFile(const std::filesystem::path& path, const SweepSpec& spec);
+  SweepFile(SweepFile&&) noexcept;
+  SweepFile& operator=(SweepFile&&) noexcept;
+  ~SweepFile();
+
+  /// The unfinished cells, each as one line of JSON that holds all it needs.
+  [[nodiscard]] std::vector<std::string> pending() const;
+  /// Takes a line from `run_sweep_cell`, in any order, and returns once it is on the disk. Returns
+  /// false, and writes nothing, if that cell is finished. Throws InputError for a line that is
+  /// damaged or not of this spec.
+  bool append(std::string_view record);
+  [[nodiscard]] SweepResult result() const;
+  /// Gives up the lock. Only `append` stops working.
+  void close();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Samples, fits, certifies and computes both floors for one line of `pending`, and returns the
+/// record as one line of JSON. It uses one thread and no file, and its answer does not depend on
+/// the clock. Throws Interrupted if `run.stop` fires.
+std::string run_sweep_cell(std::string_view cell, const RunControl& run = {});
+
+/// Runs the pending cells, one to a thread. After `run.stop`, the result has the finished ones.
+SweepResult sweep(SweepFile& file, const RunControl& run = {});
+
+}  // namespace kinkbound

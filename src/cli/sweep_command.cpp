@@ -1,0 +1,69 @@
+#include <algorithm>
+#include <array>
+
+#include "cli/shared_options.hpp"
+#include "cli/terminal.hpp"
+#include "io/file.hpp"
+#include "report/sweep.hpp"
+
+namespace kinkbound::cli {
+namespace {
+
+/// The outputs may not exist yet, so their names are compared as well as their files.
+void require_separate_outputs(const Arguments& arguments) {
+  namespace fs = std::filesystem;
+  require_writable(arguments, "--csv", {"SPEC", "--out"});
+  require_writable(arguments, "--html", {"SPEC", "--out", "--csv"});
+  const auto place = [&](const char* name) {
+    std::error_code error;
+    return fs::weakly_canonical(fs::absolute(arguments[name], error), error);
+  };
+  constexpr std::array kPairs{std::pair("--csv", "--out"), std::pair("--html", "--out"),
+                              std::pair("--html", "--csv")};
+  for (const auto& [first, second] : kPairs) {
+    require(!arguments.has(first) || !arguments.has(second) || place(first) != place(second),
+            "{} and {} name the same file: give each its own", first, second);
+  }
+}
+
+Exit run_sweep(const Arguments& arguments) {
+  const SweepSpec spec = parse_file(arguments["SPEC"], parse_sweep_spec);
+  const RunControl run = run_control_from(arguments);
+  const std::string& out = arguments["--out"];
+  require_separate_outputs(arguments);
+  catch_interrupt();
+  SweepFile file(out, spec);
+  require_separate_outputs(arguments);  // a link to the results file leads somewhere only now
+  const SweepResult result = sweep(file, run);
+  if (const auto csv = arguments.text("--csv")) {
+    write_file_atomically(*csv, report::sweep_csv(result));
+  }
+  if (const auto html = arguments.text("--html")) {
+    write_file_atomically(*html, report::html_page("Sweep", report::sweep_html(out, result)));
+  }
+  print((arguments.has("--json") ? report::sweep_json : report::sweep_text)(out, result));
+  if (interrupted()) {
+    return Exit::interrupted;
+  }
+  return std::ranges::any_of(result.records, &SweepRecord::under_floor) ? Exit::refuted
+                                                                        : Exit::answered;
+}
+
+const Registration kSweepCommand({
+    .rank = 110,
+    .name = "sweep",
+    .summary = "Measure the constant that training reaches over a grid of sizes",
+    .groups = {{"Options",
+                {{"SPEC", "", "JSON with lists for samples, dim, width, mse and seed"},
+                 {"-o,--out", "FILE", "The results, as JSON Lines; an existing file is resumed",
+                  true},
+                 {"--csv", "FILE", "Also save one row for each cell"},
+                 {"--html", "FILE", "Also save the report as a page with plots"},
+                 kThreadsOption}}},
+    .examples = {"spec.json -o results.jsonl --html sweep.html",
+                 "spec.json -o results.jsonl --csv cells.csv --threads 8"},
+    .run = run_sweep,
+});
+
+}  // namespace
+}  // namespace kinkbound::cli

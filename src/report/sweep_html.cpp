@@ -1,0 +1,141 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "report/plot.hpp"
+#include "report/sweep.hpp"
+#include "report/sweep_summary.hpp"
+#include "study/sweep/exponent.hpp"
+
+namespace kinkbound::report {
+namespace {
+
+enum SweepColour : int { kReached, kLawFloor, kDataFloor, kFitted, kMissed, kRate };
+
+/// The shapes that a line joins: those of one width, or all if only the width varies.
+std::vector<std::vector<SweepShape>> sweep_lines(const SweepSpec& spec,
+                                                 const std::vector<SweepShape>& shapes) {
+  std::vector<std::vector<SweepShape>> lines;
+  for (const SweepShape& shape : shapes) {
+    if (lines.empty() || (spec.samples.size() > 1 && lines.back().back().width != shape.width)) {
+      lines.emplace_back();
+    }
+    lines.back().push_back(shape);
+  }
+  return lines;
+}
+
+/// The line with the group's exponent through the middle of its usable cells.
+Series fitted_series(const SweepResult& result, const SweepGroup& group, double exponent) {
+  std::vector<double> ratios;
+  double log_scale = 0;
+  for (const SweepRecord& record : result.records) {
+    const SweepCell& cell = record.cell;
+    if (cell.dim == group.dim && cell.mse == group.mse && sweeping::is_usable(record)) {
+      ratios.push_back(static_cast<double>(cell.samples) / static_cast<double>(cell.width));
+      log_scale += std::log(record.upper) - exponent * std::log(ratios.back());
+    }
+  }
+  const double scale = std::exp(log_scale / static_cast<double>(ratios.size()));
+  Series series{
+      fmt::format("fit, exponent {:.2f} (estimate)", exponent), Mark::dashed, {}, kFitted};
+  for (const double ratio : {std::ranges::min(ratios), std::ranges::max(ratios)}) {
+    series.points.push_back({ratio, scale * std::pow(ratio, exponent)});
+  }
+  return series;
+}
+
+void add_line_series(const std::vector<SweepShape>& line, std::vector<Series>& all) {
+  Series reached{"constant reached (proved)", Mark::line_and_points, {}, kReached};
+  Series law{"law's floor", Mark::line_and_points, {}, kLawFloor};
+  Series data{"data floor", Mark::line_and_points, {}, kDataFloor};
+  Series missed{"target missed", Mark::points, {}, kMissed};
+  for (const SweepShape& shape : line) {
+    if (shape.lower > 0) {
+      (shape.met ? reached : missed).points.push_back({shape.ratio(), shape.lower, shape.upper});
+    }
+    if (const double floor = shape.law_floor.value_or(0); shape.met && floor > 0) {
+      law.points.push_back({shape.ratio(), floor});
+    }
+    if (shape.met && shape.data_floor > 0) {
+      data.points.push_back({shape.ratio(), shape.data_floor});
+    }
+  }
+  for (Series series : {reached, law, data, missed}) {
+    if (std::ranges::count(all, series.colour, &Series::colour) > 0) {
+      series.name.clear();
+    }
+    if (!series.points.empty()) {
+      all.push_back(std::move(series));
+    }
+  }
+}
+
+Html sweep_plot(const SweepResult& result, const SweepGroup& group,
+                const std::vector<SweepShape>& shapes) {
+  std::vector<Series> series;
+  const auto lines = sweep_lines(result.spec, shapes);
+  for (const std::vector<SweepShape>& line : lines) {
+    add_line_series(line, series);
+  }
+  const auto [first, last] = std::ranges::minmax(shapes, {}, &SweepShape::ratio);
+  series.push_back(
+      {"sqrt(n/m), a rate",
+       first.ratio() < last.ratio() ? Mark::dashed : Mark::points,
+       {{first.ratio(), std::sqrt(first.ratio())}, {last.ratio(), std::sqrt(last.ratio())}},
+       kRate});
+  if (group.exponent) {
+    series.push_back(fitted_series(result, group, group.exponent->mean));
+  }
+  return plot(
+      fmt::format("Each bar spans the proved brackets of the seeds. {}Values of 0 are not "
+                  "drawn.",
+                  lines.size() > 1 ? "Each line is one width, the widest at the left. " : ""),
+      {.title = "samples per unit, n/m", .logarithmic = true},
+      {.title = "Lipschitz constant", .logarithmic = true}, series);
+}
+
+Html shape_table(const std::vector<SweepShape>& shapes) {
+  std::vector<TableColumn> columns;
+  columns.reserve(kShapeHeadings.size());
+  for (const char* heading : kShapeHeadings) {
+    columns.push_back({heading, true});
+  }
+  std::vector<std::vector<Html>> rows;
+  for (const SweepShape& shape : shapes) {
+    const auto cells = shape_cells(shape);
+    rows.emplace_back(cells.begin(), cells.end());
+    if (shape.missed > 0) {
+      rows.back().back() = badge(cells.back(), Tone::bad);
+    }
+  }
+  return table(columns, rows);
+}
+
+Html sentence_list(const std::vector<std::string>& sentences) {
+  return bullet_list({sentences.begin(), sentences.end()});
+}
+
+}  // namespace
+
+Html sweep_html(std::string_view file, const SweepResult& result) {
+  Html content = footnote(fmt::format("{}: {}", file, sweep_status(result)));
+  const std::vector<std::string> flagged = under_floor_sentences(result);
+  content += flagged.empty()
+                 ? callout(paragraph("No cell has a proved upper bound under a floor."))
+                 : callout(paragraph(badge("UNDER A FLOOR", Tone::bad)) + sentence_list(flagged));
+  for (const SweepGroup& group : result.groups) {
+    const std::vector<SweepShape> shapes = sweep_shapes(result, group);
+    Html exponents = Html::element("strong", "Exponent:");
+    for (const std::string& sentence : exponent_sentences(result, group)) {
+      exponents += " " + sentence;
+    }
+    content +=
+        section(group_title(group),
+                paragraph(exponents) + sweep_plot(result, group, shapes) + shape_table(shapes));
+  }
+  return content + section("How to read this", sentence_list(sweep_notes(result)));
+}
+
+}  // namespace kinkbound::report

@@ -1,0 +1,154 @@
+#include "report/sweep_summary.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "report/bounds.hpp"
+
+namespace kinkbound::report {
+namespace {
+
+SweepShape shape_over_seeds(const std::vector<const SweepRecord*>& records) {
+  SweepShape shape{.samples = records[0]->cell.samples,
+                   .width = records[0]->cell.width,
+                   .lower = HUGE_VAL,
+                   .law_floor = HUGE_VAL,
+                   .data_floor = HUGE_VAL};
+  shape.missed = std::ranges::count(records, false, &SweepRecord::target_met);
+  shape.met = shape.missed < std::ssize(records);
+  for (const SweepRecord* record : records) {
+    if (record->target_met() == shape.met) {
+      ++shape.seeds;
+      shape.lower = std::min(shape.lower, record->lower);
+      shape.upper = std::max(shape.upper, record->upper);
+      shape.law_floor = std::min(shape.law_floor, record->law_floor);  // none is the least
+      shape.data_floor = std::min(shape.data_floor, record->data_floor);
+    }
+  }
+  return shape;
+}
+
+std::string exponent_text(const SweepExponent& exponent) {
+  return exponent.spread ? fmt::format("{:.3f} +/- {:.3f}", exponent.mean, *exponent.spread)
+                         : fmt::format("{:.3f}", exponent.mean);
+}
+
+bool in_group(const SweepRecord& record, const SweepGroup& group) {
+  return record.cell.dim == group.dim && record.cell.mse == group.mse;
+}
+
+}  // namespace
+
+std::vector<SweepShape> sweep_shapes(const SweepResult& result, const SweepGroup& group) {
+  std::map<std::pair<Index, Index>, std::vector<const SweepRecord*>> alike;
+  for (const SweepRecord& record : result.records) {
+    if (in_group(record, group)) {
+      alike[{record.cell.width, record.cell.samples}].push_back(&record);
+    }
+  }
+  std::vector<SweepShape> shapes;
+  shapes.reserve(alike.size());
+  for (const auto& [size, records] : alike) {
+    shapes.push_back(shape_over_seeds(records));
+  }
+  return shapes;
+}
+
+std::array<std::string, kShapeHeadings.size()> shape_cells(const SweepShape& shape) {
+  const Index met = shape.met ? shape.seeds : 0;
+  return {std::to_string(shape.samples),
+          std::to_string(shape.width),
+          fmt::format("{:.4g}", shape.ratio()),
+          decimal_down(shape.lower, 4),
+          decimal_up(shape.upper, 4),
+          shape.law_floor ? decimal_down(*shape.law_floor, 3) : "none",
+          decimal_down(shape.data_floor, 3),
+          fmt::format("{:.3g}", std::sqrt(shape.ratio())),
+          fmt::format("{}{} of {}", shape.missed > 0 ? "MISSED: " : "", met, met + shape.missed)};
+}
+
+std::string sweep_status(const SweepResult& result) {
+  return fmt::format("{} of {} cells finished; fair signs, {}", result.records.size(), result.cells,
+                     result.spec.settings.inputs == InputLaw::sphere
+                         ? "constants on the unit sphere"
+                         : "Gaussian inputs, constants on the ball of radius 2");
+}
+
+std::string group_title(const SweepGroup& group) {
+  return fmt::format("d = {}, target error {}", group.dim, group.mse);
+}
+
+std::vector<std::string> exponent_sentences(const SweepResult& result, const SweepGroup& group) {
+  std::vector<std::string> sentences;
+  if (const auto& exponent = group.exponent) {
+    sentences.push_back(fmt::format(
+        "{} in n/m (an estimate; {}). The rate has 0.5.", exponent_text(*exponent),
+        exponent->spread ? fmt::format("mean and standard deviation of {} seeds", exponent->seeds)
+                         : "one seed, so no spread"));
+  } else {
+    sentences.emplace_back("Cannot be fitted: no seed has usable cells at two values of n/m.");
+  }
+  if (group.samples_exponent && group.width_exponent) {
+    sentences.push_back(fmt::format("Fitted apart: {} in n, and {} in 1/m.",
+                                    exponent_text(*group.samples_exponent),
+                                    exponent_text(*group.width_exponent)));
+  }
+  const auto cells = std::ranges::count_if(
+      result.records, [&](const SweepRecord& record) { return in_group(record, group); });
+  if (cells > group.usable) {
+    sentences.push_back(
+        fmt::format("Left out: {} of {} cells (target missed, a constant of 0, or under a floor).",
+                    cells - group.usable, cells));
+  }
+  return sentences;
+}
+
+std::vector<std::string> under_floor_sentences(const SweepResult& result) {
+  std::vector<std::string> sentences;
+  for (const SweepRecord& record : result.records) {
+    if (!record.under_floor()) {
+      continue;
+    }
+    std::string cause = "a floor rules out any fit with this error";
+    if (record.upper < record.data_floor) {
+      cause = fmt::format("the data floor is {}, so one of the two proofs is faulty",
+                          decimal_down(record.data_floor));
+    } else if (record.law_floor) {
+      cause = fmt::format("the law's floor is {}: a fault, or a chance of at most {}",
+                          decimal_down(*record.law_floor), record.cell.settings.delta);
+    }
+    const SweepCell& cell = record.cell;
+    sentences.push_back(fmt::format("n = {}, d = {}, m = {}, error {}, seed {}: L <= {}, but {}.",
+                                    cell.samples, cell.dim, cell.width, cell.mse, cell.seed,
+                                    decimal_up(record.upper), cause));
+  }
+  return sentences;
+}
+
+std::vector<std::string> sweep_notes(const SweepResult& result) {
+  std::vector<std::string> notes{
+      "Each row's bounds hold for every seed that met the target, or for all if none did.",
+      fmt::format("Floors are at the error reached. The law's can fail with probability {} a cell.",
+                  result.spec.settings.delta),
+      "The rate is sqrt(n/m) with its unknown constant set to 1. It bounds nothing.",
+      "Exponents describe the upper bounds of the networks found, not the flattest possible."};
+  std::map<std::string, Index> failures;
+  for (const SweepRecord& record : result.records) {
+    if (!record.failed_hypothesis.empty()) {
+      ++failures[record.failed_hypothesis];
+    }
+  }
+  for (const auto& [name, cells] : failures) {
+    notes.push_back(
+        fmt::format("The law's hypothesis '{}' fails in {} of the cells.", name, cells));
+  }
+  if (std::ranges::any_of(result.records, &SweepRecord::rows_outside)) {
+    notes.emplace_back("Rows outside the ball of radius 2 are left out of the data floor.");
+  }
+  return notes;
+}
+
+}  // namespace kinkbound::report

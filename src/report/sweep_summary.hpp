@@ -1,0 +1,47 @@
+// What the text and the HTML report of a sweep both say.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "kinkbound/sweep.hpp"
+
+namespace kinkbound::report {
+
+/// The cells of a group that differ only in their seed. Each bound holds for all of them.
+struct SweepShape {
+  Index samples = 0;
+  Index width = 0;
+  /// Seeds that met the target, or else all the seeds.
+  Index seeds = 0;
+  Index missed = 0;
+  bool met = false;
+  double lower = 0;
+  double upper = 0;
+  std::optional<double> law_floor{};
+  double data_floor = 0;
+
+  [[nodiscard]] double ratio() const {
+    return static_cast<double>(samples) / static_cast<double>(width);
+  }
+};
+
+/// By width, and then by samples.
+std::vector<SweepShape> sweep_shapes(const SweepResult& result, const SweepGroup& group);
+
+inline constexpr std::array kShapeHeadings{"n",         "m",          "n/m",  "lower",     "upper",
+                                           "law floor", "data floor", "rate", "target met"};
+std::array<std::string, kShapeHeadings.size()> shape_cells(const SweepShape& shape);
+
+/// "48 of 48 cells, fair signs on the unit sphere".
+std::string sweep_status(const SweepResult& result);
+std::string group_title(const SweepGroup& group);
+/// The group's exponents, or why it has none.
+std::vector<std::string> exponent_sentences(const SweepResult& result, const SweepGroup& group);
+/// One sentence for each cell that is under a floor.
+std::vector<std::string> under_floor_sentences(const SweepResult& result);
+/// How to read the figures.
+std::vector<std::string> sweep_notes(const SweepResult& result);
+
+}  // namespace kinkbound::report

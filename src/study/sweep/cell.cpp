@@ -1,0 +1,143 @@
+// Stored rows miss the sphere by some e. The floors are therefore taken for g(x) = f(x / |x|): on
+// the rows it is within e times f's constant on R^d of f, and its own constant there is at most
+// that of f on the sphere, divided by 1 - e.
+#include "study/sweep/cell.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "base/parallel.hpp"
+#include "kinkbound/data_floor.hpp"
+#include "kinkbound/error.hpp"
+#include "kinkbound/sample.hpp"
+#include "kinkbound/sweep.hpp"
+#include "proof/rounding.hpp"
+#include "study/audit/outputs.hpp"
+#include "study/audit/places.hpp"
+#include "study/sweep/lines.hpp"
+
+namespace kinkbound {
+namespace sweeping {
+namespace {
+
+Domain law_domain(const SweepCell& cell) {
+  return (cell.settings.inputs == InputLaw::sphere ? Domain::sphere() : Domain::ball(2))
+      .in_dimension(cell.dim);
+}
+
+Dataset rows_within(const Domain& domain, const Dataset& data) {
+  const std::vector<bool> inside = auditing::rows_inside(domain, data.inputs);
+  const auto count = std::count(inside.begin(), inside.end(), true);
+  Dataset kept{Matrix(count, data.inputs.cols()), Matrix(count, 1)};
+  for (Index row = 0, next = 0; row < data.size(); ++row) {
+    if (inside[row]) {
+      std::copy_n(&data.inputs(row, 0), data.inputs.cols(), &kept.inputs(next, 0));
+      kept.labels(next++, 0) = data.labels(row, 0);
+    }
+  }
+  return kept;
+}
+
+/// At least the mean squared error, even if each row moves by `distance`.
+double error_above(const Network& network, const Dataset& data, double distance, Watch& watch) {
+  const auditing::Outputs outputs = auditing::enclose_rows(network, data.inputs, watch);
+  std::vector<double> errors(data.size());
+  for (Index row = 0; row < data.size(); ++row) {
+    errors[row] = std::abs(outputs.value(row, 0) - data.labels(row, 0)) + outputs.error(row, 0);
+  }
+  const double root =
+      proof::norm_above(errors.data(), data.size()) / std::sqrt(static_cast<double>(data.size())) +
+      proof::above(distance * auditing::crude_constant(network));
+  return root * root * (1 + proof::chain_error(12));
+}
+
+void add_law_floor(double mse, SweepRecord& record) {
+  FloorOptions options;
+  options.setting.samples = record.cell.samples;
+  options.setting.dim = record.cell.dim;
+  options.setting.inputs = record.cell.settings.inputs;
+  options.setting.delta = record.cell.settings.delta;
+  options.setting.mse = std::min(mse, 1.0);
+  options.kinks = record.kinks;
+  options.measured = true;
+  const FloorResult law = law_floor(options);
+  record.law_floor = law.floor;
+  record.failed_hypothesis = law.failed_hypothesis ? law.failed_hypothesis->name : "";
+  record.fit_possible = law.fit_possible;
+}
+
+}  // namespace
+
+void add_floors(const Network& network, const Dataset& data, const RunControl& run,
+                SweepRecord& record) {
+  Watch watch(run);
+  const bool sphere = record.cell.settings.inputs == InputLaw::sphere;
+  const Dataset in_ball = sphere ? Dataset() : rows_within(law_domain(record.cell), data);
+  const Dataset& rows = sphere ? data : in_ball;
+  record.rows_outside = data.size() - rows.size();
+  if (record.rows_outside > 0) {
+    record.failed_hypothesis = "localisation";
+  }
+  if (rows.size() == 0) {
+    return;
+  }
+  const std::optional<double> distance = sphere ? auditing::distance_from_sphere(rows.inputs) : 0.0;
+  if (!distance) {
+    throw std::logic_error("sampled rows are not on the sphere");
+  }
+  const double mse = error_above(network, rows, *distance, watch);
+  if (record.rows_outside == 0) {
+    add_law_floor(mse, record);
+  }
+  const DataFloor floor = data_floor(rows, {.mse = mse, .time_limit = HUGE_VAL, .run = run});
+  if (floor.cut_short) {
+    throw Interrupted();
+  }
+  if (floor.fit_possible) {
+    record.data_floor = std::max(0.0, proof::below(floor.floor * proof::below(1 - *distance)));
+  } else {
+    record.fit_possible = false;
+  }
+}
+
+}  // namespace sweeping
+
+std::string run_sweep_cell(std::string_view cell, const RunControl& run) {
+  const SweepCell job = sweeping::parse_cell(cell);
+  const ThreadBudget budget(1);
+  // Steps that are cut short return what they have, which must never become a record.
+  bool stopped = false;
+  const RunControl alone{.threads = 1,
+                         .stop = [&] { return stopped = stopped || (run.stop && run.stop()); },
+                         .progress = run.progress};
+  const auto seed = static_cast<std::uint64_t>(job.seed);
+  const Dataset data = sample({.samples = job.samples,
+                               .dim = job.dim,
+                               .inputs = job.settings.inputs,
+                               .seed = seed,
+                               .run = alone});
+  const FitResult fitted = fit(data, {.width = job.width,
+                                      .mse = job.mse,
+                                      .task = LearningTask::regression,
+                                      .penalty = job.settings.penalty,
+                                      .steps = job.settings.steps,
+                                      .batch = job.settings.batch,
+                                      .domain = sweeping::law_domain(job),
+                                      .time_limit = 0,
+                                      .seed = seed,
+                                      .run = alone});
+  SweepRecord record{.cell = job,
+                     .mse_reached = fitted.mse,
+                     .lower = fitted.constant.bracket.lower(),
+                     .upper = fitted.constant.bracket.upper(),
+                     .kinks = fitted.constant.kinks.value_or(job.width)};
+  if (!stopped) {
+    sweeping::add_floors(fitted.network, data, alone, record);
+  }
+  if (stopped) {
+    throw Interrupted();
+  }
+  return sweeping::record_line(record);
+}
+
+}  // namespace kinkbound

@@ -1,0 +1,114 @@
+#include "study/sweep/grid.hpp"
+
+#include <algorithm>
+
+#include "base/require.hpp"
+
+namespace kinkbound::sweeping {
+namespace {
+
+constexpr double kMostCells = 1e5;
+constexpr Index kMostSize = 1'000'000;
+constexpr Index kMostSteps = 1'000'000'000;
+// Every reader of JSON keeps whole numbers up to this.
+constexpr std::int64_t kMostSeed = (std::int64_t{1} << 53) - 1;
+// With these, `fit` refuses no cell.
+constexpr Index kMostMatrixValues = Index{1} << 27;
+constexpr Index kMostActivations = Index{1} << 29;
+constexpr Index kMostUsualBatch = 1024;
+
+template <typename Number>
+void sort_list(const char* key, std::vector<Number>& list, Number least, Number most) {
+  require(!list.empty(), "'{}' has no value: give a number or a list of numbers", key);
+  for (Number& value : list) {
+    require(value >= least && value <= most, "'{}' has the value {}, but must be from {} to {}",
+            key, value, least, most);
+    value = value == 0 ? 0 : value;  // -0.0 would be written differently
+  }
+  std::ranges::sort(list);
+  if (const auto twice = std::ranges::adjacent_find(list); twice != list.end()) {
+    refuse("'{}' has the value {} twice: remove one", key, *twice);
+  }
+}
+
+void check_settings(const SweepSettings& settings) {
+  require(settings.inputs != InputLaw::concentrated, "'inputs' must be sphere or gaussian");
+  require(settings.steps >= 0 && settings.steps <= kMostSteps,
+          "'steps' is {}, but must be from 0 to {}", settings.steps, kMostSteps);
+  require(settings.batch == 0 || (settings.batch >= 2 && settings.batch <= kMostSize),
+          "'batch' is {}, but must be 0 or from 2 to {}", settings.batch, kMostSize);
+  require(settings.delta >= 1e-100 && settings.delta < 1,
+          "'delta' is {}, but must be at least 1e-100 and below 1", settings.delta);
+}
+
+void check_largest_cell(const SweepSpec& spec) {
+  const Index samples = spec.samples.back();
+  const Index dim = spec.dim.back();
+  const Index width = spec.width.back();
+  require(samples * (dim + 1) <= kMostMatrixValues,
+          "'samples' of {} with 'dim' of {} is over 2^27 values: lower one", samples, dim);
+  require(width * (dim + 1) <= kMostMatrixValues,
+          "'width' of {} with 'dim' of {} is over 2^27 weights: lower one", width, dim);
+  const Index batch = spec.settings.batch > 0 ? spec.settings.batch : kMostUsualBatch;
+  require(std::min(samples, batch) * (width + 1) <= kMostActivations,
+          "'width' of {} is too large for the batch: give a smaller 'batch'", width);
+}
+
+}  // namespace
+
+SweepSpec normalised(SweepSpec spec) {
+  sort_list<Index>("samples", spec.samples, 2, kMostSize);
+  sort_list<Index>("dim", spec.dim, 2, kMostSize);
+  sort_list<Index>("width", spec.width, 1, kMostSize);
+  sort_list<double>("mse", spec.mse, 0, 1);
+  sort_list<std::int64_t>("seed", spec.seed, 0, kMostSeed);
+  double cells = 1;
+  for (const size_t size : {spec.samples.size(), spec.dim.size(), spec.width.size(),
+                            spec.mse.size(), spec.seed.size()}) {
+    cells *= static_cast<double>(size);
+  }
+  require(cells <= kMostCells,
+          "the grid has {} cells ({} samples x {} dim x {} width x {} mse x {} seed), but may have "
+          "at most {}: split it into several sweeps",
+          cells, spec.samples.size(), spec.dim.size(), spec.width.size(), spec.mse.size(),
+          spec.seed.size(), kMostCells);
+  check_settings(spec.settings);
+  check_largest_cell(spec);
+  return spec;
+}
+
+Index cell_count(const SweepSpec& spec) {
+  return std::ssize(spec.samples) * std::ssize(spec.dim) * std::ssize(spec.width) *
+         std::ssize(spec.mse) * std::ssize(spec.seed);
+}
+
+// The seed changes last, so that a sweep which is cut short has whole curves.
+SweepCell cell_at(const SweepSpec& spec, Index position) {
+  const auto next = [&](const auto& list) {
+    const auto value = list[position % std::ssize(list)];
+    position /= std::ssize(list);
+    return value;
+  };
+  SweepCell cell{.settings = spec.settings};
+  cell.samples = next(spec.samples);
+  cell.width = next(spec.width);
+  cell.mse = next(spec.mse);
+  cell.dim = next(spec.dim);
+  cell.seed = next(spec.seed);
+  return cell;
+}
+
+std::optional<Index> position_of(const SweepSpec& spec, const SweepCell& cell) {
+  Index position = 0;
+  const auto find = [&](const auto& list, auto value) {
+    const auto place = std::ranges::lower_bound(list, value);
+    position = position * std::ssize(list) + (place - list.begin());
+    return place != list.end() && *place == value;
+  };
+  const bool found = cell.settings == spec.settings && find(spec.seed, cell.seed) &&
+                     find(spec.dim, cell.dim) && find(spec.mse, cell.mse) &&
+                     find(spec.width, cell.width) && find(spec.samples, cell.samples);
+  return found ? std::optional(position) : std::nullopt;
+}
+
+}  // namespace kinkbound::sweeping

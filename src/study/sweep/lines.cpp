@@ -1,0 +1,239 @@
+#include "study/sweep/lines.hpp"
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "io/file.hpp"
+#include "study/sweep/grid.hpp"
+
+namespace kinkbound::sweeping {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kResultsVersion = 1;
+constexpr int kMostNesting = 8;
+constexpr size_t kMostKeys = 64;
+constexpr std::string_view kChecksumKey = R"(,"crc32":")";
+
+Json parse_object(std::string_view text) {
+  require(text.size() <= kMostSpecBytes, "the text is over the limit of 4 MiB");
+  require(text.find('\0') == std::string_view::npos, "this is not JSON: it has a zero byte");
+  std::set<std::pair<int, std::string>> keys;
+  const auto guard = [&](int depth, Json::parse_event_t event, const Json& value) {
+    require(depth <= kMostNesting, "the JSON is nested over {} deep", kMostNesting);
+    if (event == Json::parse_event_t::key) {
+      const auto& key = value.get_ref<const std::string&>();
+      require(keys.emplace(depth, key).second, "the key {} is there twice: remove one",
+              in_quotes(key));
+      require(keys.size() <= kMostKeys, "the JSON has over {} keys", kMostKeys);
+    }
+    return true;
+  };
+  try {
+    Json object = Json::parse(text, guard);
+    require(object.is_object(), R"(this must be a JSON object, such as {{"samples": 64, ...}})");
+    return object;
+  } catch (const Json::parse_error& error) {
+    const std::string_view before = text.substr(0, error.byte > 0 ? error.byte - 1 : 0);
+    refuse("this is not valid JSON, from {} on",
+           before.size() < text.size() ? in_quotes(text.substr(before.size(), 30)) : "its end");
+  } catch (const Json::out_of_range&) {
+    refuse("a number is beyond the range of float64");
+  }
+}
+
+const Json& field_of(const Json& object, const char* key) {
+  require(object.contains(key), "the key '{}' is missing", key);
+  return object[key];
+}
+
+template <typename Number>
+Number number_in(const Json& value, const char* key) {
+  require(value.is_number(), "'{}' has {} where a number must be", key, in_quotes(value.dump()));
+  const auto number = value.get<double>();
+  if constexpr (std::is_integral_v<Number>) {
+    require(number == std::floor(number) && std::abs(number) < 0x1p53,
+            "'{}' has the value {}, but must be a whole number under 2^53", key, number);
+  }
+  return static_cast<Number>(number);
+}
+
+template <typename Number>
+void read_number(const Json& object, const char* key, Number& number) {
+  number = number_in<Number>(field_of(object, key), key);
+}
+
+template <typename Number>
+void read_list(const Json& object, const char* key, std::vector<Number>& list) {
+  const Json& value = field_of(object, key);
+  list.clear();
+  for (const Json& item : value.is_array() ? value : Json::array({value})) {
+    list.push_back(number_in<Number>(item, key));
+  }
+}
+
+bool is_first_word(const Json& object, const char* key, const char* first, const char* second) {
+  const Json& value = field_of(object, key);
+  require(value == first || value == second, R"('{}' is {}, but must be "{}" or "{}")", key,
+          in_quotes(value.dump()), first, second);
+  return value == first;
+}
+
+template <typename Grid>
+Json grid_fields(const Grid& grid) {
+  const SweepSettings& settings = grid.settings;
+  return {{"samples", grid.samples},
+          {"dim", grid.dim},
+          {"width", grid.width},
+          {"mse", grid.mse},
+          {"seed", grid.seed},
+          {"inputs", settings.inputs == InputLaw::sphere ? "sphere" : "gaussian"},
+          {"penalty", settings.penalty == Penalty::certified ? "certified" : "path-norm"},
+          {"steps", settings.steps},
+          {"batch", settings.batch},
+          {"delta", settings.delta}};
+}
+
+SweepSpec spec_in(const Json& object) {
+  SweepSpec spec;
+  read_list(object, "samples", spec.samples);
+  read_list(object, "dim", spec.dim);
+  read_list(object, "width", spec.width);
+  read_list(object, "mse", spec.mse);
+  read_list(object, "seed", spec.seed);
+  SweepSettings& settings = spec.settings;
+  settings.inputs =
+      is_first_word(object, "inputs", "sphere", "gaussian") ? InputLaw::sphere : InputLaw::gaussian;
+  settings.penalty = is_first_word(object, "penalty", "certified", "path-norm")
+                         ? Penalty::certified
+                         : Penalty::path_norm;
+  read_number(object, "steps", settings.steps);
+  read_number(object, "batch", settings.batch);
+  read_number(object, "delta", settings.delta);
+  return normalised(std::move(spec));
+}
+
+SweepCell only_cell(const SweepSpec& spec) {
+  require(cell_count(spec) == 1, "a cell has one value for each key, not a list");
+  return cell_at(spec, 0);
+}
+
+std::string with_checksum(std::string_view start) {
+  const auto sum = crc32_z(0, reinterpret_cast<const Bytef*>(start.data()), start.size());
+  return fmt::format("{}{}{:08x}\"}}", start, kChecksumKey, sum);
+}
+
+}  // namespace
+
+Json spec_fields(const SweepSpec& spec) { return grid_fields(spec); }
+
+Json record_fields(const SweepRecord& record) {
+  Json fields = grid_fields(record.cell);
+  fields["mse_reached"] = record.mse_reached;
+  fields["target_met"] = record.target_met();
+  fields["lower"] = record.lower;
+  fields["upper"] = record.upper;
+  fields["kinks"] = record.kinks;
+  if (record.law_floor) {
+    fields["law_floor"] = *record.law_floor;
+  }
+  if (!record.failed_hypothesis.empty()) {
+    fields["failed_hypothesis"] = record.failed_hypothesis;
+  }
+  fields["data_floor"] = record.data_floor;
+  fields["rows_outside"] = record.rows_outside;
+  fields["fit_possible"] = record.fit_possible;
+  fields["under_floor"] = record.under_floor();
+  return fields;
+}
+
+std::string header_line(const SweepSpec& spec) {
+  return fmt::format(R"({}"version":{},"spec":{}}})", kHeaderStart, kResultsVersion,
+                     spec_fields(spec).dump());
+}
+
+void check_header(std::string_view line, const SweepSpec& spec) {
+  require(line.starts_with(kHeaderStart),
+          "this is not the results file of a sweep: name another file");
+  Index version = 0;
+  Json stored;
+  try {
+    const Json header = parse_object(line);
+    read_number(header, "version", version);
+    require(version >= 1, "it has no valid version");
+    stored = version > kResultsVersion ? Json() : spec_fields(spec_in(field_of(header, "spec")));
+  } catch (const InputError& error) {
+    refuse("its header is damaged ({}): restore it, or name another file", error.what());
+  }
+  require(version <= kResultsVersion,
+          "it has version {} of the format, and this program reads up to {}: update kinkbound",
+          version, kResultsVersion);
+  const Json wanted = spec_fields(spec);
+  for (const auto& field : wanted.items()) {
+    require(stored[field.key()] == field.value(),
+            "it belongs to another spec, where '{}' is {} and not {}: name another file",
+            field.key(), in_quotes(stored[field.key()].dump()), in_quotes(field.value().dump()));
+  }
+}
+
+std::string cell_line(const SweepCell& cell) { return grid_fields(cell).dump(); }
+
+SweepCell parse_cell(std::string_view line) { return only_cell(parse_sweep_spec(line)); }
+
+std::string record_line(const SweepRecord& record) {
+  std::string text = record_fields(record).dump();
+  text.pop_back();
+  return with_checksum(text);
+}
+
+SweepRecord parse_record(std::string_view line) {
+  require(line.size() <= kMostRecordBytes &&
+              line == with_checksum(line.substr(0, line.rfind(kChecksumKey))),
+          "the record does not match its checksum");
+  const Json object = parse_object(line);
+  SweepRecord record{.cell = only_cell(spec_in(object))};
+  read_number(object, "mse_reached", record.mse_reached);
+  read_number(object, "lower", record.lower);
+  read_number(object, "upper", record.upper);
+  read_number(object, "kinks", record.kinks);
+  read_number(object, "data_floor", record.data_floor);
+  read_number(object, "rows_outside", record.rows_outside);
+  record.fit_possible = field_of(object, "fit_possible") == true;
+  if (object.contains("law_floor")) {
+    read_number(object, "law_floor", record.law_floor.emplace());
+  }
+  if (object.contains("failed_hypothesis")) {
+    const Json& name = object["failed_hypothesis"];
+    record.failed_hypothesis = name.is_string() ? name.get<std::string>() : name.dump();
+    require(std::ranges::all_of(record.failed_hypothesis,
+                                [](char c) { return c == '_' || (c >= 'a' && c <= 'z'); }),
+            "'failed_hypothesis' is not a name");
+  }
+  require(record.lower >= 0 && record.lower <= record.upper,
+          "'lower' and 'upper' are not a bracket");
+  return record;
+}
+
+}  // namespace kinkbound::sweeping
+
+namespace kinkbound {
+
+SweepSpec parse_sweep_spec(std::string_view json) {
+  sweeping::Json fields = sweeping::spec_fields({});
+  const sweeping::Json given = sweeping::parse_object(json);
+  for (const auto& field : given.items()) {
+    require(fields.contains(field.key()),
+            "the key {} is unknown: the keys are samples, dim, width, mse, seed, inputs, penalty, "
+            "steps, batch and delta",
+            in_quotes(field.key()));
+    fields[field.key()] = field.value();
+  }
+  return sweeping::spec_in(fields);
+}
+
+}  // namespace kinkbound

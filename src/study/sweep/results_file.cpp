@@ -1,0 +1,133 @@
+// A line is finished once its line break is there. Anything after the last one was torn by a kill.
+#include <algorithm>
+#include <map>
+
+#include "base/require.hpp"
+#include "study/sweep/exponent.hpp"
+#include "study/sweep/grid.hpp"
+#include "study/sweep/journal.hpp"
+#include "study/sweep/lines.hpp"
+
+namespace kinkbound {
+namespace sweeping {
+namespace {
+
+template <typename Step>
+auto naming_file(const std::filesystem::path& path, const Step& step) {
+  try {
+    return step();
+  } catch (const InputError& error) {
+    refuse("{}: {}", path.string(), error.what());
+  }
+}
+
+/// After a power cut, a file can end in zeros where its last write should be.
+std::string_view without_last_zeros(std::string_view text) {
+  return text.substr(0, text.find_last_not_of('\0') + 1);
+}
+
+bool is_torn_record(std::string_view tail) {
+  const std::string_view written = without_last_zeros(tail);
+  return tail.size() <= kMostRecordBytes &&
+         (written.starts_with(kRecordStart) || kRecordStart.starts_with(written));
+}
+
+}  // namespace
+}  // namespace sweeping
+
+struct SweepFile::State {
+  State(std::filesystem::path file, SweepSpec grid)
+      : path(std::move(file)), spec(std::move(grid)), journal(path) {
+    const std::string header = sweeping::header_line(spec) + '\n';
+    const Index cells = sweeping::cell_count(spec);
+    // No valid file is this long, so one that is cut off here is refused below.
+    const std::string bytes =
+        journal.read(sweeping::kMostSpecBytes + (cells + 2) * sweeping::kMostRecordBytes);
+    if (bytes.size() <= header.size() && bytes != header &&
+        header.starts_with(sweeping::without_last_zeros(bytes))) {
+      journal.append(header);
+      return;
+    }
+    const size_t header_end = bytes.find('\n');
+    sweeping::check_header(std::string_view(bytes).substr(0, header_end), spec);
+    require(header_end != std::string::npos, "its header is damaged: name another file");
+    journal.resume_at(read_records(bytes, header_end + 1));
+    if (std::ssize(records) < cells) {
+      journal.require_writable();
+    }
+  }
+
+  [[nodiscard]] Index position_of(const SweepRecord& record) const {
+    const std::optional<Index> position = sweeping::position_of(spec, record.cell);
+    if (!position) {
+      refuse("the record is of a cell that is not in this sweep");
+    }
+    return *position;
+  }
+
+  /// Returns where the finished lines end.
+  size_t read_records(std::string_view bytes, size_t start) {
+    try {
+      for (size_t end = 0; (end = bytes.find('\n', start)) != std::string::npos; start = end + 1) {
+        const SweepRecord record = sweeping::parse_record(bytes.substr(start, end - start));
+        require(records.emplace(position_of(record), record).second, "it repeats a cell");
+      }
+      require(sweeping::is_torn_record(bytes.substr(start)), "it is not a record");
+    } catch (const InputError& error) {
+      refuse("line {} is damaged ({}): delete that line, and what is missing will run again",
+             records.size() + 2, error.what());
+    }
+    return start;
+  }
+
+  std::filesystem::path path;
+  SweepSpec spec;
+  sweeping::Journal journal;
+  /// By position in the grid.
+  std::map<Index, SweepRecord> records;
+};
+
+SweepFile::SweepFile(const std::filesystem::path& path, const SweepSpec& spec) {
+  const SweepSpec grid = sweeping::normalised(spec);
+  state_ = sweeping::naming_file(path, [&] { return std::make_unique<State>(path, grid); });
+}
+
+SweepFile::SweepFile(SweepFile&&) noexcept = default;
+SweepFile& SweepFile::operator=(SweepFile&&) noexcept = default;
+SweepFile::~SweepFile() = default;
+
+std::vector<std::string> SweepFile::pending() const {
+  std::vector<std::string> cells;
+  for (Index position = 0; position < sweeping::cell_count(state_->spec); ++position) {
+    if (!state_->records.contains(position)) {
+      cells.push_back(sweeping::cell_line(sweeping::cell_at(state_->spec, position)));
+    }
+  }
+  return cells;
+}
+
+bool SweepFile::append(std::string_view record) {
+  return sweeping::naming_file(state_->path, [&] {
+    const SweepRecord parsed = sweeping::parse_record(record);
+    const Index position = state_->position_of(parsed);
+    if (state_->records.contains(position)) {
+      return false;
+    }
+    state_->journal.append(sweeping::record_line(parsed) + '\n');
+    state_->records.emplace(position, parsed);
+    return true;
+  });
+}
+
+SweepResult SweepFile::result() const {
+  SweepResult result{.spec = state_->spec, .cells = sweeping::cell_count(state_->spec)};
+  for (const auto& [position, record] : state_->records) {
+    result.records.push_back(record);
+  }
+  result.groups = sweeping::fitted_groups(result.records);
+  return result;
+}
+
+void SweepFile::close() { state_->journal.close(); }
+
+}  // namespace kinkbound
