@@ -1,6 +1,9 @@
 #include "fuzz/targets.hpp"
 
+#include <zlib.h>
+
 #include <algorithm>
+#include <cstring>
 #include <map>
 
 #include "io/file.hpp"
@@ -78,6 +81,43 @@ bool table(std::string_view bytes) {
 
 bool npy(std::string_view bytes) { return io::is_npy(bytes) && table(bytes); }
 
+// Gives each uncompressed member its right checksum, so that a mutation reaches its parser.
+std::string with_zip_checksums(std::string_view original) {
+  constexpr std::string_view kDirectoryEntry = "PK\1\2";
+  std::string bytes(original);
+  const auto field = [&](size_t place, size_t size) {
+    size_t value = 0;
+    if (place + size <= bytes.size()) {
+      std::memcpy(&value, bytes.data() + place, size);
+    }
+    return value;
+  };
+  for (size_t entry = bytes.find(kDirectoryEntry); entry < bytes.size();
+       entry = bytes.find(kDirectoryEntry, entry + 1)) {
+    const size_t header = field(entry + 42, 4);
+    const size_t start = header + 30 + field(header + 26, 2) + field(header + 28, 2);
+    const size_t size = field(entry + 20, 4);
+    if (entry + 46 <= bytes.size() && field(entry + 10, 2) == 0 && start + size <= bytes.size()) {
+      const uLong checksum = crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data() + start), size);
+      std::memcpy(bytes.data() + entry + 16, &checksum, 4);
+      std::memcpy(bytes.data() + header + 14, &checksum, 4);
+    }
+  }
+  return bytes;
+}
+
+bool torch_zip(std::string_view bytes) {
+  return bytes.starts_with("PK") && model_or_block(with_zip_checksums(bytes), "0", "2");
+}
+
+bool npz(std::string_view bytes) {
+  return bytes.starts_with("PK") && (torch_zip(bytes) || table(with_zip_checksums(bytes)));
+}
+
+bool torch_old(std::string_view bytes) {
+  return bytes.starts_with('\x80') && model_or_block(bytes, "0", "2");
+}
+
 std::map<std::uint32_t, Network> certified_networks() {
   std::map<std::uint32_t, Network> networks;
   for (const char* file : {TEST_DATA "/certificates/three_inputs.safetensors",
@@ -130,9 +170,12 @@ const std::vector<Target>& targets() {
                                        {"mat", {".mat"}, mat},
                                        {"nnet", {".nnet"}, nnet},
                                        {"npy", {".npy"}, npy},
+                                       {"npz", {".npz"}, npz},
                                        {"onnx", {".onnx"}, onnx},
                                        {"safetensors", {".safetensors"}, safetensors},
                                        {"table", {".csv", ".tsv", "savetxt.txt"}, table},
+                                       {"torch_old", {".pth"}, torch_old},
+                                       {"torch_zip", {".pt"}, torch_zip},
                                        {"vnnlib", {".vnnlib"}, vnnlib}};
   return all;
 }
