@@ -19,6 +19,7 @@ SECTIONS = (
     "convolution",
     "data_floor",
     "training",
+    "reading",
 )
 # These download models, so they run only when named.
 NAMED_ONLY = ("pretrained",)

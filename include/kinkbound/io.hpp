@@ -16,8 +16,8 @@ namespace kinkbound {
 struct ReadOptions {
   /// Default: the file's own metadata, or else ReLU.
   std::optional<Activation> activation;
-  /// The name prefixes of the hidden layer's tensors and of the output layer's. In a list of layers
-  /// (NNet, MATLAB cells), their numbers from 1.
+  /// The hidden layer and the output layer, each as NAME[.T][+BIAS]: a matrix or the prefix of its
+  /// name. In a list of layers (NNet, MATLAB cells), their numbers from 1.
   std::optional<std::pair<std::string, std::string>> layers;
   /// Applies the means and ranges in an NNet file's header, but not its clipping of the inputs.
   bool nnet_scaling = false;
@@ -46,8 +46,8 @@ struct DataOptions {
 /// Reads a table of inputs and labels. The format is told from the content. Throws InputError.
 Dataset read_dataset(const std::filesystem::path& path, const DataOptions& options = {});
 
-/// Reads an npy array, or a CSV file of numbers in any form that read_dataset takes. Axes after
-/// the first are flattened, and a one-dimensional array is one row. Throws InputError.
+/// Reads an array or a table of numbers, in any form that read_dataset takes. Axes after the first
+/// are flattened, and a one-dimensional array is one row. Throws InputError.
 Matrix read_matrix(const std::filesystem::path& path);
 
 /// Reads the box that the input bounds of a VNN-LIB file describe. Constraints on the outputs are

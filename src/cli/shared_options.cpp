@@ -64,7 +64,8 @@ OptionGroup model_options() {
             "hardsigmoid, identity, tanh, sigmoid, gelu, gelu_tanh, silu,\n"
             "softplus, elu[:ALPHA] or pwl:BREAKPOINTS:SLOPES:VALUE"},
            {"--layers", "FIRST,SECOND",
-            "The name prefixes of the two layers' tensors, or their numbers"},
+            "The two layers, each as NAME[.T][+BIAS] (a tensor's name or\n"
+            "prefix; .T for inputs x outputs), or by their numbers"},
            {"--nnet-scaling", "", "Apply the means and ranges in an NNet file's header"}}};
 }
 
