@@ -1,0 +1,193 @@
+import csv
+import json
+import shutil
+import signal
+import subprocess
+import time
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+STORED = Path(__file__).resolve().parents[1] / "data/sweeps"
+SMALL = {"samples": [16, 32], "dim": 32, "width": [2, 4], "mse": 0.4, "seed": [1, 2], "steps": 40}
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "results.jsonl"
+
+
+@pytest.fixture
+def command(tmp_path, out):
+    """Saves SMALL with some keys changed, or other text, and returns the arguments to sweep it."""
+
+    def arguments(text=None, **changes):
+        spec = tmp_path / "spec.json"
+        spec.write_text(text or json.dumps(SMALL | changes))
+        return "sweep", spec, "-o", out
+
+    return arguments
+
+
+@pytest.fixture
+def stored(command, out):
+    shutil.copy(STORED / "version1.jsonl", out)
+    return command((STORED / "version1.json").read_text())
+
+
+def signed(record):
+    start = json.dumps({k: v for k, v in record.items() if k != "crc32"}, separators=",:")[:-1]
+    return f'{start},"crc32":"{zlib.crc32(start.encode()):08x}"}}\n'
+
+
+def wait_for_lines(process, path, count):
+    while not path.exists() or path.read_bytes().count(b"\n") < count:
+        assert process.poll() is None
+        time.sleep(0.001)
+
+
+@pytest.mark.parametrize(("inputs", "domain"), [("sphere", "sphere"), ("gaussian", "ball:2")])
+def test_a_cell_is_sample_fit_and_floor(kinkbound, command, tmp_path, inputs, domain):
+    cell = {"samples": 200, "dim": 200, "width": 1, "mse": 0.1, "seed": 5, "inputs": inputs}
+    (record,) = kinkbound.report(*command(**cell))["records"]
+    data, size = tmp_path / "data.csv", ("--samples", 200, "--dim", 200, "--inputs", inputs)
+    kinkbound.run("sample", *size, "--seed", 5, "-o", data)
+    training = ("--width", 1, "--mse", 0.1, "--steps", 40, "--seed", 5, "--threads", 1)
+    proof = ("--domain", domain, "--time-limit", 0, "-o", tmp_path / "f.onnx")
+    fit = kinkbound.report("fit", data, *training, *proof)
+    assert [record[key] for key in ("lower", "upper", "mse_reached")] == [
+        fit[key] for key in ("lower", "upper", "mse")
+    ]
+    rows = kinkbound.report("floor", "--data", data, "--mse", fit["mse"])
+    assert record["data_floor"] == pytest.approx(rows["data_floor"], rel=1e-2)
+    # The sweep pays for reading the error and the kinks off the network.
+    law = kinkbound.report("floor", *size, "--kinks", record["kinks"], "--mse", fit["mse"])
+    assert law["floor"] / 2 < record["law_floor"] < law["floor"] < record["upper"]
+
+
+def test_reports_agree_with_the_records(kinkbound, command, tmp_path):
+    table, page = tmp_path / "cells.csv", tmp_path / "page.html"
+    report = kinkbound.report(*command(), "--csv", table, "--html", page)
+    records = report["records"]
+    assert (report["cells"], len(records), report["missed"], report["under_floor"]) == (8, 8, 0, 0)
+    rows = list(csv.DictReader(table.read_text().splitlines()))
+    assert [float(row["upper"]) for row in rows] == [record["upper"] for record in records]
+    assert all(set(record) <= set(rows[0]) for record in records)
+    points = np.log([[r["samples"] / r["width"], r["upper"]] for r in records]).reshape(2, 4, 2)
+    slopes = [np.polyfit(*seed.T, 1)[0] for seed in points]
+    exponent = {"mean": np.mean(slopes), "spread": np.std(slopes, ddof=1), "seeds": 2}
+    assert report["groups"][0]["exponent"] == pytest.approx(exponent)
+    words = "{mean:.3f} +/- {spread:.3f} in n/m (an estimate".format(**exponent)
+    assert words in kinkbound.run(*command()).stdout
+    assert all(part in page.read_text() for part in (words, "<svg", "a rate", "data floor"))
+
+
+def test_a_missed_target_is_marked_and_not_fitted(kinkbound, command):
+    arguments = command(samples=[40, 80], dim=2, width=1, seed=0, inputs="gaussian")
+    report = kinkbound.report(*arguments)
+    assert (report["missed"], report["under_floor"]) == (2, 0)
+    assert report["groups"] == [{"dim": 2, "mse": 0.4, "usable": 0}]
+    assert report["records"][1]["rows_outside"] > 0
+    text = kinkbound.run(*arguments).stdout
+    assert all(part in text for part in ("MISSED", "Cannot be fitted", "localisation"))
+
+
+def test_a_killed_sweep_resumes(kinkbound, command, out, tmp_path):
+    arguments = command(seed=list(range(10)), steps=200)
+    line = kinkbound.line(*arguments, "--threads", 2)
+    with subprocess.Popen(line, stdout=subprocess.DEVNULL) as process:
+        wait_for_lines(process, out, 4)
+        process.kill()
+    kept = out.read_text().rpartition("\n")[0]
+    assert 3 <= kept.count("\n") < 40
+    kinkbound.run(*arguments, "--threads", 2)
+    unbroken = tmp_path / "unbroken.jsonl"
+    kinkbound.run(*arguments[:-1], unbroken, "--threads", 1)
+    assert out.read_text().startswith(kept)
+    assert sorted(out.read_text().splitlines()) == sorted(unbroken.read_text().splitlines())
+
+
+def test_a_running_sweep_holds_its_file_until_ctrl_c(kinkbound, command, out):
+    arguments = command(steps=10**9)
+    line = kinkbound.line(*arguments, "--threads", 2)
+    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            wait_for_lines(process, out, 1)
+            assert "another sweep is using it" in kinkbound.refusal(*arguments)
+        finally:
+            process.send_signal(signal.SIGINT)
+        assert "0 of 8 cells" in process.communicate(timeout=60)[0]
+    assert process.returncode == 130
+    assert out.read_text().count("\n") == 1
+
+
+def test_a_finished_file_of_version_1_is_only_reported(kinkbound, stored, out):
+    before = out.read_text(), out.stat().st_mtime_ns
+    records = [json.loads(line) for line in before[0].splitlines()[1:]]
+    assert [signed(record) for record in kinkbound.report(*stored)["records"]] == [
+        signed(record) for record in records
+    ]
+    assert (out.read_text(), out.stat().st_mtime_ns) == before
+
+
+@pytest.mark.parametrize("floor", ["law_floor", "data_floor"])
+def test_a_cell_under_a_floor_is_flagged(kinkbound, stored, out, tmp_path, floor):
+    *lines, last = out.read_text().splitlines(keepends=True)
+    out.write_text("".join(lines) + signed(json.loads(last) | {floor: 1000.0}))
+    page = tmp_path / "page.html"
+    assert "UNDER A FLOOR" in kinkbound.run(*stored, "--html", page, code=1).stdout
+    assert "UNDER A FLOOR" in page.read_text()
+    assert kinkbound.report(*stored, code=1)["under_floor"] == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text.replace('"version":1', '"version":2'), "version 2"),
+        (
+            lambda text: text.replace('"batch":0', '"batch":7', 1)[:-9],
+            "another spec, where 'batch'",
+        ),
+        (lambda text: text.replace('"upper":', '"upper":1', 1)[:-9], "line 2 is damaged"),
+        (lambda text: text + text.splitlines(keepends=True)[1], "repeats a cell"),
+        (lambda text: text + "my notes", "not a record"),
+        (lambda _: "a,b\n1,2\n", "not the results file"),
+        (lambda _: "no line break", "not the results file"),
+    ],
+)
+def test_other_files_are_refused_and_left_alone(kinkbound, stored, out, change, message):
+    text = change(out.read_text())
+    out.write_text(text)
+    assert message in kinkbound.refusal(*stored)
+    assert out.read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ({"widths": 3}, "'widths' is unknown"),
+        ({"width": [2, 4, 2.0]}, "'width' has the value 2 twice"),
+        ({"width": []}, "'width' has no value"),
+        ({"samples": 8.5}, "whole number"),
+        ({"mse": "0.5"}, "'mse'"),
+        ({"seed": -1}, "'seed'"),
+        ({"inputs": "cube"}, "'inputs'"),
+        ({"seed": list(range(30000))}, "120000 cells"),
+        ({"samples": 10**6, "dim": 10**6}, "2^27"),
+        ({"text": '{"dim": 3, "dim": 4}'}, "'dim' is there twice"),
+        ({"text": '{"dim": 3,}'}, "not valid JSON"),
+        ({"text": '{"mse": 1e999}'}, "range"),
+        ({"text": "[" * 100000}, "nested"),
+    ],
+)
+def test_bad_specs_are_refused_by_name(kinkbound, command, out, spec, message):
+    assert message in kinkbound.refusal(*command(**spec))
+    assert not out.exists()
+
+
+def test_an_export_cannot_replace_the_results(kinkbound, command, out):
+    assert "same file" in kinkbound.refusal(*command(), "--csv", out)
+    assert "regular file" in kinkbound.refusal(*command()[:-1], out.parent)
+    assert not out.exists()
