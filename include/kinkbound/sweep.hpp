@@ -120,8 +120,8 @@ class SweepFile {
   /// Creates the file or resumes it. Throws InputError, and changes nothing, if it is in use,
   /// damaged, of another spec or a newer version, or no results file.
   SweepFile(const std::filesystem::path& path, const SweepSpec& spec);
-  SweepFile(SweepFile&&) noexcept;
-  SweepFile& operator=(SweepFile&&) noexcept;
+  SweepFile(SweepFile&& other) noexcept;
+  SweepFile& operator=(SweepFile&& other) noexcept;
   ~SweepFile();
 
   /// The unfinished cells, each as one line of JSON that holds all it needs.

@@ -129,8 +129,8 @@ TEST_F(Sweep, AStoppedCellLeavesNoRecord) {
 
 TEST(SweepFloors, RowsOutsideTheBallForceNothing) {
   // f(x) = x / 2 + 10 relu(x - 2) - 10 relu(x - 2.1) is steep only outside the ball.
-  Network network = support::make_network(Matrix{{1, 0}, {1, 0}}, Vector{{-2, -2.1}},
-                                          Matrix{{10, -10}});
+  Network network =
+      support::make_network(Matrix{{1, 0}, {1, 0}}, Vector{{-2, -2.1}}, Matrix{{10, -10}});
   network.skip = Matrix{{0.5, 0}};
   const Dataset data{Matrix{{-2, 0}, {2, 0}, {2.1, 0}}, Matrix{{-1}, {1}, {2.05}}};
   SweepRecord record{.cell = {.samples = 3, .dim = 2, .settings{.inputs = InputLaw::gaussian}},

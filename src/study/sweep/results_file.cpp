@@ -92,8 +92,8 @@ SweepFile::SweepFile(const std::filesystem::path& path, const SweepSpec& spec) {
   state_ = sweeping::naming_file(path, [&] { return std::make_unique<State>(path, grid); });
 }
 
-SweepFile::SweepFile(SweepFile&&) noexcept = default;
-SweepFile& SweepFile::operator=(SweepFile&&) noexcept = default;
+SweepFile::SweepFile(SweepFile&& other) noexcept = default;
+SweepFile& SweepFile::operator=(SweepFile&& other) noexcept = default;
 SweepFile::~SweepFile() = default;
 
 std::vector<std::string> SweepFile::pending() const {
