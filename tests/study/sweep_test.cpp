@@ -1,7 +1,9 @@
 #include "kinkbound/sweep.hpp"
 
 #include <gtest/gtest.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
@@ -20,7 +22,9 @@ namespace {
 class Sweep : public testing::Test {
  protected:
   Sweep() {
-    std::string pattern = testing::TempDir() + "kinkbound-XXXXXX";
+    // Thousands of syncs take seconds on a disk, so the folder is in memory where that is possible.
+    const std::string parent = ::access("/dev/shm", W_OK) == 0 ? "/dev/shm/" : testing::TempDir();
+    std::string pattern = parent + "kinkbound-XXXXXX";
     folder = ::mkdtemp(pattern.data());
     path = folder / "results.jsonl";
   }
