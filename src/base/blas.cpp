@@ -5,11 +5,14 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
-#include <cstring>
 #include <limits>
+#include <string>
 
 #include "base/parallel.hpp"
 #include "base/simd.hpp"
+
+// Absent from a shared OpenBLAS, which has started before this library loads.
+extern "C" [[gnu::weak]] void gotoblas_init();
 
 namespace kinkbound {
 namespace {
@@ -18,44 +21,23 @@ namespace {
 constexpr double kBlasSpeed = 32;
 constexpr Index kSmallCholesky = 32;
 
-// OpenBLAS reads its settings from the environment, in a constructor of priority 101. They are set
-// just before and restored just after, so that no other library or child process sees them.
-#pragma GCC diagnostic push
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wprio-ctor-dtor"
-#endif
-constexpr const char* kThreadsVariable = "OPENBLAS_NUM_THREADS";
-constexpr const char* kKernelsVariable = "OPENBLAS_CORETYPE";
-char* users_threads = nullptr;
-bool kernels_chosen = false;
-
-[[gnu::constructor(100)]] void set_up_openblas() {
-  const char* threads = std::getenv(kThreadsVariable);
-  users_threads = threads != nullptr ? strdup(threads) : nullptr;
-  // It would start spinning threads of its own.
-  setenv(kThreadsVariable, "1", 1);
-#ifdef __x86_64__
-  // Version 0.3.21 picks kernels by the processor's name, and leaves AVX-512 unused on newer ones.
-  __builtin_cpu_init();
-  const bool wide = static_cast<bool>(__builtin_cpu_supports("avx512vl")) &&
-                    static_cast<bool>(__builtin_cpu_supports("avx512dq")) &&
-                    static_cast<bool>(__builtin_cpu_supports("avx512bw"));
-  kernels_chosen = wide && std::getenv(kKernelsVariable) == nullptr &&
-                   setenv(kKernelsVariable, "SkylakeX", 0) == 0;
-#endif
-}
-
-[[gnu::constructor(102)]] void restore_environment() {
-  if (users_threads != nullptr) {
-    setenv(kThreadsVariable, users_threads, 1);
+// OpenBLAS starts spinning threads in its constructor, unless the environment says otherwise.
+// Starting it here first keeps that setting from the rest of the process.
+[[gnu::constructor(101)]] void start_openblas() {
+  constexpr const char* kThreads = "OPENBLAS_NUM_THREADS";
+  if (gotoblas_init == nullptr) {
+    return;
+  }
+  const char* set = std::getenv(kThreads);
+  const std::string before = set != nullptr ? set : "";
+  setenv(kThreads, "1", 1);
+  gotoblas_init();
+  if (set != nullptr) {
+    setenv(kThreads, before.c_str(), 1);
   } else {
-    unsetenv(kThreadsVariable);
-  }
-  if (kernels_chosen) {
-    unsetenv(kKernelsVariable);
+    unsetenv(kThreads);
   }
 }
-#pragma GCC diagnostic pop
 
 void keep_blas_on_one_thread() {
   [[maybe_unused]] static const bool done = (openblas_set_num_threads(1), true);
