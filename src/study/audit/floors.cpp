@@ -23,16 +23,6 @@ double output_shift(const Network& network, double distance) {
   return distance > 0 ? above(distance * crude_constant(network)) : 0;
 }
 
-/// At least the mean over rows of the summed squared error, once the outputs move by `shift`.
-double summed_error_above(const Subject& subject, double shift) {
-  const Matrix errors =
-      (subject.outputs.value - subject.targets.values).cwiseAbs() + subject.outputs.error;
-  const double root = proof::norm_above(errors.data(), errors.size()) /
-                          std::sqrt(static_cast<double>(errors.rows())) +
-                      shift;
-  return root * root * (1 + proof::chain_error(12));
-}
-
 /// Logits are far from one-hot labels, so their error forces nothing. Margins do: two rows of
 /// different classes with margins of at least m have outputs at least m times as far apart as their
 /// labels. This takes the better half of the rows that are right.
@@ -74,7 +64,7 @@ RowsFloor margin_floor(const Subject& subject, double shift, const DataFloorOpti
 
 RowsFloor error_floor(const Subject& subject, double shift, DataFloorOptions options) {
   const Dataset& data = subject.data;
-  options.mse = summed_error_above(subject, shift);
+  options.mse = summed_error_above(subject.outputs, subject.targets.values, shift);
   if (!std::isfinite(options.mse)) {
     return {.rows = data.size()};
   }
@@ -88,7 +78,8 @@ LawAudit measured_law(const Subject& subject, InputLaw inputs, bool coins, const
   const Network& network = subject.network;
   const bool sphere = inputs == InputLaw::sphere;
   const double distance = sphere ? distance_from_sphere(subject.data.inputs).value_or(0) : 0;
-  const double summed = summed_error_above(subject, output_shift(network, distance));
+  const double summed =
+      summed_error_above(subject.outputs, subject.targets.values, output_shift(network, distance));
   Question question;
   question.domain = sphere ? Domain::sphere() : Domain::ball(2);
   LawAudit law;

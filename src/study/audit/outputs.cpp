@@ -150,6 +150,14 @@ Outputs enclose_rows(const Network& network, const Matrix& inputs, Watch& watch)
   return outputs;
 }
 
+double summed_error_above(const Outputs& outputs, const Matrix& targets, double shift) {
+  const Matrix errors = (outputs.value - targets).cwiseAbs() + outputs.error;
+  const double root = proof::norm_above(errors.data(), errors.size()) /
+                          std::sqrt(static_cast<double>(errors.rows())) +
+                      shift;
+  return root * root * (1 + proof::chain_error(12));
+}
+
 double crude_constant(const Network& network) {
   const auto size = [](const Matrix& matrix) { return norm_above(matrix.data(), matrix.size()); };
   double steepest = 0;

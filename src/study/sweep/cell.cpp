@@ -40,15 +40,9 @@ Dataset rows_within(const Domain& domain, const Dataset& data) {
 
 /// At least the mean squared error, even if each row moves by `distance`.
 double error_above(const Network& network, const Dataset& data, double distance, Watch& watch) {
-  const auditing::Outputs outputs = auditing::enclose_rows(network, data.inputs, watch);
-  std::vector<double> errors(data.size());
-  for (Index row = 0; row < data.size(); ++row) {
-    errors[row] = std::abs(outputs.value(row, 0) - data.labels(row, 0)) + outputs.error(row, 0);
-  }
-  const double root =
-      proof::norm_above(errors.data(), data.size()) / std::sqrt(static_cast<double>(data.size())) +
-      proof::above(distance * auditing::crude_constant(network));
-  return root * root * (1 + proof::chain_error(12));
+  return auditing::summed_error_above(auditing::enclose_rows(network, data.inputs, watch),
+                                      data.labels,
+                                      proof::above(distance * auditing::crude_constant(network)));
 }
 
 void add_law_floor(double mse, SweepRecord& record) {
