@@ -3,6 +3,7 @@ project(kinkbound VERSION 0.1.0 LANGUAGES CXX)
 
 option(KINKBOUND_TESTS "Build the tests" OFF)
 option(KINKBOUND_FUZZ "Build the libFuzzer targets, and only the modules that they call" OFF)
+option(KINKBOUND_PYTHON "Build the Python package" OFF)
 option(KINKBOUND_STATIC "Link the command statically, where the archives exist" ON)
 set(KINKBOUND_SANITIZE "" CACHE STRING "Sanitizers, as given to -fsanitize=")
 set(KINKBOUND_LAST_MODULE "" CACHE STRING "Leave the modules after this one out of the library")
@@ -38,6 +39,10 @@ add_executable(kinkbound_cli ${cli_sources})
 set_target_properties(kinkbound_cli PROPERTIES OUTPUT_NAME kinkbound)
 target_link_libraries(kinkbound_cli PRIVATE kinkbound_core CLI11::CLI11)
 link_statically_if_possible(kinkbound_cli)
+
+if(KINKBOUND_PYTHON)
+  include(cmake/Python.cmake)
+endif()
 
 if(KINKBOUND_FUZZ)
   add_subdirectory(tests/fuzz)

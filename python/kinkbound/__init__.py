@@ -1,6 +1,63 @@
-"""Proved Lipschitz brackets of two-layer networks."""
+"""Proved Lipschitz brackets of two-layer networks.
 
+>>> import kinkbound
+>>> result = kinkbound.certify(([[3.0, 4.0]], None, [1.0]))
+>>> result.lower <= 5 <= result.upper
+True
+"""
+
+import importlib
+import typing
+
+from . import _core
+from ._audit import AuditResult, audit
+from ._data import Dataset, load_data
+from ._domain import Ball, Box
 from ._errors import CertificateRejected, InputError, Interrupted
+from ._fit import FitResult, fit
+from ._law import DataFloorResult, FloorResult, PlanResult, floor, plan
+from ._load import load
 from ._network import Network
+from ._network_commands import canon, certify, diff, verify
+from ._network_results import CanonResult, CertifyResult, DiffResult, VerifyResult
+from ._result import Result
 
-__all__ = ["CertificateRejected", "InputError", "Interrupted", "Network"]
+__version__ = _core.VERSION
+
+__all__ = [
+    "AuditResult",
+    "Ball",
+    "Box",
+    "CanonResult",
+    "CertificateRejected",
+    "CertifyResult",
+    "DataFloorResult",
+    "Dataset",
+    "DiffResult",
+    "FitResult",
+    "FloorResult",
+    "InputError",
+    "Interrupted",
+    "Network",
+    "PlanResult",
+    "Result",
+    "VerifyResult",
+    "audit",
+    "canon",
+    "certify",
+    "diff",
+    "fit",
+    "floor",
+    "load",
+    "load_data",
+    "plan",
+    "verify",
+]
+
+if not typing.TYPE_CHECKING:
+
+    def __getattr__(name):
+        # Imported on first use, since it imports PyTorch.
+        if name == "torch":
+            return importlib.import_module("kinkbound.torch")
+        raise AttributeError(f"module 'kinkbound' has no attribute {name!r}")

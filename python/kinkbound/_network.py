@@ -1,18 +1,17 @@
 """A two-layer network as float64 arrays."""
 
-import os
-from dataclasses import dataclass, fields
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, as_float64, frozen
+from . import _core
+from ._arrays import Array, as_float64
 from ._errors import InputError
+from ._paths import Path, path_bytes
+from ._record import Record, record
 
 
-@dataclass(frozen=True, eq=False, repr=False, init=False)
-class Network:
+@record
+class Network(Record):
     """f(x) = output_weight @ activation(hidden_weight @ x + hidden_bias) + skip @ x + output_bias.
 
     The arrays are read-only float64 copies. A bias of None is zero, and a vector as
@@ -42,17 +41,15 @@ class Network:
         width, inputs = hidden.shape
         output = _shaped(output_weight, "output_weight", outputs=None, width=width)
         outputs = len(output)
-        values = (
-            hidden,
-            _shaped(hidden_bias, "hidden_bias", width=width),
-            output,
-            _shaped(output_bias, "output_bias", outputs=outputs),
-            None if skip is None else _shaped(skip, "skip", outputs=outputs, inputs=inputs),
-            _activation(activation, width),
-            tuple(assumptions),
+        self._assign(
+            hidden_weight=hidden,
+            hidden_bias=_shaped(hidden_bias, "hidden_bias", width=width),
+            output_weight=output,
+            output_bias=_shaped(output_bias, "output_bias", outputs=outputs),
+            skip=None if skip is None else _shaped(skip, "skip", outputs=outputs, inputs=inputs),
+            activation=_activation(activation, width),
+            assumptions=(assumptions,) if isinstance(assumptions, str) else tuple(assumptions),
         )
-        for field, value in zip(fields(self), values, strict=True):
-            object.__setattr__(self, field.name, value)
 
     @property
     def inputs(self) -> int:
@@ -68,8 +65,6 @@ class Network:
 
     def __call__(self, rows: ArrayLike) -> Array:
         """The outputs in float64, for inputs along the last axis of `rows`."""
-        from . import _core
-
         points = as_float64(rows, "rows")
         if points.shape[-1:] != (self.inputs,):
             raise InputError(
@@ -78,34 +73,20 @@ class Network:
         outputs = _core.evaluate(self, points.reshape(-1, self.inputs))
         return outputs.reshape(*points.shape[:-1], self.outputs)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: Path) -> None:
         """Writes the network in float64, atomically, as .onnx or .safetensors."""
-        from . import _core
-
-        _core.save_model(self, os.fsencode(path))
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Network):
-            return NotImplemented
-        mine, theirs = self._values()[:-1], other._values()[:-1]
-        return all(np.array_equal(a, b) for a, b in zip(mine, theirs, strict=True))
-
-    def __reduce__(self) -> tuple[type["Network"], tuple[Any, ...]]:
-        return Network, self._values()
+        _core.save_model(self, path_bytes(path, "path"))
 
     def __repr__(self) -> str:
         activation = self.activation if isinstance(self.activation, str) else "mixed"
         skip = "" if self.skip is None else ", with skip"
         return f"<Network {self.inputs} -> {self.width} {activation} -> {self.outputs}{skip}>"
 
-    def _values(self) -> tuple[Any, ...]:
-        return tuple(getattr(self, field.name) for field in fields(self))
-
 
 def _shaped(values: ArrayLike | None, name: str, **sizes: int | None) -> Array:
-    """A read-only copy with the given axes. None as a size allows any."""
+    """A copy with the given axes. None as a size allows any."""
     if values is None and len(sizes) == 1:
-        return frozen(np.zeros([size or 0 for size in sizes.values()]))
+        return np.zeros([size or 0 for size in sizes.values()])
     array = as_float64(values, name)
     given = array.shape
     if array.ndim == len(sizes) - 1 and "outputs" in sizes:
@@ -116,16 +97,16 @@ def _shaped(values: ArrayLike | None, name: str, **sizes: int | None) -> Array:
         axes = ", ".join(axis if size is None else f"{axis}={size}" for axis, size in sizes.items())
         hint = "; a weight has one row for each unit that it feeds" if len(sizes) == 2 else ""
         raise InputError(f"{name} must have the shape ({axes}), and has {given}{hint}")
-    return frozen(array.copy())
+    return array.copy()
 
 
 def _activation(given: object, width: int) -> str | tuple[str, ...]:
     if isinstance(given, str):
-        return given
+        return str(given)
     if not isinstance(given, tuple | list) or not all(isinstance(name, str) for name in given):
         raise InputError(f"activation must be a name such as 'relu', not {given!r:.60}")
     if len(given) != width:
         raise InputError(f"{len(given)} activations were given for {width} units")
     if len(set(given)) > 1:
-        return tuple(given)
+        return tuple(map(str, given))
     return str(given[0]) if given else "relu"

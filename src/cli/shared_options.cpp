@@ -69,7 +69,7 @@ OptionGroup model_options() {
            {"--nnet-scaling", "", "Apply the means and ranges in an NNet file's header"}}};
 }
 
-Model model_from(const Arguments& arguments, std::string_view name) {
+ReadOptions read_options_from(const Arguments& arguments) {
   ReadOptions options;
   if (arguments.has("--activation")) {
     options.activation = Activation::named(arguments["--activation"]);
@@ -78,7 +78,11 @@ Model model_from(const Arguments& arguments, std::string_view name) {
     options.layers = parse_pair("--layers", arguments["--layers"]);
   }
   options.nnet_scaling = arguments.has("--nnet-scaling");
-  return read_model(arguments[name], options);
+  return options;
+}
+
+Model model_from(const Arguments& arguments, std::string_view name) {
+  return read_model(arguments[name], read_options_from(arguments));
 }
 
 OptionGroup domain_options() {

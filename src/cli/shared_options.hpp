@@ -12,6 +12,7 @@ namespace kinkbound::cli {
 
 inline constexpr Option kModelArgument{"MODEL", "", "A file that holds a two-layer network"};
 OptionGroup model_options();
+ReadOptions read_options_from(const Arguments& arguments);
 Model model_from(const Arguments& arguments, std::string_view name = "MODEL");
 
 OptionGroup domain_options();

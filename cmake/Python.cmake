@@ -1,0 +1,43 @@
+# The extension kinkbound._core. An ordinary build leaves an importable package under python/.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+if(NOT nanobind_ROOT)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
+find_package(nanobind CONFIG REQUIRED)
+
+# Keywords are read by the command line's own code, so both accept and refuse the same values.
+find_sources(python_sources src/python/*.cpp)
+foreach(name arguments data_options law_options shared_options terminal)
+  list(APPEND python_sources src/cli/${name}.cpp)
+endforeach()
+nanobind_add_module(kinkbound_python NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN kinkbound
+  ${python_sources})
+target_compile_options(nanobind-static PRIVATE -Wno-shadow)
+target_link_libraries(kinkbound_python PRIVATE kinkbound_core)
+# NumPy, PyTorch and ONNX bring their own BLAS and protobuf: export nothing that could meet theirs.
+set(exports ${PROJECT_BINARY_DIR}/python_exports.map)
+file(CONFIGURE OUTPUT ${exports} CONTENT "{ global: PyInit__core; local: *; };\n")
+target_link_options(kinkbound_python PRIVATE
+  LINKER:--exclude-libs,ALL LINKER:--version-script=${exports})
+
+set(package ${PROJECT_BINARY_DIR}/python/kinkbound)
+set_target_properties(kinkbound_python PROPERTIES
+  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+
+if(SKBUILD)
+  install(TARGETS kinkbound_python LIBRARY DESTINATION kinkbound COMPONENT wheel)
+  install(TARGETS kinkbound_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+else()
+  # Links, so that an edit needs no build.
+  set(package_source ${PROJECT_SOURCE_DIR}/python/kinkbound)
+  file(GLOB_RECURSE old_links ${package}/*.py ${package}/*.pyi)
+  file(REMOVE ${package}/py.typed ${old_links})
+  file(GLOB_RECURSE package_files CONFIGURE_DEPENDS RELATIVE ${package_source}
+    ${package_source}/*.py ${package_source}/*.pyi ${package_source}/py.typed)
+  foreach(name IN LISTS package_files)
+    cmake_path(GET name PARENT_PATH folder)
+    file(MAKE_DIRECTORY ${package}/${folder})
+    file(CREATE_LINK ${package_source}/${name} ${package}/${name} SYMBOLIC)
+  endforeach()
+endif()

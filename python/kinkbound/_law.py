@@ -1,0 +1,225 @@
+"""floor and plan, and their results."""
+
+import math
+from typing import Any, overload
+
+from . import _core
+from ._call import Call
+from ._core import DEFAULTS
+from ._data import Data, Label, load_data
+from ._errors import InputError
+from ._paths import source_name
+from ._progress import Progress
+from ._record import Record, record
+from ._result import Fields, Result, filled
+
+
+@record
+class FailedHypothesis(Record):
+    """Why the law does not apply."""
+
+    name: str
+    reason: str
+
+
+@record
+class FloorResult(Result):
+    """With probability 1 - delta, every such network that fits has a constant of at least `floor`.
+
+    `floor` is None if no fit is possible, or a hypothesis fails.
+    """
+
+    floor: float | None
+    fit_possible: bool
+    failed_hypothesis: FailedHypothesis | None
+    kinks: int | None
+
+    def _summary(self) -> str:
+        if self.failed_hypothesis:
+            return f"none: the hypothesis {self.failed_hypothesis.name} fails"
+        return f"L >= {self.floor!r}" if self.fit_possible else "no such network fits"
+
+    @classmethod
+    def _derived(cls, report: Fields) -> Fields:
+        return _failure(report)
+
+
+@record
+class ForcingPair(Record):
+    """Two rows that help to force a floor. A distance that overflows float64 is None."""
+
+    rows: tuple[int, int]
+    share: float
+    input_distance: float | None
+    label_distance: float | None
+
+
+@record
+class DataFloorResult(Result):
+    """Proved: no function with this error on these rows has a constant under `floor`.
+
+    `floor` is infinite if no fit is possible. `fit_constant`, an estimate, is that of a found fit.
+    """
+
+    floor: float
+    fit_possible: bool
+    fit_constant: float | None
+    least_mse: float | None
+    label_variance: float | None
+    pairs: tuple[ForcingPair, ...]
+    cut_short: bool
+    assumptions: tuple[str, ...]
+    seconds: float
+
+    def _summary(self) -> str:
+        return f"L >= {self.floor!r}" if self.fit_possible else "no function fits"
+
+    @classmethod
+    def _derived(cls, report: Fields) -> Fields:
+        return {
+            "floor": report["data_floor"] if report["fit_possible"] else math.inf,
+            "pairs": [filled(ForcingPair, pair) for pair in report["pairs"]],
+        }
+
+
+@record
+class PlanResult(Result):
+    """The least width at which the law allows the constant: necessary, not sufficient."""
+
+    least_width: int | None
+    failed_hypothesis: FailedHypothesis | None
+
+    def _summary(self) -> str:
+        if self.failed_hypothesis:
+            return f"none: the hypothesis {self.failed_hypothesis.name} fails"
+        return f"width >= {self.least_width}"
+
+    @classmethod
+    def _derived(cls, report: Fields) -> Fields:
+        return _failure(report)
+
+
+@overload
+def floor(
+    *,
+    samples: int,
+    dim: int,
+    mse: float = ...,
+    kinks: int | None = ...,
+    width: int | None = ...,
+    inputs: str = ...,
+    noise: float | None = ...,
+    outputs: int = ...,
+    delta: float = ...,
+    activation: str = ...,
+    positions: int = ...,
+    max_width: int | None = ...,
+    measured: bool = ...,
+) -> FloorResult: ...
+
+
+@overload
+def floor(
+    *,
+    data: Data,
+    mse: float,
+    label: Label = ...,
+    labels: object = ...,
+    time_limit: float = ...,
+    threads: int | None = ...,
+    progress: Progress = ...,
+) -> DataFloorResult: ...
+
+
+def floor(
+    *,
+    samples: int | None = None,
+    dim: int | None = None,
+    mse: float | None = None,
+    kinks: int | None = None,
+    width: int | None = None,
+    inputs: str = "sphere",
+    noise: float | None = None,
+    outputs: int = 1,
+    delta: float = DEFAULTS["floor"]["delta"],
+    activation: str = "relu",
+    positions: int = 1,
+    max_width: int | None = None,
+    measured: bool = False,
+    data: Data = None,
+    label: Label = None,
+    labels: object = None,
+    time_limit: float = DEFAULTS["floor"]["time_limit"],
+    threads: int | None = None,
+    progress: Progress = None,
+) -> FloorResult | DataFloorResult:
+    """How steep a fit with error `mse` must be.
+
+    With `samples`, `dim`, and `kinks` or `width`: for any two-layer network of that size, on
+    random data. With `data`, which is anything that `load_data` takes: for any function on those
+    very points.
+    """
+    setting = dict(
+        samples=samples, dim=dim, inputs=inputs, noise=noise, outputs=outputs, delta=delta
+    )
+    size = dict(kinks=kinks, width=width, measured=measured)
+    units = dict(activation=activation, positions=positions, max_width=max_width)
+    search = dict(time_limit=time_limit, threads=threads)
+    if data is None:
+        _refuse_changed("needs `data`", label=label, labels=labels, **search)
+        if (kinks is None) == (width is None):
+            raise InputError("give either `kinks` or `width`")
+        if width is None:
+            _refuse_changed("goes with `width`, not `kinks`", **units)
+        call = Call(mse=mse, **setting, **size, **units)
+        return call.run(lambda call: FloorResult._from(_core.floor(call)))
+
+    reason = "does not go with `data`, whose floor holds for any function on those points"
+    _refuse_changed(reason, **setting, **size, **units)
+    if mse is None:
+        raise InputError("`data` needs `mse`: the error of the fit, or 0 for an exact fit")
+    call = Call(DATA=source_name(data, "data"), mse=mse, **search)
+    rows = load_data(data, label=label, labels=labels)
+    return call.run(lambda call: DataFloorResult._from(_core.data_floor(call, rows)), progress)
+
+
+def plan(
+    *,
+    lipschitz: float,
+    samples: int,
+    dim: int,
+    mse: float = 0,
+    inputs: str = "sphere",
+    noise: float | None = None,
+    outputs: int = 1,
+    delta: float = DEFAULTS["floor"]["delta"],
+    activation: str = "relu",
+    positions: int = 1,
+) -> PlanResult:
+    """How wide a network must be to fit random data with a constant of at most `lipschitz`."""
+    call = Call(
+        lipschitz=lipschitz,
+        samples=samples,
+        dim=dim,
+        mse=mse,
+        inputs=inputs,
+        noise=noise,
+        outputs=outputs,
+        delta=delta,
+        activation=activation,
+        positions=positions,
+    )
+    return call.run(lambda call: PlanResult._from(_core.plan(call)))
+
+
+def _failure(report: Fields) -> Fields:
+    failed = report.get("failed_hypothesis")
+    return {"failed_hypothesis": filled(FailedHypothesis, failed) if failed else None}
+
+
+def _refuse_changed(reason: str, **keywords: Any) -> None:
+    """Refuses any keyword of `floor` that is not at its default."""
+    for name, value in keywords.items():
+        default = (floor.__kwdefaults__ or {})[name]
+        if value is not default and (default is None or value != default):
+            raise InputError(f"`{name}` {reason}")

@@ -1,0 +1,158 @@
+"""The results of certify, verify, canon and diff."""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from ._arrays import Array
+from ._domain import Ball, Box, reported_domain
+from ._network import Network
+from ._record import Record, record
+from ._result import Fields, Result, filled, optional_array
+
+Status = Literal[
+    "closed", "decided", "quick", "time_limit", "memory_limit", "stalled", "interrupted"
+]
+
+
+@record
+class Witness(Record):
+    """Two points of the domain. The exact slope between them is at least `lower`."""
+
+    x: Array
+    y: Array
+
+
+@record
+class Bracket(Result):
+    """Proved: lower <= L <= upper. `gap` is upper / lower - 1, or None if that is not finite."""
+
+    lower: float
+    upper: float
+    gap: float | None
+    witness: Witness
+    domain: Ball | Box | str
+    norm: Literal["2", "inf", "1"]
+    metric: Literal["chord", "geodesic"] | None
+    output: int | None
+    margin: tuple[int, int] | None
+    assumptions: tuple[str, ...]
+
+    def _summary(self) -> str:
+        return f"{self.lower!r} <= L <= {self.upper!r}"
+
+    @classmethod
+    def _derived(cls, report: Fields) -> Fields:
+        x, y = (np.array(report["witness"][name], np.float64) for name in "xy")
+        return {
+            "witness": Witness(x, y),
+            "domain": reported_domain(report["domain"]),
+            "kinks": report["network"].get("kinks"),
+            "verdict": report.get("at_most", {}).get("verdict"),
+        }
+
+
+@record
+class VerifyResult(Bracket):
+    """The bracket that a certificate proves, and the question that it answers."""
+
+
+@record
+class CertifyResult(Bracket):
+    """A bracket, valid whatever its `status`.
+
+    `verdict` answers `at_most`. `norm_product` is an estimate, for comparison. `certificate` has
+    the bytes of the proof, if it was asked for.
+    """
+
+    status: Status
+    verdict: Literal["proved", "refuted", "undecided"] | None
+    kinks: int | None
+    norm_product: float | None
+    nodes: int
+    seconds: float
+    certificate: bytes | None
+
+    def _summary(self) -> str:
+        return f"{super()._summary()}, {self.verdict or self.status}"
+
+
+@record
+class Kink(Record):
+    """One kink, and the units of the original network that bend there."""
+
+    threshold: float
+    strength: float
+    units: tuple[int, ...]
+
+
+@record
+class CanonResult(Result):
+    """`network` has one ReLU unit for each of `kinks`; `fates` tells of each original unit.
+
+    Proved: on the domain, the outputs move by at most change + change_per_norm * |x|.
+    """
+
+    network: Network
+    kinks: tuple[Kink, ...]
+    fates: tuple[Literal["kept", "merged", "cancelled", "dead", "affine"], ...]
+    exact: bool
+    change: float
+    change_per_norm: float
+    assumptions: tuple[str, ...]
+
+    def _summary(self) -> str:
+        equal = "exact" if self.exact else "not exact"
+        return f"{len(self.kinks)} kinks from {len(self.fates)} units, {equal}"
+
+    @classmethod
+    def _derived(cls, report: Fields) -> Fields:
+        return {"kinks": [filled(Kink, kink) for kink in report["kinks"]]}
+
+
+@record
+class Bounds(Record):
+    """Proved: lower <= the quantity <= upper. `upper` is infinite if float64 overflows."""
+
+    lower: float
+    upper: float
+    status: Status
+
+
+@record
+class DiffPoint(Record):
+    """Where two networks are proved to differ. Outputs that overflow float64 are None."""
+
+    x: Array
+    first: Array | None
+    second: Array | None
+    difference: Array | None
+
+
+@record
+class DiffResult(Result):
+    """`largest` bounds the norm of a - b on a bounded domain, and `lipschitz` its constant."""
+
+    verdict: Literal["equal", "different", "undecided"]
+    point: DiffPoint | None
+    largest: Bounds | None
+    lipschitz: Bounds
+    assumptions: tuple[str, ...]
+    seconds: float
+
+    def _summary(self) -> str:
+        return self.verdict
+
+    @classmethod
+    def _derived(cls, report: Fields) -> Fields:
+        derived: Fields = {
+            name: filled(Bounds, {"upper": math.inf} | report[name])
+            for name in ("largest", "lipschitz")
+            if name in report
+        }
+        if "point" in report:
+            arrays = {name: optional_array(values) for name, values in report["point"].items()}
+            derived["point"] = filled(DiffPoint, arrays)
+        derived["assumptions"] = report["first"]["assumptions"] + report["second"]["assumptions"]
+        return derived

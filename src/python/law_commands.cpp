@@ -1,0 +1,65 @@
+// floor and plan.
+#include "cli/law_options.hpp"
+#include "python/call.hpp"
+#include "report/data_floor.hpp"
+#include "report/floor.hpp"
+#include "report/plan.hpp"
+
+namespace kinkbound::python {
+namespace {
+
+nb::dict call_floor(nb::handle python_call) {
+  const Call call(python_call);
+  const cli::Arguments& arguments = call.arguments();
+  FloorOptions options;
+  options.setting = cli::law_setting_from(arguments);
+  options.kinks = arguments.integer("--kinks");
+  options.width = arguments.integer("--width");
+  options.activation = Activation::named(arguments.text("--activation").value_or("relu"));
+  options.positions = arguments.integer("--positions", 1).value_or(options.positions);
+  options.max_width = arguments.integer("--max-width", 1);
+  options.measured = arguments.has("--measured");
+  return Call::answer([&] {
+    const FloorResult result = law_floor(options);
+    return Reports{report::floor_text(options, result), report::floor_json(options, result)};
+  });
+}
+
+nb::dict call_data_floor(nb::handle python_call, nb::handle dataset) {
+  Call call(python_call);
+  const cli::Arguments& arguments = call.arguments();
+  DataFloorOptions options;
+  options.mse = arguments.number("--mse").value_or(options.mse);
+  options.time_limit = arguments.number("--time-limit").value_or(options.time_limit);
+  options.run = call.run_control();
+  const Dataset data = dataset_from(dataset);
+  return Call::answer([&] {
+    const DataFloor result = data_floor(data, options);
+    return Reports{report::data_floor_text(arguments["DATA"], data, options, result),
+                   report::data_floor_json(arguments["DATA"], data, options, result)};
+  });
+}
+
+nb::dict call_plan(nb::handle python_call) {
+  const Call call(python_call);
+  const cli::Arguments& arguments = call.arguments();
+  const PlanOptions options{.setting = cli::law_setting_from(arguments),
+                            .lipschitz = cli::parse_number("--lipschitz", arguments["--lipschitz"]),
+                            .activation = Activation::named(arguments["--activation"]),
+                            .positions = arguments.integer("--positions", 1).value_or(1)};
+  return Call::answer([&] {
+    const PlanResult result = plan(options);
+    return Reports{report::plan_text(options, result), report::plan_json(options, result)};
+  });
+}
+
+const Binding kLawBinding([](nb::module_& module) {
+  module.def("floor", call_floor);
+  module.def("data_floor", call_data_floor);
+  module.def("plan", call_plan);
+  set_default(module, "floor", "delta", nb::float_(LawSetting().delta));
+  set_default(module, "floor", "time_limit", nb::float_(DataFloorOptions().time_limit));
+});
+
+}  // namespace
+}  // namespace kinkbound::python

@@ -1,0 +1,128 @@
+// certify, verify, canon and diff.
+#include "cli/shared_options.hpp"
+#include "io/file.hpp"
+#include "io/save_model.hpp"
+#include "python/call.hpp"
+#include "python/figures.hpp"
+#include "report/canon.hpp"
+#include "report/certify.hpp"
+#include "report/diff.hpp"
+
+namespace kinkbound::python {
+namespace {
+
+constexpr int kMegabyteBits = 20;
+constexpr std::int64_t kMostMegabytes = std::int64_t{1} << 30;
+
+nb::dict call_certify(nb::handle python_call, nb::handle network, bool keep_certificate) {
+  Call call(python_call);
+  const cli::Arguments& arguments = call.arguments();
+  CertifyOptions options;
+  options.question = call.question();
+  options.gap = arguments.number("--gap").value_or(options.gap);
+  options.time_limit = arguments.number("--time-limit").value_or(options.time_limit);
+  if (const auto megabytes = arguments.integer("--memory-limit", 1, kMostMegabytes)) {
+    options.memory_limit = *megabytes << kMegabyteBits;
+  }
+  options.quick = arguments.has("--quick");
+  options.at_most = arguments.number("--at-most");
+  options.certificate = keep_certificate;
+  options.seed = arguments.integer("--seed").value_or(0);
+  options.run = call.run_control();
+  cli::require_writable(arguments, "--certificate", {"MODEL", "--domain", "--center"});
+  const Model model = model_from(network);
+  std::string certificate;
+  nb::dict answer = Call::answer([&] {
+    CertifyResult result = certify(model.network, options);
+    certificate = std::move(result.certificate);
+    if (const auto path = arguments.text("--certificate")) {
+      write_file_atomically(*path, certificate);
+    }
+    return Reports{.text = report::certify_text(arguments["MODEL"], model, options, result),
+                   .json = report::certify_json(arguments["MODEL"], model, options, result),
+                   .figure = bracket_figure(result)};
+  });
+  if (keep_certificate) {
+    answer["certificate"] = nb::bytes(certificate.data(), certificate.size());
+  }
+  return answer;
+}
+
+nb::dict call_verify(nb::handle python_call, nb::handle network, const nb::bytes& certificate) {
+  Call call(python_call);
+  const cli::Arguments& arguments = call.arguments();
+  const RunControl run = call.run_control();
+  const Model model = model_from(network);
+  const std::string_view given(certificate.c_str(), certificate.size());
+  return Call::answer([&] {
+    const auto check = [&](std::string_view bytes) { return verify(model.network, bytes, run); };
+    const VerifyResult result =
+        arguments.has("CERTIFICATE") ? parse_file(arguments["CERTIFICATE"], check) : check(given);
+    return Reports{report::verify_text(arguments["MODEL"], model, result),
+                   report::verify_json(arguments["MODEL"], model, result)};
+  });
+}
+
+nb::dict call_canon(nb::handle python_call, nb::handle network) {
+  Call call(python_call);
+  const cli::Arguments& arguments = call.arguments();
+  CanonOptions options;
+  options.domain = call.domain();
+  options.tolerance = arguments.number("--tolerance").value_or(options.tolerance);
+  options.run = call.run_control();
+  const std::optional<std::string> out = arguments.text("--out");
+  if (out) {
+    io::model_format(*out);
+    cli::require_writable(arguments, "--out", {"MODEL", "--domain", "--center"});
+  }
+  const Model model = model_from(network);
+  CanonResult result;
+  nb::dict answer = Call::answer([&] {
+    result = canon(model.network, options);
+    if (out) {
+      save_model(result.network, *out);
+    }
+    const std::string& name = arguments["MODEL"];
+    return Reports{.text = report::canon_text(name, model, options, result, out.value_or("")),
+                   .json = report::canon_json(name, model, options, result, out.value_or("")),
+                   .figure = kink_figure(result)};
+  });
+  answer["network"] = to_network(result.network, model.assumptions);
+  return answer;
+}
+
+nb::dict call_diff(nb::handle python_call, nb::handle first_network, nb::handle second_network) {
+  Call call(python_call);
+  const cli::Arguments& arguments = call.arguments();
+  DiffOptions options;
+  options.question = call.question();
+  options.gap = arguments.number("--gap").value_or(options.gap);
+  options.time_limit = arguments.number("--time-limit").value_or(options.time_limit);
+  options.seed = arguments.integer("--seed").value_or(0);
+  options.run = call.run_control();
+  const Model first = model_from(first_network);
+  const Model second = model_from(second_network);
+  return Call::answer([&] {
+    const DiffResult result = diff(first.network, second.network, options);
+    const report::ComparedModel a{arguments["A"], first};
+    const report::ComparedModel b{arguments["B"], second};
+    return Reports{report::diff_text(a, b, options, result),
+                   report::diff_json(a, b, options, result)};
+  });
+}
+
+const Binding kNetworkBinding([](nb::module_& module) {
+  module.def("certify", call_certify);
+  module.def("verify", call_verify);
+  module.def("canon", call_canon);
+  module.def("diff", call_diff);
+  const CertifyOptions search;
+  set_default(module, "certify", "gap", nb::float_(search.gap));
+  set_default(module, "certify", "time_limit", nb::float_(search.time_limit));
+  set_default(module, "certify", "memory_limit", nb::int_(search.memory_limit >> kMegabyteBits));
+  set_default(module, "diff", "gap", nb::float_(DiffOptions().gap));
+  set_default(module, "diff", "time_limit", nb::float_(DiffOptions().time_limit));
+});
+
+}  // namespace
+}  // namespace kinkbound::python
