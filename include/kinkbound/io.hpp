@@ -46,6 +46,10 @@ struct DataOptions {
 /// Reads a table of inputs and labels. The format is told from the content. Throws InputError.
 Dataset read_dataset(const std::filesystem::path& path, const DataOptions& options = {});
 
+/// Saves the inputs and then the labels exactly and atomically, as CSV or npy by the path's
+/// extension. A CSV header names them x0, x1, ... and y, or y0, y1, ... Refuses words as labels.
+void save_dataset(const Dataset& data, const std::filesystem::path& path);
+
 /// Reads an array or a table of numbers, in any form that read_dataset takes. Axes after the first
 /// are flattened, and a one-dimensional array is one row. Throws InputError.
 Matrix read_matrix(const std::filesystem::path& path);

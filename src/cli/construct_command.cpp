@@ -1,0 +1,148 @@
+#include <algorithm>
+#include <vector>
+
+#include "base/require.hpp"
+#include "cli/data_options.hpp"
+#include "cli/shared_options.hpp"
+#include "cli/terminal.hpp"
+#include "io/save_model.hpp"
+#include "kinkbound/sample.hpp"
+#include "report/construct.hpp"
+
+namespace kinkbound::cli {
+namespace {
+
+std::vector<OptionGroup> construction_options() {
+  return {{"For caps, planted and finite-difference",
+           {{"--dim", "D", "The number of inputs (default: 5 for planted, 1 for the last)"},
+            {"--seed", "N", "Seed of the rows or the directions (default: 0)"}}},
+          {"For caps",
+           {{"--samples", "N", "Fit this many fair signs on the sphere, as `sample` draws them"},
+            {"--data", "FILE", "Or: fit this table, whose inputs lie on the unit sphere"},
+            kThreadsOption}},
+          data_options(),
+          {"For circle",
+           {{"--ratio", "R", "Make the jump R times the constant (default: the paper's 4.99)"},
+            {"--jump", "SIZE", "The jump in slope at each kink (default: 1)"}}},
+          {"For planted",
+           {{"--width", "M", "Random units, before the planted ones (default: 10)"},
+            {"--cancelling", "SIZE", "Weights of a pair on one plane, or 0 (default: 1e6)"},
+            {"--near-parallel", "SIZE", "Weights of a pair on two planes, or 0 (default: 1e4)"},
+            {"--spacing", "S", "The distance between those two planes (default: 1e-3)"}}},
+          {"For finite-difference",
+           {{"--activation", "NAME", "A smooth activation (default: tanh)"},
+            {"--step", "H", "The difference's step; weights are 1 / H (default: 1e-3)"}}}};
+}
+
+void allow_only(const Arguments& arguments, std::string_view form,
+                std::initializer_list<std::string_view> allowed) {
+  std::string names;
+  for (const std::string_view name : allowed) {
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", name);
+  }
+  for (const OptionGroup& group : construction_options()) {
+    for (const Option& option : group.options) {
+      require(!arguments.has(option.name) || std::ranges::count(allowed, option.name) > 0,
+              "{} does not belong to `construct {}`, which takes {}", option.name, form, names);
+    }
+  }
+}
+
+Dataset cap_data_from(const Arguments& arguments) {
+  if (arguments.has("--data")) {
+    allow_only(arguments, "caps --data", {"--data", "--label", "--labels", "--threads"});
+    return dataset_from(arguments, "--data");
+  }
+  require(arguments.has("--samples") && arguments.has("--dim"),
+          "caps need rows to fit: give --data FILE, or both --samples N and --dim D");
+  allow_only(arguments, "caps --samples", {"--samples", "--dim", "--seed", "--threads"});
+  return sample({.samples = parse_integer("--samples", arguments["--samples"], 1),
+                 .dim = parse_integer("--dim", arguments["--dim"], 2),
+                 .seed = static_cast<std::uint64_t>(arguments.integer("--seed").value_or(0)),
+                 .run = run_control_from(arguments)});
+}
+
+Construction planted_from(const Arguments& arguments) {
+  allow_only(arguments, "planted",
+             {"--dim", "--width", "--cancelling", "--near-parallel", "--spacing", "--seed"});
+  PlantedOptions options;
+  options.dim = arguments.integer("--dim", 1).value_or(options.dim);
+  options.width = arguments.integer("--width").value_or(options.width);
+  options.cancelling = arguments.number("--cancelling").value_or(options.cancelling);
+  options.near_parallel = arguments.number("--near-parallel").value_or(options.near_parallel);
+  require(options.near_parallel > 0 || !arguments.has("--spacing"),
+          "--spacing parts the near-parallel pair, which --near-parallel 0 leaves out: drop one");
+  options.spacing = arguments.number("--spacing").value_or(options.spacing);
+  options.seed = arguments.integer("--seed").value_or(0);
+  return construct_planted(options);
+}
+
+Construction finite_difference_from(const Arguments& arguments) {
+  allow_only(arguments, "finite-difference", {"--activation", "--step", "--dim", "--seed"});
+  FiniteDifferenceOptions options;
+  options.dim = arguments.integer("--dim", 1).value_or(options.dim);
+  if (const auto name = arguments.text("--activation")) {
+    options.activation = Activation::named(*name);
+  }
+  options.step = arguments.number("--step").value_or(options.step);
+  options.seed = arguments.integer("--seed").value_or(0);
+  return construct_finite_difference(options);
+}
+
+Construction construction_from(const Arguments& arguments, std::vector<std::string>& assumptions) {
+  const std::string& kind = arguments["KIND"];
+  if (kind == "caps") {
+    const Dataset data = cap_data_from(arguments);
+    assumptions = data.assumptions;
+    catch_interrupt();
+    return construct_caps(data, run_control_from(arguments));
+  }
+  if (kind == "circle") {
+    allow_only(arguments, kind, {"--ratio", "--jump"});
+    CircleOptions options;
+    options.jump = arguments.number("--jump").value_or(options.jump);
+    options.ratio = arguments.number("--ratio");
+    return construct_circle(options);
+  }
+  if (kind == "planted") {
+    return planted_from(arguments);
+  }
+  require(kind == "finite-difference",
+          "there is no construction '{}': use caps, circle, planted or finite-difference", kind);
+  return finite_difference_from(arguments);
+}
+
+Exit run_construct(const Arguments& arguments) {
+  const std::string& out = arguments["--out"];
+  io::model_format(out);
+  require_writable(arguments, "--out", {"--data", "--labels"});
+  std::vector<std::string> assumptions;
+  const Construction built = construction_from(arguments, assumptions);
+  save_model(built.network, out);
+  print((arguments.has("--json") ? report::construct_json : report::construct_text)(out, built,
+                                                                                    assumptions));
+  return Exit::answered;
+}
+
+std::vector<OptionGroup> construct_groups() {
+  std::vector<OptionGroup> groups = construction_options();
+  groups.insert(groups.begin(),
+                {"Options",
+                 {{"KIND", "", "caps, circle, planted or finite-difference"},
+                  {"-o,--out", "FILE", "Save the network as .onnx or .safetensors", true}}});
+  return groups;
+}
+
+const Registration kConstructCommand({
+    .rank = 82,
+    .name = "construct",
+    .summary = "Build one of the paper's explicit networks",
+    .groups = construct_groups(),
+    .examples = {"caps --samples 100 --dim 1600 -o caps.safetensors",
+                 "circle --ratio 1000 -o circle.onnx", "planted --seed 3 -o planted.onnx",
+                 "finite-difference --activation gelu --step 1e-6 -o smooth.safetensors"},
+    .run = run_construct,
+});
+
+}  // namespace
+}  // namespace kinkbound::cli
