@@ -21,6 +21,7 @@ from ._network import Network
 from ._network_commands import canon, certify, diff, verify
 from ._network_results import CanonResult, CertifyResult, DiffResult, VerifyResult
 from ._result import Result
+from ._sources import ConstructResult, SampleResult, construct, sample
 
 __version__ = _core.VERSION
 
@@ -31,6 +32,7 @@ __all__ = [
     "CanonResult",
     "CertificateRejected",
     "CertifyResult",
+    "ConstructResult",
     "DataFloorResult",
     "Dataset",
     "DiffResult",
@@ -41,16 +43,19 @@ __all__ = [
     "Network",
     "PlanResult",
     "Result",
+    "SampleResult",
     "VerifyResult",
     "audit",
     "canon",
     "certify",
+    "construct",
     "diff",
     "fit",
     "floor",
     "load",
     "load_data",
     "plan",
+    "sample",
     "verify",
 ]
 

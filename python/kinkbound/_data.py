@@ -13,6 +13,7 @@ from ._arrays import Array, as_array, as_float64
 from ._errors import InputError
 from ._paths import is_path, path_bytes
 from ._record import Record, record
+from ._result import Result
 
 # See `load_data`.
 Data: TypeAlias = object
@@ -64,12 +65,14 @@ class Dataset(Record):
 
 
 def load_data(data: Data, *, label: Label = None, labels: object = None) -> Dataset:
-    """Reads labelled points from a path, a pair (X, y), a pandas frame or a Dataset.
+    """Reads labelled points from a path, a pair (X, y), a pandas frame, a Dataset or a sample.
 
     `label` picks the label columns of a file or frame, by name or position; the default is the
     last. With `labels`, a second file or an array, `data` holds only inputs. Rows are matched by
     position, and axes after the first are flattened. Labels may be words.
     """
+    if isinstance(data, Result):
+        data = getattr(data, "data", data)
     if is_path(data):
         other = None if labels is None else path_bytes(labels, "labels")
         return _core.read_dataset(path_bytes(data, "data"), [*map(str, listed(label))], other)

@@ -104,7 +104,7 @@ def floor(
     *,
     samples: int,
     dim: int,
-    mse: float = ...,
+    mse: float,
     kinks: int | None = ...,
     width: int | None = ...,
     inputs: str = ...,
@@ -133,9 +133,9 @@ def floor(
 
 def floor(
     *,
+    mse: float,
     samples: int | None = None,
     dim: int | None = None,
-    mse: float | None = None,
     kinks: int | None = None,
     width: int | None = None,
     inputs: str = "sphere",
@@ -159,6 +159,8 @@ def floor(
     random data. With `data`, which is anything that `load_data` takes: for any function on those
     very points.
     """
+    if mse is None:
+        raise InputError("`mse` is required: the error of the fit, or 0 for an exact fit")
     setting = dict(
         samples=samples, dim=dim, inputs=inputs, noise=noise, outputs=outputs, delta=delta
     )
@@ -176,8 +178,6 @@ def floor(
 
     reason = "does not go with `data`, whose floor holds for any function on those points"
     _refuse_changed(reason, **setting, **size, **units)
-    if mse is None:
-        raise InputError("`data` needs `mse`: the error of the fit, or 0 for an exact fit")
     call = Call(DATA=source_name(data, "data"), mse=mse, **search)
     rows = load_data(data, label=label, labels=labels)
     return call.run(lambda call: DataFloorResult._from(_core.data_floor(call, rows)), progress)
@@ -188,7 +188,7 @@ def plan(
     lipschitz: float,
     samples: int,
     dim: int,
-    mse: float = 0,
+    mse: float,
     inputs: str = "sphere",
     noise: float | None = None,
     outputs: int = 1,

@@ -14,6 +14,7 @@ from ._call import Call
 from ._errors import InputError
 from ._network import Network
 from ._paths import is_path, path_bytes
+from ._result import Result
 
 # See `load`. Most of these types belong to packages that may be absent.
 Model: TypeAlias = object
@@ -40,9 +41,9 @@ def load(
 ) -> Network:
     """Reads a two-layer network.
 
-    `model` is a path, a Network, a torch.nn.Module, a scikit-learn MLP or pipeline, an
-    onnx.ModelProto, the bytes of a file, a mapping of named weights such as a state dict, or a
-    tuple (hidden_weight, hidden_bias, output_weight[, output_bias[, skip]]).
+    `model` is a path, a Network or a result that has one, a torch.nn.Module, a scikit-learn MLP
+    or pipeline, an onnx.ModelProto, the bytes of a file, a mapping of named weights such as a
+    state dict, or a tuple (hidden_weight, hidden_bias, output_weight[, output_bias[, skip]]).
 
     `activation` and `layers` say what bare weights cannot. `nnet_scaling` applies the header of an
     NNet file. `input_shape` is the shape of one input of a module, without the batch axis.
@@ -65,6 +66,8 @@ def load(
     if _is_instance(model, "sklearn.base", "BaseEstimator"):
         allow("a scikit-learn estimator")
         return _reader("_sklearn_reader", "read_estimator")(model)
+    if isinstance(model, Result):
+        model = getattr(model, "network", model)
     if isinstance(model, Network):
         allow("a Network")
         return model

@@ -23,8 +23,9 @@ class _LiveLine:
             # A line that wraps could not be drawn over.
             if self._stream.isatty():
                 line = line[: (os.get_terminal_size(self._stream.fileno()).columns or 80) - 1]
-        self._write("\r" + line.ljust(self._length))
+        line = line.ljust(self._length)
         self._length = len(line)
+        self._write("\r" + line)
 
     def wipe(self) -> None:
         if self._length:

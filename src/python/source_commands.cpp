@@ -1,0 +1,114 @@
+// sample and construct.
+#include "base/require.hpp"
+#include "cli/shared_options.hpp"
+#include "io/save_dataset.hpp"
+#include "io/save_model.hpp"
+#include "python/call.hpp"
+#include "report/construct.hpp"
+#include "report/sample.hpp"
+
+namespace kinkbound::python {
+namespace {
+
+nb::dict call_sample(nb::handle python_call, nb::handle teacher) {
+  Call call(python_call);
+  const cli::Arguments& arguments = call.arguments();
+  SampleOptions options;
+  options.samples = cli::parse_integer("--samples", arguments["--samples"], 1);
+  options.dim = cli::parse_integer("--dim", arguments["--dim"], 1);
+  const std::string& inputs = arguments["--inputs"];
+  require(inputs == "sphere" || inputs == "gaussian", "--inputs is '{}': use sphere or gaussian",
+          inputs);
+  options.inputs = inputs == "sphere" ? InputLaw::sphere : InputLaw::gaussian;
+  options.noise = arguments.number("--noise");
+  options.seed = arguments.integer("--seed").value_or(0);
+  options.run = call.run_control();
+  Model model;
+  if (!teacher.is_none()) {
+    model = model_from(teacher);
+    options.teacher = model.network;
+  }
+  const std::optional<std::string> out = arguments.text("--out");
+  if (out) {
+    io::dataset_format(*out);
+    cli::require_writable(arguments, "--out", {"MODEL"});
+  }
+  Dataset data;
+  nb::dict answer = Call::answer([&] {
+    data = sample(options);
+    data.assumptions.insert(data.assumptions.begin(), model.assumptions.begin(),
+                            model.assumptions.end());
+    if (out) {
+      save_dataset(data, *out);
+    }
+    const std::string name = out.value_or("<sample>");
+    return Reports{report::sample_text(name, options, data),
+                   report::sample_json(name, options, data)};
+  });
+  answer["data"] = to_dataset(std::move(data));
+  return answer;
+}
+
+Construction built_from(const cli::Arguments& arguments) {
+  const std::string& kind = arguments["KIND"];
+  if (kind == "circle") {
+    CircleOptions options;
+    options.jump = arguments.number("--jump").value_or(options.jump);
+    options.ratio = arguments.number("--ratio");
+    return construct_circle(options);
+  }
+  if (kind == "planted") {
+    PlantedOptions options;
+    options.dim = arguments.integer("--dim", 1).value_or(options.dim);
+    options.width = arguments.integer("--width").value_or(options.width);
+    options.cancelling = arguments.number("--cancelling").value_or(options.cancelling);
+    options.near_parallel = arguments.number("--near-parallel").value_or(options.near_parallel);
+    require(options.near_parallel > 0 || !arguments.has("--spacing"),
+            "--spacing parts the near-parallel pair, which --near-parallel 0 leaves out: drop one");
+    options.spacing = arguments.number("--spacing").value_or(options.spacing);
+    options.seed = arguments.integer("--seed").value_or(0);
+    return construct_planted(options);
+  }
+  FiniteDifferenceOptions options;
+  options.dim = arguments.integer("--dim", 1).value_or(options.dim);
+  if (const auto name = arguments.text("--activation")) {
+    options.activation = Activation::named(*name);
+  }
+  options.step = arguments.number("--step").value_or(options.step);
+  options.seed = arguments.integer("--seed").value_or(0);
+  return construct_finite_difference(options);
+}
+
+// `dataset` is given for caps, and only then.
+nb::dict call_construct(nb::handle python_call, nb::handle dataset) {
+  Call call(python_call);
+  const cli::Arguments& arguments = call.arguments();
+  const RunControl run = call.run_control();
+  const std::optional<std::string> out = arguments.text("--out");
+  if (out) {
+    io::model_format(*out);
+    cli::require_writable(arguments, "--out", {"DATA", "--labels"});
+  }
+  const bool caps = !dataset.is_none();
+  const Dataset data = caps ? dataset_from(dataset) : Dataset();
+  Construction built;
+  nb::dict answer = Call::answer([&] {
+    built = caps ? construct_caps(data, run) : built_from(arguments);
+    if (out) {
+      save_model(built.network, *out);
+    }
+    const std::string name = out.value_or("<" + arguments["KIND"] + ">");
+    return Reports{report::construct_text(name, built, data.assumptions),
+                   report::construct_json(name, built, data.assumptions)};
+  });
+  answer["network"] = to_network(built.network);
+  return answer;
+}
+
+const Binding kSourceBinding([](nb::module_& module) {
+  module.def("sample", call_sample, nb::arg(), nb::arg().none());
+  module.def("construct", call_construct, nb::arg(), nb::arg().none());
+});
+
+}  // namespace
+}  // namespace kinkbound::python
