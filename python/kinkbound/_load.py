@@ -130,7 +130,8 @@ def _from_fields(values: dict[str, Any], activation: str | None) -> Network:
         values["activation"] = activation
     elif "activation" not in values:
         values.setdefault("assumptions", ("ReLU activation: change it with `activation`",))
-    return Network(**{"hidden_bias": None, **values})
+    values.setdefault("hidden_bias", None)
+    return Network(**values)
 
 
 def _from_mapping(weights: Mapping[Any, Any], activation: str | None, layers: object) -> Network:
