@@ -1,0 +1,171 @@
+"""Reads scikit-learn's multi-layer perceptrons, alone or after affine steps of a Pipeline."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._agreement import MERGED, head_left_out, require_agreement
+from ._arrays import Array
+from ._errors import InputError
+from ._network import Network
+
+_ACTIVATIONS = {"identity": "identity", "logistic": "sigmoid", "tanh": "tanh", "relu": "relu"}
+_HEAD_NAMES = {"logistic": "sigmoid", "softmax": "softmax", "exp": "exp"}
+_SCALES = np.repeat([0.01, 0.3, 1.0, 4.0, 100.0], 4)[:, np.newaxis]
+
+
+@dataclass(frozen=True)
+class _Affine:
+    """x -> matrix @ (x - center) * factor / divisor + offset. None is the identity matrix."""
+
+    center: Any = 0.0
+    divisor: Any = 1.0
+    factor: Any = 1.0
+    offset: Any = 0.0
+    matrix: Array | None = None
+
+    def before(self, weight: Array, bias: Array) -> tuple[Array, Array]:
+        """The layer that does this step, and then the given layer."""
+        bias = bias + (weight * self.offset).sum(axis=1)
+        weight = weight * self.factor / self.divisor
+        if self.matrix is not None:
+            weight = weight @ self.matrix
+        return weight, bias - (weight * self.center).sum(axis=1)
+
+    def preimages(self, rows: Array) -> Array:
+        rows = (rows - self.offset) * self.divisor / self.factor
+        moved: Array = (rows if self.matrix is None else rows @ self.matrix) + self.center
+        return moved
+
+
+def _kind(estimator: object) -> str:
+    """The class's name, if it is scikit-learn's own: a subclass may compute anything."""
+    kind = type(estimator)
+    own = kind.__module__.startswith("sklearn.")
+    return kind.__name__ if own else f"{kind.__module__}.{kind.__name__}"
+
+
+def _steps(estimator: Any) -> Iterator[Any]:
+    if _kind(estimator) == "Pipeline":
+        for _, step in estimator.steps:
+            yield from _steps(step)
+    elif estimator is not None and estimator != "passthrough":
+        yield estimator
+
+
+def _require_fitted(step: Any, attribute: str) -> None:
+    if not hasattr(step, attribute):
+        raise InputError(f"the {_kind(step)} is not fitted: call fit first")
+
+
+def _principal_components(pca: Any) -> _Affine:
+    variances = pca.explained_variance_
+    spread = np.maximum(np.sqrt(variances), np.finfo(variances.dtype).eps) if pca.whiten else 1.0
+    return _Affine(pca.mean_, spread, matrix=pca.components_)
+
+
+_TRANSFORMERS: dict[str, Callable[[Any], _Affine]] = {
+    "StandardScaler": lambda scaler: _Affine(
+        scaler.mean_ if scaler.with_mean else 0.0, scaler.scale_ if scaler.with_std else 1.0
+    ),
+    "RobustScaler": lambda scaler: _Affine(
+        scaler.center_ if scaler.with_centering else 0.0,
+        scaler.scale_ if scaler.with_scaling else 1.0,
+    ),
+    "MinMaxScaler": lambda scaler: _Affine(factor=scaler.scale_, offset=scaler.min_),
+    "MaxAbsScaler": lambda scaler: _Affine(divisor=scaler.scale_),
+    "PCA": _principal_components,
+}
+
+
+def _affine(step: Any) -> _Affine:
+    kind = _kind(step)
+    if kind not in _TRANSFORMERS:
+        raise InputError(
+            f"the pipeline's {kind} is not one of {', '.join(_TRANSFORMERS)}: pass the steps after "
+            "it, for a constant in terms of its outputs"
+        )
+    if getattr(step, "clip", False):
+        raise InputError(f"the pipeline's {kind} clips, which is a second layer: use clip=False")
+    _require_fitted(step, "n_features_in_")
+    return _TRANSFORMERS[kind](step)
+
+
+def _perceptron(steps: list[Any]) -> Any:
+    kind = _kind(steps[-1]) if steps else "an empty Pipeline"
+    if kind not in ("MLPRegressor", "MLPClassifier"):
+        hint = "its best_estimator_" if kind.endswith("SearchCV") else "one of those"
+        raise InputError(
+            f"kinkbound reads MLPRegressor and MLPClassifier, alone or last in a Pipeline, and not "
+            f"{kind}: pass {hint}"
+        )
+    _require_fitted(steps[-1], "coefs_")
+    hidden_layers = len(steps[-1].coefs_) - 1
+    if hidden_layers != 1:
+        raise InputError(
+            f"the {kind} has {hidden_layers} hidden layers, but kinkbound reads networks with one: "
+            "give hidden_layer_sizes one entry"
+        )
+    return steps[-1]
+
+
+def _probabilities(logits: Array, head: str) -> Array:
+    if head == "softmax":
+        powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+        shares: Array = powers / powers.sum(axis=1, keepdims=True)
+        return shares
+    return (1 + np.tanh(logits / 2)) / 2
+
+
+def _compare(network: Network, estimator: Any, mlp: Any, affines: list[_Affine]) -> None:
+    # The rows are drawn where the perceptron sees them, so that its units are not all saturated.
+    rows = _SCALES * np.random.default_rng(0).normal(size=(len(_SCALES), len(mlp.coefs_[0])))
+    for affine in reversed(affines):
+        rows = affine.preimages(rows)
+    head = mlp.out_activation_
+    classifies = _kind(mlp) == "MLPClassifier"
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the rows have no feature names, and exp may overflow
+        predicted = estimator.predict_proba(rows) if classifies else estimator.predict(rows)
+    # A binary classifier's one logit is that of its second column.
+    expected = np.asarray(predicted, float).reshape(len(rows), -1)[:, -network.outputs :]
+
+    def finish(logits: Array) -> Array:
+        if classifies:
+            return _probabilities(logits, head)
+        return np.exp(logits) if head == "exp" else logits
+
+    types = [mlp.coefs_[0].dtype, *(np.asarray(affine.center).dtype for affine in affines)]
+    tolerance = max(float(np.finfo(dtype).eps) for dtype in types) ** 0.5
+    require_agreement(network, rows, expected, tolerance, "estimator", finish)
+
+
+def read_estimator(estimator: Any) -> Network:
+    steps = list(_steps(estimator))
+    mlp = _perceptron(steps)
+    affines = [_affine(step) for step in steps[:-1]]
+    weight, bias = mlp.coefs_[0].T.astype(float), mlp.intercepts_[0].astype(float)
+    for step, affine in reversed(list(zip(steps, affines, strict=False))):
+        made = step.n_features_in_ if affine.matrix is None else len(affine.matrix)
+        if made != weight.shape[1]:
+            raise InputError(
+                f"the pipeline's {_kind(step)} makes {made} features, and the next step takes "
+                f"{weight.shape[1]}: fit the pipeline again"
+            )
+        weight, bias = affine.before(weight, bias)
+    assumptions = [MERGED] if affines else []
+    if mlp.out_activation_ != "identity":
+        assumptions.insert(0, head_left_out(_HEAD_NAMES[mlp.out_activation_]))
+    network = Network(
+        hidden_weight=weight,
+        hidden_bias=bias,
+        output_weight=mlp.coefs_[1].T,
+        output_bias=mlp.intercepts_[1],
+        activation=_ACTIVATIONS[mlp.activation],
+        assumptions=tuple(assumptions),
+    )
+    _compare(network, estimator, mlp, affines)
+    return network

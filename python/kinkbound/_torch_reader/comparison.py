@@ -1,0 +1,103 @@
+"""Checks a reading against the module, on random inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from .._errors import InputError
+from .._network import Network
+from .._agreement import require_agreement
+from .._arrays import Array
+from .graph import Step, unreshaped
+from .layers import Layers
+from .recorder import only_tensor
+
+_SCALES = (1.0, 0.01, 0.3, 4.0, 100.0)
+
+
+def _same(first: Any, second: Any, twins: dict[Step, Step]) -> bool:
+    if isinstance(first, Step):
+        return twins[first] is second
+    if isinstance(first, torch.Tensor) and isinstance(second, torch.Tensor):
+        return first is second or torch.equal(first.to_dense(), second.to_dense())
+    return type(first) is type(second) and bool(first == second)
+
+
+def _description(step: Step) -> list[Any]:
+    unit = [step.unit.name, step.unit.leaks] if step.unit else []
+    return [step.name, *step.shape, *unit, *step.operands()]
+
+
+def _same_steps(first: Layers, second: Layers) -> bool:
+    if len(first.steps) != len(second.steps):
+        return False
+    twins = dict(zip(first.steps, second.steps, strict=True))
+    pairs = [(_description(one), _description(other)) for one, other in twins.items()]
+    return all(
+        len(one) == len(other) and all(_same(*pair, twins) for pair in zip(one, other, strict=True))
+        for one, other in pairs
+    )
+
+
+def _observed(step: Step) -> torch.Tensor:
+    """The module's own values of a step. Views are not recorded, so they are made again."""
+    step = unreshaped(step)
+    if step.observed is not None:
+        return step.observed
+    assert step.function is not None
+    parts, index = step.args
+    values = [_observed(part) if isinstance(part, Step) else part for part in parts]
+    return torch.as_tensor(step.function([value.cpu() for value in values], index))
+
+
+def _rows(tensors: list[torch.Tensor]) -> Array:
+    return np.stack([tensor.detach().cpu().double().reshape(-1).numpy() for tensor in tensors])
+
+
+def tolerance(layers: Layers) -> float:
+    """Half the digits of the shortest float that the module computes in."""
+    types = {step.observed.dtype for step in layers.steps if step.observed is not None}
+    return float(max(torch.finfo(dtype).eps for dtype in types) ** 0.5)
+
+
+def random_inputs(like: torch.Tensor) -> list[torch.Tensor]:
+    generator = np.random.default_rng(0)
+    return [torch.tensor(scale * generator.normal(size=like.shape)).to(like) for scale in _SCALES]
+
+
+def compare(
+    network: Network, layers: Layers, read: Callable[[torch.Tensor], Layers], like: torch.Tensor
+) -> None:
+    """Each input must take the same steps with the same constants, and give the same logits."""
+    inputs = random_inputs(like)
+    logits = []
+    for x in inputs:
+        again = read(x)
+        if not _same_steps(layers, again):
+            raise InputError(
+                "the module's steps or constants differ from one call to the next, so it is no "
+                "fixed network: remove randomness, state and branches on the input from forward"
+            )
+        logits.append(_observed(again.logits))
+    require_agreement(network, _rows(inputs), _rows(logits), tolerance(layers), "module")
+
+
+def require_separate_rows(module: torch.nn.Module, like: torch.Tensor, relative: float) -> None:
+    """A batch of one would hide steps such as `x - x.mean(0)`."""
+    inputs = random_inputs(like)[:3]
+    try:
+        together = only_tensor(module(torch.cat(inputs)))
+    except Exception:  # it takes one row at a time, so it mixes none
+        return
+    apart = _rows([only_tensor(module(x.clone())) for x in inputs])
+    if together.numel() != apart.size or together.shape[0] != len(inputs):
+        return
+    if np.abs(_rows(list(together)) - apart).max() > relative * max(np.abs(apart).max(), 1.0):
+        raise InputError(
+            "the module's output for one row depends on the other rows of its batch: wrap it in a "
+            "module that treats each row alone"
+        )

@@ -1,0 +1,110 @@
+"""The ATen operators that are understood. Any other is refused if it reaches the output."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from .activations import ACTIVATIONS, RELU, SILU, applied
+from .graph import Kind, Step, refused, reshaped
+
+#: The places of the two factors, of which one must be constant.
+_PRODUCTS = {
+    **dict.fromkeys(("mm", "bmm", "mv", "dot", "mul", "convolution", "_convolution"), (0, 1)),
+    **dict.fromkeys(("addmm", "addmv", "baddbmm"), (1, 2)),
+}
+_AXES = ("1d", "2d", "3d")
+#: Affine in all their floating-point tensors together.
+_AFFINE = {
+    **dict.fromkeys(("add", "sub", "rsub", "neg"), Kind.SUM),
+    **dict.fromkeys(("flip", "roll", "pixel_shuffle", "pixel_unshuffle"), Kind.MOVE),
+    **dict.fromkeys(("cat", "stack", "constant_pad_nd", "where", "masked_fill"), Kind.MOVE),
+    **dict.fromkeys(("repeat", "index", "index_select", "gather", "im2col"), Kind.COPY),
+    **{f"{mode}_pad{n}": Kind.COPY for mode in ("reflection", "replication") for n in _AXES},
+    **{f"upsample_nearest{n}": Kind.COPY for n in _AXES},
+    **{f"{pool}{n}": Kind.ROUNDED for pool in ("avg_pool", "_adaptive_avg_pool") for n in _AXES},
+    **dict.fromkeys(("sum", "cumsum"), Kind.PRODUCT),
+    **dict.fromkeys(("mean", "upsample_linear1d", "upsample_bilinear2d"), Kind.ROUNDED),
+}
+_BATCH_NORMS = ("native_batch_norm", "cudnn_batch_norm", "miopen_batch_norm")
+_GATED = (
+    "it multiplies two values that depend on the input. If that spells an activation, call "
+    "torch.nn.functional's instead, or export the module to ONNX"
+)
+
+
+def operator_name(operator: Any) -> str:
+    """The name of an operator, or of the one that it does in place."""
+    name = str(operator.overloadpacket.__name__).removesuffix("_")
+    return name if operator.namespace == "aten" else f"{operator.namespace}::{name}"
+
+
+def _normalise(x: torch.Tensor, weight: Any, bias: Any, mean: Any, var: Any, eps: float) -> Any:
+    channels = (-1,) + (1,) * (x.dim() - 2)
+    scale = (1 if weight is None else weight) / torch.sqrt(var + eps)
+    scaled = (x - mean.reshape(channels)) * scale.reshape(channels)
+    return scaled if bias is None else scaled + bias.reshape(channels)
+
+
+def _batch_norm(args: tuple[Any, ...], training: bool, shape: tuple[int, ...]) -> Step:
+    if training or any(isinstance(operand, Step) for operand in args[1:]):
+        reason = "it normalises by statistics of its input; set track_running_stats=True"
+        return refused("batch_norm", shape, reason)
+    return Step(Kind.ROUNDED, "batch_norm", shape, _normalise, (*args[:5], args[-1]))
+
+
+def _extreme(name: str, first: Any, second: Any, shape: tuple[int, ...]) -> Step:
+    """max(a, b) = b + relu(a - b), and min(a, b) = a - relu(a - b)."""
+    excess = applied(name, Step(Kind.SUM, "sub", shape, torch.sub, (first, second)), RELU)
+    if name == "maximum":
+        return Step(Kind.SUM, "add", shape, torch.add, (second, excess))
+    return Step(Kind.SUM, "sub", shape, torch.sub, (first, excess))
+
+
+def _gated(name: str, first: Step, second: Step, shape: tuple[int, ...]) -> Step:
+    for z, gate in ((first, second), (second, first)):
+        if name == "mul" and gate.name == "sigmoid" and gate.args == (z,):
+            return applied("silu", z, SILU)
+    return refused(name, shape, _GATED)
+
+
+def _copied(source: Any, result: torch.Tensor) -> Step:
+    shape = tuple(result.shape)
+    if source.shape != shape:
+        return Step(Kind.COPY, "expand", shape, torch.broadcast_to, (source, shape))
+    return reshaped(source, shape)
+
+
+def step_for(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], result: Any) -> Step:
+    """The step for one call, whose arguments hold steps wherever they depend on the input."""
+    shape = tuple(result.shape)
+    varying = [isinstance(operand, Step) for operand in args]
+    if not result.is_floating_point():
+        return refused(name, shape, f"it makes {result.dtype} values of the input")
+    if name in ("clone", "_to_copy"):
+        return _copied(args[0], result)
+    if name == "copy":
+        return _copied(args[1], result)
+    if name in ACTIVATIONS and varying[0]:
+        return ACTIVATIONS[name](*args, **kwargs)
+    if name in ("maximum", "minimum"):
+        return _extreme(name, args[0], args[1], shape)
+    if name in ("_softmax", "_log_softmax"):
+        remark = "it is left out only as the last step"
+        return Step(Kind.SOFTMAX, name[1:], shape, args=args[:1], remark=remark)
+    if name in _BATCH_NORMS or name == "_native_batch_norm_legit_no_training":
+        return _batch_norm(args, name in _BATCH_NORMS and args[5], shape)
+    if name in _PRODUCTS:
+        first, second = _PRODUCTS[name]
+        if varying[first] and varying[second]:
+            return _gated(name, args[first], args[second], shape)
+        kind = Kind.PRODUCT
+    elif name == "div" and not varying[1] and kwargs.get("rounding_mode") is None:
+        kind = Kind.ROUNDED
+    elif name in _AFFINE:
+        kind = _AFFINE[name]
+    else:
+        return refused(name, shape, "it is neither affine nor a known activation")
+    options = {key: value for key, value in kwargs.items() if key != "dtype"}
+    return Step(kind, name, shape, getattr(torch.ops.aten, name), args, options)

@@ -1,0 +1,298 @@
+"""Modules are read as the function that they compute, or refused."""
+
+import copy
+import random
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from kinkbound import InputError
+from kinkbound._torch_reader import read_module
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+class Block(nn.Module):
+    """Some layers on 4 inputs, and any forward pass over them."""
+
+    def __init__(self, forward):
+        super().__init__()
+        self.a, self.b = nn.Linear(4, 6), nn.Linear(6, 4)
+        self.c, self.d = nn.Linear(4, 6), nn.Linear(4, 4)
+        self.register_buffer("mean", torch.randn(4))
+        self.steps = forward
+
+    def forward(self, x):
+        return self.steps(self, x)
+
+
+def mlp(activation, *head):
+    return nn.Sequential(nn.Linear(4, 6), activation, nn.Linear(6, 3), *head)
+
+
+def assert_same_function(network, module, shape=(4,)):
+    x = torch.randn(60, *shape, dtype=torch.float64)
+    x *= torch.logspace(-2, 1.5, 60).reshape(-1, *[1] * len(shape))
+    with torch.no_grad():
+        expected = module.double().eval()(x.clone()).reshape(60, -1)
+    np.testing.assert_allclose(network(x.reshape(60, -1).numpy()), expected, rtol=1e-8, atol=1e-8)
+
+
+def with_statistics(norm):
+    for tensor in (norm.running_mean, norm.running_var, norm.weight.data, norm.bias.data):
+        tensor.uniform_(0.5, 2)
+    return norm
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.float16, torch.bfloat16])
+def test_plain_weights_are_exact(dtype):
+    module = mlp(nn.ReLU()).to(dtype)
+    network = read_module(module)
+    read = network.hidden_weight, network.hidden_bias, network.output_weight, network.output_bias
+    for array, parameter in zip(read, module.parameters(), strict=True):
+        assert np.array_equal(array, parameter.detach().double().numpy())
+    assert (network.activation, network.skip, network.assumptions) == ("relu", None, ())
+
+
+ACTIVATIONS = [
+    *(nn.ReLU(True), nn.ReLU6(), nn.LeakyReLU(-2.5, True), nn.Hardtanh(-0.3, 2), nn.Hardsigmoid()),
+    *(nn.Tanh(), nn.Sigmoid(), nn.SiLU(True), nn.GELU(), nn.GELU("tanh"), nn.LogSigmoid()),
+    *(nn.Softplus(), nn.Softplus(3), nn.ELU(0.4, True), nn.SELU(), nn.CELU(0.3), nn.Identity()),
+    *(nn.Softshrink(0.3), nn.Threshold(0.2, 0.2), nn.PReLU(), nn.Tanhshrink()),
+]
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS, ids=str)
+def test_activations(activation):
+    module = mlp(copy.deepcopy(activation))
+    assert_same_function(read_module(module), module)
+
+
+def write_through_view(m, x):
+    z = m.a(x)
+    z[:, :3].relu_()
+    return m.b(z)
+
+
+def old_alias_sees_the_write(m, x):
+    z = m.a(x)
+    alias = z.view(-1, 2, 3)
+    z.data.tanh_()
+    return m.b(alias.flatten(1))
+
+
+def fill_a_buffer(m, x):
+    out = x.new_empty(len(x), 7)
+    out[:, :4] = m.b(m.a(x).relu())
+    out[:, 4:] = x[:, 1:]
+    out[:, 0] = 2
+    return out
+
+
+def add_in_place(m, x):
+    total = torch.ones_like(x)
+    total += m.b(m.a(x).relu())
+    x *= 3
+    return total.sub_(x, alpha=2)
+
+
+@torch.inference_mode()
+def for_inference(m, x):
+    return m.b(m.a(x).reshape(-1, 2, 3).transpose(1, 2).reshape(-1, 6).relu())
+
+
+def unused_statistics(m, x):
+    m.spread = x.std()
+    return m.b(m.a(x).relu())
+
+
+FORWARDS = {
+    "functional": lambda m, x: F.linear(F.gelu(F.linear(x, m.c.weight)), m.b.weight),
+    "residual": lambda m, x: x + m.b(m.a(x).relu()),
+    "two skips": lambda m, x: m.d(x) + m.b(m.a(x).relu()) + x,
+    "parallel": lambda m, x: m.b(m.a(x).relu() + m.c(x).tanh()),
+    "concatenated": lambda m, x: torch.cat([m.a(x).relu(), (-m.a(x)).relu(), x], 1),
+    "normalised": lambda m, x: m.b(m.a((x - m.mean) / 0.3).abs()) * 2 - 1,
+    "tied": lambda m, x: m.a(x).relu() @ m.a.weight,
+    "no output layer": lambda m, x: m.a(x).sigmoid(),
+    "no activation": lambda m, x: m.b(m.a(x)),
+    "clamps": lambda m, x: m.b(m.a(x).clamp(min=0.5) + m.c(x).clamp(max=-0.25)),
+    "maximum": lambda m, x: m.b(torch.maximum(m.a(x), m.c(x)) - torch.min(m.a(x), m.c.bias)),
+    "spelt silu": lambda m, x: m.b((z := m.a(x)) * z.sigmoid()),
+    "detached": lambda m, x: m.b(m.a(x).relu()) + 5 * x.detach(),
+    "einsum": lambda m, x: torch.einsum("oh,nh->no", m.b.weight, m.a(x).relu()),
+    "chunks": lambda m, x: torch.sub(*m.a(x).relu().chunk(2, dim=1)),
+    "indexed": lambda m, x: m.b(m.a(x[:, [3, 3, 0, 1]]).relu()).flip(1)[:, 1],
+    "mean": lambda m, x: m.a(x).relu().mean(1),
+    **{step.__name__: step for step in (write_through_view, old_alias_sees_the_write, for_inference)},
+    **{step.__name__: step for step in (fill_a_buffer, add_in_place, unused_statistics)},
+}
+
+
+@pytest.mark.parametrize("name", FORWARDS)
+def test_forward_passes(name):
+    module = Block(FORWARDS[name])
+    assert_same_function(read_module(module), module)
+
+
+@pytest.mark.parametrize(
+    ("name", "rounds"),
+    [("residual", False), ("concatenated", False), ("einsum", False), ("tied", False)]
+    + [("two skips", True), ("normalised", True), ("no activation", True), ("indexed", True)],
+)
+def test_says_when_it_rounds(name, rounds):
+    assumptions = read_module(Block(FORWARDS[name]).eval()).assumptions
+    assert any("multiplied out" in line for line in assumptions) == rounds
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_convolutions(layout):
+    prelu = nn.PReLU(3)
+    prelu.weight.data = torch.tensor([0.1, -0.5, 2.0])
+    module = nn.Sequential(
+        nn.Conv2d(2, 3, 3, padding=1, padding_mode="reflect"),
+        with_statistics(nn.BatchNorm2d(3)),
+        prelu,
+        nn.Dropout2d(),
+        nn.AvgPool2d(2),
+        nn.ConvTranspose2d(3, 2, 2),
+        nn.AdaptiveAvgPool2d(2),
+        nn.Flatten(),
+        nn.Linear(8, 2),
+    ).to(memory_format=layout)
+    with pytest.raises(InputError, match="input_shape"):
+        read_module(module)
+    network = read_module(module, (2, 4, 4))
+    assert "the module is read in eval mode (BatchNorm2d, Dropout2d)" in network.assumptions
+    assert network == read_module(module, (1, 2, 4, 4))
+    assert_same_function(network, module, (2, 4, 4))
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+@pytest.mark.parametrize("owner", [nn.utils, nn.utils.parametrizations])
+@pytest.mark.parametrize("name", ["spectral_norm", "weight_norm"])
+def test_normalised_weights(owner, name):
+    module = mlp(nn.ReLU()).double()
+    getattr(owner, name)(module[0])
+    module(torch.ones(1, 4, dtype=torch.float64))
+    assert_same_function(read_module(module), module)
+
+
+def test_traced_modules_and_hooks():
+    module = mlp(nn.ReLU())
+    assert_same_function(read_module(torch.fx.symbolic_trace(module)), module)
+    module[0].register_forward_hook(lambda layer, inputs, output: 3 * output)
+    assert_same_function(read_module(module), module)
+
+
+@pytest.mark.parametrize(
+    "head", [nn.Softmax(1), nn.LogSoftmax(1), nn.Sigmoid(), nn.Tanh(), nn.ReLU(True)], ids=str
+)
+def test_heads_are_left_out(head):
+    module = mlp(nn.ReLU(), head)
+    network = read_module(module)
+    assert_same_function(network, module[:3])
+    assert "left out" in network.assumptions[0]
+
+
+def counts_calls(m, x):
+    m.calls = getattr(m, "calls", 0) + 1
+    return m.a(x).relu() * (1 + 1e-9 * m.calls)
+
+
+REFUSALS = [
+    ("2 hidden layers", lambda m, x: m.d(m.b(m.a(x).relu()).tanh())),
+    ("item", lambda m, x: m.a(x) if x.sum() < 1e9 else m.c(x)),
+    ("item", lambda m, x: m.a(x) + 0 * x[0, 0].item()),
+    ("numpy", lambda m, x: m.a(x) + torch.tensor(x.detach().numpy().max() > 1e9)),
+    ("tolist", lambda m, x: m.a(x + torch.tensor(x.tolist()))),
+    ("equal", lambda m, x: m.a(x) * torch.equal(x, x)),
+    ("index", lambda m, x: x[x < 1e9]),
+    ("round", lambda m, x: m.a(x + (x.round() - x).detach())),
+    ("gt", lambda m, x: m.a(x) * 2 + (x.sum() > 1e9)),
+    ("int64", lambda m, x: m.a(x.long().float())),
+    ("bits", lambda m, x: m.a(x.view(torch.int32).float())),
+    ("multiplies two", lambda m, x: m.b(m.a(x) * F.silu(m.c(x)))),
+    ("reciprocal|div", lambda m, x: m.a(m.mean / x)),
+    ("layer_norm", lambda m, x: m.a(F.layer_norm(x, (4,)))),
+    ("max_pool", lambda m, x: F.max_pool1d(m.a(x), 2)),
+    ("mish", lambda m, x: F.mish(m.a(x))),
+    ("jumps", lambda m, x: F.threshold(m.a(x), 1e9, 0)),
+    ("jumps", lambda m, x: F.softplus(m.a(x), threshold=3)),
+    ("last step", lambda m, x: m.b(m.a(x).softmax(1))),
+    ("random", lambda m, x: F.dropout(m.a(x))),
+    ("one call to the next", lambda m, x: m.a(x) + random.random()),
+    ("one call to the next", counts_calls),
+    ("own weights or state", lambda m, x: m.a(x + m.mean.add_(1))),
+    ("other rows", lambda m, x: m.a(x - x.mean(0)).relu()),
+    ("2 tensors", lambda m, x: (m.a(x), m.c(x))),
+    ("does not depend", lambda m, x: m.mean),
+]
+
+
+@pytest.mark.parametrize(("message", "forward"), REFUSALS)
+def test_refusals(message, forward):
+    with pytest.raises(InputError, match=message):
+        read_module(Block(forward))
+
+
+def test_a_wrong_reading_is_caught(monkeypatch):
+    from kinkbound._torch_reader.activations import ACTIVATIONS as known
+
+    monkeypatch.setitem(known, "silu", known["gelu"])
+    with pytest.raises(InputError, match="differs by"):
+        read_module(mlp(nn.SiLU()))
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (4.5,), "four", (5,), (2**20, 2**20)])
+def test_bad_shapes(shape):
+    with pytest.raises(InputError, match="input_shape"):
+        read_module(mlp(nn.ReLU()), shape)
+
+
+def test_inferred_shapes():
+    output_layer_first = Block(lambda m, x: m.a(m.b(x).relu()))
+    assert read_module(output_layer_first).inputs == 6
+    pooled = nn.Sequential(nn.AdaptiveAvgPool1d(4), mlp(nn.ReLU()))
+    assert any("input_shape" in line for line in read_module(pooled).assumptions)
+    assert_same_function(read_module(pooled, (10,)), pooled, (10,))
+
+
+def test_a_module_that_takes_no_batch():
+    module = Block(lambda m, x: m.b.weight @ (m.a.weight @ x).relu())
+    assert np.array_equal(read_module(module).hidden_weight, module.a.weight.detach())
+
+
+def test_weights_without_values():
+    broken = mlp(nn.ReLU())
+    broken[2].bias.data[0] = torch.nan
+    with pytest.raises(InputError, match="'2.bias' holds NaN"):
+        read_module(broken)
+    for module in (nn.LazyLinear(3), nn.Linear(4, 3, device="meta")):
+        with pytest.raises(InputError, match="no values yet"):
+            read_module(module, (4,))
+
+
+def test_leaves_everything_as_it_was():
+    module = nn.Sequential(nn.Linear(4, 6), nn.BatchNorm1d(6), nn.ReLU(), nn.Dropout())
+    before = copy.deepcopy(module.state_dict())
+    states = torch.get_rng_state(), random.getstate(), np.random.get_state()[2]
+    read_module(module)
+    torch.testing.assert_close(module.state_dict(), before, rtol=0, atol=0)
+    assert all(part.training for part in module.modules())
+    assert all(parameter.grad is None for parameter in module.parameters())
+    assert torch.equal(states[0], torch.get_rng_state())
+    assert states[1:] == (random.getstate(), np.random.get_state()[2])
+
+
+def test_the_callers_modes_do_not_matter():
+    module = Block(FORWARDS["normalised"])
+    with torch.inference_mode(), torch.autocast("cpu"):
+        network = read_module(module)
+    assert network == read_module(module)
