@@ -115,9 +115,8 @@ def _perceptron(steps: list[Any]) -> Any:
 def _probabilities(logits: Array, head: str) -> Array:
     if head == "softmax":
         powers = np.exp(logits - logits.max(axis=1, keepdims=True))
-        shares: Array = powers / powers.sum(axis=1, keepdims=True)
-        return shares
-    return (1 + np.tanh(logits / 2)) / 2
+        return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+    return np.asarray((1 + np.tanh(logits / 2)) / 2)
 
 
 def _compare(network: Network, estimator: Any, mlp: Any, affines: list[_Affine]) -> None:

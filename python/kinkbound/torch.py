@@ -32,9 +32,11 @@ _states: WeakKeyDictionary[torch.nn.Module, _State] = WeakKeyDictionary()
 
 @contextmanager
 def _eval_mode(module: torch.nn.Module) -> Iterator[None]:
+    """Sets the flags alone, since a module's own `train` may change its weights."""
     modes = [(part, part.training) for part in module.modules()]
     try:
-        module.eval()
+        for part, _ in modes:
+            part.training = False
         yield
     finally:
         for part, training in modes:

@@ -130,7 +130,10 @@ FORWARDS = {
     "chunks": lambda m, x: torch.sub(*m.a(x).relu().chunk(2, dim=1)),
     "indexed": lambda m, x: m.b(m.a(x[:, [3, 3, 0, 1]]).relu()).flip(1)[:, 1],
     "mean": lambda m, x: m.a(x).relu().mean(1),
-    **{step.__name__: step for step in (write_through_view, old_alias_sees_the_write, for_inference)},
+    **{
+        step.__name__: step
+        for step in (write_through_view, old_alias_sees_the_write, for_inference)
+    },
     **{step.__name__: step for step in (fill_a_buffer, add_in_place, unused_statistics)},
 }
 
@@ -227,6 +230,7 @@ REFUSALS = [
     ("jumps", lambda m, x: F.softplus(m.a(x), threshold=3)),
     ("last step", lambda m, x: m.b(m.a(x).softmax(1))),
     ("random", lambda m, x: F.dropout(m.a(x))),
+    ("randn_like", lambda m, x: m.a(x + torch.randn_like(x))),
     ("one call to the next", lambda m, x: m.a(x) + random.random()),
     ("one call to the next", counts_calls),
     ("own weights or state", lambda m, x: m.a(x + m.mean.add_(1))),

@@ -73,6 +73,7 @@ class Layers:
         if not isinstance(value, torch.Tensor):
             return value
         dense = value if value.layout is torch.strided else value.to_dense()
+        dense = dense.clone() if dense.is_inference() else dense  # autograd refuses those
         return dense.to(self._like) if value.is_floating_point() else dense.to(self._like.device)
 
     def _evaluate(self, x: torch.Tensor, h: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

@@ -6,6 +6,7 @@ place all mean here what they mean to PyTorch.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +22,6 @@ from .operators import operator_name, step_for
 MAX_STEPS = 100_000
 _UNINITIALISED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 _SHAPE_ONLY = {"zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full"}
-_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 _FILLS = {"fill", "zero", "copy"}
 _ESCAPES = {"numpy", "tolist", "__array__", "__dlpack__", "data_ptr"}
 
@@ -134,13 +134,14 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
     ) -> Any:
         kwargs = kwargs or {}
         # Under inference_mode, linear, reshape and the like arrive whole.
-        if func.has_kernel_for_dispatch_key(_COMPOSITE):
+        if _is_composite(func):
             with self:
-                return func._op_dk(_COMPOSITE, *args, **kwargs)
+                return func.decompose(*args, **kwargs)
         name = operator_name(func)
         if func.is_view or torch.Tag.inplace_view in func.tags:
             return func(*args, **kwargs)
-        if torch.Tag.nondeterministic_seeded in func.tags:
+        varying = any(map(self.varies, flattened([args, list(kwargs.values())])))
+        if torch.Tag.nondeterministic_seeded in func.tags and not varying:
             raise InputError(
                 f"the forward pass is random even in eval mode ({name}): for functional dropout, "
                 "pass training=self.training"
@@ -150,8 +151,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         targets = _targets(func, args, kwargs)
         for target in targets:
             self._check_write(name, target)
-        operands = flattened([args, list(kwargs.values())])
-        if name in _SHAPE_ONLY or not any(map(self.varies, operands)):
+        if name in _SHAPE_ONLY or not varying:
             return func(*args, **kwargs)
         return self._record(func, name, args, kwargs, targets)
 
@@ -188,6 +188,12 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
                 step = step_for(name, operands, options, tensor)
             self.write(tensor, step)
         return result
+
+
+@functools.cache
+def _is_composite(func: Any) -> bool:
+    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+    return bool(func.namespace == "aten" and has_kernel(func.name(), "CompositeImplicitAutograd"))
 
 
 def _targets(func: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[torch.Tensor]:
