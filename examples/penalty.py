@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
+import kinkbound
 import numpy as np
 import torch
-from torch import nn
-
-import kinkbound
 from kinkbound.torch import lipschitz_bound
+from torch import nn
 
 table = np.loadtxt(Path(__file__).with_name("digits.csv"), delimiter=",", skiprows=1)
 table = torch.tensor(np.random.default_rng(0).permutation(table), dtype=torch.float32)

@@ -2,15 +2,14 @@
 
 import numpy as np
 import pytest
+from kinkbound import InputError
+from kinkbound._sklearn_reader import read_estimator
 from sklearn import preprocessing as scalers
 from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
-
-from kinkbound import InputError
-from kinkbound._sklearn_reader import read_estimator
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 

@@ -7,12 +7,11 @@ import runpy
 import weakref
 from pathlib import Path
 
+import kinkbound
 import pytest
 import torch
-from torch import nn
-
-import kinkbound
 from kinkbound.torch import lipschitz_bound
+from torch import nn
 
 
 @pytest.fixture(autouse=True)

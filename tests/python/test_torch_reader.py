@@ -6,11 +6,10 @@ import random
 import numpy as np
 import pytest
 import torch
-from torch import nn
-from torch.nn import functional as F
-
 from kinkbound import InputError
 from kinkbound._torch_reader import read_module
+from torch import nn
+from torch.nn import functional as F
 
 
 @pytest.fixture(autouse=True)

@@ -13,9 +13,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from .._agreement import MERGED, head_left_out
 from .._errors import InputError
 from .._network import Network
-from .._agreement import MERGED, head_left_out
 from .comparison import compare, require_separate_rows, tolerance
 from .graph import Step
 from .layers import MAX_WEIGHTS, Layers

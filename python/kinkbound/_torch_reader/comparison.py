@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._errors import InputError
-from .._network import Network
 from .._agreement import require_agreement
 from .._arrays import Array
+from .._errors import InputError
+from .._network import Network
 from .graph import Step, unreshaped
 from .layers import Layers
 from .recorder import only_tensor
