@@ -45,6 +45,9 @@ def as_float64(values: Any, name: str) -> Array:
     finite = np.isfinite(array if array.dtype.kind == "f" else result)
     if not finite.all():
         raise InputError(f"{name} has a missing, NaN or infinite value{_place(~finite)}")
+    if isinstance(values, list | tuple) and (np.abs(result) >= _LARGEST_EXACT_INTEGER).any():
+        # Among floats, NumPy has already rounded any large integer.
+        array = np.array(values, dtype=object)
     if not _holds_exactly(result, array):
         raise _changed(name)
     return result

@@ -161,7 +161,7 @@ def _coded(labels: Any) -> tuple[Any, list[str]]:
     """Words as indices into their sorted list. Numbers stay."""
     array = as_array(labels, "labels")
     if array.dtype.kind not in "OSUT":
-        return array, []
+        return labels, []
     if isinstance(labels, list | tuple):
         # NumPy has turned any NaN among words into the word "nan".
         array = np.array(labels, dtype=object)

@@ -149,7 +149,7 @@ def _from_mapping(weights: Mapping[Any, Any], activation: str | None, layers: ob
         if name == "activation" and as_array(value, name).dtype.kind == "U":
             activation = str(value) if activation is None else activation
         else:
-            values = functools.partial(as_float64, shaped, repr(name))
+            values = functools.partial(as_float64, value, repr(name))
             entries.append((name, tuple(map(int, shaped.shape)), values))
     return _core.read_tensors(Call(activation=activation, layers=layers), entries)
 

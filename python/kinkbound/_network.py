@@ -102,11 +102,14 @@ def _shaped(values: ArrayLike | None, name: str, **sizes: int | None) -> Array:
 
 def _activation(given: object, width: int) -> str | tuple[str, ...]:
     if isinstance(given, str):
+        _core.check_activation(given)
         return str(given)
     if not isinstance(given, tuple | list) or not all(isinstance(name, str) for name in given):
         raise InputError(f"activation must be a name such as 'relu', not {given!r:.60}")
     if len(given) != width:
         raise InputError(f"{len(given)} activations were given for {width} units")
+    for name in dict.fromkeys(given):
+        _core.check_activation(name)
     if len(set(given)) > 1:
         return tuple(map(str, given))
     return str(given[0]) if given else "relu"

@@ -81,6 +81,7 @@ const Binding kFileBinding([](nb::module_& module) {
   module.def("read_model_bytes", read_model_bytes);
   module.def("read_tensors", read_tensors);
   module.def("read_dataset", read_data_file, nb::arg(), nb::arg(), nb::arg().none());
+  module.def("check_activation", [](nb::handle name) { Activation::named(string_from(name)); });
   module.def("evaluate", evaluate_rows);
   module.def("save_model", save_network);
 });

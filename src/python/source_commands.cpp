@@ -98,7 +98,7 @@ nb::dict call_construct(nb::handle python_call, nb::handle dataset) {
       save_model(built.network, *out);
     }
     const std::string name = out.value_or("<" + arguments["KIND"] + ">");
-    return Reports{report::construct_text(name, built, data.assumptions),
+    return Reports{report::construct_text(out.value_or(""), built, data.assumptions),
                    report::construct_json(name, built, data.assumptions)};
   });
   answer["network"] = to_network(built.network);

@@ -148,9 +148,10 @@ const char* construction_name(Construction::Kind kind) {
 
 std::string construct_text(std::string_view file, const Construction& built,
                            const std::vector<std::string>& assumptions) {
-  return headline(file, built.network) + "\n" + construct_words::findings(built) +
-         assumption_lines({Network(), assumptions}) +
-         labelled_line("Certify", construct_words::certify_command(file, built));
+  const bool saved = !file.empty();
+  return headline(saved ? file : construction_name(built.kind), built.network) + "\n" +
+         construct_words::findings(built) + assumption_lines({Network(), assumptions}) +
+         (saved ? labelled_line("Certify", construct_words::certify_command(file, built)) : "");
 }
 
 std::string construct_json(std::string_view file, const Construction& built,

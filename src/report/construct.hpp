@@ -1,5 +1,5 @@
-// The reports of `construct`. `file` is where the network is saved, as the user gave it, and
-// `assumptions` are those made in reading the data.
+// The reports of `construct`. `file` is where the network is saved, as the user gave it, or
+// empty. `assumptions` are those made in reading the data.
 #pragma once
 
 #include <string>

@@ -217,6 +217,7 @@ def test_construct_equals_the_command(command, tmp_path, kind, keywords):
 def test_caps_fit_the_given_rows():
     result = kb.construct("caps", data=(np.eye(3), [1, -1, 0.5]))
     assert result.separation.verdict == "holds"
+    assert "kinkbound certify" not in str(result)
     assert result.network(np.eye(3))[:, 0].tolist() == [1, -1, 0.5]
 
 

@@ -77,6 +77,20 @@ def test_a_mapping_is_read_like_a_file_of_weights(weights):
         kb.load(stacked)
 
 
+def test_torch_modules_and_their_tensors(weights):
+    torch = pytest.importorskip("torch")
+    module = torch.nn.Sequential(torch.nn.Linear(3, 5), torch.nn.ReLU(), torch.nn.Linear(5, 2))
+    for parameter, values in zip(module.parameters(), weights, strict=True):
+        parameter.data = torch.tensor(values, dtype=torch.float32)
+    expected = [part.tolist() for part in weights]
+    assert arrays(kb.load(module, input_shape=[3])) == expected
+    module.bfloat16()
+    assert arrays(kb.load(module.state_dict())) == expected
+    assert arrays(kb.load(tuple(module.parameters()))) == expected
+    with pytest.raises(kb.InputError, match="does not apply"):
+        kb.load(module, activation="tanh")
+
+
 def test_onnx_models_in_memory(weights, tmp_path, monkeypatch):
     onnx = pytest.importorskip("onnx")
     w1, b1, w2, b2 = weights
@@ -108,6 +122,7 @@ BAD_VALUES = [
     ([[None]], "None"),
     (np.array([[2**53 + 1]]), "exactly"),
     ([[10**400]], "exactly"),
+    ([[0.5, 2**53 + 1]], "exactly"),
     ([[fractions.Fraction(1, 3)]], "exactly"),
     (np.array([["1"]]), "must hold numbers"),
     (np.array([[1]], "datetime64[s]"), "must hold numbers"),
@@ -153,6 +168,17 @@ def test_bad_models_are_refused(model, keywords, words):
         kb.certify(model, **keywords)
 
 
+def test_large_numbers_that_fit_are_kept():
+    assert kb.load(([[2**60, 0.5, 1e300]], None, [1])).hidden_weight.tolist() == [
+        [2**60, 0.5, 1e300]
+    ]
+
+
+def test_a_network_checks_its_activation_at_once():
+    with pytest.raises(kb.InputError, match="cubic"):
+        kb.Network(np.eye(2), None, [1, 1], activation=("relu", "cubic"))
+
+
 @pytest.mark.parametrize("form", [list, np.array, lambda w: np.array(w, "S"), np.object_])
 def test_words_become_sorted_classes(form):
     data = kb.load_data((np.arange(12).reshape(3, 2, 2), form(["pear", "fig", "pear"])))
@@ -168,6 +194,7 @@ def test_words_become_sorted_classes(form):
         (([1, 2], ["", "a"]), "row 0 is missing"),
         (([1, 2], [1, None]), "None"),
         (([1], [["a", "b"]]), "one column"),
+        (([1, 2], [0.5, 2**53 + 1]), "exactly"),
         (([1, 2], [1]), "2 rows of inputs, but 1"),
         (([], []), "must have rows"),
         (np.eye(2), "a pair"),
