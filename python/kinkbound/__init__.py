@@ -22,6 +22,7 @@ from ._network_commands import canon, certify, diff, verify
 from ._network_results import CanonResult, CertifyResult, DiffResult, VerifyResult
 from ._result import Result
 from ._sources import ConstructResult, SampleResult, construct, sample
+from ._sweep import SweepResult, sweep
 
 __version__ = _core.VERSION
 
@@ -44,6 +45,7 @@ __all__ = [
     "PlanResult",
     "Result",
     "SampleResult",
+    "SweepResult",
     "VerifyResult",
     "audit",
     "canon",
@@ -56,6 +58,7 @@ __all__ = [
     "load_data",
     "plan",
     "sample",
+    "sweep",
     "verify",
 ]
 

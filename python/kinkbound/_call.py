@@ -21,7 +21,7 @@ R = TypeVar("R")
 
 _FLAGS = {"quick", "measured", "nnet_scaling"}
 _PAIRS = {"margin", "layers"}
-_TEXTS = {"activation", "certificate", "html", "out"}
+_TEXTS = {"activation", "certificate", "csv", "html", "out"}
 
 
 class Call:

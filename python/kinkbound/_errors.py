@@ -4,8 +4,8 @@ import re
 from typing import Any
 
 _OPTION = re.compile(
-    r"(?<![^ (])--(activation|at-most|batch|cancelling|center|certificate|classes|data|delta|dim"
-    r"|domain|gap|html|inputs|jump|kinks|labels?|layers|lipschitz|margin|max-width|measured"
+    r"(?<![^ (])--(activation|at-most|batch|cancelling|center|certificate|classes|csv|data|delta"
+    r"|dim|domain|gap|html|inputs|jump|kinks|labels?|layers|lipschitz|margin|max-width|measured"
     r"|memory-limit|metric|mse|near-parallel|nnet-scaling|noise|norm|out|outputs?|penalty|positions"
     r"|quick|ratio|samples|seed|spacing|steps?|task|teacher|threads|time-limit|tolerance|width)"
     r"(?![\w-])"
