@@ -15,7 +15,7 @@ import kinkbound
 import numpy as np
 import pytest
 
-SPEC = {"samples": [8, 16, 32], "dim": 8, "width": [4, 8], "mse": 0.6, "seed": [*range(8)]}
+SPEC = {"samples": [8, 16, 32], "dim": 8, "width": [16, 32], "mse": 0.6, "seed": [*range(8)]}
 SPEC["steps"] = 200
 CELLS = 48
 # Its cells run far longer than any test.
@@ -31,7 +31,12 @@ def local(tmp_path_factory):
 def client():
     with (
         distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            # Even without a dashboard, the scheduler would take its usual port.
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
         ) as cluster,
         distributed.Client(cluster) as client,
     ):
@@ -101,7 +106,7 @@ def test_a_spec_takes_numpy_values_and_ranges(local):
     spec = {
         "samples": 2 ** np.arange(3, 6),
         "dim": np.array(8),
-        "width": {np.uint8(8), np.float16(4)},
+        "width": {np.uint8(32), np.float16(16)},
         "mse": np.float64(0.6),
         "seed": range(8),
         "steps": np.int32(200),
