@@ -1,28 +1,65 @@
+# Notes `name` as missing unless the condition that follows `debian_package` holds.
+macro(need name debian_package)
+  if(NOT (${ARGN}))
+    list(APPEND missing_names "${name}")
+    list(APPEND missing_packages ${debian_package})
+  endif()
+endmacro()
+
 find_package(Threads REQUIRED)
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(Protobuf REQUIRED)
-find_package(ZLIB REQUIRED)
+find_package(Eigen3 3.4 QUIET NO_MODULE)
+need("Eigen 3.4" libeigen3-dev Eigen3_FOUND)
+find_package(fmt QUIET)
+need(fmt libfmt-dev fmt_FOUND)
+find_package(nlohmann_json QUIET)
+need(nlohmann/json nlohmann-json3-dev nlohmann_json_FOUND)
+find_package(CLI11 QUIET)
+need(CLI11 libcli11-dev CLI11_FOUND)
+find_package(Protobuf QUIET)
+need(protobuf libprotobuf-dev TARGET protobuf::libprotobuf-lite)
+need(protoc protobuf-compiler Protobuf_PROTOC_EXECUTABLE)
+find_package(ZLIB QUIET)
+need(zlib zlib1g-dev ZLIB_FOUND)
+find_file(ONNX_SCHEMA onnx/onnx.proto)
+need(onnx/onnx.proto libonnx-dev ONNX_SCHEMA)
+find_path(RANDOM123_INCLUDE_DIR Random123/philox.h)
+need(Random123 librandom123-dev RANDOM123_INCLUDE_DIR)
 
 # A private, static OpenBLAS loads 2 ms sooner, and its thread setting touches no other code in the
 # process. It must be the pthread build: Debian's serial one is not safe to call from two threads.
-find_library(OPENBLAS_LIBRARY NAMES libopenblas.a openblas PATH_SUFFIXES openblas-pthread REQUIRED)
-find_path(OPENBLAS_INCLUDE_DIR openblas_config.h PATH_SUFFIXES openblas-pthread openblas REQUIRED)
+find_library(OPENBLAS_LIBRARY NAMES libopenblas.a openblas PATH_SUFFIXES openblas-pthread)
+find_path(OPENBLAS_INCLUDE_DIR openblas_config.h PATH_SUFFIXES openblas-pthread openblas)
+need(OpenBLAS libopenblas-pthread-dev OPENBLAS_LIBRARY AND OPENBLAS_INCLUDE_DIR)
 
 # Each library comes before those that it calls.
 set(plain_libraries csv mpfr gmpxx gmp)
 foreach(name IN LISTS plain_libraries)
-  find_library(${name}_LIBRARY ${name} REQUIRED)
+  find_library(${name}_LIBRARY ${name})
   list(APPEND shared_libraries ${${name}_LIBRARY})
 endforeach()
+need(libcsv libcsv-dev csv_LIBRARY)
+need(MPFR libmpfr-dev mpfr_LIBRARY)
+need(GMP libgmp-dev gmp_LIBRARY AND gmpxx_LIBRARY)
+
+if(KINKBOUND_PYTHON)
+  find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
+  need("Python 3.11 or later with its headers" python3-dev Python_FOUND)
+endif()
+
+if(missing_names)
+  list(JOIN missing_names ", " missing_names)
+  list(JOIN missing_packages " " missing_packages)
+  message(FATAL_ERROR "kinkbound cannot be built without: ${missing_names}.\n"
+    "On Debian or Ubuntu, run `./dev setup` in kinkbound's source folder, or:\n"
+    "  sudo apt-get install ${missing_packages}\n"
+    "Elsewhere, install the equivalents, and name their prefix in CMAKE_PREFIX_PATH.")
+endif()
+
 list(APPEND shared_libraries fmt::fmt ZLIB::ZLIB)
 include(cmake/StaticCommand.cmake)
 
 # ONNX's protobuf classes, generated into a namespace of their own so that they can share a process
 # with any other copy of ONNX.
-find_file(ONNX_SCHEMA onnx/onnx.proto REQUIRED)
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(READ ${ONNX_SCHEMA} schema)
 string(REPLACE "package onnx;" "package kinkbound.onnx;" schema "${schema}")
@@ -39,7 +76,8 @@ target_link_libraries(kinkbound_onnx PUBLIC
   $<IF:${wants_static},${protobuf-lite_ARCHIVE},protobuf::libprotobuf-lite>)
 
 add_library(kinkbound_dependencies INTERFACE)
-target_include_directories(kinkbound_dependencies SYSTEM INTERFACE ${OPENBLAS_INCLUDE_DIR})
+target_include_directories(kinkbound_dependencies SYSTEM INTERFACE
+  ${OPENBLAS_INCLUDE_DIR} ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(kinkbound_dependencies INTERFACE
   Eigen3::Eigen nlohmann_json::nlohmann_json kinkbound_onnx ${OPENBLAS_LIBRARY}
   "$<IF:${wants_static},${static_libraries},${shared_libraries}>" Threads::Threads)

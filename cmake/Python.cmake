@@ -1,10 +1,17 @@
 # The extension kinkbound._core. An ordinary build leaves an importable package under python/.
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-if(NOT nanobind_ROOT)
-  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
-    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_cmake OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(nanobind_cmake)
+  # pip puts nanobind in a new folder for each build. A copy in a fixed place lets ccache hit.
+  cmake_path(GET nanobind_cmake PARENT_PATH nanobind_source)
+  file(COPY ${nanobind_source}/ DESTINATION ${PROJECT_BINARY_DIR}/nanobind PATTERN *.py* EXCLUDE)
+  set(nanobind_DIR ${PROJECT_BINARY_DIR}/nanobind/cmake)
 endif()
-find_package(nanobind CONFIG REQUIRED)
+find_package(nanobind CONFIG QUIET)
+if(NOT nanobind_FOUND)
+  message(FATAL_ERROR "The Python package cannot be built without nanobind. Run:\n"
+    "  ${Python_EXECUTABLE} -m pip install -r requirements/build.txt")
+endif()
 
 # Keywords are read by the command line's own code, so both accept and refuse the same values.
 find_sources(python_sources src/python/*.cpp)
