@@ -71,6 +71,8 @@ add_custom_command(
   DEPENDS ${generated}/kinkbound_onnx.proto
   WORKING_DIRECTORY ${generated})
 add_library(kinkbound_onnx STATIC ${generated}/kinkbound_onnx.pb.cc)
+# A unity file would put an absolute path into __FILE__, and ccache would miss in other folders.
+set_target_properties(kinkbound_onnx PROPERTIES UNITY_BUILD OFF)
 target_include_directories(kinkbound_onnx SYSTEM PUBLIC ${generated})
 target_link_libraries(kinkbound_onnx PUBLIC
   $<IF:${wants_static},${protobuf-lite_ARCHIVE},protobuf::libprotobuf-lite>)

@@ -26,7 +26,7 @@ check_include_order() {
 # headers are parsed few times, and the sources that are compiled apart.
 translation_units() {
   sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' build-checked/compile_commands.json |
-    grep -vE '/(kinkbound_onnx|nanobind-static)\.dir/' | sort -u
+    grep -vE '/generated/|/nanobind-static\.dir/' | sort -u
 }
 
 check_all_cpp_is_compiled() {
@@ -59,7 +59,6 @@ mypy_all() {
 lint() {
   need_packages clang-format clang-tidy
   need_python lint
-  need_python python
   clang_format_all --dry-run --Werror
   check_include_order
   .venv/bin/ruff format --check .
