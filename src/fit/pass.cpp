@@ -36,6 +36,7 @@ KINKBOUND_VECTORISED void single_outputs(const View<float>& sums, const Weights&
       lanes[lane] += (lanes[lane + 4] + lanes[lane + 8]) + lanes[lane + 12];
     }
     float total = (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]);
+#pragma GCC ivdep
     for (; j < units; ++j) {
       total += term(j);
     }

@@ -262,3 +262,13 @@ def test_a_killed_workers_cells_run_again(client, local, out):
     assert address not in client.nthreads()
     assert result.records == local.records
     assert lines(out) == lines(local.file)
+
+
+def test_a_record_does_not_depend_on_its_thread(tmp_path):
+    # Small arrays can lie so close together that a vectorised loop falls back to its scalar form.
+    spec = SPEC | {"width": [7, 8, 10], "steps": 100}
+    first, *others = (
+        kinkbound.sweep(spec, tmp_path / f"{threads}.jsonl", threads=threads).records
+        for threads in (1, 4, 8)
+    )
+    assert others == [first, first]
