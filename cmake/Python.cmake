@@ -15,7 +15,7 @@ endif()
 
 # Keywords are read by the command line's own code, so both accept and refuse the same values.
 find_sources(python_sources src/python/*.cpp)
-foreach(name arguments data_options law_options shared_options terminal)
+foreach(name arguments data_options law_options requests shared_options terminal)
   list(APPEND python_sources src/cli/${name}.cpp)
 endforeach()
 nanobind_add_module(kinkbound_python NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN kinkbound

@@ -2,6 +2,7 @@
 
 #include "base/watch.hpp"
 #include "cli/data_options.hpp"
+#include "cli/requests.hpp"
 #include "cli/shared_options.hpp"
 #include "cli/terminal.hpp"
 #include "io/file.hpp"
@@ -36,23 +37,6 @@ std::vector<OptionGroup> audit_groups() {
             {"--delta", "P", "Failure probability of the law's floor (default: 0.01)"}}},
           where,
           model_options()};
-}
-
-AuditOptions audit_options_from(const Arguments& arguments) {
-  AuditOptions options;
-  const Question question = question_from(arguments);
-  if (arguments.has("--domain")) {
-    options.domain = question.domain;
-  }
-  options.norm = question.norm;
-  options.task = task_from(arguments);
-  options.classes = arguments.list("--classes");
-  options.noise = arguments.number("--noise");
-  options.delta = arguments.number("--delta").value_or(options.delta);
-  options.time_limit = arguments.number("--time-limit").value_or(options.time_limit);
-  options.seed = arguments.integer("--seed").value_or(0);
-  options.run = run_control_from(arguments);
-  return options;
 }
 
 Exit run_audit(const Arguments& arguments) {

@@ -1,3 +1,4 @@
+#include "cli/requests.hpp"
 #include "cli/shared_options.hpp"
 #include "cli/terminal.hpp"
 #include "io/file.hpp"
@@ -6,9 +7,6 @@
 
 namespace kinkbound::cli {
 namespace {
-
-constexpr std::int64_t kMegabyte = std::int64_t{1} << 20;
-constexpr std::int64_t kMostMegabytes = std::int64_t{1} << 30;
 
 OptionGroup search_options() {
   return {"Search",
@@ -22,22 +20,6 @@ OptionGroup search_options() {
            {"--certificate", "FILE", "Save the proof, for 'kinkbound verify'"},
            {"--seed", "N", "Seed of the random starts (default: 0)"},
            kThreadsOption}};
-}
-
-CertifyOptions certify_options_from(const Arguments& arguments) {
-  CertifyOptions options;
-  options.question = question_from(arguments);
-  options.gap = arguments.number("--gap").value_or(options.gap);
-  options.time_limit = arguments.number("--time-limit").value_or(options.time_limit);
-  if (const auto megabytes = arguments.integer("--memory-limit", 1, kMostMegabytes)) {
-    options.memory_limit = *megabytes * kMegabyte;
-  }
-  options.quick = arguments.has("--quick");
-  options.at_most = arguments.number("--at-most");
-  options.certificate = arguments.has("--certificate");
-  options.seed = arguments.integer("--seed").value_or(0);
-  options.run = run_control_from(arguments);
-  return options;
 }
 
 Exit certify_exit(const CertifyOptions& options, const CertifyResult& result) {

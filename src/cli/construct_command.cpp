@@ -3,6 +3,7 @@
 
 #include "base/require.hpp"
 #include "cli/data_options.hpp"
+#include "cli/requests.hpp"
 #include "cli/shared_options.hpp"
 #include "cli/terminal.hpp"
 #include "io/save_model.hpp"
@@ -62,33 +63,6 @@ Dataset cap_data_from(const Arguments& arguments) {
                  .run = run_control_from(arguments)});
 }
 
-Construction planted_from(const Arguments& arguments) {
-  allow_only(arguments, "planted",
-             {"--dim", "--width", "--cancelling", "--near-parallel", "--spacing", "--seed"});
-  PlantedOptions options;
-  options.dim = arguments.integer("--dim", 1).value_or(options.dim);
-  options.width = arguments.integer("--width").value_or(options.width);
-  options.cancelling = arguments.number("--cancelling").value_or(options.cancelling);
-  options.near_parallel = arguments.number("--near-parallel").value_or(options.near_parallel);
-  require(options.near_parallel > 0 || !arguments.has("--spacing"),
-          "--spacing parts the near-parallel pair, which --near-parallel 0 leaves out: drop one");
-  options.spacing = arguments.number("--spacing").value_or(options.spacing);
-  options.seed = arguments.integer("--seed").value_or(0);
-  return construct_planted(options);
-}
-
-Construction finite_difference_from(const Arguments& arguments) {
-  allow_only(arguments, "finite-difference", {"--activation", "--step", "--dim", "--seed"});
-  FiniteDifferenceOptions options;
-  options.dim = arguments.integer("--dim", 1).value_or(options.dim);
-  if (const auto name = arguments.text("--activation")) {
-    options.activation = Activation::named(*name);
-  }
-  options.step = arguments.number("--step").value_or(options.step);
-  options.seed = arguments.integer("--seed").value_or(0);
-  return construct_finite_difference(options);
-}
-
 Construction construction_from(const Arguments& arguments, std::vector<std::string>& assumptions) {
   const std::string& kind = arguments["KIND"];
   if (kind == "caps") {
@@ -99,17 +73,17 @@ Construction construction_from(const Arguments& arguments, std::vector<std::stri
   }
   if (kind == "circle") {
     allow_only(arguments, kind, {"--ratio", "--jump"});
-    CircleOptions options;
-    options.jump = arguments.number("--jump").value_or(options.jump);
-    options.ratio = arguments.number("--ratio");
-    return construct_circle(options);
+    return construct_circle(circle_options_from(arguments));
   }
   if (kind == "planted") {
-    return planted_from(arguments);
+    allow_only(arguments, "planted",
+               {"--dim", "--width", "--cancelling", "--near-parallel", "--spacing", "--seed"});
+    return construct_planted(planted_options_from(arguments));
   }
   require(kind == "finite-difference",
           "there is no construction '{}': use caps, circle, planted or finite-difference", kind);
-  return finite_difference_from(arguments);
+  allow_only(arguments, "finite-difference", {"--activation", "--step", "--dim", "--seed"});
+  return construct_finite_difference(finite_difference_options_from(arguments));
 }
 
 Exit run_construct(const Arguments& arguments) {

@@ -2,6 +2,7 @@
 
 #include "base/require.hpp"
 #include "cli/data_options.hpp"
+#include "cli/requests.hpp"
 #include "cli/shared_options.hpp"
 #include "cli/terminal.hpp"
 #include "report/data_floor.hpp"
@@ -18,10 +19,7 @@ OptionGroup data_floor_options() {
 Exit run_data_floor(const Arguments& arguments) {
   require(arguments.has("--mse"),
           "--data needs --mse: the error of the fit, or 0 for an exact fit");
-  DataFloorOptions options;
-  options.mse = arguments.number("--mse").value_or(0);
-  options.time_limit = arguments.number("--time-limit").value_or(options.time_limit);
-  options.run = run_control_from(arguments);
+  const DataFloorOptions options = data_floor_options_from(arguments);
   const Dataset data = dataset_from(arguments, "--data");
   catch_interrupt();
   const DataFloor result = data_floor(data, options);

@@ -1,3 +1,4 @@
+#include "cli/requests.hpp"
 #include "cli/shared_options.hpp"
 #include "cli/terminal.hpp"
 #include "kinkbound/diff.hpp"
@@ -7,12 +8,7 @@ namespace kinkbound::cli {
 namespace {
 
 Exit run_diff(const Arguments& arguments) {
-  DiffOptions options;
-  options.question = question_from(arguments);
-  options.gap = arguments.number("--gap").value_or(options.gap);
-  options.time_limit = arguments.number("--time-limit").value_or(options.time_limit);
-  options.seed = arguments.integer("--seed").value_or(0);
-  options.run = run_control_from(arguments);
+  const DiffOptions options = diff_options_from(arguments);
   const Model first = model_from(arguments, "A");
   const Model second = model_from(arguments, "B");
   catch_interrupt();

@@ -1,5 +1,5 @@
-#include "base/require.hpp"
 #include "cli/data_options.hpp"
+#include "cli/requests.hpp"
 #include "cli/shared_options.hpp"
 #include "cli/terminal.hpp"
 #include "io/save_model.hpp"
@@ -7,25 +7,6 @@
 
 namespace kinkbound::cli {
 namespace {
-
-FitOptions fit_options_from(const Arguments& arguments) {
-  FitOptions options;
-  options.width = arguments.integer("--width").value_or(0);
-  options.mse = arguments.number("--mse");
-  options.lipschitz = arguments.number("--lipschitz");
-  options.task = task_from(arguments);
-  const std::string penalty = arguments.text("--penalty").value_or("certified");
-  require(penalty == "certified" || penalty == "path-norm",
-          "--penalty is '{}', but must be certified or path-norm", penalty);
-  options.penalty = penalty == "certified" ? Penalty::certified : Penalty::path_norm;
-  options.steps = arguments.integer("--steps", 1).value_or(0);
-  options.batch = arguments.integer("--batch", 2).value_or(0);
-  options.domain = domain_from(arguments);
-  options.time_limit = arguments.number("--time-limit").value_or(options.time_limit);
-  options.seed = arguments.integer("--seed").value_or(0);
-  options.run = run_control_from(arguments);
-  return options;
-}
 
 Exit run_fit(const Arguments& arguments) {
   const FitOptions options = fit_options_from(arguments);

@@ -2,6 +2,7 @@
 #include "cli/data_floor_mode.hpp"
 #include "cli/data_options.hpp"
 #include "cli/law_options.hpp"
+#include "cli/requests.hpp"
 #include "cli/terminal.hpp"
 #include "report/floor.hpp"
 
@@ -34,19 +35,12 @@ Exit run_floor(const Arguments& arguments) {
     return run_data_floor(arguments);
   }
   refuse_any_of(arguments, {data_floor_options(), data_options()}, "needs --data");
-  FloorOptions options;
-  options.setting = law_setting_from(arguments);
+  const FloorOptions options = floor_options_from(arguments);
   require(arguments.has("--kinks") != arguments.has("--width"), "give either --kinks or --width");
   for (const char* name : {"--activation", "--positions", "--max-width"}) {
     require(!arguments.has(name) || arguments.has("--width"), "{} goes with --width, not --kinks",
             name);
   }
-  options.kinks = arguments.integer("--kinks");
-  options.width = arguments.integer("--width");
-  options.activation = Activation::named(arguments.text("--activation").value_or("relu"));
-  options.positions = arguments.integer("--positions", 1).value_or(1);
-  options.max_width = arguments.integer("--max-width", 1);
-  options.measured = arguments.has("--measured");
   const auto describe = arguments.has("--json") ? report::floor_json : report::floor_text;
   print(describe(options, law_floor(options)));
   return Exit::answered;

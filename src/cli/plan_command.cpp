@@ -1,4 +1,5 @@
 #include "cli/law_options.hpp"
+#include "cli/requests.hpp"
 #include "cli/terminal.hpp"
 #include "report/plan.hpp"
 
@@ -6,11 +7,7 @@ namespace kinkbound::cli {
 namespace {
 
 Exit run_plan(const Arguments& arguments) {
-  const PlanOptions options{
-      .setting = law_setting_from(arguments),
-      .lipschitz = parse_number("--lipschitz", arguments["--lipschitz"]),
-      .activation = Activation::named(arguments.text("--activation").value_or("relu")),
-      .positions = arguments.integer("--positions", 1).value_or(1)};
+  const PlanOptions options = plan_options_from(arguments);
   const auto describe = arguments.has("--json") ? report::plan_json : report::plan_text;
   print(describe(options, plan(options)));
   return Exit::answered;

@@ -1,4 +1,5 @@
 #include "base/require.hpp"
+#include "cli/requests.hpp"
 #include "cli/shared_options.hpp"
 #include "cli/terminal.hpp"
 #include "io/save_dataset.hpp"
@@ -29,15 +30,7 @@ Exit run_sample(const Arguments& arguments) {
   const std::string& out = arguments["--out"];
   io::dataset_format(out);
   require_writable(arguments, "--out", {"--teacher"});
-  SampleOptions options;
-  options.samples = parse_integer("--samples", arguments["--samples"], 1);
-  const std::string inputs = arguments.text("--inputs").value_or("sphere");
-  require(inputs == "sphere" || inputs == "gaussian", "--inputs is '{}': use sphere or gaussian",
-          inputs);
-  options.inputs = inputs == "sphere" ? InputLaw::sphere : InputLaw::gaussian;
-  options.noise = arguments.number("--noise");
-  options.seed = arguments.integer("--seed").value_or(0);
-  options.run = run_control_from(arguments);
+  SampleOptions options = sample_options_from(arguments);
   const std::vector<std::string> assumed = read_teacher(arguments, options);
   options.dim = options.teacher && !arguments.has("--dim")
                     ? options.teacher->inputs()

@@ -159,9 +159,15 @@ void require_writable(const Arguments& arguments, std::string_view name,
     require(writable, "{}: {}", place, std::strerror(errno));
     return;
   }
+  // Two outputs may not exist yet, so names are compared as well as files.
+  const auto is_same = [&](const fs::path& other) {
+    return fs::equivalent(path, other, error) ||
+           fs::weakly_canonical(fs::absolute(path, error), error) ==
+               fs::weakly_canonical(fs::absolute(other, error), error);
+  };
   for (const std::string_view input : inputs) {
-    require(!arguments.has(input) || !fs::equivalent(path, arguments[input], error),
-            "{}: it is also the file given as {}", place, input);
+    require(!arguments.has(input) || !is_same(arguments[input]),
+            "{}: it is also the file given as {}, and the same file cannot be both", place, input);
   }
   // Only making a file shows that one can be made: permissions do not tell of read-only disks.
   std::string probe = (path.parent_path() / ".kinkbound-XXXXXX").string();

@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <array>
 
+#include "cli/requests.hpp"
 #include "cli/shared_options.hpp"
 #include "cli/terminal.hpp"
 #include "io/file.hpp"
@@ -9,31 +9,14 @@
 namespace kinkbound::cli {
 namespace {
 
-/// The outputs may not exist yet, so their names are compared as well as their files.
-void require_separate_outputs(const Arguments& arguments) {
-  namespace fs = std::filesystem;
-  require_writable(arguments, "--csv", {"SPEC", "--out"});
-  require_writable(arguments, "--html", {"SPEC", "--out", "--csv"});
-  const auto place = [&](const char* name) {
-    std::error_code error;
-    return fs::weakly_canonical(fs::absolute(arguments[name], error), error);
-  };
-  constexpr std::array kPairs{std::pair("--csv", "--out"), std::pair("--html", "--out"),
-                              std::pair("--html", "--csv")};
-  for (const auto& [first, second] : kPairs) {
-    require(!arguments.has(first) || !arguments.has(second) || place(first) != place(second),
-            "{} and {} name the same file: give each its own", first, second);
-  }
-}
-
 Exit run_sweep(const Arguments& arguments) {
   const SweepSpec spec = parse_file(arguments["SPEC"], parse_sweep_spec);
   const RunControl run = run_control_from(arguments);
   const std::string& out = arguments["--out"];
-  require_separate_outputs(arguments);
+  require_sweep_outputs(arguments);
   catch_interrupt();
   SweepFile file(out, spec);
-  require_separate_outputs(arguments);  // a link to the results file leads somewhere only now
+  require_sweep_outputs(arguments);  // a link to the results file leads somewhere only now
   const SweepResult result = sweep(file, run);
   if (const auto csv = arguments.text("--csv")) {
     write_file_atomically(*csv, report::sweep_csv(result));

@@ -1,8 +1,7 @@
 // audit and fit.
 #include <filesystem>
 
-#include "base/require.hpp"
-#include "cli/data_options.hpp"
+#include "cli/requests.hpp"
 #include "cli/shared_options.hpp"
 #include "io/file.hpp"
 #include "io/save_model.hpp"
@@ -18,18 +17,11 @@ nb::dict call_audit(nb::handle python_call, nb::handle network, nb::handle datas
                     const nb::list& classes) {
   Call call(python_call);
   const cli::Arguments& arguments = call.arguments();
-  AuditOptions options;
-  const Question question = call.question();
-  if (arguments.has("--domain")) {
-    options.domain = question.domain;
+  AuditOptions options = cli::audit_options_from(arguments);
+  if (options.domain) {
+    options.domain = call.domain();
   }
-  options.norm = question.norm;
-  options.task = cli::task_from(arguments);
   options.classes = strings_from(classes);
-  options.noise = arguments.number("--noise");
-  options.delta = arguments.number("--delta").value_or(options.delta);
-  options.time_limit = arguments.number("--time-limit").value_or(options.time_limit);
-  options.seed = arguments.integer("--seed").value_or(0);
   options.run = call.run_control();
   cli::require_writable(arguments, "--html", {"MODEL", "DATA", "--labels", "--domain", "--center"});
   const Model model = model_from(network);
@@ -50,20 +42,8 @@ nb::dict call_audit(nb::handle python_call, nb::handle network, nb::handle datas
 nb::dict call_fit(nb::handle python_call, nb::handle dataset) {
   Call call(python_call);
   const cli::Arguments& arguments = call.arguments();
-  FitOptions options;
-  options.width = cli::parse_integer("--width", arguments["--width"]);
-  options.mse = arguments.number("--mse");
-  options.lipschitz = arguments.number("--lipschitz");
-  options.task = cli::task_from(arguments);
-  const std::string& penalty = arguments["--penalty"];
-  require(penalty == "certified" || penalty == "path-norm",
-          "--penalty is '{}', but must be certified or path-norm", penalty);
-  options.penalty = penalty == "certified" ? Penalty::certified : Penalty::path_norm;
-  options.steps = arguments.integer("--steps", 1).value_or(options.steps);
-  options.batch = arguments.integer("--batch", 2).value_or(options.batch);
+  FitOptions options = cli::fit_options_from(arguments);
   options.domain = call.domain();
-  options.time_limit = arguments.number("--time-limit").value_or(options.time_limit);
-  options.seed = arguments.integer("--seed").value_or(0);
   options.run = call.run_control();
   const std::optional<std::string> out = arguments.text("--out");
   if (out) {

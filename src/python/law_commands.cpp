@@ -1,5 +1,5 @@
 // floor and plan.
-#include "cli/law_options.hpp"
+#include "cli/requests.hpp"
 #include "python/call.hpp"
 #include "report/data_floor.hpp"
 #include "report/floor.hpp"
@@ -10,15 +10,7 @@ namespace {
 
 nb::dict call_floor(nb::handle python_call) {
   const Call call(python_call);
-  const cli::Arguments& arguments = call.arguments();
-  FloorOptions options;
-  options.setting = cli::law_setting_from(arguments);
-  options.kinks = arguments.integer("--kinks");
-  options.width = arguments.integer("--width");
-  options.activation = Activation::named(arguments.text("--activation").value_or("relu"));
-  options.positions = arguments.integer("--positions", 1).value_or(options.positions);
-  options.max_width = arguments.integer("--max-width", 1);
-  options.measured = arguments.has("--measured");
+  const FloorOptions options = cli::floor_options_from(call.arguments());
   return Call::answer([&] {
     const FloorResult result = law_floor(options);
     return Reports{report::floor_text(options, result), report::floor_json(options, result)};
@@ -28,9 +20,7 @@ nb::dict call_floor(nb::handle python_call) {
 nb::dict call_data_floor(nb::handle python_call, nb::handle dataset) {
   Call call(python_call);
   const cli::Arguments& arguments = call.arguments();
-  DataFloorOptions options;
-  options.mse = arguments.number("--mse").value_or(options.mse);
-  options.time_limit = arguments.number("--time-limit").value_or(options.time_limit);
+  DataFloorOptions options = cli::data_floor_options_from(arguments);
   options.run = call.run_control();
   const Dataset data = dataset_from(dataset);
   return Call::answer([&] {
@@ -42,11 +32,7 @@ nb::dict call_data_floor(nb::handle python_call, nb::handle dataset) {
 
 nb::dict call_plan(nb::handle python_call) {
   const Call call(python_call);
-  const cli::Arguments& arguments = call.arguments();
-  const PlanOptions options{.setting = cli::law_setting_from(arguments),
-                            .lipschitz = cli::parse_number("--lipschitz", arguments["--lipschitz"]),
-                            .activation = Activation::named(arguments["--activation"]),
-                            .positions = arguments.integer("--positions", 1).value_or(1)};
+  const PlanOptions options = cli::plan_options_from(call.arguments());
   return Call::answer([&] {
     const PlanResult result = plan(options);
     return Reports{report::plan_text(options, result), report::plan_json(options, result)};

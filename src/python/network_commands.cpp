@@ -1,4 +1,5 @@
 // certify, verify, canon and diff.
+#include "cli/requests.hpp"
 #include "cli/shared_options.hpp"
 #include "io/file.hpp"
 #include "io/save_model.hpp"
@@ -11,23 +12,12 @@
 namespace kinkbound::python {
 namespace {
 
-constexpr int kMegabyteBits = 20;
-constexpr std::int64_t kMostMegabytes = std::int64_t{1} << 30;
-
 nb::dict call_certify(nb::handle python_call, nb::handle network, bool keep_certificate) {
   Call call(python_call);
   const cli::Arguments& arguments = call.arguments();
-  CertifyOptions options;
+  CertifyOptions options = cli::certify_options_from(arguments);
   options.question = call.question();
-  options.gap = arguments.number("--gap").value_or(options.gap);
-  options.time_limit = arguments.number("--time-limit").value_or(options.time_limit);
-  if (const auto megabytes = arguments.integer("--memory-limit", 1, kMostMegabytes)) {
-    options.memory_limit = *megabytes << kMegabyteBits;
-  }
-  options.quick = arguments.has("--quick");
-  options.at_most = arguments.number("--at-most");
   options.certificate = keep_certificate;
-  options.seed = arguments.integer("--seed").value_or(0);
   options.run = call.run_control();
   cli::require_writable(arguments, "--certificate", {"MODEL", "--domain", "--center"});
   const Model model = model_from(network);
@@ -94,11 +84,8 @@ nb::dict call_canon(nb::handle python_call, nb::handle network) {
 nb::dict call_diff(nb::handle python_call, nb::handle first_network, nb::handle second_network) {
   Call call(python_call);
   const cli::Arguments& arguments = call.arguments();
-  DiffOptions options;
+  DiffOptions options = cli::diff_options_from(arguments);
   options.question = call.question();
-  options.gap = arguments.number("--gap").value_or(options.gap);
-  options.time_limit = arguments.number("--time-limit").value_or(options.time_limit);
-  options.seed = arguments.integer("--seed").value_or(0);
   options.run = call.run_control();
   const Model first = model_from(first_network);
   const Model second = model_from(second_network);
@@ -119,7 +106,7 @@ const Binding kNetworkBinding([](nb::module_& module) {
   const CertifyOptions search;
   set_default(module, "certify", "gap", nb::float_(search.gap));
   set_default(module, "certify", "time_limit", nb::float_(search.time_limit));
-  set_default(module, "certify", "memory_limit", nb::int_(search.memory_limit >> kMegabyteBits));
+  set_default(module, "certify", "memory_limit", nb::int_(search.memory_limit / cli::kMegabyte));
   set_default(module, "diff", "gap", nb::float_(DiffOptions().gap));
   set_default(module, "diff", "time_limit", nb::float_(DiffOptions().time_limit));
 });

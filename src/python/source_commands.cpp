@@ -1,5 +1,5 @@
 // sample and construct.
-#include "base/require.hpp"
+#include "cli/requests.hpp"
 #include "cli/shared_options.hpp"
 #include "io/save_dataset.hpp"
 #include "io/save_model.hpp"
@@ -13,15 +13,8 @@ namespace {
 nb::dict call_sample(nb::handle python_call, nb::handle teacher) {
   Call call(python_call);
   const cli::Arguments& arguments = call.arguments();
-  SampleOptions options;
-  options.samples = cli::parse_integer("--samples", arguments["--samples"], 1);
+  SampleOptions options = cli::sample_options_from(arguments);
   options.dim = cli::parse_integer("--dim", arguments["--dim"], 1);
-  const std::string& inputs = arguments["--inputs"];
-  require(inputs == "sphere" || inputs == "gaussian", "--inputs is '{}': use sphere or gaussian",
-          inputs);
-  options.inputs = inputs == "sphere" ? InputLaw::sphere : InputLaw::gaussian;
-  options.noise = arguments.number("--noise");
-  options.seed = arguments.integer("--seed").value_or(0);
   options.run = call.run_control();
   Model model;
   if (!teacher.is_none()) {
@@ -52,31 +45,12 @@ nb::dict call_sample(nb::handle python_call, nb::handle teacher) {
 Construction built_from(const cli::Arguments& arguments) {
   const std::string& kind = arguments["KIND"];
   if (kind == "circle") {
-    CircleOptions options;
-    options.jump = arguments.number("--jump").value_or(options.jump);
-    options.ratio = arguments.number("--ratio");
-    return construct_circle(options);
+    return construct_circle(cli::circle_options_from(arguments));
   }
   if (kind == "planted") {
-    PlantedOptions options;
-    options.dim = arguments.integer("--dim", 1).value_or(options.dim);
-    options.width = arguments.integer("--width").value_or(options.width);
-    options.cancelling = arguments.number("--cancelling").value_or(options.cancelling);
-    options.near_parallel = arguments.number("--near-parallel").value_or(options.near_parallel);
-    require(options.near_parallel > 0 || !arguments.has("--spacing"),
-            "--spacing parts the near-parallel pair, which --near-parallel 0 leaves out: drop one");
-    options.spacing = arguments.number("--spacing").value_or(options.spacing);
-    options.seed = arguments.integer("--seed").value_or(0);
-    return construct_planted(options);
+    return construct_planted(cli::planted_options_from(arguments));
   }
-  FiniteDifferenceOptions options;
-  options.dim = arguments.integer("--dim", 1).value_or(options.dim);
-  if (const auto name = arguments.text("--activation")) {
-    options.activation = Activation::named(*name);
-  }
-  options.step = arguments.number("--step").value_or(options.step);
-  options.seed = arguments.integer("--seed").value_or(0);
-  return construct_finite_difference(options);
+  return construct_finite_difference(cli::finite_difference_options_from(arguments));
 }
 
 // `dataset` is given for caps, and only then.

@@ -1,28 +1,12 @@
 // sweep, on this machine's threads or on whatever runs its cells for Python.
 #include "report/sweep.hpp"
 
-#include <filesystem>
-
-#include "base/require.hpp"
-#include "cli/shared_options.hpp"
+#include "cli/requests.hpp"
 #include "io/file.hpp"
 #include "python/call.hpp"
 
 namespace kinkbound::python {
 namespace {
-
-void require_sweep_outputs(const cli::Arguments& arguments) {
-  namespace fs = std::filesystem;
-  cli::require_writable(arguments, "--csv", {"SPEC", "--out"});
-  cli::require_writable(arguments, "--html", {"SPEC", "--out", "--csv"});
-  // Neither may exist yet, so their names are compared too.
-  const auto place = [&](const char* name) {
-    std::error_code error;
-    return fs::weakly_canonical(fs::absolute(arguments[name], error), error);
-  };
-  require(!arguments.has("--csv") || !arguments.has("--html") || place("--csv") != place("--html"),
-          "--csv and --html name the same file: give each its own");
-}
 
 void append_records_from(nb::handle run_cells, SweepFile& file) {
   nb::list cells;
@@ -45,12 +29,12 @@ nb::dict call_sweep(nb::handle python_call, nb::handle spec_json, nb::handle run
                                              : parse_sweep_spec(string_from(spec_json));
   const RunControl run = call.run_control();
   const std::string& out = arguments["--out"];
-  require_sweep_outputs(arguments);
+  cli::require_sweep_outputs(arguments);
   SweepFile file = [&] {
     const nb::gil_scoped_release released;
     return SweepFile(out, spec);
   }();
-  require_sweep_outputs(arguments);  // the results file may exist only now
+  cli::require_sweep_outputs(arguments);  // the results file may exist only now
   const bool local = run_cells.is_none();
   if (!local) {
     append_records_from(run_cells, file);

@@ -6,33 +6,8 @@ namespace {
 
 using Exporters = WithFolder;
 
-Matrix next_matrix(std::istream& stream, Index rows, Index cols) {
-  Matrix matrix(rows, cols);
-  for (Index i = 0; i < matrix.size(); ++i) {
-    stream >> matrix(i);
-  }
-  return matrix;
-}
-
 TEST_F(Exporters, FilesGiveTheReferenceOutputs) {
-  std::ifstream list(sample("expected.txt"));
-  std::string name;
-  double tolerance = 0;
-  Index rows = 0;
-  Index inputs = 0;
-  Index outputs = 0;
-  int files = 0;
-  for (; list >> name >> tolerance >> rows >> inputs >> outputs; ++files) {
-    const Matrix x = next_matrix(list, rows, inputs);
-    const Matrix expected = next_matrix(list, rows, outputs);
-    const Matrix found = evaluate(read_model(sample(name)).network, x);
-    ASSERT_EQ(found.cols(), outputs) << name;
-    EXPECT_LE((found - expected).cwiseAbs().maxCoeff(),
-              tolerance * std::max(1.0, expected.cwiseAbs().maxCoeff()))
-        << name;
-  }
-  EXPECT_TRUE(list.eof());
-  EXPECT_GT(files, 30);
+  EXPECT_GT(expect_listed_outputs(sample("expected.txt")), 30);
 }
 
 TEST_F(Exporters, AssumptionsAreRecorded) {

@@ -38,6 +38,32 @@ std::string refusal(const Action& action) {
   return "(accepted)";
 }
 
+/// Compares each model that `listing` names with its listed outputs, and counts them.
+inline int expect_listed_outputs(const std::filesystem::path& listing) {
+  std::ifstream list(listing);
+  std::string name;
+  double tolerance = 0;
+  Index rows = 0;
+  Index inputs = 0;
+  Index outputs = 0;
+  int files = 0;
+  for (; list >> name >> tolerance >> rows >> inputs >> outputs; ++files) {
+    Matrix x(rows, inputs);
+    for (Index i = 0; i < x.size(); ++i) {
+      list >> x(i);
+    }
+    const Matrix found = evaluate(read_model(listing.parent_path() / name).network, x);
+    EXPECT_EQ(found.cols(), outputs) << name;
+    for (Index i = 0; i < found.size(); ++i) {
+      double expected = 0;
+      list >> expected;
+      EXPECT_NEAR(found(i), expected, tolerance * std::max(1.0, std::abs(expected))) << name;
+    }
+  }
+  EXPECT_TRUE(list.eof());
+  return files;
+}
+
 /// Gives each test an empty folder.
 class WithFolder : public testing::Test {
  protected:

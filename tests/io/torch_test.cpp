@@ -21,28 +21,7 @@ std::string pickle_refusal(std::string_view bytes) {
 }
 
 TEST(WeightFiles, GiveTheModulesOwnOutputs) {
-  std::ifstream list(weight_file("expected.txt"));
-  std::string name;
-  double tolerance = 0;
-  Index rows = 0;
-  Index inputs = 0;
-  Index outputs = 0;
-  int files = 0;
-  for (; list >> name >> tolerance >> rows >> inputs >> outputs; ++files) {
-    Matrix x(rows, inputs);
-    for (Index i = 0; i < x.size(); ++i) {
-      list >> x(i);
-    }
-    const Matrix found = evaluate(read_model(weight_file(name)).network, x);
-    ASSERT_EQ(found.cols(), outputs) << name;
-    for (Index i = 0; i < found.size(); ++i) {
-      double expected = 0;
-      list >> expected;
-      EXPECT_NEAR(found(i), expected, tolerance * std::max(1.0, std::abs(expected))) << name;
-    }
-  }
-  EXPECT_TRUE(list.eof());
-  EXPECT_GT(files, 35);
+  EXPECT_GT(expect_listed_outputs(weight_file("expected.txt")), 35);
 }
 
 TEST(Torch, AssumptionsAreRecorded) {
