@@ -7,7 +7,7 @@
 #include "fit/output_layer.hpp"
 #include "fit/targets.hpp"
 #include "fit/trainer.hpp"
-#include "model/errors.hpp"
+#include "model/squared_error.hpp"
 
 namespace kinkbound {
 namespace {

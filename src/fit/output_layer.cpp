@@ -2,7 +2,7 @@
 
 #include "base/blas.hpp"
 #include "fit/moments.hpp"
-#include "model/errors.hpp"
+#include "model/squared_error.hpp"
 
 namespace kinkbound::fitting {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "kinkbound/error.hpp"
 #include "proof/value_bound.hpp"
-#include "study/diff_network.hpp"
+#include "study/diff/network.hpp"
 #include "support/networks.hpp"
 
 namespace kinkbound {

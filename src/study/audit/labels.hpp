@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kinkbound/audit.hpp"
-#include "model/errors.hpp"
+#include "model/squared_error.hpp"
 
 namespace kinkbound::auditing {
 

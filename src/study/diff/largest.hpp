@@ -1,8 +1,8 @@
 #pragma once
 
 #include "kinkbound/diff.hpp"
-#include "study/diff_network.hpp"
-#include "study/diff_search.hpp"
+#include "study/diff/network.hpp"
+#include "study/diff/search.hpp"
 
 namespace kinkbound::study {
 

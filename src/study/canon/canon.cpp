@@ -6,8 +6,8 @@
 #include "base/parallel.hpp"
 #include "base/require.hpp"
 #include "model/question.hpp"
-#include "study/canon_merge.hpp"
-#include "study/canon_network.hpp"
+#include "study/canon/merge.hpp"
+#include "study/canon/network.hpp"
 
 namespace kinkbound {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/watch.hpp"
 #include "kinkbound/canon.hpp"
-#include "study/canon_change.hpp"
+#include "study/canon/change.hpp"
 
 namespace kinkbound::study {
 

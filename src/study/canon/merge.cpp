@@ -1,4 +1,4 @@
-#include "study/canon_merge.hpp"
+#include "study/canon/merge.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "study/canon_change.hpp"
+#include "study/canon/change.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -8,8 +8,8 @@
 #include "base/watch.hpp"
 #include "model/question.hpp"
 #include "proof/rounding.hpp"
-#include "study/diff_equal.hpp"
-#include "study/diff_largest.hpp"
+#include "study/diff/equal.hpp"
+#include "study/diff/largest.hpp"
 
 namespace kinkbound {
 namespace {

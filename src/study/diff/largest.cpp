@@ -1,4 +1,4 @@
-#include "study/diff_largest.hpp"
+#include "study/diff/largest.hpp"
 
 #include <algorithm>
 #include <array>

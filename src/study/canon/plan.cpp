@@ -1,4 +1,4 @@
-#include "study/canon_plan.hpp"
+#include "study/canon/plan.hpp"
 
 #include <algorithm>
 #include <bit>

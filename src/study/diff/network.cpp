@@ -1,4 +1,4 @@
-#include "study/diff_network.hpp"
+#include "study/diff/network.hpp"
 
 #include <algorithm>
 #include <cmath>

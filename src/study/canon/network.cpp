@@ -1,10 +1,10 @@
-#include "study/canon_network.hpp"
+#include "study/canon/network.hpp"
 
 #include <cmath>
 
 #include "base/blas.hpp"
 #include "proof/rounding.hpp"
-#include "study/canon_plan.hpp"
+#include "study/canon/plan.hpp"
 
 namespace kinkbound::study {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/watch.hpp"
 #include "kinkbound/network.hpp"
-#include "study/canon_change.hpp"
+#include "study/canon/change.hpp"
 
 namespace kinkbound::study {
 

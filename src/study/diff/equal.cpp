@@ -1,4 +1,4 @@
-#include "study/diff_equal.hpp"
+#include "study/diff/equal.hpp"
 
 #include <algorithm>
 #include <array>

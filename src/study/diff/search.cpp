@@ -1,4 +1,4 @@
-#include "study/diff_search.hpp"
+#include "study/diff/search.hpp"
 
 #include <algorithm>
 #include <cmath>
