@@ -78,7 +78,7 @@ def report_inexact(binary: str) -> None:
     table.header("Points", "Label columns", "MSE / variance", "`floor`", "Gap", "Target")
     for rows, inputs, classes, fraction in INEXACT_CASES:
         points, labels = random_data(rows, inputs, classes)
-        found, cost = floor(binary, points, labels, fraction * labels.var(axis=0).sum())
+        found, cost = floor(binary, points, labels, fraction * labels.var(axis=0).mean())
         gap = table.percent(found["fit_constant"] / found["data_floor"] - 1)
         table.row(f"{rows:,} x {inputs}", classes, fraction, table.seconds(cost.cpu), gap, "1%")
 

@@ -9,7 +9,7 @@
 namespace kinkbound {
 
 struct DataFloorOptions {
-  /// The mean over rows of the squared error, summed over the label columns. 0 is an exact fit.
+  /// The squared error, averaged over rows and label columns. 0 is an exact fit.
   double mse = 0;
   /// Seconds. When they are spent, or `run.stop` fires, the floor so far is returned.
   double time_limit = 60;

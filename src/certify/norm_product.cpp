@@ -4,7 +4,6 @@
 
 #include "base/random.hpp"
 #include "certify/witness/vectors.hpp"
-#include "proof/rounding.hpp"
 #include "proof/smooth.hpp"
 
 namespace kinkbound {
@@ -73,22 +72,12 @@ double chosen_norm(const Matrix& matrix, const Question& question) {
   return operator_norm(matrix, question.norm);
 }
 
-double steepest_slope(const Activation& activation) {
-  if (activation.is_piecewise_linear()) {
-    const auto [least, greatest] = std::ranges::minmax(activation.slopes());
-    return std::max(-least, greatest);
-  }
-  const proof::Interval range =
-      proof::slope_range(activation, {-proof::kUnproved, proof::kUnproved});
-  return std::max(-range.low, range.high);
-}
-
 }  // namespace
 
 double norm_product(const Network& network, const Question& question) {
   double slope = 0;
   for (const Activation& activation : network.activations) {
-    slope = std::max(slope, steepest_slope(activation));
+    slope = std::max(slope, proof::steepest_slope(activation));
   }
   const double product = operator_norm(network.hidden_weight, question.norm) * slope *
                              chosen_norm(network.output_weight, question) +

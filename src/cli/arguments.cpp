@@ -31,8 +31,9 @@ double parse_number(std::string_view option, std::string_view text) {
 std::int64_t parse_integer(std::string_view option, std::string_view text, std::int64_t least,
                            std::int64_t most) {
   const std::optional<std::int64_t> value = parse_whole_text<std::int64_t>(text);
-  require(value && least <= *value && *value <= most,
-          "{} needs a whole number from {} to {}, not '{}'", option, least, most, text);
+  require(value.has_value(), "{} needs a whole number in plain digits, not '{}'", option, text);
+  require(least <= *value, "{} needs a whole number of at least {}, not '{}'", option, least, text);
+  require(*value <= most, "{} needs a whole number of at most {}, not '{}'", option, most, text);
   return *value;
 }
 

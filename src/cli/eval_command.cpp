@@ -11,8 +11,9 @@ Exit run_eval(const Arguments& arguments) {
   const Index width = model.network.inputs();
   const std::string& path = arguments["--inputs"];
   const Matrix inputs = read_matrix(path);
-  require(inputs.cols() == width, "{}: each row has {} values, but the network has {} inputs", path,
-          inputs.cols(), width);
+  require(inputs.cols() == width, "{}: each row has {} values, but the network has {} inputs{}",
+          path, inputs.cols(), width,
+          inputs.cols() == width + 1 ? ": leave out any label column" : "");
   const Matrix outputs = evaluate(model.network, inputs);
   require(outputs.allFinite(), "{}: the outputs on these inputs are beyond the range of float64",
           path);
@@ -26,7 +27,8 @@ const Registration kEvalCommand({
     .name = "eval",
     .summary = "Run the network as it was read, to compare with your framework",
     .groups = {{"Options",
-                {kModelArgument, {"--inputs", "FILE", "One input a row, as .npy or CSV", true}}},
+                {kModelArgument,
+                 {"--inputs", "FILE", "One input a row, as npy, npz or CSV", true}}},
                model_options()},
     .examples = {"model.onnx --inputs batch.npy",
                  "weights.safetensors --activation tanh --inputs rows.csv --json"},

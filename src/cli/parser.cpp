@@ -82,8 +82,12 @@ Invocation parse_command_line(int argc, const char* const* argv) {
   } catch (const CLI::CallForVersion&) {
     return {nullptr, {}, app.version() + '\n'};
   } catch (const CLI::ParseError& error) {
+    const std::vector<std::string> extras = app.remaining(true);
+    const bool unknown =
+        dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr && !extras.empty();
     const std::vector<CLI::App*> chosen = app.get_subcommands();
-    refuse("{}; see 'kinkbound {}--help'", error.what(),
+    refuse("{}; see 'kinkbound {}--help'",
+           unknown ? "'" + extras.front() + "' was not expected" : error.what(),
            chosen.empty() ? "" : chosen.front()->get_name() + ' ');
   }
   const CLI::App& chosen = *app.get_subcommands().front();

@@ -88,7 +88,7 @@ Model model_from(const Arguments& arguments, std::string_view name) {
 OptionGroup domain_options() {
   return {"Where",
           {{"--domain", "DOMAIN", "all (default), ball:R, sphere, box:LO,HI or FILE.vnnlib"},
-           {"--center", "FILE", "The ball's center, as .npy or CSV (default: the origin)"}}};
+           {"--center", "FILE", "The ball's center, as npy, npz or CSV (default: the origin)"}}};
 }
 
 Domain domain_from(const Arguments& arguments) {

@@ -129,4 +129,12 @@ std::string in_quotes(std::string_view text) {
          (text.size() > kMaxQuotedLength ? "...'" : "'");
 }
 
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  }
+  return lower;
+}
+
 }  // namespace kinkbound

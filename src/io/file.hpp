@@ -39,4 +39,6 @@ void write_file_atomically(const std::filesystem::path& path, std::string_view b
 /// Text from a file, fit for a message: in quotes, short, and with no control characters.
 std::string in_quotes(std::string_view text);
 
+std::string lower_case(std::string_view text);
+
 }  // namespace kinkbound

@@ -36,7 +36,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kForeignF
   require(!bytes.starts_with('\x08'), "the ONNX file is truncated or damaged");
   refuse(
       "this is neither an ONNX, safetensors, PyTorch, npz, MATLAB nor NNet file, or it is "
-      "truncated");
+      "truncated; if it is no model, check the order of the arguments");
 }
 
 Model parse_archived_model(std::string_view bytes, const ReadOptions& options) {

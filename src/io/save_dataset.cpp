@@ -63,9 +63,7 @@ std::string dataset_npy(const Dataset& data) {
 }  // namespace
 
 io::DatasetFormat io::dataset_format(const std::filesystem::path& path) {
-  std::string extension = path.extension().string();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
+  const std::string extension = lower_case(path.extension().string());
   require(extension == ".csv" || extension == ".npy",
           "{}: data is saved by its extension: end the name in .csv or .npy", path.string());
   return extension == ".csv" ? DatasetFormat::csv : DatasetFormat::npy;

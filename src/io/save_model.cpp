@@ -9,9 +9,7 @@
 namespace kinkbound {
 
 io::ModelFormat io::model_format(const std::filesystem::path& path) {
-  std::string extension = path.extension().string();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
+  const std::string extension = lower_case(path.extension().string());
   require(extension == ".onnx" || extension == ".safetensors",
           "{}: a network is saved by its extension: end the name in .onnx or .safetensors",
           path.string());

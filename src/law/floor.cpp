@@ -7,6 +7,7 @@
 #include <map>
 #include <numeric>
 
+#include "base/arithmetic_mode.hpp"
 #include "law/floor_request.hpp"
 #include "law/paper_rates.hpp"
 #include "law/projection_floor.hpp"
@@ -170,6 +171,7 @@ double floor_strength(const FloorResult& result) {
 }  // namespace
 
 FloorResult floor_within(const FloorOptions& options, FloorRange range) {
+  require_default_arithmetic();
   validate_request(options);
   const OutputClaims outputs = output_claims(options.setting);
   std::vector<FloorResult> results;

@@ -151,4 +151,11 @@ std::vector<Rational> exact_product(const Matrix& matrix, const std::vector<Rati
   return result;
 }
 
+double round_nearest(const Rational& value) {
+  const double down = round_down(value);
+  const double up = round_up(value);
+  const bool overflows = std::isinf(down) || std::isinf(up);
+  return (overflows ? value < 0 : value - down <= up - value) ? down : up;
+}
+
 }  // namespace kinkbound

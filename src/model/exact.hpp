@@ -14,6 +14,8 @@ using Rational = mpq_class;
 /// The greatest double not above `value`, and the least not below it. May be infinite.
 double round_down(const Rational& value);
 double round_up(const Rational& value);
+/// The nearer of those two, and infinite if either is.
+double round_nearest(const Rational& value);
 /// value * 2^exponent.
 Rational scaled(const Rational& value, long exponent);
 

@@ -90,7 +90,7 @@ FlowChecker::FlowChecker(const Matrix& inputs, const Matrix& labels, double mse)
     : inputs_(inputs), labels_(labels) {
   require_default_arithmetic();
   groups_ = equal_rows(inputs);
-  spare_error_ = Rational(mse) * inputs.rows();
+  spare_error_ = Rational(mse) * labels.size();
   for (const std::vector<Index>& group : groups_) {
     if (group.size() > 1) {
       spare_error_ -= scatter(group);

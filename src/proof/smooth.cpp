@@ -1,6 +1,7 @@
 // Error bounds are a priori, for round-to-nearest, in units of u = 2^-53. They hold with or without
 // fused multiply-adds, and no function of libm is used.
 #include "proof/smooth.hpp"
+#include "proof/rounding.hpp"
 
 #include <algorithm>
 #include <array>
@@ -230,6 +231,15 @@ Interval slope_range(const Activation& smooth, Interval z) {
       break;
   }
   throw std::logic_error("slope_range needs a smooth activation");
+}
+
+double steepest_slope(const Activation& activation) {
+  if (activation.is_piecewise_linear()) {
+    const auto [least, greatest] = std::ranges::minmax(activation.slopes());
+    return std::max(-least, greatest);
+  }
+  const Interval range = slope_range(activation, {-kUnproved, kUnproved});
+  return std::max(-range.low, range.high);
 }
 
 }  // namespace kinkbound::proof

@@ -15,4 +15,7 @@ struct Interval {
 /// relative, down to 1e-250. An end of `z` may be infinite; NaN stands for an infinite end.
 Interval slope_range(const Activation& smooth, Interval z);
 
+/// At least the size of the slope of any activation, everywhere.
+double steepest_slope(const Activation& activation);
+
 }  // namespace kinkbound::proof

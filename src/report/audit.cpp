@@ -13,18 +13,6 @@
 namespace kinkbound::report {
 namespace {
 
-/// Indented, and broken at spaces.
-std::string wrapped_sentence(std::string_view text) {
-  constexpr std::size_t kColumns = 96;
-  std::string lines;
-  while (!text.empty()) {
-    const std::size_t end = text.size() <= kColumns ? text.size() : text.rfind(' ', kColumns);
-    lines += fmt::format("  {}\n", text.substr(0, end));
-    text.remove_prefix(end < text.size() ? end + 1 : text.size());
-  }
-  return lines;
-}
-
 std::string certified_accuracy_lines(const ClassifierAudit& classifier, Index inputs) {
   std::string radii;
   std::string shares;
@@ -107,7 +95,7 @@ std::string audit_text(const AuditSources& sources, const AuditResult& result) {
   }
   text += "\nVerdict\n";
   for (const std::string& sentence : audit_words::verdict(result)) {
-    text += wrapped_sentence(sentence);
+    text += wrapped_after("  ", sentence);
   }
   return text;
 }

@@ -149,7 +149,8 @@ Html audit_radii(const ClassifierAudit& classifier, Index inputs) {
   curve.push_back({from, 0});
   return section(
       "Certified accuracy",
-      plot("The share of rows that provably keep their class under every change up to this size.",
+      plot("The share of rows that provably keep their class under every change up to this size "
+           "that stays in the domain.",
            {.title = fmt::format("radius ({})", audit_words::radii_question(classifier, inputs))},
            {.title = "rows (%)", .include = {0, 100}}, {{"", Mark::steps, curve}}) +
           class_table(classifier));

@@ -12,10 +12,6 @@
 namespace kinkbound::report::audit_words {
 namespace {
 
-std::string counted(Index count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string at_least(double floor) { return "L >= " + decimal_down(floor, 4); }
 
 std::string times_above(const AuditResult& result, double floor) {
@@ -91,8 +87,10 @@ std::string radii_verdict(const ClassifierAudit& classifier) {
   if (median == 0) {
     return "Most rows have no certified radius.";
   }
-  return fmt::format("At least half of the rows provably keep their class within L{} distance {}.",
-                     norm_name(classifier.norm), decimal_down(median, 3));
+  return fmt::format(
+      "At least half of the rows provably keep their class within L{} distance {}{}.",
+      norm_name(classifier.norm), decimal_down(median, 3),
+      classifier.domain.kind() == Domain::Kind::all ? "" : ", as long as they stay in the domain");
 }
 
 }  // namespace

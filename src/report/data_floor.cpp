@@ -12,26 +12,20 @@ namespace kinkbound::report {
 namespace {
 
 std::string data_floor_headline(std::string_view file, const Dataset& data) {
-  const auto several = [](Index count, std::string_view noun) {
-    return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-  };
   std::string text = fmt::format(
-      "{}   {}, {}, {}\n", printable(file), several(data.size(), "row"),
-      several(data.inputs.cols(), "input"),
-      data.classes.empty() ? several(data.labels.cols(), "label")
-                           : several(std::ssize(data.classes), "word") + " as one-hot labels");
-  for (const std::string& assumption : data.assumptions) {
-    text += labelled_line("Assumed", printable(assumption));
-  }
-  return text;
+      "{}   {}, {}, {}\n", printable(file), counted(data.size(), "row"),
+      counted(data.inputs.cols(), "input"),
+      data.classes.empty() ? counted(data.labels.cols(), "label")
+                           : counted(std::ssize(data.classes), "word") + " as one-hot labels");
+  return text + sentence_lines("Assumed", data.assumptions);
 }
 
 std::string forcing_pair_table(const DataFloor& result) {
   if (result.pairs.empty()) {
     return "";
   }
-  std::string text = fmt::format("\nForced by {} pair{} of rows, counted from 0", result.pair_count,
-                                 result.pair_count == 1 ? "" : "s");
+  std::string text =
+      fmt::format("\nForced by {} of rows, counted from 0", counted(result.pair_count, "pair"));
   if (std::ssize(result.pairs) < result.pair_count) {
     text += fmt::format("; the {} that weigh most", result.pairs.size());
   }

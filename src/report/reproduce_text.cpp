@@ -1,29 +1,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <sstream>
 
 #include "report/reproduce.hpp"
 #include "report/reproduce_words.hpp"
+#include "report/text.hpp"
 
 namespace kinkbound::report {
 namespace {
-
-/// Lines of up to 96 characters. Those after the first are indented as far as `lead` reaches.
-std::string wrapped_after(const std::string& lead, const std::string& text) {
-  constexpr std::size_t kColumns = 96;
-  std::string lines;
-  std::string line = lead;
-  std::istringstream words(text);
-  for (std::string word; words >> word;) {
-    if (line.size() > lead.size() && line.size() + word.size() >= kColumns) {
-      lines += line + "\n";
-      line.assign(lead.size(), ' ');
-    }
-    line += (line.size() > lead.size() ? " " : "") + word;
-  }
-  return lines + line + "\n";
-}
 
 std::string aligned_table(const reproduction::Table& table) {
   std::vector<std::string> lines(table.rows.size() + 2);

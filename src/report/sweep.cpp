@@ -22,14 +22,6 @@ std::string shape_line(const Cells& cells) {
   return fmt::format("{}  {}\n", line, cells.back());
 }
 
-std::string sentence_lines(std::string_view label, const std::vector<std::string>& sentences) {
-  std::string text;
-  for (const std::string& sentence : sentences) {
-    text += labelled_line(text.empty() ? label : "", sentence);
-  }
-  return text;
-}
-
 Json group_json(const SweepGroup& group) {
   Json fields = {{"dim", group.dim}, {"mse", group.mse}, {"usable", group.usable}};
   const auto add = [&](const char* key, const std::optional<SweepExponent>& exponent) {

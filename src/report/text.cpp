@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <sstream>
 
 namespace kinkbound::report {
 namespace {
@@ -29,11 +30,7 @@ std::string headline(std::string_view file, const Network& network) {
 }
 
 std::string assumption_lines(const Model& model) {
-  std::string lines;
-  for (const std::string& assumption : model.assumptions) {
-    lines += labelled_line(lines.empty() ? "Assumed" : "", assumption);
-  }
-  return lines;
+  return sentence_lines("Assumed", model.assumptions);
 }
 
 std::string question_text(const Question& question, Index inputs) {
@@ -56,6 +53,33 @@ std::string activation_name(const Network& network) {
   const std::vector<Activation>& all = network.activations;
   const bool shared = !all.empty() && std::equal(all.begin() + 1, all.end(), all.begin());
   return shared ? all.front().name() : "mixed";
+}
+
+std::string counted(Index count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string wrapped_after(const std::string& lead, const std::string& text) {
+  constexpr std::size_t kColumns = 96;
+  std::string lines;
+  std::string line = lead;
+  std::istringstream words(text);
+  for (std::string word; words >> word;) {
+    if (line.size() > lead.size() && line.size() + word.size() >= kColumns) {
+      lines += line + "\n";
+      line.assign(lead.size(), ' ');
+    }
+    line += (line.size() > lead.size() ? " " : "") + word;
+  }
+  return lines + line + "\n";
+}
+
+std::string sentence_lines(std::string_view label, const std::vector<std::string>& sentences) {
+  std::string text;
+  for (const std::string& sentence : sentences) {
+    text += labelled_line(text.empty() ? label : "", sentence);
+  }
+  return text;
 }
 
 }  // namespace kinkbound::report

@@ -13,6 +13,15 @@ namespace kinkbound::report {
 /// "Kinks     128 of 128 units", with its line break.
 std::string labelled_line(std::string_view label, std::string_view text);
 
+/// One line for each sentence, with the label before the first.
+std::string sentence_lines(std::string_view label, const std::vector<std::string>& sentences);
+
+/// Lines of up to 96 characters. Those after the first are indented as far as `lead` reaches.
+std::string wrapped_after(const std::string& lead, const std::string& text);
+
+/// "1 row", "2 rows".
+std::string counted(Index count, std::string_view noun);
+
 /// "digits.onnx   64 -> 128 ReLU -> 10", with its line break.
 std::string headline(std::string_view file, const Network& network);
 

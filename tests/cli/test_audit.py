@@ -158,3 +158,12 @@ def test_shows_progress_and_reports_after_an_interrupt(kinkbound, hard_model, ta
         assert "interrupted: its bounds hold" in process.communicate(timeout=60)[0]
     os.close(screen)
     assert process.returncode == 130
+
+
+def test_the_verdict_keeps_radii_to_their_domain(kinkbound, save, table):
+    # The class flips at x = 1.51, outside the box and well inside the radius.
+    model = save([[1], [1]], [[0.1, -100]], [5, -1.5])
+    data = table([[0.9], [0.8], [0.7], [0.1]], [1, 1, 1, -1])
+    text = kinkbound.run("audit", model, data, "--domain", "box:0,1").stdout
+    assert "distance 5.79, as long as they stay in the domain" in " ".join(text.split())
+    assert "stay in the domain" not in kinkbound.run("audit", model, data).stdout

@@ -30,7 +30,7 @@ def barrier_optimum(inputs, labels, mse):
     def slacks(z):
         fit = z[:-1].reshape(-1, outputs)
         error = ((spread @ fit - labels) ** 2).sum()
-        return np.r_[z[-1] - ((slopes @ fit) ** 2).sum(1), len(labels) * mse - error]
+        return np.r_[z[-1] - ((slopes @ fit) ** 2).sum(1), labels.size * mse - error]
 
     fit = np.linalg.lstsq(spread, labels)[0]
     z = np.r_[fit.ravel(), 2 * ((slopes @ fit) ** 2).sum(1).max()]
@@ -64,7 +64,7 @@ def test_floor_and_fit_enclose_the_optimum_of_an_interior_point_method(kinkbound
     if seed >= 6:
         inputs[-3:] = inputs[[0, 0, 1]]
     limits = kinkbound.report(*table(inputs, labels), "--mse", 100)
-    assert limits["label_variance"] == pytest.approx(labels.var(axis=0).sum())
+    assert limits["label_variance"] == pytest.approx(labels.var(axis=0).mean())
     fraction = (0.02, 0.3, 0.6, 0.9)[seed // 2 % 4]
     mse = limits["least_mse"] + fraction * (limits["label_variance"] - limits["least_mse"])
 

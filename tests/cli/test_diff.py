@@ -84,6 +84,4 @@ def test_the_bound_has_the_size_of_the_perturbation(kinkbound, example, save, co
 
 
 def test_other_shapes_are_refused(kinkbound, model, example):
-    assert "2 inputs to 2 outputs, and the second 64 to 10" in kinkbound.refusal(
-        "diff", model, example
-    )
+    assert "R^2 to R^2, and the second R^64 to R^10" in kinkbound.refusal("diff", model, example)

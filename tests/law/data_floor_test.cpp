@@ -175,6 +175,15 @@ TEST(DataFloor, IsZeroWhereAConstantFits) {
   EXPECT_EQ(data_floor(data).label_variance, 1);
 }
 
+// Each of four equal columns gives way by 1/2 at either end, and the rise of 1 left in each adds up
+// to 2.
+TEST(DataFloor, TheErrorIsAMeanOverLabelColumns) {
+  const Dataset data{Matrix{{0}, {1}}, Matrix{{-1, -1, -1, -1}, {1, 1, 1, 1}}};
+  const DataFloor result = data_floor(data, {.mse = 0.25});
+  EXPECT_NEAR(result.floor, 2, 1e-9);
+  EXPECT_DOUBLE_EQ(result.label_variance, 1);
+}
+
 TEST(DataFloor, WordsAreOneHotVectors) {
   Dataset data = points_on_a_line({0, 4, 4.5, 4.625}, {0, 2, 1, 1});
   data.classes = {"ant", "bee", "cat"};

@@ -30,17 +30,9 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 14> kMatActi
      {"purelin", "identity"},
      {"identity", "identity"}}};
 
-std::string mat_lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  }
-  return lower;
-}
-
 // Empty for a name that is not known.
 std::string_view known_mat_activation(std::string_view stored) {
-  const std::string name = mat_lower_case(stored);
+  const std::string name = lower_case(stored);
   for (const auto& [theirs, ours] : kMatActivations) {
     if (theirs == name) {
       return ours;
@@ -104,7 +96,7 @@ MatVariables mat_variables(const MatFile& file) {
   return variables;
 }
 
-std::string mat_leaf(std::string_view name) { return mat_lower_case(split_name(name).leaf); }
+std::string mat_leaf(std::string_view name) { return lower_case(split_name(name).leaf); }
 
 LazyTensor mat_tensor(const MatArray& array, std::string_view name) {
   if (!array.is_numeric()) {

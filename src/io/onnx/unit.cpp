@@ -181,11 +181,10 @@ FormulaUnit unit_of(const Formula& formula, Element element) {
 }
 
 double nearest_double(const Rational& value, bool& rounded) {
-  const double low = round_down(value);
-  const double high = round_up(value);
-  require(std::isfinite(low) && std::isfinite(high), "a constant is beyond the range of float64");
-  rounded = rounded || low != high;
-  return value - low <= high - value ? low : high;
+  const double nearest = round_nearest(value);
+  require(std::isfinite(nearest), "a constant is beyond the range of float64");
+  rounded = rounded || value != nearest;
+  return nearest;
 }
 
 }  // namespace kinkbound::io

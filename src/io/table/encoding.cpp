@@ -96,7 +96,7 @@ std::string_view as_utf8(std::string_view bytes, std::string& storage,
     text = storage = wide_to_utf8(bytes, 2, true);
   }
   require(text.find('\0') == std::string_view::npos,
-          "this is neither text nor an npy file: save the table as CSV or npy");
+          "this is neither text nor an npy or npz file: save the table as CSV or npy");
   while (text.starts_with("\xef\xbb\xbf")) {
     text.remove_prefix(3);
   }

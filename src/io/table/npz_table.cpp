@@ -22,7 +22,7 @@ constexpr std::array<std::string_view, 6> kLabelWords{"y",       "labels", "labe
 // The rest of a name that starts or ends with one of the words: "train" for X_train and trainX.
 std::optional<std::string> split_beside(std::string name, std::span<const std::string_view> words) {
   std::erase(name, '_');
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  name = lower_case(name);
   for (const std::string split : {"", "train", "test", "val", "valid", "validation"}) {
     for (const std::string_view word : words) {
       if (name == split + std::string(word) || name == std::string(word) + split) {

@@ -117,9 +117,9 @@ DataFloor floor_of(const Matrix& inputs, const Matrix& labels, const DataFloorOp
   const int square_exponent = 2 * points.label_exponent();
 
   DataFloor result;
-  result.least_mse = round_up(Rational(options.mse) - checker.spare_error() / inputs.rows());
+  result.least_mse = round_up(Rational(options.mse) - checker.spare_error() / labels.size());
   result.label_variance =
-      result.least_mse + std::ldexp(spread / static_cast<double>(inputs.rows()), square_exponent);
+      result.least_mse + std::ldexp(spread / static_cast<double>(labels.size()), square_exponent);
   if (checker.spare_error() < 0) {
     result.fit_possible = false;
     result.floor = std::numeric_limits<double>::infinity();

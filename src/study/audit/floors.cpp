@@ -64,7 +64,7 @@ RowsFloor margin_floor(const Subject& subject, double shift, const DataFloorOpti
 
 RowsFloor error_floor(const Subject& subject, double shift, DataFloorOptions options) {
   const Dataset& data = subject.data;
-  options.mse = summed_error_above(subject.outputs, subject.targets.values, shift);
+  options.mse = mean_error_above(subject.outputs, subject.targets.values, shift);
   if (!std::isfinite(options.mse)) {
     return {.rows = data.size()};
   }
@@ -78,8 +78,8 @@ LawAudit measured_law(const Subject& subject, InputLaw inputs, bool coins, const
   const Network& network = subject.network;
   const bool sphere = inputs == InputLaw::sphere;
   const double distance = sphere ? distance_from_sphere(subject.data.inputs).value_or(0) : 0;
-  const double summed =
-      summed_error_above(subject.outputs, subject.targets.values, output_shift(network, distance));
+  const double error =
+      mean_error_above(subject.outputs, subject.targets.values, output_shift(network, distance));
   Question question;
   question.domain = sphere ? Domain::sphere() : Domain::ball(2);
   LawAudit law;
@@ -88,7 +88,7 @@ LawAudit measured_law(const Subject& subject, InputLaw inputs, bool coins, const
   setting.dim = network.inputs();
   setting.inputs = inputs;
   setting.noise = coins ? std::nullopt : subject.options.noise;
-  setting.mse = std::min(1.0, above(summed / static_cast<double>(network.outputs())));
+  setting.mse = std::min(1.0, error);
   setting.outputs = network.outputs();
   setting.delta = subject.options.delta;
   law.options.kinks = kink_form(network, checked_question(network, question)).kink_count();

@@ -16,15 +16,7 @@ namespace {
 using proof::chain_error;
 using proof::kUnderflow;
 using proof::norm_above;
-
-double steepest_slope(const Activation& activation) {
-  if (!activation.is_piecewise_linear()) {
-    const auto [low, high] = proof::slope_range(activation, {-proof::kUnproved, proof::kUnproved});
-    return std::max(-low, high);
-  }
-  const auto [low, high] = std::ranges::minmax(activation.slopes());
-  return std::max(-low, high);
-}
+using proof::steepest_slope;
 
 /// Bounds how far an activation, as computed, is from its true value.
 class ActivationError {
@@ -150,12 +142,12 @@ Outputs enclose_rows(const Network& network, const Matrix& inputs, Watch& watch)
   return outputs;
 }
 
-double summed_error_above(const Outputs& outputs, const Matrix& targets, double shift) {
+double mean_error_above(const Outputs& outputs, const Matrix& targets, double shift) {
   const Matrix errors = (outputs.value - targets).cwiseAbs() + outputs.error;
   const double root = proof::norm_above(errors.data(), errors.size()) /
                           std::sqrt(static_cast<double>(errors.rows())) +
                       shift;
-  return root * root * (1 + proof::chain_error(12));
+  return root * root / static_cast<double>(errors.cols()) * (1 + chain_error(14)) + kUnderflow;
 }
 
 double crude_constant(const Network& network) {

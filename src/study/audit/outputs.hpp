@@ -15,8 +15,8 @@ struct Outputs {
 /// Throws InputError if an output overflows, and Interrupted.
 Outputs enclose_rows(const Network& network, const Matrix& inputs, Watch& watch);
 
-/// At least the mean over rows of the summed squared error, once the outputs move by `shift`.
-double summed_error_above(const Outputs& outputs, const Matrix& targets, double shift);
+/// At least the mean squared error, even if each row's outputs move by a distance of `shift`.
+double mean_error_above(const Outputs& outputs, const Matrix& targets, double shift);
 
 /// A crude bound on the constant of all outputs on R^d, in the 2-norm.
 double crude_constant(const Network& network);

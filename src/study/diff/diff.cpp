@@ -20,21 +20,18 @@ Question comparable_question(const Network& first, const Network& second,
           options.gap);
   require(options.time_limit >= 0, "time_limit is {}, but must be 0 or more", options.time_limit);
   validate(second);
-  require(first.inputs() == second.inputs() && first.outputs() == second.outputs(),
-          "the first network maps {} inputs to {} outputs, and the second {} to {}: only networks "
-          "that agree in both can be compared",
-          first.inputs(), first.outputs(), second.inputs(), second.outputs());
+  require(
+      first.inputs() == second.inputs() && first.outputs() == second.outputs(),
+      "the first network maps R^{} to R^{}, and the second R^{} to R^{}: only networks with the "
+      "same inputs and outputs can be compared",
+      first.inputs(), first.outputs(), second.inputs(), second.outputs());
   return checked_question(first, options.question);
 }
 
 Vector nearest_doubles(const std::vector<proof::Enclosure>& values) {
   Vector rounded(std::ssize(values));
   for (Index k = 0; k < rounded.size(); ++k) {
-    const Rational& value = values[k].center;
-    const double down = round_down(value);
-    const double up = round_up(value);
-    const bool overflows = std::isinf(down) || std::isinf(up);
-    rounded[k] = (overflows ? value < 0 : value - down <= up - value) ? down : up;
+    rounded[k] = round_nearest(values[k].center);
   }
   return rounded;
 }

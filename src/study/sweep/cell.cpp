@@ -40,9 +40,9 @@ Dataset rows_within(const Domain& domain, const Dataset& data) {
 
 /// At least the mean squared error, even if each row moves by `distance`.
 double error_above(const Network& network, const Dataset& data, double distance, Watch& watch) {
-  return auditing::summed_error_above(auditing::enclose_rows(network, data.inputs, watch),
-                                      data.labels,
-                                      proof::above(distance * auditing::crude_constant(network)));
+  return auditing::mean_error_above(auditing::enclose_rows(network, data.inputs, watch),
+                                    data.labels,
+                                    proof::above(distance * auditing::crude_constant(network)));
 }
 
 void add_law_floor(double mse, SweepRecord& record) {
