@@ -44,6 +44,11 @@ class Cell {
   /// In a ball: the point of the cell that is farthest in a direction.
   std::optional<Vector> farthest(const Vector& direction);
 
+  /// About how many numbers the levels of the present dive hold: each has its own factorisation.
+  [[nodiscard]] Index entries_held() const {
+    return static_cast<Index>(depth_ * levels_[depth_].projection.active().size()) * size_;
+  }
+
  private:
   struct Wall {
     std::int32_t constraint;

@@ -13,6 +13,8 @@ using proof::Claim;
 using proof::Split;
 
 constexpr size_t kDeepestRecursion = 1000;
+/// A dive that holds more ends, and its open nodes start anew with one level each.
+constexpr Index kMostEntriesInADive = Index{1} << 20;
 /// Below this many entries in the factors, solving afresh is cheaper than storing a warm start.
 constexpr Index kLeastEntriesToKeepWarm = 4000;
 /// A warm start of this many entries is shared until splits have touched one ridge in so many.
@@ -72,7 +74,8 @@ bool Explorer::is_empty(Cell::Verdict verdict) {
 void Explorer::visit(size_t level) {  // NOLINT(misc-no-recursion): bounded by kDeepestRecursion
   int implied = 0;
   while (true) {
-    if (expansion_->nodes >= most_nodes_ || level >= kDeepestRecursion || stop_()) {
+    if (expansion_->nodes >= most_nodes_ || level >= kDeepestRecursion ||
+        cell_.entries_held() > kMostEntriesInADive || stop_()) {
       leave_open(level);
       break;
     }
