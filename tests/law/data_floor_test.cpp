@@ -134,7 +134,8 @@ TEST(DataFloor, StraightLineIsFlattenedAtAnyScale) {
       data.labels(row, 0) = (outputs == 1 ? 5 : 3) * up * place;
     }
     for (const double loss : {0.1, 4.0}) {
-      const double mse = std::pow(loss * deviation * up, 2);
+      const double mse =
+          std::pow(loss * deviation * up, 2) / static_cast<double>(data.labels.cols());
       expect_tight_floor(data_floor(data, {.mse = mse}), (5 - loss) * up / across);
     }
   }
