@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "kinkbound/bracket.hpp"
+#include "kinkbound/graph.hpp"
 #include "kinkbound/network.hpp"
 #include "kinkbound/question.hpp"
 #include "kinkbound/run_control.hpp"
@@ -56,6 +57,8 @@ struct CertifyResult {
 
 /// Brackets the Lipschitz constant of `network` that `options.question` names.
 CertifyResult certify(const Network& network, const CertifyOptions& options = {});
+/// The same at any depth.
+CertifyResult certify(const Graph& graph, const CertifyOptions& options = {});
 
 struct VerifyResult {
   /// The question that the certificate answers.
@@ -67,5 +70,6 @@ struct VerifyResult {
 /// if they do not prove their bracket, and InputError if they are no certificate at all.
 VerifyResult verify(const Network& network, std::string_view certificate,
                     const RunControl& run = {});
+VerifyResult verify(const Graph& graph, std::string_view certificate, const RunControl& run = {});
 
 }  // namespace kinkbound

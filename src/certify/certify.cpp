@@ -107,4 +107,9 @@ CertifyResult certify(const Network& network, const CertifyOptions& options) {
           .certificate = std::move(certificate)};
 }
 
+CertifyResult certify(const Graph& graph, const CertifyOptions& options) {
+  require(graph.two_layer() != nullptr, "certify needs a two-layer network");
+  return certify(*graph.two_layer(), options);
+}
+
 }  // namespace kinkbound

@@ -155,4 +155,9 @@ VerifyResult verify(const Network& network, std::string_view certificate, const 
   return proof::Checker::verify(network, std::string(certificate), run);
 }
 
+VerifyResult verify(const Graph& graph, std::string_view certificate, const RunControl& run) {
+  require(graph.two_layer() != nullptr, "verify needs a two-layer network");
+  return verify(*graph.two_layer(), certificate, run);
+}
+
 }  // namespace kinkbound
