@@ -1,4 +1,5 @@
-// The explicit networks of arXiv:2607.07778. docs/sample.md proves the bounds.
+// The explicit networks of arXiv:2607.07778, and one that nearly meets the floor. docs/sample.md
+// proves the bounds.
 #pragma once
 
 #include <cstdint>
@@ -34,7 +35,7 @@ struct Arc {
 };
 
 struct Construction {
-  enum class Kind { caps, circle, planted, finite_difference };
+  enum class Kind { caps, circle, planted, finite_difference, matching };
   Kind kind = Kind::caps;
   Network network{};
   /// Where the figures below hold, in the 2-norm.
@@ -51,6 +52,8 @@ struct Construction {
   std::optional<Separation> separation{};
   /// For the circle: one for each unit.
   std::vector<Arc> arcs{};
+  /// For matching: the mean squared error on the rows, in float64.
+  std::optional<double> mse{};
 };
 
 /// Proposition 10.1: the sum of 4 y_i relu(<x_i, x> - 3/4). The paper's second unit for each row is
@@ -95,5 +98,19 @@ struct FiniteDifferenceOptions {
 /// Section 10: (activation(<u, x> + step) - activation(<u, x>)) / step, whose constant stays
 /// bounded as its weights grow.
 Construction construct_finite_difference(const FiniteDifferenceOptions& options = {});
+
+struct MatchingOptions {
+  /// Absolute values, and so kinks.
+  Index width = 0;
+  /// The mean squared error to have, below 1.
+  double mse = 0;
+  std::uint64_t seed = 0;
+  RunControl run{};
+};
+
+/// A fit of labels of -1 and 1 on linearly independent rows. On random rows of the sphere, with
+/// width << rows << inputs, its constant is about (1 - sqrt(mse)) sqrt(2 rows / width): 2.6 times
+/// the law's floor. Throws InputError, and Interrupted if `run.stop` fires.
+Construction construct_matching(const Dataset& data, const MatchingOptions& options);
 
 }  // namespace kinkbound

@@ -1,4 +1,4 @@
-// The law of robustness with explicit constants. docs/explicit-floor.md has the proof.
+// The law of robustness with explicit constants. docs/explicit-floor.md has the proofs.
 #pragma once
 
 #include <cstdint>
@@ -38,9 +38,15 @@ struct LawSetting {
   double delta = 0.01;
 };
 
+/// A dense layer, with biases.
+struct HiddenLayer {
+  std::int64_t width = 0;
+  Activation activation{};
+};
+
 struct FloorOptions {
   LawSetting setting;
-  /// Distinct kink hyperplanes in the domain. Give this or `width`.
+  /// Distinct kink hyperplanes in the domain. Give this, `width` or `hidden`.
   std::optional<std::int64_t> kinks;
   /// Hidden units, or the filters of a convolution. A skip term is always allowed for.
   std::optional<std::int64_t> width;
@@ -51,20 +57,27 @@ struct FloorOptions {
   std::optional<std::int64_t> max_width;
   /// Make the floors of all sizes and all errors hold together, so that both may be read off a
   /// network trained on the data. The error is rounded up to a multiple of 1e-4.
+  /// For `hidden` it also pays for the layers, and rounds their norms up to powers of 2.
   bool measured = false;
+  /// A network of any depth, with no skip term.
+  std::vector<HiddenLayer> hidden{};
+  /// One for each hidden layer and one for the output layer: a bound on the spectral norm of its
+  /// weights, with the biases as one more column.
+  std::vector<double> norms{};
 };
 
 struct FailedHypothesis {
-  /// One of samples, dimension, localisation, below_noise, sphere_inputs, sign_labels, exact_fit
-  /// and small_width.
+  /// One of samples, dimension, localisation, below_noise, sphere_inputs, sign_labels, exact_fit,
+  /// small_width and activation.
   std::string name;
   /// What is needed and what was given, as a sentence with no full stop.
   std::string reason;
 };
 
-/// The inequality that proved a floor: exponent >= entropy + penalty, all in nats.
+/// The inequality that proved a floor: exponent >= entropy + penalty, all in nats. Test P
+/// is a closed form, and has 0 for all three.
 struct FloorProof {
-  /// A1, A2, A3, B1, B2, C or projection, as docs/explicit-floor.md names them.
+  /// A1, A2, A3, B1, B2, C, D, F, F1, F2, P or projection, as docs/explicit-floor.md names them.
   std::string test;
   /// One fixed function fits with probability at most exp(-exponent).
   double exponent = 0;
@@ -99,13 +112,16 @@ struct FloorResult {
   std::optional<FailedHypothesis> failed_hypothesis;
   /// There for a positive floor, and when no fit is possible.
   std::optional<FloorProof> proof;
-  /// The kinks allowed for. None for a smooth activation.
+  /// The kinks allowed for. None for a smooth activation, and for `hidden`.
   std::optional<std::int64_t> kinks;
-  /// Empty if a hypothesis fails.
+  /// Empty if a hypothesis fails, and for `hidden`.
   std::vector<PaperRate> rates;
+  /// Where only a hypothesis about the network fails: the floor of test P, for every function.
+  std::optional<double> any_function{};
 };
 
-/// How steep any two-layer network of this size must be to fit such data, whatever its weights.
+/// How steep any two-layer network of this size must be to fit such data, whatever its weights;
+/// or any deeper one, if its layers have bounded norms.
 /// Counts may be up to 1e12. Throws InputError for options out of range.
 FloorResult law_floor(const FloorOptions& options);
 
@@ -119,11 +135,13 @@ struct PlanOptions {
 
 struct PlanResult {
   /// The least width at which the law allows the constant: necessary, not sufficient. None if a
-  /// hypothesis fails, which `at_width` then names.
+  /// hypothesis fails, which `at_width` then names, or if `any_function` is set.
   std::optional<std::int64_t> width;
   FloorResult at_width;
   /// The floor at one unit fewer, which rules out all smaller widths. None at width 0.
   std::optional<FloorResult> narrower;
+  /// Set if no function at all has the wanted constant: the floor of test P, which rules it out.
+  std::optional<double> any_function{};
 };
 
 PlanResult plan(const PlanOptions& options);

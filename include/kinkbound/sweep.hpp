@@ -1,4 +1,4 @@
-// A grid of experiments: how flat a network of width m can be made on n random signs.
+// A grid of experiments: how flat a network of width m can be made on n labelled rows.
 #pragma once
 
 #include <cstdint>
@@ -14,6 +14,25 @@
 
 namespace kinkbound {
 
+/// The user's own rows, in place of sampled ones. Each cell reads the files.
+struct SweepTable {
+  std::string file{};
+  /// As in DataOptions. An empty list says that every column is an input.
+  std::optional<std::vector<std::string>> label{};
+  std::string labels{};
+  /// As in FitOptions.
+  std::optional<LearningTask> task{};
+  /// Otherwise fair signs replace the labels.
+  bool real_labels = false;
+  /// The CRC-32 of the values that cells use, which SweepFile fills in.
+  std::string checksum{};
+
+  /// A table stays the same if its file moves.
+  bool operator==(const SweepTable& other) const {
+    return real_labels == other.real_labels && checksum == other.checksum;
+  }
+};
+
 /// What all cells of a sweep share.
 struct SweepSettings {
   /// `sphere` or `gaussian`. Labels are fair signs.
@@ -24,6 +43,8 @@ struct SweepSettings {
   Index batch = 0;
   /// For each cell, the probability that the law's floor is wrong.
   double delta = 0.01;
+  /// With this, `inputs` is not used, and the spec's `dim` may be empty.
+  std::optional<SweepTable> table{};
 
   bool operator==(const SweepSettings&) const = default;
 };
@@ -56,14 +77,15 @@ struct SweepCell {
 };
 
 /// A finished cell. All four bounds are of one constant: that of the network which was found, on
-/// the unit sphere, or for Gaussian inputs on the ball of radius 2.
+/// the unit sphere, for Gaussian inputs on the ball of radius 2, or for a table on R^d.
 struct SweepRecord {
   SweepCell cell{};
   double mse_reached = 0;
   double lower = 0;
   double upper = 0;
   Index kinks = 0;
-  /// At the error reached. None if `failed_hypothesis` names a reason, or no fit is possible.
+  /// At the error reached. None if `failed_hypothesis` names a reason, no fit is possible, or the
+  /// rows are a table's.
   std::optional<double> law_floor{};
   std::string failed_hypothesis{};
   /// At the error reached on the rows in the domain: all but `rows_outside`.
@@ -71,6 +93,12 @@ struct SweepRecord {
   Index rows_outside = 0;
   /// False if a floor rules out this very network, whatever its constant.
   bool fit_possible = true;
+  /// These three are not in version 1 of the file. The test behind a positive `law_floor`:
+  std::string law_test{};
+  /// Test U at the error reached: a limit of the scale that `fit` trains, and not of the constant.
+  std::optional<double> form_limit{};
+  /// The proved upper bound of `construct_matching` at this width and the error reached.
+  std::optional<double> matching_upper{};
 
   [[nodiscard]] bool target_met() const { return mse_reached <= cell.mse; }
   /// A contradiction: a fault, or for the law's floor an event of probability at most delta.
@@ -110,6 +138,8 @@ struct SweepResult {
   /// The finished ones, by seed, dim, mse, width and samples.
   std::vector<SweepRecord> records{};
   std::vector<SweepGroup> groups{};
+  /// What had to be assumed in reading a table, one sentence each.
+  std::vector<std::string> assumptions{};
 };
 
 /// A results file, locked while it is open. For one thread at a time. To run its cells elsewhere:
@@ -140,8 +170,8 @@ class SweepFile {
 };
 
 /// Samples, fits, certifies and computes both floors for one line of `pending`, and returns the
-/// record as one line of JSON. It uses one thread and no file, and its answer does not depend on
-/// the clock. Throws Interrupted if `run.stop` fires.
+/// record as one line of JSON. It uses one thread and no file but a table's, and its answer does
+/// not depend on the clock. Throws Interrupted if `run.stop` fires.
 std::string run_sweep_cell(std::string_view cell, const RunControl& run = {});
 
 /// Runs the pending cells, one to a thread. After `run.stop`, the result has the finished ones.

@@ -20,7 +20,7 @@ from ._progress import Progress, progress_callback
 R = TypeVar("R")
 
 _FLAGS = {"quick", "measured", "nnet_scaling"}
-_PAIRS = {"margin", "layers"}
+_LISTS = {"margin", "layers", "hidden", "norms"}
 _TEXTS = {"activation", "certificate", "csv", "html", "out"}
 
 
@@ -96,7 +96,7 @@ class Call:
                 self.options[option] = b""
         elif name.isupper() and isinstance(value, bytes):
             self.options[option] = value
-        elif name in _PAIRS and isinstance(value, tuple | list | np.ndarray) and np.iterable(value):
+        elif name in _LISTS and isinstance(value, tuple | list | np.ndarray) and np.iterable(value):
             self.options[option] = b",".join(_option_text(name, part) for part in value)
         elif value is not None:
             self.options[option] = _option_text(name, value)

@@ -16,7 +16,10 @@ from ._record import record
 
 @record
 class FitResult(Bracket):
-    """A trained `network` and its bracket. It is the best found even if `target_met` is false."""
+    """A trained `network` and its bracket. It is the best found even if `target_met` is false.
+
+    `form_limit`, for random signs on the sphere, bounds the trained scale and not the constant.
+    """
 
     network: Network
     target_met: bool
@@ -27,6 +30,7 @@ class FitResult(Bracket):
     status: Status
     kinks: int
     interrupted: bool
+    form_limit: float | None
 
     def _summary(self) -> str:
         target = "met" if self.target_met else "missed"

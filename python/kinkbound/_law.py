@@ -1,6 +1,7 @@
 """floor and plan, and their results."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, overload
 
 from . import _core
@@ -26,13 +27,16 @@ class FailedHypothesis(Record):
 class FloorResult(Result):
     """With probability 1 - delta, every such network that fits has a constant of at least `floor`.
 
-    `floor` is None if no fit is possible, or a hypothesis fails.
+    `floor` is None if no fit is possible, or a hypothesis fails. `test` names what proved it. If
+    only a hypothesis about the network fails, `any_function` may hold a floor for every function.
     """
 
     floor: float | None
     fit_possible: bool
     failed_hypothesis: FailedHypothesis | None
     kinks: int | None
+    test: str | None
+    any_function: float | None
 
     def _summary(self) -> str:
         if self.failed_hypothesis:
@@ -41,7 +45,7 @@ class FloorResult(Result):
 
     @classmethod
     def _derived(cls, report: Fields) -> Fields:
-        return _failure(report)
+        return _failure(report) | {"test": report.get("proof", {}).get("test")}
 
 
 @record
@@ -84,12 +88,18 @@ class DataFloorResult(Result):
 
 @record
 class PlanResult(Result):
-    """The least width at which the law allows the constant: necessary, not sufficient."""
+    """The least width at which the law allows the constant: necessary, not sufficient.
+
+    If no function at all has that constant, `any_function` is the floor that rules it out.
+    """
 
     least_width: int | None
     failed_hypothesis: FailedHypothesis | None
+    any_function: float | None
 
     def _summary(self) -> str:
+        if self.any_function:
+            return f"none: no function gets under {self.any_function!r}"
         if self.failed_hypothesis:
             return f"none: the hypothesis {self.failed_hypothesis.name} fails"
         return f"width >= {self.least_width}"
@@ -115,6 +125,8 @@ def floor(
     positions: int = ...,
     max_width: int | None = ...,
     measured: bool = ...,
+    hidden: int | Sequence[int] | None = ...,
+    norms: float | Sequence[float] | None = ...,
 ) -> FloorResult: ...
 
 
@@ -125,6 +137,7 @@ def floor(
     mse: float,
     label: Label = ...,
     labels: object = ...,
+    task: str | None = ...,
     time_limit: float = ...,
     threads: int | None = ...,
     progress: Progress = ...,
@@ -146,9 +159,12 @@ def floor(
     positions: int = 1,
     max_width: int | None = None,
     measured: bool = False,
+    hidden: int | Sequence[int] | None = None,
+    norms: float | Sequence[float] | None = None,
     data: Data = None,
     label: Label = None,
     labels: object = None,
+    task: str | None = None,
     time_limit: float = DEFAULTS["floor"]["time_limit"],
     threads: int | None = None,
     progress: Progress = None,
@@ -156,22 +172,25 @@ def floor(
     """How steep a fit with error `mse` must be.
 
     With `samples`, `dim`, and `kinks` or `width`: for any two-layer network of that size, on
-    random data. With `data`, which is anything that `load_data` takes: for any function on those
-    very points.
+    random data. With the widths `hidden` in their place: for a network of any depth whose layers
+    have spectral norms of at most `norms`. With `data`, which is anything that `load_data` takes:
+    for any function on those very points.
     """
     if mse is None:
         raise InputError("`mse` is required: the error of the fit, or 0 for an exact fit")
     setting = dict(
         samples=samples, dim=dim, inputs=inputs, noise=noise, outputs=outputs, delta=delta
     )
-    size = dict(kinks=kinks, width=width, measured=measured)
+    size = dict(kinks=kinks, width=width, hidden=hidden, norms=norms, measured=measured)
     units = dict(activation=activation, positions=positions, max_width=max_width)
-    search = dict(time_limit=time_limit, threads=threads)
+    search = dict(task=task, time_limit=time_limit, threads=threads)
     if data is None:
         _refuse_changed("needs `data`", label=label, labels=labels, **search)
-        if (kinks is None) == (width is None):
-            raise InputError("give either `kinks` or `width`")
-        if width is None:
+        if sum(given is not None for given in (kinks, width, hidden)) != 1:
+            raise InputError("give either `kinks` or `width`, or `hidden` for a deep network")
+        if hidden is not None:
+            _refuse_changed("goes with `width`", positions=positions, max_width=max_width)
+        elif width is None:
             _refuse_changed("goes with `width`, not `kinks`", **units)
         call = Call(mse=mse, **setting, **size, **units)
         return call.run(lambda call: FloorResult._from(_core.floor(call)))

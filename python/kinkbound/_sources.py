@@ -21,6 +21,8 @@ _CONSTRUCTION_KEYWORDS = {
     "circle": ("ratio", "jump"),
     "planted": ("dim", "width", "cancelling", "near_parallel", "spacing", "seed"),
     "finite-difference": ("activation", "step", "dim", "seed"),
+    "matching": ("samples", "dim", "width", "mse", "seed"),
+    "matching with data": ("data", "label", "labels", "width", "mse", "seed"),
 }
 
 
@@ -54,7 +56,7 @@ class Separation(Record):
 
 @record
 class ConstructResult(Result):
-    """One of the paper's networks. On `domain`, `upper` is proved; the other figures are not."""
+    """An explicit network. On `domain`, `upper` is proved; the other figures are not."""
 
     construction: str
     network: Network
@@ -64,6 +66,7 @@ class ConstructResult(Result):
     coefficient: float
     separation: Separation | None
     max_error: float | None
+    mse: float | None
 
     def _summary(self) -> str:
         return f"{self.construction}, {self.network.width} units"
@@ -132,15 +135,17 @@ def construct(
     spacing: float | None = None,
     activation: str | None = None,
     step: float | None = None,
+    mse: float | None = None,
     out: Path | None = None,
     threads: int | None = None,
     progress: Progress = None,
 ) -> ConstructResult:
-    """Builds one of the paper's explicit networks. None is the default of that `kind`.
+    """Builds an explicit network. None is the default of that `kind`.
 
     "caps" takes `data`, or `samples`, `dim` and `seed`. "circle" takes `ratio` and `jump`.
     "planted" takes `dim`, `width`, `cancelling`, `near_parallel`, `spacing` and `seed`.
-    "finite-difference" takes `activation`, `step`, `dim` and `seed`. `out` saves the network.
+    "finite-difference" takes `activation`, `step`, `dim` and `seed`. "matching" takes the rows of
+    "caps", `width`, `mse` and `seed`. `out` saves the network.
     """
     shape = dict(
         dim=dim,
@@ -154,6 +159,7 @@ def construct(
         spacing=spacing,
         activation=activation,
         step=step,
+        mse=mse,
     )
     _check_keywords(kind, **shape, data=data, label=label, labels=labels)
     call = Call(
@@ -167,20 +173,24 @@ def construct(
     rows = None
     if data is not None:
         rows = load_data(data, label=label, labels=labels)
-    elif kind == "caps":
+    elif kind in ("caps", "matching"):
         if samples is None or dim is None:
-            raise InputError("caps need rows to fit: give `data`, or both `samples` and `dim`")
+            needs = "caps need" if kind == "caps" else "matching needs"
+            raise InputError(f"{needs} rows to fit: give `data`, or both `samples` and `dim`")
         seed = 0 if seed is None else seed
         rows = sample(samples=samples, dim=dim, seed=seed, threads=threads, progress=False).data
     return call.run(lambda call: ConstructResult._from(_core.construct(call, rows)), progress)
 
 
 def _check_keywords(kind: str, **keywords: object) -> None:
-    if kind not in ("caps", "circle", "planted", "finite-difference"):
+    if kind not in ("caps", "circle", "planted", "finite-difference", "matching"):
         raise InputError(
-            f"there is no construction {kind!r:.60}: use caps, circle, planted or finite-difference"
+            f"there is no construction {kind!r:.60}: "
+            "use caps, circle, planted, finite-difference or matching"
         )
-    form = "caps with data" if kind == "caps" and keywords["data"] is not None else kind
+    form = f"{kind} with data"
+    if keywords["data"] is None or form not in _CONSTRUCTION_KEYWORDS:
+        form = kind
     allowed = _CONSTRUCTION_KEYWORDS[form]
     for name, value in keywords.items():
         if value is not None and name not in allowed:

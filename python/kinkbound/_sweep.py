@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import numbers
+import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +27,10 @@ _MOST_VALUES = 100_000
 
 @record
 class SweepRecord(Record):
-    """A finished cell: its ten keys of the spec, the proved bracket, and both floors."""
+    """A finished cell: its keys of the spec, the proved bracket, and both floors.
+
+    `form_limit` bounds the scale that `fit` trains, and not the constant.
+    """
 
     samples: int
     dim: int
@@ -49,6 +53,11 @@ class SweepRecord(Record):
     rows_outside: int
     fit_possible: bool
     under_floor: bool
+    law_test: str | None
+    form_limit: float | None
+    matching_upper: float | None
+    targets: str | None
+    data_crc32: str | None
 
 
 @record
@@ -84,6 +93,7 @@ class SweepResult(Result):
     under_floor: int
     groups: tuple[SweepGroup, ...]
     records: tuple[SweepRecord, ...]
+    assumptions: tuple[str, ...]
 
     def _summary(self) -> str:
         warning = f", {self.under_floor} UNDER A FLOOR" if self.under_floor else ""
@@ -115,8 +125,9 @@ def sweep(
     """Measures the constant that training reaches over a grid of sizes.
 
     `spec` is a JSON file or a mapping, with a number or several for each of samples, dim, width,
-    mse and seed. Each cell is added to the file `out` as it finishes, and an existing file is
-    resumed. The cells run on `threads` threads here, or on the workers of a Dask `client`.
+    mse and seed, and perhaps the path of your own table as data, with "real" or "random" targets.
+    Each cell is added to the file `out` as it finishes, and an existing file is resumed.
+    The cells run on `threads` threads here, or on the workers of a Dask `client`.
     """
     path_bytes(out, "out")
     call = Call(SPEC=spec if is_path(spec) else None, out=out, csv=csv, html=html, threads=threads)
@@ -145,6 +156,8 @@ def _spec_json(spec: object) -> str:
 
 
 def _spec_entry(key: str, value: Any) -> object:
+    if key in ("data", "labels"):
+        return os.fsdecode(path_bytes(value, key))
     if isinstance(value, str | bytes | Mapping) or not np.iterable(value):
         return _spec_value(key, value)
     items: Iterable[object] = value

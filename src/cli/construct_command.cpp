@@ -14,29 +14,32 @@ namespace kinkbound::cli {
 namespace {
 
 std::vector<OptionGroup> construction_options() {
-  return {{"For caps, planted and finite-difference",
-           {{"--dim", "D", "The number of inputs (default: 5 for planted, 1 for the last)"},
-            {"--seed", "N", "Seed of the rows or the directions (default: 0)"}}},
-          {"For caps",
-           {{"--samples", "N", "Fit this many fair signs on the sphere, as `sample` draws them"},
-            {"--data", "FILE", "Or: fit this table, whose inputs lie on the unit sphere"},
-            kThreadsOption}},
-          data_options(),
-          {"For circle",
-           {{"--ratio", "R", "Make the jump R times the constant (default: the paper's 4.99)"},
-            {"--jump", "SIZE", "The jump in slope at each kink (default: 1)"}}},
-          {"For planted",
-           {{"--width", "M", "Random units, before the planted ones (default: 10)"},
-            {"--cancelling", "SIZE", "Weights of a pair on one plane, or 0 (default: 1e6)"},
-            {"--near-parallel", "SIZE", "Weights of a pair on two planes, or 0 (default: 1e4)"},
-            {"--spacing", "S", "The distance between those two planes (default: 1e-3)"}}},
-          {"For finite-difference",
-           {{"--activation", "NAME", "A smooth activation (default: tanh)"},
-            {"--step", "H", "The difference's step; weights are 1 / H (default: 1e-3)"}}}};
+  return {
+      {"For all but circle",
+       {{"--dim", "D", "The number of inputs (default: 5 for planted, 1 for finite-difference)"},
+        {"--seed", "N", "Seed of the rows or the directions (default: 0)"}}},
+      {"For caps and matching",
+       {{"--samples", "N", "Fit this many fair signs on the sphere, as `sample` draws them"},
+        {"--data", "FILE", "Or: fit this table. For caps its inputs lie on the unit sphere"},
+        kThreadsOption}},
+      data_options(),
+      {"For circle",
+       {{"--ratio", "R", "Make the jump R times the constant (default: the paper's 4.99)"},
+        {"--jump", "SIZE", "The jump in slope at each kink (default: 1)"}}},
+      {"For planted and matching",
+       {{"--width", "M", "The units; for planted, the random ones (default: 10)"}}},
+      {"For matching", {{"--mse", "E", "The mean squared error to have (default: 0)"}}},
+      {"For planted",
+       {{"--cancelling", "SIZE", "Weights of a pair on one plane, or 0 (default: 1e6)"},
+        {"--near-parallel", "SIZE", "Weights of a pair on two planes, or 0 (default: 1e4)"},
+        {"--spacing", "S", "The distance between those two planes (default: 1e-3)"}}},
+      {"For finite-difference",
+       {{"--activation", "NAME", "A smooth activation (default: tanh)"},
+        {"--step", "H", "The difference's step; weights are 1 / H (default: 1e-3)"}}}};
 }
 
 void allow_only(const Arguments& arguments, std::string_view form,
-                std::initializer_list<std::string_view> allowed) {
+                const std::vector<std::string_view>& allowed) {
   std::string names;
   for (const std::string_view name : allowed) {
     names += fmt::format("{}{}", names.empty() ? "" : ", ", name);
@@ -49,14 +52,20 @@ void allow_only(const Arguments& arguments, std::string_view form,
   }
 }
 
-Dataset cap_data_from(const Arguments& arguments) {
+/// `allowed` are the construction's options besides those of its rows.
+Dataset rows_to_fit(const Arguments& arguments, const std::string& kind,
+                    std::vector<std::string_view> allowed) {
   if (arguments.has("--data")) {
-    allow_only(arguments, "caps --data", {"--data", "--label", "--labels", "--threads"});
+    allowed.insert(allowed.begin(), {"--data", "--label", "--labels"});
+    allow_only(arguments, kind + " --data", allowed);
     return dataset_from(arguments, "--data");
   }
   require(arguments.has("--samples") && arguments.has("--dim"),
-          "caps need rows to fit: give --data FILE, or both --samples N and --dim D");
-  allow_only(arguments, "caps --samples", {"--samples", "--dim", "--seed", "--threads"});
+          "{} rows to fit: give --data FILE, or both --samples N and --dim D",
+          kind == "caps" ? "caps need" : "matching needs");
+  std::erase(allowed, "--seed");
+  allowed.insert(allowed.begin(), {"--samples", "--dim", "--seed"});
+  allow_only(arguments, kind + " --samples", allowed);
   return sample({.samples = parse_integer("--samples", arguments["--samples"], 1),
                  .dim = parse_integer("--dim", arguments["--dim"], 2),
                  .seed = static_cast<std::uint64_t>(arguments.integer("--seed").value_or(0)),
@@ -66,10 +75,17 @@ Dataset cap_data_from(const Arguments& arguments) {
 Construction construction_from(const Arguments& arguments, std::vector<std::string>& assumptions) {
   const std::string& kind = arguments["KIND"];
   if (kind == "caps") {
-    const Dataset data = cap_data_from(arguments);
+    const Dataset data = rows_to_fit(arguments, kind, {"--threads"});
     assumptions = data.assumptions;
     catch_interrupt();
     return construct_caps(data, run_control_from(arguments));
+  }
+  if (kind == "matching") {
+    const MatchingOptions options = matching_options_from(arguments);
+    const Dataset data = rows_to_fit(arguments, kind, {"--width", "--mse", "--seed", "--threads"});
+    assumptions = data.assumptions;
+    catch_interrupt();
+    return construct_matching(data, options);
   }
   if (kind == "circle") {
     allow_only(arguments, kind, {"--ratio", "--jump"});
@@ -81,7 +97,8 @@ Construction construction_from(const Arguments& arguments, std::vector<std::stri
     return construct_planted(planted_options_from(arguments));
   }
   require(kind == "finite-difference",
-          "there is no construction '{}': use caps, circle, planted or finite-difference", kind);
+          "there is no construction '{}': use caps, circle, planted, finite-difference or matching",
+          kind);
   allow_only(arguments, "finite-difference", {"--activation", "--step", "--dim", "--seed"});
   return construct_finite_difference(finite_difference_options_from(arguments));
 }
@@ -102,7 +119,7 @@ std::vector<OptionGroup> construct_groups() {
   std::vector<OptionGroup> groups = construction_options();
   groups.insert(groups.begin(),
                 {"Options",
-                 {{"KIND", "", "caps, circle, planted or finite-difference"},
+                 {{"KIND", "", "caps, circle, planted, finite-difference or matching"},
                   {"-o,--out", "FILE", "Save the network as .onnx or .safetensors", true}}});
   return groups;
 }
@@ -110,11 +127,12 @@ std::vector<OptionGroup> construct_groups() {
 const Registration kConstructCommand({
     .rank = 82,
     .name = "construct",
-    .summary = "Build one of the paper's explicit networks",
+    .summary = "Build one of the paper's explicit networks, or one near the floor",
     .groups = construct_groups(),
     .examples = {"caps --samples 100 --dim 1600 -o caps.safetensors",
                  "circle --ratio 1000 -o circle.onnx", "planted --seed 3 -o planted.onnx",
-                 "finite-difference --activation gelu --step 1e-6 -o smooth.safetensors"},
+                 "finite-difference --activation gelu --step 1e-6 -o smooth.safetensors",
+                 "matching --samples 128 --dim 1024 --width 8 -o matching.onnx"},
     .run = run_construct,
 });
 

@@ -4,6 +4,7 @@
 #include "cli/terminal.hpp"
 #include "io/save_model.hpp"
 #include "report/fit.hpp"
+#include "study/form_limit.hpp"
 
 namespace kinkbound::cli {
 namespace {
@@ -17,8 +18,8 @@ Exit run_fit(const Arguments& arguments) {
   catch_interrupt();
   const FitResult result = fit(data, options);
   save_model(result.network, out);
-  print(
-      (arguments.has("--json") ? report::fit_json : report::fit_text)(out, data, options, result));
+  const auto describe = arguments.has("--json") ? report::fit_json : report::fit_text;
+  print(describe(out, data, options, result, form_limit(data, options, result)));
   if (interrupted()) {
     return Exit::interrupted;
   }

@@ -36,4 +36,20 @@ LawSetting law_setting_from(const Arguments& arguments) {
   return setting;
 }
 
+void read_hidden_layers(const Arguments& arguments, FloorOptions& options) {
+  for (const std::string& width : arguments.list("--hidden")) {
+    options.hidden.push_back({parse_integer("--hidden", width, 1), options.activation});
+  }
+  for (const std::string& norm : arguments.list("--norms")) {
+    options.norms.push_back(parse_number("--norms", norm));
+  }
+  require(!arguments.has("--hidden") || !options.hidden.empty(), "--hidden has no width");
+  require(options.hidden.empty() || !options.norms.empty(),
+          "--hidden needs --norms: with unbounded weights, deep networks escape the law");
+  require(!options.hidden.empty() || !arguments.has("--norms"), "--norms goes with --hidden");
+  if (options.norms.size() == 1) {
+    options.norms.assign(options.hidden.size() + 1, double{options.norms[0]});
+  }
+}
+
 }  // namespace kinkbound::cli

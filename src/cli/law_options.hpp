@@ -11,6 +11,9 @@ inline constexpr Option kLawErrorOption{"--mse", "E", "The mean squared error of
 OptionGroup law_setting_options();
 LawSetting law_setting_from(const Arguments& arguments);
 
+/// Reads --hidden and --norms. Each layer gets `options.activation`.
+void read_hidden_layers(const Arguments& arguments, FloorOptions& options);
+
 inline constexpr Option kLawActivationOption{"--activation", "NAME",
                                              "The units' activation (default: relu)"};
 inline constexpr Option kPositionsOption{

@@ -32,7 +32,8 @@ const Registration kReproduceCommand({
     .groups = {{"Options",
                 {{"--only", "NAME,...",
                   "Some of rigidity, sphere-factor, circle, law, caps, concentration,\n"
-                  "harmonics, complexity, projection, multiplier (default: all)"},
+                  "harmonics, complexity, projection, multiplier, both-sides\n"
+                  "(default: all)"},
                  {"--html", "FILE", "Also save the results as one page with plots"},
                  {"--seed", "N", "Seed of all data and starts (default: 20260707)"},
                  kThreadsOption}}},

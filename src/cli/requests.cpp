@@ -80,6 +80,7 @@ FloorOptions floor_options_from(const Arguments& arguments) {
   options.positions = arguments.integer("--positions", 1).value_or(1);
   options.max_width = arguments.integer("--max-width", 1);
   options.measured = arguments.has("--measured");
+  read_hidden_layers(arguments, options);
   return options;
 }
 
@@ -142,9 +143,20 @@ FiniteDifferenceOptions finite_difference_options_from(const Arguments& argument
   return options;
 }
 
-void require_sweep_outputs(const Arguments& arguments) {
-  require_writable(arguments, "--csv", {"SPEC", "--out"});
-  require_writable(arguments, "--html", {"SPEC", "--out", "--csv"});
+MatchingOptions matching_options_from(const Arguments& arguments) {
+  return {.width = parse_integer("--width", arguments["--width"], 1),
+          .mse = arguments.number("--mse").value_or(0),
+          .seed = static_cast<std::uint64_t>(arguments.integer("--seed").value_or(0)),
+          .run = run_control_from(arguments)};
+}
+
+void require_sweep_outputs(Arguments arguments, const SweepSpec& spec) {
+  if (const auto& table = spec.settings.table) {
+    arguments.set("'data'", table->file);
+    arguments.set("'labels'", table->labels.empty() ? table->file : table->labels);
+  }
+  require_writable(arguments, "--csv", {"SPEC", "--out", "'data'", "'labels'"});
+  require_writable(arguments, "--html", {"SPEC", "--out", "--csv", "'data'", "'labels'"});
 }
 
 }  // namespace kinkbound::cli

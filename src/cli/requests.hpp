@@ -8,6 +8,7 @@
 #include "kinkbound/diff.hpp"
 #include "kinkbound/fit.hpp"
 #include "kinkbound/sample.hpp"
+#include "kinkbound/sweep.hpp"
 
 namespace kinkbound::cli {
 
@@ -25,7 +26,8 @@ SampleOptions sample_options_from(const Arguments& arguments);
 CircleOptions circle_options_from(const Arguments& arguments);
 PlantedOptions planted_options_from(const Arguments& arguments);
 FiniteDifferenceOptions finite_difference_options_from(const Arguments& arguments);
+MatchingOptions matching_options_from(const Arguments& arguments);
 
-void require_sweep_outputs(const Arguments& arguments);
+void require_sweep_outputs(Arguments arguments, const SweepSpec& spec);
 
 }  // namespace kinkbound::cli

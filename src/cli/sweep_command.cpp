@@ -13,10 +13,10 @@ Exit run_sweep(const Arguments& arguments) {
   const SweepSpec spec = parse_file(arguments["SPEC"], parse_sweep_spec);
   const RunControl run = run_control_from(arguments);
   const std::string& out = arguments["--out"];
-  require_sweep_outputs(arguments);
+  require_sweep_outputs(arguments, spec);
   catch_interrupt();
   SweepFile file(out, spec);
-  require_sweep_outputs(arguments);  // a link to the results file leads somewhere only now
+  require_sweep_outputs(arguments, spec);  // a link to the results file leads somewhere only now
   const SweepResult result = sweep(file, run);
   if (const auto csv = arguments.text("--csv")) {
     write_file_atomically(*csv, report::sweep_csv(result));
@@ -37,7 +37,9 @@ const Registration kSweepCommand({
     .name = "sweep",
     .summary = "Measure the constant that training reaches over a grid of sizes",
     .groups = {{"Options",
-                {{"SPEC", "", "JSON with lists for samples, dim, width, mse and seed"},
+                {{"SPEC", "",
+                  "JSON with lists for samples, dim, width, mse and seed,\n"
+                  "and perhaps your own table as data"},
                  {"-o,--out", "FILE", "The results, as JSON Lines; an existing file is resumed",
                   true},
                  {"--csv", "FILE", "Also save one row for each cell"},

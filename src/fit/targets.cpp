@@ -47,6 +47,27 @@ Targets targets_of(const Dataset& data, std::optional<LearningTask> task) {
   return targets;
 }
 
+Dataset with_task(Dataset data, std::optional<LearningTask> task) {
+  if (!task && !data.classes.empty()) {
+    return data;
+  }
+  Targets targets = targets_of(data, task);
+  std::ranges::move(targets.assumptions, std::back_inserter(data.assumptions));
+  if (targets.classes.size() == 2) {
+    data.assumptions.emplace_back("two classes, as -1 and 1 in sorted order");
+    data.labels = std::move(targets.values);
+    data.classes.clear();
+  } else if (!targets.classes.empty()) {
+    for (Index row = 0; row < data.size(); ++row) {
+      const double* one_hot = &targets.values(row, 0);
+      data.labels(row, 0) =
+          static_cast<double>(std::find(one_hot, one_hot + targets.values.cols(), 1) - one_hot);
+    }
+    data.classes = std::move(targets.classes);
+  }
+  return data;
+}
+
 Index count_correct(const Matrix& outputs, const Matrix& class_targets) {
   Index correct = 0;
   for (Index row = 0; row < outputs.rows(); ++row) {

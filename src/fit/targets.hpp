@@ -14,6 +14,10 @@ struct Targets {
 
 Targets targets_of(const Dataset& data, std::optional<LearningTask> task);
 
+/// `data` with the labels that `targets_of` asks for, as `data_floor` takes them. Without a task,
+/// words stay as they are, so that two of them remain one-hot.
+Dataset with_task(Dataset data, std::optional<LearningTask> task);
+
 /// The rows whose own class is strictly ahead.
 Index count_correct(const Matrix& outputs, const Matrix& class_targets);
 

@@ -8,15 +8,16 @@
 #include <numeric>
 
 #include "base/arithmetic_mode.hpp"
+#include "law/deep_floor.hpp"
 #include "law/floor_request.hpp"
+#include "law/kink_floor.hpp"
+#include "law/pair_floor.hpp"
 #include "law/paper_rates.hpp"
 #include "law/projection_floor.hpp"
 
 namespace kinkbound {
 namespace law {
 namespace {
-
-constexpr double kErrorGridSteps = 1e4;
 
 struct OutputClaim {
   ScalarLaw law;
@@ -119,49 +120,84 @@ double claim_weight(const FloorOptions& options, double size) {
   return 1 / static_cast<double>(options.max_width.value_or(1));
 }
 
-FloorResult output_floor(const FloorOptions& options, const OutputClaim& claim, FloorRange range) {
+FloorResult with_floor(FloorResult result, ScalarFloor best) {
+  result.fit_possible = std::isfinite(best.floor);
+  if (result.fit_possible) {
+    result.floor = best.floor;
+  }
+  result.proof = std::move(best.proof);
+  return result;
+}
+
+/// `mse` is the claim's error, rounded up if it is measured.
+FloorResult deep_output_floor(const FloorOptions& options, const OutputClaim& claim, double mse,
+                              FloorRange range) {
   FloorResult result;
-  std::optional<std::int64_t> units;
-  result.kinks = options.kinks;
-  if (options.width) {
-    units = *options.width * options.positions;
-    if (options.activation.is_piecewise_linear()) {
-      result.kinks = *units * kinks_per_unit(options.activation);
+  for (const HiddenLayer& layer : options.hidden) {
+    result.failed_hypothesis = failed_activation_hypothesis(layer.activation);
+    if (result.failed_hypothesis) {
+      result.any_function = any_function_floor(options.setting);
+      return result;
     }
   }
-  const ScalarLaw& law = claim.law;
-  const double mse = options.measured ? next_grid_error(claim.mse) : claim.mse;
-  const auto unit_count = static_cast<double>(units.value_or(0));
-  const auto no_projection = failed_projection_hypothesis(law, claim.mse, unit_count);
-  result.failed_hypothesis = failed_data_hypothesis(law, mse);
-  if (!result.failed_hypothesis && !result.kinks) {
-    result.failed_hypothesis = no_projection;
+  ScalarFloor best = deep_floor(options, claim.law, mse, range);
+  best.keep_larger(pair_floor(claim.law, claim.mse));
+  return with_floor(std::move(result), std::move(best));
+}
+
+std::optional<std::int64_t> unit_count(const FloorOptions& options) {
+  return options.width ? std::optional(*options.width * options.positions) : std::nullopt;
+}
+
+std::optional<std::int64_t> kink_count(const FloorOptions& options) {
+  const std::optional<std::int64_t> units = unit_count(options);
+  if (units && options.activation.is_piecewise_linear()) {
+    return *units * kinks_per_unit(options.activation);
   }
-  if (result.failed_hypothesis) {
+  return options.kinks;
+}
+
+FloorResult shallow_output_floor(const FloorOptions& options, const OutputClaim& claim, double mse,
+                                 FloorRange range) {
+  const ScalarLaw& law = claim.law;
+  FloorResult result;
+  result.kinks = kink_count(options);
+  const auto units = static_cast<double>(unit_count(options).value_or(0));
+  const auto no_projection = failed_projection_hypothesis(law, claim.mse, units);
+  // The projection test has good events of its own, so claims that hold together cannot mix it
+  // with the others.
+  const bool alone = !options.measured && !options.max_width;
+  if (!result.kinks && no_projection) {
+    result.failed_hypothesis = no_projection;
+    result.any_function = alone ? any_function_floor(options.setting) : std::nullopt;
     return result;
   }
 
   ScalarFloor best;
   if (result.kinks) {
     const auto kinks = static_cast<double>(*result.kinks);
-    best = KinkFloor(law, kinks, mse, claim_weight(options, kinks)).search(range);
+    best = kink_floor(FloorClaim(law, mse, std::log(claim_weight(options, kinks))), kinks, range);
   }
-  // The two theorems have different good events, so claims that hold together use only one.
-  const bool alone = !options.measured && !options.max_width;
-  if (units && !no_projection && (alone || !result.kinks) && std::isfinite(best.floor)) {
-    ScalarFloor other =
-        ProjectionFloor(law, unit_count + 1, claim_weight(options, unit_count)).search();
-    if (other.floor > best.floor) {
-      best = std::move(other);
-    }
+  if (alone || result.kinks) {
+    best.keep_larger(pair_floor(law, claim.mse));
   }
-  result.fit_possible = std::isfinite(best.floor);
-  if (result.fit_possible) {
-    result.floor = best.floor;
+  if (options.width && !no_projection && (alone || !result.kinks) && std::isfinite(best.floor)) {
+    best.keep_larger(ProjectionFloor(law, units + 1, claim_weight(options, units)).search());
   }
-  result.proof = std::move(best.proof);
-  result.rates = paper_rates(law, claim.mse, result.kinks, units);
-  return result;
+  result.rates = paper_rates(law, claim.mse, result.kinks, unit_count(options));
+  return with_floor(std::move(result), std::move(best));
+}
+
+FloorResult output_floor(const FloorOptions& options, const OutputClaim& claim, FloorRange range) {
+  const double mse = options.measured ? next_grid_error(claim.mse) : claim.mse;
+  FloorResult failure;
+  failure.kinks = kink_count(options);
+  failure.failed_hypothesis = failed_data_hypothesis(claim.law, mse);
+  if (failure.failed_hypothesis) {
+    return failure;
+  }
+  return options.hidden.empty() ? shallow_output_floor(options, claim, mse, range)
+                                : deep_output_floor(options, claim, mse, range);
 }
 
 double floor_strength(const FloorResult& result) {
@@ -169,6 +205,15 @@ double floor_strength(const FloorResult& result) {
 }
 
 }  // namespace
+
+std::optional<double> any_function_floor(const LawSetting& setting) {
+  if (!setting.output_noise.empty()) {
+    return std::nullopt;
+  }
+  const OutputClaim claim = output_claims(setting).claims.front();
+  const double floor = pair_floor(claim.law, claim.mse).floor;
+  return floor > 0 ? std::optional(floor) : std::nullopt;
+}
 
 FloorResult floor_within(const FloorOptions& options, FloorRange range) {
   require_default_arithmetic();

@@ -9,6 +9,7 @@ namespace kinkbound::law {
 namespace {
 
 constexpr double kSmallestParameter = 1e-100;
+constexpr size_t kMostHiddenLayers = 1000;
 
 void require_count(const char* what, std::int64_t count, std::int64_t least) {
   require(least <= count && count <= kLargestCount, "{} is {}, but must be from {} to 1e12", what,
@@ -47,6 +48,24 @@ void validate_setting(const LawSetting& setting) {
   }
 }
 
+void validate_layers(const FloorOptions& options) {
+  require(!options.kinks && !options.width && options.positions == 1 && !options.max_width,
+          "hidden layers go with no kinks, width, positions or largest width");
+  require(options.hidden.size() <= kMostHiddenLayers,
+          "there are {} hidden layers, but may be at most {}", options.hidden.size(),
+          kMostHiddenLayers);
+  for (const HiddenLayer& layer : options.hidden) {
+    require_count("the width of a hidden layer", layer.width, 1);
+  }
+  require(options.norms.size() == options.hidden.size() + 1,
+          "there are {} layers, the output layer included, but {} norms: give one for each",
+          options.hidden.size() + 1, options.norms.size());
+  for (const double norm : options.norms) {
+    require(norm >= kSmallestParameter && norm <= 1 / kSmallestParameter,
+            "the norm of a layer is {}, but must be from 1e-100 to 1e100", norm);
+  }
+}
+
 }  // namespace
 
 std::int64_t kinks_per_unit(const Activation& activation) {
@@ -59,6 +78,11 @@ std::int64_t kinks_per_unit(const Activation& activation) {
 
 void validate_request(const FloorOptions& options) {
   validate_setting(options.setting);
+  if (!options.hidden.empty()) {
+    validate_layers(options);
+    return;
+  }
+  require(options.norms.empty(), "norms go with the widths of the hidden layers");
   require(options.kinks.has_value() != options.width.has_value(),
           "give the size of the network as either its kinks or its width");
   if (!options.width) {

@@ -19,6 +19,9 @@ struct ScalarLaw {
   double delta = 0.01;
 
   [[nodiscard]] double variance() const { return noise.value_or(1); }
+  [[nodiscard]] bool signs_on_sphere() const {
+    return inputs == InputLaw::sphere && !noise && n >= 2 && d >= 3;
+  }
 };
 
 struct GoodEvents {

@@ -32,7 +32,12 @@ PlanResult plan(const PlanOptions& options) {
   const auto allowed = [&](std::int64_t width) { return allows(at_wanted(width)); };
 
   PlanResult result;
-  if (allowed(0)) {
+  const bool affine_allowed = allowed(0);  // this also checks the request
+  if (const auto floor = law::any_function_floor(options.setting); floor >= wanted) {
+    result.any_function = floor;
+    return result;
+  }
+  if (affine_allowed) {
     result.at_width = law_floor(sized(0));
     if (!result.at_width.failed_hypothesis) {
       result.width = 0;

@@ -1,7 +1,7 @@
 // The floor for any activation: exact fits of fair signs on the sphere that see few directions.
 #pragma once
 
-#include "law/kink_floor.hpp"
+#include "law/claim.hpp"
 
 namespace kinkbound::law {
 

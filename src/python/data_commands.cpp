@@ -9,6 +9,7 @@
 #include "python/figures.hpp"
 #include "report/audit.hpp"
 #include "report/fit.hpp"
+#include "study/form_limit.hpp"
 
 namespace kinkbound::python {
 namespace {
@@ -59,8 +60,9 @@ nb::dict call_fit(nb::handle python_call, nb::handle dataset) {
       save_model(network, *out);
     }
     const std::string name = out.value_or("<fit>");
-    return Reports{.text = report::fit_text(name, data, options, result),
-                   .json = report::fit_json(name, data, options, result),
+    const std::optional<double> limit = form_limit(data, options, result);
+    return Reports{.text = report::fit_text(name, data, options, result, limit),
+                   .json = report::fit_json(name, data, options, result, limit),
                    .figure = bracket_figure(result.constant)};
   });
   answer["network"] = to_network(network);

@@ -1,5 +1,7 @@
 // floor and plan.
+#include "cli/data_options.hpp"
 #include "cli/requests.hpp"
+#include "fit/targets.hpp"
 #include "python/call.hpp"
 #include "report/data_floor.hpp"
 #include "report/floor.hpp"
@@ -22,7 +24,7 @@ nb::dict call_data_floor(nb::handle python_call, nb::handle dataset) {
   const cli::Arguments& arguments = call.arguments();
   DataFloorOptions options = cli::data_floor_options_from(arguments);
   options.run = call.run_control();
-  const Dataset data = dataset_from(dataset);
+  const Dataset data = fitting::with_task(dataset_from(dataset), cli::task_from(arguments));
   return Call::answer([&] {
     const DataFloor result = data_floor(data, options);
     return Reports{report::data_floor_text(arguments["DATA"], data, options, result),

@@ -42,8 +42,17 @@ nb::dict call_sample(nb::handle python_call, nb::handle teacher) {
   return answer;
 }
 
-Construction built_from(const cli::Arguments& arguments) {
+Construction built_from(const cli::Arguments& arguments, const Dataset& data,
+                        const RunControl& run) {
   const std::string& kind = arguments["KIND"];
+  if (kind == "caps") {
+    return construct_caps(data, run);
+  }
+  if (kind == "matching") {
+    MatchingOptions options = cli::matching_options_from(arguments);
+    options.run = run;
+    return construct_matching(data, options);
+  }
   if (kind == "circle") {
     return construct_circle(cli::circle_options_from(arguments));
   }
@@ -53,7 +62,7 @@ Construction built_from(const cli::Arguments& arguments) {
   return construct_finite_difference(cli::finite_difference_options_from(arguments));
 }
 
-// `dataset` is given for caps, and only then.
+// `dataset` is given for caps and matching, and only then.
 nb::dict call_construct(nb::handle python_call, nb::handle dataset) {
   Call call(python_call);
   const cli::Arguments& arguments = call.arguments();
@@ -63,11 +72,10 @@ nb::dict call_construct(nb::handle python_call, nb::handle dataset) {
     io::model_format(*out);
     cli::require_writable(arguments, "--out", {"DATA", "--labels"});
   }
-  const bool caps = !dataset.is_none();
-  const Dataset data = caps ? dataset_from(dataset) : Dataset();
+  const Dataset data = dataset.is_none() ? Dataset() : dataset_from(dataset);
   Construction built;
   nb::dict answer = Call::answer([&] {
-    built = caps ? construct_caps(data, run) : built_from(arguments);
+    built = built_from(arguments, data, run);
     if (out) {
       save_model(built.network, *out);
     }

@@ -29,12 +29,12 @@ nb::dict call_sweep(nb::handle python_call, nb::handle spec_json, nb::handle run
                                              : parse_sweep_spec(string_from(spec_json));
   const RunControl run = call.run_control();
   const std::string& out = arguments["--out"];
-  cli::require_sweep_outputs(arguments);
+  cli::require_sweep_outputs(arguments, spec);
   SweepFile file = [&] {
     const nb::gil_scoped_release released;
     return SweepFile(out, spec);
   }();
-  cli::require_sweep_outputs(arguments);  // the results file may exist only now
+  cli::require_sweep_outputs(arguments, spec);  // the results file may exist only now
   const bool local = run_cells.is_none();
   if (!local) {
     append_records_from(run_cells, file);

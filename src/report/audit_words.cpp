@@ -40,7 +40,8 @@ KindOfNumber law_kind(const AuditResult& result) {
   }
   const LawAudit& law = *result.law;
   return {"law's floor", at_least(law.result.floor.value_or(0)),
-          fmt::format("networks with {}, if the hypotheses hold; failure probability {}",
+          fmt::format("{}networks with {}, if the hypotheses hold; failure probability {}",
+                      law.result.proof ? "test " + law.result.proof->test + ": " : "",
                       counted(law.options.kinks.value_or(0), "kink"), law.options.setting.delta)};
 }
 

@@ -128,7 +128,18 @@ std::string difference_lines(const Construction& built) {
          upper_line(built);
 }
 
+std::string matching_lines(const Construction& built, double mse) {
+  return "With fewer rows than inputs, a narrow network comes near the law's floor\n" +
+         upper_line(built) +
+         labelled_line("Estimate",
+                       fmt::format("the steepest slope found is {:.6g}", built.slope.value_or(0))) +
+         labelled_line("Fit", fmt::format("MSE {:.6g}, in float64", mse));
+}
+
 std::string findings(const Construction& built) {
+  if (built.mse) {
+    return matching_lines(built, *built.mse);
+  }
   if (built.separation) {
     return caps_lines(built, *built.separation);
   }
@@ -142,7 +153,7 @@ std::string findings(const Construction& built) {
 }  // namespace construct_words
 
 const char* construction_name(Construction::Kind kind) {
-  constexpr std::array kNames{"caps", "circle", "planted", "finite-difference"};
+  constexpr std::array kNames{"caps", "circle", "planted", "finite-difference", "matching"};
   return kNames[static_cast<std::size_t>(kind)];
 }
 
@@ -170,6 +181,9 @@ std::string construct_json(std::string_view file, const Construction& built,
                             {"rows", {found->first, found->second}},
                             {"overlaps", found->overlaps}};
     fields["max_error"] = found->max_error;
+  }
+  if (built.mse) {
+    fields["mse"] = *built.mse;
   }
   for (const Arc& arc : built.arcs) {
     fields["arcs"].push_back({{"center", arc.center}, {"half_width", arc.half_width}});

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "io/file.hpp"
 #include "report/bounds.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
@@ -11,13 +12,23 @@
 namespace kinkbound::report {
 namespace {
 
+std::string data_floor_labels(const Dataset& data) {
+  constexpr size_t kMostNames = 4;
+  std::string text = counted(data.labels.cols(), "label");
+  if (!data.label_names.empty() && data.label_names.size() <= kMostNames) {
+    text = data.label_names.size() == 1 ? "label" : "labels";
+    for (const std::string& name : data.label_names) {
+      text += ' ' + in_quotes(name);
+    }
+  }
+  return data.classes.empty() ? text
+                              : fmt::format("{} as {} one-hot classes", text, data.classes.size());
+}
+
 std::string data_floor_headline(std::string_view file, const Dataset& data) {
-  std::string text = fmt::format(
-      "{}   {}, {}, {}\n", printable(file), counted(data.size(), "row"),
-      counted(data.inputs.cols(), "input"),
-      data.classes.empty() ? counted(data.labels.cols(), "label")
-                           : counted(std::ssize(data.classes), "word") + " as one-hot labels");
-  return text + sentence_lines("Assumed", data.assumptions);
+  return fmt::format("{}   {}, {}, {}\n", printable(file), counted(data.size(), "row"),
+                     counted(data.inputs.cols(), "input"), data_floor_labels(data)) +
+         sentence_lines("Assumed", data.assumptions);
 }
 
 std::string forcing_pair_table(const DataFloor& result) {
@@ -101,6 +112,9 @@ std::string data_floor_json(std::string_view file, const Dataset& data,
                  {"assumptions", data.assumptions},
                  {"mse", options.mse},
                  {"fit_possible", result.fit_possible}};
+  if (!data.label_names.empty()) {
+    fields["label_names"] = data.label_names;
+  }
   fields["data_floor"] = result.fit_possible ? Json(result.floor) : Json();
   set_if_finite(fields, "fit_constant", result.fit_constant);
   set_if_finite(fields, "least_mse", result.least_mse);

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include "io/file.hpp"
+#include "kinkbound/floor.hpp"
 #include "report/audit_words.hpp"
+#include "report/bounds.hpp"
 #include "report/certify.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
@@ -43,6 +45,16 @@ std::string fit_classes_text(const FitResult& result, Index rows) {
                          : fmt::format("one-hot outputs for {} to {}, sorted", first, last));
 }
 
+std::string form_limit_lines(double limit, Penalty penalty) {
+  return wrapped_after(
+      "Limit     ",
+      fmt::format("test U: if the labels are coin flips, no training of this width takes the {} "
+                  "under {} at this error, with probability {}. That limits the form which fit "
+                  "trains, and is no floor on the constant.",
+                  penalty == Penalty::certified ? "scale s" : "path norm", decimal_down(limit, 4),
+                  1 - LawSetting().delta));
+}
+
 const char* penalty_name(Penalty penalty) {
   return penalty == Penalty::certified ? "certified" : "path-norm";
 }
@@ -50,7 +62,7 @@ const char* penalty_name(Penalty penalty) {
 }  // namespace
 
 std::string fit_text(std::string_view file, const Dataset& data, const FitOptions& options,
-                     const FitResult& result) {
+                     const FitResult& result, std::optional<double> form_limit) {
   CertifyResult constant = result.constant;
   // The advice for these ends of a search is about `certify`'s own options.
   constant.status = Status::closed;
@@ -66,11 +78,14 @@ std::string fit_text(std::string_view file, const Dataset& data, const FitOption
   if (!result.classes.empty()) {
     text += labelled_line("Classes", fit_classes_text(result, data.size()));
   }
+  if (form_limit) {
+    text += form_limit_lines(*form_limit, options.penalty);
+  }
   return text + labelled_line("Target", fit_target_text(options, result));
 }
 
 std::string fit_json(std::string_view file, const Dataset& data, const FitOptions& options,
-                     const FitResult& result) {
+                     const FitResult& result, std::optional<double> form_limit) {
   Json fields = {{"target_met", result.target_met},
                  {"mse", result.mse},
                  {"label_variance", result.label_variance},
@@ -80,6 +95,9 @@ std::string fit_json(std::string_view file, const Dataset& data, const FitOption
   if (!result.classes.empty()) {
     fields["classes"] = result.classes;
     fields["accuracy"] = static_cast<double>(result.correct) / static_cast<double>(data.size());
+  }
+  if (form_limit) {
+    fields["form_limit"] = *form_limit;
   }
   fields["training"] = {{"penalty", penalty_name(options.penalty)},
                         {"steps", result.steps},

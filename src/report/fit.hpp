@@ -9,8 +9,8 @@
 namespace kinkbound::report {
 
 std::string fit_text(std::string_view file, const Dataset& data, const FitOptions& options,
-                     const FitResult& result);
+                     const FitResult& result, std::optional<double> form_limit);
 std::string fit_json(std::string_view file, const Dataset& data, const FitOptions& options,
-                     const FitResult& result);
+                     const FitResult& result, std::optional<double> form_limit);
 
 }  // namespace kinkbound::report

@@ -31,7 +31,22 @@ std::string law_labels_text(const LawSetting& setting) {
                        : "fair signs, independent of the inputs";
 }
 
+std::string law_layers_text(const FloorOptions& options) {
+  std::string layers;
+  for (const HiddenLayer& layer : options.hidden) {
+    layers += fmt::format("{} {}, ", layer.width, layer.activation.name());
+  }
+  std::string norms;
+  for (const double norm : options.norms) {
+    norms += fmt::format("{}{}", norms.empty() ? "" : ", ", norm);
+  }
+  return fmt::format("dense layers of {}with spectral norms at most {}", layers, norms);
+}
+
 std::string law_network_text(const FloorOptions& options, const FloorResult& result) {
+  if (!options.hidden.empty()) {
+    return law_layers_text(options);
+  }
   const std::string kinks = fmt::format("kinks at most {}", result.kinks.value_or(0));
   if (!options.width) {
     return kinks + ", any weights";
@@ -44,14 +59,22 @@ std::string law_network_text(const FloorOptions& options, const FloorResult& res
 }
 
 std::string floor_chance_text(const FloorOptions& options) {
-  std::string text =
-      fmt::format("with probability at least 1 - {} over the data", options.setting.delta);
+  std::string text = chance_text(options.setting);
   if (options.measured) {
-    text += ", for all sizes and errors at once";
+    text += options.hidden.empty() ? ", for all sizes and errors at once"
+                                   : ", for all layers, norms and errors at once";
   } else if (options.max_width) {
     text += fmt::format(", for widths 1 to {} at once", *options.max_width);
   }
   return text;
+}
+
+std::string floor_proof_text(const FloorProof& proof) {
+  const std::string reason = proof.test == "P"
+                                 ? "it holds for every function, of any size"
+                                 : fmt::format("exponent {:.7g} >= entropy {:.7g} + penalty {:.3g}",
+                                               proof.exponent, proof.entropy, proof.penalty);
+  return fmt::format("test {}: {} (unpublished derivation)", proof.test, reason);
 }
 
 Json paper_rate_json(const PaperRate& rate) {
@@ -66,6 +89,10 @@ Json paper_rate_json(const PaperRate& rate) {
 }
 
 }  // namespace
+
+std::string chance_text(const LawSetting& setting) {
+  return fmt::format("with probability at least 1 - {} over the data", setting.delta);
+}
 
 const char* input_law_name(InputLaw law) {
   if (law == InputLaw::concentrated) {
@@ -85,17 +112,24 @@ std::string floor_summary(const FloorResult& result) {
                            : "L >= 0: the law rules nothing out at this size";
 }
 
+std::string any_function_lines(double floor, const LawSetting& setting) {
+  return labelled_line("Floor", fmt::format("L >= {} for every function, by test P (unpublished "
+                                            "derivation)",
+                                            decimal_down(floor))) +
+         labelled_line("Holds", chance_text(setting));
+}
+
 std::string floor_lines(const FloorOptions& options, const FloorResult& result) {
+  if (result.any_function) {
+    return labelled_line("Law", floor_summary(result)) +
+           any_function_lines(*result.any_function, options.setting);
+  }
   std::string text = labelled_line("Floor", floor_summary(result));
   if (!result.proof) {
     return text;
   }
-  const FloorProof& proof = *result.proof;
-  text += labelled_line("Holds", floor_chance_text(options));
-  return text + labelled_line(
-                    "Proof", fmt::format("test {}: exponent {:.7g} >= entropy {:.7g} + "
-                                         "penalty {:.3g} (unpublished derivation)",
-                                         proof.test, proof.exponent, proof.entropy, proof.penalty));
+  return text + labelled_line("Holds", floor_chance_text(options)) +
+         labelled_line("Proof", floor_proof_text(*result.proof));
 }
 
 std::string law_setting_lines(const LawSetting& setting) {
@@ -134,6 +168,9 @@ Json floor_fields(const FloorResult& result) {
                                    {"reason", result.failed_hypothesis->reason}};
   } else {
     fields["floor"] = result.floor ? Json(*result.floor) : Json();
+  }
+  if (result.any_function) {
+    fields["any_function"] = *result.any_function;
   }
   fields["fit_possible"] = result.fit_possible;
   if (result.kinks) {
@@ -176,6 +213,15 @@ Json law_setting_fields(const LawSetting& setting) {
   return fields;
 }
 
+Json law_layer_fields(const FloorOptions& options) {
+  Json fields = Json::object();
+  for (const HiddenLayer& layer : options.hidden) {
+    fields["hidden"].push_back({{"width", layer.width}, {"activation", layer.activation.name()}});
+    fields["norms"] = options.norms;
+  }
+  return fields;
+}
+
 std::string floor_text(const FloorOptions& options, const FloorResult& result) {
   const std::string rates = rate_lines(result);
   return law_setting_lines(options.setting) +
@@ -194,6 +240,7 @@ std::string floor_json(const FloorOptions& options, const FloorResult& result) {
   if (options.max_width) {
     fields["max_width"] = *options.max_width;
   }
+  fields.update(law_layer_fields(options));
   fields["measured"] = options.measured;
   return json_text(fields);
 }

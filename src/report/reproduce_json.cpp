@@ -47,6 +47,9 @@ std::string reproduce_json(const reproduction::Result& result) {
                            {"tables", tables},
                            {"remarks", experiment.remarks},
                            {"seconds", experiment.seconds}});
+    if (!experiment.caveat.empty()) {
+      experiments.back()["caveat"] = experiment.caveat;
+    }
   }
   return json_text({{"seed", result.seed},
                     {"experiments", experiments},

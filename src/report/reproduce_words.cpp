@@ -71,11 +71,12 @@ bool holds_words(const reproduction::Table& table, std::size_t column) {
   });
 }
 
-const char* verdict(const reproduction::Experiment& experiment) {
+std::string verdict(const reproduction::Experiment& experiment) {
   if (experiment.evidence) {
     return experiment.agrees ? "numerical evidence: consistent" : "numerical evidence: in conflict";
   }
-  return experiment.agrees ? "agrees" : "disagrees";
+  return (experiment.agrees ? "agrees" : "disagrees") +
+         (experiment.caveat.empty() ? "" : "; " + experiment.caveat);
 }
 
 std::string introduction(const reproduction::Result& result) {

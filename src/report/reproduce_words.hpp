@@ -24,7 +24,7 @@ std::vector<KindWords> legend(const reproduction::Result& result);
 std::string cell_text(const reproduction::Cell& cell, reproduction::Kind kind);
 bool holds_words(const reproduction::Table& table, std::size_t column);
 
-const char* verdict(const reproduction::Experiment& experiment);
+std::string verdict(const reproduction::Experiment& experiment);
 std::string introduction(const reproduction::Result& result);
 /// Empty if all experiments were finished.
 std::string unfinished_text(const reproduction::Result& result);

@@ -12,14 +12,22 @@
 namespace kinkbound::report {
 namespace {
 
-template <typename Cells>
-std::string shape_line(const Cells& cells) {
-  constexpr std::array<int, kShapeHeadings.size() - 1> kWidths{7, 6, 7, 8, 8, 10, 11, 6};
-  std::string line;
-  for (size_t k = 0; k < kWidths.size(); ++k) {
-    line += fmt::format(" {:>{}}", cells[k], kWidths[k]);
+std::string shape_lines(const std::vector<SweepShape>& shapes) {
+  const std::vector<std::vector<std::string>> rows = shape_rows(shapes);
+  std::vector<size_t> widths(rows[0].size() - 1);
+  for (const std::vector<std::string>& row : rows) {
+    for (size_t k = 0; k < widths.size(); ++k) {
+      widths[k] = std::max(widths[k], row[k].size());
+    }
   }
-  return fmt::format("{}  {}\n", line, cells.back());
+  std::string text;
+  for (const std::vector<std::string>& row : rows) {
+    for (size_t k = 0; k < widths.size(); ++k) {
+      text += fmt::format("  {:>{}}", row[k], widths[k]);
+    }
+    text += fmt::format("  {}\n", row.back());
+  }
+  return text;
 }
 
 Json group_json(const SweepGroup& group) {
@@ -43,10 +51,7 @@ Json group_json(const SweepGroup& group) {
 std::string sweep_text(std::string_view file, const SweepResult& result) {
   std::string text = fmt::format("{}   {}\n", printable(file), sweep_status(result));
   for (const SweepGroup& group : result.groups) {
-    text += fmt::format("\n{}\n{}", group_title(group), shape_line(kShapeHeadings));
-    for (const SweepShape& shape : sweep_shapes(result, group)) {
-      text += shape_line(shape_cells(shape));
-    }
+    text += fmt::format("\n{}\n{}", group_title(group), shape_lines(sweep_shapes(result, group)));
     text += sentence_lines("Exponent", exponent_sentences(result, group));
   }
   text += '\n' + sentence_lines("Notes", sweep_notes(result));
@@ -79,13 +84,18 @@ std::string sweep_json(std::string_view file, const SweepResult& result) {
        {"finished", result.records.size()},
        {"missed", std::ranges::count(result.records, false, &SweepRecord::target_met)},
        {"under_floor", std::ranges::count(result.records, true, &SweepRecord::under_floor)},
+       {"assumptions", result.assumptions},
        {"groups", groups},
        {"records", records}});
 }
 
 // Every value is a number or one plain word, so nothing needs quotes.
 std::string sweep_csv(const SweepResult& result) {
-  const Json columns = sweeping::record_fields({.law_floor = 0, .failed_hypothesis = "any"});
+  SweepRecord full;
+  full.law_floor = full.form_limit = full.matching_upper = 0;
+  full.failed_hypothesis = full.law_test = "any";
+  full.cell.settings.table = SweepTable();
+  const Json columns = sweeping::record_fields(full);
   std::string text;
   for (const auto& column : columns.items()) {
     text += column.key() + ',';

@@ -11,7 +11,7 @@
 namespace kinkbound::report {
 namespace {
 
-enum SweepColour : int { kReached, kLawFloor, kDataFloor, kFitted, kMissed, kRate };
+enum SweepColour : int { kReached, kLawFloor, kDataFloor, kMatching, kFormLimit, kRate };
 
 /// The shapes that a line joins: those of one width, or all if only the width varies.
 std::vector<std::vector<SweepShape>> sweep_lines(const SweepSpec& spec,
@@ -38,8 +38,7 @@ Series fitted_series(const SweepResult& result, const SweepGroup& group, double 
     }
   }
   const double scale = std::exp(log_scale / static_cast<double>(ratios.size()));
-  Series series{
-      fmt::format("fit, exponent {:.2f} (estimate)", exponent), Mark::dashed, {}, kFitted};
+  Series series{fmt::format("exponent {:.2f} (estimate)", exponent), Mark::dashed, {}, kReached};
   for (const double ratio : {std::ranges::min(ratios), std::ranges::max(ratios)}) {
     series.points.push_back({ratio, scale * std::pow(ratio, exponent)});
   }
@@ -47,10 +46,12 @@ Series fitted_series(const SweepResult& result, const SweepGroup& group, double 
 }
 
 void add_line_series(const std::vector<SweepShape>& line, std::vector<Series>& all) {
-  Series reached{"constant reached (proved)", Mark::line_and_points, {}, kReached};
+  Series reached{"trained (proved)", Mark::line_and_points, {}, kReached};
   Series law{"law's floor", Mark::line_and_points, {}, kLawFloor};
   Series data{"data floor", Mark::line_and_points, {}, kDataFloor};
-  Series missed{"target missed", Mark::points, {}, kMissed};
+  Series missed{"target missed", Mark::points, {}, kRate};
+  Series matching{"matching network", Mark::line_and_points, {}, kMatching};
+  Series limit{"form limit (U)", Mark::dashed, {}, kFormLimit};
   for (const SweepShape& shape : line) {
     if (shape.lower > 0) {
       (shape.met ? reached : missed).points.push_back({shape.ratio(), shape.lower, shape.upper});
@@ -61,8 +62,14 @@ void add_line_series(const std::vector<SweepShape>& line, std::vector<Series>& a
     if (shape.met && shape.data_floor > 0) {
       data.points.push_back({shape.ratio(), shape.data_floor});
     }
+    if (shape.met && shape.matching_upper) {
+      matching.points.push_back({shape.ratio(), *shape.matching_upper});
+    }
+    if (shape.met && shape.form_limit) {
+      limit.points.push_back({shape.ratio(), *shape.form_limit});
+    }
   }
-  for (Series series : {reached, law, data, missed}) {
+  for (Series series : {matching, reached, limit, law, data, missed}) {
     if (std::ranges::count(all, series.colour, &Series::colour) > 0) {
       series.name.clear();
     }
@@ -97,14 +104,15 @@ Html sweep_plot(const SweepResult& result, const SweepGroup& group,
 }
 
 Html shape_table(const std::vector<SweepShape>& shapes) {
+  const std::vector<std::vector<std::string>> texts = shape_rows(shapes);
   std::vector<TableColumn> columns;
-  columns.reserve(kShapeHeadings.size());
-  for (const char* heading : kShapeHeadings) {
+  columns.reserve(texts[0].size());
+  for (const std::string& heading : texts[0]) {
     columns.push_back({heading, true});
   }
   std::vector<std::vector<Html>> rows;
   for (const SweepShape& shape : shapes) {
-    const auto cells = shape_cells(shape);
+    const std::vector<std::string>& cells = texts[rows.size() + 1];
     rows.emplace_back(cells.begin(), cells.end());
     if (shape.missed > 0) {
       rows.back().back() = badge(cells.back(), Tone::bad);

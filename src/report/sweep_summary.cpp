@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 
+#include "base/printable.hpp"
 #include "report/bounds.hpp"
 
 namespace kinkbound::report {
@@ -16,7 +18,9 @@ SweepShape shape_over_seeds(const std::vector<const SweepRecord*>& records) {
                    .width = records[0]->cell.width,
                    .lower = HUGE_VAL,
                    .law_floor = HUGE_VAL,
-                   .data_floor = HUGE_VAL};
+                   .data_floor = HUGE_VAL,
+                   .form_limit = HUGE_VAL,
+                   .matching_upper = 0};
   shape.missed = std::ranges::count(records, false, &SweepRecord::target_met);
   shape.met = shape.missed < std::ssize(records);
   for (const SweepRecord* record : records) {
@@ -24,7 +28,14 @@ SweepShape shape_over_seeds(const std::vector<const SweepRecord*>& records) {
       ++shape.seeds;
       shape.lower = std::min(shape.lower, record->lower);
       shape.upper = std::max(shape.upper, record->upper);
-      shape.law_floor = std::min(shape.law_floor, record->law_floor);  // none is the least
+      if (record->law_floor < shape.law_floor) {  // none is the least
+        shape.law_floor = record->law_floor;
+        shape.law_test = record->law_test;
+      }
+      shape.form_limit = std::min(shape.form_limit, record->form_limit);
+      shape.matching_upper = shape.matching_upper && record->matching_upper
+                                 ? std::max(shape.matching_upper, record->matching_upper)
+                                 : std::nullopt;
       shape.data_floor = std::min(shape.data_floor, record->data_floor);
     }
   }
@@ -34,6 +45,37 @@ SweepShape shape_over_seeds(const std::vector<const SweepRecord*>& records) {
 std::string exponent_text(const SweepExponent& exponent) {
   return exponent.spread ? fmt::format("{:.3f} +/- {:.3f}", exponent.mean, *exponent.spread)
                          : fmt::format("{:.3f}", exponent.mean);
+}
+
+constexpr std::array kShapeHeadings{"n",          "m",         "n/m",  "lower",
+                                    "upper",      "law floor", "test", "data floor",
+                                    "form limit", "matching",  "rate", "target met"};
+constexpr const char* kNoValue = "-";
+
+std::vector<std::string> shape_cells(const SweepShape& shape) {
+  const Index met = shape.met ? shape.seeds : 0;
+  return {std::to_string(shape.samples),
+          std::to_string(shape.width),
+          fmt::format("{:.4g}", shape.ratio()),
+          decimal_down(shape.lower, 4),
+          decimal_up(shape.upper, 4),
+          shape.law_floor ? decimal_down(*shape.law_floor, 3) : kNoValue,
+          shape.law_test.empty() ? kNoValue : shape.law_test,
+          decimal_down(shape.data_floor, 3),
+          shape.form_limit ? decimal_down(*shape.form_limit, 3) : kNoValue,
+          shape.matching_upper ? decimal_up(*shape.matching_upper, 3) : kNoValue,
+          fmt::format("{:.3g}", std::sqrt(shape.ratio())),
+          fmt::format("{}{} of {}", shape.missed > 0 ? "MISSED: " : "", met, met + shape.missed)};
+}
+
+std::string sweep_rows_text(const SweepSettings& settings) {
+  if (const auto& table = settings.table) {
+    return fmt::format("rows of {} with {}, constants on R^d", printable(table->file),
+                       table->real_labels ? "their labels" : "fair signs");
+  }
+  return settings.inputs == InputLaw::sphere
+             ? "fair signs, constants on the unit sphere"
+             : "fair signs, Gaussian inputs, constants on the ball of radius 2";
 }
 
 bool in_group(const SweepRecord& record, const SweepGroup& group) {
@@ -57,24 +99,23 @@ std::vector<SweepShape> sweep_shapes(const SweepResult& result, const SweepGroup
   return shapes;
 }
 
-std::array<std::string, kShapeHeadings.size()> shape_cells(const SweepShape& shape) {
-  const Index met = shape.met ? shape.seeds : 0;
-  return {std::to_string(shape.samples),
-          std::to_string(shape.width),
-          fmt::format("{:.4g}", shape.ratio()),
-          decimal_down(shape.lower, 4),
-          decimal_up(shape.upper, 4),
-          shape.law_floor ? decimal_down(*shape.law_floor, 3) : "none",
-          decimal_down(shape.data_floor, 3),
-          fmt::format("{:.3g}", std::sqrt(shape.ratio())),
-          fmt::format("{}{} of {}", shape.missed > 0 ? "MISSED: " : "", met, met + shape.missed)};
+std::vector<std::vector<std::string>> shape_rows(const std::vector<SweepShape>& shapes) {
+  std::vector<std::vector<std::string>> rows{{kShapeHeadings.begin(), kShapeHeadings.end()}};
+  std::ranges::transform(shapes, std::back_inserter(rows), shape_cells);
+  for (Index column = std::ssize(kShapeHeadings) - 1; column >= 0; --column) {
+    if (std::all_of(rows.begin() + 1, rows.end(),
+                    [&](const auto& row) { return row[column] == kNoValue; })) {
+      for (std::vector<std::string>& row : rows) {
+        row.erase(row.begin() + column);
+      }
+    }
+  }
+  return rows;
 }
 
 std::string sweep_status(const SweepResult& result) {
-  return fmt::format("{} of {} cells finished; fair signs, {}", result.records.size(), result.cells,
-                     result.spec.settings.inputs == InputLaw::sphere
-                         ? "constants on the unit sphere"
-                         : "Gaussian inputs, constants on the ball of radius 2");
+  return fmt::format("{} of {} cells finished; {}", result.records.size(), result.cells,
+                     sweep_rows_text(result.spec.settings));
 }
 
 std::string group_title(const SweepGroup& group) {
@@ -131,10 +172,25 @@ std::vector<std::string> under_floor_sentences(const SweepResult& result) {
 std::vector<std::string> sweep_notes(const SweepResult& result) {
   std::vector<std::string> notes{
       "Each row's bounds hold for every seed that met the target, or for all if none did.",
-      fmt::format("Floors are at the error reached. The law's can fail with probability {} a cell.",
-                  result.spec.settings.delta),
+      result.spec.settings.table
+          ? "The data floor is at the error reached. The law gives none for your own inputs."
+          : fmt::format(
+                "Floors are at the error reached. The law's can fail with probability {} a cell.",
+                result.spec.settings.delta),
       "The rate is sqrt(n/m) with its unknown constant set to 1. It bounds nothing.",
       "Exponents describe the upper bounds of the networks found, not the flattest possible."};
+  if (std::ranges::any_of(result.records, [](const auto& r) { return r.form_limit.has_value(); })) {
+    notes.emplace_back(
+        "The form limit, test U, bounds the scale that fit trains and not the constant.");
+  }
+  if (std::ranges::any_of(result.records,
+                          [](const auto& r) { return r.matching_upper.has_value(); })) {
+    notes.emplace_back(
+        "Matching is the proved upper bound of `construct matching` on the same rows.");
+  }
+  for (const std::string& assumption : result.assumptions) {
+    notes.push_back("Assumed: " + printable(assumption));
+  }
   std::map<std::string, Index> failures;
   for (const SweepRecord& record : result.records) {
     if (!record.failed_hypothesis.empty()) {

@@ -1,7 +1,6 @@
 // What the text and the HTML report of a sweep both say.
 #pragma once
 
-#include <array>
 #include <string>
 #include <vector>
 
@@ -21,6 +20,9 @@ struct SweepShape {
   double upper = 0;
   std::optional<double> law_floor{};
   double data_floor = 0;
+  std::string law_test{};
+  std::optional<double> form_limit{};
+  std::optional<double> matching_upper{};
 
   [[nodiscard]] double ratio() const {
     return static_cast<double>(samples) / static_cast<double>(width);
@@ -30,9 +32,8 @@ struct SweepShape {
 /// By width, and then by samples.
 std::vector<SweepShape> sweep_shapes(const SweepResult& result, const SweepGroup& group);
 
-inline constexpr std::array kShapeHeadings{"n",         "m",          "n/m",  "lower",     "upper",
-                                           "law floor", "data floor", "rate", "target met"};
-std::array<std::string, kShapeHeadings.size()> shape_cells(const SweepShape& shape);
+/// The headings, and then a row for each shape. Columns that no shape fills are left out.
+std::vector<std::vector<std::string>> shape_rows(const std::vector<SweepShape>& shapes);
 
 /// "48 of 48 cells, fair signs on the unit sphere".
 std::string sweep_status(const SweepResult& result);

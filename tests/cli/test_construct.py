@@ -73,3 +73,45 @@ def test_caps_refuse_data_outside_the_proposition(kinkbound, tmp_path, text, cau
     assert cause in kinkbound.refusal(
         "construct", "caps", "--data", data, "-o", tmp_path / "a.onnx"
     )
+
+
+def test_the_matching_network_fits_and_has_its_constant(kinkbound, tmp_path):
+    data, model = tmp_path / "data.npy", tmp_path / "matching.safetensors"
+    size, shape = ["--samples", 40, "--dim", 300], ["--width", 5, "--mse", 0.25, "--seed", 2]
+    kinkbound.run("sample", *size, "--seed", 2, "-o", data)
+    report = kinkbound.report("construct", "matching", *size, *shape, "-o", model)
+    assert report == kinkbound.report("construct", "matching", "--data", data, *shape, "-o", model)
+    rows, points = np.load(data), tmp_path / "points.npy"
+
+    def values(inputs):
+        np.save(points, inputs)
+        return np.array(kinkbound.report("eval", model, "--inputs", points)["outputs"])[:, 0]
+
+    np.testing.assert_allclose(values(rows[:, :-1]), rows[:, -1] / 2, atol=1e-8)
+    # Random points meet all 32 cells, and in each the gradient lies in the span of the rows.
+    basis = np.linalg.qr(rows[:, :-1].T)[0].T
+    starts = np.random.default_rng(0).normal(size=(150, 1, 40)) @ basis
+    steps = values((starts + np.r_[np.zeros((1, 300)), 1e-6 * basis]).reshape(-1, 300))
+    steps = steps.reshape(150, 41)
+    steepest = np.linalg.norm(steps[:, 1:] - steps[:, :1], axis=1).max() / 1e-6
+    assert steepest * (1 - 1e-6) <= report["upper"] < 1.1 * steepest
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "cause"),
+    [
+        ([[1, 0, 1], [0, 1, 0.5]], ["--width", 2], "-1 or 1"),
+        ([[1, 0, 1], [0, 1, 1], [1, 1, -1]], ["--width", 2], "no more rows than inputs"),
+        ([[1, 2, 1], [2, 4, -1]], ["--width", 2], "dependent"),
+        ([[1, 0, 1], [0, 1, -1]], [], "--width"),
+        ([[1, 0, 1], [0, 1, -1]], ["--width", 2, "--mse", 1], "below 1"),
+        ([[1, 0, 1], [0, 1, -1]], ["--width", 2, "--step", 1], "does not belong"),
+    ],
+)
+def test_matching_refusals(kinkbound, tmp_path, rows, options, cause):
+    data, model = tmp_path / "data.npy", tmp_path / "matching.onnx"
+    np.save(data, np.array(rows, float))
+    assert cause in kinkbound.refusal(
+        "construct", "matching", "--data", data, *options, "-o", model
+    )
+    assert not model.exists()

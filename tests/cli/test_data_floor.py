@@ -102,6 +102,24 @@ def test_words_are_one_hot_labels(kinkbound, tmp_path):
     assert found["data_floor"] == pytest.approx(np.sqrt(2) / 2)
 
 
+def test_the_label_is_named_and_class_numbers_are_questioned(kinkbound, tmp_path):
+    path = tmp_path / "animals.csv"
+    path.write_text("size,kind\n0,0\n1,7\n3,2\n")
+    line = "floor", "--data", path, "--mse", 0
+    text = kinkbound.run(*line).stdout
+    assert "label 'kind'" in text
+    assert "only 3 whole numbers (--task)" in text
+    stated = kinkbound.report(*line, "--task", "regression")
+    assert (stated["label_names"], stated["assumptions"]) == (["kind"], [])
+    assert stated["data_floor"] == pytest.approx(7)
+    classes = "--task", "classification"
+    assert kinkbound.report(*line, *classes)["data_floor"] == pytest.approx(np.sqrt(2))
+    # Two classes are -1 and 1, as for `fit`.
+    path.write_text("size,kind\n0,ant\n1,ant\n3,bee\n")
+    assert kinkbound.report(*line, *classes)["data_floor"] == pytest.approx(1)
+    assert "needs numbers" in kinkbound.refusal(*line, "--task", "regression")
+
+
 def test_time_limit_leaves_a_valid_floor(kinkbound, table):
     random = np.random.default_rng(0)
     arguments = *table(random.normal(size=(600, 5)), random.normal(size=(600, 1))), "--mse", 0.2

@@ -1,3 +1,4 @@
+import json
 import signal
 import subprocess
 import time
@@ -67,3 +68,31 @@ def test_bad_requests_are_refused_before_training(kinkbound, table, tmp_path):
     assert "--lipschitz" in kinkbound.refusal(*start, tmp_path / "a.onnx")
     assert ".onnx" in kinkbound.refusal(*start, tmp_path / "a.txt", "--mse", 0.1)
     assert "missing" in kinkbound.refusal(*start, tmp_path / "missing/a.onnx", "--mse", 0.1)
+
+
+def test_the_form_limit_is_under_the_trained_scale(kinkbound, table, tmp_path):
+    data, out = tmp_path / "signs.npy", tmp_path / "flat.safetensors"
+    training = ("--width", 4, "--mse", 0.4, "-o", out, *QUICK)
+    assert "form_limit" not in kinkbound.report("fit", table, *training)
+    kinkbound.run("sample", "--samples", 300, "--dim", 200, "-o", data)
+    report = kinkbound.report("fit", data, *training)
+    # The first bracket on R^d is the relaxation, which is the least scale.
+    assert report["upper"] / 3 < report["form_limit"] < report["upper"]
+    assert "no floor on the constant" in " ".join(
+        kinkbound.run("fit", data, *training).stdout.split()
+    )
+    by_path = kinkbound.report("fit", data, *training, "--penalty", "path-norm")
+    stored = out.read_bytes()
+    start = 8 + int.from_bytes(stored[:8], "little")
+    weights = {
+        name: np.frombuffer(stored[start:][slice(*entry["data_offsets"])]).reshape(entry["shape"])
+        for name, entry in json.loads(stored[8:start]).items()
+        if "shape" in entry
+    }
+    units = abs(weights["output.weight"][0]) @ np.linalg.norm(weights["hidden.weight"], axis=1)
+    path_norm = units + np.linalg.norm(weights["skip.weight"])
+    assert report["form_limit"] < by_path["form_limit"] < path_norm
+    # Signs that follow a direction are no coin flips.
+    rows = np.load(data)
+    np.save(data, np.c_[rows[:, :-1], np.sign(rows[:, 0])])
+    assert "form_limit" not in kinkbound.report("fit", data, *training)

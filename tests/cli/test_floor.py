@@ -21,14 +21,15 @@ def sphere_data(samples, dim):
 
 def test_floor_and_its_proof(kinkbound):
     report = kinkbound.report("floor", *DATA, "--width", 100, "--mse", 0)
-    assert report["floor"] == pytest.approx(8.28207, abs=1e-5)
+    assert report["floor"] == pytest.approx(14.0125, abs=1e-4)
     assert report["fit_possible"]
     assert report["kinks"] == 100
     proof = report["proof"]
-    assert proof["test"] == "A2"
+    assert proof["test"] == "F"
     assert proof["exponent"] >= proof["entropy"] + proof["penalty"]
     text = kinkbound.run("floor", *DATA, "--width", 100, "--mse", 0).stdout
-    assert "L >= 8.28207" in text
+    assert "L >= 14.0125" in text
+    assert "test F" in text
     assert "not bounds" in text
 
 
@@ -56,12 +57,12 @@ def test_rates_are_the_papers_expressions(kinkbound):
     [
         ("--kinks 100 --inputs gaussian", 8.315, 8.316),
         ("--kinks 100 --inputs concentrated:4", 3.5, 8.315 / 2),
-        ("--kinks 100 --noise 0.25", 3.460, 3.461),
-        ("--kinks 100 --measured", 8.28196, 8.28197),
-        ("--kinks 100 --outputs 10", 8.27, 8.282),
-        ("--kinks 100 --delta 0.001", 8.27, 8.282),
-        ("--width 100 --max-width 1000", 8.282, 8.28206),
-        ("--width 5 --positions 10 --activation relu6", 8.28207, 8.28208),
+        ("--kinks 100 --noise 0.25", 4.93, 4.94),
+        ("--kinks 100 --measured", 14.01, 14.0124),
+        ("--kinks 100 --outputs 10", 14.01, 14.0124),
+        ("--kinks 100 --delta 0.001", 14.0, 14.0124),
+        ("--width 100 --max-width 1000", 14.012, 14.01248),
+        ("--width 5 --positions 10 --activation relu6", 14.0125, 14.0126),
         ("--width 2 --activation gelu", 183, 200),
     ],
 )
@@ -106,9 +107,17 @@ def test_failed_hypothesis_gives_no_number(kinkbound, command, args, name):
         ("floor --mse 0 --width 5 --max-width 4", "largest width"),
         ("floor --mse 0 --data table.csv", "--samples does not go with --data"),
         ("floor --mse 0 --kinks 1 --label y", "--label needs --data"),
+        ("floor --mse 0 --kinks 1 --task regression", "--task needs --data"),
+        ("floor --mse 0 --hidden 5,5", "needs --norms"),
+        ("floor --mse 0 --width 5 --norms 2", "goes with --hidden"),
+        ("floor --mse 0 --hidden 5,5 --norms 2,2", "3 layers"),
+        ("floor --mse 0 --hidden 5,0 --norms 2", "at least 1"),
+        ("floor --mse 0 --hidden 5 --norms -2", "norm of a layer"),
+        ("floor --mse 0 --hidden 5 --norms 2 --width 5", "either"),
+        ("floor --mse 0 --hidden 5 --norms 2 --positions 5", "goes with --width"),
         ("plan --mse 0", "--lipschitz"),
         ("plan --mse 0 --lipschitz 0", "wanted constant"),
-        ("plan --mse 0 --lipschitz 1e-6", "every size"),
+        ("plan --mse 0 --lipschitz 1e-6 --inputs gaussian", "every size"),
         ("plan --mse 0 --lipschitz 1 --activation identity", "affine"),
     ],
 )
@@ -123,6 +132,41 @@ def test_plan_agrees_with_floor(kinkbound):
     assert report["at_width"]["floor"] == floor(kinkbound, 100000, 1000, width, 0.1) < 2
     assert report["narrower"]["floor"] == floor(kinkbound, 100000, 1000, width - 1, 0.1) >= 2
     assert f"at least {width}: necessary, not sufficient" in kinkbound.run(*args).stdout
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+def test_plan_says_when_no_function_has_the_constant(kinkbound, activation):
+    args = ["plan", *DATA, "--mse", 0.01, "--activation", activation, "--lipschitz"]
+    report = kinkbound.report(*args, 1.2)
+    assert report["any_function"] == pytest.approx(0.9 * math.sqrt(2), rel=1e-3)
+    assert "least_width" not in report
+    assert "no function" in kinkbound.run(*args, 1.2).stdout
+    assert "any_function" not in kinkbound.report(*args, 1.3)
+
+
+def test_floor_of_a_deep_network(kinkbound):
+    args = ["floor", *DATA, "--mse", 0, "--hidden", "50,20", "--norms"]
+    report = kinkbound.report(*args, 4)
+    assert report == kinkbound.report(*args, "4,4,4")
+    assert [layer["width"] for layer in report["hidden"]] == [50, 20]
+    assert report["proof"]["test"] == "D"
+    assert math.sqrt(2) < kinkbound.report(*args, "4,4,400")["floor"] < report["floor"]
+    uncovered = kinkbound.report(*args, 4, "--activation", "gelu")
+    assert uncovered["failed_hypothesis"]["name"] == "activation"
+    assert "floor" not in uncovered
+    assert 1.41 < uncovered["any_function"] < math.sqrt(2)
+
+
+@pytest.mark.parametrize(("samples", "dim", "width"), [(60, 3000, 1), (200, 3000, 6), (40, 40, 3)])
+def test_floor_is_below_the_matching_network(kinkbound, tmp_path, samples, dim, width):
+    size = ["--samples", samples, "--dim", dim, "--width", width, "--mse", 0.1]
+    built = kinkbound.report("construct", "matching", *size, "-o", tmp_path / "matching.onnx")
+    assert built["mse"] <= 0.1
+    signs = kinkbound.report("floor", *size)["floor"]
+    # Fair signs are also noisy labels, of variance 1.
+    noisy = kinkbound.report("floor", *size, "--noise", 1)["floor"]
+    assert max(signs, noisy) < built["slope_estimate"] <= built["upper"]
+    assert dim == samples or width == 1 or built["upper"] < 5 * signs
 
 
 @pytest.mark.parametrize(("samples", "dim"), [(50, 100), (100, 2000), (300, 1000)])
@@ -150,4 +194,4 @@ def test_floor_is_below_the_cap_network(kinkbound, save):
 def test_printed_floor_is_rounded_down(kinkbound):
     text = kinkbound.run("floor", "--samples", 192, "--dim", 24, "--kinks", 24, "--mse", 0).stdout
     printed = float(text.split("L >= ")[1].split()[0])
-    assert 0 <= floor(kinkbound, 192, 24, 24) - printed < 1e-6
+    assert 0 <= floor(kinkbound, 192, 24, 24) - printed < 1e-5

@@ -67,5 +67,5 @@ def test_ctrl_c_names_what_is_left(kinkbound, tmp_path):
         process.send_signal(signal.SIGINT)
         text = process.communicate(timeout=60)[0]
     assert process.returncode == 130
-    assert re.search(r"--only \S*projection,multiplier\n", text)
+    assert re.search(r"--only \S*projection,multiplier,both-sides\n", text)
     assert "Interrupted" in page.read_text()

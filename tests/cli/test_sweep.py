@@ -65,6 +65,8 @@ def test_a_cell_is_sample_fit_and_floor(kinkbound, command, tmp_path, inputs, do
     # The sweep pays for reading the error and the kinks off the network.
     law = kinkbound.report("floor", *size, "--kinks", record["kinks"], "--mse", fit["mse"])
     assert law["floor"] / 2 < record["law_floor"] < law["floor"] < record["upper"]
+    assert record["law_test"] == law["proof"]["test"]
+    assert record.get("form_limit") == pytest.approx(fit.get("form_limit"))
 
 
 def test_reports_agree_with_the_records(kinkbound, command, tmp_path):
@@ -123,13 +125,105 @@ def test_a_running_sweep_holds_its_file_until_ctrl_c(kinkbound, command, out):
     assert out.read_text().count("\n") == 1
 
 
-def test_a_finished_file_of_version_1_is_only_reported(kinkbound, stored, out):
+@pytest.mark.parametrize("name", ["version1", "version2", "version2-table"])
+def test_a_finished_stored_file_is_only_reported(kinkbound, command, out, monkeypatch, name):
+    monkeypatch.chdir(STORED)
+    shutil.copy(f"{name}.jsonl", out)
+    stored = command(Path(f"{name}.json").read_text())
     before = out.read_text(), out.stat().st_mtime_ns
     records = [json.loads(line) for line in before[0].splitlines()[1:]]
     assert [signed(record) for record in kinkbound.report(*stored)["records"]] == [
         signed(record) for record in records
     ]
     assert (out.read_text(), out.stat().st_mtime_ns) == before
+
+
+def test_a_file_of_version_1_resumes_as_version_1(kinkbound, stored, out):
+    *lines, last = out.read_text().splitlines(keepends=True)
+    out.write_text("".join(lines) + last[:50])
+    assert kinkbound.report(*stored)["finished"] == 4
+    *kept, added = out.read_text().splitlines(keepends=True)
+    assert kept == lines
+    assert list(json.loads(added)) == list(json.loads(last))
+    assert json.loads(added)["law_floor"] > json.loads(last)["law_floor"]
+    out.write_text(lines[0][:60])
+    assert kinkbound.report(*stored)["finished"] == 4
+
+
+def test_narrow_networks_lie_between_the_floor_and_the_matching_one(kinkbound, command, tmp_path):
+    page = tmp_path / "page.html"
+    arguments = command(samples=[64, 128], dim=400, width=[1, 4], seed=1, steps=150)
+    for record in kinkbound.report(*arguments, "--html", page)["records"]:
+        assert record["law_floor"] < record["lower"] < record["matching_upper"]
+    assert all(part in page.read_text() for part in ("matching network", "form limit (U)"))
+
+
+@pytest.fixture
+def own(command, tmp_path):
+    """Saves a table of 30 rows, and returns what `command` does for a sweep of it."""
+    inputs = np.random.default_rng(0).normal(size=(30, 5))
+    table = tmp_path / "<b>rows,1.csv"
+    rows = np.c_[10 * np.sin(inputs[:, 0]), inputs]
+    np.savetxt(table, rows, delimiter=",", header="<i>y,a,b,c,d,e", comments="")
+    spec = {"data": str(table), "label": 0, "samples": 30, "width": 8, "mse": 0.5, "steps": 100}
+
+    def arguments(**changes):
+        return command(json.dumps({k: v for k, v in (spec | changes).items() if v is not None}))
+
+    arguments.table = table
+    return arguments
+
+
+def test_own_rows_with_their_labels_get_their_data_floor(kinkbound, own, tmp_path):
+    page = tmp_path / "page.html"
+    (record,) = kinkbound.report(*own(targets="real", mse=2), "--html", page)["records"]
+    assert (record["dim"], record["inputs"], record["target_met"]) == (5, "data", True)
+    assert not {"law_floor", "form_limit"} & set(record)
+    rows = kinkbound.report("floor", "--data", own.table, "--label", 0, "--mse", 2)
+    assert record["data_floor"] == pytest.approx(rows["data_floor"], rel=1e-2)
+    assert record["data_floor"] < record["upper"]
+    assert "&lt;i&gt;y" in page.read_text() or "&#60;i&#62;y" in page.read_text()
+    assert not any(tag in page.read_text() for tag in ("<b>rows", "<i>y"))
+
+
+def test_own_inputs_with_random_labels(kinkbound, own, out):
+    spec = {"targets": "random", "samples": [10, 30], "seed": [1, 2]}
+    records = kinkbound.report(*own(**spec))["records"]
+    assert len({record["data_floor"] for record in records}) == 4
+    assert all(0 < record["data_floor"] < record["upper"] for record in records)
+    # The same inputs, in another file and with no labels, are the same sweep.
+    inputs = own.table.with_name("inputs.npy")
+    np.save(inputs, np.loadtxt(own.table, delimiter=",", skiprows=1)[:, 1:])
+    finished = out.read_text()
+    out.write_text("".join(finished.splitlines(keepends=True)[:-1]))
+    assert kinkbound.report(*own(**spec, data=str(inputs), label=[]))["records"] == records
+    np.save(inputs, np.load(inputs) * 2)
+    assert "data_crc32" in kinkbound.refusal(*own(**spec, data=str(inputs), label=[]))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"targets": None}, "needs 'targets'"),
+        ({"targets": "true"}, "'targets'"),
+        ({"samples": 31}, "only 30 rows"),
+        ({"dim": 6}, "has 5 inputs"),
+        ({"inputs": "sphere"}, "either"),
+        ({"data": "missing.csv"}, "missing.csv"),
+        ({"data": 3}, "text"),
+        ({"data": None}, "goes with 'data'"),
+        ({"label": []}, "name a column"),
+        ({"label": "z"}, "'z'"),
+        ({"task": "classification"}, "whole numbers"),
+    ],
+)
+def test_bad_tables_are_refused_by_name(kinkbound, own, out, changes, message):
+    assert message in kinkbound.refusal(*own(**{"targets": "real"} | changes))
+    assert not out.exists()
+
+
+def test_an_export_cannot_replace_the_table(kinkbound, own):
+    assert "same file" in kinkbound.refusal(*own(targets="real"), "--csv", own.table)
 
 
 @pytest.mark.parametrize("floor", ["law_floor", "data_floor"])
@@ -145,7 +239,7 @@ def test_a_cell_under_a_floor_is_flagged(kinkbound, stored, out, tmp_path, floor
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda text: text.replace('"version":1', '"version":2'), "version 2"),
+        (lambda text: text.replace('"version":1', '"version":3'), "version 3"),
         (
             lambda text: text.replace('"batch":0', '"batch":7', 1)[:-9],
             "another spec, where 'batch'",

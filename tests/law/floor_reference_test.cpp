@@ -9,6 +9,8 @@
 
 #include "base/random.hpp"
 #include "floor_support.hpp"
+#include "law/kink_entropy.hpp"
+#include "law/net_floor.hpp"
 #include "law/projection_floor.hpp"
 #include "law/tails.hpp"
 
@@ -52,6 +54,13 @@ ScalarLaw worked_example() {
   return law;
 }
 
+void expect_four_digits(double floor, const std::string& rounded_down) {
+  const double expected = std::stod(rounded_down);
+  EXPECT_GE(floor, expected);
+  EXPECT_LT(floor, expected + std::pow(10, std::floor(std::log10(expected)) - 3));
+}
+
+// The table is of tests A1 to C. The law's floor may be larger, and then names another test.
 TEST(FloorReference, Table) {
   for (const ReferenceRow& row : kReferenceRows) {
     std::istringstream cells(row.cells);
@@ -64,14 +73,25 @@ TEST(FloorReference, Table) {
       options.setting.inputs = column.inputs;
       options.setting.noise = column.noise;
       const FloorResult result = law_floor(options);
-      EXPECT_EQ(result.proof.value_or(FloorProof()).test, test);
-      EXPECT_EQ(result.fit_possible, value != "inf");
+      const std::string best = result.proof.value_or(FloorProof()).test;
+      ASSERT_EQ(result.fit_possible, value != "inf");
       ASSERT_EQ(result.floor.has_value(), result.fit_possible);
-      if (result.floor) {
-        const double expected = std::stod(value);
-        EXPECT_GE(*result.floor, expected);
-        EXPECT_LT(*result.floor, expected + std::pow(10, std::floor(std::log10(expected)) - 3));
+      if (!result.floor) {
+        EXPECT_EQ(best, test);
+        continue;
       }
+      const FloorClaim claim({.n = static_cast<double>(row.n),
+                              .d = static_cast<double>(row.d),
+                              .inputs = column.inputs,
+                              .noise = column.noise},
+                             column.mse, 0);
+      const ScalarFloor net =
+          net_floor(claim, KinkEntropy::of_networks(claim, static_cast<double>(row.k)), {});
+      expect_four_digits(net.floor, value);
+      EXPECT_EQ(net.proof.value_or(FloorProof()).test, test);
+      EXPECT_GE(*result.floor, net.floor);
+      EXPECT_EQ(*result.floor == net.floor, best == test);
+      EXPECT_TRUE(best == test || column.inputs == InputLaw::sphere);
     }
   }
 }
@@ -93,18 +113,25 @@ TEST(FloorReference, GoodEvents) {
 }
 
 TEST(FloorReference, EntropyAndRates) {
-  const KinkFloor floor(worked_example(), 100, 0, 1);
-  EXPECT_NEAR(floor.entropy(9, 0.08), 685689.86, 0.01);
-  EXPECT_NEAR(floor.exponent(FitRate::a1, 9, 0.08), 521882.68, 0.01);
-  EXPECT_NEAR(floor.exponent(FitRate::a2, 9, 0.08), 579153.39, 0.1);
-  EXPECT_NEAR(floor.exponent(FitRate::a3, 9, 0.08), 65443.84, 0.01);
+  const FloorClaim claim(worked_example(), 0, 0);
+  EXPECT_NEAR(KinkEntropy::of_networks(claim, 100)(9, 0.08), 685689.86, 0.01);
+  EXPECT_NEAR(fit_exponent(claim, FitRate::a1, 9, 0.08), 521882.68, 0.01);
+  EXPECT_NEAR(fit_exponent(claim, FitRate::a2, 9, 0.08), 579153.39, 0.1);
+  EXPECT_NEAR(fit_exponent(claim, FitRate::a3, 9, 0.08), 65443.84, 0.01);
 }
 
 TEST(FloorReference, MeasuredKinksAndError) {
+  const auto by_net = [](double share) {
+    const FloorClaim claim(worked_example(), 0, std::log(share));
+    return net_floor(claim, KinkEntropy::of_networks(claim, 100), {}).floor;
+  };
+  EXPECT_NEAR(by_net(1), 8.282075, 5e-6);
+  EXPECT_NEAR(by_net(1e-4 / (101 * 102)), 8.281965, 5e-6);
   FloorOptions options = support::kinked(100000, 1000, 100);
-  EXPECT_NEAR(support::floor_of(options), 8.282075, 5e-6);
+  const double alone = support::floor_of(options);
   options.measured = true;
-  EXPECT_NEAR(support::floor_of(options), 8.281965, 5e-6);
+  EXPECT_LT(support::floor_of(options), alone);
+  EXPECT_GT(support::floor_of(options), 0.999 * alone);
 }
 
 TEST(FloorReference, AnyActivation) {
@@ -117,7 +144,7 @@ TEST(FloorReference, AnyActivation) {
     EXPECT_GE(floor, coarse);
     EXPECT_LE(floor, 1.1 * coarse);
   }
-  EXPECT_EQ(support::floor_of(support::layered(100000, 1000, 10, "tanh")), 0);
+  EXPECT_EQ(ProjectionFloor(worked_example(), 11, 1).search().floor, 0);
 }
 
 TEST(FloorReference, NothingFitsWhereTheSampleFreeTheoremApplies) {

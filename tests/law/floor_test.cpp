@@ -167,7 +167,7 @@ TEST(Plan, IsTheLeastWidthThatTheFloorAllows) {
   constexpr const char* kActivations[] = {"relu", "hardtanh", "tanh"};
   Random random(2);
   int ruled_out = 0;
-  for (int i = 0; i < 30; ++i) {
+  for (int i = 0; i < 45; ++i) {
     PlanOptions options;
     options.setting = random_law_setting(random, 1e8, 1e4);
     options.lipschitz = 0.2 * std::pow(100, random.uniform());
@@ -176,6 +176,14 @@ TEST(Plan, IsTheLeastWidthThatTheFloorAllows) {
       options.setting = kinked(options.setting.samples, options.setting.dim, 0).setting;
     }
     const PlanResult result = plan(options);
+    if (result.any_function) {
+      FloorOptions widest = layered(0, 0, 1'000'000'000'000);
+      widest.setting = options.setting;
+      EXPECT_EQ(floor_of(widest), result.any_function) << i;
+      EXPECT_GE(result.any_function, options.lipschitz) << i;
+      EXPECT_FALSE(result.width);
+      continue;
+    }
     const std::int64_t width = result.width.value_or(-1);
     ASSERT_GE(width, 0) << i;
     FloorOptions check = layered(0, 0, width, kActivations[i % 3]);

@@ -128,6 +128,8 @@ def test_canon_and_diff_on_a_doubled_unit():
             "inputs": "gaussian",
         },
         {"width": 9, "mse": 2, "outputs": 3},
+        {"hidden": (50, 20), "norms": (4, 2.5, 8), "mse": 0.1, "activation": "tanh"},
+        {"hidden": 50, "norms": 4, "mse": 0.1, "activation": "gelu"},
     ],
 )
 def test_floor_equals_the_command(command, keywords):
@@ -135,6 +137,7 @@ def test_floor_equals_the_command(command, keywords):
     expected = command("floor", samples=60000, dim=784, **keywords)
     assert result.to_dict() == expected
     assert result.floor == expected.get("floor")
+    assert result.test == expected.get("proof", {}).get("test")
     assert (result.failed_hypothesis is None) == ("failed_hypothesis" not in expected)
 
 
@@ -143,6 +146,8 @@ def test_plan_equals_the_command(command):
     expected = command("plan", **keywords)
     assert kb.plan(**keywords).to_dict() == expected
     assert kb.plan(**keywords).least_width == expected["least_width"]
+    impossible = kb.plan(**keywords | {"lipschitz": 1})
+    assert impossible.least_width is None and impossible.any_function > 1
 
 
 def test_data_floor(command, table):
@@ -150,6 +155,7 @@ def test_data_floor(command, table):
     assert timeless(kb.floor(data=table, mse=0.01, threads=1).to_dict()) == timeless(expected)
     result = kb.floor(data=([0, 2, 10], [0, 6, 7]), mse=0)
     assert 2.999 < result.floor <= 3
+    assert 0.999 < kb.floor(data=([0, 2], [0, 6]), mse=0, task="classification").floor <= 1
     assert result.pairs[0].rows == (0, 1)
     assert kb.floor(data=([1, 1], [0, 1]), mse=0).floor == math.inf
 
@@ -200,6 +206,7 @@ def test_a_teacher_gives_the_labels():
     ("kind", "keywords"),
     [
         ("caps", {"samples": 5, "dim": 300, "seed": 2}),
+        ("matching", {"samples": 5, "dim": 30, "width": 3, "mse": 0.1, "seed": 2}),
         ("circle", {}),
         ("circle", {"ratio": 100, "jump": 2}),
         ("planted", {}),

@@ -102,6 +102,16 @@ def test_the_result_is_typed_and_pickles(local):
     assert pickle.loads(pickle.dumps(local)) == local
 
 
+def test_own_rows_run_on_a_cluster_as_they_do_here(client, examples, out, tmp_path):
+    spec = {"data": examples / "digits.csv", "targets": "real", "task": "classification"}
+    spec |= {"samples": [20, 40], "width": 4, "mse": 0.05, "steps": 50}
+    here = kinkbound.sweep(spec, tmp_path / "here.jsonl")
+    assert kinkbound.sweep(spec, out, client=client).records == here.records
+    assert all(record.law_floor is None and record.data_floor > 0 for record in here.records)
+    with pytest.raises(kinkbound.InputError, match="path"):
+        kinkbound.sweep(spec | {"data": np.eye(3)}, out)
+
+
 def test_a_spec_takes_numpy_values_and_ranges(local):
     spec = {
         "samples": 2 ** np.arange(3, 6),

@@ -95,9 +95,21 @@ TEST(Reproduce, OverlappingCapsDoubleTheSlope) {
   EXPECT_GT(found.tables[1].number(1, "overlaps"), 0);
   EXPECT_NEAR(proved(table, 1).lower, 2 * root, 0.05);
   EXPECT_NEAR(proved(table, 1).upper, 2 * root, 1e-9);
-  EXPECT_FALSE(found.agrees);
+  EXPECT_TRUE(found.agrees);
+  EXPECT_EQ(found.caveat, "the premise fails at 1 of 2 sizes");
   EXPECT_NE(found.remarks.at(0).find("within the paper's bound"), std::string::npos);
   EXPECT_NE(found.remarks.at(1).find("At n = 30, L is proved to exceed"), std::string::npos);
+}
+
+TEST(Reproduce, TheTwoSidesOfTheLawCloseIn) {
+  const Experiment found = run_reduced("both-sides");
+  const Table& table = found.tables[0];
+  EXPECT_TRUE(found.agrees);
+  for (std::size_t i = 0; i < table.rows.size(); ++i) {
+    EXPECT_LT(table.number(i, "law_floor"), proved(table, i, "trained").lower);
+    EXPECT_LT(table.number(i, "law_floor"), proved(table, i, "matching").lower);
+  }
+  EXPECT_LT(table.number(1, "ratio"), table.number(0, "ratio"));
 }
 
 /// Three caps in R^4 whose centres all have this inner product.

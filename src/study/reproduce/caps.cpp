@@ -12,6 +12,7 @@ namespace kinkbound::reproduction {
 namespace {
 
 constexpr double kPaperSlope = 2.646;
+constexpr double kSamplingSpread = 0.02;
 constexpr double kCapRim = 0.75;
 
 const char* separation_word(Separation::Verdict verdict) {
@@ -64,6 +65,7 @@ Experiment caps(Lab& lab) {
   const double paper_bound = std::numbers::pi / 2 * std::sqrt(7.0);
   const Index count = lab.size(2000, 500);
   Index missed = 0;
+  Index unseparated = 0;
   for (const Index samples : lab.sizes({100, 200, 400, 800}, {3, 30})) {
     const Index dim = lab.size(2 * samples, 3600 / samples);
     lab.begin(fmt::format("n = {}, d = {}", samples, dim));
@@ -81,8 +83,13 @@ Experiment caps(Lab& lab) {
     hypothesis.rows.push_back({samples, separation_word(separation.verdict),
                                std::abs(separation.inner_product), separation.overlaps, 2.7e-15,
                                separation.max_error});
-    if (constant.lower > paper_bound) {
+    unseparated += separation.verdict == Separation::Verdict::fails ? 1 : 0;
+    // Only disjoint caps can refute the proposition.
+    if (separation.overlaps == 0 &&
+        (constant.lower > paper_bound || std::abs(sampled / kPaperSlope - 1) > kSamplingSpread)) {
       result.agrees = false;
+    }
+    if (constant.lower > paper_bound) {
       missed += sampled < paper_bound ? 1 : 0;
       result.remarks.push_back(excess_remark(built, separation, constant.lower));
     } else if (constant.upper < paper_bound) {
@@ -94,6 +101,10 @@ Experiment caps(Lab& lab) {
       result.remarks.push_back(fmt::format(
           "At n = {}, the bracket does not decide whether the paper's bound holds.", samples));
     }
+  }
+  if (unseparated > 0) {
+    result.caveat =
+        fmt::format("the premise fails at {} of {} sizes", unseparated, constants.rows.size());
   }
   if (missed > 0) {
     result.remarks.push_back(

@@ -78,6 +78,8 @@ struct Experiment {
   /// True if the paper has no figure to compare with, and the result is only numerical evidence.
   bool evidence = false;
   bool agrees = true;
+  /// What the verdict must not be read without, as a clause. Or empty.
+  std::string caveat{};
   std::vector<Table> tables{};
   std::vector<Figure> figures{};
   /// These quote no bounds, which only a renderer can round outwards.

@@ -27,7 +27,8 @@ constexpr std::array kEntries{Entry{"rigidity", rigidity},
                               Entry{"harmonics", harmonics},
                               Entry{"complexity", complexity},
                               Entry{"projection", projection},
-                              Entry{"multiplier", multiplier}};
+                              Entry{"multiplier", multiplier},
+                              Entry{"both-sides", both_sides}};
 
 void require_known(const std::string& name) {
   std::string known;

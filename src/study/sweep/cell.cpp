@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "base/parallel.hpp"
+#include "kinkbound/construct.hpp"
 #include "kinkbound/data_floor.hpp"
 #include "kinkbound/error.hpp"
 #include "kinkbound/sample.hpp"
@@ -14,13 +15,18 @@
 #include "proof/rounding.hpp"
 #include "study/audit/outputs.hpp"
 #include "study/audit/places.hpp"
+#include "study/form_limit.hpp"
 #include "study/sweep/lines.hpp"
+#include "study/sweep/table.hpp"
 
 namespace kinkbound {
 namespace sweeping {
 namespace {
 
-Domain law_domain(const SweepCell& cell) {
+Domain cell_domain(const SweepCell& cell) {
+  if (cell.settings.table) {
+    return {};
+  }
   return (cell.settings.inputs == InputLaw::sphere ? Domain::sphere() : Domain::ball(2))
       .in_dimension(cell.dim);
 }
@@ -58,6 +64,40 @@ void add_law_floor(double mse, SweepRecord& record) {
   record.law_floor = law.floor;
   record.failed_hypothesis = law.failed_hypothesis ? law.failed_hypothesis->name : "";
   record.fit_possible = law.fit_possible;
+  record.law_test = law.floor && law.proof ? law.proof->test : "";
+  // `mse` has paid for the rows' distance from the sphere.
+  record.form_limit =
+      form_limit(options.setting, record.cell.width, record.cell.settings.penalty, 0);
+}
+
+Dataset cell_rows(const SweepCell& cell, const RunControl& run) {
+  if (cell.settings.table) {
+    return table_rows(cell, *cell.settings.table);
+  }
+  return sample({.samples = cell.samples,
+                 .dim = cell.dim,
+                 .inputs = cell.settings.inputs,
+                 .seed = static_cast<std::uint64_t>(cell.seed),
+                 .run = run});
+}
+
+/// As the rows approach the inputs in number, the matching network grows steep and says nothing.
+std::optional<double> matching_upper(const Dataset& data, const SweepRecord& record,
+                                     const RunControl& run) {
+  const SweepCell& cell = record.cell;
+  if (2 * cell.samples > cell.dim) {
+    return std::nullopt;
+  }
+  try {
+    const Construction built =
+        construct_matching(data, {.width = cell.width,
+                                  .mse = record.mse_reached,
+                                  .seed = static_cast<std::uint64_t>(cell.seed),
+                                  .run = run});
+    return built.mse <= record.mse_reached ? built.upper : std::nullopt;
+  } catch (const InputError&) {
+    return std::nullopt;  // such as labels that are no signs, or dependent rows
+  }
 }
 
 }  // namespace
@@ -65,9 +105,11 @@ void add_law_floor(double mse, SweepRecord& record) {
 void add_floors(const Network& network, const Dataset& data, const RunControl& run,
                 SweepRecord& record) {
   Watch watch(run);
-  const bool sphere = record.cell.settings.inputs == InputLaw::sphere;
-  const Dataset in_ball = sphere ? Dataset() : rows_within(law_domain(record.cell), data);
-  const Dataset& rows = sphere ? data : in_ball;
+  const Domain domain = cell_domain(record.cell);
+  const bool sphere = domain.kind() == Domain::Kind::sphere;
+  const bool ball = domain.kind() == Domain::Kind::ball;
+  const Dataset in_ball = ball ? rows_within(domain, data) : Dataset();
+  const Dataset& rows = ball ? in_ball : data;
   record.rows_outside = data.size() - rows.size();
   if (record.rows_outside > 0) {
     record.failed_hypothesis = "localisation";
@@ -80,7 +122,7 @@ void add_floors(const Network& network, const Dataset& data, const RunControl& r
     throw std::logic_error("sampled rows are not on the sphere");
   }
   const double mse = error_above(network, rows, *distance, watch);
-  if (record.rows_outside == 0) {
+  if (record.rows_outside == 0 && !record.cell.settings.table) {
     add_law_floor(mse, record);
   }
   const DataFloor floor = data_floor(rows, {.mse = mse, .time_limit = HUGE_VAL, .run = run});
@@ -105,18 +147,14 @@ std::string run_sweep_cell(std::string_view cell, const RunControl& run) {
                          .stop = [&] { return stopped = stopped || (run.stop && run.stop()); },
                          .progress = run.progress};
   const auto seed = static_cast<std::uint64_t>(job.seed);
-  const Dataset data = sample({.samples = job.samples,
-                               .dim = job.dim,
-                               .inputs = job.settings.inputs,
-                               .seed = seed,
-                               .run = alone});
+  const Dataset data = sweeping::cell_rows(job, alone);
   const FitResult fitted = fit(data, {.width = job.width,
                                       .mse = job.mse,
                                       .task = LearningTask::regression,
                                       .penalty = job.settings.penalty,
                                       .steps = job.settings.steps,
                                       .batch = job.settings.batch,
-                                      .domain = sweeping::law_domain(job),
+                                      .domain = sweeping::cell_domain(job),
                                       .time_limit = 0,
                                       .seed = seed,
                                       .run = alone});
@@ -127,6 +165,7 @@ std::string run_sweep_cell(std::string_view cell, const RunControl& run) {
                      .kinks = fitted.constant.kinks.value_or(job.width)};
   if (!stopped) {
     sweeping::add_floors(fitted.network, data, alone, record);
+    record.matching_upper = sweeping::matching_upper(data, record, alone);
   }
   if (stopped) {
     throw Interrupted();

@@ -9,6 +9,7 @@ namespace {
 
 constexpr double kMostCells = 1e5;
 constexpr Index kMostSize = 1'000'000;
+constexpr double kMostError = 1e200;
 constexpr Index kMostSteps = 1'000'000'000;
 // Every reader of JSON keeps whole numbers up to this.
 constexpr std::int64_t kMostSeed = (std::int64_t{1} << 53) - 1;
@@ -31,7 +32,16 @@ void sort_list(const char* key, std::vector<Number>& list, Number least, Number 
   }
 }
 
+void check_table(const SweepTable& table) {
+  require(!table.label || !table.label->empty() || (!table.real_labels && table.labels.empty()),
+          "'label' is empty, which goes with random targets and no 'labels': name a column");
+  require(!table.task || table.real_labels, R"('task' goes with "targets": "real")");
+}
+
 void check_settings(const SweepSettings& settings) {
+  if (settings.table) {
+    check_table(*settings.table);
+  }
   require(settings.inputs != InputLaw::concentrated, "'inputs' must be sphere or gaussian");
   require(settings.steps >= 0 && settings.steps <= kMostSteps,
           "'steps' is {}, but must be from 0 to {}", settings.steps, kMostSteps);
@@ -58,9 +68,13 @@ void check_largest_cell(const SweepSpec& spec) {
 
 SweepSpec normalised(SweepSpec spec) {
   sort_list<Index>("samples", spec.samples, 2, kMostSize);
-  sort_list<Index>("dim", spec.dim, 2, kMostSize);
+  const std::optional<SweepTable>& table = spec.settings.table;
+  const bool dim_known = !table || !spec.dim.empty();
+  if (dim_known) {
+    sort_list<Index>("dim", spec.dim, table ? 1 : 2, kMostSize);
+  }
   sort_list<Index>("width", spec.width, 1, kMostSize);
-  sort_list<double>("mse", spec.mse, 0, 1);
+  sort_list<double>("mse", spec.mse, 0, table && table->real_labels ? kMostError : 1);
   sort_list<std::int64_t>("seed", spec.seed, 0, kMostSeed);
   double cells = 1;
   for (const size_t size : {spec.samples.size(), spec.dim.size(), spec.width.size(),
@@ -73,7 +87,9 @@ SweepSpec normalised(SweepSpec spec) {
           cells, spec.samples.size(), spec.dim.size(), spec.width.size(), spec.mse.size(),
           spec.seed.size(), kMostCells);
   check_settings(spec.settings);
-  check_largest_cell(spec);
+  if (dim_known) {
+    check_largest_cell(spec);
+  }
   return spec;
 }
 

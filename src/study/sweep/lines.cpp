@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -15,7 +16,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int kResultsVersion = 1;
 constexpr int kMostNesting = 8;
 constexpr size_t kMostKeys = 64;
 constexpr std::string_view kChecksumKey = R"(,"crc32":")";
@@ -84,6 +84,67 @@ bool is_first_word(const Json& object, const char* key, const char* first, const
   return value == first;
 }
 
+/// Empty if the key is absent.
+std::string text_in(const Json& object, const char* key) {
+  const Json value = object.value(key, Json(""));
+  require(value.is_string(), "'{}' has {} where text must be", key, in_quotes(value.dump()));
+  return value.get<std::string>();
+}
+
+std::string word_in(const Json& object, const char* key) {
+  std::string word = text_in(object, key);
+  const auto plain = [](char c) {
+    return c == '_' || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+  };
+  require(std::ranges::all_of(word, plain), "'{}' is not a name", key);
+  return word;
+}
+
+std::optional<double> optional_number_in(const Json& object, const char* key) {
+  return object.contains(key) ? std::optional(number_in<double>(object[key], key)) : std::nullopt;
+}
+
+SweepTable table_in(const Json& object) {
+  SweepTable table{.file = text_in(object, "data"),
+                   .labels = text_in(object, "labels"),
+                   .real_labels = is_first_word(object, "targets", "real", "random"),
+                   .checksum = word_in(object, "data_crc32")};
+  if (object.contains("label")) {
+    const Json& given = object["label"];
+    std::vector<std::string>& columns = table.label.emplace();
+    for (const Json& item : given.is_array() ? given : Json::array({given})) {
+      columns.push_back(item.is_string() ? item.get<std::string>()
+                                         : std::to_string(number_in<Index>(item, "label")));
+    }
+  }
+  if (object.contains("task")) {
+    table.task = is_first_word(object, "task", "regression", "classification")
+                     ? LearningTask::regression
+                     : LearningTask::classification;
+  }
+  return table;
+}
+
+/// What makes a table the same one.
+void add_table_fields(const SweepSettings& settings, Json& fields) {
+  if (const auto& table = settings.table) {
+    fields["inputs"] = "data";
+    fields["targets"] = table->real_labels ? "real" : "random";
+    fields["data_crc32"] = table->checksum;
+  }
+}
+
+void add_table_source(const SweepTable& table, Json& fields) {
+  fields["data"] = table.file;
+  fields["labels"] = table.labels;
+  if (table.label) {
+    fields["label"] = *table.label;
+  }
+  if (table.task) {
+    fields["task"] = *table.task == LearningTask::regression ? "regression" : "classification";
+  }
+}
+
 template <typename Grid>
 Json grid_fields(const Grid& grid) {
   const SweepSettings& settings = grid.settings;
@@ -107,8 +168,11 @@ SweepSpec spec_in(const Json& object) {
   read_list(object, "mse", spec.mse);
   read_list(object, "seed", spec.seed);
   SweepSettings& settings = spec.settings;
-  settings.inputs =
-      is_first_word(object, "inputs", "sphere", "gaussian") ? InputLaw::sphere : InputLaw::gaussian;
+  if (field_of(object, "inputs") == "data") {
+    settings.table = table_in(object);
+  } else if (!is_first_word(object, "inputs", "sphere", "gaussian")) {
+    settings.inputs = InputLaw::gaussian;
+  }
   settings.penalty = is_first_word(object, "penalty", "certified", "path-norm")
                          ? Penalty::certified
                          : Penalty::path_norm;
@@ -130,7 +194,11 @@ std::string with_checksum(std::string_view start) {
 
 }  // namespace
 
-Json spec_fields(const SweepSpec& spec) { return grid_fields(spec); }
+Json spec_fields(const SweepSpec& spec) {
+  Json fields = grid_fields(spec);
+  add_table_fields(spec.settings, fields);
+  return fields;
+}
 
 Json record_fields(const SweepRecord& record) {
   Json fields = grid_fields(record.cell);
@@ -149,15 +217,25 @@ Json record_fields(const SweepRecord& record) {
   fields["rows_outside"] = record.rows_outside;
   fields["fit_possible"] = record.fit_possible;
   fields["under_floor"] = record.under_floor();
+  if (!record.law_test.empty()) {
+    fields["law_test"] = record.law_test;
+  }
+  if (record.form_limit) {
+    fields["form_limit"] = *record.form_limit;
+  }
+  if (record.matching_upper) {
+    fields["matching_upper"] = *record.matching_upper;
+  }
+  add_table_fields(record.cell.settings, fields);
   return fields;
 }
 
-std::string header_line(const SweepSpec& spec) {
-  return fmt::format(R"({}"version":{},"spec":{}}})", kHeaderStart, kResultsVersion,
+std::string header_line(const SweepSpec& spec, int version) {
+  return fmt::format(R"({}"version":{},"spec":{}}})", kHeaderStart, version,
                      spec_fields(spec).dump());
 }
 
-void check_header(std::string_view line, const SweepSpec& spec) {
+int check_header(std::string_view line, const SweepSpec& spec) {
   require(line.starts_with(kHeaderStart),
           "this is not the results file of a sweep: name another file");
   Index version = 0;
@@ -179,9 +257,17 @@ void check_header(std::string_view line, const SweepSpec& spec) {
             "it belongs to another spec, where '{}' is {} and not {}: name another file",
             field.key(), in_quotes(stored[field.key()].dump()), in_quotes(field.value().dump()));
   }
+  return static_cast<int>(version);
 }
 
-std::string cell_line(const SweepCell& cell) { return grid_fields(cell).dump(); }
+std::string cell_line(const SweepCell& cell) {
+  Json fields = grid_fields(cell);
+  add_table_fields(cell.settings, fields);
+  if (cell.settings.table) {
+    add_table_source(*cell.settings.table, fields);
+  }
+  return fields.dump();
+}
 
 SweepCell parse_cell(std::string_view line) { return only_cell(parse_sweep_spec(line)); }
 
@@ -204,16 +290,11 @@ SweepRecord parse_record(std::string_view line) {
   read_number(object, "data_floor", record.data_floor);
   read_number(object, "rows_outside", record.rows_outside);
   record.fit_possible = field_of(object, "fit_possible") == true;
-  if (object.contains("law_floor")) {
-    read_number(object, "law_floor", record.law_floor.emplace());
-  }
-  if (object.contains("failed_hypothesis")) {
-    const Json& name = object["failed_hypothesis"];
-    record.failed_hypothesis = name.is_string() ? name.get<std::string>() : name.dump();
-    require(std::ranges::all_of(record.failed_hypothesis,
-                                [](char c) { return c == '_' || (c >= 'a' && c <= 'z'); }),
-            "'failed_hypothesis' is not a name");
-  }
+  record.law_floor = optional_number_in(object, "law_floor");
+  record.failed_hypothesis = word_in(object, "failed_hypothesis");
+  record.law_test = word_in(object, "law_test");
+  record.form_limit = optional_number_in(object, "form_limit");
+  record.matching_upper = optional_number_in(object, "matching_upper");
   require(record.lower >= 0 && record.lower <= record.upper,
           "'lower' and 'upper' are not a bracket");
   return record;
@@ -224,15 +305,26 @@ SweepRecord parse_record(std::string_view line) {
 namespace kinkbound {
 
 SweepSpec parse_sweep_spec(std::string_view json) {
+  constexpr std::array kTableKeys{"data", "targets", "label", "labels", "task", "data_crc32"};
   sweeping::Json fields = sweeping::spec_fields({});
   const sweeping::Json given = sweeping::parse_object(json);
+  const bool table = given.contains("data");
+  if (table) {
+    require(!sweeping::text_in(given, "data").empty(), "'data' is empty: name a file");
+    require(given.contains("targets"), R"('data' needs 'targets': "real" or "random")");
+    fields["inputs"] = "data";
+  }
   for (const auto& field : given.items()) {
-    require(fields.contains(field.key()),
+    const bool of_table = std::ranges::count(kTableKeys, field.key()) > 0;
+    require(of_table || fields.contains(field.key()),
             "the key {} is unknown: the keys are samples, dim, width, mse, seed, inputs, penalty, "
-            "steps, batch and delta",
+            "steps, batch, delta, data, targets, label, labels and task",
             in_quotes(field.key()));
+    require(table || !of_table, "the key {} goes with 'data'", in_quotes(field.key()));
     fields[field.key()] = field.value();
   }
+  require(table == (fields["inputs"] == "data"),
+          "give either 'inputs' as sphere or gaussian, or a file as 'data'");
   return sweeping::spec_in(fields);
 }
 

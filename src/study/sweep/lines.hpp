@@ -1,4 +1,4 @@
-// Specs, cells and records as JSON: version 1 of the results file. No line has its line break.
+// Specs, cells and records as JSON, as the results file holds them. No line has its line break.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -7,6 +7,8 @@
 
 namespace kinkbound::sweeping {
 
+/// Version 2 added tables, and the last three members of a record.
+inline constexpr int kResultsVersion = 2;
 /// How every header, and every record, begins.
 inline constexpr std::string_view kHeaderStart = R"({"format":"kinkbound-sweep",)";
 inline constexpr std::string_view kRecordStart = R"({"samples":)";
@@ -16,10 +18,12 @@ inline constexpr size_t kMostRecordBytes = 4096;
 nlohmann::ordered_json spec_fields(const SweepSpec& spec);
 nlohmann::ordered_json record_fields(const SweepRecord& record);
 
-std::string header_line(const SweepSpec& spec);
-/// Throws InputError, naming the key that differs, unless `line` is a header for `spec`.
-void check_header(std::string_view line, const SweepSpec& spec);
+std::string header_line(const SweepSpec& spec, int version);
+/// Returns the version. Throws InputError, naming the key that differs, unless `line` is a header
+/// for `spec`.
+int check_header(std::string_view line, const SweepSpec& spec);
 
+/// Only this line says where a table lies.
 std::string cell_line(const SweepCell& cell);
 SweepCell parse_cell(std::string_view line);
 

@@ -7,6 +7,7 @@
 #include "study/sweep/grid.hpp"
 #include "study/sweep/journal.hpp"
 #include "study/sweep/lines.hpp"
+#include "study/sweep/table.hpp"
 
 namespace kinkbound {
 namespace sweeping {
@@ -26,6 +27,18 @@ std::string_view without_last_zeros(std::string_view text) {
   return text.substr(0, text.find_last_not_of('\0') + 1);
 }
 
+/// Whether `bytes` are only the start of a header for `spec`, of any version.
+bool is_torn_header(std::string_view bytes, const SweepSpec& spec) {
+  for (int version = 1; version <= kResultsVersion; ++version) {
+    const std::string header = header_line(spec, version) + '\n';
+    if (bytes.size() <= header.size() && bytes != header &&
+        header.starts_with(without_last_zeros(bytes))) {
+      return true;
+    }
+  }
+  return false;
+}
+
 bool is_torn_record(std::string_view tail) {
   const std::string_view written = without_last_zeros(tail);
   return tail.size() <= kMostRecordBytes &&
@@ -38,18 +51,16 @@ bool is_torn_record(std::string_view tail) {
 struct SweepFile::State {
   State(std::filesystem::path file, SweepSpec grid)
       : path(std::move(file)), spec(std::move(grid)), journal(path) {
-    const std::string header = sweeping::header_line(spec) + '\n';
     const Index cells = sweeping::cell_count(spec);
     // No valid file is this long, so one that is cut off here is refused below.
     const std::string bytes =
         journal.read(sweeping::kMostSpecBytes + (cells + 2) * sweeping::kMostRecordBytes);
-    if (bytes.size() <= header.size() && bytes != header &&
-        header.starts_with(sweeping::without_last_zeros(bytes))) {
-      journal.append(header);
+    if (sweeping::is_torn_header(bytes, spec)) {
+      journal.append(sweeping::header_line(spec, version) + '\n');
       return;
     }
     const size_t header_end = bytes.find('\n');
-    sweeping::check_header(std::string_view(bytes).substr(0, header_end), spec);
+    version = sweeping::check_header(std::string_view(bytes).substr(0, header_end), spec);
     require(header_end != std::string::npos, "its header is damaged: name another file");
     journal.resume_at(read_records(bytes, header_end + 1));
     if (std::ssize(records) < cells) {
@@ -83,13 +94,17 @@ struct SweepFile::State {
   std::filesystem::path path;
   SweepSpec spec;
   sweeping::Journal journal;
+  int version = sweeping::kResultsVersion;
+  std::vector<std::string> assumptions;
   /// By position in the grid.
   std::map<Index, SweepRecord> records;
 };
 
 SweepFile::SweepFile(const std::filesystem::path& path, const SweepSpec& spec) {
-  const SweepSpec grid = sweeping::normalised(spec);
+  SweepSpec grid = sweeping::normalised(spec);
+  std::vector<std::string> assumptions = sweeping::adopt_table(grid);
   state_ = sweeping::naming_file(path, [&] { return std::make_unique<State>(path, grid); });
+  state_->assumptions = std::move(assumptions);
 }
 
 SweepFile::SweepFile(SweepFile&& other) noexcept = default;
@@ -108,10 +123,14 @@ std::vector<std::string> SweepFile::pending() const {
 
 bool SweepFile::append(std::string_view record) {
   return sweeping::naming_file(state_->path, [&] {
-    const SweepRecord parsed = sweeping::parse_record(record);
+    SweepRecord parsed = sweeping::parse_record(record);
     const Index position = state_->position_of(parsed);
     if (state_->records.contains(position)) {
       return false;
+    }
+    if (state_->version == 1) {  // a file keeps its version, so the release that wrote it reads on
+      parsed.law_test.clear();
+      parsed.form_limit = parsed.matching_upper = std::nullopt;
     }
     state_->journal.append(sweeping::record_line(parsed) + '\n');
     state_->records.emplace(position, parsed);
@@ -125,6 +144,7 @@ SweepResult SweepFile::result() const {
     result.records.push_back(record);
   }
   result.groups = sweeping::fitted_groups(result.records);
+  result.assumptions = state_->assumptions;
   return result;
 }
 
