@@ -9,7 +9,17 @@ namespace kinkbound {
 /// The function that a hidden unit applies: continuous piecewise linear, or a known smooth one.
 class Activation {
  public:
-  enum class Kind { piecewise_linear, tanh, sigmoid, gelu, gelu_tanh, silu, softplus, elu };
+  enum class Kind {
+    piecewise_linear,
+    tanh,
+    sigmoid,
+    gelu,
+    gelu_tanh,
+    silu,
+    softplus,
+    elu,
+    softsign
+  };
 
   /// ReLU.
   Activation() = default;
@@ -22,8 +32,8 @@ class Activation {
   static Activation elu(double alpha = 1);
 
   /// One of relu, leaky_relu[:SLOPE], relu6, abs, hardtanh, hardsigmoid, identity, tanh, sigmoid,
-  /// gelu, gelu_tanh, silu, softplus, elu[:ALPHA], or pwl:BREAKPOINTS:SLOPES:VALUE with commas in
-  /// the two lists. Case, hyphens and underscores do not matter.
+  /// gelu, gelu_tanh, silu, softplus, softsign, elu[:ALPHA], or pwl:BREAKPOINTS:SLOPES:VALUE with
+  /// commas in the two lists. Case, hyphens and underscores do not matter.
   static Activation named(std::string_view name);
   /// The text from which `named` makes this same activation.
   [[nodiscard]] std::string name() const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -8,19 +9,31 @@
 
 #include "kinkbound/dataset.hpp"
 #include "kinkbound/domain.hpp"
+#include "kinkbound/graph.hpp"
 #include "kinkbound/network.hpp"
 
 namespace kinkbound {
 
-/// What a file that holds only weights cannot say.
+/// What a model file cannot say, or leaves to choose.
 struct ReadOptions {
-  /// Default: the file's own metadata, or else ReLU.
+  /// Default: the file's own metadata, or else ReLU for two layers.
   std::optional<Activation> activation;
   /// The hidden layer and the output layer, each as NAME[.T][+BIAS]: a matrix or the prefix of its
   /// name. In a list of layers (NNet, MATLAB cells), their numbers from 1.
   std::optional<std::pair<std::string, std::string>> layers;
   /// Applies the means and ranges in an NNet file's header, but not its clipping of the inputs.
   bool nnet_scaling = false;
+  /// The layers that follow those two, in a deeper chain.
+  std::vector<std::string> more_layers{};
+  /// "keep" or "drop" the file's head, or the name of an activation to add after the last layer of
+  /// a file that holds only weights. Default: drop it.
+  std::string head{};
+  /// Which tensor of an ONNX graph is the output.
+  std::string graph_output{};
+  /// The shape of one input, without the batch axis, where the file leaves it open.
+  std::vector<Index> input_shape{};
+  /// Refuse the file if reading it takes a guess.
+  bool strict = false;
 };
 
 struct Model {
@@ -29,7 +42,42 @@ struct Model {
   std::vector<std::string> assumptions;
 };
 
-/// Reads a two-layer network. The format is told from the content. Throws InputError.
+/// A bare sigmoid, tanh, ReLU or softmax after the last layer.
+struct Head {
+  /// In order, as the file spells them. Empty if there is no head.
+  std::vector<std::string> steps;
+  /// Whether the graph includes them.
+  bool kept = false;
+  /// Whether `ReadOptions::head` said so.
+  bool chosen = false;
+};
+
+/// An assumption that the file cannot confirm. If it is wrong, the graph is another function.
+struct Guess {
+  std::string subject;
+  /// What would settle it.
+  std::string remedy;
+};
+
+struct GraphModel {
+  explicit GraphModel(Graph read) : graph(std::move(read)) {}
+  GraphModel(Model model)  // NOLINT: implicit by design
+      : graph(std::move(model.network)), assumptions(std::move(model.assumptions)) {}
+
+  Graph graph;
+  /// What the reader had to assume or leave out, one sentence each.
+  std::vector<std::string> assumptions;
+  std::vector<Guess> guesses;
+  Head head;
+  /// Set only if `read_model` may round this file's weights differently, as it does where BLAS
+  /// multiplies two large dense steps. Gives that network, which older certificates are about.
+  std::function<Graph()> as_read_model;
+};
+
+/// Reads a network of any depth. The format is told from the content. Throws InputError.
+GraphModel read_graph(const std::filesystem::path& path, const ReadOptions& options = {});
+
+/// The same, but refuses all but two-layer networks.
 Model read_model(const std::filesystem::path& path, const ReadOptions& options = {});
 
 /// Saves a network in float64, atomically, as ONNX or safetensors by the path's extension.

@@ -18,9 +18,9 @@ Exit run_canon(const Arguments& arguments) {
     io::model_format(*out);
     require_writable(arguments, "--out", {"MODEL", "--domain", "--center"});
   }
-  const Model model = model_from(arguments);
+  const GraphModel model = two_layers_from(arguments);
   catch_interrupt();
-  const CanonResult result = canon(model.network, options);
+  const CanonResult result = canon(*model.graph.two_layer(), options);
   const auto describe = arguments.has("--json") ? report::canon_json : report::canon_text;
   const std::string text = describe(arguments["MODEL"], model, options, result, out.value_or(""));
   if (out) {
@@ -35,7 +35,7 @@ const Registration kCanonCommand({
     .name = "canon",
     .summary = "List a network's kinks, and save the smallest equal network",
     .groups = {{"Options",
-                {kModelArgument,
+                {{"MODEL", "", "A file that holds a two-layer network"},
                  {"-o,--out", "FILE", "Save the smallest network, as .onnx or .safetensors"},
                  {"--tolerance", "T",
                   "Also merge nearly equal kinks, moving the outputs\n"

@@ -22,32 +22,30 @@ OptionGroup search_options() {
            kThreadsOption}};
 }
 
-Exit certify_exit(const CertifyOptions& options, const CertifyResult& result) {
+Exit certify_exit(std::optional<Verdict> verdict) {
   if (interrupted()) {
     return Exit::interrupted;
   }
-  if (!options.at_most) {
-    return Exit::answered;
-  }
-  const report::Verdict verdict = report::at_most_verdict(result.bracket, *options.at_most);
-  if (verdict == report::Verdict::undecided) {
+  if (verdict == Verdict::undecided) {
     return Exit::undecided;
   }
-  return verdict == report::Verdict::proved ? Exit::answered : Exit::refuted;
+  return verdict == Verdict::refuted ? Exit::refuted : Exit::answered;
 }
 
 Exit run_certify(const Arguments& arguments) {
   const CertifyOptions options = certify_options_from(arguments);
   require_writable(arguments, "--certificate", {"MODEL", "--domain", "--center"});
-  const Model model = model_from(arguments);
+  const GraphModel model = graph_from(arguments);
   catch_interrupt();
-  const CertifyResult result = certify(model.network, options);
+  const CertifyResult result = certify(model.graph, options);
   if (options.certificate) {
     write_file_atomically(arguments["--certificate"], result.certificate);
   }
+  const std::optional<Verdict> verdict =
+      options.at_most ? std::optional(model_verdict(model, options, result)) : std::nullopt;
   const auto describe = arguments.has("--json") ? report::certify_json : report::certify_text;
-  print(describe(arguments["MODEL"], model, options, result));
-  return certify_exit(options, result);
+  print(describe(arguments["MODEL"], model, options, result, verdict));
+  return certify_exit(verdict);
 }
 
 const Registration kCertifyCommand({

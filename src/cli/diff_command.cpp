@@ -3,25 +3,27 @@
 #include "cli/terminal.hpp"
 #include "kinkbound/diff.hpp"
 #include "report/diff.hpp"
+#include "study/verdicts.hpp"
 
 namespace kinkbound::cli {
 namespace {
 
 Exit run_diff(const Arguments& arguments) {
   const DiffOptions options = diff_options_from(arguments);
-  const Model first = model_from(arguments, "A");
-  const Model second = model_from(arguments, "B");
+  const GraphModel first = two_layers_from(arguments, "A");
+  const GraphModel second = two_layers_from(arguments, "B");
   catch_interrupt();
-  const DiffResult result = diff(first.network, second.network, options);
+  const DiffResult result = diff(*first.graph.two_layer(), *second.graph.two_layer(), options);
   const auto describe = arguments.has("--json") ? report::diff_json : report::diff_text;
   print(describe({arguments["A"], first}, {arguments["B"], second}, options, result));
   if (interrupted()) {
     return Exit::interrupted;
   }
-  if (result.verdict == DiffVerdict::undecided) {
+  const DiffVerdict verdict = model_verdict(first, second, options.question, result);
+  if (verdict == DiffVerdict::undecided) {
     return Exit::undecided;
   }
-  return result.verdict == DiffVerdict::equal ? Exit::answered : Exit::refuted;
+  return verdict == DiffVerdict::equal ? Exit::answered : Exit::refuted;
 }
 
 const Registration kDiffCommand({

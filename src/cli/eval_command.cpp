@@ -7,14 +7,14 @@ namespace kinkbound::cli {
 namespace {
 
 Exit run_eval(const Arguments& arguments) {
-  const Model model = model_from(arguments);
-  const Index width = model.network.inputs();
+  const GraphModel model = graph_from(arguments);
+  const Index width = model.graph.inputs();
   const std::string& path = arguments["--inputs"];
   const Matrix inputs = read_matrix(path);
   require(inputs.cols() == width, "{}: each row has {} values, but the network has {} inputs{}",
           path, inputs.cols(), width,
           inputs.cols() == width + 1 ? ": leave out any label column" : "");
-  const Matrix outputs = evaluate(model.network, inputs);
+  const Matrix outputs = evaluate(model.graph, inputs);
   require(outputs.allFinite(), "{}: the outputs on these inputs are beyond the range of float64",
           path);
   const auto describe = arguments.has("--json") ? report::eval_json : report::eval_text;

@@ -11,6 +11,8 @@
 #include "base/parallel.hpp"
 #include "base/require.hpp"
 #include "cli/terminal.hpp"
+#include "io/head.hpp"
+#include "io/read_model.hpp"
 #include "report/text.hpp"
 
 namespace kinkbound::cli {
@@ -42,6 +44,18 @@ Vector center_from(const Arguments& arguments) {
   return Eigen::Map<const Vector>(point.data(), point.size());
 }
 
+std::string head_from(const Arguments& arguments) {
+  std::string head = arguments.text("--head").value_or("");
+  try {
+    if (arguments.has("--head") && head != "keep" && head != "drop") {
+      Activation::named(head);
+    }
+  } catch (const InputError& error) {
+    refuse("--head must be keep, drop or an activation: {}", error.what());
+  }
+  return head;
+}
+
 template <typename Choice>
 Choice choice_from(const Arguments& arguments, std::string_view option,
                    const char* (*name_of)(Choice), std::initializer_list<Choice> choices) {
@@ -58,14 +72,21 @@ Choice choice_from(const Arguments& arguments, std::string_view option,
 }  // namespace
 
 OptionGroup model_options() {
-  return {"For files that hold only weights",
-          {{"--activation", "NAME",
-            "relu (default), leaky_relu[:SLOPE], relu6, abs, hardtanh,\n"
-            "hardsigmoid, identity, tanh, sigmoid, gelu, gelu_tanh, silu,\n"
-            "softplus, elu[:ALPHA] or pwl:BREAKPOINTS:SLOPES:VALUE"},
-           {"--layers", "FIRST,SECOND",
-            "The two layers, each as NAME[.T][+BIAS] (a tensor's name or\n"
-            "prefix; .T for inputs x outputs), or by their numbers"},
+  return {"Reading the model",
+          {{"--head", "CHOICE",
+            "keep or drop (default) a final sigmoid, tanh or ReLU; or an\n"
+            "activation to add after the last layer of bare weights"},
+           {"--strict", "", "Refuse a file that cannot be read without a guess"},
+           {"--activation", "NAME",
+            "For bare weights: relu (default at two layers), relu6, abs,\n"
+            "leaky_relu[:SLOPE], hardtanh, hardsigmoid, identity, tanh,\n"
+            "sigmoid, gelu, gelu_tanh, silu, softplus, softsign,\n"
+            "elu[:ALPHA] or pwl:BREAKPOINTS:SLOPES:VALUE"},
+           {"--layers", "FIRST,SECOND,...",
+            "The layers in order, each as NAME[.T][+BIAS] (a tensor's name\n"
+            "or prefix; .T for inputs x outputs), or by their numbers"},
+           {"--graph-output", "NAME", "Which tensor of an ONNX graph is the output"},
+           {"--input-shape", "N,...", "The shape of one input, where the file leaves it open"},
            {"--nnet-scaling", "", "Apply the means and ranges in an NNet file's header"}}};
 }
 
@@ -74,15 +95,34 @@ ReadOptions read_options_from(const Arguments& arguments) {
   if (arguments.has("--activation")) {
     options.activation = Activation::named(arguments["--activation"]);
   }
-  if (arguments.has("--layers")) {
-    options.layers = parse_pair("--layers", arguments["--layers"]);
+  if (const std::vector<std::string> layers = arguments.list("--layers"); !layers.empty()) {
+    require(layers.size() >= 2, "--layers needs two or more values with commas between, not '{}'",
+            layers[0]);
+    options.layers = {layers[0], layers[1]};
+    options.more_layers.assign(layers.begin() + 2, layers.end());
   }
   options.nnet_scaling = arguments.has("--nnet-scaling");
+  options.head = head_from(arguments);
+  options.graph_output = arguments.text("--graph-output").value_or("");
+  for (const std::string& length : arguments.list("--input-shape")) {
+    options.input_shape.push_back(parse_integer("--input-shape", length, 1));
+  }
+  options.strict = arguments.has("--strict");
   return options;
 }
 
+GraphModel graph_from(const Arguments& arguments, std::string_view name) {
+  return read_graph(arguments[name], read_options_from(arguments));
+}
+
+GraphModel two_layers_from(const Arguments& arguments, std::string_view name) {
+  io::ModelRequest request = read_options_from(arguments);
+  request.two_layers = true;
+  return io::read_request(arguments[name], request);
+}
+
 Model model_from(const Arguments& arguments, std::string_view name) {
-  return read_model(arguments[name], read_options_from(arguments));
+  return io::two_layer_model(two_layers_from(arguments, name));
 }
 
 OptionGroup domain_options() {

@@ -10,9 +10,12 @@
 
 namespace kinkbound::cli {
 
-inline constexpr Option kModelArgument{"MODEL", "", "A file that holds a two-layer network"};
+inline constexpr Option kModelArgument{"MODEL", "", "A file that holds a network"};
 OptionGroup model_options();
 ReadOptions read_options_from(const Arguments& arguments);
+GraphModel graph_from(const Arguments& arguments, std::string_view name = "MODEL");
+/// These two refuse all but two-layer networks.
+GraphModel two_layers_from(const Arguments& arguments, std::string_view name = "MODEL");
 Model model_from(const Arguments& arguments, std::string_view name = "MODEL");
 
 OptionGroup domain_options();

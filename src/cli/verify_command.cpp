@@ -7,17 +7,17 @@
 namespace kinkbound::cli {
 namespace {
 
-VerifyResult verify_file(const Network& network, const std::string& path, const RunControl& run) {
-  return parse_file(path, [&](std::string_view bytes) { return verify(network, bytes, run); });
+VerifyResult verify_file(const GraphModel& model, const std::string& path, const RunControl& run) {
+  return parse_file(path, [&](std::string_view bytes) { return verify_model(model, bytes, run); });
 }
 
 Exit run_verify(const Arguments& arguments) {
   const RunControl run = run_control_from(arguments);
-  const Model model = model_from(arguments);
+  const GraphModel model = graph_from(arguments);
   const std::string& path = arguments["CERTIFICATE"];
   try {
     const auto describe = arguments.has("--json") ? report::verify_json : report::verify_text;
-    print(describe(arguments["MODEL"], model, verify_file(model.network, path, run)));
+    print(describe(arguments["MODEL"], model, verify_file(model, path, run)));
     return Exit::answered;
   } catch (const CertificateRejected& rejection) {
     if (arguments.has("--json")) {

@@ -20,8 +20,11 @@ struct Half {
   std::uint16_t bits;
   explicit operator double() const {
     const std::uint32_t magnitude = bits & 0x7fffU;
-    // Shifted into place, the bits make a double that is off by the difference of the two biases.
-    double value = std::bit_cast<double>(std::uint64_t{magnitude} << 42U) * 0x1p1008;
+    // No step here is subnormal in float64, so flush-to-zero cannot lose a small weight.
+    constexpr std::uint64_t kBiasChange = std::uint64_t{1023 - 15} << 52U;
+    double value = magnitude < 0x400U
+                       ? magnitude * 0x1p-24
+                       : std::bit_cast<double>((std::uint64_t{magnitude} << 42U) + kBiasChange);
     if (magnitude >= 0x7c00U) {
       value = magnitude == 0x7c00U ? HUGE_VAL : std::nan("");
     }
@@ -29,9 +32,21 @@ struct Half {
   }
 };
 
+/// The processor's own conversion gives 0 for a subnormal float if denormals-are-zero is set.
+struct Single {
+  std::uint32_t bits;
+  explicit operator double() const {
+    const auto magnitude = static_cast<std::int32_t>(bits & 0x7fffffffU);
+    const double small = magnitude * ((bits >> 31U) != 0 ? -0x1p-149 : 0x1p-149);
+    return magnitude < 0x800000 ? small : std::bit_cast<float>(bits);
+  }
+};
+
 struct BrainFloat {
   std::uint16_t bits;
-  explicit operator double() const { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
+  explicit operator double() const {
+    return static_cast<double>(Single{std::uint32_t{bits} << 16U});
+  }
 };
 
 enum class Specials : std::uint8_t { ieee, nan_at_top, nan_at_minus_zero };
@@ -74,7 +89,7 @@ constexpr std::array<Codec, sizeof...(Stored)> kCodecsOf{Codec{sizeof(Stored), w
 
 // In the order of Element.
 constexpr auto kCodecs =
-    kCodecsOf<double, float, Half, ByteFloat<3, 7, Specials::nan_at_top>,
+    kCodecsOf<double, Single, Half, ByteFloat<3, 7, Specials::nan_at_top>,
               ByteFloat<2, 15, Specials::ieee>, ByteFloat<3, 8, Specials::nan_at_minus_zero>,
               ByteFloat<2, 16, Specials::nan_at_minus_zero>, BrainFloat, std::int64_t, std::int32_t,
               std::int16_t, std::int8_t, std::uint64_t, std::uint32_t, std::uint16_t, std::uint8_t>;

@@ -130,8 +130,12 @@ bool named_in_order(std::string_view first, std::string_view second) {
   const bool usual =
       left.parent == right.parent &&
       std::ranges::find(kUsualPairs, std::pair(left.leaf, right.leaf)) != kUsualPairs.end();
+  return usual || numbered_in_order(first, second);
+}
+
+bool numbered_in_order(std::string_view first, std::string_view second) {
   // Keras numbers its layers dense, dense_1, dense_2.
-  return usual || counts_up(first, second) || second == std::string(first) + "_1";
+  return counts_up(first, second) || second == std::string(first) + "_1";
 }
 
 bool naturally_before(std::string_view first, std::string_view second) {

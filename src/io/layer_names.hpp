@@ -39,6 +39,9 @@ bool is_below(std::string_view name, std::string_view prefix);
 /// Whether the two prefixes leave no doubt that `first` is applied before `second`.
 bool named_in_order(std::string_view first, std::string_view second);
 
+/// The same, going only by the numbers in them.
+bool numbered_in_order(std::string_view first, std::string_view second);
+
 /// Alphabetical, but with runs of digits compared as numbers.
 bool naturally_before(std::string_view first, std::string_view second);
 

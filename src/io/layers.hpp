@@ -1,4 +1,4 @@
-// Which named tensors make the two layers, in which order, and which way round.
+// Which named tensors make the layers, in which order, and which way round.
 #pragma once
 
 #include <optional>
@@ -10,14 +10,13 @@
 namespace kinkbound::io {
 
 struct Layout {
-  Layer hidden;
-  Layer output;
+  /// From the input to the output. There is at least one.
+  std::vector<Layer> layers;
   std::optional<Layer> skip;
 };
 
-/// Looks only at names and shapes, and adds to `assumptions` what these leave open.
-Layout find_layout(const NamedTensors& file, const ReadOptions& options,
-                   std::vector<std::string>& assumptions);
+/// Looks only at names and shapes, and notes what these leave open.
+Layout find_layout(const NamedTensors& file, const ModelRequest& request, Notes& notes);
 
 /// The neighbouring layers that fit together, as part of a message.
 std::string candidate_pairs(const std::vector<Layer>& layers);

@@ -111,7 +111,7 @@ std::vector<Layer> positional_layers(const NamedTensors& file) {
 
 constexpr std::array kLayerFinders{module_layers, worded_layers, positional_layers};
 
-/// One half of --layers.
+/// One item of --layers.
 struct LayerChoice {
   std::string name;
   bool transposed = false;
@@ -135,17 +135,23 @@ class LayerChooser {
     }
   }
 
-  [[nodiscard]] std::pair<Layer, Layer> choose(std::string_view first,
-                                               std::string_view second) const {
-    const LayerChoice a = parsed(first);
-    const LayerChoice b = parsed(second);
-    const std::string lead = common_lead(a.name, b.name);
-    std::pair layers(layer(lead, a), layer(lead, b));
-    require(layers.first.weight_name != layers.second.weight_name,
-            "--layers names {} twice: give the hidden layer, then the output layer",
-            in_quotes(a.name));
-    require_no_stray_bias(layers.first, layers.second);
-    require_no_stray_bias(layers.second, layers.first);
+  [[nodiscard]] std::vector<Layer> choose(const std::vector<std::string>& texts) const {
+    const std::string lead = common_lead(parsed(texts[0]).name, parsed(texts[1]).name);
+    std::vector<Layer> layers;
+    std::set<std::string> taken;
+    for (const std::string& text : texts) {
+      const LayerChoice choice = parsed(text);
+      layers.push_back(layer(lead, choice));
+      require(taken.insert(layers.back().weight_name).second,
+              "--layers names {} twice: give the layers in order, from the input to the output",
+              in_quotes(choice.name));
+    }
+    for (const Layer& chosen : layers) {
+      taken.insert(chosen.bias_name);
+    }
+    for (const Layer& chosen : layers) {
+      require_no_stray_bias(chosen, taken);
+    }
     return layers;
   }
 
@@ -208,15 +214,14 @@ class LayerChooser {
   }
 
   // Where names follow no rule, a bias that was not recognised must not pass for a missing one.
-  void require_no_stray_bias(const Layer& layer, const Layer& other) const {
+  void require_no_stray_bias(const Layer& layer, const std::set<std::string>& taken) const {
     if (layer.is_module() || layer.bias_given || !layer.bias_name.empty()) {
       return;
     }
     for (const auto& [name, tensor] : file_.tensors) {
       const bool fits = is_bias_shape(tensor.shape, layer.weight_shape[0]) ||
                         is_bias_shape(tensor.shape, layer.weight_shape[1]);
-      if (fits && !claimed_.contains(name) && name != layer.weight_name &&
-          name != other.weight_name && name != other.bias_name) {
+      if (fits && !claimed_.contains(name) && !taken.contains(name)) {
         refuse("{} may be the bias of {}: write that layer in --layers as {}, or as {}",
                in_quotes(name), in_quotes(layer.prefix), in_quotes(layer.prefix + "+" + name),
                in_quotes(layer.prefix + "+none"));
@@ -246,9 +251,8 @@ std::vector<Layer> named_layers(const NamedTensors& file) {
   return {};
 }
 
-std::pair<Layer, Layer> chosen_layers(const NamedTensors& file,
-                                      const std::pair<std::string, std::string>& choice) {
-  return LayerChooser(file).choose(choice.first, choice.second);
+std::vector<Layer> chosen_layers(const NamedTensors& file, const std::vector<std::string>& choice) {
+  return LayerChooser(file).choose(choice);
 }
 
 }  // namespace kinkbound::io

@@ -42,8 +42,7 @@ bool is_bias_shape(const Shape& shape, Index outputs);
 /// names such as W1 and b1; if there are none, those that are only numbered.
 std::vector<Layer> named_layers(const NamedTensors& file);
 
-/// The two layers that --layers gives, each as NAME[.T][+BIAS].
-std::pair<Layer, Layer> chosen_layers(const NamedTensors& file,
-                                      const std::pair<std::string, std::string>& choice);
+/// The layers that --layers gives, each as NAME[.T][+BIAS].
+std::vector<Layer> chosen_layers(const NamedTensors& file, const std::vector<std::string>& choice);
 
 }  // namespace kinkbound::io

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "io/chain.hpp"
 #include "io/file.hpp"
+#include "io/head.hpp"
 #include "io/layers.hpp"
 
 namespace kinkbound::io {
@@ -10,50 +12,82 @@ namespace {
 
 constexpr size_t kMaxTensors = 200'000;
 
-Matrix layer_weight(const NamedTensors& file, const Layer& layer,
-                    std::vector<std::string>& assumptions) {
-  Matrix stored = decoded_matrix(file, layer.weight_name, layer.weight_shape[0],
-                                 layer.weight_shape[1], assumptions);
+Matrix layer_weight(const NamedTensors& file, const Layer& layer, Notes& notes) {
+  Matrix stored =
+      decoded_matrix(file, layer.weight_name, layer.weight_shape[0], layer.weight_shape[1], notes);
   if (layer.transposed) {
     return stored.transpose();
   }
   return stored;
 }
 
-Vector layer_bias(const NamedTensors& file, const Layer& layer,
-                  std::vector<std::string>& assumptions) {
+Vector layer_bias(const NamedTensors& file, const Layer& layer, Notes& notes) {
   if (layer.bias_name.empty()) {
-    assumptions.push_back(
-        fmt::format("{} has no bias in the file: taken as zero", in_quotes(layer.prefix)));
+    notes.assume(fmt::format("{} has no bias in the file: taken as zero", in_quotes(layer.prefix)));
     return Vector::Zero(layer.outputs());
   }
-  return decoded_matrix(file, layer.bias_name, layer.outputs(), 1, assumptions);
+  return decoded_matrix(file, layer.bias_name, layer.outputs(), 1, notes);
 }
 
-std::vector<Activation> listed_activations(std::string_view names) {
+std::vector<Activation> listed_activations(std::string_view names, Notes& notes) {
   std::vector<Activation> activations;
   for (size_t start = 0; start <= names.size();) {
     const size_t end = std::min(names.find(';', start), names.size());
-    activations.push_back(Activation::named(names.substr(start, end - start)));
+    const std::string_view name = names.substr(start, end - start);
+    activations.push_back(Activation::named(name));
+    if (activations.back() == Activation::leaky_relu(0.01) && name.find(':') == std::string::npos) {
+      notes.assume(
+          "the file's leaky_relu names no slope: taken as 0.01, as in PyTorch (Keras has 0.2)");
+      notes.guess("0.01 as the slope of leaky_relu", "give --activation leaky_relu:SLOPE");
+    }
     start = end + 1;
   }
   return activations;
 }
 
 std::vector<Activation> chosen_activations(const NamedTensors& file, const ReadOptions& options,
-                                           std::vector<std::string>& assumptions) {
+                                           size_t hidden_layers, Notes& notes) {
   if (options.activation) {
     if (file.activation && *file.activation != options.activation->name()) {
-      assumptions.push_back(fmt::format("activation {} as asked, where the file says {}",
-                                        options.activation->name(), in_quotes(*file.activation)));
+      notes.assume(fmt::format("activation {} as asked, where the file says {}",
+                               options.activation->name(), in_quotes(*file.activation)));
     }
     return {*options.activation};
   }
   if (file.activation) {
-    return listed_activations(*file.activation);
+    return listed_activations(*file.activation, notes);
   }
-  assumptions.emplace_back("ReLU activation, as the file names none: change it with --activation");
+  require(hidden_layers == 1 || file.implies_relu,
+          "the file holds the weights of {} hidden layers, but names no activation: give "
+          "--activation, such as relu or tanh",
+          hidden_layers);
+  notes.assume("ReLU activation, as the file names none: change it with --activation");
+  if (!file.implies_relu) {
+    notes.guess("ReLU as the activation", "give --activation");
+  }
   return {Activation()};
+}
+
+void share_out_activations(std::vector<Activation> activations, std::span<DenseLayer> hidden) {
+  if (hidden.size() == 1) {
+    hidden[0].activations = std::move(activations);
+    return;
+  }
+  Index units = 0;
+  for (const DenseLayer& layer : hidden) {
+    units += layer.weight.rows();
+  }
+  const Index count = std::ssize(activations);
+  require(count == 1 || count == std::ssize(hidden) || count == units,
+          "the file names {} activations for {} hidden layers of {} units in all: give "
+          "--activation",
+          count, hidden.size(), units);
+  auto next = activations.begin();
+  for (DenseLayer& layer : hidden) {
+    const Index taken = count == units ? layer.weight.rows() : 1;
+    layer.activations.assign(next, next + taken);
+    next += count == 1 ? 0 : taken;
+  }
 }
 
 }  // namespace
@@ -63,34 +97,50 @@ void require_tensor_count(size_t count) {
 }
 
 Matrix decoded_matrix(const NamedTensors& file, const std::string& name, Index rows, Index cols,
-                      std::vector<std::string>& assumptions) {
+                      Notes& notes) {
   const LazyTensor& tensor = file.tensors.at(name);
   const auto count = static_cast<size_t>(element_count(tensor.shape));
   Matrix matrix(rows, cols);
   tensor.decode_to(matrix.data());
   require_finite_values({matrix.data(), count}, "tensor " + in_quotes(name));
   if (!tensor.origin.empty()) {
-    assumptions.push_back(fmt::format("{} {}", in_quotes(name), tensor.origin));
+    notes.assume(fmt::format("{} {}", in_quotes(name), tensor.origin));
+  }
+  if (!tensor.guess.empty()) {
+    notes.guess(tensor.guess, "remove it before saving, or export to ONNX");
   }
   return matrix;
 }
 
-Model model_from_tensors(const NamedTensors& file, const ReadOptions& options) {
-  Model model;
-  Network& network = model.network;
-  const Layout layout = find_layout(file, options, model.assumptions);
-  network.activations = chosen_activations(file, options, model.assumptions);
-  network.hidden_weight = layer_weight(file, layout.hidden, model.assumptions);
-  network.hidden_bias = layer_bias(file, layout.hidden, model.assumptions);
-  network.output_weight = layer_weight(file, layout.output, model.assumptions);
-  network.output_bias = layer_bias(file, layout.output, model.assumptions);
+GraphModel graph_from_tensors(const NamedTensors& file, const ModelRequest& request) {
+  Notes notes;
+  const Layout layout = find_layout(file, request, notes);
+  const size_t hidden = layout.layers.size() - 1;
+  if (hidden == 0 && (request.activation || file.activation)) {
+    notes.assume("one layer has no hidden activation: to add one after it, use --head NAME");
+  }
+  std::vector<Activation> activations =
+      hidden > 0 ? chosen_activations(file, request, hidden, notes) : std::vector{Activation()};
+  std::vector<DenseLayer> layers;
+  for (const Layer& layer : layout.layers) {
+    layers.push_back(
+        {layer.prefix, layer_weight(file, layer, notes), layer_bias(file, layer, notes)});
+  }
+  share_out_activations(std::move(activations), std::span(layers).first(hidden));
+  Matrix skip;
   if (layout.skip) {
-    network.skip = layer_weight(file, *layout.skip, model.assumptions);
+    skip = layer_weight(file, *layout.skip, notes);
     if (!layout.skip->bias_name.empty()) {
-      network.output_bias += layer_bias(file, *layout.skip, model.assumptions);
+      layers.back().bias += layer_bias(file, *layout.skip, notes);
     }
   }
-  return model;
+  return notes.added_to(GraphModel(chain_graph(std::move(layers), std::move(skip))));
+}
+
+Model model_from_tensors(const NamedTensors& file, const ReadOptions& options) {
+  ModelRequest request = options;
+  request.two_layers = true;
+  return two_layer_model(finish_model(graph_from_tensors(file, request), request));
 }
 
 }  // namespace kinkbound::io

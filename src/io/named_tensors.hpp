@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "io/elements.hpp"
-#include "kinkbound/io.hpp"
+#include "io/request.hpp"
 
 namespace kinkbound::io {
 
@@ -18,22 +18,29 @@ struct LazyTensor {
   std::function<void(double*)> decode_to;
   /// How the values come about, as in "is computed ...", if they are not simply stored.
   std::string origin{};
+  /// What is guessed about that, if anything.
+  std::string guess{};
 };
 
 struct NamedTensors {
   std::map<std::string, LazyTensor> tensors;
-  /// One activation's name, or one for each unit with semicolons between.
+  /// One activation's name, or with semicolons between, one for each hidden layer or each unit.
   std::optional<std::string> activation;
+  /// The format says that the layers are a plain chain, and that the activation is ReLU.
+  bool implies_chain = false;
+  bool implies_relu = false;
 };
 
 /// Refuses a count past the limit.
 void require_tensor_count(size_t count);
 
-/// A tensor of rows x cols finite values. Adds its origin to `assumptions`.
+/// A tensor of rows x cols finite values. Adds its origin to `notes`.
 Matrix decoded_matrix(const NamedTensors& file, const std::string& name, Index rows, Index cols,
-                      std::vector<std::string>& assumptions);
+                      Notes& notes);
 
-/// Finds the two layers among the tensors, and reads them.
+/// Finds the chain of layers among the tensors, and reads it. `finish_model` is still to come.
+GraphModel graph_from_tensors(const NamedTensors& file, const ModelRequest& request);
+/// All of read_model, for tensors.
 Model model_from_tensors(const NamedTensors& file, const ReadOptions& options);
 
 }  // namespace kinkbound::io

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "io/chain.hpp"
 #include "io/elements.hpp"
 #include "io/file.hpp"
 #include "io/numbered_layers.hpp"
+#include "model/graph.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -119,9 +121,8 @@ Vector nnet_biases(NnetLines& lines, size_t layer, Index count) {
 }
 
 // The input is (x - mean) / range, and the output is y * range + mean with the last of each.
-void apply_nnet_scaling(NnetLines at_means, Model& model) {
-  Network& network = model.network;
-  const Index inputs = network.inputs();
+Graph scaled_nnet(NnetLines at_means, std::vector<DenseLayer> layers, Notes& notes) {
+  const Index inputs = layers[0].weight.cols();
   const std::vector<double> means = at_means.numbers("the means");
   const std::vector<double> ranges = at_means.numbers("the ranges");
   require(std::ssize(means) == inputs + 1 && std::ssize(ranges) == inputs + 1,
@@ -130,20 +131,36 @@ void apply_nnet_scaling(NnetLines at_means, Model& model) {
           inputs + 1, means.size(), ranges.size());
   require(std::ranges::count(ranges, 0.0) == 0,
           "line {}: a range is 0: correct it, or leave out --nnet-scaling", at_means.number());
-  for (Index unit = 0; unit < network.width(); ++unit) {
+  notes.assume(layers.size() <= 2
+                   ? "the NNet header's means and ranges are multiplied into the weights in float64"
+                   : "the inverses of the NNet header's ranges are rounded to float64");
+  notes.assume(
+      "inputs are not clipped to the NNet header's minimum and maximum: give that box as --domain");
+  if (layers.size() > 2) {
+    GraphBuilder builder(inputs);
+    auto value = builder.apply(GraphBuilder::input(), LinearOperator::identity(inputs),
+                               -Eigen::Map<const Vector>(means.data(), inputs));
+    value = builder.apply(
+        value,
+        LinearOperator::diagonal(Eigen::Map<const Vector>(ranges.data(), inputs).cwiseInverse()));
+    value = append_graph(builder, value, chain_graph(std::move(layers)));
+    const Index outputs = builder.size(value);
+    return builder.finish(
+        builder.apply(value, LinearOperator::diagonal(Vector::Constant(outputs, ranges.back())),
+                      Vector::Constant(outputs, means.back())));
+  }
+  DenseLayer& first = layers.front();
+  for (Index unit = 0; unit < first.weight.rows(); ++unit) {
     for (Index input = 0; input < inputs; ++input) {
-      network.hidden_weight(unit, input) /= ranges[input];
-      network.hidden_bias[unit] -= network.hidden_weight(unit, input) * means[input];
+      first.weight(unit, input) /= ranges[input];
+      first.bias[unit] -= first.weight(unit, input) * means[input];
     }
   }
-  network.output_weight *= ranges.back();
-  for (double& bias : network.output_bias) {
+  layers.back().weight *= ranges.back();
+  for (double& bias : layers.back().bias) {
     bias = bias * ranges.back() + means.back();
   }
-  model.assumptions.emplace_back(
-      "the NNet header's means and ranges are multiplied into the weights in float64");
-  model.assumptions.emplace_back(
-      "inputs are not clipped to the NNet header's minimum and maximum: give that box as --domain");
+  return chain_graph(std::move(layers));
 }
 
 }  // namespace
@@ -160,13 +177,13 @@ bool is_nnet(std::string_view bytes) {
   return holds_counts(lines.next()) && holds_counts(lines.next());
 }
 
-Model parse_nnet(std::string_view bytes, const ReadOptions& options) {
+GraphModel parse_nnet(std::string_view bytes, const ModelRequest& request) {
   NnetLines lines(bytes);
   const std::vector<Index> sizes = nnet_layer_sizes(lines);
-  const size_t layers = sizes.size() - 1;
-  Model model;
-  Network& network = model.network;
-  const size_t hidden = hidden_layer_among(layers, options, model.assumptions);
+  const size_t count = sizes.size() - 1;
+  Notes notes;
+  const auto [first, end] = requested_layers(count, request, notes);
+  const Activation activation = request.activation.value_or(Activation());
 
   // Writers often get the next five lines wrong, so only those that are needed are parsed.
   lines.next();  // a flag that is no longer used
@@ -176,32 +193,32 @@ Model parse_nnet(std::string_view bytes, const ReadOptions& options) {
   lines.next();
   lines.next();
 
-  for (size_t layer = 0; layer < layers; ++layer) {
+  std::vector<DenseLayer> layers;
+  for (size_t layer = 0; layer < count; ++layer) {
     Matrix weights = nnet_weights(lines, layer, sizes[layer + 1], sizes[layer]);
     Vector biases = nnet_biases(lines, layer, sizes[layer + 1]);
-    if (layer == hidden || layer == hidden + 1) {
-      (layer == hidden ? network.hidden_weight : network.output_weight) = std::move(weights);
-      (layer == hidden ? network.hidden_bias : network.output_bias) = std::move(biases);
+    if (first <= layer && layer < end) {
+      layers.push_back({fmt::format("layer {}", layer + 1), std::move(weights), std::move(biases),
+                        std::vector(layer + 1 < end ? 1 : 0, activation)});
     }
   }
   const bool ended = lines.next().empty();
   require(ended, "line {}: values follow the last layer, so the header's sizes are wrong",
           lines.number());
 
-  if (options.activation && *options.activation != Activation()) {
-    network.activations = {*options.activation};
-    model.assumptions.push_back(
-        fmt::format("activation {} as asked, where NNet means ReLU", options.activation->name()));
+  if (activation != Activation()) {
+    notes.assume(fmt::format("activation {} as asked, where NNet means ReLU", activation.name()));
   }
-  if (options.nnet_scaling) {
-    require(layers == 2, "--nnet-scaling belongs to the whole network, not to two of its layers");
-    apply_nnet_scaling(at_means, model);
-  } else {
-    model.assumptions.emplace_back(
-        "the NNet layers as stored, without the header's clipping and scaling: --nnet-scaling "
-        "applies the scaling");
+  if (request.nnet_scaling) {
+    require(layers.size() == count,
+            "--nnet-scaling belongs to the whole network, not to some of its layers");
+    GraphModel model(scaled_nnet(at_means, std::move(layers), notes));
+    return notes.added_to(std::move(model));
   }
-  return model;
+  notes.assume(
+      "the NNet layers as stored, without the header's clipping and scaling: --nnet-scaling "
+      "applies the scaling");
+  return notes.added_to(GraphModel(chain_graph(std::move(layers))));
 }
 
 }  // namespace kinkbound::io

@@ -3,11 +3,11 @@
 
 #include <string_view>
 
-#include "kinkbound/io.hpp"
+#include "io/request.hpp"
 
 namespace kinkbound::io {
 
 bool is_nnet(std::string_view bytes);
-Model parse_nnet(std::string_view bytes, const ReadOptions& options);
+GraphModel parse_nnet(std::string_view bytes, const ModelRequest& request);
 
 }  // namespace kinkbound::io

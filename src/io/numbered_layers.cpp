@@ -1,36 +1,41 @@
 #include "io/numbered_layers.hpp"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "io/file.hpp"
 
 namespace kinkbound::io {
 
-size_t hidden_layer_among(size_t count, const ReadOptions& options,
-                          std::vector<std::string>& assumptions) {
-  require(count >= 2, "the network has 0 hidden layers, but a two-layer network has one");
+LayerRange requested_layers(size_t count, const ModelRequest& request, Notes& notes) {
+  require(count > 0, "the network has no layers");
   const std::string pairs =
-      count == 2 ? "1,2" : fmt::format("1,2 {} {},{}", count == 3 ? "or" : "to", count - 1, count);
-  if (!options.layers) {
-    require(count == 2,
-            "the network has {} hidden layers, but a two-layer network has one: pick two "
-            "neighbouring layers with --layers {}",
-            count - 1, pairs);
-    return 0;
+      count <= 2 ? "1,2" : fmt::format("1,2 {} {},{}", count == 3 ? "or" : "to", count - 1, count);
+  const std::vector<std::string> chosen = request.layer_list();
+  if (chosen.empty()) {
+    require(count <= 2 || !request.two_layers, "{}: pick two neighbouring layers with --layers {}",
+            not_two_layers(static_cast<Index>(count) - 1), pairs);
+    return {0, count};
   }
-  const auto& [first, second] = *options.layers;
-  for (size_t layer = 1; layer < count; ++layer) {
-    if (first != std::to_string(layer) || second != std::to_string(layer + 1)) {
+  for (size_t first = 0; first + chosen.size() <= count; ++first) {
+    size_t end = first;
+    if (!std::ranges::all_of(chosen, [&](const auto& n) { return n == std::to_string(++end); })) {
       continue;
     }
-    if (count > 2) {
-      assumptions.push_back(fmt::format(
-          "only layers {} and {} of {} are read, with no activation after the second: results "
-          "are not those of the whole network",
-          first, second, count));
+    if (chosen.size() < count) {
+      const std::string block = fmt::format("layers {} {} {} of {}", first + 1,
+                                            chosen.size() == 2 ? "and" : "to", end, count);
+      notes.assume(fmt::format(
+          "only {} are read, with no activation after the last: results are not those of the "
+          "whole network",
+          block));
+      notes.guess(block + " alone", "leave out --layers");
     }
-    return layer - 1;
+    return {first, end};
   }
-  refuse("--layers is {}, but must be two neighbouring layers, counted from 1: {}",
-         in_quotes(first + "," + second), pairs);
+  refuse("--layers is {}, but must be neighbouring layers of the {}, counted from 1: {}",
+         in_quotes(fmt::format("{}", fmt::join(chosen, ","))), count, pairs);
 }
 
 }  // namespace kinkbound::io

@@ -1,16 +1,17 @@
 // For formats that store a list of layers.
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "kinkbound/io.hpp"
+#include "io/request.hpp"
 
 namespace kinkbound::io {
 
-/// Which of `count` layers is the hidden one, from 0; the next is the output layer. Users count
-/// from 1 in `options.layers`, which a deeper network needs.
-size_t hidden_layer_among(size_t count, const ReadOptions& options,
-                          std::vector<std::string>& assumptions);
+/// The layers from `first` up to `end`, counted from 0.
+struct LayerRange {
+  size_t first;
+  size_t end;
+};
+
+/// All `count` layers, or the neighbours that --layers gives by their numbers from 1.
+LayerRange requested_layers(size_t count, const ModelRequest& request, Notes& notes);
 
 }  // namespace kinkbound::io

@@ -125,6 +125,11 @@ void apply_recipe(const Recipe& recipe, const std::string& first, const std::str
     parts.push_back(part->second);
   }
   if (std::optional<LazyTensor> made = recipe.make(parts)) {
+    // PyTorch names the parts of any parametrization so, and does not save its class.
+    if (recipe.suffixes[0] == ".original1") {
+      made->origin += ", though the file does not say which parametrization has these two parts";
+      made->guess = "weight norm as the parametrization";
+    }
     file.tensors[target] = std::move(*made);
     for (const std::string_view suffix : recipe.suffixes) {
       file.tensors.erase(stem + std::string(suffix));

@@ -4,6 +4,7 @@
 
 #include "io/file.hpp"
 #include "io/gzip.hpp"
+#include "io/head.hpp"
 #include "io/mat/mat.hpp"
 #include "io/nnet.hpp"
 #include "io/npz.hpp"
@@ -39,7 +40,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kForeignF
       "truncated; if it is no model, check the order of the arguments");
 }
 
-Model parse_archived_model(std::string_view bytes, const ReadOptions& options) {
+GraphModel parse_archived_model(std::string_view bytes, const io::ModelRequest& options) {
   io::ZipArchive archive(bytes);
   if (io::is_torch_zip(archive)) {
     return io::parse_torch_zip(archive, options);
@@ -48,11 +49,12 @@ Model parse_archived_model(std::string_view bytes, const ReadOptions& options) {
       !archive.contains("model.weights.h5"),
       "this is a Keras archive: export to ONNX, or save numpy.savez(path, *model.get_weights())");
   require(io::is_npz(archive), "this zip archive is neither a PyTorch nor an npz file: unpack it");
-  return io::model_from_tensors(io::parse_npz(archive), options);
+  return io::graph_from_tensors(io::parse_npz(archive), options);
 }
 
-Model parse_model(std::string_view bytes, const std::filesystem::path& path,
-                  const ReadOptions& options) {
+// Empty if the bytes are in none of the formats that have a mark of their own.
+std::optional<GraphModel> parse_marked_model(std::string_view bytes,
+                                             const io::ModelRequest& options) {
   if (io::is_nnet(bytes)) {
     return io::parse_nnet(bytes, options);
   }
@@ -68,31 +70,61 @@ Model parse_model(std::string_view bytes, const std::filesystem::path& path,
     return io::parse_mat(bytes, options);
   }
   if (io::is_safetensors(bytes)) {
-    return io::model_from_tensors(io::parse_safetensors(bytes), options);
+    return io::graph_from_tensors(io::parse_safetensors(bytes), options);
   }
-  std::optional<Model> model = io::parse_onnx(bytes, path);
+  return std::nullopt;
+}
+
+GraphModel parse_model(std::string_view bytes, const std::filesystem::path& path,
+                       const io::ModelRequest& options) {
+  if (std::optional<GraphModel> model = parse_marked_model(bytes, options)) {
+    require(options.graph_output.empty(), "--graph-output is for ONNX files, and this is none");
+    return std::move(*model);
+  }
+  std::optional<GraphModel> model = io::parse_onnx(bytes, path, options);
   if (!model) {
     refuse_format(bytes);
   }
-  require(!options.activation && !options.layers,
-          "an ONNX file names its own layers and activation: --layers and --activation are for "
-          "files that hold only weights");
+  require(!options.activation && !options.layers && !io::adds_head(options),
+          "an ONNX file names its own layers and activation: --layers, --activation and --head "
+          "NAME are for files that hold only weights");
   return std::move(*model);
+}
+
+io::ModelRequest two_layer_request(const ReadOptions& options) {
+  io::ModelRequest request = options;
+  request.two_layers = request.through_blas = true;
+  return request;
 }
 
 }  // namespace
 
+GraphModel io::graph_from_bytes(std::string_view bytes, const std::filesystem::path& path,
+                                const ModelRequest& request) {
+  GraphModel model = is_gzip(bytes) ? parse_model(gunzip(bytes), path, request)
+                                    : parse_model(bytes, path, request);
+  require(request.input_shape.empty() || element_count(request.input_shape) == model.graph.inputs(),
+          "--input-shape is {}, but the network has {} inputs", shape_text(request.input_shape),
+          model.graph.inputs());
+  return finish_model(std::move(model), request);
+}
+
+GraphModel io::read_request(const std::filesystem::path& path, const ModelRequest& request) {
+  return parse_file(path,
+                    [&](std::string_view bytes) { return graph_from_bytes(bytes, path, request); });
+}
+
 Model io::model_from_bytes(std::string_view bytes, const std::filesystem::path& path,
                            const ReadOptions& options) {
-  Model model = is_gzip(bytes) ? parse_model(gunzip(bytes), path, options)
-                               : parse_model(bytes, path, options);
-  validate(model.network);
-  return model;
+  return two_layer_model(graph_from_bytes(bytes, path, two_layer_request(options)));
+}
+
+GraphModel read_graph(const std::filesystem::path& path, const ReadOptions& options) {
+  return io::read_request(path, options);
 }
 
 Model read_model(const std::filesystem::path& path, const ReadOptions& options) {
-  return parse_file(
-      path, [&](std::string_view bytes) { return io::model_from_bytes(bytes, path, options); });
+  return io::two_layer_model(io::read_request(path, two_layer_request(options)));
 }
 
 }  // namespace kinkbound

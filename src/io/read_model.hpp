@@ -3,11 +3,15 @@
 #include <filesystem>
 #include <string_view>
 
-#include "kinkbound/io.hpp"
+#include "io/request.hpp"
 
 namespace kinkbound::io {
 
-/// read_model for bytes in memory. `path` only locates ONNX's external data.
+GraphModel read_request(const std::filesystem::path& path, const ModelRequest& request);
+
+/// read_graph and read_model for bytes in memory. `path` only locates ONNX's external data.
+GraphModel graph_from_bytes(std::string_view bytes, const std::filesystem::path& path,
+                            const ModelRequest& request);
 Model model_from_bytes(std::string_view bytes, const std::filesystem::path& path,
                        const ReadOptions& options);
 

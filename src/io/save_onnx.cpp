@@ -159,6 +159,9 @@ std::string one_operator(GraphWriter& graph, const Network& network,
   if (activation.kind() == Activation::Kind::silu) {
     return graph.node("Mul", {input, graph.node("Sigmoid", {input})});
   }
+  if (activation.kind() == Activation::Kind::softsign) {
+    return graph.node("Softsign", {input});
+  }
   if (activation.kind() == Activation::Kind::gelu_tanh) {
     return graph.tanh_gelu(input);
   }

@@ -32,8 +32,9 @@ class ExpressionReader {
   /// Skips blanks and comments.
   bool at_end() {
     while (!text_.empty() && kGaps.find(text_[0]) != std::string_view::npos) {
-      line_ += text_[0] == '\n' ? 1 : 0;
-      text_.remove_prefix(text_[0] == ';' ? std::min(text_.find('\n'), text_.size()) : 1);
+      line_ += text_[0] == '\n' || (text_[0] == '\r' && !text_.starts_with("\r\n")) ? 1 : 0;
+      text_.remove_prefix(text_[0] == ';' ? std::min(text_.find_first_of("\r\n"), text_.size())
+                                          : 1);
     }
     return text_.empty();
   }

@@ -69,9 +69,10 @@ const std::vector<std::pair<std::string_view, Activation>>& named_kinked_activat
 }
 
 constexpr std::pair<std::string_view, Activation::Kind> kSmoothNames[] = {
-    {"tanh", Activation::Kind::tanh}, {"sigmoid", Activation::Kind::sigmoid},
-    {"gelu", Activation::Kind::gelu}, {"gelu_tanh", Activation::Kind::gelu_tanh},
-    {"silu", Activation::Kind::silu}, {"softplus", Activation::Kind::softplus}};
+    {"tanh", Activation::Kind::tanh},        {"sigmoid", Activation::Kind::sigmoid},
+    {"gelu", Activation::Kind::gelu},        {"gelu_tanh", Activation::Kind::gelu_tanh},
+    {"silu", Activation::Kind::silu},        {"softplus", Activation::Kind::softplus},
+    {"softsign", Activation::Kind::softsign}};
 
 }  // namespace
 
@@ -136,7 +137,7 @@ Activation Activation::named(std::string_view name) {
   }
   refuse(
       "unknown activation '{}': use relu, leaky_relu[:SLOPE], relu6, abs, hardtanh, hardsigmoid, "
-      "identity, tanh, sigmoid, gelu, gelu_tanh, silu, softplus, elu[:ALPHA] or "
+      "identity, tanh, sigmoid, gelu, gelu_tanh, silu, softplus, softsign, elu[:ALPHA] or "
       "pwl:BREAKPOINTS:SLOPES:VALUE",
       name);
 }
@@ -178,6 +179,8 @@ double Activation::operator()(double z) const {
       return std::max(z, 0.0) + std::log1p(std::exp(-std::abs(z)));
     case Kind::elu:
       return z > 0 ? z : parameter_ * std::expm1(z);
+    case Kind::softsign:
+      return std::isinf(z) ? std::copysign(1, z) : z / (1 + std::abs(z));
     case Kind::piecewise_linear:
       break;
   }
@@ -210,6 +213,8 @@ double Activation::slope(double z) const {
       return logistic(z);
     case Kind::elu:
       return z > 0 ? 1 : parameter_ * std::exp(z);
+    case Kind::softsign:
+      return 1 / (1 + std::abs(z)) / (1 + std::abs(z));
     case Kind::piecewise_linear:
       break;
   }

@@ -47,5 +47,8 @@ std::vector<Index> last_readers(const std::vector<GraphNode>& nodes);
 
 /// Continues `builder` with a copy of `graph` that reads `x`, and returns the copy's output.
 GraphBuilder::Value append_graph(GraphBuilder& builder, GraphBuilder::Value x, const Graph& graph);
+/// The same for nodes in a Graph's order.
+GraphBuilder::Value append_nodes(GraphBuilder& builder, GraphBuilder::Value x,
+                                 std::span<const GraphNode> nodes);
 
 }  // namespace kinkbound

@@ -243,8 +243,12 @@ Graph GraphBuilder::finish(Value output) const {
 }
 
 Value append_graph(GraphBuilder& builder, Value x, const Graph& graph) {
+  return append_nodes(builder, x, graph.nodes());
+}
+
+Value append_nodes(GraphBuilder& builder, Value x, std::span<const GraphNode> nodes) {
   std::vector<Value> values{x};
-  for (const GraphNode& node : std::span(graph.nodes()).subspan(1)) {
+  for (const GraphNode& node : nodes.subspan(1)) {
     builder.name(node.name);
     std::optional<Value> sum;
     for (const auto& [source, step] : node.terms) {

@@ -49,6 +49,10 @@ void set_smooth_value(BigFloat& value, const Activation& activation, BigFloat& z
   const bool positive = mpfr_sgn(z) > 0;
   if (activation.kind() == Activation::Kind::tanh) {
     mpfr_tanh(value, z, MPFR_RNDN);
+  } else if (activation.kind() == Activation::Kind::softsign) {
+    mpfr_abs(value, z, MPFR_RNDN);
+    mpfr_add_ui(value, value, 1, MPFR_RNDN);
+    mpfr_div(value, z, value, MPFR_RNDN);
   } else if (activation.kind() == Activation::Kind::softplus) {
     mpfr_setsign(value, z, 1, MPFR_RNDN);
     mpfr_exp(value, value, MPFR_RNDN);

@@ -105,6 +105,15 @@ Interval elu_slopes(double alpha, Interval z) {
   return z.high > 0 ? hull_of(left, right) : left;
 }
 
+/// The slope 1 / (1 + |z|)^2 is even, and falls with |z|. Under 5 u.
+Interval softsign_slopes(Interval z) {
+  const auto at = [](double a) {
+    const double value = 1 / (1 + a) / (1 + a);
+    return with_error(value, value);
+  };
+  return cut_to({at(std::max(-z.low, z.high)).low, at(std::max({z.low, -z.high, 0.0})).high}, 0, 1);
+}
+
 /// The slope of z * sigmoid(w(z)) at z = -a, for odd w, from t = w(a) and growth = a w'(a), each
 /// within 12 u. Then e is within (64 + 12 t) u, and either term within (150 + 24 t) u.
 Interval sigmoid_gate_slope(double t, double growth) {
@@ -221,6 +230,8 @@ Interval slope_range(const Activation& smooth, Interval z) {
       return cut_to({softplus_slope_at(z.low).low, softplus_slope_at(z.high).high}, 0, 1);
     case Activation::Kind::elu:
       return elu_slopes(smooth.parameter(), z);
+    case Activation::Kind::softsign:
+      return softsign_slopes(z);
     case Activation::Kind::gelu:
       return gated_slopes<gelu_left_slope>(z, kGeluTurn);
     case Activation::Kind::gelu_tanh:

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdlib>
 #include <limits>
 
 #include "model/exact.hpp"
@@ -55,8 +56,15 @@ std::optional<double> relative_gap(double lower, double upper) {
   return std::isfinite(gap) ? std::optional(gap) : std::nullopt;
 }
 
-std::string interval_text(double lower, double upper) {
-  const int digits = digits_to_show(relative_gap(lower, upper));
+std::string interval_text(double lower, double upper, std::optional<double> limit) {
+  int digits = digits_to_show(relative_gap(lower, upper));
+  const auto misleads = [&](double end, const std::string& text) {
+    return limit && (end <= *limit) != (std::strtod(text.c_str(), nullptr) <= *limit);
+  };
+  while (digits < kMostDigits && (misleads(lower, decimal_down(lower, digits)) ||
+                                  misleads(upper, decimal_up(upper, digits)))) {
+    ++digits;
+  }
   return fmt::format("{} <= L <= {}", decimal_down(lower, digits), decimal_up(upper, digits));
 }
 

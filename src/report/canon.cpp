@@ -79,11 +79,11 @@ std::string canon_change_text(const CanonOptions& options, const CanonResult& re
 
 const char* fate_name(UnitFate fate) { return kFateNames[static_cast<size_t>(fate)]; }
 
-std::string canon_text(std::string_view file, const Model& model, const CanonOptions& options,
+std::string canon_text(std::string_view file, const GraphModel& model, const CanonOptions& options,
                        const CanonResult& result, std::string_view saved) {
-  const Index inputs = model.network.inputs();
+  const Index inputs = model.graph.inputs();
   const Index kinks = std::ssize(result.kinks);
-  std::string text = headline(file, model.network);
+  std::string text = headline(file, model);
   text += fmt::format(
       "\n{} kink{} on {}{}\n", kinks, kinks == 1 ? "" : "s",
       options.domain.in_dimension(inputs).describe(inputs),
@@ -92,7 +92,7 @@ std::string canon_text(std::string_view file, const Model& model, const CanonOpt
           : "");
   text += strongest_kink_lines(result.kinks) + fate_lines(result.fates);
   text += labelled_line("Smallest",
-                        fmt::format("{} -> {} ReLU -> {}{}", inputs, kinks, model.network.outputs(),
+                        fmt::format("{} -> {} ReLU -> {}{}", inputs, kinks, model.graph.outputs(),
                                     result.network.skip.size() > 0 ? ", with a skip term" : ""));
   text += labelled_line("Change", canon_change_text(options, result));
   if (!saved.empty()) {
@@ -101,7 +101,7 @@ std::string canon_text(std::string_view file, const Model& model, const CanonOpt
   return text + assumption_lines(model);
 }
 
-std::string canon_json(std::string_view file, const Model& model, const CanonOptions& options,
+std::string canon_json(std::string_view file, const GraphModel& model, const CanonOptions& options,
                        const CanonResult& result, std::string_view saved) {
   Json fields = {{"width", result.network.width()},
                  {"skip", result.network.skip.size() > 0},
@@ -115,7 +115,7 @@ std::string canon_json(std::string_view file, const Model& model, const CanonOpt
   fields.update(model_fields(file, model));
   fields["network"]["kinks"] = result.exact_kinks;
   Question question;
-  question.domain = options.domain.in_dimension(model.network.inputs());
+  question.domain = options.domain.in_dimension(model.graph.inputs());
   fields["domain"] = question_fields(question)["domain"];
   Json kinks = Json::array();
   for (const CanonKink& kink : result.kinks) {

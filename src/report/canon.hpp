@@ -11,9 +11,9 @@ namespace kinkbound::report {
 const char* fate_name(UnitFate fate);
 
 /// `saved` is the file that the result went to, or empty.
-std::string canon_text(std::string_view file, const Model& model, const CanonOptions& options,
+std::string canon_text(std::string_view file, const GraphModel& model, const CanonOptions& options,
                        const CanonResult& result, std::string_view saved);
-std::string canon_json(std::string_view file, const Model& model, const CanonOptions& options,
+std::string canon_json(std::string_view file, const GraphModel& model, const CanonOptions& options,
                        const CanonResult& result, std::string_view saved);
 
 }  // namespace kinkbound::report

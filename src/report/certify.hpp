@@ -6,21 +6,20 @@
 
 #include "kinkbound/certify.hpp"
 #include "kinkbound/io.hpp"
+#include "study/verdicts.hpp"
 
 namespace kinkbound::report {
 
-enum class Verdict { proved, refuted, undecided };
+/// `verdict` is the result of `model_verdict`, which these call themselves if it is not given.
+std::string certify_text(std::string_view file, const GraphModel& model,
+                         const CertifyOptions& options, const CertifyResult& result,
+                         std::optional<Verdict> verdict = {});
+std::string certify_json(std::string_view file, const GraphModel& model,
+                         const CertifyOptions& options, const CertifyResult& result,
+                         std::optional<Verdict> verdict = {});
 
-/// What a bracket says about the claim L <= limit.
-Verdict at_most_verdict(const Bracket& bracket, double limit);
-
-std::string certify_text(std::string_view file, const Model& model, const CertifyOptions& options,
-                         const CertifyResult& result);
-std::string certify_json(std::string_view file, const Model& model, const CertifyOptions& options,
-                         const CertifyResult& result);
-
-std::string verify_text(std::string_view file, const Model& model, const VerifyResult& result);
-std::string verify_json(std::string_view file, const Model& model, const VerifyResult& result);
-std::string rejection_json(std::string_view file, const Model& model, std::string_view reason);
+std::string verify_text(std::string_view file, const GraphModel& model, const VerifyResult& result);
+std::string verify_json(std::string_view file, const GraphModel& model, const VerifyResult& result);
+std::string rejection_json(std::string_view file, const GraphModel& model, std::string_view reason);
 
 }  // namespace kinkbound::report

@@ -66,6 +66,19 @@ std::string diff_point_lines(const DiffResult& result) {
   return labelled_line("Reason", "smooth units do not cancel, yet no point found tells A from B");
 }
 
+std::string proof_text(const GraphModel& first, const GraphModel& second) {
+  std::vector<Guess> guesses = first.guesses;
+  for (const Guess& guess : second.guesses) {
+    if (std::ranges::count(guesses, guess.subject, &Guess::subject) == 0) {
+      guesses.push_back(guess);
+    }
+  }
+  const bool dropped = (!first.head.steps.empty() && !first.head.kept) ||
+                       (!second.head.steps.empty() && !second.head.kept);
+  return fmt::format(", proved{}{}", dropped ? " before the heads" : "",
+                     printable(guesses_text(guesses)));
+}
+
 Json diff_bounds_json(const DiffBounds& bounds) {
   Json fields = {{"status", diff_ending(bounds.status).first}, {"lower", bounds.lower}};
   if (std::isfinite(bounds.upper)) {
@@ -91,12 +104,20 @@ Json diff_point_json(const DiffPoint& point) {
 
 std::string diff_text(const ComparedModel& first, const ComparedModel& second,
                       const DiffOptions& options, const DiffResult& result) {
-  std::string text = "A  " + headline(first.file, first.model.network) +
-                     assumption_lines(first.model) + "B  " +
-                     headline(second.file, second.model.network) + assumption_lines(second.model);
-  text += fmt::format("\nVerdict: {} ({}){}, {:.2f} s\n", diff_verdict_name(result.verdict),
-                      question_text(options.question, first.model.network.inputs()),
-                      result.verdict == DiffVerdict::undecided ? "" : ", proved", result.seconds);
+  std::string text = "A  " + headline(first.file, first.model) + assumption_lines(first.model) +
+                     "B  " + headline(second.file, second.model) + assumption_lines(second.model);
+  const DiffVerdict verdict = model_verdict(first.model, second.model, options.question, result);
+  text +=
+      fmt::format("\nVerdict: {} ({}){}, {:.2f} s\n", diff_verdict_name(verdict),
+                  question_text(options.question, first.model.graph.inputs()),
+                  verdict == DiffVerdict::undecided ? "" : proof_text(first.model, second.model),
+                  result.seconds);
+  if (verdict != result.verdict) {
+    text += labelled_line(
+        "Reason", fmt::format("they are {} before their heads, but not shown to be so after them: "
+                              "to compare what comes before, use --head drop",
+                              diff_verdict_name(result.verdict)));
+  }
   if (result.verdict == DiffVerdict::equal) {
     return text;
   }
@@ -109,7 +130,11 @@ std::string diff_text(const ComparedModel& first, const ComparedModel& second,
 
 std::string diff_json(const ComparedModel& first, const ComparedModel& second,
                       const DiffOptions& options, const DiffResult& result) {
-  Json fields = {{"verdict", diff_verdict_name(result.verdict)}};
+  const DiffVerdict verdict = model_verdict(first.model, second.model, options.question, result);
+  Json fields = {{"verdict", diff_verdict_name(verdict)}};
+  if (verdict != result.verdict) {
+    fields["before_head"] = diff_verdict_name(result.verdict);
+  }
   if (result.largest) {
     fields["largest"] = diff_bounds_json(*result.largest);
   }
@@ -120,7 +145,7 @@ std::string diff_json(const ComparedModel& first, const ComparedModel& second,
   fields["first"] = model_fields(first.file, first.model);
   fields["second"] = model_fields(second.file, second.model);
   Question question = options.question;
-  question.domain = question.domain.in_dimension(first.model.network.inputs());
+  question.domain = question.domain.in_dimension(first.model.graph.inputs());
   fields.update(question_fields(question));
   fields["seconds"] = result.seconds;
   return json_text(fields);

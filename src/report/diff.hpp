@@ -12,7 +12,7 @@ namespace kinkbound::report {
 struct ComparedModel {
   /// The model's name as the user gave it.
   std::string_view file;
-  const Model& model;
+  GraphModel model;
 };
 
 std::string diff_text(const ComparedModel& first, const ComparedModel& second,

@@ -7,8 +7,8 @@
 
 namespace kinkbound::report {
 
-std::string eval_text(std::string_view file, const Model& model, const Matrix& outputs) {
-  std::string text = headline(file, model.network) + assumption_lines(model) + '\n';
+std::string eval_text(std::string_view file, const GraphModel& model, const Matrix& outputs) {
+  std::string text = headline(file, model) + assumption_lines(model) + '\n';
   for (Index row = 0; row < outputs.rows(); ++row) {
     for (Index column = 0; column < outputs.cols(); ++column) {
       text += fmt::format("{}{}", column == 0 ? "" : ", ", outputs(row, column));
@@ -18,7 +18,7 @@ std::string eval_text(std::string_view file, const Model& model, const Matrix& o
   return text;
 }
 
-std::string eval_json(std::string_view file, const Model& model, const Matrix& outputs) {
+std::string eval_json(std::string_view file, const GraphModel& model, const Matrix& outputs) {
   Json rows = Json::array();
   for (Index row = 0; row < outputs.rows(); ++row) {
     rows.push_back(vector_json(outputs.row(row).transpose()));

@@ -8,7 +8,7 @@
 
 namespace kinkbound::report {
 
-std::string eval_text(std::string_view file, const Model& model, const Matrix& outputs);
-std::string eval_json(std::string_view file, const Model& model, const Matrix& outputs);
+std::string eval_text(std::string_view file, const GraphModel& model, const Matrix& outputs);
+std::string eval_json(std::string_view file, const GraphModel& model, const Matrix& outputs);
 
 }  // namespace kinkbound::report

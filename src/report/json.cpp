@@ -30,6 +30,27 @@ Json domain_json(const Domain& domain) {
   return {{"kind", domain.kind() == Domain::Kind::sphere ? "sphere" : "all"}};
 }
 
+Json network_json(const Network& network) {
+  return {{"inputs", network.inputs()},
+          {"width", network.width()},
+          {"outputs", network.outputs()},
+          {"activation", activation_name(network)},
+          {"skip", network.skip.size() > 0}};
+}
+
+Json network_json(const Graph& graph) {
+  if (graph.two_layer() != nullptr) {
+    return network_json(*graph.two_layer());
+  }
+  Json widths = Json::array();
+  for (const UnitLevel& level : unit_levels(graph)) {
+    widths.push_back(level.width);
+  }
+  return {{"inputs", graph.inputs()},   {"widths", widths},
+          {"outputs", graph.outputs()}, {"activation", activation_name(graph)},
+          {"depth", graph.depth()},     {"units", graph.units()}};
+}
+
 }  // namespace
 
 std::string json_text(const Json& fields) {
@@ -47,13 +68,20 @@ Json vector_json(const Vector& vector) {
 }
 
 Json model_fields(std::string_view file, const Model& model) {
-  const Network& network = model.network;
-  const Json shape = {{"inputs", network.inputs()},
-                      {"width", network.width()},
-                      {"outputs", network.outputs()},
-                      {"activation", activation_name(network)},
-                      {"skip", network.skip.size() > 0}};
-  return {{"file", file}, {"network", shape}, {"assumptions", model.assumptions}};
+  return {
+      {"file", file}, {"network", network_json(model.network)}, {"assumptions", model.assumptions}};
+}
+
+Json model_fields(std::string_view file, const GraphModel& model) {
+  Json fields = {
+      {"file", file}, {"network", network_json(model.graph)}, {"assumptions", model.assumptions}};
+  if (!model.head.steps.empty()) {
+    fields["head"] = {{"name", head_name(model.head)}, {"kept", model.head.kept}};
+  }
+  for (const Guess& guess : model.guesses) {
+    fields["guesses"].push_back({{"subject", guess.subject}, {"remedy", guess.remedy}});
+  }
+  return fields;
 }
 
 Json question_fields(const Question& question) {

@@ -8,6 +8,7 @@
 #include "kinkbound/certify.hpp"
 #include "kinkbound/io.hpp"
 #include "kinkbound/question.hpp"
+#include "study/verdicts.hpp"
 
 namespace kinkbound::report {
 
@@ -21,12 +22,14 @@ Json vector_json(const Vector& vector);
 
 /// The fields `file`, `network` and `assumptions`.
 Json model_fields(std::string_view file, const Model& model);
+/// The same at any depth, and where there are any, `head` and `guesses`.
+Json model_fields(std::string_view file, const GraphModel& model);
 
 /// The fields `domain`, `norm`, and where they apply `metric`, `output` and `margin`.
 Json question_fields(const Question& question);
 
 /// All that `certify` reports.
-Json certify_fields(std::string_view file, const Model& model, const CertifyOptions& options,
-                    const CertifyResult& result);
+Json certify_fields(std::string_view file, const GraphModel& model, const CertifyOptions& options,
+                    const CertifyResult& result, std::optional<Verdict> verdict = {});
 
 }  // namespace kinkbound::report

@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <sstream>
 
+#include "io/file.hpp"
+#include "model/graph.hpp"
+
 namespace kinkbound::report {
 namespace {
 
@@ -16,6 +19,32 @@ std::string outputs_text(const Question& question) {
   return question.output ? fmt::format("output {}", *question.output) : "all outputs";
 }
 
+std::string shown_activation(const std::string& name) { return name == "relu" ? "ReLU" : name; }
+
+void join_name(std::string& shared, const std::string& name) {
+  shared = shared.empty() || shared == name ? name : "mixed";
+}
+
+// "48 ReLU -> 5 x 24 tanh -> ", or only the totals if that would be long.
+std::string hidden_layers_text(const Graph& graph) {
+  constexpr int kMostRuns = 6;
+  const std::vector<UnitLevel> levels = unit_levels(graph);
+  std::string text;
+  int runs = 0;
+  for (auto first = levels.begin(); first != levels.end(); ++runs) {
+    auto end = std::find_if(first, levels.end(), [&](const UnitLevel& level) {
+      return level.width != first->width || level.activation != first->activation;
+    });
+    end = end - first > 2 ? end : first + 1;
+    text += fmt::format("{}{} {} -> ", end - first > 1 ? fmt::format("{} x ", end - first) : "",
+                        first->width, shown_activation(first->activation));
+    first = end;
+  }
+  return runs <= kMostRuns ? text
+                           : fmt::format("{} {} units in {} layers -> ", graph.units(),
+                                         shown_activation(activation_name(graph)), levels.size());
+}
+
 }  // namespace
 
 std::string labelled_line(std::string_view label, std::string_view text) {
@@ -23,14 +52,75 @@ std::string labelled_line(std::string_view label, std::string_view text) {
 }
 
 std::string headline(std::string_view file, const Network& network) {
-  const std::string activation = activation_name(network);
   return fmt::format("{}   {} -> {} {} -> {}{}\n", printable(file), network.inputs(),
-                     network.width(), activation == "relu" ? "ReLU" : activation, network.outputs(),
+                     network.width(), shown_activation(activation_name(network)), network.outputs(),
                      network.skip.size() > 0 ? ", with a skip term" : "");
 }
 
 std::string assumption_lines(const Model& model) {
   return sentence_lines("Assumed", model.assumptions);
+}
+
+std::string headline(std::string_view file, const GraphModel& model) {
+  const Graph& graph = model.graph;
+  std::string text = graph.two_layer() != nullptr
+                         ? headline(file, *graph.two_layer())
+                         : fmt::format("{}   {} -> {}{}\n", printable(file), graph.inputs(),
+                                       hidden_layers_text(graph), graph.outputs());
+  if (!model.head.steps.empty()) {
+    text.insert(text.size() - 1,
+                fmt::format(", {} the final {}", model.head.kept ? "with" : "before",
+                            printable(head_name(model.head))));
+  }
+  return text;
+}
+
+std::string assumption_lines(const GraphModel& model) {
+  return sentence_lines("Assumed", model.assumptions);
+}
+
+std::string head_name(const Head& head) {
+  std::string text;
+  for (const std::string& step : head.steps) {
+    text += (text.empty() ? "" : " and ") + lower_case(step);
+  }
+  return text;
+}
+
+std::string guesses_text(const std::vector<Guess>& guesses) {
+  std::string text;
+  for (const Guess& guess : guesses) {
+    text += (text.empty() ? ", given " : "; and ") + guess.subject;
+  }
+  return text;
+}
+
+std::vector<UnitLevel> unit_levels(const Graph& graph) {
+  std::vector<UnitLevel> levels;
+  std::vector<size_t> depths;
+  for (const GraphNode& node : graph.nodes()) {
+    size_t depth = 0;
+    for (const GraphTerm& term : node.terms) {
+      depth = std::max(depth, depths[term.source]);
+    }
+    if (node.has_units()) {
+      levels.resize(std::max(levels.size(), depth + 1));
+      levels[depth].width += node.size();
+      const std::vector<Activation>& all = node.activations;
+      const bool shared = std::equal(all.begin() + 1, all.end(), all.begin());
+      join_name(levels[depth++].activation, shared ? all[0].name() : "mixed");
+    }
+    depths.push_back(depth);
+  }
+  return levels;
+}
+
+std::string activation_name(const Graph& graph) {
+  std::string name;
+  for (const UnitLevel& level : unit_levels(graph)) {
+    join_name(name, level.activation);
+  }
+  return name.empty() ? "identity" : name;
 }
 
 std::string question_text(const Question& question, Index inputs) {

@@ -24,9 +24,25 @@ std::string counted(Index count, std::string_view noun);
 
 /// "digits.onnx   64 -> 128 ReLU -> 10", with its line break.
 std::string headline(std::string_view file, const Network& network);
+/// The same at any depth, and with what became of the head: "..., before the final tanh".
+std::string headline(std::string_view file, const GraphModel& model);
 
 /// One labelled line for each thing that the reader assumed.
 std::string assumption_lines(const Model& model);
+std::string assumption_lines(const GraphModel& model);
+
+/// "tanh", or "sigmoid and softmax".
+std::string head_name(const Head& head);
+/// ", given " and each guess's subject. Empty if there is none.
+std::string guesses_text(const std::vector<Guess>& guesses);
+
+/// The units that have equally many activations before them.
+struct UnitLevel {
+  Index width = 0;
+  /// As `activation_name`.
+  std::string activation;
+};
+std::vector<UnitLevel> unit_levels(const Graph& graph);
 
 /// "L2, all outputs, on R^64".
 std::string question_text(const Question& question, Index inputs);
@@ -37,5 +53,6 @@ const char* metric_name(Metric metric);
 
 /// The name that all units' activations share, or "mixed".
 std::string activation_name(const Network& network);
+std::string activation_name(const Graph& graph);
 
 }  // namespace kinkbound::report

@@ -82,7 +82,8 @@ TEST(MatFiles, EveryWriterAndLayoutGivesTheSavedNumbers) {
     EXPECT_EQ(model.network.inputs(), 3) << name;
     EXPECT_EQ(mat_parameters(model), saved_mat_parameters()) << name;
   }
-  EXPECT_THAT(mat_model(mat_sample("octave_v7")).assumptions, IsEmpty());
+  EXPECT_THAT(mat_model(mat_sample("octave_v7")).assumptions,
+              testing::ElementsAre("the variable 'act_fcns' names the activation"));
 }
 
 TEST(MatFiles, StacksAreSplitAlongTheAxisOfTheirWriter) {
@@ -101,8 +102,8 @@ TEST(MatFiles, AssumptionsAreRecorded) {
   EXPECT_THAT(bare.assumptions, AllOf(Contains(HasSubstr("ReLU")), Contains(HasSubstr("no bias"))));
   const Model named = mat_model(mat_sample("scipy_nnv_struct"));
   EXPECT_EQ(named.network.activation(0).name(), "tanh");
-  EXPECT_THAT(named.assumptions, AllOf(Contains(HasSubstr("head 'sigmoid' is left out")),
-                                       Contains(HasSubstr("'net.offset'"))));
+  EXPECT_THAT(named.assumptions,
+              AllOf(Contains(HasSubstr("sigmoid left out")), Contains(HasSubstr("'net.offset'"))));
 }
 
 TEST(MatFiles, WhatIsOpenIsRefusedUntilAnOptionSettlesIt) {

@@ -96,7 +96,9 @@ TEST_P(SlopeRange, MatchesTheSampledRangeOfAnInterval) {
       seen = {std::min(seen.low, slope), std::max(seen.high, slope)};
     }
     const Interval range = slope_range(activation_, {low, low + width});
-    const double grid_error = activation_.kind() == Activation::Kind::elu ? 1e-2 * scale() : 1e-4;
+    const bool has_corner = activation_.kind() == Activation::Kind::elu ||
+                            activation_.kind() == Activation::Kind::softsign;
+    const double grid_error = has_corner ? 1e-2 * scale() : 1e-4;
     EXPECT_LE(range.low, seen.low + 1e-15);
     EXPECT_GE(range.high, seen.high - 1e-15);
     EXPECT_LT(range.high - range.low, seen.high - seen.low + grid_error);
@@ -123,13 +125,13 @@ TEST_P(SlopeRange, TakesNanForAnInfiniteEnd) {
 
 INSTANTIATE_TEST_SUITE_P(Smooth, SlopeRange,
                          testing::Values("tanh", "sigmoid", "gelu", "gelu_tanh", "silu", "softplus",
-                                         "elu", "elu:0", "elu:-2.5", "elu:1e6"));
+                                         "softsign", "elu", "elu:0", "elu:-2.5", "elu:1e6"));
 
 TEST(SlopeRangeOnTheLine, HasTheKnownEnds) {
   const auto whole = [](const char* name) {
     return slope_range(Activation::named(name), {-kNoEnd, kNoEnd});
   };
-  for (const char* name : {"tanh", "softplus", "elu"}) {
+  for (const char* name : {"tanh", "softplus", "softsign", "elu"}) {
     EXPECT_EQ(whole(name).low, 0);
     EXPECT_EQ(whole(name).high, 1);
   }

@@ -2,6 +2,7 @@
 
 #include "io/file.hpp"
 #include "io/layer_names.hpp"
+#include "io/mat/activations.hpp"
 #include "io/mat/variables.hpp"
 #include "io/numbered_layers.hpp"
 
@@ -63,16 +64,16 @@ struct MatLayerList {
             }};
   }
 
-  void note_axis(std::vector<std::string>& assumptions) const {
+  void note_axis(Notes& notes) const {
     if (!is_mat_list(*array)) {
-      assumptions.push_back(fmt::format("the {} axis of {} counts the layers",
-                                        along_last ? "last" : "first", in_quotes(name)));
+      notes.assume(fmt::format("the {} axis of {} counts the layers", along_last ? "last" : "first",
+                               in_quotes(name)));
     }
   }
 };
 
 // The file's list of weights. If there are several, --layers names one as NAME{1},NAME{2}.
-std::optional<MatLayerList> mat_weight_list(const MatVariables& variables, ReadOptions& options) {
+std::optional<MatLayerList> mat_weight_list(const MatVariables& variables, ModelRequest& request) {
   std::vector<MatLayerList> lists;
   for (const auto& [name, array] : variables) {
     const std::string leaf = mat_leaf(name);
@@ -92,8 +93,10 @@ std::optional<MatLayerList> mat_weight_list(const MatVariables& variables, ReadO
     const auto number = [&](const std::string& s) {
       return s.substr(start.size(), s.size() - start.size() - 1);
     };
-    if (options.layers && in_list(options.layers->first) && in_list(options.layers->second)) {
-      options.layers = {number(options.layers->first), number(options.layers->second)};
+    if (std::vector<std::string> chosen = request.layer_list();
+        !chosen.empty() && std::ranges::all_of(chosen, in_list)) {
+      std::ranges::transform(chosen, chosen.begin(), number);
+      request.set_layers(chosen);
       return list;
     }
   }
@@ -136,18 +139,23 @@ std::optional<MatLayerList> mat_bias_list(const MatVariables& variables,
 
 }  // namespace
 
-std::optional<Model> model_from_mat_lists(MatVariables variables, const ReadOptions& options) {
-  ReadOptions chosen = options;
+std::optional<GraphModel> model_from_mat_lists(MatVariables variables,
+                                               const ModelRequest& request) {
+  ModelRequest chosen = request;
   const std::optional<MatLayerList> weights = mat_weight_list(variables, chosen);
   if (!weights) {
     return std::nullopt;
   }
-  std::vector<std::string> assumptions;
-  const size_t hidden = hidden_layer_among(weights->size(), chosen, assumptions);
+  Notes notes;
+  require_tensor_count(weights->size());
+  const LayerRange range = requested_layers(weights->size(), chosen, notes);
   const std::optional<MatLayerList> biases = mat_bias_list(variables, *weights);
   NamedTensors file;
-  for (const size_t layer : {hidden, hidden + 1}) {
-    const std::string name = weights->name_of(layer);
+  file.implies_chain = true;
+  file.implies_relu = weights->name == "weights" && !biases;  // LipSDP's layout
+  std::vector<std::string> names;
+  for (size_t layer = range.first; layer < range.end; ++layer) {
+    const std::string name = names.emplace_back(weights->name_of(layer));
     LazyTensor weight = weights->tensor(layer);
     require(weight.shape.size() == 2,
             "{} has the shape {}, but must be a matrix (for a convolution, export to ONNX)",
@@ -159,17 +167,18 @@ std::optional<Model> model_from_mat_lists(MatVariables variables, const ReadOpti
   }
   for (const std::optional<MatLayerList>& list : {weights, biases}) {
     if (list) {
-      list->note_axis(assumptions);
+      list->note_axis(notes);
       variables.erase(list->name);
     }
   }
-  file.activation = take_mat_activation(variables, split_name(weights->name).parent, hidden,
-                                        weights->size(), options, assumptions);
-  note_unused_mat_variables(variables, assumptions);
-  chosen.layers = {weights->name_of(hidden), weights->name_of(hidden + 1)};
-  Model model = model_from_tensors(file, chosen);
-  model.assumptions.insert(model.assumptions.end(), assumptions.begin(), assumptions.end());
-  return model;
+  const MatActivations activations = take_mat_activations(
+      variables, split_name(weights->name).parent, range, weights->size(), request, notes);
+  file.activation = activations.hidden;
+  note_unused_mat_variables(variables, notes);
+  chosen.set_layers(names);
+  GraphModel model = graph_from_tensors(file, chosen);
+  activations.apply_last(model);
+  return notes.added_to(std::move(model));
 }
 
 }  // namespace kinkbound::io

@@ -5,6 +5,7 @@
 
 #include "io/file.hpp"
 #include "io/layer_names.hpp"
+#include "io/mat/activations.hpp"
 #include "io/mat/variables.hpp"
 
 namespace kinkbound::io {
@@ -38,9 +39,9 @@ std::optional<std::string> mat_layer_key(std::string_view name,
 
 // One variable for each weight and bias. A layer is named after its weight, or after the struct
 // that holds nothing but that layer.
-Model model_from_mat_matrices(MatVariables variables, const ReadOptions& options) {
+GraphModel model_from_mat_matrices(MatVariables variables, const ModelRequest& options) {
   NamedTensors file;
-  std::vector<std::string> assumptions;
+  Notes notes;
   std::map<std::string, std::string> layer_of_key;
   MatVariables rest;
   for (const auto& [name, array] : variables) {
@@ -56,7 +57,10 @@ Model model_from_mat_matrices(MatVariables variables, const ReadOptions& options
   require(!layer_of_key.empty(),
           "the MATLAB file holds no network that can be read: save a cell array named weights or "
           "W (with b), or matrices W1, b1, W2, b2; for a network object, use exportONNXNetwork");
-  file.activation = take_mat_activation(rest, "", 0, options.layers ? 0 : 2, options, assumptions);
+  const size_t count = options.layers ? 0 : layer_of_key.size();
+  const MatActivations activations =
+      take_mat_activations(rest, "", {0, options.layers ? 2 : count}, count, options, notes);
+  file.activation = activations.hidden;
   variables.clear();
   for (const auto& [name, array] : rest) {
     const std::optional<std::string> key = mat_layer_key(name, kMatBiasWords);
@@ -72,20 +76,20 @@ Model model_from_mat_matrices(MatVariables variables, const ReadOptions& options
       variables.emplace(name, array);
     }
   }
-  note_unused_mat_variables(variables, assumptions);
-  Model model = model_from_tensors(file, options);
-  model.assumptions.insert(model.assumptions.end(), assumptions.begin(), assumptions.end());
-  return model;
+  note_unused_mat_variables(variables, notes);
+  GraphModel model = graph_from_tensors(file, options);
+  activations.apply_last(model);
+  return notes.added_to(std::move(model));
 }
 
 }  // namespace
 
 bool is_mat(std::string_view bytes) { return is_mat_level4(bytes) || is_mat_level5(bytes); }
 
-Model parse_mat(std::string_view bytes, const ReadOptions& options) {
+GraphModel parse_mat(std::string_view bytes, const ModelRequest& options) {
   const MatFile file = is_mat_level4(bytes) ? parse_mat_level4(bytes) : parse_mat_level5(bytes);
   const MatVariables variables = mat_variables(file);
-  std::optional<Model> model = model_from_mat_lists(variables, options);
+  std::optional<GraphModel> model = model_from_mat_lists(variables, options);
   return model ? std::move(*model) : model_from_mat_matrices(variables, options);
 }
 

@@ -2,13 +2,13 @@
 
 #include <string_view>
 
-#include "kinkbound/io.hpp"
+#include "io/request.hpp"
 
 namespace kinkbound::io {
 
 bool is_mat(std::string_view bytes);
 
 /// Finds the network among a MATLAB file's variables.
-Model parse_mat(std::string_view bytes, const ReadOptions& options);
+GraphModel parse_mat(std::string_view bytes, const ModelRequest& options);
 
 }  // namespace kinkbound::io

@@ -23,17 +23,9 @@ LazyTensor mat_tensor(const MatArray& array, std::string_view name);
 /// Drops the axes of length 1 from a row or column.
 LazyTensor as_mat_bias(LazyTensor tensor);
 
-/// The activation of layer `hidden` (from 0) of `count`, if a variable beside the weights in
-/// the struct `parent` names it. `count` is 0 if the layers have no known order. That variable is
-/// taken out of `variables`.
-std::optional<std::string> take_mat_activation(MatVariables& variables, std::string_view parent,
-                                               size_t hidden, size_t count,
-                                               const ReadOptions& options,
-                                               std::vector<std::string>& assumptions);
-
-void note_unused_mat_variables(const MatVariables& unused, std::vector<std::string>& assumptions);
+void note_unused_mat_variables(const MatVariables& unused, Notes& notes);
 
 /// The layouts of LipSDP and NNV: one variable lists all weights, and another all biases.
-std::optional<Model> model_from_mat_lists(MatVariables variables, const ReadOptions& options);
+std::optional<GraphModel> model_from_mat_lists(MatVariables variables, const ModelRequest& request);
 
 }  // namespace kinkbound::io

@@ -1,6 +1,6 @@
 #include "io/onnx/assemble.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -92,17 +92,13 @@ void set_hidden_layer(Network& network, Tensor& output, std::vector<HiddenGroup>
 
 }  // namespace
 
-Model assemble(Tensor output, Reading reading, const Shape& input_shape) {
+GraphModel assemble(Tensor output, Reading reading, const Shape& input_shape) {
   Index inputs = element_count(input_shape);
   const Index batch = input_shape.size() >= 2 ? input_shape[0] : 1;
   if (batch > 1 && reduce_batch(output, reading.groups, batch)) {
     inputs /= batch;
     reading.assume(
         fmt::format("the first axis is a batch of {}: this is one row's network", batch));
-  }
-  if (!output.head.empty()) {
-    reading.assume(fmt::format("trailing {} left out: this is the constant of the logits",
-                               fmt::join(output.head, " and ")));
   }
   if (any_rounding(output, reading.groups)) {
     reading.assume("consecutive affine steps are multiplied out in float64, with its rounding");
@@ -115,7 +111,9 @@ Model assemble(Tensor output, Reading reading, const Shape& input_shape) {
   set_hidden_layer(model.network, output, reading.groups, inputs);
   model.network.output_bias = std::move(output.offset).to_matrix();
   model.assumptions = std::move(reading.assumptions);
-  return model;
+  GraphModel result = std::move(model);
+  result.head.steps = std::move(output.head);
+  return result;
 }
 
 }  // namespace kinkbound::io

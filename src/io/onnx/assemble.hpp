@@ -7,6 +7,6 @@ namespace kinkbound::io {
 
 /// The network whose outputs are `output`. If the input's first axis is a fixed batch, and the
 /// graph does the same to each of its rows, this is the network for one row.
-Model assemble(Tensor output, Reading reading, const Shape& input_shape);
+GraphModel assemble(Tensor output, Reading reading, const Shape& input_shape);
 
 }  // namespace kinkbound::io

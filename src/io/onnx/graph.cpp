@@ -198,7 +198,7 @@ class Dataflow {
     }
   }
 
-  Model read() && {
+  GraphModel read() && {
     const onnx::ValueInfoProto& input = only_input(graph_, stored_);
     require_single_assignment(graph_, input.name());
     const MeantOutput meant = meant_output(graph_, reading_.path);
@@ -299,7 +299,8 @@ class Dataflow {
 
 }  // namespace
 
-std::optional<Model> parse_onnx(std::string_view bytes, const std::filesystem::path& path) {
+std::optional<GraphModel> parse_onnx(std::string_view bytes, const std::filesystem::path& path,
+                                     const ModelRequest& /*request*/) {
   onnx::ModelProto model;
   if (bytes.size() > INT_MAX ||
       !model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !model.has_graph()) {

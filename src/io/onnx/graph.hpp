@@ -4,11 +4,12 @@
 #include <optional>
 #include <string_view>
 
-#include "kinkbound/io.hpp"
+#include "io/request.hpp"
 
 namespace kinkbound::io {
 
 /// Empty if the bytes are no whole ONNX model. `path` locates external data.
-std::optional<Model> parse_onnx(std::string_view bytes, const std::filesystem::path& path);
+std::optional<GraphModel> parse_onnx(std::string_view bytes, const std::filesystem::path& path,
+                                     const ModelRequest& request);
 
 }  // namespace kinkbound::io

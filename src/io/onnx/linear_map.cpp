@@ -36,20 +36,20 @@ Matrix zero_matrix(Index rows, Index cols) {
 
 }  // namespace
 
-void SparseRows::require_entries(Index entries) {
+void CompressedRows::require_entries(Index entries) {
   require(entries <= kMaxEntries,
           "the operation is over the limit of {} coefficients: if the input has a fixed batch "
           "size, export with a batch of 1",
           kMaxEntries);
 }
 
-void SparseRows::reserve(Index entries) {
+void CompressedRows::reserve(Index entries) {
   require_entries(entries);
   columns.reserve(entries);
   values.reserve(entries);
 }
 
-void SparseRows::add(Index column, double value) {
+void CompressedRows::add(Index column, double value) {
   if (value != 0) {
     require_entries(std::ssize(values) + 1);
     columns.push_back(static_cast<std::int32_t>(column));
@@ -63,14 +63,14 @@ LinearMap::LinearMap(Matrix dense, bool rounded)
       dense_(std::make_shared<Matrix>(std::move(dense))),
       rounded_(rounded) {}
 
-LinearMap::LinearMap(SparseRows sparse, Index cols, bool rounded)
+LinearMap::LinearMap(CompressedRows sparse, Index cols, bool rounded)
     : rows_(std::ssize(sparse.starts) - 1),
       cols_(cols),
-      sparse_(std::make_shared<const SparseRows>(std::move(sparse))),
+      sparse_(std::make_shared<const CompressedRows>(std::move(sparse))),
       rounded_(rounded) {}
 
 LinearMap LinearMap::diagonal(std::span<const double> factors, bool rounded) {
-  SparseRows sparse;
+  CompressedRows sparse;
   sparse.reserve(std::ssize(factors));
   for (Index i = 0; i < std::ssize(factors); ++i) {
     sparse.add(i, factors[i]);
@@ -82,12 +82,12 @@ LinearMap LinearMap::diagonal(std::span<const double> factors, bool rounded) {
 }
 
 LinearMap LinearMap::identity(Index size) {
-  SparseRows::require_entries(size);
+  CompressedRows::require_entries(size);
   return diagonal(std::vector<double>(size, 1.0));
 }
 
 LinearMap LinearMap::selection(std::span<const Index> sources, Index cols) {
-  SparseRows sparse;
+  CompressedRows sparse;
   bool in_place = std::ssize(sources) == cols;
   for (Index row = 0; row < std::ssize(sources); ++row) {
     if (sources[row] >= 0) {
@@ -152,7 +152,7 @@ LinearMap LinearMap::accumulated(Index rows, Index cols, bool dense, bool rounde
     }
     return LinearMap(std::move(sums), rounded);
   }
-  SparseRows sparse;
+  CompressedRows sparse;
   std::vector<double> sums(cols);
   std::vector<Index> touched;
   for (Index row = 0; row < rows; ++row) {
@@ -198,7 +198,7 @@ std::optional<LinearMap> LinearMap::repeated_block(Index copies, bool stacked) c
     std::ranges::sort(found);
     return found;
   };
-  SparseRows block;
+  CompressedRows block;
   for (Index row = 0; row < rows; ++row) {
     // An entry outside the first block would have to repeat past the last column.
     const auto first = block_row(0, row);

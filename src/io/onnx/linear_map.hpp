@@ -11,7 +11,7 @@
 namespace kinkbound::io {
 
 /// A matrix in compressed rows, built one row after another.
-struct SparseRows {
+struct CompressedRows {
   static constexpr Index kMaxEntries = Index{1} << 26;
 
   /// Throws InputError if this many entries would be past the limit.
@@ -33,7 +33,7 @@ class LinearMap {
   /// Zero.
   explicit LinearMap(Index rows = 0, Index cols = 0) : rows_(rows), cols_(cols) {}
   explicit LinearMap(Matrix dense, bool rounded = false);
-  LinearMap(SparseRows sparse, Index cols, bool rounded = false);
+  LinearMap(CompressedRows sparse, Index cols, bool rounded = false);
 
   static LinearMap diagonal(std::span<const double> factors, bool rounded = false);
   static LinearMap identity(Index size);
@@ -71,7 +71,7 @@ class LinearMap {
   Index rows_;
   Index cols_;
   std::shared_ptr<Matrix> dense_;
-  std::shared_ptr<const SparseRows> sparse_;
+  std::shared_ptr<const CompressedRows> sparse_;
   bool identity_ = false;
   bool rounded_ = false;
 };

@@ -38,7 +38,7 @@ Reduction reduction_over(const Shape& shape, const Shape& axes, bool keeps_axes)
     }
   }
   reduction.sources = strided_indices(ordered_shape, ordered_strides);
-  SparseRows::require_entries(element_count(reduction.shape));
+  CompressedRows::require_entries(element_count(reduction.shape));
   return reduction;
 }
 
@@ -52,7 +52,7 @@ Reduction listed_reduction(Node& node) {
 }
 
 Tensor sum_over_divisor(const Tensor& tensor, const Reduction& reduction, Index divisor) {
-  SparseRows map;
+  CompressedRows map;
   map.reserve(tensor.size());
   const Index rows = element_count(reduction.shape);
   for (Index row = 0; row < rows; ++row) {
@@ -112,7 +112,7 @@ Tensor read_cumulative_sum(Node& node) {
   const bool reverse = node.integer("reverse").value_or(0) != 0;
   const Index length = tensor.shape[axis];
   const Index stride = strides_of(tensor.shape)[axis];
-  SparseRows map;
+  CompressedRows map;
   map.reserve(tensor.size() * (length + 1) / 2);
   for (Index row = 0; row < tensor.size(); ++row) {
     const Index position = row / stride % length;

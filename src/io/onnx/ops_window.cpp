@@ -48,7 +48,7 @@ LinearMap convolution_map(const Tensor& input, const Tensor& weights, const Filt
   const Index channels = filters.groups * filters.outputs;
   const Index image_size = element_count(std::span(input.shape).subspan(2));
   const Index kernel_size = element_count(std::span(weights.shape).subspan(2));
-  SparseRows map;
+  CompressedRows map;
   map.reserve(element_count(Shape{input.shape[0], channels, filters.inputs}) * tap_count(taps));
   for (Index plane = 0; plane < input.shape[0] * channels; ++plane) {
     const Index first_image = plane / filters.outputs * filters.inputs;
@@ -113,7 +113,7 @@ Tensor read_average_pool(Node& node) {
   const auto taps = window_taps(window);
   const Index planes = shape[0] * shape[1];
   const Index image_size = input.size() / planes;
-  SparseRows map;
+  CompressedRows map;
   map.reserve(planes * tap_count(taps));
   bool rounded = false;
   for (Index plane = 0; plane < planes; ++plane) {

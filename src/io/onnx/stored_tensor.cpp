@@ -174,7 +174,7 @@ Tensor stored_tensor(const onnx::SparseTensorProto& proto, const fs::path& model
   const std::string name = in_quotes(proto.values().name());
   const Shape shape(proto.dims().begin(), proto.dims().end());
   const Index count = element_count(shape);
-  SparseRows::require_entries(count);
+  CompressedRows::require_entries(count);
   // An index is one place in row-major order, or one position for each axis.
   const Shape lengths = indices.rank() == 1 ? Shape{count} : shape;
   require(!is_float(indices.element) && indices.size() == entries.size() * std::ssize(lengths),

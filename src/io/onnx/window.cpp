@@ -135,15 +135,15 @@ Shape window_output_shape(const Window& window, Index batch, Index channels) {
   for (const WindowAxis& axis : window) {
     shape.push_back(axis.output);
   }
-  SparseRows::require_entries(element_count(shape));
+  CompressedRows::require_entries(element_count(shape));
   return shape;
 }
 
 std::vector<std::vector<Tap>> window_taps(const Window& window) {
   Index most = 1;
   for (const WindowAxis& axis : window) {
-    SparseRows::require_entries(most *= axis.output);
-    SparseRows::require_entries(most *= axis.kernel);
+    CompressedRows::require_entries(most *= axis.output);
+    CompressedRows::require_entries(most *= axis.kernel);
   }
   std::vector<std::vector<Tap>> taps = {{{0, 0}}};
   for (const WindowAxis& axis : window) {

@@ -108,7 +108,7 @@ class StepReader {
   StepReader(const Pickle& pickle, const NamedTensors& weights)
       : pickle_(pickle), weights_(weights) {}
 
-  Model read(std::vector<Located> steps, const ReadOptions& options) {
+  GraphModel read(std::vector<Located> steps, const ReadOptions& options) {
     require(steps.size() <= kMaxSequentialSteps,
             "the Sequential has {} steps, over the limit of {}", steps.size(), kMaxSequentialSteps);
     for (const Located& step : steps) {
@@ -125,7 +125,7 @@ class StepReader {
     const bool has_activation = middle != steps.end();
     AffineStep output = merged({has_activation ? middle + 1 : middle, steps.end()}, width);
 
-    Network& network = model_.network;
+    Network network;
     network.activations =
         has_activation ? activations(*middle, width) : std::vector{Activation::named("identity")};
     if (options.activation && network.activations != std::vector{*options.activation}) {
@@ -138,7 +138,9 @@ class StepReader {
     network.hidden_weight = std::move(hidden).dense();
     network.output_bias = output.bias;
     network.output_weight = std::move(output).dense();
-    return std::move(model_);
+    GraphModel model{Graph(std::move(network))};
+    model.head.steps = heads_;
+    return notes_.added_to(std::move(model));
   }
 
  private:
@@ -146,8 +148,8 @@ class StepReader {
   static bool is_nonlinear(const Located& step) { return !is_affine_step(type_of(step)); }
 
   void assume(std::string sentence) {
-    if (std::ranges::count(model_.assumptions, sentence) == 0) {
-      model_.assumptions.push_back(std::move(sentence));
+    if (std::ranges::count(notes_.assumptions, sentence) == 0) {
+      notes_.assumptions.push_back(std::move(sentence));
     }
   }
 
@@ -167,16 +169,11 @@ class StepReader {
   }
 
   void leave_out_heads(std::vector<Located>& steps) {
-    std::vector<std::string> heads;
     while (!steps.empty() && is_output_head(type_of(steps.back())) &&
            (type_of(steps.back()).ends_with("Softmax") ||
             std::ranges::count_if(steps, is_nonlinear) > 1)) {
-      heads.insert(heads.begin(), type_of(steps.back()));
+      heads_.insert(heads_.begin(), type_of(steps.back()));
       steps.pop_back();
-    }
-    if (!heads.empty()) {
-      assume(fmt::format("trailing {} left out: this is the constant of the logits",
-                         fmt::join(heads, " and ")));
     }
   }
 
@@ -216,7 +213,7 @@ class StepReader {
     }
     require(tensor->shape == Shape{size}, "the '{}' of {} is {}, where [{}] would fit", leaf,
             step_text(step), shape_text(tensor->shape), size);
-    return decoded_matrix(weights_, joined_name(step.path, leaf), size, 1, model_.assumptions);
+    return decoded_matrix(weights_, joined_name(step.path, leaf), size, 1, notes_);
   }
 
   AffineStep linear(const Located& step) {
@@ -224,7 +221,7 @@ class StepReader {
     require(weight != nullptr && weight->shape.size() == 2 && element_count(weight->shape) > 0,
             "{} has no readable weight matrix", step_text(step));
     return {decoded_matrix(weights_, joined_name(step.path, "weight"), weight->shape[0],
-                           weight->shape[1], model_.assumptions),
+                           weight->shape[1], notes_),
             vector(step, "bias", weight->shape[0], 0)};
   }
 
@@ -282,7 +279,8 @@ class StepReader {
 
   const Pickle& pickle_;
   const NamedTensors& weights_;
-  Model model_;
+  Notes notes_;
+  std::vector<std::string> heads_;
 };
 
 bool is_known_weight_hook(const Pickle& pickle, const Pickled& hook) {
@@ -328,8 +326,8 @@ void require_plain_forward(const Pickle& pickle, const Located& module) {
           step_text(module));
 }
 
-Model model_from_steps(const Pickle& pickle, std::vector<Located> steps,
-                       const NamedTensors& weights, const ReadOptions& options) {
+GraphModel model_from_steps(const Pickle& pickle, std::vector<Located> steps,
+                            const NamedTensors& weights, const ReadOptions& options) {
   return StepReader(pickle, weights).read(std::move(steps), options);
 }
 

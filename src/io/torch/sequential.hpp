@@ -17,7 +17,7 @@ std::vector<Located> sequential_steps(const Pickle& pickle, const Located& seque
 void require_plain_forward(const Pickle& pickle, const Located& module);
 
 /// The network that the steps compute in eval mode.
-Model model_from_steps(const Pickle& pickle, std::vector<Located> steps,
-                       const NamedTensors& weights, const ReadOptions& options);
+GraphModel model_from_steps(const Pickle& pickle, std::vector<Located> steps,
+                            const NamedTensors& weights, const ReadOptions& options);
 
 }  // namespace kinkbound::io

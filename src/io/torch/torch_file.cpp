@@ -18,13 +18,14 @@ namespace {
 std::vector<Located> steps_between(const Pickle& pickle, const Checkpoint& checkpoint,
                                    const Layout& layout) {
   for (const Located& module : checkpoint.modules) {
-    if (!is_below(layout.hidden.prefix, module.path) ||
-        !is_below(layout.output.prefix, module.path) || !is_sequential(pickle, *module.value)) {
+    if (!is_below(layout.layers.front().prefix, module.path) ||
+        !is_below(layout.layers.back().prefix, module.path) ||
+        !is_sequential(pickle, *module.value)) {
       continue;
     }
     const std::vector<Located> steps = sequential_steps(pickle, module);
-    const auto first = std::ranges::find(steps, layout.hidden.prefix, &Located::path);
-    const auto last = std::ranges::find(steps, layout.output.prefix, &Located::path);
+    const auto first = std::ranges::find(steps, layout.layers.front().prefix, &Located::path);
+    const auto last = std::ranges::find(steps, layout.layers.back().prefix, &Located::path);
     if (first != steps.end() && last != steps.end()) {
       require(first < last, "the Sequential applies {} before {}: swap them in --layers",
               in_quotes(last->path), in_quotes(first->path));
@@ -60,23 +61,23 @@ void check_relu_default(const Pickle& pickle, const Checkpoint& checkpoint,
   }
 }
 
-Model model_from_modules(const Pickle& pickle, const Checkpoint& checkpoint,
-                         const ReadOptions& options) {
+GraphModel model_from_modules(const Pickle& pickle, const Checkpoint& checkpoint,
+                              const ModelRequest& options) {
   const Located& root = checkpoint.model;
   if (!options.layers && is_sequential(pickle, *root.value)) {
     return model_from_steps(pickle, sequential_steps(pickle, root), checkpoint.weights, options);
   }
-  std::vector<std::string> assumptions;
-  const Layout layout = find_layout(checkpoint.weights, options, assumptions);
+  Notes unused;
+  const Layout layout = find_layout(checkpoint.weights, options, unused);
   std::vector<Located> steps = steps_between(pickle, checkpoint, layout);
   if (!steps.empty() && !layout.skip) {
-    Model model = model_from_steps(pickle, std::move(steps), checkpoint.weights, options);
-    model.assumptions.push_back(
-        fmt::format("only the Sequential's steps from {} to {} are read, and nothing around them",
-                    in_quotes(layout.hidden.prefix), in_quotes(layout.output.prefix)));
+    GraphModel model = model_from_steps(pickle, std::move(steps), checkpoint.weights, options);
+    model.assumptions.push_back(fmt::format(
+        "only the Sequential's steps from {} to {} are read, and nothing around them",
+        in_quotes(layout.layers.front().prefix), in_quotes(layout.layers.back().prefix)));
     return model;
   }
-  Model model = model_from_tensors(checkpoint.weights, options);
+  GraphModel model = graph_from_tensors(checkpoint.weights, options);
   model.assumptions.emplace_back(
       "the module's forward is not in the file: only its weights are read");
   if (!options.activation) {
@@ -85,14 +86,14 @@ Model model_from_modules(const Pickle& pickle, const Checkpoint& checkpoint,
   return model;
 }
 
-Model model_from_pickle(const Pickle& pickle, const Storages& storages,
-                        const ReadOptions& options) {
+GraphModel model_from_pickle(const Pickle& pickle, const Storages& storages,
+                             const ModelRequest& options) {
   Checkpoint checkpoint = find_checkpoint(pickle, storages, options.layers.has_value());
   require(!checkpoint.weights.tensors.empty(),
           "the file holds no model's tensors: save it with torch.save(model.state_dict(), path)");
   apply_parametrizations(checkpoint.weights);
-  Model model = checkpoint.modules.empty() ? model_from_tensors(checkpoint.weights, options)
-                                           : model_from_modules(pickle, checkpoint, options);
+  GraphModel model = checkpoint.modules.empty() ? graph_from_tensors(checkpoint.weights, options)
+                                                : model_from_modules(pickle, checkpoint, options);
   model.assumptions.insert(model.assumptions.begin(), checkpoint.assumptions.begin(),
                            checkpoint.assumptions.end());
   return model;
@@ -146,7 +147,7 @@ bool is_torch_zip(const ZipArchive& archive) {
   return torch_folder_with(archive, "data.pkl") || is_torch_export(archive);
 }
 
-Model parse_torch_zip(ZipArchive& archive, const ReadOptions& options) {
+GraphModel parse_torch_zip(ZipArchive& archive, const ModelRequest& options) {
   require(!is_torch_export(archive),
           "this is a torch.export archive: export it to ONNX, or save "
           "torch.export.load(path).state_dict with torch.save");
@@ -172,7 +173,7 @@ bool is_old_torch(std::string_view bytes) {
          bytes.starts_with("L119547037146038801333356L");
 }
 
-Model parse_old_torch(std::string_view bytes, const ReadOptions& options) {
+GraphModel parse_old_torch(std::string_view bytes, const ModelRequest& options) {
   const Pickle magic(bytes);
   const Pickle version(bytes);
   require(version.root().integer == 1001, "this version of PyTorch's old format is not read");

@@ -3,17 +3,17 @@
 
 #include <string_view>
 
+#include "io/request.hpp"
 #include "io/zip.hpp"
-#include "kinkbound/io.hpp"
 
 namespace kinkbound::io {
 
 /// TorchScript and torch.export archives count too, so that they get a refusal of their own.
 bool is_torch_zip(const ZipArchive& archive);
-Model parse_torch_zip(ZipArchive& archive, const ReadOptions& options);
+GraphModel parse_torch_zip(ZipArchive& archive, const ModelRequest& options);
 
 /// The format before PyTorch 1.6: five pickles, then the storages.
 bool is_old_torch(std::string_view bytes);
-Model parse_old_torch(std::string_view bytes, const ReadOptions& options);
+GraphModel parse_old_torch(std::string_view bytes, const ModelRequest& options);
 
 }  // namespace kinkbound::io

@@ -22,16 +22,18 @@ struct LooseUnit {
 };
 using LooseUnits = std::vector<LooseUnit>;
 
-/// With s the activation, s(z) = -s(-z) for tanh, 1 - s(-z) for the sigmoid, and z + s(-z) for the
-/// gated ones and softplus. Turning all such units one way lets flipped copies cancel.
+/// With s the activation, s(z) = -s(-z) for tanh and softsign, 1 - s(-z) for the sigmoid, and z +
+/// s(-z) for the gated ones and softplus. Turning all such units one way lets flipped copies
+/// cancel.
 void add_oriented(LooseUnits& units, LooseUnit unit) {
   using Kind = Activation::Kind;
   const Kind kind = unit.activation.kind();
   const auto leading = std::ranges::find_if(unit.input, [](double entry) { return entry != 0; });
   if (kind != Kind::piecewise_linear && kind != Kind::elu && leading != unit.input.end() &&
       *leading < 0) {
-    const bool odd = kind == Kind::tanh || kind == Kind::sigmoid;
-    if (kind != Kind::tanh) {
+    const bool centred = kind == Kind::tanh || kind == Kind::softsign;
+    const bool odd = centred || kind == Kind::sigmoid;
+    if (!centred) {
       units.push_back({unit.input, unit.output,
                        Activation::piecewise_linear({}, {odd ? 0.0 : 1.0}, odd ? 1 : 0)});
     }

@@ -1,0 +1,51 @@
+#include "io/request.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace kinkbound::io {
+
+std::vector<std::string> ModelRequest::layer_list() const {
+  if (!layers) {
+    return {};
+  }
+  std::vector<std::string> list = {layers->first, layers->second};
+  list.insert(list.end(), more_layers.begin(), more_layers.end());
+  return list;
+}
+
+void ModelRequest::set_layers(const std::vector<std::string>& list) {
+  layers.reset();
+  more_layers.clear();
+  if (list.size() >= 2) {
+    layers = {list[0], list[1]};
+    more_layers.assign(list.begin() + 2, list.end());
+  }
+}
+
+void Notes::assume(std::string sentence) {
+  if (std::ranges::count(assumptions, sentence) == 0) {
+    assumptions.push_back(std::move(sentence));
+  }
+}
+
+void Notes::guess(std::string subject, std::string remedy) {
+  if (std::ranges::count(guesses, subject, &Guess::subject) == 0) {
+    guesses.push_back({std::move(subject), std::move(remedy)});
+  }
+}
+
+GraphModel Notes::added_to(GraphModel model) const {
+  model.assumptions.insert(model.assumptions.end(), assumptions.begin(), assumptions.end());
+  model.guesses.insert(model.guesses.end(), guesses.begin(), guesses.end());
+  return model;
+}
+
+std::string not_two_layers(Index hidden_layers) {
+  return fmt::format(
+      "the network has {} hidden layer{}, but this needs two layers, of which one is hidden",
+      hidden_layers, hidden_layers == 1 ? "" : "s");
+}
+
+}  // namespace kinkbound::io

@@ -1,0 +1,30 @@
+// Verdicts about a model as it was read. A head that was dropped without being asked for is still
+// part of the user's model, so a verdict stands only if it holds both before and after the head.
+#pragma once
+
+#include <string_view>
+
+#include "kinkbound/diff.hpp"
+#include "kinkbound/io.hpp"
+
+namespace kinkbound {
+
+enum class Verdict { proved, refuted, undecided };
+
+/// What a bracket says about the claim L <= limit.
+Verdict at_most_verdict(const Bracket& bracket, double limit);
+
+/// The verdict on `options.at_most`, which must be set. May certify the model again with its head,
+/// in the time that `result` has left.
+Verdict model_verdict(const GraphModel& model, const CertifyOptions& options,
+                      const CertifyResult& result);
+
+/// `result.verdict`, or undecided if the heads may overturn it.
+DiffVerdict model_verdict(const GraphModel& first, const GraphModel& second,
+                          const Question& question, const DiffResult& result);
+
+/// `verify`, which also accepts a certificate about `model.as_read_model`.
+VerifyResult verify_model(const GraphModel& model, std::string_view certificate,
+                          const RunControl& run);
+
+}  // namespace kinkbound
