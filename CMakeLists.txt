@@ -30,6 +30,8 @@ endforeach()
 set_target_properties(kinkbound_core PROPERTIES UNITY_BUILD_MODE GROUP)
 # Every machine must find the same ridges free in a region, so its arithmetic may not be fused.
 set_source_files_properties(src/proof/region.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+# Nor may the product that folds two dense layers, since a certificate names the result by its bits.
+set_source_files_properties(src/io/onnx/ordered_product.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 target_include_directories(kinkbound_core PUBLIC include src)
 target_compile_definitions(kinkbound_core PUBLIC KINKBOUND_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kinkbound_core PUBLIC kinkbound_dependencies)

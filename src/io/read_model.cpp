@@ -79,6 +79,10 @@ GraphModel parse_model(std::string_view bytes, const std::filesystem::path& path
                        const io::ModelRequest& options) {
   if (std::optional<GraphModel> model = parse_marked_model(bytes, options)) {
     require(options.graph_output.empty(), "--graph-output is for ONNX files, and this is none");
+    require(options.input_shape.empty() ||
+                io::element_count(options.input_shape) == model->graph.inputs(),
+            "--input-shape is {}, but the network has {} inputs",
+            io::shape_text(options.input_shape), model->graph.inputs());
     return std::move(*model);
   }
   std::optional<GraphModel> model = io::parse_onnx(bytes, path, options);
@@ -103,9 +107,6 @@ GraphModel io::graph_from_bytes(std::string_view bytes, const std::filesystem::p
                                 const ModelRequest& request) {
   GraphModel model = is_gzip(bytes) ? parse_model(gunzip(bytes), path, request)
                                     : parse_model(bytes, path, request);
-  require(request.input_shape.empty() || element_count(request.input_shape) == model.graph.inputs(),
-          "--input-shape is {}, but the network has {} inputs", shape_text(request.input_shape),
-          model.graph.inputs());
   return finish_model(std::move(model), request);
 }
 

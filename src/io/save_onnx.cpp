@@ -160,7 +160,7 @@ std::string one_operator(GraphWriter& graph, const Network& network,
     return graph.node("Mul", {input, graph.node("Sigmoid", {input})});
   }
   if (activation.kind() == Activation::Kind::softsign) {
-    return graph.node("Softsign", {input});
+    return graph.node("Div", {input, graph.with("Add", graph.node("Abs", {input}), 1)});
   }
   if (activation.kind() == Activation::Kind::gelu_tanh) {
     return graph.tanh_gelu(input);

@@ -10,6 +10,7 @@ namespace kinkbound {
 namespace {
 
 constexpr Index kLargestExtent = Index{1} << 20;
+constexpr Index kMostImageValues = Index{1} << 30;
 /// The unfolded patches stay in the second-level cache.
 constexpr Index kPatchEntries = Index{1} << 17;
 constexpr Index kLeastPatchColumns = 256;
@@ -89,6 +90,9 @@ void validate(const Convolution& shape, const Matrix& kernel) {
               shape.in_channels % shape.groups == 0 && shape.out_channels % shape.groups == 0,
           "a convolution cannot split {} and {} channels into {} groups", shape.in_channels,
           shape.out_channels, shape.groups);
+  require(std::max(shape.in_channels * shape.input_area(),
+                   shape.out_channels * shape.output_area()) <= kMostImageValues,
+          "a convolution's input or output is over the limit of {} values", kMostImageValues);
   require(kernel.rows() == shape.out_channels && kernel.cols() == shape.taps(),
           "shapes do not match: a convolution's kernel is {} x {}, not {} x {}", kernel.rows(),
           kernel.cols(), shape.out_channels, shape.taps());

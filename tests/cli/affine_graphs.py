@@ -2,7 +2,7 @@
 
 import numpy as np
 import onnxruntime
-from onnx import TensorProto, helper, numpy_helper
+from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 OPSETS = (7, 9, 10, 11, 12, 13, 15, 18, 19, 21, 23, 25)
 MAX_SIZE = 300
@@ -13,15 +13,25 @@ def run_model(model, inputs):
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    # With every length known, shape inference objects to some pools that the runtime does run.
+    opened = ModelProto.FromString(model)
+    stored = {tensor.name for tensor in opened.graph.initializer}
+    for axis in next(
+        x for x in opened.graph.input if x.name not in stored
+    ).type.tensor_type.shape.dim:
+        axis.Clear()
+    session = onnxruntime.InferenceSession(
+        opened.SerializeToString(), options, ["CPUExecutionProvider"]
+    )
     name = session.get_inputs()[0].name
     return [session.run(None, {name: row})[0] for row in inputs]
 
 
 class Graph:
-    """A graph from the input "x" to `last`. A first axis of 1 is declared as an open batch."""
+    """A graph from the input "x" to `last`. With `batched`, a first axis of 1 is declared open."""
 
-    def __init__(self, shape, opset=21, seed=0):
+    def __init__(self, shape, opset=21, seed=0, batched=True):
+        self.batched = batched
         self.random = np.random.default_rng(seed)
         self.opset = opset
         self.input_shape = self.shape = tuple(int(length) for length in shape)
@@ -70,7 +80,7 @@ class Graph:
 
     def serialized(self):
         shape = list(self.input_shape)
-        shape[0] = "batch" if shape[0] == 1 else shape[0]
+        shape[0] = "batch" if shape[0] == 1 and self.batched else shape[0]
         graph = helper.make_graph(
             self.nodes,
             "graph",
@@ -370,12 +380,17 @@ STEPS = (
 )
 
 
-def random_graph(seed, steps=STEPS):
-    """Affine steps before and after one activation."""
+def random_input(seed):
+    """The steps may work along the first axis, so that is no batch."""
     random = np.random.default_rng([seed, 1])
     axes = random.choice([0, 1, 2, 2, 3])
     shape = (1, random.integers(1, 5), *random.integers(2, 5 if axes == 3 else 8, axes))
-    g = Graph(shape, OPSETS[seed % len(OPSETS)], seed)
+    return Graph(shape, OPSETS[seed % len(OPSETS)], seed, batched=False)
+
+
+def random_graph(seed, steps=STEPS):
+    """Affine steps before and after one activation."""
+    g = random_input(seed)
     for side in range(2):
         for _ in range(g.between(1, 3)):
             while not g.grow(g.choice(*steps)):

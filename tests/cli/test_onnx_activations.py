@@ -200,12 +200,10 @@ def test_a_spelling_is_read_as_the_function_that_it_computes(kinkbound, graph, c
         (lambda z: (z > 1)("Where", z, z("Exp") - 1), "Where", "none of the activations"),
         (lambda z: z * z.graph.layer(z.graph.x)("Sigmoid"), "Mul", "gated"),
         (lambda z: z * z("Transpose")("Sigmoid"), "Mul", "gated"),
-        (lambda z: z * z("Softplus")("Tanh"), "Mul", "follows Tanh"),
+        (lambda z: z * z("Softplus")("Tanh"), "Mul", "gated"),
         (lambda z: (z > 1)("Where", z, 0), "Where", "jumps"),
         (lambda z: z("Equal", 0)("Where", 1, z), "Where", "jumps"),
         (lambda z: z("Sign"), "Sign", "jumps"),
-        (lambda z: z("Tanh")("Abs"), "Abs", "2 hidden layers"),
-        (lambda z: z("Relu")("Max", z.graph.layer(z.graph.x)), "Max", "2 hidden layers"),
         (lambda z: z("Floor"), "Floor", "constant"),
         (lambda z: z("ThresholdedRelu"), "ThresholdedRelu", "not read"),
         (lambda z: z("HardSwish"), "HardSwish", "not read"),
@@ -217,6 +215,24 @@ def test_other_functions_are_refused_by_node(kinkbound, graph, spelling, op, cau
     assert f"node '{op}_" in message
     assert f"operator '{op}'" in message
     assert cause in message
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        lambda z: z("Tanh")("Abs"),
+        lambda z: z("Relu")("Tanh"),
+        lambda z: z("Relu")("Max", z.graph.layer(z.graph.x)),
+        lambda z: (h := z("Relu")) * h("Sigmoid"),
+        lambda z: (h := z("Tanh"))("Relu") + h("Min", 0)("Exp") - 1,
+    ],
+)
+def test_two_activations_in_a_row_are_two_hidden_layers(kinkbound, graph, spelling):
+    output = graph.network(spelling)
+    report = kinkbound.report(*graph.command(output))
+    assert_agrees(report, graph.expected(output))
+    assert report["network"]["depth"] == 2
+    assert "2 hidden layers" in kinkbound.refusal("canon", graph.path)
 
 
 def test_random_chains_of_kinked_steps_are_one_layer(kinkbound, graph):
@@ -309,9 +325,10 @@ def test_a_head_is_left_out_and_named(kinkbound, graph, outputs, head):
     assert f"trailing {head} left out" in report["assumptions"][0]
 
 
-def test_what_only_resembles_a_head_is_refused(kinkbound, graph):
+def test_what_only_resembles_a_head_is_none(kinkbound, graph):
     logits = graph.network(lambda z: z("Relu"))
-    assert "follows Sigmoid" in kinkbound.refusal(*graph.command(two_classes(logits, one=2)))
+    output = two_classes(logits, one=2)
+    assert_agrees(kinkbound.report(*graph.command(output)), graph.expected(output))
     assert "2 outputs" in kinkbound.refusal(*graph.command(logits, logits * 2))
     assert "2 outputs" in kinkbound.refusal(*graph.command(logits, labels(-logits)))
 

@@ -120,7 +120,7 @@ def test_a_fixed_batch_of_images_is_read_as_one(outputs):
     ],
 )
 def test_cases_that_the_random_graphs_leave_out(agrees, op, weights, attributes):
-    g = Graph((1, 4, 4, 4), opset=28)
+    g = Graph((1, 4, 4, 4), opset=28, batched=False)
     g.apply(op, *([g.weights(*weights)] if weights else []), **attributes)
     agrees(g.serialized(), g.input_shape, run_reference)
 
@@ -156,7 +156,7 @@ ONE, PAIR, KERNEL = np.float32(1), np.ones(2, np.float32), np.ones((2, 2, 2), np
 @pytest.mark.parametrize(
     ("op", "constants", "attributes", "cause"),
     [
-        ("MaxPool", [], {"kernel_shape": [2]}, "not read"),
+        ("LpPool", [], {"kernel_shape": [2]}, "not read"),
         ("LayerNormalization", [ONE], {}, "not read"),
         ("QuantizeLinear", [ONE], {}, "not affine"),
         ("BatchNormalization", [PAIR] * 4, {"training_mode": 1}, "training"),

@@ -40,11 +40,14 @@ ReadOptions with_layers(const char* first, const char* second) {
 }
 
 bool model(std::string_view bytes, const ReadOptions& options = {}) {
-  return accepts([&] { io::model_from_bytes(bytes, TEST_DATA "/forms/fuzzed", options); });
+  return accepts([&] { io::graph_from_bytes(bytes, TEST_DATA "/forms/fuzzed", options); });
 }
 
 bool model_or_block(std::string_view bytes, const char* first, const char* second) {
-  return model(bytes) || model(bytes, with_layers(first, second));
+  ReadOptions deep;
+  deep.activation = Activation();
+  deep.head = "keep";
+  return model(bytes) || model(bytes, deep) || model(bytes, with_layers(first, second));
 }
 
 bool safetensors(std::string_view bytes) {

@@ -3,6 +3,8 @@
 #include "base/random.hpp"
 #include "io/elements.hpp"
 #include "kinkbound_onnx.pb.h"
+#include "proof/certificate.hpp"
+#include "study/verdicts.hpp"
 #include "support.hpp"
 
 namespace kinkbound {
@@ -85,6 +87,28 @@ TEST_F(Graphs, RoundingIsReported) {
   EXPECT_THAT(read().assumptions, IsEmpty());
   node("Mul", {scaled, constant({}, {0.1})});
   EXPECT_THAT(read().assumptions, Contains(HasSubstr("rounding")));
+}
+
+TEST_F(Graphs, ALargeFoldHasOneOrderAndOlderCertificatesStillVerify) {
+  input({1, 8});
+  const Matrix first = normal(8, 1001);
+  const Matrix second = normal(1001, 16);
+  node("Relu", {node("MatMul", {node("MatMul", {"x", constant(first)}), constant(second)})});
+  const Network older = read().network;
+  const GraphModel ordered = read_graph(folder / "file");
+  Matrix expected = Matrix::Zero(16, 8);
+  for (Index k = 0; k < first.cols() * expected.size(); ++k) {
+    const Index entry = k % expected.size();
+    const volatile double term =
+        second(k / expected.size(), entry / 8) * first(entry % 8, k / expected.size());
+    expected(entry) += term;
+  }
+  EXPECT_EQ(ordered.graph.two_layer()->hidden_weight, expected);
+  EXPECT_NE(proof::fingerprint(*ordered.graph.two_layer()), proof::fingerprint(older));
+  CertifyOptions options;
+  options.quick = options.certificate = true;
+  const CertifyResult result = certify(older, options);
+  EXPECT_EQ(verify_model(ordered, result.certificate, {}).bracket.upper(), result.bracket.upper());
 }
 
 TEST_F(Graphs, BranchesBecomeOneLayerWithASkip) {

@@ -1,4 +1,5 @@
 #include <zlib.h>
+#include <cmath>
 
 #include "io/read_model.hpp"
 #include "support.hpp"
@@ -123,6 +124,23 @@ TEST(MatFiles, WhatIsOpenIsRefusedUntilAnOptionSettlesIt) {
   EXPECT_EQ(
       io::model_from_bytes(mat_sample("scipy_unknown_activation"), "", leaky).network.activation(0),
       leaky.activation);
+}
+
+TEST(MatFiles, OnlyKnownNamesGiveTheActivation) {
+  const auto read = [](const char* name, const ReadOptions& options = {}) {
+    return io::graph_from_bytes(mat_sample(name), "", options);
+  };
+  const auto output = [](const GraphModel& model) {
+    return evaluate(model.graph, Matrix{{-2}})(0);
+  };
+  EXPECT_EQ(output(read("scipy_output_activation")), 2);
+  EXPECT_THAT(read("scipy_output_activation").head.steps, testing::ElementsAre("sigmoid"));
+  EXPECT_THAT(refusal([&] { read("scipy_odd_activation"); }), HasSubstr("'activation_count'"));
+  EXPECT_DOUBLE_EQ(output(read("scipy_deep_named")), 3 * std::tanh(2.0));
+  ReadOptions kept;
+  kept.head = "keep";
+  EXPECT_DOUBLE_EQ(output(read("scipy_deep_named", kept)), std::tanh(3 * std::tanh(2.0)));
+  EXPECT_THAT(refusal([&] { read("scipy_deep"); }), HasSubstr("--activation"));
 }
 
 TEST(MatFiles, DoublesStoredInSmallTypesAreReadInBothByteOrders) {

@@ -30,7 +30,7 @@ void expect_same_weights(const Model& model, const Network& network) {
 
 TEST_F(SaveModel, KeepsEveryBit) {
   for (const std::string name : {"relu", "leaky_relu:0.1", "abs", "relu6", "hardtanh", "tanh",
-                                 "sigmoid", "softplus", "elu", "elu:0.5"}) {
+                                 "sigmoid", "softplus", "softsign", "elu", "elu:0.5"}) {
     for (const char* file : {"a.onnx", "a.safetensors", "a.ONNX"}) {
       SCOPED_TRACE(name + " " + file);
       const Network network = network_to_save(1, name);

@@ -1,6 +1,10 @@
 #include <fmt/format.h>
 
+#include <array>
 #include <cmath>
+#ifdef __SSE__
+#include <xmmintrin.h>
+#endif
 
 #include "io/elements.hpp"
 #include "support.hpp"
@@ -153,6 +157,21 @@ TEST_F(Weights, BadValuesAreNamed) {
   EXPECT_THAT(message({{"0.weight", {3, 2}}, {"0.weight", {3, 2}}, {"2.weight", {1, 3}}}),
               HasSubstr("damaged"));
 }
+
+#ifdef __SSE__
+TEST(Elements, SmallValuesSurviveFlushToZero) {
+  constexpr unsigned kFlushAndDenormalsAreZero = 0x8040;
+  const std::string_view one("\x01\0\0\0", 4);
+  std::array<double, 3> values{};
+  const unsigned before = _mm_getcsr();
+  _mm_setcsr(before | kFlushAndDenormalsAreZero);
+  io::decode(io::Element::f16, one.substr(0, 2), values.data());
+  io::decode(io::Element::bf16, one.substr(0, 2), &values[1]);
+  io::decode(io::Element::f32, one, &values[2]);
+  _mm_setcsr(before);
+  EXPECT_THAT(values, testing::ElementsAre(0x1p-24, 0x1p-133, 0x1p-149));
+}
+#endif
 
 TEST(Elements, EveryHalfIsDecodedExactly) {
   for (int bits = 0; bits < 0x10000; ++bits) {

@@ -173,6 +173,7 @@ TEST(Diff, SmoothUnitsCancelOrAreLeftUndecided) {
     return diff_units(Matrix{{2, -1, 1}}, activation);
   };
   EXPECT_EQ(diff_on(plain("tanh"), flipped("tanh", -1), {}).verdict, DiffVerdict::equal);
+  EXPECT_EQ(diff_on(plain("softsign"), flipped("softsign", -1), {}).verdict, DiffVerdict::equal);
   Network sigmoid = flipped("sigmoid", -1);
   sigmoid.output_bias[0] = 1;
   EXPECT_EQ(diff_on(plain("sigmoid"), sigmoid, {}).verdict, DiffVerdict::equal);

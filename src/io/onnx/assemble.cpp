@@ -1,8 +1,8 @@
 #include "io/onnx/assemble.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+
+#include "io/onnx/batch.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -45,10 +45,7 @@ bool reduce_batch(Tensor& output, std::vector<HiddenGroup>& groups, Index copies
 }
 
 bool any_rounding(const Tensor& output, const std::vector<HiddenGroup>& groups) {
-  return output.offset.rounded() ||
-         std::ranges::any_of(output.terms,
-                             [](const auto& term) { return term.second.rounded(); }) ||
-         std::ranges::any_of(groups, [](const HiddenGroup& group) {
+  return output.rounded() || std::ranges::any_of(groups, [](const HiddenGroup& group) {
            return group.weight.rounded() || group.bias.rounded();
          });
 }
@@ -97,8 +94,7 @@ GraphModel assemble(Tensor output, Reading reading, const Shape& input_shape) {
   const Index batch = input_shape.size() >= 2 ? input_shape[0] : 1;
   if (batch > 1 && reduce_batch(output, reading.groups, batch)) {
     inputs /= batch;
-    reading.assume(
-        fmt::format("the first axis is a batch of {}: this is one row's network", batch));
+    note_fixed_batch(batch, reading);
   }
   if (any_rounding(output, reading.groups)) {
     reading.assume("consecutive affine steps are multiplied out in float64, with its rounding");
@@ -110,8 +106,7 @@ GraphModel assemble(Tensor output, Reading reading, const Shape& input_shape) {
   }
   set_hidden_layer(model.network, output, reading.groups, inputs);
   model.network.output_bias = std::move(output.offset).to_matrix();
-  model.assumptions = std::move(reading.assumptions);
-  GraphModel result = std::move(model);
+  GraphModel result = reading.added_to(std::move(model));
   result.head.steps = std::move(output.head);
   return result;
 }

@@ -5,12 +5,13 @@
 #include <map>
 
 #include "base/require.hpp"
+#include "io/onnx/steps.hpp"
 #include "io/onnx/unit.hpp"
 
 namespace kinkbound::io {
 
 struct Curve {
-  /// Affine in the input, with no curve of its own.
+  /// Has no curve of its own. When folding, it is affine in the input.
   std::shared_ptr<const Tensor> base;
   std::vector<Formula> formulas;
   /// The formula of each element. Empty if there is only one.
@@ -213,6 +214,10 @@ class CurveUnits {
     if (std::ranges::adjacent_find(activations, std::not_equal_to()) == activations.end()) {
       activations.resize(1);
     }
+    if (StoredSteps* steps = input.steps) {
+      return steps->after_units(steps->builder.activate(steps->value_of(input), activations),
+                                input.shape, input.element);
+    }
     if (!input.is_constant()) {
       reading.groups.push_back({input.terms.at(kInput), input.offset, std::move(activations)});
       return Tensor::variables(input.shape, input.element, std::ssize(reading.groups) - 1);
@@ -237,21 +242,50 @@ void restart_curve(std::vector<Tensor>& operands, Reading& reading) {
   const auto varies = [](const Tensor& tensor) { return !tensor.is_constant(); };
   require(std::ranges::count_if(operands, varies) <= 1,
           "its operands depend on the input in different ways, so it is not affine and no "
-          "activation: gated products are not two-layer networks");
+          "activation: gated products, and other products of tensors, are not read");
   const Shape shape = common_shape(operands);
   const auto found = std::ranges::find_if(operands, varies);
   Tensor& base = found == operands.end() ? operands[0] : *found;
   base = broadcast(settled(base, reading), shape);
-  require(!base.has_hidden_terms(),
-          "it acts on values that have passed an activation already, which makes 2 hidden layers: "
-          "a two-layer network has one");
+  require(base.steps != nullptr || !base.follows_units,
+          "it acts on values that have passed an activation already");
   force_curve(base);
+}
+
+// Whether the steps so far make an activation, after which the next layer may begin.
+bool ends_a_layer(const Tensor& tensor) {
+  return tensor.steps != nullptr && tensor.curve &&
+         !all_formulas(tensor, &Formula::is_polynomial) && can_settle(tensor);
+}
+
+// A step after an activation continues it if the two make one activation, and else starts a layer.
+// If it is no activation either way, later steps may yet complete one.
+Tensor step_after_activation(const Node& node, std::vector<Tensor> operands, const Step& step) {
+  std::optional<Tensor> continued;
+  try {
+    continued = stepped(operands, step, node.description());
+  } catch (const InputError&) {
+    continued.reset();
+  }
+  if (continued &&
+      (all_formulas(*continued, &Formula::is_piecewise_linear) || can_settle(*continued))) {
+    return *continued;
+  }
+  restart_curve(operands, node.reading());
+  Tensor started = stepped(operands, step, node.description());
+  return continued && !can_settle(started) ? *continued : started;
 }
 
 }  // namespace
 
-void start_curve(Tensor& tensor) {
-  if (!tensor.curve && !tensor.is_constant() && !tensor.has_hidden_terms() && tensor.head.empty()) {
+void share(Tensor& tensor, Reading& reading) {
+  if (tensor.is_constant() || !tensor.head.empty()) {
+    return;
+  }
+  if (tensor.steps != nullptr && (!tensor.curve || ends_a_layer(tensor))) {
+    tensor = tensor.steps->as_node(settled(tensor, reading));
+  }
+  if (!tensor.curve && (tensor.steps != nullptr || !tensor.follows_units)) {
     force_curve(tensor);
   }
 }
@@ -319,6 +353,10 @@ Tensor nonlinear_step(const Node& node, std::vector<Tensor> operands, const Step
     }
     return step(framed);
   };
+  if (std::ranges::count(operands, false, &Tensor::is_constant) == 1 &&
+      std::ranges::any_of(operands, ends_a_layer)) {
+    return step_after_activation(node, std::move(operands), framed_step);
+  }
   const Tensor result = stepped(operands, framed_step, node.description());
   return result.is_constant() ? settled(result, node.reading()) : result;
 }

@@ -15,8 +15,8 @@ using Formulas = std::span<const Formula>;
 /// What an operator does to the formulas of its operands, at one element.
 using Step = std::function<Formula(Formulas)>;
 
-/// Lets later steps see that they start from this one tensor. Changes only an affine tensor.
-void start_curve(Tensor& tensor);
+/// For a tensor with several readers: lets them see that they start from this one tensor.
+void share(Tensor& tensor, Reading& reading);
 
 /// The same values with no curve: in terms of the input and of hidden units, which this makes.
 Tensor settled(const Tensor& tensor, Reading& reading);

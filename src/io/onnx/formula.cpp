@@ -92,9 +92,7 @@ Formula cell_by_cell(const Formula& left, const Formula& right,
 }
 
 [[noreturn]] void refuse_second_activation() {
-  refuse(
-      "it acts on a smooth activation or a product, which makes 2 hidden layers: a two-layer "
-      "network has one");
+  refuse("it acts on a smooth function or a product, and the two make no activation");
 }
 
 }  // namespace
@@ -102,7 +100,7 @@ Formula cell_by_cell(const Formula& left, const Formula& right,
 void refuse_unknown_function() {
   refuse(
       "the function that it makes is not affine, and is none of the activations that are read: "
-      "continuous piecewise linear, tanh, sigmoid, GELU, SiLU, softplus and ELU");
+      "continuous piecewise linear, tanh, sigmoid, GELU, SiLU, softplus, softsign and ELU");
 }
 
 Polynomial::Polynomial(std::vector<Rational> coefficients)
@@ -191,6 +189,22 @@ Formula gated(Gate gate, const Formula& argument) {
     }
     return without_idle_gate({{}, Polynomial::line(1), gate, inner.plain});
   });
+}
+
+Formula operator/(const Formula& dividend, const Formula& divisor) {
+  if (!dividend.is_polynomial() || dividend.cells[0].plain.degree() != 1 ||
+      !divisor.is_piecewise_linear() ||
+      divisor.cuts != std::vector{dividend.cells[0].plain.root()}) {
+    refuse_unknown_function();
+  }
+  const Polynomial& least = divisor.cells[1].plain;
+  const Polynomial rise = divisor.cells[2].plain + least.times(-1);
+  if (least[0] * rise[1] <= 0 || rise.root() != divisor.cuts[0] ||
+      divisor.cells[0].plain != least + rise.times(-1)) {
+    refuse_unknown_function();
+  }
+  const Polynomial gain = Polynomial::line(dividend.cells[0].plain[1] / rise[1]);
+  return {{}, {{{}, gain, Gate::softsign, rise.times(1 / least[0])}}, divisor.frame};
 }
 
 Formula by_sign(const Formula& formula, int negative, int zero, int positive) {

@@ -32,7 +32,17 @@ class Polynomial {
   std::vector<Rational> coefficients_;
 };
 
-enum class Gate : std::uint8_t { none, erf, exp, tanh, sigmoid, softplus, gelu, gelu_tanh };
+enum class Gate : std::uint8_t {
+  none,
+  erf,
+  exp,
+  tanh,
+  sigmoid,
+  softplus,
+  gelu,
+  gelu_tanh,
+  softsign
+};
 
 /// plain(z) + factor(z) * gate(argument(z)). With no gate, the last two are zero.
 struct Form {
@@ -67,6 +77,8 @@ Formula operator+(const Formula& left, const Formula& right);
 Formula operator-(const Formula& left, const Formula& right);
 Formula operator*(const Formula& left, const Formula& right);
 Formula gated(Gate gate, const Formula& argument);
+/// Only a line over one plus its size, which is softsign.
+Formula operator/(const Formula& dividend, const Formula& divisor);
 /// One of three numbers, by the sign of `formula`.
 Formula by_sign(const Formula& formula, int negative, int zero, int positive);
 /// `condition` is 0 or 1 everywhere.

@@ -1,32 +1,26 @@
-// Follows the dataflow of an ONNX graph from its input to its output.
+// Chooses how an ONNX graph is read: folded into two layers if that can be done, and else as
+// stored.
 #include "io/onnx/graph.hpp"
 
 #include <algorithm>
 #include <climits>
-#include <unordered_map>
-#include <variant>
 
 #include "io/file.hpp"
-#include "io/onnx/assemble.hpp"
-#include "io/onnx/curve.hpp"
-#include "io/onnx/operators.hpp"
-#include "io/onnx/outputs.hpp"
+#include "io/onnx/batch.hpp"
+#include "io/onnx/dataflow.hpp"
+#include "io/onnx/dialects.hpp"
 #include "io/onnx/stored_tensor.hpp"
 #include "kinkbound_onnx.pb.h"
 
 namespace kinkbound::io {
 namespace {
 
-constexpr Index kOldestOpset = 7;
+constexpr Index kOldestOpset = 6;
+constexpr Index kNewestOpset = 29;
 constexpr int kMaxNodes = 100'000;
 
-template <typename Value>
-using ByName = std::unordered_map<std::string_view, Value>;
-using Initializer = std::variant<const onnx::TensorProto*, const onnx::SparseTensorProto*>;
-using NodeList = std::vector<const onnx::NodeProto*>;
-
 Index standard_opset(const onnx::ModelProto& model) {
-  Index version = kOldestOpset;
+  Index version = kOldestOpset + 1;
   require(model.opset_import_size() > 0, "the ONNX file names no opset: is it truncated?");
   for (const auto& opset : model.opset_import()) {
     require(!is_standard_domain(opset.domain()) || opset.version() >= kOldestOpset,
@@ -35,138 +29,6 @@ Index standard_opset(const onnx::ModelProto& model) {
     version = is_standard_domain(opset.domain()) ? opset.version() : version;
   }
   return version;
-}
-
-// Each name has one meaning, so the order in which names are looked up cannot matter.
-void require_single_assignment(const onnx::GraphProto& graph, const std::string& input) {
-  std::set<std::string_view> names = {input};
-  const auto define = [&](const std::string& name) {
-    if (!name.empty() && !names.insert(name).second) {
-      refuse("the graph defines the tensor {} twice", in_quotes(name));
-    }
-  };
-  for (const onnx::TensorProto& stored : graph.initializer()) {
-    define(stored.name());
-  }
-  for (const onnx::SparseTensorProto& stored : graph.sparse_initializer()) {
-    define(stored.values().name());
-  }
-  for (const onnx::NodeProto& node : graph.node()) {
-    std::ranges::for_each(node.output(), define);
-  }
-}
-
-// Old exporters list the weights among the inputs.
-const onnx::ValueInfoProto& only_input(const onnx::GraphProto& graph,
-                                       const ByName<Initializer>& stored) {
-  std::vector<const onnx::ValueInfoProto*> inputs;
-  for (const onnx::ValueInfoProto& input : graph.input()) {
-    if (!stored.contains(input.name())) {
-      inputs.push_back(&input);
-    }
-  }
-  require(!inputs.empty(), "the graph has no input");
-  if (inputs.size() > 1) {
-    refuse("the graph has {} inputs ({}, {}): export it with one input and with its weights",
-           inputs.size(), in_quotes(inputs[0]->name()), in_quotes(inputs[1]->name()));
-  }
-  return *inputs[0];
-}
-
-Tensor input_tensor(const onnx::ValueInfoProto& input, Reading& reading) {
-  const std::string name = in_quotes(input.name());
-  const auto& type = input.type().tensor_type();
-  require(type.has_shape(), "the input {} has no shape: export the model with one", name);
-  const Element element = onnx_element(type.elem_type());
-  require(is_float(element), "the input {} holds integers, but a slope needs real inputs", name);
-  Shape shape;
-  for (const auto& axis : type.shape().dim()) {
-    const bool open = axis.dim_value() <= 0;
-    if (open && (!shape.empty() || type.shape().dim_size() == 1)) {
-      reading.assume(fmt::format("axis {} of the input {} has no fixed length: taken as 1",
-                                 shape.size(), name));
-    }
-    shape.push_back(open ? 1 : axis.dim_value());
-    element_count(shape);
-  }
-  return Tensor::variables(shape, element, kInput);
-}
-
-// The nodes that the output depends on, in order. `uses` counts the readers of each tensor.
-NodeList needed_nodes(const onnx::GraphProto& graph, const std::string& output,
-                      ByName<Index>& uses) {
-  ++uses[output];
-  NodeList nodes;
-  const auto is_used = [&](const std::string& name) {
-    return !name.empty() && uses.contains(name);
-  };
-  for (int i = graph.node_size(); i-- > 0;) {
-    const onnx::NodeProto* node = &graph.node(i);
-    if (std::ranges::any_of(node->output(), is_used)) {
-      nodes.push_back(node);
-      for (const std::string& name : node->input()) {
-        ++uses[name];
-      }
-    }
-  }
-  std::ranges::reverse(nodes);
-  return nodes;
-}
-
-bool reads_only_the_shape(const onnx::NodeProto& node) {
-  return operator_name(node) == "Shape" || operator_name(node) == "Size";
-}
-
-bool is_elementwise(const Operator& op) {
-  return std::ranges::count(arithmetic_operators(), op.name, &Operator::name) > 0 ||
-         std::ranges::count(activation_operators(), op.name, &Operator::name) > 0;
-}
-
-// The most times that any path from the input meets an activation and then weights. This needs no
-// values, so a deep network is refused as such, whatever other operators it has.
-Index hidden_layer_count(const NodeList& nodes, const std::string& input) {
-  static const std::set<std::string_view> other_layers = {"Conv", "ConvTranspose"};
-  static const std::set<std::string_view> other_activations = {"Mish", "HardSwish", "Softsign",
-                                                               "ThresholdedRelu", "Shrink"};
-  // Twice the layers passed, plus one after an activation.
-  ByName<Index> stages = {{input, 0}};
-  Index deepest = 0;
-  for (const onnx::NodeProto* node : nodes) {
-    Index stage = -1;
-    for (const std::string& name : node->input()) {
-      const auto found = stages.find(name);
-      stage = std::max(stage, found == stages.end() ? -1 : found->second);
-    }
-    if (stage < 0 || reads_only_the_shape(*node)) {
-      continue;
-    }
-    const Operator* known = find_operator(operator_name(*node));
-    const Role role = known ? known->role : Role::affine;
-    if (role == Role::layer || other_layers.contains(node->op_type())) {
-      stage += stage % 2;
-    } else if (role == Role::activation || role == Role::head ||
-               other_activations.contains(node->op_type())) {
-      stage += 1 - stage % 2;
-    }
-    for (const std::string& name : node->output()) {
-      stages[name] = stage;
-    }
-    deepest = std::max(deepest, stage / 2);
-  }
-  return deepest;
-}
-
-void require_readable(const NodeList& nodes, const std::string& input) {
-  const Index depth = hidden_layer_count(nodes, input);
-  require(depth <= 1,
-          "the network has {} hidden layers, but a two-layer network has one: export one block",
-          depth);
-  for (const onnx::NodeProto* node : nodes) {
-    if (find_operator(operator_name(*node)) == nullptr) {
-      refuse("{} is not read: export the model without it, as affine layers around one activation",
-             node_text(*node));
-    }
-  }
 }
 
 // A local function may even have the name of a known operator.
@@ -183,134 +45,188 @@ void require_no_local_functions(const onnx::ModelProto& model) {
   }
 }
 
-/// The tensors that some node still has to read. Each is freed after its last use.
-class Dataflow {
+// With 0 for an axis that neither the file nor `given` fixes.
+Shape declared_shape(const onnx::ValueInfoProto& input, const Shape& given) {
+  const auto& type = input.type().tensor_type();
+  require(type.has_shape() || !given.empty(),
+          "the input {} has no shape: give it with --input-shape", in_quotes(input.name()));
+  Shape shape(type.has_shape() ? 0 : given.size() + 1, 0);
+  for (const auto& axis : type.shape().dim()) {
+    shape.push_back(std::max<Index>(axis.dim_value(), 0));
+  }
+  element_count(shape);
+  const auto fits = [](Index wanted, Index fixed) { return fixed == 0 || fixed == wanted; };
+  require(given.empty() || (given.size() <= shape.size() && given.size() + 1 >= shape.size() &&
+                            std::equal(given.rbegin(), given.rend(), shape.rbegin(), fits)),
+          "--input-shape is {}, but the input {} has the shape {}, with 0 for an open axis",
+          shape_text(given), in_quotes(input.name()), shape_text(shape));
+  std::copy(given.rbegin(), given.rend(), shape.rbegin());
+  return shape;
+}
+
+// Whether the dense matrices of a two-layer Network would be past the limit.
+bool is_too_wide_to_fold(const Graph& graph) {
+  const Index middle = graph.depth() == 0 ? graph.outputs() : graph.units();
+  const Index sides =
+      graph.depth() == 0 ? graph.inputs() : std::max(graph.inputs(), graph.outputs());
+  return graph.depth() <= 1 && middle * sides > kMaxElements;
+}
+
+class OnnxReader {
  public:
-  Dataflow(const onnx::GraphProto& graph, const std::filesystem::path& path, Index opset)
-      : graph_(graph) {
-    reading_.opset = opset;
-    reading_.path = path;
-    for (const onnx::TensorProto& tensor : graph.initializer()) {
-      stored_[tensor.name()] = &tensor;
+  OnnxReader(const onnx::ModelProto& model, const std::filesystem::path& path,
+             const ModelRequest& request)
+      : request_(request), subgraph_(model.graph(), path, request.graph_output) {
+    start_.path = path;
+    start_.opset = standard_opset(model);
+    start_.products.through_blas = request.through_blas;
+    if (start_.opset > kNewestOpset) {
+      start_.assume(fmt::format("opset {} is newer than this reader: operators act as in opset {}",
+                                start_.opset, kNewestOpset));
     }
-    for (const onnx::SparseTensorProto& tensor : graph.sparse_initializer()) {
-      stored_[tensor.values().name()] = &tensor;
-    }
+    read_input();
   }
 
-  GraphModel read() && {
-    const onnx::ValueInfoProto& input = only_input(graph_, stored_);
-    require_single_assignment(graph_, input.name());
-    const MeantOutput meant = meant_output(graph_, reading_.path);
-    const NodeList nodes = needed_nodes(graph_, meant.name, uses_);
-    require_readable(nodes, input.name());
-    const Shape input_shape = (live_[input.name()] = input_tensor(input, reading_)).shape;
-    for (const onnx::NodeProto* node : nodes) {
-      settle_inputs(*node);
-      try {
-        read_node(*node);
-      } catch (const InputError& error) {
-        refuse("{}: {}", node_text(*node), error.what());
-      }
+  GraphModel read() {
+    GraphModel model = folded_or_stored();
+    if (open_batch_ && !rows_stay_apart_ && !is_batch()) {
+      Notes notes;
+      note_open_axis(0, notes);
+      return notes.added_to(std::move(model));
     }
-    Tensor output = take(meant.name);
-    output = settled(output, reading_);
-    output.head.insert(output.head.end(), meant.head.begin(), meant.head.end());
-    live_.clear();
-    return assemble(std::move(output), std::move(reading_), input_shape);
+    return model;
   }
+
+  [[nodiscard]] bool folded_large_product() const { return folded_large_product_; }
 
  private:
-  Tensor take(const std::string& name) {
-    if (!live_.contains(name)) {
-      require(stored_.contains(name),
-              "the tensor {} is neither an initializer nor the output of an earlier node",
-              in_quotes(name));
-      live_[name] = std::visit(
-          [&](const auto* proto) { return stored_tensor(*proto, reading_.path); }, stored_[name]);
+  [[nodiscard]] std::string input_name() const { return in_quotes(subgraph_.input->name()); }
+
+  void note_open_axis(size_t axis, Notes& notes) const {
+    notes.assume(
+        fmt::format("axis {} of the input {} has no fixed length: taken as 1", axis, input_name()));
+    if (axis > 0 || shape_.size() == 1) {
+      notes.guess(fmt::format("1 as the length of axis {}", axis), "give --input-shape");
     }
-    if (--uses_[name] == 0) {
-      return std::move(live_.extract(name).mapped());
-    }
-    start_curve(live_[name]);
-    return live_[name];
   }
 
-  // Curves pass through operators that keep each element in its place.
-  static bool keeps_curve(const Operator& op) {
-    return is_elementwise(op) || op.role == Role::relabel;
-  }
-
-  // Done first, so that a curve that is no activation is refused in the name of its own node.
-  void settle_inputs(const onnx::NodeProto& proto) {
-    if (keeps_curve(*find_operator(operator_name(proto)))) {
-      return;
-    }
-    for (const std::string& name : proto.input()) {
-      if (const auto found = live_.find(name); found != live_.end()) {
-        settled(found->second, reading_);
+  void read_input() {
+    shape_ = declared_shape(*subgraph_.input, request_.input_shape);
+    element_ = onnx_element(subgraph_.input->type().tensor_type().elem_type());
+    require(is_float(element_), "the input {} holds integers, but a slope needs real inputs",
+            input_name());
+    open_batch_ = !shape_.empty() && shape_[0] == 0;
+    for (size_t axis = 0; axis < shape_.size(); ++axis) {
+      if (shape_[axis] == 0 && (axis > 0 || shape_.size() == 1)) {
+        note_open_axis(axis, start_);
       }
+      shape_[axis] = std::max<Index>(shape_[axis], 1);
     }
   }
 
-  Tensor operand(const std::string& name, const Operator& op) {
-    Tensor tensor = take(name);
-    if (!tensor.head.empty() && op.role != Role::relabel && op.role != Role::head &&
-        op.name != "Transpose") {
-      refuse("it follows {}, which is read only as the last step: more would make 2 hidden layers",
-             tensor.head.back());
-    }
-    if (tensor.is_constant() && !op.takes_infinity) {
-      require_finite_values(tensor.values(), "tensor " + in_quotes(name));
-    }
-    return keeps_curve(op) ? tensor : settled(tensor, reading_);
+  GraphModel folded() {
+    Dataflow flow(subgraph_, start_);
+    GraphModel model = flow.folded(shape_, element_);
+    rows_stay_apart_ = flow.rows_stay_apart();
+    folded_large_product_ = flow.made_large_product();
+    return model;
   }
 
-  void read_node(const onnx::NodeProto& proto) {
-    const Operator& op = *find_operator(operator_name(proto));
-    require(std::cmp_less_equal(proto.input_size(), op.max_inputs),
-            "it has {} inputs, but takes at most {}", proto.input_size(), op.max_inputs);
-    std::vector<std::optional<Tensor>> inputs(proto.input_size());
-    for (int i = 0; i < proto.input_size(); ++i) {
-      if (!proto.input(i).empty()) {
-        inputs[i] = operand(proto.input(i), op);
+  GraphModel stored() {
+    Dataflow flow(subgraph_, start_);
+    GraphModel model = flow.as_stored(shape_, element_);
+    rows_stay_apart_ = flow.rows_stay_apart();
+    const Index batch = shape_.size() >= 2 ? shape_[0] : 1;
+    Notes notes;
+    if (std::optional<Graph> row = batch > 1 ? one_row_graph(model.graph, batch) : std::nullopt) {
+      model.graph = std::move(*row);
+      note_fixed_batch(batch, notes);
+    }
+    return notes.added_to(std::move(model));
+  }
+
+  // Finding this out by folding would take seconds and gigabytes.
+  std::optional<GraphModel> stored_if_too_wide() {
+    try {
+      GraphModel model = stored();
+      return is_too_wide_to_fold(model.graph) ? std::optional(std::move(model)) : std::nullopt;
+    } catch (const InputError&) {
+      return std::nullopt;
+    }
+  }
+
+  GraphModel folded_or_stored() {
+    if (!subgraph_.may_fold()) {
+      return stored();
+    }
+    if (auto model = subgraph_.has_convolution() ? stored_if_too_wide() : std::nullopt) {
+      return std::move(*model);
+    }
+    try {
+      return folded();
+    } catch (const InputError& error) {
+      GraphModel model = stored();
+      const Index depth = model.graph.depth();
+      if (request_.two_layers && model.graph.two_layer() == nullptr) {
+        refuse("{}: {}", depth > 1 ? not_two_layers(depth) : "this needs two layers", error.what());
       }
-    }
-    for (int i = 0; i < proto.output_size(); ++i) {
-      if (!proto.output(i).empty() && uses_.contains(proto.output(i))) {
-        Node node(proto, inputs, reading_, i);
-        Tensor result = op.read(node);
-        node.require_attributes_understood();
-        if (!is_elementwise(op) && !result.is_constant()) {
-          result.curve = node.input(0).curve;
-          result.head = node.input(0).head;
-        }
-        live_[proto.output(i)] = std::move(result);
-      }
+      return model;
     }
   }
 
-  const onnx::GraphProto& graph_;
-  Reading reading_;
-  ByName<Initializer> stored_;
-  ByName<Tensor> live_;
-  ByName<Index> uses_;
+  // Reads the graph again with two rows. False if it takes only one, and refuses if it mixes them.
+  [[nodiscard]] bool is_batch() const {
+    Shape two_rows = shape_;
+    two_rows[0] = 2;
+    std::optional<GraphModel> single;
+    std::optional<GraphModel> pair;
+    try {
+      pair = Dataflow(subgraph_, start_).as_stored(two_rows, element_);
+      single = Dataflow(subgraph_, start_).as_stored(shape_, element_);
+    } catch (const InputError&) {
+      return shape_.size() == 1;  // which is noted already
+    }
+    require(acts_row_by_row(single->graph, pair->graph),
+            "axis 0 of the input {} has no fixed length, but is no batch, since the graph does not "
+            "treat its rows one by one: give the whole shape with --input-shape",
+            input_name());
+    return true;
+  }
+
+  const ModelRequest& request_;
+  Subgraph subgraph_;
+  Reading start_;
+  Shape shape_;
+  Element element_ = Element::f32;
+  bool open_batch_ = false;
+  bool rows_stay_apart_ = true;
+  bool folded_large_product_ = false;
 };
 
 }  // namespace
 
 std::optional<GraphModel> parse_onnx(std::string_view bytes, const std::filesystem::path& path,
-                                     const ModelRequest& /*request*/) {
-  onnx::ModelProto model;
+                                     const ModelRequest& request) {
+  const auto proto = std::make_shared<onnx::ModelProto>();
   if (bytes.size() > INT_MAX ||
-      !model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !model.has_graph()) {
+      !proto->ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) || !proto->has_graph()) {
     return std::nullopt;
   }
-  const Index opset = standard_opset(model);
-  require(model.graph().node_size() <= kMaxNodes, "the graph has {} nodes, over the limit of {}",
-          model.graph().node_size(), kMaxNodes);
-  require_no_local_functions(model);
-  return Dataflow(model.graph(), path, opset).read();
+  standard_opset(*proto);
+  require(proto->graph().node_size() <= kMaxNodes, "the graph has {} nodes, over the limit of {}",
+          proto->graph().node_size(), kMaxNodes);
+  require_no_local_functions(*proto);
+  expand_fused_nodes(*proto->mutable_graph());
+  OnnxReader reader(*proto, path, request);
+  GraphModel model = reader.read();
+  if (reader.folded_large_product() && !request.through_blas) {
+    ModelRequest older = request;
+    older.through_blas = true;
+    model.as_read_model = [proto, path, older] {
+      return OnnxReader(*proto, path, older).read().graph;
+    };
+  }
+  return model;
 }
 
 }  // namespace kinkbound::io

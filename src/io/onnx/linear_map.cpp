@@ -7,6 +7,7 @@
 #include "base/blas.hpp"
 #include "base/require.hpp"
 #include "io/elements.hpp"
+#include "io/onnx/ordered_product.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -184,6 +185,71 @@ Matrix LinearMap::to_matrix() && {
   return matrix;
 }
 
+LinearMap::Form LinearMap::form() const {
+  if (identity_ || dense_) {
+    return identity_ ? Form::identity : Form::dense;
+  }
+  Form form = rows_ == cols_ ? Form::identity : Form::selection;
+  for (Index row = 0; row < rows_; ++row) {
+    Index count = 0;
+    for_row(row, [&](Index column, double value) {
+      ++count;
+      if (column != row || value != 1) {
+        form = std::max(form, std::abs(value) == 1 ? Form::selection : Form::scaling);
+      }
+    });
+    if (count > 1) {
+      return Form::sparse;
+    }
+    form = count == 0 ? std::max(form, Form::selection) : form;
+  }
+  return form;
+}
+
+bool LinearMap::all_zero() const {
+  return dense_ ? dense_->isZero(0) : !sparse_ || sparse_->values.empty();
+}
+
+LinearOperator LinearMap::to_operator() const {
+  if (dense_) {
+    return dense_->rows() == rows_ ? LinearOperator::dense(dense_)
+                                   : LinearOperator::dense(LinearMap(*this).to_matrix());
+  }
+  if (form() == Form::identity) {
+    return LinearOperator::identity(rows_);
+  }
+  SparseRows<double> sorted;
+  sorted.reset(cols_);
+  std::vector<std::pair<Index, double>> entries;
+  for (Index row = 0; row < rows_; ++row) {
+    entries.clear();
+    for_row(row, [&](Index column, double value) { entries.emplace_back(column, value); });
+    std::ranges::sort(entries);
+    for (size_t i = 0; i < entries.size(); ++i) {
+      if (i + 1 < entries.size() && entries[i + 1].first == entries[i].first) {
+        entries[i + 1].second += entries[i].second;
+      } else {
+        sorted.add(entries[i].first, entries[i].second);
+      }
+    }
+    sorted.end_row();
+  }
+  return sparse_or_dense(std::move(sorted));
+}
+
+LinearOperator sparse_or_dense(SparseRows<double> rows) {
+  if (rows.entry_count() <= rows.rows() * rows.cols() / 2) {
+    return LinearOperator::sparse(std::move(rows));
+  }
+  Matrix matrix = Matrix::Zero(rows.rows(), rows.cols());
+  for (Index row = 0; row < rows.rows(); ++row) {
+    for (const auto& [column, value] : rows.row(row)) {
+      matrix(row, column) = value;
+    }
+  }
+  return LinearOperator::dense(std::move(matrix));
+}
+
 std::optional<LinearMap> LinearMap::repeated_block(Index copies, bool stacked) const {
   if (rows_ % copies != 0 || (!stacked && cols_ % copies != 0)) {
     return std::nullopt;
@@ -215,7 +281,8 @@ std::optional<LinearMap> LinearMap::repeated_block(Index copies, bool stacked) c
   return LinearMap(std::move(block), cols, rounded_);
 }
 
-LinearMap operator*(const LinearMap& outer, const LinearMap& inner) {
+LinearMap LinearMap::times(const LinearMap& inner, LargeProducts* products) const {
+  const LinearMap& outer = *this;
   if (outer.identity_ || inner.is_zero()) {
     return outer.identity_ ? inner : LinearMap(outer.rows_, inner.cols_);
   }
@@ -228,7 +295,12 @@ LinearMap operator*(const LinearMap& outer, const LinearMap& inner) {
       return View<const double>(map.dense_->data(), map.rows_, map.cols_, map.cols_);
     };
     element_count(Shape{outer.rows_, inner.cols_});
-    return LinearMap(product(view(outer), view(inner)), true);
+    if (products != nullptr) {
+      products->used = true;
+    }
+    const auto multiplied =
+        products != nullptr && products->through_blas ? product : ordered_product;
+    return LinearMap(multiplied(view(outer), view(inner)), true);
   }
   return LinearMap::accumulated(outer.rows_, inner.cols_, outer.dense_ || inner.dense_,
                                 outer.rounded_ || inner.rounded_, [&](Index row, const auto& add) {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "kinkbound/matrix.hpp"
+#include "model/linear_operator.hpp"
 
 namespace kinkbound::io {
 
@@ -26,10 +26,21 @@ struct CompressedRows {
   std::vector<double> values;
 };
 
+/// How large dense matrices are multiplied, and whether any were.
+struct LargeProducts {
+  /// BLAS sums in an order that depends on the processor.
+  bool through_blas = false;
+  bool used = false;
+};
+
 /// An immutable matrix, dense or sparse, that is cheap to copy. It knows whether the arithmetic
 /// that made it may have rounded.
 class LinearMap {
  public:
+  /// Each sparse form is a case of the next. A selection has at most one entry a row, which is 1 or
+  /// -1. In a scaling that entry may be any number.
+  enum class Form : std::uint8_t { identity, selection, scaling, sparse, dense };
+
   /// Zero.
   explicit LinearMap(Index rows = 0, Index cols = 0) : rows_(rows), cols_(cols) {}
   explicit LinearMap(Matrix dense, bool rounded = false);
@@ -43,6 +54,8 @@ class LinearMap {
   [[nodiscard]] Index rows() const { return rows_; }
   [[nodiscard]] Index cols() const { return cols_; }
   [[nodiscard]] bool rounded() const { return rounded_; }
+  [[nodiscard]] Form form() const;
+  [[nodiscard]] bool all_zero() const;
 
   /// Dense maps only: the entries in row-major order, and the same entries in another shape.
   [[nodiscard]] std::span<const double> entries() const;
@@ -51,12 +64,14 @@ class LinearMap {
 
   /// Takes the storage without a copy if nothing else shares it.
   [[nodiscard]] Matrix to_matrix() &&;
+  /// Shares a dense matrix, if that was made in this shape.
+  [[nodiscard]] LinearOperator to_operator() const;
 
   /// B, if this map is block diagonal with `copies` equal blocks B. With `stacked`: if it is
   /// `copies` equal blocks, one below the other.
   [[nodiscard]] std::optional<LinearMap> repeated_block(Index copies, bool stacked) const;
 
-  friend LinearMap operator*(const LinearMap& outer, const LinearMap& inner);
+  [[nodiscard]] LinearMap times(const LinearMap& inner, LargeProducts* products = nullptr) const;
   friend LinearMap operator+(const LinearMap& left, const LinearMap& right);
 
  private:
@@ -75,5 +90,8 @@ class LinearMap {
   bool identity_ = false;
   bool rounded_ = false;
 };
+
+/// Dense if most entries are there, as a dense layer's are when it comes row by row.
+LinearOperator sparse_or_dense(SparseRows<double> rows);
 
 }  // namespace kinkbound::io

@@ -20,12 +20,6 @@ std::string node_text(const onnx::NodeProto& node) {
                      in_quotes(operator_name(node)));
 }
 
-void Reading::assume(std::string sentence) {
-  if (std::ranges::find(assumptions, sentence) == assumptions.end()) {
-    assumptions.push_back(std::move(sentence));
-  }
-}
-
 Node::Node(const onnx::NodeProto& proto, std::vector<std::optional<Tensor>> inputs,
            Reading& reading, size_t output_index)
     : proto_(proto),
@@ -59,6 +53,11 @@ const Tensor& Node::constant(size_t i) const {
     refuse("{} must be a constant, but depends on the network's input",
            in_quotes(proto_.input(static_cast<int>(i))));
   }
+  return input(i);
+}
+
+const Tensor& Node::varying(size_t i) const {
+  require(input(i).steps != nullptr, "it is read only on values that depend on the input");
   return input(i);
 }
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "io/onnx/tensor.hpp"
-#include "kinkbound/activation.hpp"
+#include "io/request.hpp"
 
 namespace kinkbound::onnx {
 class AttributeProto;
@@ -33,15 +33,15 @@ struct HiddenGroup {
 };
 
 /// What is gathered on the way through a graph.
-struct Reading {
+struct Reading : Notes {
   std::filesystem::path path;
   /// The version of the standard operators.
   Index opset = 0;
+  /// Only when folding.
   std::vector<HiddenGroup> groups;
-  std::vector<std::string> assumptions;
-
-  /// Records a sentence once.
-  void assume(std::string sentence);
+  LargeProducts products;
+  /// Whether only heads and changes of shape follow the node that is being read.
+  bool at_end = false;
 };
 
 class Node {
@@ -63,8 +63,12 @@ class Node {
   [[nodiscard]] bool has_input(size_t i) const { return i < inputs_.size() && inputs_[i]; }
   [[nodiscard]] const Tensor& input(size_t i) const;
   [[nodiscard]] const Tensor& constant(size_t i) const;
+  /// Refuses a constant.
+  [[nodiscard]] const Tensor& varying(size_t i) const;
   [[nodiscard]] double constant_number(size_t i) const;
   [[nodiscard]] Shape constant_integers(size_t i) const;
+
+  void replace_input(size_t i, Tensor tensor) { inputs_.at(i) = std::move(tensor); }
 
   // Attributes. Asking for one marks it as understood.
   std::optional<double> real(std::string_view name);

@@ -14,6 +14,7 @@ enum class Role : std::uint8_t {
   affine,      ///< any other affine operator
   relabel,     ///< keeps the elements and their order, so it may follow an output head
   activation,  ///< makes hidden units
+  sorting,     ///< makes hidden units that compare values, and is never folded
   head,        ///< after the output layer it is left out; before it, it may be an activation
 };
 
@@ -32,6 +33,7 @@ constexpr size_t kAnyInputs = 1024;
 std::span<const Operator> arithmetic_operators();
 std::span<const Operator> product_operators();
 std::span<const Operator> window_operators();
+std::span<const Operator> resize_operators();
 std::span<const Operator> einsum_operators();
 std::span<const Operator> statistics_operators();
 std::span<const Operator> selection_operators();
@@ -39,6 +41,8 @@ std::span<const Operator> quantised_operators();
 std::span<const Operator> shape_operators();
 std::span<const Operator> constant_operators();
 std::span<const Operator> activation_operators();
+
+bool is_elementwise(const Operator& op);
 
 /// Null if there is none. The name of one from outside the standard domain is DOMAIN.NAME.
 const Operator* find_operator(std::string_view name);

@@ -33,11 +33,14 @@ Tensor left_out_as_head(const Node& node) {
   return logits;
 }
 
-// Whether the node comes after the hidden layer, rather than making it or adding a step to it.
+// Whether the node comes after the hidden layers, rather than making one or adding a step to one.
 bool is_head(const Node& node, bool (Formula::*continues)() const) {
   const Tensor& tensor = node.input(0);
-  return tensor.curve ? !all_formulas(tensor, continues)
-                      : tensor.has_hidden_terms() || !tensor.head.empty();
+  if (tensor.steps != nullptr && !node.reading().at_end && tensor.head.empty()) {
+    return false;
+  }
+  return tensor.follows_units || !tensor.head.empty() ||
+         (tensor.curve && !all_formulas(tensor, continues));
 }
 
 Tensor read_relu(Node& node) {
@@ -187,6 +190,7 @@ std::span<const Operator> activation_operators() {
       {"Clip", Role::activation, 3, read_clip, true},
       {"HardSigmoid", Role::activation, 1, read_hard_sigmoid},
       {"Softplus", Role::activation, 1, read_gate<Gate::softplus>},
+      {"Softsign", Role::activation, 1, read_gate<Gate::softsign>},
       {"Elu", Role::activation, 1, read_elu},
       {"Selu", Role::activation, 1, read_selu},
       {"Celu", Role::activation, 1, read_celu},

@@ -7,6 +7,7 @@
 #include "io/onnx/curve.hpp"
 #include "io/onnx/fold.hpp"
 #include "io/onnx/operators.hpp"
+#include "io/onnx/steps.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -76,8 +77,20 @@ Tensor quotient_of(const Node& node, const Tensor& dividend, const Tensor& divis
 Tensor read_add(Node& node) { return sum_of(node, node.input(0), node.input(1)); }
 Tensor read_sub(Node& node) { return difference_of(node, node.input(0), node.input(1)); }
 Tensor read_neg(Node& node) { return times_constant(node, node.input(0), scalar(-1)); }
-Tensor read_div(Node& node) { return quotient_of(node, node.input(0), node.constant(1)); }
-Tensor read_reciprocal(Node& node) { return quotient_of(node, scalar(1), node.constant(0)); }
+
+Tensor read_div(Node& node) {
+  const std::vector<Tensor> operands = first_inputs(node, 2);
+  if (operands[0].curve && operands[1].curve && on_one_curve(operands)) {
+    return nonlinear_step(node, operands, [](Formulas x) { return x[0] / x[1]; });
+  }
+  return quotient_of(node, operands[0], node.constant(1));
+}
+
+Tensor read_reciprocal(Node& node) {
+  Tensor inverse = quotient_of(node, scalar(1), node.constant(0));
+  inverse.element = node.input(0).element;
+  return inverse;
+}
 
 Tensor read_sum(Node& node) {
   Tensor sum = node.input(0);
@@ -177,6 +190,11 @@ Tensor extreme_of(const Node& node, const Tensor& left, const Tensor& right) {
   }
   if (right.is_constant() || on_one_curve(operands)) {
     return nonlinear_step(node, operands, step);
+  }
+  if (left.steps != nullptr) {
+    const Shape shape = broadcast_shape(left.shape, right.shape);
+    return left.steps->extreme(Sign, broadcast(settled(left, node.reading()), shape),
+                               broadcast(settled(right, node.reading()), shape));
   }
   const Tensor excess = nonlinear_step(node, {difference_of(node, left, right), scalar(0)}, step);
   return sum_of(node, excess, right);

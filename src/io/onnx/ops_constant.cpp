@@ -131,6 +131,12 @@ Tensor read_cast_like(Node& node) {
       return value;
     });
   }
+  const Tensor& tensor = node.input(0);
+  if (tensor.is_constant() && !is_float(target)) {
+    const auto is_stored = [&](double value) { return rounded_to(tensor.element, value) == value; };
+    require(!tensor.rounded() && std::ranges::all_of(tensor.values(), is_stored),
+            "its result depends on the runtime's rounding: use Cast");
+  }
   return cast_to(node, target);
 }
 

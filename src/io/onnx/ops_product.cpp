@@ -58,9 +58,10 @@ LinearMap stacked_product_map(const Factor& left, const Factor& right, const Sha
   return {std::move(map), (weights_left ? right : left).tensor->size(), weights.offset.rounded()};
 }
 
-Tensor matrix_product(const Factor& left, const Factor& right) {
+Tensor matrix_product(const Factor& left, const Factor& right, LargeProducts& products) {
   require(left.tensor->is_constant() || right.tensor->is_constant(),
-          "both factors depend on the input, so the product is not affine");
+          "both factors depend on the input, so the product is not affine: products of tensors, as "
+          "in attention, are not read");
   require(left.cols == right.rows,
           "the shapes {} and {} do not match: rows of {} values meet columns of {}",
           shape_text(left.tensor->shape), shape_text(right.tensor->shape), left.cols, right.rows);
@@ -72,15 +73,15 @@ Tensor matrix_product(const Factor& left, const Factor& right) {
   if (left.is_constant_matrix() && right.is_constant_matrix()) {
     Tensor result = *left.tensor;
     result.shape = shape;
-    result.offset = (left.matrix() * right.matrix()).reshaped(count, 1);
+    result.offset = left.matrix().times(right.matrix(), &products).reshaped(count, 1);
     return result;
   }
   // A dense layer on one vector shares its weights with the file's tensor.
   if (right.is_constant_matrix() && left.tensor->size() == left.cols && count == right.cols) {
-    return mapped(right.transposed_if(true).matrix(), *left.tensor, shape);
+    return mapped(right.transposed_if(true).matrix(), *left.tensor, shape, &products);
   }
   if (left.is_constant_matrix() && right.tensor->size() == right.rows && count == left.rows) {
-    return mapped(left.matrix(), *right.tensor, shape);
+    return mapped(left.matrix(), *right.tensor, shape, &products);
   }
   return mapped(stacked_product_map(left, right, stack),
                 *(left.tensor->is_constant() ? right : left).tensor, shape);
@@ -90,7 +91,8 @@ Tensor read_matmul(Node& node) {
   const Tensor& left = node.input(0);
   const Tensor& right = node.input(1);
   Tensor result =
-      matrix_product(Factor::of(left), Factor::of(right).transposed_if(right.rank() == 1));
+      matrix_product(Factor::of(left), Factor::of(right).transposed_if(right.rank() == 1),
+                     node.reading().products);
   if (left.rank() == 1) {
     result.shape.erase(result.shape.end() - 2);
   }
@@ -103,11 +105,18 @@ Tensor read_matmul(Node& node) {
 Tensor read_gemm(Node& node) {
   const Tensor& left = node.input(0);
   const Tensor& right = node.input(1);
-  require(left.rank() == 2 && right.rank() == 2, "the shapes {} and {} are not both matrices",
-          shape_text(left.shape), shape_text(right.shape));
-  const Tensor product =
-      matrix_product(Factor::of(left).transposed_if(node.integer("transA").value_or(0) != 0),
-                     Factor::of(right).transposed_if(node.integer("transB").value_or(0) != 0));
+  const bool stacks = left.rank() == 1 || node.reading().opset >= 29;
+  require((left.rank() == 2 || stacks) && right.rank() == 2,
+          "the shapes {} and {} are not both matrices", shape_text(left.shape),
+          shape_text(right.shape));
+  const bool turns_left = node.integer("transA").value_or(0) != 0 && left.rank() > 1;
+  Tensor product =
+      matrix_product(Factor::of(left).transposed_if(turns_left),
+                     Factor::of(right).transposed_if(node.integer("transB").value_or(0) != 0),
+                     node.reading().products);
+  if (left.rank() == 1) {
+    product.shape.erase(product.shape.begin());
+  }
   Tensor result = scaled(product, scalar(node.real("alpha").value_or(1)));
   const Tensor beta = scalar(node.real("beta").value_or(1));
   if (node.has_input(2)) {

@@ -143,6 +143,36 @@ Tensor read_gather_nd(Node& node) {
   return reshaped(picked(rows, {slices, progression(rows.shape[1])}), shape);
 }
 
+// Exporters write an assignment to a slice as this.
+Tensor read_scatter_nd(Node& node) {
+  const Tensor& tensor = node.input(0);
+  const Tensor& updates = node.input(2);
+  const Shape positions = node.constant_integers(1);
+  require(node.text("reduction").value_or("none") == "none", "its 'reduction' is not read");
+  Shape shape = node.input(1).shape;
+  require(!shape.empty() && shape.back() >= 1 && shape.back() <= tensor.rank(),
+          "the shapes {} and {} do not match", shape_text(tensor.shape), shape_text(shape));
+  const Index depth = shape.back();
+  const Shape strides = strides_of(tensor.shape);
+  const Index run = strides[depth - 1];
+  shape.pop_back();
+  shape.insert(shape.end(), tensor.shape.begin() + depth, tensor.shape.end());
+  require(updates.shape == shape, "its updates have the shape {}, not {}",
+          shape_text(updates.shape), shape_text(shape));
+  Shape kept = progression(tensor.size());
+  Shape written(tensor.size(), -1);
+  for (Index source = 0; source < updates.size(); ++source) {
+    Index target = source % run;
+    for (Index k = 0; k < depth; ++k) {
+      target += checked_position(positions[source / run * depth + k], tensor.shape[k]) * strides[k];
+    }
+    require(std::exchange(kept[target], -1) >= 0, "it writes to one place twice");
+    written[target] = source;
+  }
+  return added(mapped(LinearMap::selection(kept, tensor.size()), tensor, tensor.shape),
+               mapped(LinearMap::selection(written, updates.size()), updates, tensor.shape));
+}
+
 Tensor read_expand(Node& node) {
   const Shape wanted = node.constant_integers(1);
   element_count(wanted);
@@ -279,6 +309,7 @@ std::span<const Operator> selection_operators() {
                                         {"Gather", Role::affine, 2, read_gather},
                                         {"GatherElements", Role::affine, 2, read_gather_elements},
                                         {"GatherND", Role::affine, 2, read_gather_nd},
+                                        {"ScatterND", Role::affine, 3, read_scatter_nd},
                                         {"Expand", Role::affine, 2, read_expand},
                                         {"Tile", Role::affine, 2, read_tile},
                                         {"Pad", Role::affine, 4, read_pad},

@@ -1,4 +1,4 @@
-// Sums and means along axes, and normalisation by stored statistics.
+// Sums, means and extremes along axes, and normalisation by stored statistics.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -6,6 +6,8 @@
 #include "base/require.hpp"
 #include "io/onnx/axes.hpp"
 #include "io/onnx/operators.hpp"
+#include "io/onnx/steps.hpp"
+#include "io/pooling.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -79,11 +81,66 @@ Tensor read_reduce_mean(Node& node) {
   return reduced_to_mean(node.input(0), listed_reduction(node));
 }
 
-Tensor read_global_average_pool(Node& node) {
-  const Tensor& tensor = node.input(0);
+Reduction over_each_channel(const Tensor& tensor) {
   require(tensor.rank() >= 2, "the shape {} has no channels", shape_text(tensor.shape));
-  return reduced_to_mean(tensor,
-                         reduction_over(tensor.shape, progression(tensor.rank() - 2, 2), true));
+  return reduction_over(tensor.shape, progression(tensor.rank() - 2, 2), true);
+}
+
+Tensor read_global_average_pool(Node& node) {
+  return reduced_to_mean(node.input(0), over_each_channel(node.input(0)));
+}
+
+std::vector<Shape> groups_of(const Reduction& reduction) {
+  require(!reduction.sources.empty(), "it acts on a tensor with no elements");
+  std::vector<Shape> groups;
+  for (auto first = reduction.sources.begin(); first != reduction.sources.end();
+       first += reduction.count) {
+    groups.emplace_back(first, first + reduction.count);
+  }
+  return groups;
+}
+
+// The maximum for a sign of 1, and the minimum for -1.
+Tensor reduced_to_extreme(const Tensor& tensor, const Reduction& reduction, int sign) {
+  StoredSteps& steps = *tensor.steps;
+  const auto maxima = group_maxima(steps.builder, steps.value_of(scaled(tensor, scalar(sign))),
+                                   groups_of(reduction));
+  return scaled(steps.after_units(maxima, reduction.shape, tensor.element), scalar(sign));
+}
+
+template <int Sign>
+Tensor read_reduce_extreme(Node& node) {
+  return reduced_to_extreme(node.varying(0), listed_reduction(node), Sign);
+}
+
+Tensor read_global_max_pool(Node& node) {
+  return reduced_to_extreme(node.varying(0), over_each_channel(node.input(0)), 1);
+}
+
+// Exporters write a sort as this.
+Tensor read_top_k(Node& node) {
+  const Tensor& tensor = node.varying(0);
+  const Index axis = checked_axis(node.integer("axis").value_or(-1), tensor.rank());
+  const Shape counts =
+      node.has_input(1) ? node.constant_integers(1) : Shape{node.integer("k").value_or(0)};
+  require(counts.size() == 1 && 1 <= counts[0] && counts[0] <= tensor.shape[axis],
+          "it must take from 1 to {} values", tensor.shape[axis]);
+  require(node.integer("sorted").value_or(1) != 0 || counts[0] == 1,
+          "it leaves the order of its results to the runtime");
+  const int sign = node.integer("largest").value_or(1) != 0 ? 1 : -1;
+  const Reduction reduction = reduction_over(tensor.shape, {axis}, true);
+  if (counts[0] == 1) {
+    return reduced_to_extreme(tensor, reduction, sign);
+  }
+  std::vector<Shape> groups = groups_of(reduction);
+  Picks picks = whole_axes(tensor.shape);
+  picks[axis].resize(counts[0]);
+  if (sign < 0) {
+    std::ranges::for_each(groups, std::ranges::reverse);
+  }
+  StoredSteps& steps = *tensor.steps;
+  const auto sorted = sorted_groups(steps.builder, steps.value_of(tensor), groups);
+  return picked(steps.after_units(sorted, tensor.shape, tensor.element), picks);
 }
 
 // Exporters multiply the lengths of axes with it.
@@ -149,9 +206,14 @@ Tensor read_batch_normalization(Node& node) {
     require(variance > 0, "variance {} plus epsilon is not positive", i);
     factors(i) = node.input(1).values()[i] / std::sqrt(variance);
   }
-  const Tensor centred = added(tensor, scaled(reshaped(node.input(3), aligned), scalar(-1)));
-  return added(scaled(centred, Tensor::constant(aligned, Element::f64, std::move(factors), true)),
-               reshaped(node.input(2), aligned));
+  const Tensor gains = Tensor::constant(aligned, Element::f64, std::move(factors), true);
+  const auto normalised = [&](const Tensor& values) {
+    const Tensor centred = added(values, scaled(reshaped(node.input(3), aligned), scalar(-1)));
+    return added(scaled(centred, gains), reshaped(node.input(2), aligned));
+  };
+  // As a stored step it is one scale and one shift.
+  return tensor.steps != nullptr ? added(scaled(tensor, gains), normalised(scalar(0)))
+                                 : normalised(tensor);
 }
 
 }  // namespace
@@ -161,6 +223,10 @@ std::span<const Operator> statistics_operators() {
       {"ReduceSum", Role::affine, 2, read_reduce_sum},
       {"ReduceMean", Role::affine, 2, read_reduce_mean},
       {"ReduceProd", Role::affine, 2, read_reduce_prod},
+      {"ReduceMax", Role::sorting, 2, read_reduce_extreme<1>},
+      {"ReduceMin", Role::sorting, 2, read_reduce_extreme<-1>},
+      {"GlobalMaxPool", Role::sorting, 1, read_global_max_pool},
+      {"TopK", Role::sorting, 2, read_top_k},
       {"CumSum", Role::affine, 2, read_cumulative_sum},
       {"GlobalAveragePool", Role::affine, 1, read_global_average_pool},
       {"BatchNormalization", Role::affine, 5, read_batch_normalization}};

@@ -1,10 +1,12 @@
-// Convolutions and average pooling, as sparse matrices.
+// Convolutions and pooling.
 #include <algorithm>
 #include <bit>
 
 #include "base/require.hpp"
 #include "io/onnx/operators.hpp"
+#include "io/onnx/steps.hpp"
 #include "io/onnx/window.hpp"
+#include "io/pooling.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -66,6 +68,29 @@ LinearMap convolution_map(const Tensor& input, const Tensor& weights, const Filt
   return {std::move(map), input.size(), weights.offset.rounded()};
 }
 
+Convolution::Axis convolution_axis(const WindowAxis& axis) {
+  return {axis.transposed ? axis.output : axis.input,
+          axis.transposed ? axis.input : axis.output,
+          axis.kernel,
+          axis.stride,
+          axis.dilation,
+          axis.pad_begin};
+}
+
+// A transposed convolution stores the kernel of the convolution that it is the transpose of. Each
+// image of a batch gets groups of its own.
+LinearOperator convolution_operator(const Tensor& input, const Tensor& weights,
+                                    const Filters& filters, const Window& window) {
+  const Index batch = input.shape[0];
+  Convolution shape{batch * filters.groups * weights.shape[1], batch * weights.shape[0],
+                    batch * filters.groups};
+  std::ranges::transform(window, shape.axes.end() - std::ssize(window), convolution_axis);
+  element_count(Shape{batch, weights.size()});
+  const Eigen::Map<const Matrix> kernel(weights.values().data(), weights.shape[0],
+                                        weights.size() / weights.shape[0]);
+  return convolution_step(shape, kernel.replicate(batch, 1), filters.transposed);
+}
+
 Tensor convolution(Node& node, bool transposed) {
   const Tensor& input = node.input(0);
   const Tensor& weights = node.constant(1);
@@ -79,7 +104,10 @@ Tensor convolution(Node& node, bool transposed) {
                                    : sliding_window(node, input.shape, kernel, false);
   const Index channels = filters.groups * filters.outputs;
   const Shape shape = window_output_shape(window, input.shape[0], channels);
-  Tensor result = mapped(convolution_map(input, weights, filters, window), input, shape);
+  Tensor result = input.steps != nullptr && window.size() <= 2
+                      ? input.steps->applied(convolution_operator(input, weights, filters, window),
+                                             weights.rounded(), input, shape)
+                      : mapped(convolution_map(input, weights, filters, window), input, shape);
   if (!node.has_input(2)) {
     return result;
   }
@@ -110,6 +138,14 @@ Tensor read_average_pool(Node& node) {
       sliding_window(node, input.shape, node.integers("kernel_shape").value_or(Shape()),
                      node.integer("ceil_mode").value_or(0) != 0);
   const Shape shape = window_output_shape(window, input.shape[0], input.shape[1]);
+  const auto overhangs = [](const WindowAxis& axis) {
+    return axis.meets(axis.output - 1, axis.kernel - 1) >= axis.input + axis.pad_end;
+  };
+  if (counts_padding && std::ranges::any_of(window, overhangs)) {
+    node.reading().assume(
+        "AveragePool with ceil_mode and count_include_pad does not count what a window reaches "
+        "beyond the padding, as in PyTorch: some runtimes do count it");
+  }
   const auto taps = window_taps(window);
   const Index planes = shape[0] * shape[1];
   const Index image_size = input.size() / planes;
@@ -131,11 +167,29 @@ Tensor read_average_pool(Node& node) {
   return mapped({std::move(map), input.size(), rounded}, input, shape);
 }
 
+Tensor read_max_pool(Node& node) {
+  const Tensor& input = node.varying(0);
+  node.ignore("storage_order");  // of the indices, which are not read
+  const Window window =
+      sliding_window(node, input.shape, node.integers("kernel_shape").value_or(Shape()),
+                     node.integer("ceil_mode").value_or(0) != 0);
+  const Shape shape = window_output_shape(window, input.shape[0], input.shape[1]);
+  std::vector<AxisWindows> axes;
+  for (const WindowAxis& axis : window) {
+    axes.push_back(sliding_windows(convolution_axis(axis)));
+  }
+  StoredSteps& steps = *input.steps;
+  return steps.after_units(
+      max_pool(steps.builder, steps.value_of(input), shape[0] * shape[1], axes), shape,
+      input.element);
+}
+
 }  // namespace
 
 std::span<const Operator> window_operators() {
   static constexpr Operator kTable[] = {{"Conv", Role::layer, 3, read_conv},
                                         {"ConvTranspose", Role::layer, 3, read_conv_transpose},
+                                        {"MaxPool", Role::sorting, 1, read_max_pool},
                                         {"AveragePool", Role::affine, 1, read_average_pool}};
   return kTable;
 }

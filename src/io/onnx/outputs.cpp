@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "io/file.hpp"
+#include "io/layer_names.hpp"
 #include "io/onnx/node.hpp"
 #include "io/onnx/stored_tensor.hpp"
 #include "kinkbound_onnx.pb.h"
@@ -100,12 +101,30 @@ class HeadWalk {
   std::unordered_map<std::string_view, const onnx::NodeProto*> makers_;
 };
 
+std::string output_names(const onnx::GraphProto& graph) {
+  std::vector<std::string> names;
+  for (const onnx::ValueInfoProto& output : graph.output()) {
+    names.push_back(in_quotes(output.name()));
+  }
+  return listed(names, 12);
+}
+
 }  // namespace
 
-MeantOutput meant_output(const onnx::GraphProto& graph, const std::filesystem::path& path) {
-  require(graph.output_size() > 0 && graph.output_size() <= kMaxOutputs,
-          "the graph has {} outputs: export it with one", graph.output_size());
+MeantOutput meant_output(const onnx::GraphProto& graph, const std::filesystem::path& path,
+                         const std::string& chosen) {
   const HeadWalk walk(graph, path);
+  if (!chosen.empty()) {
+    const auto makes = [&](const auto& node) {
+      return std::ranges::count(node.output(), chosen) > 0;
+    };
+    require(std::ranges::any_of(graph.node(), makes),
+            "--graph-output is {}, but no node makes that tensor; the graph's outputs: {}",
+            in_quotes(chosen), output_names(graph));
+    return walk.source(chosen);
+  }
+  require(graph.output_size() > 0 && graph.output_size() <= kMaxOutputs,
+          "the graph has {} outputs: name one tensor with --graph-output", graph.output_size());
   std::vector<MeantOutput> sources;
   for (const bool labels : {false, true}) {
     for (const onnx::ValueInfoProto& output : graph.output()) {
@@ -127,8 +146,8 @@ MeantOutput meant_output(const onnx::GraphProto& graph, const std::filesystem::p
   }
   for (const MeantOutput& source : sources) {
     require(source.name == sources[0].name,
-            "the graph has {} outputs, from the different tensors {} and {}: export it with one",
-            sources.size(), in_quotes(sources[0].name), in_quotes(source.name));
+            "the graph has {} outputs, from different tensors: choose among {} with --graph-output",
+            sources.size(), source.name == sources[0].name ? "" : output_names(graph));
   }
   const auto with_head =
       std::ranges::find_if(sources, [](const MeantOutput& source) { return !source.head.empty(); });

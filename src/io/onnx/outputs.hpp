@@ -18,7 +18,8 @@ struct MeantOutput {
 };
 
 /// A classifier gives labels and probabilities of the same logits. Throws InputError for outputs
-/// that have no such common source.
-MeantOutput meant_output(const onnx::GraphProto& graph, const std::filesystem::path& path);
+/// that have no such common source, unless `chosen` names a tensor.
+MeantOutput meant_output(const onnx::GraphProto& graph, const std::filesystem::path& path,
+                         const std::string& chosen);
 
 }  // namespace kinkbound::io

@@ -4,27 +4,79 @@
 #include <utility>
 
 #include "base/require.hpp"
+#include "io/onnx/steps.hpp"
 
 namespace kinkbound::io {
+namespace {
+
+Tensor multiplied_out(const LinearMap& map, const Tensor& tensor, Shape shape,
+                      LargeProducts* products) {
+  Tensor result{std::move(shape), tensor.element, map.times(tensor.offset, products), {}, {}};
+  for (const auto& [source, term] : tensor.terms) {
+    result.terms.emplace(source, map.times(term, products));
+  }
+  result.steps = tensor.steps;
+  result.follows_units = tensor.follows_units;
+  return result;
+}
+
+// Whether multiplying a sparse map into the tensor only moves numbers, or changes their signs.
+bool only_moves(LinearMap::Form form, const Tensor& tensor) {
+  using enum LinearMap::Form;
+  if (form <= selection) {
+    return true;
+  }
+  return tensor.terms.size() == 1 && tensor.offset.all_zero() &&
+         tensor.terms.begin()->second.form() <= (form == scaling ? selection : identity);
+}
+
+Tensor summed(Tensor sum, const Tensor& other) {
+  sum.offset = sum.offset + other.offset;
+  for (const auto& [source, term] : other.terms) {
+    if (const auto [place, is_new] = sum.terms.emplace(source, term); !is_new) {
+      place->second = place->second + term;
+    }
+  }
+  sum.steps = sum.steps != nullptr ? sum.steps : other.steps;
+  sum.follows_units = sum.follows_units || other.follows_units;
+  return sum;
+}
+
+}  // namespace
 
 Tensor Tensor::constant(Shape shape, Element element, Matrix values, bool rounded) {
   const Index count = values.size();
+  if (shape.size() >= 2 && count > 0) {
+    values.resize(shape[0], count / shape[0]);  // keeps the entries, and lets a graph share them
+  }
   return {
       std::move(shape), element, LinearMap(std::move(values), rounded).reshaped(count, 1), {}, {}};
 }
 
 Tensor Tensor::variables(Shape shape, Element element, Source source) {
   const Index count = element_count(shape);
-  return {
+  Tensor tensor{
       std::move(shape), element, LinearMap(count, 1), {{source, LinearMap::identity(count)}}, {}};
+  tensor.follows_units = source != kInput;
+  return tensor;
 }
 
-Tensor mapped(const LinearMap& map, const Tensor& tensor, Shape shape) {
-  Tensor result{std::move(shape), tensor.element, map * tensor.offset, {}, {}};
-  for (const auto& [source, term] : tensor.terms) {
-    result.terms.emplace(source, map * term);
+bool Tensor::rounded() const {
+  return offset.rounded() ||
+         std::ranges::any_of(terms, [](const auto& term) { return term.second.rounded(); });
+}
+
+Tensor mapped(const LinearMap& map, const Tensor& tensor, Shape shape, LargeProducts* products) {
+  StoredSteps* steps = tensor.steps;
+  if (steps == nullptr || tensor.size() == 0 || map.rows() == 0) {
+    return multiplied_out(map, tensor, std::move(shape), products);
   }
-  return result;
+  const LinearMap::Form form = map.form();
+  if (form == LinearMap::Form::dense) {
+    return steps->applied(map.to_operator(), map.rounded(), tensor, std::move(shape));
+  }
+  return multiplied_out(map, only_moves(form, tensor) ? tensor : steps->as_node(tensor),
+                        std::move(shape), products);
 }
 
 Tensor reshaped(Tensor tensor, Shape shape) {
@@ -113,13 +165,11 @@ Tensor broadcast(const Tensor& tensor, const Shape& shape) {
 
 Tensor added(const Tensor& left, const Tensor& right) {
   const Shape shape = broadcast_shape(left.shape, right.shape);
-  Tensor sum = broadcast(left, shape);
-  const Tensor other = broadcast(right, shape);
-  sum.offset = sum.offset + other.offset;
-  for (const auto& [source, term] : other.terms) {
-    if (const auto [place, is_new] = sum.terms.emplace(source, term); !is_new) {
-      place->second = place->second + term;
-    }
+  const Tensor first = broadcast(left, shape);
+  const Tensor second = broadcast(right, shape);
+  Tensor sum = summed(first, second);
+  if (sum.steps != nullptr && sum.rounded()) {
+    return summed(sum.steps->as_node(first), sum.steps->as_node(second));
   }
   return sum;
 }

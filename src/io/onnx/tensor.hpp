@@ -1,4 +1,6 @@
-// The value of an edge in a graph, as a function of the graph's input.
+// The value of an edge in a graph, as a function of the graph's input. A file is read in one of
+// two ways. Folding multiplies out all linear steps, and gives a two-layer Network. Otherwise
+// the steps are kept as stored: see steps.hpp.
 #pragma once
 
 #include <map>
@@ -11,11 +13,13 @@
 
 namespace kinkbound::io {
 
-/// A vector of variables: the input, or from 0 up a group of hidden units.
+/// A vector of variables. When folding: the input, or from 0 up a group of hidden units. Otherwise:
+/// a node of the GraphBuilder.
 using Source = Index;
 constexpr Source kInput = -1;
 
 struct Curve;
+class StoredSteps;
 
 /// In row-major order, offset + the sum of terms[source] * source.
 struct Tensor {
@@ -29,6 +33,10 @@ struct Tensor {
   /// If set, the value is this curve's, and `offset` and `terms` are those of its base. Only
   /// elementwise operators meet such a tensor: see curve.hpp.
   std::shared_ptr<const Curve> curve = nullptr;
+  /// Null when folding, and in a constant.
+  StoredSteps* steps = nullptr;
+  /// Whether an activation lies between the input and this value.
+  bool follows_units = false;
 
   static Tensor constant(Shape shape, Element element, Matrix values, bool rounded = false);
   static Tensor variables(Shape shape, Element element, Source source);
@@ -36,13 +44,14 @@ struct Tensor {
   [[nodiscard]] Index size() const { return offset.rows(); }
   [[nodiscard]] Index rank() const { return std::ssize(shape); }
   [[nodiscard]] bool is_constant() const { return terms.empty(); }
-  [[nodiscard]] bool has_hidden_terms() const { return terms.upper_bound(kInput) != terms.end(); }
+  [[nodiscard]] bool rounded() const;
   /// Constants only.
   [[nodiscard]] std::span<const double> values() const { return offset.entries(); }
 };
 
 /// Every linear operator comes down to this: `map` times the flattened tensor.
-Tensor mapped(const LinearMap& map, const Tensor& tensor, Shape shape);
+Tensor mapped(const LinearMap& map, const Tensor& tensor, Shape shape,
+              LargeProducts* products = nullptr);
 
 Tensor reshaped(Tensor tensor, Shape shape);
 

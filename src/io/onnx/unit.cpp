@@ -131,11 +131,9 @@ FormulaUnit one_piece_unit(const Form& form, Element element) {
   if (form.factor.degree() == 1) {
     return product_unit(form, element);
   }
-  static constexpr std::pair<Gate, const char*> kNames[] = {{Gate::tanh, "tanh"},
-                                                            {Gate::sigmoid, "sigmoid"},
-                                                            {Gate::softplus, "softplus"},
-                                                            {Gate::gelu, "gelu"},
-                                                            {Gate::gelu_tanh, "gelu_tanh"}};
+  static constexpr std::pair<Gate, const char*> kNames[] = {
+      {Gate::tanh, "tanh"},         {Gate::sigmoid, "sigmoid"}, {Gate::softplus, "softplus"},
+      {Gate::softsign, "softsign"}, {Gate::gelu, "gelu"},       {Gate::gelu_tanh, "gelu_tanh"}};
   for (const auto& [gate, name] : kNames) {
     if (gate == form.gate && form.argument.degree() <= 1) {
       return smooth_unit(name, form.argument, form.factor[0], form.plain);

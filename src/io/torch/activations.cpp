@@ -41,7 +41,7 @@ std::optional<Activation> module_activation(const Pickle& pickle, const Pickled&
   const std::string type = torch_nn_class(module);
   const auto number = [&](std::string_view name) { return module_number(pickle, module, name); };
   if (type == "ReLU" || type == "Tanh" || type == "Sigmoid" || type == "SiLU" ||
-      type == "Hardsigmoid") {
+      type == "Hardsigmoid" || type == "Softsign") {
     return Activation::named(type);
   }
   if (type == "LeakyReLU") {
@@ -67,6 +67,23 @@ std::optional<Activation> module_activation(const Pickle& pickle, const Pickled&
     return Activation::named(type);
   }
   return type == "GELU" ? std::optional(torch_gelu(pickle, module)) : std::nullopt;
+}
+
+std::optional<ScaledActivation> scaled_module_activation(const Pickle& pickle,
+                                                         const Pickled& module) {
+  const std::string type = torch_nn_class(module);
+  const auto number = [&](std::string_view name) { return module_number(pickle, module, name); };
+  if (type == "SELU") {
+    return ScaledActivation{1, Activation::elu(1.6732632423543772), 1.0507009873554805};
+  }
+  if (type == "CELU" && number("alpha") > 0 && number("alpha") != 1) {
+    return ScaledActivation{1 / number("alpha"), Activation::elu(), number("alpha")};
+  }
+  if (type == "Softplus" && number("beta") > 0 && number("beta") != 1 &&
+      number("threshold") >= 20) {
+    return ScaledActivation{number("beta"), Activation::named(type), 1 / number("beta")};
+  }
+  return std::nullopt;
 }
 
 }  // namespace kinkbound::io

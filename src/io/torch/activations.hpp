@@ -17,4 +17,15 @@ double module_number(const Pickle& pickle, const Pickled& module, std::string_vi
 /// What the module computes in eval mode, if it is a known activation with no tensors.
 std::optional<Activation> module_activation(const Pickle& pickle, const Pickled& module);
 
+/// after * activation(before * x).
+struct ScaledActivation {
+  double before;
+  Activation activation;
+  double after;
+};
+
+/// The same for those that are a known activation only between two scalings, as SELU is.
+std::optional<ScaledActivation> scaled_module_activation(const Pickle& pickle,
+                                                         const Pickled& module);
+
 }  // namespace kinkbound::io

@@ -16,8 +16,7 @@ std::vector<Located> sequential_steps(const Pickle& pickle, const Located& seque
 /// Refuses hooks and other changes to what a module of a known class computes.
 void require_plain_forward(const Pickle& pickle, const Located& module);
 
-/// The network that the steps compute in eval mode.
-GraphModel model_from_steps(const Pickle& pickle, std::vector<Located> steps,
-                            const NamedTensors& weights, const ReadOptions& options);
+/// "module '1' ('ReLU')".
+std::string step_text(const Located& step);
 
 }  // namespace kinkbound::io

@@ -9,7 +9,7 @@
 #include "io/layers.hpp"
 #include "io/parametrizations.hpp"
 #include "io/torch/activations.hpp"
-#include "io/torch/sequential.hpp"
+#include "io/torch/step_model.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -75,6 +75,8 @@ GraphModel model_from_modules(const Pickle& pickle, const Checkpoint& checkpoint
     model.assumptions.push_back(fmt::format(
         "only the Sequential's steps from {} to {} are read, and nothing around them",
         in_quotes(layout.layers.front().prefix), in_quotes(layout.layers.back().prefix)));
+    model.guesses.push_back({"those steps of the Sequential alone, with no residual around them",
+                             "save just those steps as a Sequential, or export to ONNX"});
     return model;
   }
   GraphModel model = graph_from_tensors(checkpoint.weights, options);

@@ -21,6 +21,7 @@ def cell(*items):
 
 NNV = {"W": cell(W1, W2), "b": cell(B1, B2)}
 PLAIN = {"W1": W1, "b1": B1, "W2": W2, "b2": B2}
+ABSOLUTE = {"W": cell(np.array([[1.0], [-1]]), np.ones((1, 2)))}
 FILES = {
     "lipsdp": {"weights": cell(W1, W2)},
     "stacked": {"weights": SQUARE, "biases": SQUARE_BIASES},
@@ -33,6 +34,12 @@ FILES = {
     "complex": {"W": cell(W1 * 1j, W2)},
     "plain_scaled": {**PLAIN, "gain": [1, 2, 3]},
     "state_dict": {"fc1_weight": W1, "fc1_bias": B1, "fc2_weight": W2, "fc2_bias": B2},
+    "output_activation": {**ABSOLUTE, "out_activation_": "logistic"},
+    "odd_activation": {**ABSOLUTE, "activation_count": "linear"},
+    "deep_named": {
+        "W": cell(*ABSOLUTE["W"], np.array([[3.0]])),
+        "act_fcns": ["poslin", "tansig", "tansig"],
+    },
 }
 for name, variables in FILES.items():
     savemat(f"scipy_{name}.mat", variables)

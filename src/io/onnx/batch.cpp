@@ -1,0 +1,173 @@
+#include "io/onnx/batch.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/random.hpp"
+#include "io/onnx/steps.hpp"
+
+namespace kinkbound::io {
+namespace {
+
+template <typename Iterator>
+bool repeats_in(Iterator begin, Index count, Index copies) {
+  return count % copies == 0 && std::equal(begin + count / copies, begin + count, begin);
+}
+
+// A batch of images is read as one convolution with that many times the groups.
+std::optional<LinearOperator> one_row_convolution(const LinearOperator& step, Index copies) {
+  Convolution shape = step.shape();
+  if (shape.groups % copies != 0 ||
+      !repeats_in(step.weight().data(), step.weight().size(), copies)) {
+    return std::nullopt;
+  }
+  shape.groups /= copies;
+  shape.in_channels /= copies;
+  shape.out_channels /= copies;
+  return convolution_step(shape, step.weight().topRows(shape.out_channels),
+                          step.kind() == LinearOperator::Kind::transposed_convolution);
+}
+
+std::optional<LinearOperator> one_row_step(const LinearOperator& step, Index copies) {
+  if (step.is_convolution()) {
+    return one_row_convolution(step, copies);
+  }
+  const Index rows = step.rows() / copies;
+  const Index cols = step.cols() / copies;
+  if (step.kind() == LinearOperator::Kind::identity) {
+    return LinearOperator::identity(rows);
+  }
+  const auto entries = [&](Index copy, Index row) {
+    std::vector<std::pair<Index, double>> found;
+    step.for_each_in_row(copy * rows + row, [&](Index column, double value) {
+      if (value != 0) {
+        found.emplace_back(column - copy * cols, value);
+      }
+    });
+    return found;
+  };
+  SparseRows<double> block;
+  block.reset(cols);
+  for (Index row = 0; row < rows; ++row) {
+    // An entry outside the first block would have to repeat past the last column.
+    const auto first = entries(0, row);
+    for (Index copy = 1; copy < copies; ++copy) {
+      if (entries(copy, row) != first) {
+        return std::nullopt;
+      }
+    }
+    for (const auto& [column, value] : first) {
+      block.add(column, value);
+    }
+    block.end_row();
+  }
+  return sparse_or_dense(std::move(block));
+}
+
+// 1 for each output that a path of nonzero weights leads to from an input that is marked so.
+Vector reached_outputs(const Graph& graph, Vector marked) {
+  std::vector<Vector> reached = {std::move(marked)};
+  for (const GraphNode& node : std::span(graph.nodes()).subspan(1)) {
+    Vector sum = Vector::Zero(node.size());
+    for (const auto& [source, step] : node.terms) {
+      step.add_absolute(sum, reached[source]);
+    }
+    reached.emplace_back((sum.array() > 0).cast<double>());
+  }
+  return reached.back();
+}
+
+// The outputs are sorted, since the batch need not be the first axis of the output.
+bool agrees_at(const Graph& single, const Graph& pair, const Matrix& point) {
+  Matrix expected = evaluate(single, point).replicate(1, 2);
+  Matrix found = evaluate(pair, Matrix(point.replicate(1, 2)));
+  if (!expected.allFinite() || !found.allFinite()) {
+    return true;
+  }
+  std::sort(expected.data(), expected.data() + expected.size());
+  std::sort(found.data(), found.data() + found.size());
+  return (expected - found).cwiseAbs().maxCoeff() <= 1e-9 * expected.cwiseAbs().maxCoeff();
+}
+
+}  // namespace
+
+std::optional<Graph> one_row_graph(const Graph& graph, Index copies) {
+  std::vector<GraphNode> nodes = graph.nodes();
+  for (GraphNode& node : nodes) {
+    const Index count = std::ssize(node.activations);
+    if (!repeats_in(node.bias.data(), node.size(), copies) ||
+        (count > 1 && !repeats_in(node.activations.begin(), count, copies))) {
+      return std::nullopt;
+    }
+    node.bias.conservativeResize(node.size() / copies);
+    node.activations.resize(count > 1 ? node.size() : count);
+    for (GraphTerm& term : node.terms) {
+      std::optional<LinearOperator> step = one_row_step(term.step, copies);
+      if (!step) {
+        return std::nullopt;
+      }
+      term.step = std::move(*step);
+    }
+  }
+  GraphBuilder builder(nodes[0].size());
+  return builder.finish(append_nodes(builder, GraphBuilder::input(), nodes));
+}
+
+void note_fixed_batch(Index copies, Notes& notes) {
+  notes.assume(fmt::format("the first axis is a batch of {}: this is one row's network", copies));
+}
+
+bool keeps_rows_apart(const Operator& op, Node& node, const Tensor& result) {
+  static const std::set<std::string_view> by_row = {
+      "Conv",          "ConvTranspose",      "AveragePool", "GlobalAveragePool", "MaxPool",
+      "GlobalMaxPool", "BatchNormalization", "Identity",    "Dropout",           "Cast",
+      "CastLike"};
+  if (result.is_constant()) {
+    return op.name != "Shape" && op.name != "Size";
+  }
+  if (result.rank() == 0 || result.shape[0] != 1) {
+    return false;
+  }
+  if (is_elementwise(op) || by_row.contains(op.name)) {
+    for (size_t i = 0; i < node.input_count(); ++i) {
+      if (node.has_input(i) && !node.input(i).is_constant() &&
+          node.input(i).rank() != result.rank()) {
+        return false;
+      }
+    }
+    return true;
+  }
+  if (op.name == "Gemm" || op.name == "MatMul") {
+    const bool adds_constant = !node.has_input(2) || node.input(2).is_constant();
+    return node.input(1).is_constant() && node.input(1).rank() <= 2 && node.input(0).rank() >= 2 &&
+           adds_constant && node.integer("transA").value_or(0) == 0;
+  }
+  if (op.name == "Flatten") {
+    return node.integer("axis").value_or(1) == 1;
+  }
+  if (op.name == "Transpose") {
+    return node.integers("perm").value_or(Shape{1})[0] == 0;
+  }
+  return op.name == "Reshape" && node.constant_integers(1)[0] <= 0;
+}
+
+bool acts_row_by_row(const Graph& single, const Graph& pair) {
+  if (pair.outputs() != 2 * single.outputs()) {
+    return false;
+  }
+  Vector first_row = Vector::Zero(pair.inputs());
+  first_row.head(single.inputs()).setOnes();
+  if (reached_outputs(pair, first_row).dot(reached_outputs(pair, 1 - first_row.array())) > 0) {
+    return false;
+  }
+  // The rows are apart, but the length of the axis may still be a number in the graph.
+  Random random(0);
+  Matrix point(1, single.inputs());
+  return std::ranges::all_of(std::array{0.1, 1.0, 100.0}, [&](double scale) {
+    random.fill_normal(point);
+    return agrees_at(single, pair, scale * point);
+  });
+}
+
+}  // namespace kinkbound::io

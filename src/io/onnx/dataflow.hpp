@@ -1,0 +1,39 @@
+// Follows the dataflow of an ONNX graph from its input to its output.
+#pragma once
+
+#include "io/onnx/operators.hpp"
+#include "io/onnx/subgraph.hpp"
+
+namespace kinkbound::io {
+
+/// One pass over the nodes. It holds the tensors that some node still has to read.
+class Dataflow {
+ public:
+  Dataflow(const Subgraph& subgraph, Reading reading)
+      : subgraph_(subgraph), reading_(std::move(reading)), uses_(subgraph.uses) {}
+
+  /// The two-layer network, with all linear steps multiplied out. Throws InputError for any other.
+  GraphModel folded(const Shape& shape, Element element);
+  /// The graph, with its linear steps as stored.
+  GraphModel as_stored(const Shape& shape, Element element);
+
+  /// After a pass: whether every node is seen to keep the rows of the first axis apart.
+  [[nodiscard]] bool rows_stay_apart() const { return rows_stay_apart_; }
+  [[nodiscard]] bool made_large_product() const { return reading_.products.used; }
+
+ private:
+  Tensor output_from(Tensor input);
+  Tensor take(const std::string& name);
+  void settle_inputs(const onnx::NodeProto& proto);
+  Tensor operand(const std::string& name, const Operator& op);
+  Tensor result_of(const Operator& op, const onnx::NodeProto& proto, Node& node);
+  void read_node(const onnx::NodeProto& proto);
+
+  const Subgraph& subgraph_;
+  Reading reading_;
+  ByName<Tensor> live_;
+  ByName<Index> uses_;
+  bool rows_stay_apart_ = true;
+};
+
+}  // namespace kinkbound::io
