@@ -5,6 +5,7 @@
 #include "io/chain.hpp"
 #include "io/file.hpp"
 #include "io/head.hpp"
+#include "io/layer_names.hpp"
 #include "io/layers.hpp"
 
 namespace kinkbound::io {
@@ -23,10 +24,25 @@ Matrix layer_weight(const NamedTensors& file, const Layer& layer, Notes& notes) 
 
 Vector layer_bias(const NamedTensors& file, const Layer& layer, Notes& notes) {
   if (layer.bias_name.empty()) {
-    notes.assume(fmt::format("{} has no bias in the file: taken as zero", in_quotes(layer.prefix)));
     return Vector::Zero(layer.outputs());
   }
   return decoded_matrix(file, layer.bias_name, layer.outputs(), 1, notes);
+}
+
+void note_missing_biases(const std::vector<Layer>& layers, Notes& notes) {
+  std::vector<std::string> names;
+  for (const Layer& layer : layers) {
+    if (layer.bias_name.empty()) {
+      names.push_back(in_quotes(layer.prefix));
+    }
+  }
+  if (names.size() > 2) {
+    notes.assume(fmt::format("{} have no bias in the file: taken as zero", listed(names, 4)));
+    return;
+  }
+  for (const std::string& name : names) {
+    notes.assume(name + " has no bias in the file: taken as zero");
+  }
 }
 
 std::vector<Activation> listed_activations(std::string_view names, Notes& notes) {
@@ -121,6 +137,7 @@ GraphModel graph_from_tensors(const NamedTensors& file, const ModelRequest& requ
   }
   std::vector<Activation> activations =
       hidden > 0 ? chosen_activations(file, request, hidden, notes) : std::vector{Activation()};
+  note_missing_biases(layout.layers, notes);
   std::vector<DenseLayer> layers;
   for (const Layer& layer : layout.layers) {
     layers.push_back(

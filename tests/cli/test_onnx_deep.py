@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -9,6 +10,8 @@ import pytest
 from affine_graphs import Graph, run_model
 from deep_graphs import random_deep_graph
 from onnx import TensorProto, helper
+
+EXPORTS = sorted((Path(__file__).parents[1] / "data/deep").glob("*.onnx"))
 
 
 @pytest.fixture
@@ -59,6 +62,19 @@ def test_random_graphs(agrees, seed):
     agrees(random_deep_graph(seed))
 
 
+@pytest.mark.parametrize("file", EXPORTS, ids=lambda file: file.stem)
+def test_exported_modules(evaluate, file):
+    model = onnx.load(file)
+    shape = [axis.dim_value for axis in model.graph.input[0].type.tensor_type.shape.dim[1:]]
+    batch = np.random.default_rng(0).normal(size=(5, *shape)).astype(np.float32) * 2
+    expected = run_model(file.read_bytes(), [batch])[0].reshape(5, -1)
+    report = evaluate(model, batch, "--head", "keep", "--strict")
+    np.testing.assert_allclose(report["outputs"], expected, rtol=0, atol=1e-5)
+    assert not any("no fixed length" in line for line in report["assumptions"])
+    if "sorting" in file.stem:
+        assert report["network"]["widths"] == [2, 2, 2]
+
+
 def test_a_network_is_described_by_its_widths(agrees):
     report = agrees(chain([3, 5, 4, 2], "Tanh"))
     shape = {"inputs": 3, "widths": [5, 4], "outputs": 2, "depth": 2, "units": 9}
@@ -96,6 +112,14 @@ def test_a_sorted_pair_takes_one_unit(agrees):
     g.last = g.node("Concat", g.node("Max", a, b), g.node("Min", a, b), axis=1)
     g.apply("MatMul", g.weights(4, 1))
     assert agrees(g)["network"]["widths"] == [4, 2]
+
+
+def test_the_extremes_of_the_same_pairs_share_their_units(agrees):
+    g = chain([3, 4, 6], opset=13)
+    g.apply("Reshape", g.integers([-1, 3, 2]))
+    ends = [g.node(op, g.last, axes=[2]) for op in ("ReduceMax", "ReduceMin")]
+    g.last = g.node("Concat", *ends, axis=2)
+    assert agrees(g)["network"]["widths"] == [4, 3]
 
 
 def test_a_wide_convolution_is_never_made_dense(agrees):

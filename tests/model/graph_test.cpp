@@ -56,8 +56,8 @@ void expect_products(const LinearOperator& step, const Matrix& matrix, Index cou
   for (const bool add : {false, true}) {
     const Matrix in = normal_entries(random, matrix.cols(), count);
     const Matrix out = normal_entries(random, matrix.rows(), count);
-    const MatrixOf<T> given_in = in.cast<T>();
-    const MatrixOf<T> given_out = out.cast<T>();
+    const MatrixOf<T> given_in = in.array().cast<T>();
+    const MatrixOf<T> given_out = out.array().cast<T>();
     MatrixOf<T> forward = given_out;
     MatrixOf<T> backward = given_in;
     step.apply<T>(forward, given_in, add);
@@ -182,7 +182,7 @@ TEST(GraphBuilders, FaultsAndLimitsNameTheStep) {
   const auto x = GraphBuilder::input();
   builder.name("fc");
   const auto fault = [&](const auto& action) {
-    const std::string message = builder_refusal(action);
+    std::string message = builder_refusal(action);
     EXPECT_THAT(message, HasSubstr("node 'fc'"));
     return message;
   };

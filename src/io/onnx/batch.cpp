@@ -118,16 +118,17 @@ void note_fixed_batch(Index copies, Notes& notes) {
   notes.assume(fmt::format("the first axis is a batch of {}: this is one row's network", copies));
 }
 
-bool keeps_rows_apart(const Operator& op, Node& node, const Tensor& result) {
+bool keeps_rows_apart(const Operator& op, Node& node, const Tensor& result, bool from_shape) {
   static const std::set<std::string_view> by_row = {
       "Conv",          "ConvTranspose",      "AveragePool", "GlobalAveragePool", "MaxPool",
       "GlobalMaxPool", "BatchNormalization", "Identity",    "Dropout",           "Cast",
       "CastLike"};
-  if (result.is_constant()) {
-    return op.name != "Shape" && op.name != "Size";
-  }
   if (result.rank() == 0 || result.shape[0] != 1) {
     return false;
+  }
+  // A matrix with other rows than these would fit no later weights.
+  if (from_shape || (op.name == "Reshape" && result.rank() == 2)) {
+    return op.name == "Reshape" && result.rank() == 2;
   }
   if (is_elementwise(op) || by_row.contains(op.name)) {
     for (size_t i = 0; i < node.input_count(); ++i) {
@@ -149,7 +150,8 @@ bool keeps_rows_apart(const Operator& op, Node& node, const Tensor& result) {
   if (op.name == "Transpose") {
     return node.integers("perm").value_or(Shape{1})[0] == 0;
   }
-  return op.name == "Reshape" && node.constant_integers(1)[0] <= 0;
+  const Shape target = op.name == "Reshape" ? node.constant_integers(1) : Shape{1};
+  return target[0] <= 0 && std::count(target.begin() + 1, target.end(), -1) == 0;
 }
 
 bool acts_row_by_row(const Graph& single, const Graph& pair) {

@@ -12,8 +12,9 @@ std::optional<Graph> one_row_graph(const Graph& graph, Index copies);
 void note_fixed_batch(Index copies, Notes& notes);
 
 /// Whether the node, which made `result` from a first axis of length 1, would treat a longer first
-/// axis row by row, or refuse it. False means only that this cannot be seen from the node.
-bool keeps_rows_apart(const Operator& op, Node& node, const Tensor& result);
+/// axis row by row, or refuse it. False means only that this cannot be seen from the node. With
+/// `from_shape`, one of its constants may depend on that length.
+bool keeps_rows_apart(const Operator& op, Node& node, const Tensor& result, bool from_shape);
 
 /// Whether `pair`, the graph for a first axis of length 2, is `single` on each row.
 bool acts_row_by_row(const Graph& single, const Graph& pair);

@@ -1,5 +1,7 @@
 #include "io/onnx/dataflow.hpp"
 
+#include <algorithm>
+
 #include "io/file.hpp"
 #include "io/onnx/assemble.hpp"
 #include "io/onnx/batch.hpp"
@@ -119,11 +121,19 @@ Tensor Dataflow::result_of(const Operator& op, const onnx::NodeProto& proto, Nod
   if (subgraph_.before_jumps.contains(&proto)) {
     round_as_runtime(op.name, result);
   }
-  // The shape of a constant says nothing of the batch.
-  const bool on_constants =
-      result.is_constant() && (!node.has_input(0) || node.input(0).is_constant());
-  rows_stay_apart_ = rows_stay_apart_ && (on_constants || keeps_rows_apart(op, node, result));
+  follow_batch(op, proto, node, result);
   return result;
+}
+
+void Dataflow::follow_batch(const Operator& op, const onnx::NodeProto& proto, Node& node,
+                            const Tensor& result) {
+  const bool from_shape = std::ranges::any_of(
+      proto.input(), [&](const std::string& name) { return from_shapes_.contains(name); });
+  if (!result.is_constant()) {
+    rows_stay_apart_ = rows_stay_apart_ && keeps_rows_apart(op, node, result, from_shape);
+  } else if (from_shape || op.name == "Shape" || op.name == "Size") {
+    from_shapes_.insert(proto.output().begin(), proto.output().end());
+  }
 }
 
 void Dataflow::read_node(const onnx::NodeProto& proto) {

@@ -27,12 +27,16 @@ class Dataflow {
   void settle_inputs(const onnx::NodeProto& proto);
   Tensor operand(const std::string& name, const Operator& op);
   Tensor result_of(const Operator& op, const onnx::NodeProto& proto, Node& node);
+  void follow_batch(const Operator& op, const onnx::NodeProto& proto, Node& node,
+                    const Tensor& result);
   void read_node(const onnx::NodeProto& proto);
 
   const Subgraph& subgraph_;
   Reading reading_;
   ByName<Tensor> live_;
   ByName<Index> uses_;
+  /// The constants that may depend on the length of the first axis.
+  std::set<std::string_view> from_shapes_;
   bool rows_stay_apart_ = true;
 };
 

@@ -112,7 +112,8 @@ void upgrade_from_opset_6(const Operator& op, Node& node) {
       node.reading().assume(fmt::format("{} acts as in evaluation mode", op.name));
     }
   } else if (is_elementwise(op) && op.role != Role::head && node.has_input(1)) {
-    if (const std::optional<Index> axis = node.integer("axis"); axis && broadcasts) {
+    if (const std::optional<Index> axis = node.integer("axis");
+        axis && broadcasts && node.input(1).rank() < node.input(0).rank()) {
       align_second_operand(node, *axis);
     }
   }

@@ -105,7 +105,9 @@ Tensor read_matmul(Node& node) {
 Tensor read_gemm(Node& node) {
   const Tensor& left = node.input(0);
   const Tensor& right = node.input(1);
-  const bool stacks = left.rank() == 1 || node.reading().opset >= 29;
+  // Before opset 29 only exporters' slips have other ranks, and those are one row.
+  const bool stacks =
+      node.reading().opset >= 29 || (left.rank() > 0 && left.size() == left.shape.back());
   require((left.rank() == 2 || stacks) && right.rank() == 2,
           "the shapes {} and {} are not both matrices", shape_text(left.shape),
           shape_text(right.shape));

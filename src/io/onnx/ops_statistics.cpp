@@ -103,6 +103,17 @@ std::vector<Shape> groups_of(const Reduction& reduction) {
 // The maximum for a sign of 1, and the minimum for -1.
 Tensor reduced_to_extreme(const Tensor& tensor, const Reduction& reduction, int sign) {
   StoredSteps& steps = *tensor.steps;
+  if (reduction.count == 2) {
+    // The maxima and the minima of the same pairs then share their units.
+    const auto side = [&](Index first) {
+      Shape sources = progression(std::ssize(reduction.sources) / 2, first, 2);
+      for (Index& source : sources) {
+        source = reduction.sources[source];
+      }
+      return mapped(LinearMap::selection(sources, tensor.size()), tensor, reduction.shape);
+    };
+    return steps.extreme(sign, side(0), side(1));
+  }
   const auto maxima = group_maxima(steps.builder, steps.value_of(scaled(tensor, scalar(sign))),
                                    groups_of(reduction));
   return scaled(steps.after_units(maxima, reduction.shape, tensor.element), scalar(sign));

@@ -59,9 +59,29 @@ Tensor StoredSteps::applied(const LinearOperator& step, bool is_rounded, const T
                    tensor.follows_units);
 }
 
+Tensor StoredSteps::as_shared_node(const Tensor& tensor) {
+  if (tensor.terms.size() != 1 || !tensor.offset.all_zero() ||
+      tensor.terms.begin()->second.form() != LinearMap::Form::selection) {
+    return as_node(tensor);
+  }
+  const LinearOperator step = tensor.terms.begin()->second.to_operator();
+  std::vector<std::pair<Index, double>> entries(step.rows());
+  for (Index row = 0; row < step.rows(); ++row) {
+    step.for_each_in_row(row, [&](Index column, double value) {
+      entries[row] = value != 0 ? std::pair(column, value) : entries[row];
+    });
+  }
+  const auto [place, is_new] =
+      selections_.try_emplace({tensor.terms.begin()->first, std::move(entries)});
+  if (is_new) {
+    place->second = value_of(tensor);
+  }
+  return tensor_of(place->second, tensor.shape, tensor.element, tensor.follows_units);
+}
+
 Tensor StoredSteps::extreme(int sign, const Tensor& left, const Tensor& right) {
-  Tensor first = as_node(left);
-  Tensor second = as_node(right);
+  Tensor first = as_shared_node(left);
+  Tensor second = as_shared_node(right);
   std::pair key(value_of(first).node, value_of(second).node);
   if (excesses_.contains({key.second, key.first})) {
     std::swap(first, second);

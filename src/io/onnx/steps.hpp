@@ -37,7 +37,11 @@ class StoredSteps {
 
  private:
   Tensor tensor_of(Value value, Shape shape, Element element, bool follows_units);
+  /// `as_node`, but a selection that was made before gets the same node again.
+  Tensor as_shared_node(const Tensor& tensor);
 
+  /// By the source, and by the column and the sign of each row's entry.
+  std::map<std::pair<Source, std::vector<std::pair<Index, double>>>, Value> selections_;
   /// relu(first - second), by the two nodes.
   std::map<std::pair<Index, Index>, Value> excesses_;
 };

@@ -84,8 +84,8 @@ Role role_of(const onnx::NodeProto& node) { return find_operator(operator_name(n
 
 std::set<const onnx::NodeProto*> nodes_at_end(const NodeList& nodes, std::string_view output) {
   std::set<const onnx::NodeProto*> found;
-  for (auto next = nodes.rbegin(); next != nodes.rend(); ++next) {
-    const onnx::NodeProto& node = **next;
+  for (size_t place = nodes.size(); place-- > 0;) {
+    const onnx::NodeProto& node = *nodes[place];
     if (node.output(0) == output && node.input_size() > 0 && !reads_only_the_shape(node) &&
         (role_of(node) == Role::relabel || role_of(node) == Role::head ||
          node.op_type() == "Transpose")) {
@@ -130,8 +130,8 @@ std::set<const onnx::NodeProto*> nodes_before_jumps(const NodeList& nodes,
   std::set<const onnx::NodeProto*> found;
   NameSet wanted;
   const auto is_wanted = [&](const std::string& name) { return wanted.contains(name); };
-  for (auto next = nodes.rbegin(); next != nodes.rend(); ++next) {
-    const onnx::NodeProto& node = **next;
+  for (size_t place = nodes.size(); place-- > 0;) {
+    const onnx::NodeProto& node = *nodes[place];
     const bool constant = !varying.contains(node.output(0)) && !reads_only_the_shape(node);
     if (constant && std::ranges::any_of(node.output(), is_wanted)) {
       found.insert(&node);
