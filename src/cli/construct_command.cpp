@@ -27,7 +27,7 @@ std::vector<OptionGroup> construction_options() {
        {{"--ratio", "R", "Make the jump R times the constant (default: the paper's 4.99)"},
         {"--jump", "SIZE", "The jump in slope at each kink (default: 1)"}}},
       {"For planted and matching",
-       {{"--width", "M", "The units; for planted, the random ones (default: 10)"}}},
+       {{"--width", "M", "The units of matching, or planted's random units (default: 10)"}}},
       {"For matching", {{"--mse", "E", "The mean squared error to have (default: 0)"}}},
       {"For planted",
        {{"--cancelling", "SIZE", "Weights of a pair on one plane, or 0 (default: 1e6)"},

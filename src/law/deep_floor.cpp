@@ -120,7 +120,14 @@ std::optional<FailedHypothesis> failed_activation_hypothesis(const Activation& a
 ScalarFloor deep_floor(const FloorOptions& options, const ScalarLaw& law, double mse,
                        FloorRange range) {
   const FloorClaim claim(law, mse, options.measured ? measured_log_share(options) : 0);
-  ScalarFloor best = net_floor(claim, DeepEntropy(options, law), range);
+  const Entropy entropy = DeepEntropy(options, law);
+  ScalarFloor best = net_floor(claim, entropy, range);
+  // Neither side of A3 depends on the constant here, so it rules out all constants or none.
+  if (best.proof && !law.noise) {
+    if (FloorProof proof = net_test(claim, entropy, FitRate::a3, 1); holds_with_margin(proof)) {
+      best = {HUGE_VAL, std::move(proof)};
+    }
+  }
   if (best.proof) {
     best.proof->test = "D";
   }

@@ -44,23 +44,6 @@ double isoperimetric_exponent(const FloorClaim& claim, double lipschitz, double 
   return highest_point(chernoff, -5, 25, 3, 20).value;
 }
 
-/// At the best mesh found.
-FloorProof net_test(const FloorClaim& claim, const Entropy& entropy, FitRate rate,
-                    double lipschitz) {
-  const double error = std::sqrt(claim.mse);
-  const double log_room = std::log(std::sqrt(claim.law.variance()) - error);
-  const auto surplus = [&](double log_mesh) {
-    const double mesh = std::exp(log_mesh);
-    return fit_exponent(claim, rate, lipschitz, error + mesh) - entropy(lipschitz, mesh);
-  };
-  const double mesh = std::exp(highest_point(surplus, log_room - 10, log_room, 20, 14).at);
-  return {.test = kFitRateNames[static_cast<size_t>(rate)],
-          .exponent = fit_exponent(claim, rate, lipschitz, error + mesh),
-          .entropy = entropy(lipschitz, mesh),
-          .penalty = claim.penalty,
-          .mse = claim.mse};
-}
-
 }  // namespace
 
 double forced_spread(const FloorClaim& claim, double radius) {
@@ -95,6 +78,22 @@ double fit_exponent(const FloorClaim& claim, FitRate rate, double lipschitz, dou
   // With l = 2p / (1 + sqrt(1 + 4p^2)), p / l = 1 + lp: this form does not cancel at small p.
   const double lp = 2 * p * p / (1 + std::sqrt(1 + 4 * p * p));
   return n * (lp - std::log1p(lp) / 2);
+}
+
+FloorProof net_test(const FloorClaim& claim, const Entropy& entropy, FitRate rate,
+                    double lipschitz) {
+  const double error = std::sqrt(claim.mse);
+  const double log_room = std::log(std::sqrt(claim.law.variance()) - error);
+  const auto surplus = [&](double log_mesh) {
+    const double mesh = std::exp(log_mesh);
+    return fit_exponent(claim, rate, lipschitz, error + mesh) - entropy(lipschitz, mesh);
+  };
+  const double mesh = std::exp(highest_point(surplus, log_room - 10, log_room, 20, 14).at);
+  return {.test = kFitRateNames[static_cast<size_t>(rate)],
+          .exponent = fit_exponent(claim, rate, lipschitz, error + mesh),
+          .entropy = entropy(lipschitz, mesh),
+          .penalty = claim.penalty,
+          .mse = claim.mse};
 }
 
 ScalarFloor net_floor(const FloorClaim& claim, const Entropy& entropy, FloorRange range) {

@@ -253,6 +253,11 @@ TEST(DeepFloor, MatchesTheDerivationsTable) {
   }
 }
 
+TEST(DeepFloor, TooFewParametersFitNothing) {
+  EXPECT_FALSE(law_floor(deep_options({1, 1}, 4)).fit_possible);
+  EXPECT_TRUE(law_floor(deep_options({20, 20}, 4)).fit_possible);
+}
+
 TEST(DeepFloor, ProductsOfNormsDoNotOverflow) {
   FloorOptions options = deep_options(std::vector<std::int64_t>(1000, 1), 1e100);
   options.setting.inputs = InputLaw::gaussian;

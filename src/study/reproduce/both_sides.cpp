@@ -51,7 +51,7 @@ std::vector<Cell> both_sides_row(const GrowingSize& size, Lab& lab) {
 bool is_above_floor(const Table& table, std::size_t row) {
   return std::ranges::all_of(std::array{"trained", "matching"}, [&](const char* key) {
     const auto* constant = std::get_if<Interval>(&table.at(row, key));
-    return !constant || constant->upper >= table.number(row, "law_floor");
+    return constant == nullptr || constant->upper >= table.number(row, "law_floor");
   });
 }
 
