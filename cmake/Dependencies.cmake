@@ -31,6 +31,11 @@ find_library(OPENBLAS_LIBRARY NAMES libopenblas.a openblas PATH_SUFFIXES openbla
 find_path(OPENBLAS_INCLUDE_DIR openblas_config.h PATH_SUFFIXES openblas-pthread openblas)
 need(OpenBLAS libopenblas-pthread-dev OPENBLAS_LIBRARY AND OPENBLAS_INCLUDE_DIR)
 
+# Only the static command links HDF5. Everything else loads it on first use, by its soname.
+find_path(HDF5_INCLUDE_DIR hdf5.h PATH_SUFFIXES hdf5/serial)
+find_library(HDF5_LIBRARY NAMES hdf5_serial hdf5)
+need(HDF5 libhdf5-dev HDF5_INCLUDE_DIR AND HDF5_LIBRARY)
+
 # Each library comes before those that it calls.
 set(plain_libraries csv mpfr gmpxx gmp)
 foreach(name IN LISTS plain_libraries)
@@ -55,7 +60,11 @@ if(missing_names)
     "Elsewhere, install the equivalents, and name their prefix in CMAKE_PREFIX_PATH.")
 endif()
 
-list(APPEND shared_libraries fmt::fmt ZLIB::ZLIB)
+list(APPEND shared_libraries fmt::fmt ZLIB::ZLIB ${CMAKE_DL_LIBS})
+file(REAL_PATH ${HDF5_LIBRARY} hdf5_soname)
+string(REGEX REPLACE "^.*/(.*\\.so\\.[0-9]+).*$" "\\1" hdf5_soname ${hdf5_soname})
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/kinkbound_hdf5.h CONTENT
+  "#include \"${HDF5_INCLUDE_DIR}/hdf5.h\"\n#define KINKBOUND_HDF5_LIBRARY \"${hdf5_soname}\"\n")
 include(cmake/StaticCommand.cmake)
 
 # ONNX's protobuf classes, generated into a namespace of their own so that they can share a process

@@ -14,6 +14,7 @@ foreach(folder IN LISTS folders)
   target_compile_definitions(${folder}_tests PRIVATE TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
   target_link_libraries(${folder}_tests PRIVATE kinkbound_core GTest::gmock GTest::gtest_main)
   add_test(NAME ${folder} COMMAND ${folder}_tests)
+  set_tests_properties(${folder} PROPERTIES TIMEOUT 900)
 endforeach()
 
 target_sources(fuzz_tests PRIVATE fuzz/targets.cpp fuzz/libfuzzer.cpp)

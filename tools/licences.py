@@ -15,6 +15,8 @@ BUNDLED = {
     "GCC-runtime": "libstdc++6",
     "glibc": "libc6-dev",
     "GMP": "libgmp-dev",
+    "HDF5": "libhdf5-dev",
+    "libaec": "libaec-dev",
     "libcsv": "libcsv-dev",
     "MPFR": "libmpfr-dev",
     "nlohmann-json": "nlohmann-json3-dev",

@@ -95,10 +95,11 @@ struct AuditResult {
   /// Means over rows and outputs, in float64. Classes count as one-hot, or as -1 and 1 for a logit.
   double mse = 0;
   double label_variance = 0;
-  /// None for smooth activations, or if time ran out first.
+  /// None for smooth activations and deep networks, or if time ran out first.
   std::optional<KinkAudit> kinks{};
   /// sqrt(rows / kinks), or with the width for smooth units. A rate: it bounds nothing.
   std::optional<double> rate{};
+  /// Empty, as `rate` and `law` are, unless the network has two layers.
   std::vector<Hypothesis> hypotheses{};
   /// None if a hypothesis is violated, or the noise level is unknown.
   std::optional<LawAudit> law{};
@@ -111,7 +112,9 @@ struct AuditResult {
 };
 
 /// Throws InputError if the data do not match the network or their classes are ambiguous, and
-/// Interrupted if stopped before every row is evaluated.
+/// Interrupted if stopped before every row is evaluated or, from 20,000 units on, before a bracket.
 AuditResult audit(const Network& network, const Dataset& data, const AuditOptions& options = {});
+/// The same at any depth.
+AuditResult audit(const Graph& graph, const Dataset& data, const AuditOptions& options = {});
 
 }  // namespace kinkbound

@@ -1,4 +1,4 @@
-"""Proved Lipschitz brackets of two-layer networks.
+"""Proved Lipschitz brackets of neural networks.
 
 >>> import kinkbound
 >>> result = kinkbound.certify(([[3.0, 4.0]], None, [1.0]))
@@ -15,8 +15,9 @@ from ._data import Dataset, load_data
 from ._domain import Ball, Box
 from ._errors import CertificateRejected, InputError, Interrupted
 from ._fit import FitResult, fit
+from ._graph import Graph
 from ._law import DataFloorResult, FloorResult, PlanResult, floor, plan
-from ._load import load
+from ._load import evaluate, load, load_graph
 from ._network import Network
 from ._network_commands import canon, certify, diff, verify
 from ._network_results import CanonResult, CertifyResult, DiffResult, VerifyResult
@@ -39,6 +40,7 @@ __all__ = [
     "DiffResult",
     "FitResult",
     "FloorResult",
+    "Graph",
     "InputError",
     "Interrupted",
     "Network",
@@ -52,10 +54,12 @@ __all__ = [
     "certify",
     "construct",
     "diff",
+    "evaluate",
     "fit",
     "floor",
     "load",
     "load_data",
+    "load_graph",
     "plan",
     "sample",
     "sweep",

@@ -53,6 +53,16 @@ def as_float64(values: Any, name: str) -> Array:
     return result
 
 
+def rows_of(values: Any, inputs: int) -> tuple[Array, tuple[int, ...]]:
+    """Inputs along the last axis as the rows of a matrix, and the lengths of the other axes."""
+    points = as_float64(values, "rows")
+    if points.shape[-1:] != (inputs,):
+        raise InputError(
+            f"the network has {inputs} inputs, and the rows have the shape {points.shape}"
+        )
+    return points.reshape(-1, inputs), points.shape[:-1]
+
+
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
     """The same array, made read-only."""
     array.flags.writeable = False

@@ -9,9 +9,9 @@ from . import _core
 from ._arrays import Array
 from ._call import Call
 from ._core import DEFAULTS
-from ._data import Data, Label, listed, load_data
+from ._data import Data, Label, listed, load_named_inputs
 from ._domain import Ball, Box, Domain, reported_domain
-from ._load import Model, ReadOptions, read
+from ._load import Model, ReadOptions, load_graph
 from ._paths import Path, is_path, source_name
 from ._progress import Progress
 from ._record import Record, record
@@ -100,7 +100,8 @@ def audit(
 
     `classes` is the label of each output in turn, and `norm` that of the radii. `noise` is your
     statement of the labels' variance given the input. The default `domain` is the law's if the
-    inputs suit it, or else "all". `html` saves the audit as a page.
+    inputs suit it, or else "all". `html` saves the audit as a page. If the model knows its inputs'
+    names, as scikit-learn's do, columns are matched to them by name.
     """
     call = Call(
         MODEL=source_name(model, "model"),
@@ -115,10 +116,8 @@ def audit(
         seed=seed,
         threads=threads,
     ).on(domain, center)
-    network = read(model, reading)
-    rows = load_data(data, label=label, labels=labels)
+    graph = load_graph(model, **reading)
+    rows = load_named_inputs(data, graph._input_names, label, labels)
     # Labels of True and False are read as 1 and 0.
     names = [str(int(name) if isinstance(name, bool) else name) for name in listed(classes)]
-    return call.run(
-        lambda call: AuditResult._from(_core.audit(call, network, rows, names)), progress
-    )
+    return call.run(lambda call: AuditResult._from(_core.audit(call, graph, rows, names)), progress)

@@ -19,9 +19,9 @@ from ._progress import Progress, progress_callback
 
 R = TypeVar("R")
 
-_FLAGS = {"quick", "measured", "nnet_scaling"}
-_LISTS = {"margin", "layers", "hidden", "norms"}
-_TEXTS = {"activation", "certificate", "csv", "html", "out"}
+_FLAGS = {"quick", "measured", "nnet_scaling", "strict"}
+_LISTS = {"margin", "layers", "hidden", "norms", "input_shape"}
+_TEXTS = {"activation", "certificate", "csv", "head", "html", "out"}
 
 
 class Call:

@@ -3,7 +3,8 @@
 import numbers
 import sys
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from dataclasses import replace
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -92,6 +93,34 @@ def load_data(data: Data, *, label: Label = None, labels: object = None) -> Data
     )
 
 
+def load_named_inputs(data: Data, names: Sequence[str], label: Label, labels: object) -> Dataset:
+    """`load_data` for a model whose inputs have these names, if any."""
+    if names and _is_frame(data) and label is None and labels is None:
+        others = [column for column in data.columns if str(column) not in names]
+        label = others if len(others) == 1 else None
+    rows = load_data(data, label=label, labels=labels)
+    if not names or rows.input_names == tuple(names):
+        return rows
+    if set(names).isdisjoint(rows.input_names):
+        remark = "the data lack the model's column names, so columns are matched by position"
+        return replace(rows, assumptions=(*rows.assumptions, remark))
+    for name in names:
+        if (count := rows.input_names.count(name)) != 1:
+            raise InputError(
+                f"the model takes a column named {name!r}, and the data have {count or 'none'} "
+                "among their inputs: rename the columns, or name the label's with `label`"
+            )
+    remark = "columns are matched to the model's inputs by name"
+    if unused := [name for name in rows.input_names if name not in names]:
+        remark += f", which leaves out {', '.join(map(repr, unused)):.200}"
+    return replace(
+        rows,
+        inputs=rows.inputs[:, [rows.input_names.index(name) for name in names]],
+        input_names=tuple(names),
+        assumptions=(*rows.assumptions, remark),
+    )
+
+
 def listed(values: Any) -> list[Any]:
     """The items of a sequence, or of text with commas between them."""
     if isinstance(values, str):
@@ -102,7 +131,7 @@ def listed(values: Any) -> list[Any]:
     return list(items) if np.iterable(items) else [items]
 
 
-def _is_frame(value: object) -> bool:
+def _is_frame(value: object) -> TypeGuard[Any]:
     return isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ()))
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 _OPTION = re.compile(
     r"(?<![^ (])--(activation|at-most|batch|cancelling|center|certificate|classes|csv|data|delta"
+    r"|graph-output|head|input-shape|strict"
     r"|dim|domain|gap|html|inputs|jump|kinks|labels?|layers|lipschitz|margin|max-width|measured"
     r"|memory-limit|metric|mse|near-parallel|nnet-scaling|noise|norm|out|outputs?|penalty|positions"
     r"|quick|ratio|samples|seed|spacing|steps?|task|teacher|threads|time-limit|tolerance|width)"

@@ -1,4 +1,4 @@
-"""Any model to a Network."""
+"""Any model to a Graph, or to a Network."""
 
 import functools
 import importlib
@@ -6,94 +6,218 @@ import operator
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypeAlias, TypedDict, Unpack
+
+from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Array, as_array, as_float64
 from ._call import Call
+from ._core import GraphModel
 from ._errors import InputError
+from ._graph import Graph
 from ._network import Network
 from ._paths import is_path, path_bytes
 from ._result import Result
 
-# See `load`. Most of these types belong to packages that may be absent.
+# See `load_graph`. Most of these types belong to packages that may be absent.
 Model: TypeAlias = object
 
 _FIELDS = {field.name for field in fields(Network)}
+_RELU_GUESSED = "ReLU activation: change it with `activation`"
 
 
 class ReadOptions(TypedDict, total=False):
-    """The keywords of `load`, which every call that takes a model passes on."""
+    """The keywords of `load_graph`, which every call that takes a model passes on."""
 
     activation: str | None
-    layers: str | tuple[str | int, str | int] | None
+    layers: str | Sequence[str | int] | None
     nnet_scaling: bool
     input_shape: Sequence[int] | None
+    head: str | None
+    strict: bool
+    graph_output: str | int | None
+
+
+def load_graph(model: Model, **reading: Unpack[ReadOptions]) -> Graph:
+    """Reads a network of any depth.
+
+    `model` is a path, a Graph, a Network or a result that has one, a torch.nn.Module, a
+    scikit-learn MLP or pipeline, an onnx.ModelProto, the bytes of a file, a mapping of named
+    weights such as a state dict, or a tuple (hidden_weight, hidden_bias, output_weight[,
+    output_bias[, skip]]).
+
+    `activation` and `layers` say what bare weights cannot. `nnet_scaling` applies the header of an
+    NNet file. `input_shape` is the shape of one input, without the batch axis. `head` is "keep" or
+    "drop" for a bare last activation, or the name of one to add to bare weights. `graph_output`
+    picks one of a file's outputs. `strict` refuses a model that cannot be read without a guess.
+    """
+    return _Reading(reading).graph(model)
 
 
 def load(
     model: Model,
     *,
     activation: str | None = None,
-    layers: str | tuple[str | int, str | int] | None = None,
+    layers: str | Sequence[str | int] | None = None,
     nnet_scaling: bool = False,
     input_shape: Sequence[int] | None = None,
+    head: str | None = None,
+    strict: bool = False,
+    graph_output: str | int | None = None,
 ) -> Network:
-    """Reads a two-layer network.
+    """Reads a two-layer network, and refuses any other. See `load_graph` for the arguments."""
+    keywords = ReadOptions(
+        activation=activation,
+        layers=layers,
+        nnet_scaling=nnet_scaling,
+        input_shape=input_shape,
+        head=head,
+        strict=strict,
+        graph_output=graph_output,
+    )
+    return read_network(model, keywords)
 
-    `model` is a path, a Network or a result that has one, a torch.nn.Module, a scikit-learn MLP
-    or pipeline, an onnx.ModelProto, the bytes of a file, a mapping of named weights such as a
-    state dict, or a tuple (hidden_weight, hidden_bias, output_weight[, output_bias[, skip]]).
 
-    `activation` and `layers` say what bare weights cannot. `nnet_scaling` applies the header of an
-    NNet file. `input_shape` is the shape of one input of a module, without the batch axis.
-    """
-    given = {
-        "activation": activation,
-        "layers": layers,
-        "nnet_scaling": nnet_scaling or None,
-        "input_shape": input_shape,
-    }
+def evaluate(model: Model, rows: ArrayLike, **reading: Unpack[ReadOptions]) -> Array:
+    """The outputs of `model` as read, in float64, for inputs along the last axis of `rows`."""
+    return load_graph(model, **reading)(rows)
 
-    def allow(kind: str, *names: str) -> None:
-        for name, value in given.items():
-            if value is not None and name not in names:
+
+def read_two_layers(model: Model, reading: ReadOptions) -> Graph:
+    return _Reading(reading, two_layers=True).graph(model)
+
+
+def read_network(model: Model, reading: ReadOptions) -> Network:
+    found = _Reading(reading, two_layers=True, as_network=True).read(model)
+    network = found if isinstance(found, Network) else found.two_layer()
+    assert network is not None
+    return network
+
+
+class _Reading:
+    def __init__(
+        self, keywords: ReadOptions, two_layers: bool = False, as_network: bool = False
+    ) -> None:
+        # A command's misspelt keywords end up here.
+        for name in keywords.keys() - ReadOptions.__optional_keys__:
+            raise TypeError(f"unexpected keyword argument {name!r}")
+        self._keywords: dict[str, Any] = dict(keywords)
+        self._shape = self._keywords["input_shape"] = _shape(keywords.get("input_shape"))
+        self._activation = keywords.get("activation")
+        self._two_layers = two_layers
+        self._as_network = as_network
+
+    def graph(self, model: Model) -> Graph:
+        found = self.read(model)
+        if isinstance(model, Graph):
+            return model
+        names = getattr(model, "feature_names_in_", ()) if _is_estimator(model) else ()
+        found = _core.model_of(found) if isinstance(found, Network) else found
+        return Graph(found, [*map(str, names)])
+
+    def read(self, model: Model) -> GraphModel | Network:
+        if _is_instance(model, "torch.nn", "Module"):
+            self._allow("a torch module", "input_shape", "head", "strict", own_head=True)
+            read_module = _reader("_torch_reader", "read_module")
+            return self._finished(read_module(model, self._shape, self._two_layers))
+        if _is_estimator(model):
+            self._allow("a scikit-learn estimator", "head", "strict", own_head=True)
+            return self._finished(
+                _reader("_sklearn_reader", "read_estimator")(model, self._two_layers)
+            )
+        if isinstance(model, Result):
+            model = getattr(model, "network", model)
+        if isinstance(model, Network):
+            self._allow("a Network", "strict")
+            return model
+        if isinstance(model, Graph):
+            self._allow("a Graph")
+            if self._two_layers and model._model.two_layer() is None:
+                raise InputError(f"this needs two dense layers, and the model is {model!r}")
+            return model._model
+        if isinstance(model, tuple | list):
+            self._allow("a tuple of weights", "activation", "head", "strict")
+            return self._from_fields(_named_weights(model))
+        if isinstance(model, Mapping):
+            if "hidden_weight" in model and model.keys() <= _FIELDS:
+                open_fields = {"activation"} - model.keys()
+                self._allow("the fields of a Network", "head", "strict", *open_fields)
+                return self._from_fields(dict(model))
+            self._allow("a mapping of weights", "activation", "layers", "head", "strict")
+            return self._from_mapping(model)
+        call = Call(**self._keywords)
+        if is_path(model):
+            call.options["MODEL"] = path_bytes(model, "model")
+            return call.run(lambda call: _core.read_model(call, self._two_layers, self._as_network))
+        return self._from_bytes(call, _content(model))
+
+    def _allow(self, kind: str, *names: str, own_head: bool = False) -> None:
+        for name, value in self._keywords.items():
+            if value is not None and value is not False and name not in names:
                 raise InputError(f"`{name}` does not apply to {kind}: leave it out")
+        if own_head and self._keywords.get("head") not in (None, "keep", "drop"):
+            raise InputError(f"{kind} shows its own head, so `head` must be 'keep' or 'drop'")
 
-    if _is_instance(model, "torch.nn", "Module"):
-        allow("a torch module", "input_shape")
-        return _reader("_torch_reader", "read_module")(model, _shape(input_shape))
-    if _is_instance(model, "sklearn.base", "BaseEstimator"):
-        allow("a scikit-learn estimator")
-        return _reader("_sklearn_reader", "read_estimator")(model)
-    if isinstance(model, Result):
-        model = getattr(model, "network", model)
-    if isinstance(model, Network):
-        allow("a Network")
-        return model
-    if isinstance(model, tuple | list):
-        allow("a tuple of weights", "activation")
-        return _from_tuple(model, activation)
-    if isinstance(model, Mapping):
-        if "hidden_weight" in model and model.keys() <= _FIELDS:
-            allow("the fields of a Network", *{"activation"} - model.keys())
-            return _from_fields(dict(model), activation)
-        allow("a mapping of weights", "activation", "layers")
-        return _from_mapping(model, activation, layers)
+    def _finished(self, model: GraphModel) -> GraphModel:
+        call = Call(head=self._keywords.get("head"), strict=self._keywords.get("strict", False))
+        return _core.finish_reading(call, model, self._two_layers)
 
-    allow("a file or an ONNX model", "activation", "layers", "nnet_scaling")
-    call = Call(activation=activation, layers=layers, nnet_scaling=nnet_scaling)
-    if is_path(model):
-        call.options["MODEL"] = path_bytes(model, "model")
-        return call.run(_core.read_model)
-    return _from_bytes(call, _content(model))
+    def _from_fields(self, values: dict[str, Any]) -> GraphModel | Network:
+        if "output_weight" not in values:
+            raise InputError("the mapping has hidden_weight, but no output_weight")
+        guesses = []
+        if self._activation is not None:
+            values["activation"] = self._activation
+        elif "activation" not in values:
+            values.setdefault("assumptions", (_RELU_GUESSED,))
+            guesses.append(("ReLU as the activation", "give `activation`"))
+        values.setdefault("hidden_bias", None)
+        network = Network(**values)
+        model = _core.model_of(network).with_notes(network.assumptions, guesses, (), False, False)
+        finished = self._finished(model)
+        # A Network keeps its activation as the user spelt it.
+        return network if self._as_network else finished
+
+    def _from_mapping(self, weights: Mapping[Any, Any]) -> GraphModel:
+        # A second parametrization with no tensors shows only in a state dict's list of modules.
+        for module in getattr(weights, "_metadata", ()):
+            if module.endswith(("parametrizations.weight.1", "parametrizations.bias.1")):
+                raise InputError(f"{module!r} is a stacked parametrization: pass the module itself")
+        keywords = dict(self._keywords)
+        entries: list[tuple[str, tuple[int, ...], Callable[[], Array]]] = []
+        for name, value in weights.items():
+            if not isinstance(name, str):
+                raise InputError(f"the names of weights must be strings, not {name!r:.60}")
+            if isinstance(value, Mapping):
+                raise InputError(
+                    f"{name!r} is a mapping itself: pass the one that holds the weights"
+                )
+            shaped = value if hasattr(value, "shape") else as_array(value, repr(name))
+            if name == "activation" and as_array(value, name).dtype.kind == "U":
+                keywords[name] = str(value) if self._activation is None else self._activation
+            else:
+                values = functools.partial(as_float64, value, repr(name))
+                entries.append((name, tuple(map(int, shaped.shape)), values))
+        return _core.read_tensors(Call(**keywords), entries, self._two_layers)
+
+    def _from_bytes(self, call: Call, content: bytes) -> GraphModel:
+        if not content:
+            raise InputError("the model is empty")
+        try:
+            return call.run(
+                lambda call: _core.read_model_bytes(
+                    call, content, self._two_layers, self._as_network
+                )
+            )
+        except InputError as error:
+            if "its external data" not in str(error):
+                raise
+        raise InputError("the ONNX model keeps its weights in other files: give the model's path")
 
 
-def read(model: Model, reading: ReadOptions) -> Network:
-    """`load` for a command, whose misspelt keywords end up in `reading`."""
-    for name in reading.keys() - ReadOptions.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {name!r}")
-    return load(model, **reading)
+def _is_estimator(value: object) -> bool:
+    return _is_instance(value, "sklearn.base", "BaseEstimator")
 
 
 def _is_instance(value: object, module: str, name: str) -> bool:
@@ -101,8 +225,10 @@ def _is_instance(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def _reader(module: str, name: str) -> Callable[..., Network]:
-    reader: Callable[..., Network] = getattr(importlib.import_module(f"kinkbound.{module}"), name)
+def _reader(module: str, name: str) -> Callable[..., GraphModel]:
+    reader: Callable[..., GraphModel] = getattr(
+        importlib.import_module(f"kinkbound.{module}"), name
+    )
     return reader
 
 
@@ -113,45 +239,14 @@ def _shape(sizes: Sequence[int] | None) -> tuple[int, ...] | None:
         raise InputError(f"`input_shape` must be like (1, 28, 28), not {sizes!r:.60}") from None
 
 
-def _from_tuple(weights: Sequence[Any], activation: str | None) -> Network:
+def _named_weights(weights: Sequence[Any]) -> dict[str, Any]:
     names = ("hidden_weight", "hidden_bias", "output_weight", "output_bias", "skip")
     if not 3 <= len(weights) <= len(names):
         raise InputError(
             "a tuple of weights is (hidden_weight, hidden_bias, output_weight[, output_bias[, "
             f"skip]]), with None for no bias, and this one has length {len(weights)}"
         )
-    return _from_fields(dict(zip(names, weights, strict=False)), activation)
-
-
-def _from_fields(values: dict[str, Any], activation: str | None) -> Network:
-    if "output_weight" not in values:
-        raise InputError("the mapping has hidden_weight, but no output_weight")
-    if activation is not None:
-        values["activation"] = activation
-    elif "activation" not in values:
-        values.setdefault("assumptions", ("ReLU activation: change it with `activation`",))
-    values.setdefault("hidden_bias", None)
-    return Network(**values)
-
-
-def _from_mapping(weights: Mapping[Any, Any], activation: str | None, layers: object) -> Network:
-    # A second parametrization with no tensors shows only in a state dict's list of modules.
-    for module in getattr(weights, "_metadata", ()):
-        if module.endswith(("parametrizations.weight.1", "parametrizations.bias.1")):
-            raise InputError(f"{module!r} is a stacked parametrization: pass the module itself")
-    entries: list[tuple[str, tuple[int, ...], Callable[[], Array]]] = []
-    for name, value in weights.items():
-        if not isinstance(name, str):
-            raise InputError(f"the names of weights must be strings, not {name!r:.60}")
-        if isinstance(value, Mapping):
-            raise InputError(f"{name!r} is a mapping itself: pass the one that holds the weights")
-        shaped = value if hasattr(value, "shape") else as_array(value, repr(name))
-        if name == "activation" and as_array(value, name).dtype.kind == "U":
-            activation = str(value) if activation is None else activation
-        else:
-            values = functools.partial(as_float64, value, repr(name))
-            entries.append((name, tuple(map(int, shaped.shape)), values))
-    return _core.read_tensors(Call(activation=activation, layers=layers), entries)
+    return dict(zip(names, weights, strict=False))
 
 
 def _content(model: Any) -> bytes:
@@ -162,17 +257,6 @@ def _content(model: Any) -> bytes:
     if _is_instance(model, "onnx", "ModelProto"):
         return bytes(model.SerializeToString())
     raise InputError(
-        f"a model cannot be of the type {type(model).__name__}: give a path, a Network, a tuple or "
-        "mapping of weights, a torch module, a scikit-learn MLP or an ONNX model"
+        f"a model cannot be of the type {type(model).__name__}: give a path, a Graph, a Network, "
+        "a tuple or mapping of weights, a torch module, a scikit-learn MLP or an ONNX model"
     )
-
-
-def _from_bytes(call: Call, content: bytes) -> Network:
-    if not content:
-        raise InputError("the model is empty")
-    try:
-        return call.run(lambda call: _core.read_model_bytes(call, content))
-    except InputError as error:
-        if "its external data" not in str(error):
-            raise
-    raise InputError("the ONNX model keeps its weights in other files: give the model's path")

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._arrays import Array, as_float64
+from ._arrays import Array, as_float64, rows_of
 from ._errors import InputError
 from ._paths import Path, path_bytes
 from ._record import Record, record
@@ -65,13 +65,8 @@ class Network(Record):
 
     def __call__(self, rows: ArrayLike) -> Array:
         """The outputs in float64, for inputs along the last axis of `rows`."""
-        points = as_float64(rows, "rows")
-        if points.shape[-1:] != (self.inputs,):
-            raise InputError(
-                f"the network has {self.inputs} inputs, and the rows have the shape {points.shape}"
-            )
-        outputs = _core.evaluate(self, points.reshape(-1, self.inputs))
-        return outputs.reshape(*points.shape[:-1], self.outputs)
+        points, shape = rows_of(rows, self.inputs)
+        return _core.model_of(self).evaluate(points).reshape(*shape, self.outputs)
 
     def save(self, path: Path) -> None:
         """Writes the network in float64, atomically, as .onnx or .safetensors."""

@@ -9,7 +9,7 @@ from ._call import Call
 from ._core import DEFAULTS
 from ._domain import Domain
 from ._errors import InputError
-from ._load import Model, ReadOptions, read
+from ._load import Model, ReadOptions, load_graph, read_two_layers
 from ._network_results import CanonResult, CertifyResult, DiffResult, VerifyResult
 from ._paths import Path, is_path, path_bytes, source_name
 from ._progress import Progress
@@ -35,7 +35,7 @@ def certify(
     progress: Progress = None,
     **reading: Unpack[ReadOptions],
 ) -> CertifyResult:
-    """Proves a bracket on the Lipschitz constant of `model`, which is anything that `load` takes.
+    """Proves a bracket on the Lipschitz constant of `model`: anything that `load_graph` takes.
 
     `domain` is "all", "ball:R", "sphere", "box:LO,HI", a VNN-LIB file, a Ball or a Box. `norm` is
     2, "inf" or 1. The constant is that of all outputs, of one `output`, or of the `margin` between
@@ -58,9 +58,9 @@ def certify(
         seed=seed,
         threads=threads,
     ).on(domain, center)
-    network = read(model, reading)
+    graph = load_graph(model, **reading)
     keep = certificate is not None and certificate is not False
-    return call.run(lambda call: CertifyResult._from(_core.certify(call, network, keep)), progress)
+    return call.run(lambda call: CertifyResult._from(_core.certify(call, graph, keep)), progress)
 
 
 def verify(
@@ -80,8 +80,8 @@ def verify(
     path = path_bytes(certificate, "certificate") if is_path(certificate) else None
     content = bytes(certificate) if isinstance(certificate, bytes | bytearray | memoryview) else b""
     call = Call(MODEL=source_name(model, "model"), CERTIFICATE=path, threads=threads)
-    network = read(model, reading)
-    return call.run(lambda call: VerifyResult._from(_core.verify(call, network, content)), progress)
+    graph = load_graph(model, **reading)
+    return call.run(lambda call: VerifyResult._from(_core.verify(call, graph, content)), progress)
 
 
 def canon(
@@ -101,8 +101,8 @@ def canon(
     """
     call = Call(MODEL=source_name(model, "model"), tolerance=tolerance, out=out, threads=threads)
     call.on(domain, center)
-    network = read(model, reading)
-    return call.run(lambda call: CanonResult._from(_core.canon(call, network)), progress)
+    graph = read_two_layers(model, reading)
+    return call.run(lambda call: CanonResult._from(_core.canon(call, graph)), progress)
 
 
 def diff(
@@ -124,7 +124,7 @@ def diff(
 ) -> DiffResult:
     """Decides whether two networks are equal on `domain`, and bounds their difference.
 
-    The keywords are those of `certify`. To read the two in different ways, `load` each first.
+    The keywords are those of `certify`. To read the two in different ways, `load_graph` each first.
     """
     call = Call(
         A=source_name(a, "a"),
@@ -138,5 +138,5 @@ def diff(
         seed=seed,
         threads=threads,
     ).on(domain, center)
-    first, second = read(a, reading), read(b, reading)
+    first, second = read_two_layers(a, reading), read_two_layers(b, reading)
     return call.run(lambda call: DiffResult._from(_core.diff(call, first, second)), progress)

@@ -1,4 +1,4 @@
-"""Reads scikit-learn's multi-layer perceptrons, alone or after affine steps of a Pipeline."""
+"""Reads scikit-learn's multi-layer perceptrons, alone or after the scalers of a Pipeline."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ._agreement import MERGED, head_left_out, require_agreement
-from ._arrays import Array
+from ._agreement import MERGED, ROUNDED, require_agreement, term_sizes
+from ._arrays import Array, as_float64
+from ._core import GraphModel, model_of
 from ._errors import InputError
 from ._network import Network
+from ._steps import Steps, floats
 
 _ACTIVATIONS = {"identity": "identity", "logistic": "sigmoid", "tanh": "tanh", "relu": "relu"}
 _HEAD_NAMES = {"logistic": "sigmoid", "softmax": "softmax", "exp": "exp"}
@@ -34,6 +36,12 @@ class _Affine:
         if self.matrix is not None:
             weight = weight @ self.matrix
         return weight, bias - (weight * self.center).sum(axis=1)
+
+    def after(self, steps: Steps, x: int) -> int:
+        x = steps.scale(x, 1.0, -floats(self.center))
+        if self.matrix is not None:
+            x = steps.builder.dense(x, floats(self.matrix), np.zeros(len(self.matrix)))
+        return steps.scale(x, floats(self.factor) / floats(self.divisor), self.offset)
 
     def preimages(self, rows: Array) -> Array:
         rows = (rows - self.offset) * self.divisor / self.factor
@@ -88,8 +96,6 @@ def _affine(step: Any) -> _Affine:
             f"the pipeline's {kind} is not one of {', '.join(_TRANSFORMERS)}: pass the steps after "
             "it, for a constant in terms of its outputs"
         )
-    if getattr(step, "clip", False):
-        raise InputError(f"the pipeline's {kind} clips, which is a second layer: use clip=False")
     _require_fitted(step, "n_features_in_")
     return _TRANSFORMERS[kind](step)
 
@@ -103,12 +109,6 @@ def _perceptron(steps: list[Any]) -> Any:
             f"{kind}: pass {hint}"
         )
     _require_fitted(steps[-1], "coefs_")
-    hidden_layers = len(steps[-1].coefs_) - 1
-    if hidden_layers != 1:
-        raise InputError(
-            f"the {kind} has {hidden_layers} hidden layers, but kinkbound reads networks with one: "
-            "give hidden_layer_sizes one entry"
-        )
     return steps[-1]
 
 
@@ -119,18 +119,23 @@ def _probabilities(logits: Array, head: str) -> Array:
     return np.asarray((1 + np.tanh(logits / 2)) / 2)
 
 
-def _compare(network: Network, estimator: Any, mlp: Any, affines: list[_Affine]) -> None:
+def _compare(model: GraphModel, estimator: Any, mlp: Any, affines: list[_Affine]) -> None:
     # The rows are drawn where the perceptron sees them, so that its units are not all saturated.
     rows = _SCALES * np.random.default_rng(0).normal(size=(len(_SCALES), len(mlp.coefs_[0])))
+    squares = rows**2
+    for weight, bias in zip(mlp.coefs_, mlp.intercepts_, strict=True):
+        squares = (squares + 1) @ floats(weight) ** 2 + floats(bias) ** 2
     for affine in reversed(affines):
-        rows = affine.preimages(rows)
+        rows = floats(affine.preimages(rows))
+    network = model.two_layer()
+    sizes = np.sqrt(squares).max(axis=1) if network is None else term_sizes(network, rows)
     head = mlp.out_activation_
     classifies = _kind(mlp) == "MLPClassifier"
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the rows have no feature names, and exp may overflow
         predicted = estimator.predict_proba(rows) if classifies else estimator.predict(rows)
     # A binary classifier's one logit is that of its second column.
-    expected = np.asarray(predicted, float).reshape(len(rows), -1)[:, -network.outputs :]
+    expected = np.asarray(predicted, float).reshape(len(rows), -1)[:, -mlp.n_outputs_ :]
 
     def finish(logits: Array) -> Array:
         if classifies:
@@ -139,32 +144,67 @@ def _compare(network: Network, estimator: Any, mlp: Any, affines: list[_Affine])
 
     types = [mlp.coefs_[0].dtype, *(np.asarray(affine.center).dtype for affine in affines)]
     tolerance = max(float(np.finfo(dtype).eps) for dtype in types) ** 0.5
-    require_agreement(network, rows, expected, tolerance, "estimator", finish)
+    require_agreement(model, rows, expected, sizes, tolerance, "estimator", finish)
 
 
-def read_estimator(estimator: Any) -> Network:
-    steps = list(_steps(estimator))
-    mlp = _perceptron(steps)
-    affines = [_affine(step) for step in steps[:-1]]
-    weight, bias = mlp.coefs_[0].T.astype(float), mlp.intercepts_[0].astype(float)
-    for step, affine in reversed(list(zip(steps, affines, strict=False))):
+def _require_chained(scalers: list[Any], affines: list[_Affine], mlp: Any) -> None:
+    taken = [*(step.n_features_in_ for step in scalers), len(mlp.coefs_[0])][1:]
+    for step, affine, size in zip(scalers, affines, taken, strict=True):
         made = step.n_features_in_ if affine.matrix is None else len(affine.matrix)
-        if made != weight.shape[1]:
+        if made != size:
             raise InputError(
                 f"the pipeline's {_kind(step)} makes {made} features, and the next step takes "
-                f"{weight.shape[1]}: fit the pipeline again"
+                f"{size}: fit the pipeline again"
             )
+
+
+def _two_layers(affines: list[_Affine], mlp: Any) -> GraphModel:
+    weight, bias = mlp.coefs_[0].T.astype(float), mlp.intercepts_[0].astype(float)
+    for affine in reversed(affines):
         weight, bias = affine.before(weight, bias)
-    assumptions = [MERGED] if affines else []
-    if mlp.out_activation_ != "identity":
-        assumptions.insert(0, head_left_out(_HEAD_NAMES[mlp.out_activation_]))
-    network = Network(
-        hidden_weight=weight,
-        hidden_bias=bias,
-        output_weight=mlp.coefs_[1].T,
-        output_bias=mlp.intercepts_[1],
-        activation=_ACTIVATIONS[mlp.activation],
-        assumptions=tuple(assumptions),
-    )
-    _compare(network, estimator, mlp, affines)
-    return network
+    activation = _ACTIVATIONS[mlp.activation]
+    return model_of(Network(weight, bias, mlp.coefs_[1].T, mlp.intercepts_[1], None, activation))
+
+
+def _any_depth(scalers: list[Any], affines: list[_Affine], mlp: Any) -> GraphModel:
+    steps = Steps(scalers[0].n_features_in_ if scalers else len(mlp.coefs_[0]))
+    x = 0
+    for scaler, affine in zip(scalers, affines, strict=True):
+        steps.builder.name(_kind(scaler))
+        x = affine.after(steps, x)
+        if getattr(scaler, "clip", False):
+            low, high = map(float, getattr(scaler, "feature_range", (-1, 1)))
+            x = steps.activate(x, [f"pwl:{low!r},{high!r}:0,1,0:{low!r}"])
+    for layer, (weight, bias) in enumerate(zip(mlp.coefs_, mlp.intercepts_, strict=True)):
+        if layer > 0:
+            x = steps.activate(x, [_ACTIVATIONS[mlp.activation]])
+        steps.builder.name(f"layer {layer + 1}")
+        x = steps.builder.dense(x, as_float64(weight.T, "coefs_"), as_float64(bias, "intercepts_"))
+    return steps.builder.finish(x)
+
+
+def read_estimator(estimator: Any, two_layers: bool) -> GraphModel:
+    """The estimator before its head. With `two_layers`, any other network is refused."""
+    steps = list(_steps(estimator))
+    mlp, scalers = _perceptron(steps), steps[:-1]
+    affines = [_affine(step) for step in scalers]
+    _require_chained(scalers, affines, mlp)
+    clipping = [_kind(step) for step in scalers if getattr(step, "clip", False)]
+    hidden_layers = len(mlp.coefs_) - 1
+    if hidden_layers == 1 and not clipping:
+        model, remark = _two_layers(affines, mlp), MERGED
+    elif not two_layers:
+        model, remark = _any_depth(scalers, affines, mlp), ROUNDED
+    elif clipping:
+        raise InputError(
+            f"the pipeline's {clipping[0]} clips, which is a further layer, but this needs two "
+            "layers: use clip=False"
+        )
+    else:
+        raise InputError(
+            f"the {_kind(mlp)} has {hidden_layers} hidden layers, but this needs two layers, of "
+            "which one is hidden: load_graph reads any depth"
+        )
+    _compare(model, estimator, mlp, affines)
+    head = [] if mlp.out_activation_ == "identity" else [_HEAD_NAMES[mlp.out_activation_]]
+    return model.with_notes([remark] if affines else [], [], head, False, False)

@@ -8,7 +8,7 @@ from ._call import Call
 from ._data import Data, Dataset, Label, load_data
 from ._domain import Ball, Box, reported_domain
 from ._errors import InputError
-from ._load import Model, ReadOptions, read
+from ._load import Model, ReadOptions, read_network
 from ._network import Network
 from ._paths import Path, is_path, source_name
 from ._progress import Progress
@@ -99,7 +99,7 @@ def sample(
     """
     network = None
     if teacher is not None and not (isinstance(teacher, str) and teacher == "random"):
-        network = read(teacher, reading)
+        network = read_network(teacher, reading)
         dim = network.inputs if dim is None else dim
     elif reading:
         raise TypeError(f"unexpected keyword argument {min(reading)!r}, with no teacher to read")

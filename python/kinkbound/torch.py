@@ -1,14 +1,12 @@
 """A penalty on the Lipschitz constant, for your own PyTorch training loop."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import torch
 
 from ._errors import InputError
-from ._torch_reader import first_weight, read_with_input, state_storages, uncompiled
+from ._torch_reader import eval_mode, first_weight, read_with_input, state_storages, uncompiled
 from ._torch_reader.layers import Layers
 from ._torch_reader.recorder import record
 from ._torch_relaxation import Ascent, Relaxation, WarmStart
@@ -30,19 +28,6 @@ class _State:
 _states: WeakKeyDictionary[torch.nn.Module, _State] = WeakKeyDictionary()
 
 
-@contextmanager
-def _eval_mode(module: torch.nn.Module) -> Iterator[None]:
-    """Sets the flags alone, since a module's own `train` may change its weights."""
-    modes = [(part, part.training) for part in module.modules()]
-    try:
-        for part, _ in modes:
-            part.training = False
-        yield
-    finally:
-        for part, training in modes:
-            part.training = training
-
-
 def _slope_ranges(layers: Layers, like: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     lows, highs = [like.new_zeros(0)], [like.new_zeros(0)]
     for step in layers.units:
@@ -59,7 +44,7 @@ def _slope_ranges(layers: Layers, like: torch.Tensor) -> tuple[torch.Tensor, tor
 def _relaxation(module: torch.nn.Module, shape: torch.Size) -> Relaxation:
     weight = first_weight(module)
     like = weight.new_zeros((), dtype=torch.promote_types(weight.dtype, torch.float32))
-    with _eval_mode(module):
+    with eval_mode(module):
         layers = Layers(record(module, weight.new_zeros(shape), state_storages(module)), like)
     matrices = layers.matrices()
     middle, half = _slope_ranges(layers, like)
@@ -101,11 +86,10 @@ def lipschitz_bound(
         raise InputError(f"lipschitz_bound takes a torch.nn.Module, not {type(module).__name__}")
     if not isinstance(steps, int) or steps < 1:
         raise InputError(f"steps is {steps!r}, but must be a whole number of at least 1")
-    module = uncompiled(module)
-    state = _states.get(module)
+    state = _states.get(uncompiled(module))
     if state is None or (input_shape is not None and input_shape != state.given_shape):
-        _, example = read_with_input(module, input_shape)
-        state = _states[module] = _State(input_shape, example.shape)
+        _, example = read_with_input(module, input_shape, two_layers=True)
+        state = _states[uncompiled(module)] = _State(input_shape, example.shape)
     differentiable = torch.is_grad_enabled()
     with (
         torch.inference_mode(False),

@@ -3,10 +3,13 @@
 #include <cblas.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cmath>
 #include <cstdlib>
 #include <limits>
 #include <string>
+#include <thread>
 
 #include "base/parallel.hpp"
 #include "base/simd.hpp"
@@ -43,6 +46,31 @@ void keep_blas_on_one_thread() {
   [[maybe_unused]] static const bool done = (openblas_set_num_threads(1), true);
 }
 
+/// Held during each call to BLAS. Debian's OpenBLAS has work buffers for 128 callers in the whole
+/// process, and breaks beyond that. A thread returns to the slot that it had last, on a cache line
+/// of its own, so this costs one uncontended exchange.
+class BlasSlot {
+ public:
+  BlasSlot() {
+    for (size_t tries = 1; slots[mine].taken.exchange(true, std::memory_order_acquire); ++tries) {
+      mine = (mine + 1) % slots.size();
+      if (tries % slots.size() == 0) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      }
+    }
+  }
+  ~BlasSlot() { slots[mine].taken.store(false, std::memory_order_release); }
+  BlasSlot(const BlasSlot&) = delete;
+  BlasSlot& operator=(const BlasSlot&) = delete;
+
+ private:
+  struct alignas(64) Slot {
+    std::atomic<bool> taken;
+  };
+  static inline std::array<Slot, 96> slots;
+  static inline thread_local size_t mine = 0;
+};
+
 template <typename T>
 CBLAS_TRANSPOSE operation(const View<T>& view) {
   return view.transposed ? CblasTrans : CblasNoTrans;
@@ -64,6 +92,7 @@ void multiply_with(Gemm gemm, View<T> c, View<const T> a, View<const T> b, T alp
     return;
   }
   const auto block = [&](View<T> part, View<const T> left, View<const T> right) {
+    const BlasSlot slot;
     gemm(CblasRowMajor, operation(left), operation(right), static_cast<int>(part.rows),
          static_cast<int>(part.cols), static_cast<int>(left.cols), alpha, left.data, leading(left),
          right.data, leading(right), beta, part.data, leading(part));
@@ -134,6 +163,7 @@ void add_gram(View<double> c, View<const double> a, double alpha, double beta) {
     const View<double> rows = c.row_range(begin, end);
     const View<const double> factor = a.row_range(begin, end);
     multiply(rows.col_range(0, begin), factor, a.row_range(0, begin).t(), alpha, beta);
+    const BlasSlot slot;
     cblas_dsyrk(CblasRowMajor, CblasLower, operation(a), static_cast<int>(end - begin),
                 static_cast<int>(a.cols), alpha, factor.data, leading(a), beta, rows.data + begin,
                 leading(c));
@@ -144,6 +174,7 @@ void add_gram(View<double> c, View<const double> a, double alpha, double beta) {
 void solve_right(View<double> b, View<const double> factor) {
   keep_blas_on_one_thread();
   const auto share = [&](Index begin, Index end) {
+    const BlasSlot slot;
     cblas_dtrsm(CblasRowMajor, CblasRight, CblasLower, operation(factor), CblasNonUnit,
                 static_cast<int>(end - begin), static_cast<int>(b.cols), 1, factor.data,
                 leading(factor), b.row_range(begin, end).data, leading(b));

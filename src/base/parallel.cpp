@@ -16,7 +16,7 @@ namespace kinkbound {
 namespace {
 
 constexpr int kMaxThreads = 1024;
-// Debian's OpenBLAS has work buffers for 128 callers at once.
+// More would only wait for their turn at BLAS.
 constexpr int kMaxBlasCallers = 64;
 constexpr double kWorkPerThread = 4e4;
 

@@ -7,6 +7,7 @@
 #include "cli/terminal.hpp"
 #include "io/file.hpp"
 #include "report/audit.hpp"
+#include "study/audit/head.hpp"
 
 namespace kinkbound::cli {
 namespace {
@@ -43,11 +44,12 @@ Exit run_audit(const Arguments& arguments) {
   AuditOptions options = audit_options_from(arguments);
   const Watch reading(options.run);
   require_writable(arguments, "--html", {"MODEL", "DATA", "--labels", "--domain", "--center"});
-  const Model model = model_from(arguments);
+  GraphModel model = graph_from(arguments);
   const Dataset data = dataset_from(arguments);
+  auditing::restore_regression_head(model, data, options);
   options.time_limit = std::max(0.0, options.time_limit - reading.seconds());
   catch_interrupt();
-  const AuditResult result = audit(model.network, data, options);
+  const AuditResult result = audit(model.graph, data, options);
   const report::AuditSources sources{arguments["MODEL"], model, arguments["DATA"], data};
   const std::string text =
       (arguments.has("--json") ? report::audit_json : report::audit_text)(sources, result);

@@ -35,5 +35,6 @@ Exit run_program(int argc, const char* const* argv) {
 }  // namespace kinkbound::cli
 
 int main(int argc, char** argv) {
+  kinkbound::cli::guard_streams();
   return static_cast<int>(kinkbound::cli::run_program(argc, argv));
 }

@@ -85,7 +85,7 @@ OptionGroup model_options() {
            {"--layers", "FIRST,SECOND,...",
             "The layers in order, each as NAME[.T][+BIAS] (a tensor's name\n"
             "or prefix; .T for inputs x outputs), or by their numbers"},
-           {"--graph-output", "NAME", "Which tensor of an ONNX graph is the output"},
+           {"--graph-output", "NAME", "Which tensor of the file's graph is the output"},
            {"--input-shape", "N,...", "The shape of one input, where the file leaves it open"},
            {"--nnet-scaling", "", "Apply the means and ranges in an NNet file's header"}}};
 }

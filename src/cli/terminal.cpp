@@ -1,5 +1,6 @@
 #include "cli/terminal.hpp"
 
+#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -38,6 +39,16 @@ void draw_live_line(const std::string& line) {
 }
 
 }  // namespace
+
+void guard_streams() {
+  for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(number, F_GETFD) < 0) {
+      // This takes the least free number. A folder cannot be reopened through /dev/stdout either.
+      open("/", O_RDONLY);
+    }
+  }
+  std::signal(SIGXFSZ, SIG_IGN);
+}
 
 void print(std::string_view text) {
   wipe_live_line();

@@ -7,6 +7,10 @@
 
 namespace kinkbound::cli {
 
+/// Call first. From then on a closed standard descriptor fails to read and write, but is given to
+/// no file, and a write past the limit on a file's size fails like any other.
+void guard_streams();
+
 /// Writes to standard output. Throws InputError if that fails.
 void print(std::string_view text);
 

@@ -74,8 +74,17 @@ bool write_all(const Descriptor& file, std::string_view bytes) {
 
 }  // namespace
 
+int open_file(const std::filesystem::path& path, int flags, unsigned mode) {
+  const int number = ::open(path.c_str(), flags | O_CLOEXEC, mode);
+  if (number < 0 || number > STDERR_FILENO) {
+    return number;
+  }
+  const Descriptor standard(number);
+  return ::fcntl(number, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
 FileBytes::FileBytes(const std::filesystem::path& path) {
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const Descriptor file(open_file(path, O_RDONLY));
   require_system(file.get() >= 0, path, "open");
   struct stat status {};
   require_system(::fstat(file.get(), &status) == 0, path, "read");
@@ -100,7 +109,7 @@ void write_file_atomically(const std::filesystem::path& path, std::string_view b
   struct stat old {};
   const bool exists = ::stat(path.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
-    const Descriptor stream(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
+    const Descriptor stream(open_file(path, O_WRONLY));
     require_system(stream.get() >= 0 && write_all(stream, bytes), path, "write");
     return;
   }
@@ -112,8 +121,8 @@ void write_file_atomically(const std::filesystem::path& path, std::string_view b
   static std::atomic<unsigned> serial = 0;
   const std::filesystem::path draft =
       target.parent_path() / fmt::format(".kinkbound-{}-{}.tmp", ::getpid(), serial++);
-  const Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                               exists ? old.st_mode & 0777 : 0666));
+  const Descriptor file(
+      open_file(draft, O_WRONLY | O_CREAT | O_EXCL, exists ? old.st_mode & 0777 : 0666));
   require_system(file.get() >= 0, path, "write");
   if (!write_all(file, bytes) || ::fsync(file.get()) != 0 ||
       ::rename(draft.c_str(), target.c_str()) != 0) {

@@ -9,6 +9,10 @@
 
 namespace kinkbound {
 
+/// As POSIX's open, closed on exec. It never returns a standard descriptor, even if one is closed:
+/// whatever is printed there would land in the file.
+int open_file(const std::filesystem::path& path, int flags, unsigned mode = 0);
+
 /// The bytes of a file. A regular file is mapped, so only the parts that are used cost anything.
 class FileBytes {
  public:

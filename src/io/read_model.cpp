@@ -4,26 +4,29 @@
 
 #include "io/file.hpp"
 #include "io/gzip.hpp"
+#include "io/hdf5/hdf5.hpp"
 #include "io/head.hpp"
+#include "io/keras/keras.hpp"
 #include "io/mat/mat.hpp"
 #include "io/nnet.hpp"
 #include "io/npz.hpp"
 #include "io/onnx/graph.hpp"
+#include "io/policy/policy.hpp"
 #include "io/safetensors.hpp"
 #include "io/torch/torch_file.hpp"
+#include "io/torchscript/torchscript.hpp"
 #include "kinkbound/io.hpp"
 
 namespace kinkbound {
 namespace {
 
 // The first bytes of files that are often given by mistake, and what to do about them.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kForeignFormats{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kForeignFormats{{
     {"version https://git-lfs", "this is a Git LFS pointer: fetch the model with git lfs pull"},
     {"\x1f\x8b", "this is a gzip file inside a gzip file: unpack it first"},
     {"\x80",
      "this is a Python pickle that torch.save did not write, or it is truncated: save the weights "
      "with torch.save or numpy.savez, or export to ONNX"},
-    {"\x89HDF", "this is an HDF5 file: export to ONNX or safetensors"},
     {"# Created by Octave", "this is Octave's text format: write it again with save -v7"},
     {"\x93NUMPY",
      "this is one NumPy array, not a model: save all the weights in one file with numpy.savez"},
@@ -36,7 +39,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kForeignF
   // An ONNX file starts with its field number 1.
   require(!bytes.starts_with('\x08'), "the ONNX file is truncated or damaged");
   refuse(
-      "this is neither an ONNX, safetensors, PyTorch, npz, MATLAB nor NNet file, or it is "
+      "this is neither an ONNX, safetensors, PyTorch, Keras, npz, MATLAB nor NNet file, or it is "
       "truncated; if it is no model, check the order of the arguments");
 }
 
@@ -46,13 +49,46 @@ GraphModel parse_archived_model(std::string_view bytes, const io::ModelRequest& 
     return io::parse_torch_zip(archive, options);
   }
   require(
-      !archive.contains("model.weights.h5"),
-      "this is a Keras archive: export to ONNX, or save numpy.savez(path, *model.get_weights())");
-  require(io::is_npz(archive), "this zip archive is neither a PyTorch nor an npz file: unpack it");
+      io::is_npz(archive),
+      "this zip archive is neither a PyTorch, Keras, stable-baselines3 nor npz file: unpack it");
   return io::graph_from_tensors(io::parse_npz(archive), options);
 }
 
-// Empty if the bytes are in none of the formats that have a mark of their own.
+// Empty if the bytes are in none of the formats that describe their layers in a framework's terms.
+std::optional<GraphModel> parse_framework_model(std::string_view bytes,
+                                                const io::ModelRequest& options) {
+  const auto require_own_layers = [&](const char* format) {
+    require(
+        !options.activation && !options.layers && !io::adds_head(options) && !options.nnet_scaling,
+        "a {} file names its own layers and activations: --layers, --activation, --head NAME "
+        "and --nnet-scaling are for files that hold only weights",
+        format);
+  };
+  if (io::hdf5::is_hdf5(bytes)) {
+    require_own_layers("Keras");
+    return io::keras::read_legacy_file(bytes, options);
+  }
+  if (!io::is_zip(bytes)) {
+    return std::nullopt;
+  }
+  io::ZipArchive archive(bytes);
+  if (io::keras::is_archive(archive)) {
+    require_own_layers("Keras");
+    return io::keras::read_archive(archive, options);
+  }
+  if (io::policy::is_archive(archive)) {
+    require_own_layers("stable-baselines3");
+    require(options.graph_output.empty(), "a policy has one output: leave out --graph-output");
+    return io::policy::read_archive(archive, options);
+  }
+  if (const std::optional<std::string> folder = io::torch_folder_with(archive, "constants.pkl")) {
+    require_own_layers("TorchScript");
+    return io::script::read_archive(archive, *folder, options);
+  }
+  return std::nullopt;
+}
+
+// Empty if the bytes are in none of the other formats that have a mark of their own.
 std::optional<GraphModel> parse_marked_model(std::string_view bytes,
                                              const io::ModelRequest& options) {
   if (io::is_nnet(bytes)) {
@@ -77,13 +113,18 @@ std::optional<GraphModel> parse_marked_model(std::string_view bytes,
 
 GraphModel parse_model(std::string_view bytes, const std::filesystem::path& path,
                        const io::ModelRequest& options) {
-  if (std::optional<GraphModel> model = parse_marked_model(bytes, options)) {
-    require(options.graph_output.empty(), "--graph-output is for ONNX files, and this is none");
+  std::optional<GraphModel> known = parse_framework_model(bytes, options);
+  if (!known) {
+    known = parse_marked_model(bytes, options);
+    require(!known || options.graph_output.empty(),
+            "--graph-output is for ONNX, Keras and TorchScript files, and this is none");
+  }
+  if (known) {
     require(options.input_shape.empty() ||
-                io::element_count(options.input_shape) == model->graph.inputs(),
+                io::element_count(options.input_shape) == known->graph.inputs(),
             "--input-shape is {}, but the network has {} inputs",
-            io::shape_text(options.input_shape), model->graph.inputs());
-    return std::move(*model);
+            io::shape_text(options.input_shape), known->graph.inputs());
+    return std::move(*known);
   }
   std::optional<GraphModel> model = io::parse_onnx(bytes, path, options);
   if (!model) {

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <tuple>
 
+#include "base/interrupt.hpp"
 #include "model/parallel_rows.hpp"
 #include "model/question.hpp"
 #include "model/reach.hpp"
@@ -65,6 +66,7 @@ Direction merge_units(const Network& network, const Question& question, const Ki
   direction.factored = units.size() == 1 && chosen_outputs(network, question) > 1;
   std::map<Rational, ExactVector> jumps;
   for (const Index unit : units) {
+    interruption_point();
     const ExactVector output =
         direction.factored ? ExactVector{1} : output_weights(network, question, unit);
     const Rational gain = Rational(rows(unit, column)) / Rational(rows(units[0], column));
@@ -96,6 +98,7 @@ void merge_smooth_units(const Network& network, const Question& question,
   const Index column = leading_column(rows, parallel[0]);
   std::map<std::tuple<double, Rational, Activation::Kind, double>, SmoothTerm> terms;
   for (const Index unit : parallel) {
+    interruption_point();
     const Activation& activation = network.activation(unit);
     SmoothTerm& term =
         terms[{rows(unit, column), form.biases[unit], activation.kind(), activation.parameter()}];

@@ -5,6 +5,7 @@
 #include <limits>
 #include <map>
 
+#include "base/interrupt.hpp"
 #include "base/parallel.hpp"
 #include "base/require.hpp"
 #include "model/kink_form.hpp"
@@ -174,6 +175,7 @@ RidgeForm ridge_form(const Network& network, const Question& question) {
   const Matrix& rows = kinks.rows(network);
   std::vector<Draft> drafts;
   for (const Direction& direction : kinks.directions) {
+    interruption_point();
     draft_kinked(network, rows, direction, drafts);
   }
   for (const SmoothTerm& term : kinks.smooth_terms) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/interrupt.hpp"
 #include "base/parallel.hpp"
 #include "proof/big_float.hpp"
 
@@ -118,6 +119,7 @@ std::vector<Enclosure> enclose_output_layer(const Network& network, const Hidden
   std::vector<Rational> values(network.width());
   parallel_ranges(network.width(), static_cast<double>(work), [&](Index begin, Index end) {
     for (Index unit = begin; unit < end; ++unit) {
+      interruption_point();
       values[unit] = hidden(unit);
     }
     // MPFR keeps constants for each thread, and would leak them when the thread ends.

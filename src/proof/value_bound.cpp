@@ -4,8 +4,10 @@
 #include <array>
 
 #include "base/blas.hpp"
+#include "base/interrupt.hpp"
 #include "model/question.hpp"
 #include "proof/rounding.hpp"
+#include "proof/smooth.hpp"
 #include "proof/value_norm.hpp"
 #include "proof/value_unit.hpp"
 
@@ -42,6 +44,13 @@ RowSpan row_span(const double* row, double bias, const ValueCell& cell) {
   }
   const double reach = (cell.round ? std::sqrt(square) : sum) * (1 + chain_error(size));
   return {center, reach, chain_error(size + 2) * (magnitude + reach) + kUnderflow};
+}
+
+double size_above(const double* values, Index size, Norm norm) {
+  if (norm == Norm::linf) {
+    return Eigen::Map<const Vector>(values, size).cwiseAbs().maxCoeff();
+  }
+  return (norm == Norm::l1 ? sum_above : norm_above)(values, size);
 }
 
 /// The chosen output weight of one unit, or the sum for two, rounded once.
@@ -115,6 +124,24 @@ ValueCell cell_around(const Vector& lower, const Vector& upper) {
   return cell;
 }
 
+double slope_by_units(const Network& network, const Question& checked) {
+  Norm dual = Norm::l2;
+  if (checked.norm != Norm::l2) {
+    dual = checked.norm == Norm::l1 ? Norm::linf : Norm::l1;
+  }
+  Vector output(chosen_outputs(network, checked));
+  double sum = 0;
+  for (Index unit = 0; unit < network.width(); ++unit) {
+    for (Index k = 0; k < output.size(); ++k) {
+      output[k] = summed_output(network.output_weight, checked, k, unit, std::nullopt);
+    }
+    const double row = size_above(&network.hidden_weight(unit, 0), network.inputs(), dual);
+    const double gain = above(row * size_above(output.data(), output.size(), checked.norm));
+    sum = above(sum + above(gain * steepest_slope(network.activation(unit))));
+  }
+  return std::fmin(sum, kUnproved);
+}
+
 ValueBound::ValueBound(const Network& network, const Question& checked, UnitPairs pairs)
     : network_(network), norm_(checked.norm), pairs_(std::move(pairs)) {
   const Index width = network.width();
@@ -124,6 +151,7 @@ ValueBound::ValueBound(const Network& network, const Question& checked, UnitPair
   outputs_.resize(count, chosen_outputs(network, checked));
   std::vector<bool> paired(width);
   for (Index row = 0; row < count; ++row) {
+    interruption_point();
     const Index unit = row < width ? row : pairs_[row - width].first;
     std::optional<Index> other;
     if (row >= width) {
@@ -165,6 +193,7 @@ std::vector<ValueBound::Term> ValueBound::terms(const ValueCell& cell) const {
   std::ranges::transform(unpaired_, std::back_inserter(terms), single);
   Index row = network_.width();
   for (const auto& [unit, other] : pairs_) {
+    interruption_point();
     const Interval z = spans[unit].range();
     const Interval other_z = spans[other].range();
     const Interval slopes = unit_slopes(
@@ -190,6 +219,7 @@ double ValueBound::sum_of(const std::vector<Term>& terms, const ValueCell& cell,
   std::vector<const Term*> joint;
   double magnitude = 0;
   for (Index j = 0; j < count; ++j) {
+    interruption_point();
     const Term& term = terms[j];
     const bool shared = term.spread > 0 && term.line.error > joint_share * term.sector_width();
     const UnitLine& line = shared ? term.sector : term.line;
@@ -233,6 +263,7 @@ bool ValueBound::add_joint_block(EllipsoidSum& sum, const std::vector<const Term
   std::vector<double> scales(count);
   std::vector<double> shifts(count);
   for (Index j = 0; j < count; ++j) {
+    interruption_point();
     const Term& term = *joint[j];
     const double strength = term.spread * norm_above(&outputs_(term.output, 0), outputs_.cols());
     const double scale = std::sqrt(strength / (term.reach + std::abs(term.shift)));

@@ -30,6 +30,10 @@ struct ValueCell {
 /// The least cell around a box, but for rounding.
 ValueCell cell_around(const Vector& lower, const Vector& upper);
 
+/// A crude bound on the Lipschitz constant of a network with no skip term, in one pass over the
+/// weights: the sum of its units' own constants.
+double slope_by_units(const Network& network, const Question& checked);
+
 class ValueBound {
  public:
   /// `network` has no skip term and no output bias, and must outlive this.

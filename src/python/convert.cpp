@@ -19,14 +19,6 @@ nb::object checked(PyObject* created) {
   return nb::steal(created);
 }
 
-nb::object to_texts(const std::vector<std::string>& texts) {
-  nb::list list;
-  for (const std::string& text : texts) {
-    list.append(to_text(text));
-  }
-  return nb::tuple(list);
-}
-
 nb::object to_flat_array(const Vector& vector) { return to_array(Matrix(vector)).attr("ravel")(); }
 
 }  // namespace
@@ -63,6 +55,10 @@ Vector vector_from(nb::handle array) {
   return vector;
 }
 
+const GraphModel& graph_from(nb::handle graph) {
+  return *nb::cast<const GraphModel*>(graph.attr("_model"));
+}
+
 Model model_from(nb::handle network) {
   Model model{{}, strings_from(network.attr("assumptions"))};
   Network& result = model.network;
@@ -96,6 +92,14 @@ Dataset dataset_from(nb::handle dataset) {
 
 nb::object to_text(std::string_view text) {
   return checked(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
+
+nb::object to_texts(const std::vector<std::string>& texts) {
+  nb::list list;
+  for (const std::string& text : texts) {
+    list.append(to_text(text));
+  }
+  return nb::tuple(list);
 }
 
 nb::object to_array(Matrix matrix) {

@@ -9,12 +9,13 @@
 #include "python/figures.hpp"
 #include "report/audit.hpp"
 #include "report/fit.hpp"
+#include "study/audit/head.hpp"
 #include "study/form_limit.hpp"
 
 namespace kinkbound::python {
 namespace {
 
-nb::dict call_audit(nb::handle python_call, nb::handle network, nb::handle dataset,
+nb::dict call_audit(nb::handle python_call, nb::handle graph, nb::handle dataset,
                     const nb::list& classes) {
   Call call(python_call);
   const cli::Arguments& arguments = call.arguments();
@@ -25,10 +26,11 @@ nb::dict call_audit(nb::handle python_call, nb::handle network, nb::handle datas
   options.classes = strings_from(classes);
   options.run = call.run_control();
   cli::require_writable(arguments, "--html", {"MODEL", "DATA", "--labels", "--domain", "--center"});
-  const Model model = model_from(network);
+  GraphModel model = graph_from(graph);
   const Dataset data = dataset_from(dataset);
   return Call::answer([&] {
-    const AuditResult result = audit(model.network, data, options);
+    auditing::restore_regression_head(model, data, options);
+    const AuditResult result = audit(model.graph, data, options);
     const report::AuditSources sources{arguments["MODEL"], model, arguments["DATA"], data};
     const report::Html content = report::audit_html(sources, result);
     if (const auto path = arguments.text("--html")) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "cli/shared_options.hpp"
+#include "io/head.hpp"
 #include "io/named_tensors.hpp"
 #include "io/parametrizations.hpp"
 #include "io/read_model.hpp"
@@ -10,28 +11,39 @@
 namespace kinkbound::python {
 namespace {
 
-template <typename Work>
-auto without_gil(const Work& work) {
-  const nb::gil_scoped_release released;
-  return work();
+/// `two_layers` refuses any other network. `as_read_model` also rounds as read_model does.
+io::ModelRequest request_from(nb::handle python_call, bool two_layers, bool as_read_model = false) {
+  io::ModelRequest request = cli::read_options_from(Call(python_call).arguments());
+  request.two_layers = two_layers;
+  request.through_blas = as_read_model;
+  return request;
 }
 
-nb::object read_model_file(nb::handle python_call) {
-  const Call call(python_call);
-  const Model model = without_gil([&] { return cli::model_from(call.arguments()); });
-  return to_network(model.network, model.assumptions);
+GraphModel read_model_file(nb::handle python_call, bool two_layers, bool as_read_model) {
+  const io::ModelRequest request = request_from(python_call, two_layers, as_read_model);
+  const std::string path = Call(python_call).arguments()["MODEL"];
+  return without_gil([&] { return io::read_request(path, request); });
 }
 
-nb::object read_model_bytes(nb::handle python_call, const nb::bytes& bytes) {
-  const ReadOptions options = cli::read_options_from(Call(python_call).arguments());
+GraphModel read_model_bytes(nb::handle python_call, const nb::bytes& bytes, bool two_layers,
+                            bool as_read_model) {
+  const io::ModelRequest request = request_from(python_call, two_layers, as_read_model);
   const std::string_view view(bytes.c_str(), bytes.size());
-  const Model model = without_gil([&] { return io::model_from_bytes(view, {}, options); });
-  return to_network(model.network, model.assumptions);
+  return without_gil([&] { return io::graph_from_bytes(view, {}, request); });
+}
+
+/// For a model that was read in Python.
+GraphModel finish_reading(nb::handle python_call, const GraphModel& read, bool two_layers) {
+  GraphModel model = io::finish_model(read, request_from(python_call, two_layers));
+  // What became of the head comes first.
+  std::rotate(model.assumptions.begin(), model.assumptions.begin() + std::ssize(read.assumptions),
+              model.assumptions.end());
+  return model;
 }
 
 // Each entry is a name, a shape, and a function that returns the values. Only those that the
 // network uses are asked for, so the others may hold anything.
-nb::object read_tensors(nb::handle python_call, const nb::list& entries) {
+GraphModel read_tensors(nb::handle python_call, const nb::list& entries, bool two_layers) {
   io::NamedTensors file;
   io::require_tensor_count(entries.size());
   for (const nb::handle entry : entries) {
@@ -48,10 +60,8 @@ nb::object read_tensors(nb::handle python_call, const nb::list& entries) {
     };
   }
   io::apply_parametrizations(file);
-  const Model model =
-      io::model_from_tensors(file, cli::read_options_from(Call(python_call).arguments()));
-  validate(model.network);
-  return to_network(model.network, model.assumptions);
+  const io::ModelRequest request = request_from(python_call, two_layers);
+  return io::finish_model(io::graph_from_tensors(file, request), request);
 }
 
 nb::object read_data_file(const nb::bytes& path, const nb::list& label, nb::handle labels) {
@@ -64,12 +74,6 @@ nb::object read_data_file(const nb::bytes& path, const nb::list& label, nb::hand
   return to_dataset(without_gil([&] { return read_dataset(file, options); }));
 }
 
-nb::object evaluate_rows(nb::handle network, nb::handle rows) {
-  const Model model = model_from(network);
-  const Matrix inputs = matrix_from(rows);
-  return to_array(without_gil([&] { return evaluate(model.network, inputs); }));
-}
-
 void save_network(nb::handle network, const nb::bytes& path) {
   const Model model = model_from(network);
   const std::string file = string_from(path);
@@ -80,9 +84,9 @@ const Binding kFileBinding([](nb::module_& module) {
   module.def("read_model", read_model_file);
   module.def("read_model_bytes", read_model_bytes);
   module.def("read_tensors", read_tensors);
+  module.def("finish_reading", finish_reading);
   module.def("read_dataset", read_data_file, nb::arg(), nb::arg(), nb::arg().none());
   module.def("check_activation", [](nb::handle name) { Activation::named(string_from(name)); });
-  module.def("evaluate", evaluate_rows);
   module.def("save_model", save_network);
 });
 

@@ -12,7 +12,7 @@
 namespace kinkbound::python {
 namespace {
 
-nb::dict call_certify(nb::handle python_call, nb::handle network, bool keep_certificate) {
+nb::dict call_certify(nb::handle python_call, nb::handle graph, bool keep_certificate) {
   Call call(python_call);
   const cli::Arguments& arguments = call.arguments();
   CertifyOptions options = cli::certify_options_from(arguments);
@@ -20,16 +20,19 @@ nb::dict call_certify(nb::handle python_call, nb::handle network, bool keep_cert
   options.certificate = keep_certificate;
   options.run = call.run_control();
   cli::require_writable(arguments, "--certificate", {"MODEL", "--domain", "--center"});
-  const Model model = model_from(network);
+  const GraphModel& model = graph_from(graph);
   std::string certificate;
   nb::dict answer = Call::answer([&] {
-    CertifyResult result = certify(model.network, options);
+    CertifyResult result = certify(model.graph, options);
     certificate = std::move(result.certificate);
     if (const auto path = arguments.text("--certificate")) {
       write_file_atomically(*path, certificate);
     }
-    return Reports{.text = report::certify_text(arguments["MODEL"], model, options, result),
-                   .json = report::certify_json(arguments["MODEL"], model, options, result),
+    const std::optional<Verdict> verdict =
+        options.at_most ? std::optional(model_verdict(model, options, result)) : std::nullopt;
+    const std::string& name = arguments["MODEL"];
+    return Reports{.text = report::certify_text(name, model, options, result, verdict),
+                   .json = report::certify_json(name, model, options, result, verdict),
                    .figure = bracket_figure(result)};
   });
   if (keep_certificate) {
@@ -38,14 +41,14 @@ nb::dict call_certify(nb::handle python_call, nb::handle network, bool keep_cert
   return answer;
 }
 
-nb::dict call_verify(nb::handle python_call, nb::handle network, const nb::bytes& certificate) {
+nb::dict call_verify(nb::handle python_call, nb::handle graph, const nb::bytes& certificate) {
   Call call(python_call);
   const cli::Arguments& arguments = call.arguments();
   const RunControl run = call.run_control();
-  const Model model = model_from(network);
+  const GraphModel& model = graph_from(graph);
   const std::string_view given(certificate.c_str(), certificate.size());
   return Call::answer([&] {
-    const auto check = [&](std::string_view bytes) { return verify(model.network, bytes, run); };
+    const auto check = [&](std::string_view bytes) { return verify_model(model, bytes, run); };
     const VerifyResult result =
         arguments.has("CERTIFICATE") ? parse_file(arguments["CERTIFICATE"], check) : check(given);
     return Reports{report::verify_text(arguments["MODEL"], model, result),
@@ -53,7 +56,8 @@ nb::dict call_verify(nb::handle python_call, nb::handle network, const nb::bytes
   });
 }
 
-nb::dict call_canon(nb::handle python_call, nb::handle network) {
+// Here and in call_diff, the graphs have been read as two layers.
+nb::dict call_canon(nb::handle python_call, nb::handle graph) {
   Call call(python_call);
   const cli::Arguments& arguments = call.arguments();
   CanonOptions options;
@@ -65,10 +69,10 @@ nb::dict call_canon(nb::handle python_call, nb::handle network) {
     io::model_format(*out);
     cli::require_writable(arguments, "--out", {"MODEL", "--domain", "--center"});
   }
-  const Model model = model_from(network);
+  const GraphModel& model = graph_from(graph);
   CanonResult result;
   nb::dict answer = Call::answer([&] {
-    result = canon(model.network, options);
+    result = canon(*model.graph.two_layer(), options);
     if (out) {
       save_model(result.network, *out);
     }
@@ -81,16 +85,16 @@ nb::dict call_canon(nb::handle python_call, nb::handle network) {
   return answer;
 }
 
-nb::dict call_diff(nb::handle python_call, nb::handle first_network, nb::handle second_network) {
+nb::dict call_diff(nb::handle python_call, nb::handle first_graph, nb::handle second_graph) {
   Call call(python_call);
   const cli::Arguments& arguments = call.arguments();
   DiffOptions options = cli::diff_options_from(arguments);
   options.question = call.question();
   options.run = call.run_control();
-  const Model first = model_from(first_network);
-  const Model second = model_from(second_network);
+  const GraphModel& first = graph_from(first_graph);
+  const GraphModel& second = graph_from(second_graph);
   return Call::answer([&] {
-    const DiffResult result = diff(first.network, second.network, options);
+    const DiffResult result = diff(*first.graph.two_layer(), *second.graph.two_layer(), options);
     const report::ComparedModel a{arguments["A"], first};
     const report::ComparedModel b{arguments["B"], second};
     return Reports{report::diff_text(a, b, options, result),

@@ -72,26 +72,29 @@ Json hypotheses_json(const std::vector<Hypothesis>& hypotheses) {
 }  // namespace
 
 std::string audit_text(const AuditSources& sources, const AuditResult& result) {
-  const Network& network = sources.model.network;
+  const Graph& graph = sources.model.graph;
   const Bracket& bracket = result.constant.bracket;
-  std::string text = headline(sources.model_file, network);
+  std::string text = headline(sources.model_file, sources.model);
   text += printable(sources.data_file + "   " + audit_words::data_summary(sources.data)) + "\n\n";
   text += labelled_line("Fit", audit_words::fit_summary(result));
-  text += labelled_line("Kinks", audit_words::kinks_summary(network, result));
-  text += assumption_lines({{}, audit_words::all_assumptions(sources, result)});
-  text += fmt::format("\nLipschitz constant ({})\n  {}     {}\n\nThree kinds of number\n",
-                      question_text(audit_words::question_on(result.domain), network.inputs()),
+  if (graph.two_layer() != nullptr) {
+    text += labelled_line("Kinks", audit_words::kinks_summary(*graph.two_layer(), result));
+  }
+  text += sentence_lines("Assumed", audit_words::all_assumptions(sources, result));
+  text += fmt::format("\nLipschitz constant ({})\n  {}     {}\n\n{}\n",
+                      question_text(audit_words::question_on(result.domain), graph.inputs()),
                       interval_text(bracket.lower(), bracket.upper()),
-                      audit_words::bracket_remark(result));
-  for (const auto& [name, value, meaning] : audit_words::three_kinds(result)) {
+                      audit_words::bracket_remark(result),
+                      result.hypotheses.empty() ? "Floor" : "Three kinds of number");
+  for (const auto& [name, value, meaning] : audit_words::kinds_of_number(result)) {
     text += fmt::format("  {:<13} {:<14} {}\n", name, value, meaning);
   }
-  text += "\nHypotheses of the law\n";
+  text += result.hypotheses.empty() ? "" : "\nHypotheses of the law\n";
   for (const auto& [name, state, evidence] : result.hypotheses) {
     text += fmt::format("  {:<13} {:<14} {}\n", name, audit_words::state_words(state), evidence);
   }
   if (result.classifier) {
-    text += certified_accuracy_lines(*result.classifier, network.inputs());
+    text += certified_accuracy_lines(*result.classifier, graph.inputs());
   }
   text += "\nVerdict\n";
   for (const std::string& sentence : audit_words::verdict(result)) {

@@ -12,7 +12,7 @@ namespace kinkbound::report {
 /// What was audited. The files are named as the user gave them.
 struct AuditSources {
   std::string model_file;
-  const Model& model;
+  const GraphModel& model;
   std::string data_file;
   const Dataset& data;
 };

@@ -17,31 +17,32 @@ constexpr std::size_t kMostClassesListed = 50;
 using HtmlRows = std::vector<std::vector<Html>>;
 
 Html audit_overview(const AuditSources& sources, const AuditResult& result) {
-  const Network& network = sources.model.network;
+  const Graph& graph = sources.model.graph;
   const Bracket& bracket = result.constant.bracket;
-  std::string model = headline(sources.model_file + ":", network);
+  std::string model = headline(sources.model_file + ":", sources.model);
   model.pop_back();
   Html verdict;
   for (const std::string& sentence : audit_words::verdict(result)) {
     verdict += paragraph(sentence);
   }
-  return callout(verdict) +
-         table({{}, {}},
-               {{"Network", model},
-                {"Data", sources.data_file + ": " + audit_words::data_summary(sources.data)},
-                {"Fit", audit_words::fit_summary(result)},
-                {"Constant",
-                 Html::element("strong", interval_text(bracket.lower(), bracket.upper())) +
-                     fmt::format(
-                         " ({}); {}",
-                         question_text(audit_words::question_on(result.domain), network.inputs()),
-                         audit_words::bracket_remark(result))},
-                {"Kinks", audit_words::kinks_summary(network, result)}});
+  HtmlRows rows{
+      {"Network", model},
+      {"Data", sources.data_file + ": " + audit_words::data_summary(sources.data)},
+      {"Fit", audit_words::fit_summary(result)},
+      {"Constant",
+       Html::element("strong", interval_text(bracket.lower(), bracket.upper())) +
+           fmt::format(" ({}); {}",
+                       question_text(audit_words::question_on(result.domain), graph.inputs()),
+                       audit_words::bracket_remark(result))}};
+  if (graph.two_layer() != nullptr) {
+    rows.push_back({"Kinks", audit_words::kinks_summary(*graph.two_layer(), result)});
+  }
+  return callout(verdict) + table({{}, {}}, rows);
 }
 
 Html audit_floors(const AuditResult& result) {
   const Bracket& bracket = result.constant.bracket;
-  const auto kinds = audit_words::three_kinds(result);
+  const auto kinds = audit_words::kinds_of_number(result);
   std::vector<PlotRange> ranges = {
       {"this network", bracket.lower(), bracket.upper(),
        decimal_down(bracket.lower(), 5) + " to " + decimal_up(bracket.upper(), 5)}};
@@ -68,6 +69,9 @@ Html audit_floors(const AuditResult& result) {
 }
 
 Html audit_hypotheses(const AuditResult& result) {
+  if (result.hypotheses.empty()) {
+    return {};
+  }
   HtmlRows rows;
   for (const auto& [name, state, evidence] : result.hypotheses) {
     const Tone tone = state == Hypothesis::State::consistent ? Tone::good : Tone::bad;
@@ -162,7 +166,7 @@ Html audit_html(const AuditSources& sources, const AuditResult& result) {
   Html page = audit_overview(sources, result) + audit_floors(result) + audit_hypotheses(result) +
               audit_kinks(result);
   if (result.classifier) {
-    page += audit_radii(*result.classifier, sources.model.network.inputs());
+    page += audit_radii(*result.classifier, sources.model.graph.inputs());
   }
   if (const auto assumed = audit_words::all_assumptions(sources, result); !assumed.empty()) {
     page += section("Assumed", bullet_list({assumed.begin(), assumed.end()}));

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "model/exact.hpp"
 #include "report/bounds.hpp"
@@ -150,15 +151,19 @@ std::string bracket_remark(const AuditResult& result) {
       result.constant.status == Status::time_limit ? " (--time-limit narrows it)" : "");
 }
 
-std::array<KindOfNumber, 3> three_kinds(const AuditResult& result) {
+std::vector<KindOfNumber> kinds_of_number(const AuditResult& result) {
   const RowsFloor& floor = result.data_floor;
-  return {KindOfNumber{"rate", result.rate ? fmt::format("{:.3g}", *result.rate) : "none",
-                       fmt::format("sqrt(rows / {}), which bounds nothing",
-                                   result.constant.kinks ? "kinks" : "width")},
+  const KindOfNumber of_rows{"data floor", at_least(floor.result.floor),
+                             fmt::format("any function with {}; proved{}", doing_as_well(floor),
+                                         floor.result.cut_short ? ", cut short" : "")};
+  if (result.hypotheses.empty()) {
+    return {of_rows};
+  }
+  return {{"rate", result.rate ? fmt::format("{:.3g}", *result.rate) : "none",
+           fmt::format("sqrt(rows / {}), which bounds nothing",
+                       result.constant.kinks ? "kinks" : "width")},
           law_kind(result),
-          {"data floor", at_least(floor.result.floor),
-           fmt::format("any function with {}; proved{}", doing_as_well(floor),
-                       floor.result.cut_short ? ", cut short" : "")}};
+          of_rows};
 }
 
 const char* state_words(Hypothesis::State state) {
@@ -195,7 +200,10 @@ std::string percent_down(Index part, Index whole) {
 }
 
 std::vector<std::string> verdict(const AuditResult& result) {
-  std::vector<std::string> sentences = {data_verdict(result), law_verdict(result)};
+  std::vector<std::string> sentences = {data_verdict(result)};
+  if (!result.hypotheses.empty()) {
+    sentences.push_back(law_verdict(result));
+  }
   if (result.classifier) {
     sentences.push_back(radii_verdict(*result.classifier));
   }

@@ -1,7 +1,6 @@
 // What the audit's text, JSON and HTML all say. Nothing here is escaped yet.
 #pragma once
 
-#include <array>
 #include <string>
 #include <vector>
 
@@ -27,8 +26,8 @@ struct KindOfNumber {
   std::string meaning;
 };
 
-/// The rate, the law's floor and the data floor.
-std::array<KindOfNumber, 3> three_kinds(const AuditResult& result);
+/// The rate, the law's floor and the data floor. With no hypotheses to judge, only the last.
+std::vector<KindOfNumber> kinds_of_number(const AuditResult& result);
 
 const char* state_words(Hypothesis::State state);
 

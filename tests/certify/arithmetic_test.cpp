@@ -38,6 +38,15 @@ TEST(Arithmetic, DirectedRoundingIsRefused) {
 }
 
 #ifdef __SSE2__
+TEST(Arithmetic, DirectedRoundingOfSseAloneIsRefused) {
+  const unsigned usual = _mm_getcsr();
+  for (const unsigned mode : {0x2000U, 0x4000U, 0x6000U}) {
+    _mm_setcsr(usual | mode);
+    EXPECT_THROW(certify(hairline_wedge(1)), InputError);
+    _mm_setcsr(usual);
+  }
+}
+
 TEST(Arithmetic, FlushingToZeroIsRefused) {
   const unsigned usual = _mm_getcsr();
   for (const unsigned flush : {0x8000U, 0x40U}) {

@@ -1,3 +1,5 @@
+import json
+import os
 import re
 import resource
 import subprocess
@@ -110,3 +112,28 @@ def test_too_little_memory_is_refused(kinkbound, example):
     )
     assert done.returncode == 2
     assert b"out of memory" in done.stderr
+
+
+@pytest.mark.parametrize("closed", [(1,), (0, 1), (0, 1, 2)])
+def test_a_closed_stream_is_given_to_no_file(kinkbound, tmp_path, closed):
+    spec, results = tmp_path / "spec.json", tmp_path / "results.jsonl"
+    spec.write_text(json.dumps({"samples": 8, "dim": 3, "width": 4, "mse": 0.5, "steps": 10}))
+    done = subprocess.run(
+        kinkbound.line("sweep", spec, "--out", results),
+        timeout=120,
+        preexec_fn=lambda: [os.close(number) for number in closed],
+    )
+    assert done.returncode == 2
+    assert [json.loads(line) for line in results.read_text().splitlines()]
+
+
+def test_a_limit_on_file_size_leaves_nothing_behind(kinkbound, example, tmp_path):
+    done = subprocess.run(
+        kinkbound.line("canon", example, "-o", tmp_path / "smallest.onnx"),
+        capture_output=True,
+        timeout=120,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1024, 1024)),
+    )
+    assert done.returncode == 2
+    assert b"File too large" in done.stderr
+    assert not list(tmp_path.iterdir())

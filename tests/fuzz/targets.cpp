@@ -117,6 +117,16 @@ bool npz(std::string_view bytes) {
   return bytes.starts_with("PK") && (torch_zip(bytes) || table(with_zip_checksums(bytes)));
 }
 
+bool graph(std::string_view bytes) {
+  return accepts([&] { io::graph_from_bytes(bytes, TEST_DATA "/forms/fuzzed", {}); });
+}
+
+bool hdf5(std::string_view bytes) { return bytes.starts_with("\x89HDF") && graph(bytes); }
+
+bool archived_graph(std::string_view bytes) {
+  return bytes.starts_with("PK") && graph(with_zip_checksums(bytes));
+}
+
 bool torch_old(std::string_view bytes) {
   return bytes.starts_with('\x80') && model_or_block(bytes, "0", "2");
 }
@@ -170,15 +180,19 @@ std::vector<std::filesystem::path> Target::seeds() const {
 const std::vector<Target>& targets() {
   static const std::vector<Target> all{{"certificate", {".cert"}, certificate},
                                        {"gzip", {".gz"}, gzip},
+                                       {"hdf5", {".h5"}, hdf5},
+                                       {"keras", {".keras"}, archived_graph},
                                        {"mat", {".mat"}, mat},
                                        {"nnet", {".nnet"}, nnet},
                                        {"npy", {".npy"}, npy},
                                        {"npz", {".npz"}, npz},
                                        {"onnx", {".onnx"}, onnx},
+                                       {"policy", {".zip"}, archived_graph},
                                        {"safetensors", {".safetensors"}, safetensors},
                                        {"table", {".csv", ".tsv", "savetxt.txt"}, table},
                                        {"torch_old", {".pth"}, torch_old},
                                        {"torch_zip", {".pt"}, torch_zip},
+                                       {"torchscript", {".jit"}, archived_graph},
                                        {"vnnlib", {".vnnlib"}, vnnlib}};
   return all;
 }

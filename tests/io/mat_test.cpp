@@ -162,7 +162,7 @@ TEST(MatFiles, DoublesStoredInSmallTypesAreReadInBothByteOrders) {
 
 TEST(MatFiles, DamageAndLimitsAreNamed) {
   const MatWriter w;
-  EXPECT_THAT(mat_refusal("MATLAB 7.3 MAT-file"), HasSubstr("save -v7"));
+  EXPECT_THAT(mat_refusal("MATLAB 7.3 MAT-file"), HasSubstr("truncated or damaged"));
   EXPECT_THAT(mat_refusal(w.file("").replace(124, 2, w.integers({0x200}, 2))),
               HasSubstr("save -v7"));
   EXPECT_THAT(mat_refusal(mat_sample("scipy_complex")), HasSubstr("complex"));

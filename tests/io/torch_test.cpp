@@ -47,7 +47,7 @@ TEST(Torch, WhatCouldBeMisreadIsRefused) {
               AllOf(HasSubstr("2 hidden"), HasSubstr("'0,2', '2,4'")));
   EXPECT_THAT(torch_refusal("whole_layer_norm.pt"), HasSubstr("module '1' ('LayerNorm')"));
   EXPECT_THAT(torch_refusal("whole_hooked.pt"), HasSubstr("hook"));
-  EXPECT_THAT(torch_refusal("script.pt"), HasSubstr("TorchScript"));
+  EXPECT_THAT(torch_refusal("script.pt"), HasSubstr("two layers"));
   EXPECT_THAT(torch_refusal("sparse.pt"), HasSubstr("'0.weight' is sparse"));
   EXPECT_THAT(torch_refusal("integers.pt"), HasSubstr("'CharStorage'"));
 }

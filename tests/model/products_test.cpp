@@ -2,7 +2,9 @@
 // any order. The large shapes are big enough for two threads to share them.
 #include <gtest/gtest.h>
 
+#include <latch>
 #include <limits>
+#include <thread>
 #include <vector>
 
 #include "base/narrow.hpp"
@@ -179,6 +181,24 @@ TEST(Factorisations, SolveRightUndoesAProduct) {
       expect_entries(b, shape, [&](Index i, Index j) { return solution(i, j); });
     }
   }
+}
+
+TEST(Products, HoldWithMoreCallersThanBlasHasBuffers) {
+  constexpr int kCallers = 300;
+  const Matrix ones = Matrix::Ones(200, 200);
+  std::vector<double> sums(kCallers);
+  std::latch start(kCallers);
+  {
+    std::vector<std::jthread> callers;
+    callers.reserve(kCallers);
+    for (double& sum : sums) {
+      callers.emplace_back([&, result = &sum] {
+        start.arrive_and_wait();
+        *result = product(ones, ones)(199, 199);
+      });
+    }
+  }
+  EXPECT_EQ(sums, std::vector<double>(kCallers, 200));
 }
 
 TEST(Factorisations, CholeskyRecoversAFactorAndRefusesBadPivots) {

@@ -1,9 +1,10 @@
 """scikit-learn's perceptrons are read as the function that they compute, or refused."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from kinkbound import InputError
-from kinkbound._sklearn_reader import read_estimator
+from kinkbound import InputError, audit, load_graph
+from kinkbound import load as read_estimator
 from sklearn import preprocessing as scalers
 from sklearn.decomposition import PCA
 from sklearn.linear_model import Ridge
@@ -51,6 +52,36 @@ def test_pipelines(steps):
     network = read_estimator(pipeline)
     assert "multiplied out" in network.assumptions[0]
     np.testing.assert_allclose(network(3 * X)[:, 0], pipeline.predict(3 * X), rtol=1e-9)
+    deep = make_pipeline(*steps, regressor((5, 4, 3), activation="tanh")).fit(X, Y)
+    np.testing.assert_allclose(load_graph(deep)(3 * X), deep.predict(3 * X), rtol=1e-9)
+
+
+@pytest.mark.parametrize(("layers", "depth"), [((), 1), ((5,), 2), ((4, 4, 4), 4)])
+def test_a_scaler_that_clips_is_a_layer(layers, depth):
+    pipeline = make_pipeline(scalers.MinMaxScaler((-1, 2), clip=True), regressor(layers)).fit(X, Y)
+    graph = load_graph(pipeline)
+    assert graph.depth == depth
+    np.testing.assert_allclose(graph(3 * X), pipeline.predict(3 * X), rtol=1e-9)
+
+
+def test_a_kept_head_gives_probabilities():
+    mlp = MLPClassifier((4, 3), max_iter=3, random_state=0).fit(X / 500, Y[:, 0] > 0)
+    np.testing.assert_allclose(load_graph(mlp, head="keep")(X), mlp.predict_proba(X)[:, 1:])
+
+
+def test_columns_are_matched_by_name(tmp_path):
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    pipeline = make_pipeline(scalers.StandardScaler(), regressor()).fit(frame, Y[:, 0])
+    error = np.mean((pipeline.predict(frame) - Y[:, 0]) ** 2)
+    table = frame.assign(y=Y[:, 0])
+    table[list("dcaby")].to_csv(tmp_path / "table.csv", index=False)
+    for data in (table[list("dycab")], (frame[list("badc")], Y[:, 0]), tmp_path / "table.csv"):
+        result = audit(pipeline, data, time_limit=0)
+        assert result.mse == pytest.approx(error)
+        assert any("by name" in line for line in result.assumptions)
+    assert any("by position" in line for line in audit(pipeline, (X, Y[:, 0])).assumptions)
+    with pytest.raises(InputError, match="named 'b'"):
+        audit(pipeline, table.rename(columns={"b": "e"}))
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,7 @@ import random
 import numpy as np
 import pytest
 import torch
-from kinkbound import InputError
-from kinkbound._torch_reader import read_module
+from kinkbound import InputError, certify, load, load_graph
 from torch import nn
 from torch.nn import functional as F
 
@@ -15,6 +14,10 @@ from torch.nn import functional as F
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+def read_module(module, input_shape=None):
+    return load(module, input_shape=input_shape)
 
 
 class Block(nn.Module):
@@ -63,7 +66,7 @@ ACTIVATIONS = [
     *(nn.ReLU(True), nn.ReLU6(), nn.LeakyReLU(-2.5, True), nn.Hardtanh(-0.3, 2), nn.Hardsigmoid()),
     *(nn.Tanh(), nn.Sigmoid(), nn.SiLU(True), nn.GELU(), nn.GELU("tanh"), nn.LogSigmoid()),
     *(nn.Softplus(), nn.Softplus(3), nn.ELU(0.4, True), nn.SELU(), nn.CELU(0.3), nn.Identity()),
-    *(nn.Softshrink(0.3), nn.Threshold(0.2, 0.2), nn.PReLU(), nn.Tanhshrink()),
+    *(nn.Softshrink(0.3), nn.Threshold(0.2, 0.2), nn.PReLU(), nn.Tanhshrink(), nn.Softsign()),
 ]
 
 
@@ -71,6 +74,8 @@ ACTIVATIONS = [
 def test_activations(activation):
     module = mlp(copy.deepcopy(activation))
     assert_same_function(read_module(module), module)
+    deep = nn.Sequential(module, nn.ELU(), nn.Linear(3, 2)).double()
+    assert_same_function(load_graph(deep), deep)
 
 
 def write_through_view(m, x):
@@ -141,6 +146,8 @@ FORWARDS = {
 def test_forward_passes(name):
     module = Block(FORWARDS[name])
     assert_same_function(read_module(module), module)
+    deep = nn.Sequential(nn.Linear(4, 4), nn.ELU(), nn.Linear(4, 4), nn.ELU(), module).double()
+    assert_same_function(load_graph(deep, head="keep"), deep)
 
 
 @pytest.mark.parametrize(
@@ -203,6 +210,86 @@ def test_heads_are_left_out(head):
     assert "left out" in network.assumptions[0]
 
 
+class Forwarding(nn.Module):
+    """Passes attributes on to a compiled model, as wrappers for training do."""
+
+    def __init__(self, inner):
+        super().__init__()
+        self.inner = inner
+
+    def __getattr__(self, name):
+        try:
+            return super().__getattr__(name)
+        except AttributeError:
+            return getattr(super().__getattr__("inner"), name)
+
+    def forward(self, x):
+        return 10 * self.inner(x)
+
+
+def hooked(module):
+    module.register_forward_hook(lambda layer, inputs, output: 10 * output)
+    return module
+
+
+def patched(module):
+    before = module.forward
+    module.forward = lambda x: 10 * before(x)
+    return module
+
+
+@pytest.mark.parametrize(
+    "tenfold",
+    [
+        lambda unit: hooked(torch.compile(unit)),
+        lambda unit: patched(torch.compile(unit)),
+        lambda unit: Forwarding(torch.compile(unit)),
+        lambda unit: nn.Sequential(hooked(torch.compile(unit))),
+        lambda unit: hooked(torch.fx.symbolic_trace(unit)),
+        lambda unit: nn.Sequential(hooked(torch.fx.symbolic_trace(unit))),
+    ],
+)
+def test_what_a_copy_would_lose_is_read(tenfold):
+    unit = nn.Sequential(nn.Linear(1, 1), nn.ReLU(), nn.Linear(1, 1))
+    for layer in (unit[0], unit[2]):
+        nn.init.ones_(layer.weight)
+    result = certify(tenfold(unit))
+    assert result.lower <= 10 <= result.upper <= 10.02
+
+
+class Doubling(nn.Linear):
+    """Its own train() changes its weights, as LoRA's does."""
+
+    def train(self, mode=True):
+        self.weight.data *= 2 ** (self.training - mode)
+        return super().train(mode)
+
+
+def test_a_modules_own_eval_runs_only_on_the_copy():
+    module = nn.Sequential(Doubling(4, 6), nn.ReLU(), nn.Linear(6, 1))
+    before = module[0].weight.detach().clone()
+    assert np.array_equal(read_module(module).hidden_weight, 2 * before)
+    assert torch.equal(module[0].weight, before)
+    with pytest.raises(InputError, match="call its eval"):
+        read_module(hooked(torch.compile(module)))
+
+
+class LowRank(nn.Module):
+    """A parametrization with two originals that is not weight norm."""
+
+    def forward(self, column, row):
+        return column @ row
+
+    def right_inverse(self, weight):
+        return weight[:, :1].clone(), weight[:1].clone()
+
+
+def test_any_parametrization_is_taken_as_the_module_computes_it():
+    module = mlp(nn.ReLU()).double()
+    nn.utils.parametrize.register_parametrization(module[0], "weight", LowRank())
+    assert_same_function(read_module(module), module)
+
+
 def counts_calls(m, x):
     m.calls = getattr(m, "calls", 0) + 1
     return m.a(x).relu() * (1 + 1e-9 * m.calls)
@@ -214,6 +301,12 @@ REFUSALS = [
     ("item", lambda m, x: m.a(x) + 0 * x[0, 0].item()),
     ("numpy", lambda m, x: m.a(x) + torch.tensor(x.detach().numpy().max() > 1e9)),
     ("tolist", lambda m, x: m.a(x + torch.tensor(x.tolist()))),
+    ("list of tensors", lambda m, x: m.a(x) * (1 + 9 * (torch.tensor([x.max()]) > 1e9))),
+    ("list of tensors", lambda m, x: m.a(x) + (x.new_tensor([[x.max()]]) > 1e9)),
+    ("list of tensors", lambda m, x: m.a(x) + (torch.as_tensor(data=(x.max(),)) > 1e9)),
+    ("Python values", lambda m, x: m.a(x) + (torch.FloatTensor([x.max()]) > 1e9)),
+    ("apply_", lambda m, x: m.a(x.clone().apply_(lambda value: min(value, 1e9)))),
+    ("storage", lambda m, x: m.a(x) + (x.untyped_storage()[3] > 300)),
     ("equal", lambda m, x: m.a(x) * torch.equal(x, x)),
     ("index", lambda m, x: x[x < 1e9]),
     ("round", lambda m, x: m.a(x + (x.round() - x).detach())),

@@ -1,5 +1,6 @@
 #include "kinkbound/audit.hpp"
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -7,9 +8,10 @@
 
 #include "base/random.hpp"
 #include "kinkbound/error.hpp"
+#include "model/graph.hpp"
 #include "proof/enclose.hpp"
+#include "proof/graph/outputs.hpp"
 #include "study/audit/hypotheses.hpp"
-#include "study/audit/outputs.hpp"
 
 namespace kinkbound::auditing {
 namespace {
@@ -73,7 +75,7 @@ TEST(Audit, EnclosesTheExactOutputsTightly) {
     inputs.topRows(4) *= 30;
     const RunControl run;
     Watch watch(run);
-    const Outputs outputs = enclose_rows(network, inputs, watch);
+    const proof::Outputs outputs = proof::enclose_rows(Graph(network), inputs, watch);
     EXPECT_LT(outputs.error.maxCoeff(), network.activation(0).is_piecewise_linear() ? 1e-6 : 1e-2);
     for (Index row = 0; row < inputs.rows(); ++row) {
       const auto exact = proof::enclose_outputs(network, proof::ExactPoint(inputs.row(row)));
@@ -83,6 +85,87 @@ TEST(Audit, EnclosesTheExactOutputsTightly) {
       }
     }
   }
+}
+
+/// In rationals, for graphs of ReLU units.
+std::vector<Rational> rational_outputs(const Graph& graph, const Matrix& row) {
+  std::vector<std::vector<Rational>> values{{row.data(), row.data() + row.size()}};
+  for (const GraphNode& node : std::span(graph.nodes()).subspan(1)) {
+    std::vector<Rational> sums(node.bias.data(), node.bias.data() + node.size());
+    for (Index i = 0; i < node.size(); ++i) {
+      for (const GraphTerm& term : node.terms) {
+        term.step.for_each_in_row(
+            i, [&](Index k, double weight) { sums[i] += weight * values[term.source][k]; });
+      }
+      if (node.has_units() && sums[i] < 0) {
+        sums[i] = 0;
+      }
+    }
+    values.push_back(std::move(sums));
+  }
+  return values.back();
+}
+
+/// A convolution of 2 x 3 x 3 inputs, then dense layers of which every third has a residual.
+Graph deep_graph(Random& random, int depth, Index outputs) {
+  GraphBuilder builder(18);
+  const Convolution::Axis axis{.input = 3, .output = 3, .kernel = 3, .padding = 1};
+  auto x = builder.apply(
+      GraphBuilder::input(),
+      LinearOperator::convolution({2, 4, 1, {axis, axis}}, normal_rows(random, 4, 18, 0.3)));
+  for (int layer = 0; layer < depth; ++layer) {
+    const auto next = builder.dense(builder.activate(x, {Activation()}),
+                                    normal_rows(random, 36, 36, 0.2), normal_rows(random, 36, 1));
+    x = layer % 3 == 0 ? builder.add(x, next) : next;
+  }
+  return builder.finish(builder.dense(x, normal_rows(random, outputs, 36)));
+}
+
+TEST(Audit, EnclosesTheOutputsOfDeepGraphsTightly) {
+  Random random(8);
+  for (const int depth : {0, 1, 2, 5, 20}) {
+    const Graph graph = deep_graph(random, depth, 2);
+    const Matrix inputs = normal_rows(random, 2, 18);
+    const RunControl run;
+    Watch watch(run);
+    const proof::Outputs outputs = proof::enclose_rows(graph, inputs, watch);
+    // Entry by entry, the bound would pass 1 at the greatest depth.
+    EXPECT_LT(outputs.error.maxCoeff(), 1e-2) << depth;
+    for (Index row = 0; row < inputs.rows(); ++row) {
+      const std::vector<Rational> exact = rational_outputs(graph, inputs.row(row));
+      for (Index k = 0; k < 2; ++k) {
+        EXPECT_TRUE(abs(exact[k] - outputs.value(row, k)) <= outputs.error(row, k)) << depth;
+      }
+    }
+    EXPECT_LE((outputs.value.row(0) - outputs.value.row(1)).norm(),
+              proof::crude_constant(graph) * (inputs.row(0) - inputs.row(1)).norm());
+  }
+}
+
+TEST(Audit, AnErrorThatLaterLayersMagnifyIsPaidFor) {
+  // (x + 0.1) - x - 0.1 is 0, but not in float64, and four layers multiply the rest by 1e16.
+  GraphBuilder builder(1);
+  auto x = builder.dense(GraphBuilder::input(), Matrix{{1}, {1}}, Vector{{0.1, 0}});
+  x = builder.dense(builder.activate(x, {Activation()}), Matrix{{1, -1}}, Vector{{-0.1}});
+  for (int layer = 0; layer < 4; ++layer) {
+    x = builder.dense(builder.activate(x, {Activation()}), Matrix{{1e4}});
+  }
+  const RunControl run;
+  Watch watch(run);
+  const proof::Outputs outputs = proof::enclose_rows(builder.finish(x), Matrix{{1}}, watch);
+  EXPECT_GT(outputs.value(0, 0), 0.1);
+  EXPECT_GE(outputs.error(0, 0), outputs.value(0, 0));
+}
+
+TEST(Audit, ListsClassesThatDifferOnlyByCase) {
+  const Dataset data{Matrix{{1}, {2}, {3}}, Matrix{{0}, {1}, {2}}, {"Cat", "cat", "dog"}};
+  const AuditResult result = audit(linear_network(Matrix{{1}, {2}, {3}}), data);
+  EXPECT_THAT(result.assumptions, testing::Contains(testing::EndsWith("classes: 'Cat', 'cat'")));
+  EXPECT_THAT(
+      [&] {
+        audit(linear_network(Matrix{{1}, {2}}), data);
+      },
+      testing::ThrowsMessage<InputError>(testing::HasSubstr("('Cat', 'cat', 'dog')")));
 }
 
 TEST(Audit, RadiiOfALinearClassifierAreTheDistancesToItsBoundaries) {

@@ -13,6 +13,7 @@ from .graph import Kind, Step, Unit, refused
 RELU = Unit("relu")
 SILU = Unit("silu", -0.09984, 1.09984)
 SOFTPLUS = Unit("softplus")
+SOFTSIGN = Unit("softsign")
 _GELUS = {"none": Unit("gelu", -0.12891, 1.12891), "tanh": Unit("gelu_tanh", -0.129, 1.129)}
 _LEAST_SOFTPLUS_THRESHOLD = 19.9
 

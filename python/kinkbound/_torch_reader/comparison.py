@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from .._agreement import require_agreement
+from .._agreement import require_agreement, term_sizes
 from .._arrays import Array
+from .._core import GraphModel
 from .._errors import InputError
-from .._network import Network
 from .graph import Step, unreshaped
-from .layers import Layers
-from .recorder import only_tensor
+from .recorder import only_tensor, run
+from .trace import Trace
 
 _SCALES = (1.0, 0.01, 0.3, 4.0, 100.0)
 
@@ -32,8 +32,8 @@ def _description(step: Step) -> list[Any]:
     return [step.name, *step.shape, *unit, *step.operands()]
 
 
-def _same_steps(first: Layers, second: Layers) -> bool:
-    if len(first.steps) != len(second.steps):
+def same_steps(first: Trace, second: Trace) -> bool:
+    if len(first.steps) != len(second.steps) or first.heads != second.heads:
         return False
     twins = dict(zip(first.steps, second.steps, strict=True))
     pairs = [(_description(one), _description(other)) for one, other in twins.items()]
@@ -58,9 +58,9 @@ def _rows(tensors: list[torch.Tensor]) -> Array:
     return np.stack([tensor.detach().cpu().double().reshape(-1).numpy() for tensor in tensors])
 
 
-def tolerance(layers: Layers) -> float:
+def tolerance(trace: Trace) -> float:
     """Half the digits of the shortest float that the module computes in."""
-    types = {step.observed.dtype for step in layers.steps if step.observed is not None}
+    types = {step.observed.dtype for step in trace.steps if step.observed is not None}
     return float(max(torch.finfo(dtype).eps for dtype in types) ** 0.5)
 
 
@@ -69,31 +69,39 @@ def random_inputs(like: torch.Tensor) -> list[torch.Tensor]:
     return [torch.tensor(scale * generator.normal(size=like.shape)).to(like) for scale in _SCALES]
 
 
+def _largest_value(trace: Trace) -> float:
+    seen = (step.observed for step in trace.steps if step.observed is not None and step.size > 0)
+    return max(float(values.nan_to_num(0, 0, 0).abs().max()) for values in seen)
+
+
 def compare(
-    network: Network, layers: Layers, read: Callable[[torch.Tensor], Layers], like: torch.Tensor
+    model: GraphModel, trace: Trace, read: Callable[[torch.Tensor], Trace], like: torch.Tensor
 ) -> None:
     """Each input must take the same steps with the same constants, and give the same logits."""
     inputs = random_inputs(like)
-    logits = []
+    logits, largest = [], []
     for x in inputs:
         again = read(x)
-        if not _same_steps(layers, again):
+        if not same_steps(trace, again):
             raise InputError(
                 "the module's steps or constants differ from one call to the next, so it is no "
                 "fixed network: remove randomness, state and branches on the input from forward"
             )
         logits.append(_observed(again.logits))
-    require_agreement(network, _rows(inputs), _rows(logits), tolerance(layers), "module")
+        largest.append(_largest_value(again))
+    rows, network = _rows(inputs), model.two_layer()
+    sizes = np.array(largest) if network is None else term_sizes(network, rows)
+    require_agreement(model, rows, _rows(logits), sizes, tolerance(trace), "module")
 
 
 def require_separate_rows(module: torch.nn.Module, like: torch.Tensor, relative: float) -> None:
     """A batch of one would hide steps such as `x - x.mean(0)`."""
     inputs = random_inputs(like)[:3]
     try:
-        together = only_tensor(module(torch.cat(inputs)))
+        together = only_tensor(run(module, torch.cat(inputs)))
     except Exception:  # it takes one row at a time, so it mixes none
         return
-    apart = _rows([only_tensor(module(x.clone())) for x in inputs])
+    apart = _rows([only_tensor(run(module, x.clone())) for x in inputs])
     if together.numel() != apart.size or together.shape[0] != len(inputs):
         return
     if np.abs(_rows(list(together)) - apart).max() > relative * max(np.abs(apart).max(), 1.0):

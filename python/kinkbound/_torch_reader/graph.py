@@ -20,6 +20,7 @@ class Kind(Enum):
     PRODUCT = auto()  # with a constant factor, which becomes the weights as it is
     ROUNDED = auto()  # affine, with weights that have to be worked out
     UNIT = auto()
+    ORDER = auto()  # takes maxima or sorts
     SOFTMAX = auto()
     REFUSED = auto()  # an error only if it reaches the output
 

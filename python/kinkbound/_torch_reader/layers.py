@@ -1,4 +1,4 @@
-"""A recorded graph as two layers: its hidden units, its heads, and its matrices."""
+"""A recorded graph as two layers, with its affine steps multiplied out."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from typing import Any
 import torch
 
 from .._errors import InputError
-from .graph import Kind, Step, ancestry, mapped, unreshaped
+from .graph import Kind, Step, mapped
+from .trace import Trace
 
 MAX_WEIGHTS = 2**28
-_HEADS = ("sigmoid", "tanh", "relu")
-_CHUNK_ELEMENTS = 2**22
+CHUNK_ELEMENTS = 2**22
 
 #: For each input or unit that a value depends on, its matrix. None stands for the identity.
 _Form = dict[Step, torch.Tensor | None]
@@ -25,56 +25,30 @@ class Matrices:
     skip: torch.Tensor | None
 
 
-def _depths(steps: list[Step]) -> dict[Step, int]:
-    depths: dict[Step, int] = {}
-    for step in steps:
-        before = max((depths[source] for source in step.sources()), default=0)
-        depths[step] = before + (step.kind is Kind.UNIT)
-    return depths
+def not_two_layers(trace: Trace) -> str | None:
+    """Why the steps make no two-layer network, if they do not."""
+    names = dict.fromkeys(step.name for step in trace.steps if step.kind in (Kind.UNIT, Kind.ORDER))
+    if trace.depth > 1:
+        return f"has {trace.depth} hidden layers ({', '.join(names)})"
+    if any(step.kind is Kind.ORDER for step in trace.steps):
+        return f"takes maxima or sorts ({', '.join(names)})"
+    sides = sorted((trace.input.size, trace.width, trace.logits.size))
+    if sides[1] * sides[2] > MAX_WEIGHTS:
+        return (
+            f"has {trace.input.size} inputs, {trace.width} hidden units and {trace.logits.size} "
+            "outputs, which is more than a matrix of at most 2^28 weights holds"
+        )
+    return None
 
 
-class Layers:
-    """The graph that ends in `last`, evaluated in the type and on the device of `like`."""
-
+class Layers(Trace):
     def __init__(self, last: Step, like: torch.Tensor) -> None:
-        self._like = like
-        self.heads: list[str] = []
-        depths = _depths(ancestry(last))
-        while (head := unreshaped(last)).kind is Kind.SOFTMAX or (
-            head.kind is Kind.UNIT and head.name in _HEADS and depths[head] > 1
-        ):
-            self.heads.insert(0, head.name)
-            last = head.args[0]
-        self.logits = last
-        self.steps = ancestry(last)
-        self.units = [step for step in self.steps if step.kind is Kind.UNIT]
-        for step in self.steps:
-            if step.kind in (Kind.REFUSED, Kind.SOFTMAX):
-                raise InputError(f"the module's operator '{step.name}' is refused: {step.remark}")
-        if depths[last] > 1:
-            names = ", ".join(dict.fromkeys(unit.name for unit in self.units))
+        super().__init__(last, like)
+        if reason := not_two_layers(self):
             raise InputError(
-                f"the module has {depths[last]} hidden layers ({names}), but kinkbound reads "
-                "networks with one: pass a block of it"
+                f"the module {reason}, but this needs two layers, of which one is hidden: pass a "
+                "block of it. certify, verify, audit and load_graph take any depth"
             )
-        inputs = [step for step in self.steps if step.kind is Kind.INPUT]
-        if not inputs or last.size == 0:
-            raise InputError("the module's output does not depend on its input")
-        self.input = inputs[0]
-        self.width = sum(unit.size for unit in self.units)
-        sides = sorted((self.input.size, self.width, last.size))
-        if sides[1] * sides[2] > MAX_WEIGHTS:
-            raise InputError(
-                f"the module has {self.input.size} inputs, {self.width} hidden units and "
-                f"{last.size} outputs, but a matrix may have at most 2^28 weights"
-            )
-
-    def constant(self, value: Any) -> Any:
-        if not isinstance(value, torch.Tensor):
-            return value
-        dense = value if value.layout is torch.strided else value.to_dense()
-        dense = dense.clone() if dense.is_inference() else dense  # autograd refuses those
-        return dense.to(self._like) if value.is_floating_point() else dense.to(self._like.device)
 
     def _evaluate(self, x: torch.Tensor, h: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The units' arguments and the logits, with `h` in place of the units' values."""
@@ -95,7 +69,7 @@ class Layers:
         return torch.cat([x[:0], *arguments]), values[self.logits].reshape(-1)
 
     def biases(self) -> tuple[torch.Tensor, torch.Tensor]:
-        zeros = self._like.new_zeros
+        zeros = self.like.new_zeros
         return self._evaluate(zeros(self.input.size), zeros(self.width))
 
     def matrices(self) -> Matrices:
@@ -104,13 +78,13 @@ class Layers:
 
     def _matrices_by_autograd(self) -> Matrices:
         differentiable = torch.is_grad_enabled()
-        chunk = max(1, _CHUNK_ELEMENTS // max(step.size for step in self.steps))
+        chunk = max(1, CHUNK_ELEMENTS // max(step.size for step in self.steps))
         with torch.enable_grad():
-            x = self._like.new_zeros(self.input.size, requires_grad=True)
-            h = self._like.new_zeros(self.width, requires_grad=True)
+            x = self.like.new_zeros(self.input.size, requires_grad=True)
+            h = self.like.new_zeros(self.width, requires_grad=True)
             z, logits = self._evaluate(x, h)
             pairs = ((z, x), (logits, h), (logits, x))
-            return Matrices(*(_jacobian(*pair, chunk, differentiable) for pair in pairs))
+            return Matrices(*(jacobian(*pair, chunk, differentiable) for pair in pairs))
 
     def _dense_matrices(self) -> Matrices | None:
         """The weights as they are stored, if there are only dense layers and sums."""
@@ -130,9 +104,9 @@ class Layers:
 
     def _block(self, form: _Form, value: Step, leaf: Step) -> torch.Tensor:
         if leaf not in form:
-            return self._like.new_zeros(value.size, leaf.size)
+            return self.like.new_zeros(value.size, leaf.size)
         matrix = form[leaf]
-        return torch.diag(self._like.new_ones(leaf.size)) if matrix is None else matrix
+        return torch.diag(self.like.new_ones(leaf.size)) if matrix is None else matrix
 
     def _dense_form(self, step: Step, forms: dict[Step, _Form]) -> _Form | None:
         sources = step.sources()
@@ -164,7 +138,7 @@ class Layers:
         return None
 
 
-def _jacobian(y: torch.Tensor, x: torch.Tensor, chunk: int, differentiable: bool) -> torch.Tensor:
+def jacobian(y: torch.Tensor, x: torch.Tensor, chunk: int, differentiable: bool) -> torch.Tensor:
     """The matrix of an affine map, in as many passes as its shorter side has elements."""
 
     def pull(seed: torch.Tensor, graph: bool = differentiable) -> Any:
@@ -177,7 +151,7 @@ def _jacobian(y: torch.Tensor, x: torch.Tensor, chunk: int, differentiable: bool
     if pulled is None:
         return x.new_zeros(len(y), len(x))
     if len(y) > len(x):
-        return _jacobian(pulled, seed, chunk, differentiable).T
+        return jacobian(pulled, seed, chunk, differentiable).T
     places = torch.arange(len(y), device=y.device)
     seeds = ((part[:, None] == places).to(y.dtype) for part in places.split(chunk))
     return torch.cat([torch.vmap(pull)(rows) for rows in seeds])

@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 
-from .activations import ACTIVATIONS, RELU, SILU, applied
+from .activations import ACTIVATIONS, RELU, SILU, SOFTSIGN, applied
 from .graph import Kind, Step, refused, reshaped
+from .order import ORDERS
 
 #: The places of the two factors, of which one must be constant.
 _PRODUCTS = {
@@ -15,14 +16,16 @@ _PRODUCTS = {
     **dict.fromkeys(("addmm", "addmv", "baddbmm"), (1, 2)),
 }
 _AXES = ("1d", "2d", "3d")
+_NEAREST = ("upsample_nearest", "_upsample_nearest_exact")
 #: Affine in all their floating-point tensors together.
 _AFFINE = {
     **dict.fromkeys(("add", "sub", "rsub", "neg"), Kind.SUM),
+    "upsample_bicubic2d": Kind.ROUNDED,
     **dict.fromkeys(("flip", "roll", "pixel_shuffle", "pixel_unshuffle"), Kind.MOVE),
     **dict.fromkeys(("cat", "stack", "constant_pad_nd", "where", "masked_fill"), Kind.MOVE),
     **dict.fromkeys(("repeat", "index", "index_select", "gather", "im2col"), Kind.COPY),
     **{f"{mode}_pad{n}": Kind.COPY for mode in ("reflection", "replication") for n in _AXES},
-    **{f"upsample_nearest{n}": Kind.COPY for n in _AXES},
+    **{f"{kind}{n}": Kind.COPY for kind in _NEAREST for n in _AXES},
     **{f"{pool}{n}": Kind.ROUNDED for pool in ("avg_pool", "_adaptive_avg_pool") for n in _AXES},
     **dict.fromkeys(("sum", "cumsum"), Kind.PRODUCT),
     **dict.fromkeys(("mean", "upsample_linear1d", "upsample_bilinear2d"), Kind.ROUNDED),
@@ -69,6 +72,15 @@ def _gated(name: str, first: Step, second: Step, shape: tuple[int, ...]) -> Step
     return refused(name, shape, _GATED)
 
 
+def _is_softsign(z: Any, divisor: Any) -> bool:
+    """Whether z / divisor is z / (abs(z) + 1), which is how PyTorch spells it."""
+    if not isinstance(divisor, Step) or divisor.name != "add" or divisor.kwargs:
+        return False
+    size, *rest = divisor.args
+    plus_one = len(rest) == 1 and isinstance(rest[0], int | float) and rest[0] == 1
+    return plus_one and isinstance(size, Step) and size.name == "abs" and size.args[0] is z
+
+
 def _copied(source: Any, result: torch.Tensor) -> Step:
     shape = tuple(result.shape)
     if source.shape != shape:
@@ -90,6 +102,10 @@ def step_for(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], result: A
         return ACTIVATIONS[name](*args, **kwargs)
     if name in ("maximum", "minimum"):
         return _extreme(name, args[0], args[1], shape)
+    if name in ORDERS:
+        return Step(Kind.ORDER, name, shape, args=args, kwargs=kwargs)
+    if name == "div" and not kwargs and _is_softsign(*args):
+        return applied("softsign", args[0], SOFTSIGN)
     if name in ("_softmax", "_log_softmax"):
         remark = "it is left out only as the last step"
         return Step(Kind.SOFTMAX, name[1:], shape, args=args[:1], remark=remark)

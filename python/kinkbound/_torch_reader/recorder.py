@@ -7,6 +7,7 @@ place all mean here what they mean to PyTorch.
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -23,13 +24,24 @@ MAX_STEPS = 100_000
 _UNINITIALISED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 _SHAPE_ONLY = {"zeros_like", "ones_like", "full_like", "new_zeros", "new_ones", "new_full"}
 _FILLS = {"fill", "zero", "copy"}
-_ESCAPES = {"numpy", "tolist", "__array__", "__dlpack__", "data_ptr"}
+#: These hand a tensor's values or memory to Python, and dispatch no operator.
+_ESCAPES = {
+    *("numpy", "tolist", "__array__", "__dlpack__", "data_ptr", "const_data_ptr", "storage"),
+    *("untyped_storage", "apply_", "map_", "map2_", "__float__", "__int__", "__complex__"),
+}
+#: These copy the values of the tensors in a list in the same way.
+_CONSTRUCTORS = {"tensor", "as_tensor", "asarray", "new_tensor", "new", "sparse_coo_tensor"}
+
+
+def _storage(tensor: torch.Tensor) -> Any:
+    with torch._C.DisableTorchFunction():  # the guard below is for the module's own calls
+        return tensor.untyped_storage()
 
 
 def storage_of(tensor: torch.Tensor) -> int:
     if tensor.layout is not torch.strided:
         return id(tensor)
-    return int(tensor.untyped_storage()._cdata)
+    return int(_storage(tensor)._cdata)
 
 
 def _layout(tensor: torch.Tensor) -> tuple[Any, ...]:
@@ -37,7 +49,7 @@ def _layout(tensor: torch.Tensor) -> tuple[Any, ...]:
 
 
 def _capacity(tensor: torch.Tensor) -> int:
-    return int(tensor.untyped_storage().nbytes() // tensor.element_size())
+    return int(_storage(tensor).nbytes() // tensor.element_size())
 
 
 def _gather(parts: tuple[torch.Tensor, ...], index: torch.Tensor) -> torch.Tensor:
@@ -108,7 +120,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         return _gathered((held.step,), index.contiguous())
 
     def write(self, tensor: torch.Tensor, step: Step) -> None:
-        self._alive.append(tensor.untyped_storage())
+        self._alive.append(_storage(tensor))
         if len(self._alive) > MAX_STEPS:
             raise InputError(f"the forward pass takes more than {MAX_STEPS} steps, the limit")
         step.observed = tensor.detach().clone()
@@ -219,8 +231,13 @@ class _EscapeGuard(TorchFunctionMode):  # type: ignore[misc]
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         name = getattr(func, "__name__", "")
-        if name in _ESCAPES and self._recorder.varies(args[0]):
+        given = [*args, *(kwargs or {}).values()]
+        if name in _ESCAPES and any(map(self._recorder.varies, given)):
             raise _escape(name)
+        if name in _CONSTRUCTORS:
+            lists = [value for value in given if isinstance(value, list | tuple)]
+            if any(map(self._recorder.varies, flattened(lists))):
+                raise _escape(f"{name} of a list of tensors, where torch.stack would do")
         return func(*args, **(kwargs or {}))
 
 
@@ -235,13 +252,21 @@ def only_tensor(returned: Any) -> torch.Tensor:
     return tensors[0]
 
 
+def run(module: torch.nn.Module, x: torch.Tensor) -> Any:
+    """`module(x)`, where torch.compile's wrappers call what they wrap."""
+    if "torch._dynamo" not in sys.modules:  # then there are none, and importing it takes seconds
+        return module(x)
+    with torch.compiler.set_stance("force_eager"):
+        return module(x)
+
+
 def record(module: torch.nn.Module, x: torch.Tensor, protected: set[int]) -> Step:
     """The last step of `module(x)`. Writing to a storage in `protected` is refused."""
     recorder = _Recorder(protected)
     x = x.clone()
     recorder.write(x, Step(Kind.INPUT, "input", tuple(x.shape)))
     with torch.autocast(x.device.type, enabled=False), _EscapeGuard(recorder), recorder:
-        returned = module(x)
+        returned = run(module, x)
     last = recorder.read(only_tensor(returned))
     if not isinstance(last, Step):
         raise InputError("the module's output does not depend on its input by tensor operators")

@@ -55,8 +55,9 @@ struct MatFile {
 bool is_mat_level4(std::string_view bytes);
 MatFile parse_mat_level4(std::string_view bytes);
 
-/// Also true of version 7.3, which the parser refuses with a remedy.
+/// These two also take version 7.3, which has the same header.
 bool is_mat_level5(std::string_view bytes);
 MatFile parse_mat_level5(std::string_view bytes);
+MatFile parse_mat_version73(std::string_view bytes);
 
 }  // namespace kinkbound::io

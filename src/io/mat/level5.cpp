@@ -254,8 +254,9 @@ bool is_mat_level5(std::string_view bytes) {
 }
 
 MatFile parse_mat_level5(std::string_view bytes) {
-  require(!bytes.starts_with("MATLAB 7.3") && !has_mat_version(bytes, 2),
-          "this is a MATLAB file of version 7.3 (HDF5): load it, and write it again with save -v7");
+  if (bytes.starts_with("MATLAB 7.3") || has_mat_version(bytes, 2)) {
+    return parse_mat_version73(bytes);
+  }
   require_sound_mat(has_mat_version(bytes, 1), "its header is wrong");
   return Level5Parser(bytes).parse(bytes.substr(kLevel5HeaderSize));
 }

@@ -76,7 +76,9 @@ class PickleMachine {
   bool push_integer(std::int64_t value) {
     return push({.kind = PickledKind::integer, .integer = value});
   }
-  bool push_opaque(std::string_view /*skipped*/) { return push({.kind = PickledKind::opaque}); }
+  bool push_opaque(std::string_view bytes) {
+    return push({.kind = PickledKind::opaque, .bytes = bytes});
+  }
   bool push_signed(std::string_view bytes) {
     if (bytes.size() > sizeof(std::int64_t)) {
       return push_opaque(bytes);

@@ -31,6 +31,8 @@ struct Pickled {
   const Pickled* maker = nullptr;
   const Pickled* arguments = nullptr;
   const Pickled* state = nullptr;
+  /// Of an opaque value, such as a bytes object.
+  std::string_view bytes{};
 };
 
 /// Owns its values side by side, so that sharing, cycles and depth cost nothing to destroy.

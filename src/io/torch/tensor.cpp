@@ -68,7 +68,14 @@ Rebuild innermost_rebuild(const Pickled& value) {
   return call;
 }
 
-Element torch_element(const std::string& type, const std::string& name) {
+bool is_index_type(const std::string& type) {
+  return type == "LongStorage" || type == "IntStorage";
+}
+
+Element torch_element(const std::string& type, const std::string& name, bool integers) {
+  if (integers && is_index_type(type)) {
+    return type == "LongStorage" ? Element::i64 : Element::i32;
+  }
   static const std::map<std::string_view, Element> floats = {
       {"DoubleStorage", Element::f64},
       {"FloatStorage", Element::f32},
@@ -154,8 +161,8 @@ void decode_torch_tensor(const Rebuild& call, const std::string& name, const Sto
   const StorageId storage = storage_id(*call.arguments[0]);
   const bool names_type = call.function == "_rebuild_tensor_v3";
   require_sound_tensor(!names_type || call.arguments.size() >= 7);
-  const Element element =
-      torch_element(names_type ? last_name(*call.arguments[6]) : storage.type, name);
+  const Element element = torch_element(names_type ? last_name(*call.arguments[6]) : storage.type,
+                                        name, storages.integers);
   const StridedView view{tensor_numbers(call.arguments[2]), tensor_numbers(call.arguments[3]),
                          tensor_number(call.arguments[1])};
   require_sound_tensor(view.shape.size() == view.strides.size());
@@ -212,6 +219,12 @@ bool is_torch_tensor(const Pickled& value) {
   return name.starts_with("torch._utils._rebuild_") ||
          name.starts_with("torch._tensor._rebuild_") ||
          name.starts_with("torch.tensor._rebuild_") || name.starts_with("torch.nn.parameter.");
+}
+
+bool holds_integers(const Pickled& value) {
+  const Rebuild call = innermost_rebuild(value);
+  return call.is_dense() && !call.arguments.empty() &&
+         is_index_type(storage_id(*call.arguments[0]).type);
 }
 
 std::string torch_tensor_fault(const Pickled& value) {

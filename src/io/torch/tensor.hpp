@@ -14,6 +14,8 @@ struct Storages {
   /// The bytes of the storage with this key.
   std::function<std::string_view(std::string_view)> bytes;
   bool big_endian = false;
+  /// Whether tensors of int32 and int64 may be read. As weights they would be quantised.
+  bool integers = false;
 };
 
 struct StorageId {
@@ -30,6 +32,9 @@ Index storage_element_size(const StorageId& storage);
 
 /// Any kind of tensor or Parameter, readable or not.
 bool is_torch_tensor(const Pickled& value);
+
+/// Of a tensor: whether its type is int32 or int64.
+bool holds_integers(const Pickled& value);
 
 /// What keeps a tensor from being read, as in "is sparse: ...". Empty for a dense one.
 std::string torch_tensor_fault(const Pickled& value);

@@ -101,17 +101,6 @@ GraphModel model_from_pickle(const Pickle& pickle, const Storages& storages,
   return model;
 }
 
-// All members lie in one folder of any name. Returns that folder, with its slash.
-std::optional<std::string> torch_folder_with(const ZipArchive& archive, std::string_view member) {
-  for (const std::string& name : archive.names()) {
-    const size_t start = name.find('/') + 1;
-    if (std::string_view(name).substr(start) == member) {
-      return name.substr(0, start);
-    }
-  }
-  return std::nullopt;
-}
-
 bool is_torch_export(const ZipArchive& archive) {
   return torch_folder_with(archive, "archive_format") ||
          torch_folder_with(archive, "serialized_exported_program.json");
@@ -143,20 +132,11 @@ std::map<std::string_view, std::string_view> old_storages(const Pickle& pickle,
   return storages;
 }
 
-}  // namespace
-
-bool is_torch_zip(const ZipArchive& archive) {
-  return torch_folder_with(archive, "data.pkl") || is_torch_export(archive);
-}
-
-GraphModel parse_torch_zip(ZipArchive& archive, const ModelRequest& options) {
+GraphModel read_zipped_torch(ZipArchive& archive, const TorchReader& read) {
   require(!is_torch_export(archive),
           "this is a torch.export archive: export it to ONNX, or save "
           "torch.export.load(path).state_dict with torch.save");
   const std::string folder = torch_folder_with(archive, "data.pkl").value_or("");
-  require(!archive.contains(folder + "constants.pkl"),
-          "this is a TorchScript archive: export it to ONNX, or save "
-          "torch.jit.load(path).state_dict() with torch.save");
   const std::string order =
       archive.contains(folder + "byteorder") ? archive.peek(folder + "byteorder", 16) : "little";
   require(order == "little" || order == "big", "the file has the unknown byte order {}",
@@ -165,17 +145,10 @@ GraphModel parse_torch_zip(ZipArchive& archive, const ModelRequest& options) {
       [&](std::string_view key) { return archive.read(folder + "data/" + std::string(key)); },
       order == "big"};
   std::string_view bytes = archive.read(folder + "data.pkl");
-  return model_from_pickle(Pickle(bytes), storages, options);
+  return read(Pickle(bytes), storages);
 }
 
-bool is_old_torch(std::string_view bytes) {
-  // The first pickle is one magic number, in binary from protocol 2 on.
-  constexpr std::string_view kMagic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
-  return (bytes.starts_with('\x80') && bytes.substr(0, 24).find(kMagic) != std::string::npos) ||
-         bytes.starts_with("L119547037146038801333356L");
-}
-
-GraphModel parse_old_torch(std::string_view bytes, const ModelRequest& options) {
+GraphModel read_old_torch(std::string_view bytes, const TorchReader& read) {
   const Pickle magic(bytes);
   const Pickle version(bytes);
   require(version.root().integer == 1001, "this version of PyTorch's old format is not read");
@@ -187,7 +160,52 @@ GraphModel parse_old_torch(std::string_view bytes, const ModelRequest& options) 
     require(found != stored.end(), "the file is damaged: it has no storage {}", in_quotes(key));
     return found->second;
   }};
-  return model_from_pickle(pickle, storages, options);
+  return read(pickle, storages);
+}
+
+TorchReader weights_reader(const ModelRequest& options) {
+  return [&options](const Pickle& pickle, const Storages& storages) {
+    return model_from_pickle(pickle, storages, options);
+  };
+}
+
+}  // namespace
+
+std::optional<std::string> torch_folder_with(const ZipArchive& archive, std::string_view member) {
+  for (const std::string& name : archive.names()) {
+    const size_t start = name.find('/') + 1;
+    if (std::string_view(name).substr(start) == member) {
+      return name.substr(0, start);
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_torch_zip(const ZipArchive& archive) {
+  return torch_folder_with(archive, "data.pkl") || is_torch_export(archive);
+}
+
+GraphModel parse_torch_zip(ZipArchive& archive, const ModelRequest& options) {
+  return read_zipped_torch(archive, weights_reader(options));
+}
+
+bool is_old_torch(std::string_view bytes) {
+  // The first pickle is one magic number, in binary from protocol 2 on.
+  constexpr std::string_view kMagic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19";
+  return (bytes.starts_with('\x80') && bytes.substr(0, 24).find(kMagic) != std::string::npos) ||
+         bytes.starts_with("L119547037146038801333356L");
+}
+
+GraphModel parse_old_torch(std::string_view bytes, const ModelRequest& options) {
+  return read_old_torch(bytes, weights_reader(options));
+}
+
+GraphModel read_torch_file(std::string_view bytes, const TorchReader& read) {
+  if (!is_zip(bytes)) {
+    return read_old_torch(bytes, read);
+  }
+  ZipArchive archive(bytes);
+  return read_zipped_torch(archive, read);
 }
 
 }  // namespace kinkbound::io

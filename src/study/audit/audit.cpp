@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic_mode.hpp"
+#include "base/interrupt.hpp"
 #include "base/parallel.hpp"
 #include "base/require.hpp"
 #include "study/audit/floors.hpp"
@@ -13,14 +14,16 @@ namespace kinkbound {
 namespace auditing {
 namespace {
 
-void validate_audit(const Network& network, const Dataset& data, const AuditOptions& options) {
+/// From this many units on, a stop cannot wait for the first brackets.
+constexpr Index kWideAudit = 20000;
+
+void validate_audit(const Graph& graph, const Dataset& data, const AuditOptions& options) {
   require_default_arithmetic();
-  validate(network);
   validate(data);
-  require(data.inputs.cols() == network.inputs(),
+  require(data.inputs.cols() == graph.inputs(),
           "the network takes {} inputs, but the data have {} besides {} of labels: choose the "
           "label columns with --label",
-          network.inputs(), data.inputs.cols(), data.labels.cols());
+          graph.inputs(), data.inputs.cols(), data.labels.cols());
   require(options.time_limit >= 0, "time_limit is {}, but must be 0 or more", options.time_limit);
   require(options.delta > 0 && options.delta < 1, "delta is {}, but must lie between 0 and 1",
           options.delta);
@@ -69,13 +72,15 @@ double felt_part(const Domain& domain, const CanonKink& kink) {
 
 std::optional<CanonResult> canonical_form(const Subject& subject, const Domain& domain,
                                           std::vector<std::string>& assumptions) {
-  if (!std::ranges::all_of(subject.network.activations, &Activation::is_piecewise_linear)) {
+  const Network* network = subject.graph.two_layer();
+  if (network == nullptr ||
+      !std::ranges::all_of(network->activations, &Activation::is_piecewise_linear)) {
     return std::nullopt;
   }
   CanonOptions options{.domain = domain, .run = subject.run("kinks")};
   options.run.stop = [&] { return subject.must_end(); };
   try {
-    return canon(subject.network, options);
+    return canon(*network, options);
   } catch (const Interrupted&) {
     assumptions.emplace_back("the kinks' strengths are left out, as time ran out");
     return std::nullopt;
@@ -106,14 +111,20 @@ ClassifierAudit classifier_audit(const Subject& subject, const AuditResult& resu
 }  // namespace auditing
 
 AuditResult audit(const Network& network, const Dataset& data, const AuditOptions& options) {
+  return audit(Graph(network), data, options);
+}
+
+AuditResult audit(const Graph& graph, const Dataset& data, const AuditOptions& options) {
   using namespace auditing;
-  validate_audit(network, data, options);
+  validate_audit(graph, data, options);
   const ThreadBudget budget(options.run.threads);
   Watch watch(options.run);
+  const bool wide = graph.units() >= kWideAudit;
+  const Interruptible scope([&] { return wide && watch.stopped(); });
   std::vector<std::string> assumptions;
-  const Outputs outputs = enclose_rows(network, data.inputs, watch);
+  const proof::Outputs outputs = proof::enclose_rows(graph, data.inputs, watch);
   const Targets targets = read_targets(data, outputs.value, options, assumptions);
-  const Subject subject{network, data, options, outputs, targets, watch};
+  const Subject subject{graph, data, options, outputs, targets, watch};
   const bool classifier = !targets.classes.empty();
 
   const InputCheck inputs = check_inputs(data.inputs);
@@ -123,7 +134,7 @@ AuditResult audit(const Network& network, const Dataset& data, const AuditOption
   const double seconds = subject.seconds_left() * (classifier ? 0.3 : 0.95);
   AuditResult result{
       .domain = domain,
-      .constant = certify(network, subject.search("bracket", domain, Norm::l2, seconds)),
+      .constant = certify(graph, subject.search("bracket", domain, Norm::l2, seconds)),
       .rows = data.size(),
       .mse = mean_square_error(outputs.value, targets.values),
       .label_variance = mean_variance(targets.values),
@@ -132,10 +143,12 @@ AuditResult audit(const Network& network, const Dataset& data, const AuditOption
   if (form) {
     result.kinks = kink_audit(std::move(*form), domain, result.constant.bracket.upper());
   }
-  if (const Index size = result.constant.kinks.value_or(network.width()); size > 0) {
-    result.rate = std::sqrt(static_cast<double>(data.size()) / static_cast<double>(size));
+  if (const Network* network = graph.two_layer()) {
+    if (const Index size = result.constant.kinks.value_or(network->width()); size > 0) {
+      result.rate = std::sqrt(static_cast<double>(data.size()) / static_cast<double>(size));
+    }
+    apply_law(subject, inputs, result);
   }
-  apply_law(subject, inputs, result);
   if (classifier) {
     result.classifier = classifier_audit(subject, result);
   }

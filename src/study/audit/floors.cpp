@@ -19,8 +19,8 @@ using proof::above;
 using proof::below;
 
 /// How far the outputs can move when the rows move by `distance`.
-double output_shift(const Network& network, double distance) {
-  return distance > 0 ? above(distance * crude_constant(network)) : 0;
+double output_shift(const Graph& graph, double distance) {
+  return distance > 0 ? above(distance * proof::crude_constant(graph)) : 0;
 }
 
 /// Logits are far from one-hot labels, so their error forces nothing. Margins do: two rows of
@@ -75,11 +75,11 @@ RowsFloor error_floor(const Subject& subject, double shift, DataFloorOptions opt
 }
 
 LawAudit measured_law(const Subject& subject, InputLaw inputs, bool coins, const Domain& domain) {
-  const Network& network = subject.network;
+  const Network& network = *subject.graph.two_layer();
   const bool sphere = inputs == InputLaw::sphere;
   const double distance = sphere ? distance_from_sphere(subject.data.inputs).value_or(0) : 0;
-  const double error =
-      mean_error_above(subject.outputs, subject.targets.values, output_shift(network, distance));
+  const double error = mean_error_above(subject.outputs, subject.targets.values,
+                                        output_shift(subject.graph, distance));
   Question question;
   question.domain = sphere ? Domain::sphere() : Domain::ball(2);
   LawAudit law;
@@ -112,7 +112,7 @@ RowsFloor rows_floor(const Subject& subject, const Domain& domain, double second
   const bool all_inside = std::find(inside.begin(), inside.end(), false) == inside.end();
   const double distance =
       !all_inside && holds_sphere(domain, 1) ? distance_from_sphere(inputs).value_or(0) : 0;
-  const double shift = output_shift(subject.network, distance);
+  const double shift = output_shift(subject.graph, distance);
 
   const Matrix& targets = subject.targets.values;
   const bool by_error = subject.targets.classes.empty() ||
@@ -137,7 +137,7 @@ void apply_law(const Subject& subject, const InputCheck& inputs, AuditResult& re
          check_labels(targets),
          check_noise(subject.data.inputs, inputs.law.has_value(), targets, subject.options.noise),
          check_error(result.mse, result.label_variance, level),
-         check_activation(subject.network)};
+         check_activation(*subject.graph.two_layer())};
   if (!level || !inputs.law ||
       std::ranges::count(all, Hypothesis::State::violated, &Hypothesis::state) > 0) {
     return;

@@ -28,18 +28,18 @@ bool is_one_hot(const Matrix& labels) {
   return labels.cols() > 1;
 }
 
-bool looks_like_classes(const Dataset& data, const Matrix& outputs) {
+bool looks_like_classes(const Dataset& data, Index count, const std::function<Matrix()>& outputs) {
   if (data.labels.cols() > 1) {
     return is_one_hot(data.labels);
   }
-  if (!data.classes.empty() || outputs.cols() > 1) {
+  if (!data.classes.empty() || count > 1) {
     return true;
   }
   // Outputs that come close to labels 0 and 1 are no logits: their threshold is not 0.
   const std::set<double> labels = distinct_labels(data);
   return labels == std::set<double>{-1, 1} ||
          (labels == std::set<double>{0, 1} &&
-          mean_square_error(outputs, data.labels) >= mean_variance(data.labels));
+          mean_square_error(outputs(), data.labels) >= mean_variance(data.labels));
 }
 
 std::vector<std::string> counted_classes(Index first, Index count) {
@@ -50,11 +50,43 @@ std::vector<std::string> counted_classes(Index first, Index count) {
   return classes;
 }
 
+/// Such as "'Cat', 'cat', 'dog'".
+std::string class_list(const std::vector<std::string>& classes) {
+  constexpr size_t kMostListed = 12;
+  std::string text;
+  for (size_t k = 0; k < std::min(classes.size(), kMostListed); ++k) {
+    text += (k > 0 ? ", " : "") + in_quotes(classes[k]);
+  }
+  return classes.size() > kMostListed ? text + ", ..." : text;
+}
+
+/// A sentence on the words that differ only by case or spaces. Empty if none do.
+std::string look_alike_classes(const std::vector<std::string>& classes) {
+  std::map<std::string, std::vector<std::string>> by_spelling;
+  for (const std::string& name : classes) {
+    std::string key = lower_case(name);
+    std::erase(key, ' ');
+    by_spelling[key].push_back(name);
+  }
+  std::vector<std::string> alike;
+  for (const auto& [key, names] : by_spelling) {
+    if (names.size() > 1) {
+      alike.insert(alike.end(), names.begin(), names.end());
+    }
+  }
+  return alike.empty() ? ""
+                       : "labels that differ only by case or spaces count as different classes: " +
+                             class_list(alike);
+}
+
 std::vector<std::string> implied_classes(const Dataset& data, Index count, bool logit) {
   if (!data.classes.empty()) {
-    require(std::ssize(data.classes) == count,
-            "the labels name {} classes, but the network tells {} apart: {}", data.classes.size(),
-            count, kGiveClasses);
+    if (std::ssize(data.classes) != count) {
+      const std::string alike = look_alike_classes(data.classes);
+      refuse("the labels name {} classes ({}), but the network tells {} apart: {}",
+             data.classes.size(), class_list(data.classes), count,
+             alike.empty() ? kGiveClasses : alike);
+    }
     return data.classes;
   }
   const std::set<double> labels = distinct_labels(data);
@@ -148,6 +180,9 @@ Targets class_targets(const Dataset& data, Index outputs, const AuditOptions& op
       assumptions.push_back(class_order_text(targets.classes, logit) + " (--classes, --task)");
     }
     targets.row_classes = classes_of_rows(data, targets.classes);
+    if (std::string alike = look_alike_classes(data.classes); !alike.empty()) {
+      assumptions.push_back(std::move(alike));
+    }
   }
   for (Index row = 0; row < data.size(); ++row) {
     const Index own = targets.row_classes[row];
@@ -158,10 +193,16 @@ Targets class_targets(const Dataset& data, Index outputs, const AuditOptions& op
 
 }  // namespace
 
+bool is_classification(const Dataset& data, Index count, const std::function<Matrix()>& outputs,
+                       const AuditOptions& options) {
+  return options.task ? *options.task == LearningTask::classification
+                      : !options.classes.empty() || looks_like_classes(data, count, outputs);
+}
+
 Targets read_targets(const Dataset& data, const Matrix& outputs, const AuditOptions& options,
                      std::vector<std::string>& assumptions) {
-  if (options.task ? *options.task == LearningTask::classification
-                   : !options.classes.empty() || looks_like_classes(data, outputs)) {
+  const auto known = [&] { return outputs; };
+  if (is_classification(data, outputs.cols(), known, options)) {
     return class_targets(data, outputs.cols(), options, assumptions);
   }
   require(options.classes.empty() && options.norm == Norm::l2,

@@ -94,7 +94,7 @@ class RadiusSearch {
       if (other == own) {
         continue;
       }
-      const double margin = margin_below(subject_.outputs, row, own, other);
+      const double margin = proof::margin_below(subject_.outputs, row, own, other);
       if (!(margin > 0)) {
         return std::nullopt;
       }
@@ -134,7 +134,7 @@ class RadiusSearch {
         options.gap = kMarginGap;
         options.quick = !seconds;
         options.run = {threads_each, stop, {}};
-        const CertifyResult result = certify(subject_.network, options);
+        const CertifyResult result = certify(subject_.graph, options);
         found[k] = {result.bracket.upper(), result.status != Status::closed, result.seconds};
       }
     });
@@ -158,12 +158,12 @@ class RadiusSearch {
 double shared_margin_bound(const Subject& subject, const Domain& domain,
                            std::optional<double> known) {
   const Norm norm = subject.options.norm;
-  const bool logit = subject.network.outputs() == 1;
+  const bool logit = subject.graph.outputs() == 1;
   CertifyOptions options =
       subject.search("radii", domain, norm, subject.seconds_left() * (logit ? 0.95 : 0.1));
   // With several outputs this is only a fallback, and not worth a narrow bracket.
   options.gap = logit ? kMarginGap : 0.25;
-  const double upper = known ? *known : certify(subject.network, options).bracket.upper();
+  const double upper = known ? *known : certify(subject.graph, options).bracket.upper();
   if (logit || norm == Norm::l1) {
     return upper;
   }
@@ -187,8 +187,8 @@ Index correct_rows(const Matrix& outputs, const std::vector<Index>& row_classes)
 ClassifierAudit certified_radii(const Subject& subject, const Domain& domain,
                                 std::optional<double> known) {
   RadiusSearch search(subject, domain, shared_margin_bound(subject, domain, known));
-  const bool finished = subject.network.outputs() == 1 || search.bound_limiting_margins();
-  if (finished && subject.network.outputs() > 1) {
+  const bool finished = subject.graph.outputs() == 1 || search.bound_limiting_margins();
+  if (finished && subject.graph.outputs() > 1) {
     search.narrow_open_margins();
     search.bound_limiting_margins();
   } else if (finished) {

@@ -2,16 +2,16 @@
 #pragma once
 
 #include "kinkbound/audit.hpp"
+#include "proof/graph/outputs.hpp"
 #include "study/audit/labels.hpp"
-#include "study/audit/outputs.hpp"
 
 namespace kinkbound::auditing {
 
 struct Subject {
-  const Network& network;
+  const Graph& graph;
   const Dataset& data;
   const AuditOptions& options;
-  const Outputs& outputs;
+  const proof::Outputs& outputs;
   const Targets& targets;
   Watch& watch;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/interrupt.hpp"
 #include "base/parallel.hpp"
 #include "base/require.hpp"
 #include "model/question.hpp"
@@ -77,6 +78,7 @@ CanonResult canon(const Network& network, const CanonOptions& options) {
   }
   const ThreadBudget threads(options.run.threads);
   Watch watch(options.run);
+  const Interruptible scope([&] { return watch.stopped(); });
 
   study::RoundedCanon form = study::rounded_canon(network, domain, watch);
   const Index exact_kinks = std::ssize(form.kinks);

@@ -7,8 +7,9 @@
 #include <numeric>
 
 #include "base/blas.hpp"
-#include "kinkbound/error.hpp"
+#include "base/interrupt.hpp"
 #include "proof/rounding.hpp"
+#include "study/neighbours.hpp"
 
 namespace kinkbound::study {
 namespace {
@@ -33,9 +34,37 @@ Vector shape_on_domain(const Network& network, const Domain& domain, Index unit)
   return shape;
 }
 
-Index final_target(const std::vector<Index>& targets, Index unit) {
+/// For each row of `shapes`, the earlier row at the least angle to it or to its negative.
+std::vector<Index> nearest_earlier(const Matrix& shapes, Watch& watch) {
+  std::vector<Index> nearest(shapes.rows());
+  std::vector<double> cosines(shapes.rows(), -1);
+  const std::vector<std::vector<Index>> lists = neighbourhoods(shapes, true, watch);
+  for (const std::vector<Index>& list : lists) {
+    const Matrix listed = shapes(list, Eigen::all);
+    const View<const double> all(listed);
+    for (Index first = 1; first < all.rows; first += kShapesPerBlock) {
+      throw_if_stopped(watch);
+      watch.report([&] { return fmt::format("comparing kinks, {:.1f} s", watch.seconds()); });
+      const Index end = std::min(all.rows, first + kShapesPerBlock);
+      const Matrix block = product(all.row_range(first, end), all.row_range(0, end).t());
+      for (Index place = first; place < end; ++place) {
+        const double* row = &block(place - first, 0);
+        const double* best =
+            std::ranges::max_element(row, row + place, {}, [](double c) { return std::abs(c); });
+        if (std::abs(*best) > cosines[list[place]]) {
+          cosines[list[place]] = std::abs(*best);
+          nearest[list[place]] = list[best - row];
+        }
+      }
+    }
+  }
+  return nearest;
+}
+
+/// Halves the path as it goes.
+Index final_target(std::vector<Index>& targets, Index unit) {
   while (targets[unit] != unit) {
-    unit = targets[unit];
+    unit = targets[unit] = targets[targets[unit]];
   }
   return unit;
 }
@@ -56,6 +85,7 @@ KinkMover::KinkMover(const Network& network, const Domain& domain, Watch& watch)
 }
 
 KinkMover::Match KinkMover::match(Index from, Index onto) const {
+  interruption_point();
   const double factor = shapes_.row(from).dot(shapes_.row(onto)) * lengths_[from] / lengths_[onto];
   Vector residual(network_.inputs());
   for (Index k = 0; k < residual.size(); ++k) {
@@ -72,23 +102,11 @@ void KinkMover::find_moves(Watch& watch) {
   std::vector<Index> order(width);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](Index unit) { return -lengths_[unit] * weights_[unit]; });
-  const Matrix sorted = shapes_(order, Eigen::all);
-  for (Index first = 1; first < width; first += kShapesPerBlock) {
-    if (watch.stopped()) {
-      throw Interrupted();
-    }
-    watch.report([&] { return fmt::format("comparing kinks: {} of {}", first, width); });
-    const Index end = std::min(width, first + kShapesPerBlock);
-    const View<const double> all(sorted);
-    const Matrix cosines = product(all.row_range(first, end), all.row_range(0, end).t());
-    for (Index rank = first; rank < end; ++rank) {
-      const double* row = &cosines(rank - first, 0);
-      const double* best =
-          std::ranges::max_element(row, row + rank, {}, [](double c) { return std::abs(c); });
-      const Index from = order[rank];
-      const Index onto = order[best - row];
-      moves_.push_back({from, onto, weights_[from] * match(from, onto).residual.size()});
-    }
+  const std::vector<Index> nearest = nearest_earlier(shapes_(order, Eigen::all), watch);
+  for (Index rank = 1; rank < width; ++rank) {
+    const Index from = order[rank];
+    const Index onto = order[nearest[rank]];
+    moves_.push_back({from, onto, weights_[from] * match(from, onto).residual.size()});
   }
   std::ranges::stable_sort(moves_, {}, &Move::cost);
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/blas.hpp"
+#include "base/interrupt.hpp"
 #include "proof/rounding.hpp"
 #include "study/canon/plan.hpp"
 
@@ -199,6 +200,7 @@ RoundedCanon rounded_canon(const Network& network, const Domain& domain, Watch& 
   canon.network.hidden_bias.resize(width);
   canon.network.output_weight.resize(network.outputs(), width);
   for (const PlannedKink& kink : plan.kinks) {
+    throw_if_stopped(watch);
     write_kink(network, domain, form, kink, canon);
   }
   write_skip(network, form, plan, canon);

@@ -4,7 +4,7 @@
 #include <bit>
 #include <optional>
 
-#include "kinkbound/error.hpp"
+#include "base/interrupt.hpp"
 #include "model/parallel_rows.hpp"
 #include "model/reach.hpp"
 
@@ -109,6 +109,7 @@ class CanonPlanner {
     }
     reach_.reset();
     for (const Index unit : direction.units) {
+      interruption_point();
       place_bends(direction, unit, kinks);
     }
     const bool level = face_kinks(network_, kinks, direction.first_slope);
@@ -188,9 +189,7 @@ CanonPlan plan_canon(const Network& network, const KinkForm& form, Watch& watch)
   CanonPlanner planner(network, form);
   std::vector<bool> varies(network.width());
   for (const Direction& direction : form.directions) {
-    if (watch.stopped()) {
-      throw Interrupted();
-    }
+    throw_if_stopped(watch);
     planner.add_direction(direction);
     for (const Index unit : direction.units) {
       varies[unit] = true;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/interrupt.hpp"
 #include "base/parallel.hpp"
 #include "base/require.hpp"
 #include "base/watch.hpp"
@@ -13,6 +14,9 @@
 
 namespace kinkbound {
 namespace {
+
+/// From this width of A - B on, its exact form and first brackets take seconds.
+constexpr Index kWideDifference = 20000;
 
 Question comparable_question(const Network& first, const Network& second,
                              const DiffOptions& options) {
@@ -56,8 +60,8 @@ Status ending_of(const DiffBounds& bounds, double gap, bool interrupted, bool la
 
 /// Units that nearly cancel can keep the gap open however long `certify` branches. So it gets
 /// growing slices of time, for as long as each narrows the gap.
-DiffBounds bound_lipschitz(const Network& network, const DiffOptions& options, Watch& watch,
-                           study::PointSearch& search) {
+void narrow_lipschitz(const Network& network, const DiffOptions& options, Watch& watch,
+                      study::PointSearch& search, DiffBounds& bounds) {
   constexpr double kFirstSlice = 0.1;
   constexpr double kGrowth = 3;
   constexpr double kLeastGain = 0.1;
@@ -69,7 +73,6 @@ DiffBounds bound_lipschitz(const Network& network, const DiffOptions& options, W
   slice.quick = true;
   slice.run = options.run;
   slice.run.stop = [&] { return watch.stopped() || remaining() == 0; };
-  DiffBounds bounds{0, proof::kUnproved, Status::stalled};
   for (bool gaining = true; gaining && bounds.status == Status::stalled; slice.quick = false) {
     const double before = bounds.upper - bounds.lower;
     const CertifyResult result = certify(network, slice);
@@ -82,6 +85,29 @@ DiffBounds bound_lipschitz(const Network& network, const DiffOptions& options, W
     search.offer(result.bracket.witness().x);
     search.offer(result.bracket.witness().y);
   }
+}
+
+/// The first bracket of a wide network is given up when time runs out, for a crude one.
+DiffBounds bound_lipschitz_in_time(const Network& network, const Question& question,
+                                   const DiffOptions& options, Watch& watch,
+                                   study::PointSearch& search) {
+  const auto late = [&] { return watch.stopped() || watch.seconds() >= options.time_limit; };
+  DiffBounds bounds{0, proof::kUnproved, Status::stalled};
+  if (network.width() < kWideDifference) {
+    narrow_lipschitz(network, options, watch, search, bounds);
+    return bounds;
+  }
+  try {
+    const Interruptible scope(late);
+    if (!late()) {
+      narrow_lipschitz(network, options, watch, search, bounds);
+    }
+  } catch (const Interrupted&) {
+    // The bounds so far hold.
+  }
+  throw_if_stopped(watch);  // the exact values that an answer needs would take too long
+  bounds.upper = std::min(bounds.upper, proof::slope_by_units(network, question));
+  bounds.status = ending_of(bounds, options.gap, watch.stopped(), late());
   return bounds;
 }
 
@@ -113,13 +139,32 @@ DiffResult diff(const Network& first, const Network& second, const DiffOptions& 
   const Question question = comparable_question(first, second, options);
   const ThreadBudget budget(options.run.threads);
   Watch watch(options.run);
-  const study::Difference difference = study::difference_of(first, second);
+  const Interruptible scope([&] { return watch.stopped(); });
+  const study::Difference difference = study::difference_of(first, second, watch);
   const Network& network = difference.network;
-  const KinkForm form = kink_form(network, question);
+  const bool wide = network.width() >= kWideDifference;
+
+  // The rest of the time is kept for the Lipschitz constant.
+  const double deadline = 0.6 * options.time_limit;
+  const std::function<bool()> stop = [&] {
+    watch.report([&] { return fmt::format("the largest difference, {:.1f} s", watch.seconds()); });
+    if (wide) {
+      throw_if_stopped(watch);
+    }
+    return watch.stopped() || watch.seconds() >= deadline;
+  };
+  study::PointSearch search(network, question, stop, options.seed);
+  // A point where the networks differ settles the verdict, and costs far less than the exact form.
+  if (wide) {
+    search.offer(search.cell().center);
+  }
+  const KinkForm form = search.point() ? KinkForm() : kink_form(network, question);
 
   DiffResult result;
-  result.verdict =
-      network.width() == 0 ? DiffVerdict::equal : study::decide_zero(network, question, form);
+  result.verdict = network.width() == 0 ? DiffVerdict::equal : DiffVerdict::different;
+  if (network.width() > 0 && !search.point()) {
+    result.verdict = study::decide_zero(network, question, form);
+  }
   if (question.domain.kind() != Domain::Kind::all) {
     result.largest.emplace();
   }
@@ -128,22 +173,19 @@ DiffResult diff(const Network& first, const Network& second, const DiffOptions& 
     return result;
   }
 
-  // The rest of the time is kept for the Lipschitz constant.
-  const double deadline = 0.6 * options.time_limit;
-  const std::function<bool()> stop = [&] {
-    watch.report([&] { return fmt::format("the largest difference, {:.1f} s", watch.seconds()); });
-    return watch.stopped() || watch.seconds() >= deadline;
-  };
-  study::PointSearch search(network, question, stop, options.seed);
-  search.explore();
+  if (!wide || !search.point() || !stop()) {
+    search.explore();
+  }
   if (!search.point()) {
     search.visit_kinks(form);
   }
   if (result.largest) {
-    result.largest->upper = study::bound_largest(difference, question, options.gap, search, stop);
+    result.largest->upper =
+        wide && stop() ? proof::kUnproved
+                       : study::bound_largest(difference, question, options.gap, search, stop);
   }
   const bool late = watch.seconds() >= deadline;
-  result.lipschitz = bound_lipschitz(network, options, watch, search);
+  result.lipschitz = bound_lipschitz_in_time(network, question, options, watch, search);
   if (result.largest) {
     DiffBounds& largest = *result.largest;
     largest.lower = search.value().size.low;

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <tuple>
 
 #include "base/blas.hpp"
+#include "base/interrupt.hpp"
+#include "study/neighbours.hpp"
 
 namespace kinkbound::study {
 namespace {
@@ -13,31 +16,46 @@ namespace {
 constexpr double kNearShare = 0.25;
 /// Units of one index that are this near are paired with no search.
 constexpr double kObviousShare = 0.01;
+constexpr Index kUnitsPerBlock = 256;
 
+/// It points into its network, since the weights may be most of the memory.
 struct LooseUnit {
-  /// The row, and then the bias.
-  std::vector<double> input;
+  /// The unit's row is `row_sign` times this. Empty for a row of zeros.
+  std::span<const double> row;
+  double bias;
   std::vector<double> output;
-  Activation activation;
+  const Activation* activation;
+  double row_sign = 1;
+
+  [[nodiscard]] double weight(size_t k) const { return row.empty() ? 0 : row_sign * row[k]; }
 };
 using LooseUnits = std::vector<LooseUnit>;
 
-/// With s the activation, s(z) = -s(-z) for tanh and softsign, 1 - s(-z) for the sigmoid, and z +
-/// s(-z) for the gated ones and softplus. Turning all such units one way lets flipped copies
+const Activation* identity_line() {
+  static const Activation line = Activation::piecewise_linear({}, {1});
+  return &line;
+}
+
+const Activation* constant_one() {
+  static const Activation line = Activation::piecewise_linear({}, {0}, 1);
+  return &line;
+}
+
+/// With s the activation, s(z) = -s(-z) for tanh and softsign, 1 - s(-z) for the sigmoid, and
+/// z + s(-z) for the gated ones and softplus. Turning all such units one way lets flipped copies
 /// cancel.
 void add_oriented(LooseUnits& units, LooseUnit unit) {
-  using Kind = Activation::Kind;
-  const Kind kind = unit.activation.kind();
-  const auto leading = std::ranges::find_if(unit.input, [](double entry) { return entry != 0; });
-  if (kind != Kind::piecewise_linear && kind != Kind::elu && leading != unit.input.end() &&
-      *leading < 0) {
-    const bool centred = kind == Kind::tanh || kind == Kind::softsign;
-    const bool odd = centred || kind == Kind::sigmoid;
-    if (!centred) {
-      units.push_back({unit.input, unit.output,
-                       Activation::piecewise_linear({}, {odd ? 0.0 : 1.0}, odd ? 1 : 0)});
+  using enum Activation::Kind;
+  const Activation::Kind kind = unit.activation->kind();
+  const bool odd = kind == tanh || kind == softsign || kind == sigmoid;
+  const bool gated = kind == gelu || kind == gelu_tanh || kind == silu || kind == softplus;
+  const auto leading = std::ranges::find_if(unit.row, [](double entry) { return entry != 0; });
+  if ((odd || gated) && (leading == unit.row.end() ? unit.bias : *leading) < 0) {
+    if (gated || kind == sigmoid) {
+      units.push_back({unit.row, unit.bias, unit.output, odd ? constant_one() : identity_line()});
     }
-    std::ranges::transform(unit.input, unit.input.begin(), std::negate());
+    unit.row_sign = -1;
+    unit.bias = -unit.bias;
     if (odd) {
       std::ranges::transform(unit.output, unit.output.begin(), std::negate());
     }
@@ -46,82 +64,111 @@ void add_oriented(LooseUnits& units, LooseUnit unit) {
 }
 
 LooseUnits loose_units(const Network& network, double sign) {
-  const Activation identity = Activation::piecewise_linear({}, {1});
-  const auto blank = [&](const double* row, double bias, const Activation& activation) {
-    LooseUnit unit{std::vector<double>(network.inputs() + 1),
-                   std::vector<double>(network.outputs()), activation};
-    if (row != nullptr) {
-      std::copy_n(row, network.inputs(), unit.input.begin());
-    }
-    unit.input.back() = bias;
-    return unit;
-  };
-  LooseUnits units{blank(nullptr, 1, identity)};
-  for (Index k = 0; k < network.outputs(); ++k) {
-    units[0].output[k] = sign * network.output_bias[k];
-  }
-  for (Index j = 0; j < network.width(); ++j) {
-    units.push_back(
-        blank(&network.hidden_weight(j, 0), network.hidden_bias[j], network.activation(j)));
+  const auto signed_copy = [&](const auto& weights) {
+    std::vector<double> output(network.outputs());
     for (Index k = 0; k < network.outputs(); ++k) {
-      units.back().output[k] = sign * network.output_weight(k, j);
+      output[k] = sign * weights[k];
     }
+    return output;
+  };
+  const auto row_of = [&](const Matrix& matrix, Index row) {
+    return std::span(&matrix(row, 0), network.inputs());
+  };
+  LooseUnits units{{{}, 1, signed_copy(network.output_bias), identity_line()}};
+  for (Index j = 0; j < network.width(); ++j) {
+    units.push_back({row_of(network.hidden_weight, j), network.hidden_bias[j],
+                     signed_copy(network.output_weight.col(j)), &network.activation(j)});
   }
   for (Index k = 0; network.skip.size() > 0 && k < network.outputs(); ++k) {
-    units.push_back(blank(&network.skip(k, 0), 0, identity));
-    units.back().output[k] = sign;
+    units.push_back({row_of(network.skip, k), 0, signed_copy(Vector::Unit(network.outputs(), k)),
+                     identity_line()});
   }
   return units;
 }
 
 double relative_distance(const LooseUnit& a, const LooseUnit& b) {
-  double distance = 0;
-  double size = 1e-300;
-  for (size_t k = 0; k < a.input.size(); ++k) {
-    distance += (a.input[k] - b.input[k]) * (a.input[k] - b.input[k]);
-    size += a.input[k] * a.input[k] + b.input[k] * b.input[k];
+  double distance = (a.bias - b.bias) * (a.bias - b.bias);
+  double size = 1e-300 + a.bias * a.bias + b.bias * b.bias;
+  for (size_t k = 0; k < std::max(a.row.size(), b.row.size()); ++k) {
+    distance += (a.weight(k) - b.weight(k)) * (a.weight(k) - b.weight(k));
+    size += a.weight(k) * a.weight(k) + b.weight(k) * b.weight(k);
   }
-  return a.activation == b.activation ? distance / size : INFINITY;
+  return *a.activation == *b.activation ? distance / size : INFINITY;
 }
 
-Matrix stacked_inputs(const LooseUnits& units, const std::vector<Index>& listed) {
-  Matrix rows(std::ssize(listed), std::ssize(units[0].input));
-  for (Index i = 0; i < rows.rows(); ++i) {
-    std::ranges::copy(units[listed[i]].input, &rows(i, 0));
+bool cancel_exactly(const LooseUnit& a, const LooseUnit& b) {
+  for (size_t k = 0; k < std::max(a.row.size(), b.row.size()); ++k) {
+    if (a.weight(k) != b.weight(k)) {
+      return false;
+    }
   }
-  return rows;
+  return a.bias == b.bias && std::ranges::equal(a.output, b.output, {}, std::negate());
 }
 
-/// For each of `left`, the nearest of `right` if it is near: their distance, and the two units.
-std::vector<std::tuple<double, Index, Index>> nearest_units(const LooseUnits& first,
-                                                            const std::vector<Index>& left,
-                                                            const LooseUnits& second,
-                                                            const std::vector<Index>& right) {
-  constexpr Index kBlock = 256;
-  const Matrix left_rows = stacked_inputs(first, left);
-  const Matrix right_rows = stacked_inputs(second, right);
-  const Vector squares = right_rows.rowwise().squaredNorm();
-  std::vector<std::tuple<double, Index, Index>> nearest;
-  for (Index begin = 0; begin < left_rows.rows() && !right.empty(); begin += kBlock) {
-    const Index end = std::min(begin + kBlock, left_rows.rows());
-    const Matrix dots =
-        product(View<const double>(left_rows).row_range(begin, end), transposed(right_rows));
-    for (Index i = 0; i < dots.rows(); ++i) {
-      Index best = 0;
-      for (Index j = 1; j < dots.cols(); ++j) {
-        best = squares[j] - 2 * dots(i, j) < squares[best] - 2 * dots(i, best) ? j : best;
-      }
-      const double distance = relative_distance(first[left[begin + i]], second[right[best]]);
-      if (distance <= kNearShare) {
-        nearest.emplace_back(distance, left[begin + i], right[best]);
+void copy_row(const LooseUnit& unit, double* row, Index inputs) {
+  for (Index k = 0; k < inputs; ++k) {
+    row[k] = unit.weight(k);
+  }
+}
+
+/// For each row before `split`, the nearest row from there on, or -1.
+std::vector<Index> nearest_across(const Matrix& rows, Index split, Watch& watch) {
+  std::vector<Index> nearest(split, -1);
+  std::vector<double> scores(split, INFINITY);
+  const Vector squares = rows.rowwise().squaredNorm();
+  for (const std::vector<Index>& list : neighbourhoods(rows, false, watch)) {
+    const Matrix listed = rows(list, Eigen::all);
+    const View<const double> all(listed);
+    const Index left = std::ranges::lower_bound(list, split) - list.begin();
+    for (Index begin = 0; begin < left && left < all.rows; begin += kUnitsPerBlock) {
+      throw_if_stopped(watch);
+      const Matrix dots = product(all.row_range(begin, std::min(begin + kUnitsPerBlock, left)),
+                                  all.row_range(left, all.rows).t());
+      for (Index i = 0; i < dots.rows(); ++i) {
+        const Index row = list[begin + i];
+        for (Index j = 0; j < dots.cols(); ++j) {
+          if (const double score = squares[list[left + j]] - 2 * dots(i, j); score < scores[row]) {
+            scores[row] = score;
+            nearest[row] = list[left + j];
+          }
+        }
       }
     }
   }
   return nearest;
 }
 
+/// For each of `left`, the nearest of `right` if it is near: their distance, and the two units.
+std::vector<std::tuple<double, Index, Index>> nearest_units(const LooseUnits& first,
+                                                            const std::vector<Index>& left,
+                                                            const LooseUnits& second,
+                                                            const std::vector<Index>& right,
+                                                            Index inputs, Watch& watch) {
+  const Index split = std::ssize(left);
+  Matrix rows(split + std::ssize(right), inputs + 1);
+  for (Index i = 0; i < rows.rows(); ++i) {
+    const LooseUnit& unit = i < split ? first[left[i]] : second[right[i - split]];
+    copy_row(unit, &rows(i, 0), inputs);
+    rows(i, inputs) = unit.bias;
+  }
+  const std::vector<Index> found = nearest_across(rows, split, watch);
+  std::vector<std::tuple<double, Index, Index>> nearest;
+  for (Index i = 0; i < split; ++i) {
+    if (found[i] < 0) {
+      continue;
+    }
+    const Index other = right[found[i] - split];
+    if (const double distance = relative_distance(first[left[i]], second[other]);
+        distance <= kNearShare) {
+      nearest.emplace_back(distance, left[i], other);
+    }
+  }
+  return nearest;
+}
+
 /// For each unit of `first`, its partner in `second`, or -1.
-std::vector<Index> partners_of(const LooseUnits& first, const LooseUnits& second) {
+std::vector<Index> partners_of(const LooseUnits& first, const LooseUnits& second, Index inputs,
+                               Watch& watch) {
   std::vector<Index> partners(first.size(), -1);
   std::vector<Index> left;
   std::vector<Index> right;
@@ -139,7 +186,7 @@ std::vector<Index> partners_of(const LooseUnits& first, const LooseUnits& second
       right.push_back(j);
     }
   }
-  auto nearest = nearest_units(first, left, second, right);
+  auto nearest = nearest_units(first, left, second, right, inputs, watch);
   std::ranges::sort(nearest);
   std::vector<bool> taken(second.size());
   for (const auto& [distance, unit, other] : nearest) {
@@ -156,22 +203,22 @@ Network assembled(const LooseUnits& units, Index inputs, Index outputs) {
   Network network{Matrix(width, inputs), Vector(width), Matrix(outputs, width),
                   Vector::Zero(outputs), Matrix(),      {}};
   for (Index j = 0; j < width; ++j) {
-    std::copy_n(units[j].input.begin(), inputs, &network.hidden_weight(j, 0));
-    network.hidden_bias[j] = units[j].input.back();
+    copy_row(units[j], &network.hidden_weight(j, 0), inputs);
+    network.hidden_bias[j] = units[j].bias;
     for (Index k = 0; k < outputs; ++k) {
       network.output_weight(k, j) = units[j].output[k];
     }
-    network.activations.push_back(units[j].activation);
+    network.activations.push_back(*units[j].activation);
   }
   return network;
 }
 
 }  // namespace
 
-Difference difference_of(const Network& first, const Network& second) {
+Difference difference_of(const Network& first, const Network& second, Watch& watch) {
   const LooseUnits left = loose_units(first, 1);
   const LooseUnits right = loose_units(second, -1);
-  const std::vector<Index> partners = partners_of(left, right);
+  const std::vector<Index> partners = partners_of(left, right, first.inputs(), watch);
   std::vector<bool> paired(right.size());
   Difference difference;
   LooseUnits units;
@@ -181,9 +228,7 @@ Difference difference_of(const Network& first, const Network& second) {
       continue;
     }
     paired[partners[j]] = true;
-    const LooseUnit& other = right[partners[j]];
-    if (left[j].input != other.input ||
-        !std::ranges::equal(left[j].output, other.output, {}, std::negate())) {
+    if (const LooseUnit& other = right[partners[j]]; !cancel_exactly(left[j], other)) {
       difference.pairs.emplace_back(units.size(), units.size() + 1);
       units.push_back(left[j]);
       units.push_back(other);

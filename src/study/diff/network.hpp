@@ -1,6 +1,7 @@
 // One network that computes the difference of two, with no rounding.
 #pragma once
 
+#include "base/watch.hpp"
 #include "kinkbound/network.hpp"
 #include "proof/value_bound.hpp"
 
@@ -14,6 +15,7 @@ struct Difference {
   proof::UnitPairs pairs;
 };
 
-Difference difference_of(const Network& first, const Network& second);
+/// Throws Interrupted.
+Difference difference_of(const Network& first, const Network& second, Watch& watch);
 
 }  // namespace kinkbound::study

@@ -159,8 +159,10 @@ void PointSearch::explore() {
   if (question_.domain.kind() == Domain::Kind::all) {
     return;
   }
-  Matrix starts(std::clamp<Index>(kWeightsPerStep / network_.hidden_weight.size(), 8, 64),
-                network_.inputs());
+  Matrix starts(
+      std::clamp<Index>(
+          kWeightsPerStep / (network_.width() * std::max<Index>(network_.inputs(), 16)), 8, 64),
+      network_.inputs());
   for (Index i = 0; i < starts.rows(); ++i) {
     starts.row(i) = random_point();
   }

@@ -12,8 +12,8 @@
 #include "kinkbound/error.hpp"
 #include "kinkbound/sample.hpp"
 #include "kinkbound/sweep.hpp"
+#include "proof/graph/outputs.hpp"
 #include "proof/rounding.hpp"
-#include "study/audit/outputs.hpp"
 #include "study/audit/places.hpp"
 #include "study/form_limit.hpp"
 #include "study/sweep/lines.hpp"
@@ -46,9 +46,9 @@ Dataset rows_within(const Domain& domain, const Dataset& data) {
 
 /// At least the mean squared error, even if each row moves by `distance`.
 double error_above(const Network& network, const Dataset& data, double distance, Watch& watch) {
-  return auditing::mean_error_above(auditing::enclose_rows(network, data.inputs, watch),
-                                    data.labels,
-                                    proof::above(distance * auditing::crude_constant(network)));
+  const Graph graph(network);
+  return proof::mean_error_above(proof::enclose_rows(graph, data.inputs, watch), data.labels,
+                                 proof::above(distance * proof::crude_constant(graph)));
 }
 
 void add_law_floor(double mse, SweepRecord& record) {

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "base/require.hpp"
+#include "io/file.hpp"
 
 namespace kinkbound::sweeping {
 namespace {
@@ -26,7 +27,7 @@ void require_call(bool succeeded, const char* action) {
 
 /// Makes a new file's name last. Some file systems cannot, which loses no more than that file.
 void sync_folder(const std::filesystem::path& folder) {
-  if (const int descriptor = ::open(folder.c_str(), O_RDONLY | O_CLOEXEC); descriptor >= 0) {
+  if (const int descriptor = open_file(folder, O_RDONLY); descriptor >= 0) {
     ::fsync(descriptor);
     ::close(descriptor);
   }
@@ -39,10 +40,10 @@ Journal::Journal(const std::filesystem::path& path)
   struct stat status {};
   require(::stat(path.c_str(), &status) != 0 || S_ISREG(status.st_mode),
           "results must go to a regular file, since they are read back");
-  descriptor_ = ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  descriptor_ = open_file(path, O_RDWR | O_CREAT, 0666);
   if (descriptor_ < 0) {
     write_error_ = errno;
-    descriptor_ = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    descriptor_ = open_file(path, O_RDONLY);
   }
   if (descriptor_ < 0) {
     refuse_call("write", write_error_);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/watch.hpp"
-#include "kinkbound/network.hpp"
+#include "kinkbound/graph.hpp"
 
-namespace kinkbound::auditing {
+namespace kinkbound::proof {
 
 /// In real arithmetic, each output is within `error` of `value`.
 struct Outputs {
@@ -13,16 +13,16 @@ struct Outputs {
 };
 
 /// Throws InputError if an output overflows, and Interrupted.
-Outputs enclose_rows(const Network& network, const Matrix& inputs, Watch& watch);
+Outputs enclose_rows(const Graph& graph, const Matrix& inputs, Watch& watch);
 
 /// At least the mean squared error, even if each row's outputs move by a distance of `shift`.
 double mean_error_above(const Outputs& outputs, const Matrix& targets, double shift);
 
 /// A crude bound on the constant of all outputs on R^d, in the 2-norm.
-double crude_constant(const Network& network);
+double crude_constant(const Graph& graph);
 
 /// A lower bound on the row's output `own` minus its output `other`. One logit z stands for the two
 /// outputs (0, z).
 double margin_below(const Outputs& outputs, Index row, Index own, Index other);
 
-}  // namespace kinkbound::auditing
+}  // namespace kinkbound::proof

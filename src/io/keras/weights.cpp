@@ -1,0 +1,151 @@
+#include "io/keras/weights.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "io/file.hpp"
+
+namespace kinkbound::io::keras {
+namespace {
+
+using hdf5::Node;
+
+constexpr size_t kLongestPath = 4096;
+
+/// The same for LeakyReLU and for leaky_re_lu.
+std::string class_key(std::string_view name) {
+  std::string key = lower_case(name);
+  std::erase(key, '_');
+  return key;
+}
+
+/// What comes before the last slash, and what comes after it.
+std::pair<std::string_view, std::string_view> split_path(std::string_view path) {
+  const size_t slash = path.rfind('/');
+  return {path.substr(0, slash == std::string_view::npos ? 0 : slash), path.substr(slash + 1)};
+}
+
+/// "dense_2" is ("dense", 2), and "dense" is ("dense", 0).
+std::pair<std::string_view, Index> split_number(std::string_view name) {
+  const size_t bar = name.rfind('_');
+  Index number = 0;
+  const auto [end, error] = std::from_chars(name.begin() + (bar + 1), name.end(), number);
+  const bool numbered = bar != std::string_view::npos && error == std::errc() && end == name.end();
+  return {numbered ? name.substr(0, bar) : name, numbered ? number : 0};
+}
+
+const Node* descendant(const Node* node, std::string_view path) {
+  while (node != nullptr && !path.empty()) {
+    const std::string_view step = path.substr(0, path.find('/'));
+    node = node->child(step);
+    path.remove_prefix(std::min(step.size() + 1, path.size()));
+  }
+  return node;
+}
+
+shaped::Tensor weight_of(const Node* node) {
+  require(node != nullptr, "one of its weights is not in the file");
+  require(node->kind == Node::Kind::floats || node->shape.empty(),
+          "its weight {} is no tensor of floats, as in a quantised model", in_quotes(node->name));
+  std::vector<double> numbers(node->numbers.size() / sizeof(double));
+  decode(Element::f64, node->numbers, numbers.data());
+  require_finite_values(numbers, "its weight " + in_quotes(node->name));
+  return shaped::constant(node->shape, std::move(numbers));
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(misc-no-recursion): the tree's depth is limited
+void Weights::list_groups(const Node& node, const std::string& path, Groups& groups) {
+  for (const Node& child : node.children) {
+    // Some versions join the parts of a path with backslashes on Windows.
+    std::string whole = path + "/" + std::string(child.name);
+    std::ranges::replace(whole, '\\', '/');
+    require(whole.size() <= kLongestPath, "a path in the weights is over the limit of {} bytes",
+            kLongestPath);
+    const auto [parent, name] = split_path(whole);
+    const auto [model, container] = split_path(parent);
+    if (container == "layers" || container == "_layer_checkpoint_dependencies") {
+      const auto [type, number] = split_number(name);
+      groups[{std::string(model), class_key(type)}][number] = {whole, &child};
+    }
+    list_groups(child, whole, groups);
+  }
+}
+
+Weights Weights::of_archive(const Node& root) {
+  auto groups = std::make_shared<Groups>();
+  list_groups(root, "", *groups);
+  Weights weights;
+  weights.groups_ = std::move(groups);
+  return weights;
+}
+
+Weights Weights::of_legacy_file(const Node& model_weights) {
+  Weights weights;
+  weights.legacy_ = &model_weights;
+  return weights;
+}
+
+const Weights::Group* Weights::archived_group(const LayerPlace& layer) const {
+  const auto found = groups_->find({path_, class_key(layer.type)});
+  if (found == groups_->end()) {
+    return nullptr;
+  }
+  require(found->second.size() == layer.count,
+          "the model has {} layers of this class, and the file has weights for {}, as when nested "
+          "models share a layer: export to ONNX",
+          layer.count, found->second.size());
+  return &std::next(found->second.begin(), static_cast<Index>(layer.rank))->second;
+}
+
+Weights Weights::of_model(const LayerPlace& layer) const {
+  Weights inner = *this;
+  if (groups_) {
+    const Group* group = archived_group(layer);
+    inner.path_ = group != nullptr ? group->path : "none";
+  } else if (!nested_) {
+    inner.legacy_ = descendant(legacy_, layer.name);
+    inner.nested_ = true;
+  }
+  return inner;
+}
+
+std::vector<const Node*> Weights::archived(const LayerPlace& layer) const {
+  const Group* group = archived_group(layer);
+  const Node* variables = group != nullptr ? group->node->child("vars") : nullptr;
+  std::vector<const Node*> nodes;
+  if (variables != nullptr) {
+    const std::string_view owner = variables->text_attribute("name");
+    require(owner.empty() || owner == layer.name, "its place in the file holds the weights of {}",
+            in_quotes(owner));
+    for (size_t k = 0; k < variables->children.size(); ++k) {
+      nodes.push_back(variables->child(std::to_string(k)));
+    }
+  }
+  return nodes;
+}
+
+std::vector<const Node*> Weights::listed(const LayerPlace& layer) const {
+  const Node* group = nested_ ? legacy_ : descendant(legacy_, layer.name);
+  const Node* names = group != nullptr ? group->attribute("weight_names") : nullptr;
+  std::vector<const Node*> nodes;
+  if (names != nullptr) {
+    for (const std::string_view name : names->texts) {
+      const std::string owner = "/" + std::string(split_path(name).first);
+      if (!nested_ || owner.ends_with("/" + layer.name)) {
+        nodes.push_back(descendant(group, name));
+      }
+    }
+  }
+  return nodes;
+}
+
+std::vector<shaped::Tensor> Weights::of_layer(const LayerPlace& layer) const {
+  std::vector<shaped::Tensor> tensors;
+  std::ranges::transform(groups_ ? archived(layer) : listed(layer), std::back_inserter(tensors),
+                         weight_of);
+  return tensors;
+}
+
+}  // namespace kinkbound::io::keras

@@ -1,0 +1,299 @@
+#include "io/policy/policy.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "io/file.hpp"
+#include "io/policy/settings.hpp"
+#include "io/shaped/windows.hpp"
+#include "io/torch/torch_file.hpp"
+
+namespace kinkbound::io::policy {
+namespace {
+
+using shaped::scalar;
+using shaped::Tensor;
+using StateDict = std::map<std::string, LazyTensor>;
+
+enum class Family : std::uint8_t { actor_critic, sac, td3, dqn, qrdqn, ars, ars_linear };
+
+Family family_of(const std::string& policy_class) {
+  static const std::map<std::string_view, Family> modules{
+      {"stable_baselines3.common.policies", Family::actor_critic},
+      {"stable_baselines3.ppo.policies", Family::actor_critic},
+      {"stable_baselines3.sac.policies", Family::sac},
+      {"stable_baselines3.td3.policies", Family::td3},
+      {"stable_baselines3.dqn.policies", Family::dqn},
+      {"sb3_contrib.tqc.policies", Family::sac},
+      {"sb3_contrib.qrdqn.policies", Family::qrdqn},
+      {"sb3_contrib.ars.policies", Family::ars}};
+  const auto found = modules.find(policy_class.substr(0, policy_class.rfind('.')));
+  require(found != modules.end(), "the policy class {} is not read{}", in_quotes(policy_class),
+          policy_class.find("recurrent") != std::string::npos ? ": it holds an LSTM"
+                                                              : ": export the policy to ONNX");
+  return policy_class.ends_with(".ARSLinearPolicy") ? Family::ars_linear : found->second;
+}
+
+/// Each class is made with its default arguments.
+std::string activation_of(const Settings& settings, Family family) {
+  static const std::map<std::string_view, const char*> names{
+      {"ReLU", "relu"},         {"ReLU6", "relu6"},       {"LeakyReLU", "leaky_relu:0.01"},
+      {"Hardtanh", "hardtanh"}, {"Tanh", "tanh"},         {"Hardsigmoid", "hardsigmoid"},
+      {"Sigmoid", "sigmoid"},   {"ELU", "elu"},           {"CELU", "elu"},
+      {"SELU", "selu"},         {"GELU", "gelu"},         {"SiLU", "silu"},
+      {"Softplus", "softplus"}, {"Softsign", "softsign"}, {"Identity", "identity"}};
+  const std::string type =
+      settings.text("activation_fn", family == Family::actor_critic ? "torch.nn.modules.Tanh"
+                                                                    : "torch.nn.modules.ReLU");
+  const auto found = names.find(type.substr(type.rfind('.') + 1));
+  require(type.starts_with("torch.nn.modules.") && found != names.end(),
+          "the policy's activation {} is not read", in_quotes(type));
+  return found->second;
+}
+
+/// The name of the part of the policy that acts, with its dot.
+std::string actor_prefix(Family family) {
+  if (family == Family::sac || family == Family::td3) {
+    return "actor.";
+  }
+  if (family == Family::dqn || family == Family::qrdqn) {
+    return family == Family::dqn ? "q_net." : "quantile_net.";
+  }
+  return "";
+}
+
+/// Weights that the deterministic action does not use.
+bool serves_only_training(std::string_view name) {
+  return name.starts_with("value_net.") || name.starts_with("mlp_extractor.value_net.") ||
+         name.starts_with("vf_features_extractor.") || name.starts_with("log_std") ||
+         name.starts_with("sde_features_extractor.");
+}
+
+class PolicyReader {
+ public:
+  PolicyReader(const Settings& settings, const StateDict& all)
+      : settings_(settings),
+        family_(family_of(settings.policy_class)),
+        activation_(activation_of(settings, family_)),
+        weights_(actor_weights(all)),
+        graph_(input_count()) {}
+
+  GraphModel read(bool may_be_head) {
+    const Tensor output = act(features());
+    require(weights_.empty(), "the policy has the weight {}, which is no part of a standard one",
+            in_quotes(weights_.empty() ? "" : weights_.begin()->first));
+    graph_.assume(
+        "the input is the observation as the policy gets it: a normaliser such as VecNormalize is "
+        "not in this file, and is left out");
+    return graph_.finish(output, may_be_head);
+  }
+
+ private:
+  [[nodiscard]] StateDict actor_weights(const StateDict& all) const {
+    const std::string prefix = actor_prefix(family_);
+    StateDict kept;
+    for (const auto& [name, tensor] : all) {
+      if (name.starts_with(prefix) && !serves_only_training(name.substr(prefix.size()))) {
+        // The actor's own extractor comes later in this order, and replaces the shared one.
+        kept[name.substr(prefix.size() + (name.starts_with("pi_features") ? 3 : 0))] = tensor;
+      }
+    }
+    return kept;
+  }
+
+  [[nodiscard]] bool has(const std::string& layer) const {
+    return weights_.contains(layer + ".weight");
+  }
+
+  [[nodiscard]] Index input_count() const {
+    if (settings_.observations.type == "Box") {
+      return std::ssize(settings_.observations.low);
+    }
+    for (const char* first :
+         {"mlp_extractor.shared_net.0", "mlp_extractor.policy_net.0", "action_net", "action_net.0",
+          "latent_pi.0", "mu", "mu.0", "q_net.0", "quantile_net.0"}) {
+      if (has(first) && weights_.at(first + std::string(".weight")).shape.size() == 2) {
+        return weights_.at(first + std::string(".weight")).shape[1];
+      }
+    }
+    refuse("the policy has no first layer");
+  }
+
+  Tensor take(const std::string& name) {
+    const auto entry = weights_.extract(name);
+    require(!entry.empty(), "the policy has no weight {}", in_quotes(actor_prefix(family_) + name));
+    std::vector<double> numbers(shaped::entry_count(entry.mapped().shape));
+    graph_.spend(std::ssize(numbers));
+    entry.mapped().decode_to(numbers.data());
+    return shaped::constant(entry.mapped().shape, std::move(numbers));
+  }
+
+  Tensor linear(const Tensor& x, const std::string& layer) {
+    graph_.name(actor_prefix(family_) + layer);
+    const Tensor product = graph_.dense(x, take(layer + ".weight"));
+    const bool optional = family_ == Family::ars || family_ == Family::ars_linear;
+    return optional && !weights_.contains(layer + ".bias")
+               ? product
+               : graph_.add(product, shaped::reshaped(take(layer + ".bias"), product.shape));
+  }
+
+  /// Layers 0, 2, 4, ... of a Sequential, with the activation between them and perhaps after.
+  Tensor layers(Tensor x, const std::string& sequential, bool activated_last) {
+    const auto layer = [&](int place) { return fmt::format("{}.{}", sequential, place); };
+    for (int place = 0; has(layer(place)) || (place == 0 && !activated_last); place += 2) {
+      x = linear(x, layer(place));
+      if (activated_last || has(layer(place + 2))) {
+        x = graph_.activate(x, activation_);
+      }
+    }
+    return x;
+  }
+
+  /// The extractor of Mnih et al. (2015), whose strides the weights do not show.
+  Tensor nature_cnn(Tensor x) {
+    for (const auto& [place, stride] : {std::pair(0, 4), {2, 2}, {4, 1}}) {
+      const std::string layer = fmt::format("features_extractor.cnn.{}", place);
+      graph_.name(layer);
+      const Tensor kernel = take(layer + ".weight");
+      const Shape space = shaped::space_of(x);
+      require(kernel.rank() == 4 && space.size() == 2, "{} is not given an image", layer);
+      shaped::Slides slides;
+      for (size_t k = 0; k < 2; ++k) {
+        const Index size = kernel.shape[k + 2];
+        slides.push_back(
+            {.output = (space[k] - size + stride) / stride, .kernel = size, .stride = stride});
+      }
+      x = shaped::convolve(graph_, x, kernel, slides, 1);
+      x = graph_.activate(shaped::add_to_channels(graph_, x, take(layer + ".bias")), "relu");
+    }
+    return graph_.activate(linear(shaped::reshaped(x, {-1}), "features_extractor.linear.0"),
+                           "relu");
+  }
+
+  Tensor features() {
+    const std::string standard = "stable_baselines3.common.torch_layers.";
+    const std::string type = settings_.text("features_extractor_class", standard.c_str());
+    require(type.starts_with(standard),
+            "the policy's features extractor {} is not in the file: export the policy to ONNX",
+            in_quotes(type));
+    const Space& space = settings_.observations;
+    Tensor x = graph_.input();
+    if (space.type == "Dict") {
+      require(!space.image, "images inside a Dict of observations are not read");
+      std::vector<std::string> keys;
+      std::ranges::transform(space.keys, std::back_inserter(keys), in_quotes);
+      const bool combined = settings_.policy_class.find("MultiInput") != std::string::npos;
+      graph_.assume(combined ? fmt::format("the input joins the observation's {} in that order, "
+                                           "with discrete parts one-hot",
+                                           fmt::join(keys, ", "))
+                             : "the input is the observation's parts as its wrapper joins them");
+    } else if (space.type == "Discrete" || space.type == "MultiDiscrete") {
+      graph_.assume("the input is the one-hot code of the discrete observation");
+    } else if (space.image && settings_.flag("normalize_images", true)) {
+      x = graph_.divide(x, scalar(255));
+    }
+    if (!has("features_extractor.cnn.0")) {
+      return x;
+    }
+    Shape shape = space.shape;
+    shape.insert(shape.begin(), 1);
+    graph_.assume(fmt::format("the input is an image of {}, with its channels first",
+                              shape_text(space.shape)));
+    return nature_cnn(shaped::reshaped(x, shape));
+  }
+
+  /// `predict` scales an action from [-1, 1] to the Box if the policy says that it is squashed,
+  /// and else clips it.
+  Tensor within_box(const Tensor& x, bool scaled) {
+    const Space& box = settings_.actions;
+    require(box.type == "Box" && x.shape == Shape{std::ssize(box.low)},
+            "the policy's last layer does not fit its action space");
+    graph_.name("action");
+    const Tensor low = shaped::constant(x.shape, box.low);
+    const Tensor high = shaped::constant(x.shape, box.high);
+    if (!scaled) {
+      graph_.assume("the output is the deterministic action, clipped to the action space");
+      return graph_.clip(x, low, high);
+    }
+    graph_.assume("the output is the deterministic action, scaled to the action space");
+    const Tensor half = graph_.divide(graph_.subtract(high, low), scalar(2));
+    return graph_.add(graph_.multiply(x, half), graph_.add(low, half));
+  }
+
+  Tensor scores(const Tensor& x, const char* what) {
+    graph_.assume(fmt::format("the outputs are the {} of the discrete actions", what));
+    return x;
+  }
+
+  Tensor sac_mean(const Tensor& latent) {
+    if (has("mu")) {
+      return linear(latent, "mu");
+    }
+    const double limit = settings_.number("clip_mean", 2);
+    return graph_.clip(linear(latent, "mu.0"), scalar(-limit), scalar(limit));
+  }
+
+  Tensor mean_quantiles(const Tensor& x) {
+    const double count = settings_.number("n_quantiles", 200);
+    require(count >= 1 && count <= static_cast<double>(x.shape[0]), "n_quantiles is {}", count);
+    const Tensor table = shaped::reshaped(x, {static_cast<Index>(count), -1});
+    return shaped::means(graph_, table, shaped::across_axes(table.shape, {0}));
+  }
+
+  Tensor act(Tensor x) {
+    const bool continuous = settings_.actions.type == "Box";
+    const bool squashed = settings_.flag("squash_output", family_ == Family::ars);
+    switch (family_) {
+      case Family::sac:
+        return within_box(graph_.activate(sac_mean(layers(x, "latent_pi", true)), "tanh"), true);
+      case Family::td3:
+        return within_box(graph_.activate(layers(x, "mu", false), "tanh"), true);
+      case Family::dqn:
+        return scores(layers(x, "q_net", false), "Q-values");
+      case Family::qrdqn:
+        return scores(mean_quantiles(layers(x, "quantile_net", false)), "Q-values");
+      case Family::actor_critic:
+        x = layers(layers(x, "mlp_extractor.shared_net", true), "mlp_extractor.policy_net", true);
+        x = linear(x, "action_net");
+        break;
+      case Family::ars:
+      case Family::ars_linear:
+        x = layers(x, "action_net", false);
+        break;
+    }
+    if (!continuous) {
+      return scores(x, "logits");
+    }
+    const bool has_tanh = squashed && (family_ != Family::actor_critic || settings_.use_sde);
+    return within_box(has_tanh ? graph_.activate(x, "tanh") : x, squashed);
+  }
+
+  const Settings& settings_;
+  Family family_;
+  std::string activation_;
+  /// Those that are not used yet, without the actor's prefix.
+  StateDict weights_;
+  shaped::TensorGraph graph_;
+};
+
+}  // namespace
+
+GraphModel read_archive(ZipArchive& archive, const ReadOptions& options) {
+  const Settings settings = settings_from(archive.read("data"));
+  const auto read = [&](const Pickle& pickle, const Storages& storages) {
+    StateDict weights;
+    const std::vector<Pickle::Entry> entries = pickle.entries(&pickle.root());
+    require_tensor_count(entries.size());
+    for (const auto& [key, value] : entries) {
+      const std::string name(key->text.substr(0, 256));
+      require(is_torch_tensor(*value), "the policy's {} is no tensor", in_quotes(name));
+      weights[name] = torch_tensor(*value, name, storages);
+    }
+    return PolicyReader(settings, weights).read(!options.head.empty());
+  };
+  return read_torch_file(archive.read("policy.pth"), read);
+}
+
+}  // namespace kinkbound::io::policy

@@ -1,0 +1,130 @@
+#include "io/policy/settings.hpp"
+
+#include <set>
+
+#include "io/file.hpp"
+#include "io/python_json.hpp"
+
+namespace kinkbound::io::policy {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr const char* kPickleKey = ":serialized:";
+
+std::string from_base64(std::string_view text) {
+  constexpr std::string_view kDigits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  std::string bytes;
+  size_t bits = 0;
+  size_t count = 0;
+  for (const char letter : text.substr(0, text.find('='))) {
+    const size_t digit = kDigits.find(letter);
+    require(digit != std::string_view::npos, "the policy's settings are damaged");
+    bits = bits << 6U | digit;
+    if (count += 6; count >= 8) {
+      count -= 8;
+      bytes += static_cast<char>(bits >> count);
+    }
+  }
+  return bytes;
+}
+
+template <typename Read>
+auto read_pickled(const Json& data, const char* key, const Read& read) {
+  require(data.contains(key) && data[key].contains(kPickleKey) && data[key][kPickleKey].is_string(),
+          "the policy's settings have no {}", key);
+  const std::string bytes = from_base64(data[key][kPickleKey].get<std::string>());
+  std::string_view rest = bytes;
+  return read(Pickle(rest));
+}
+
+Json plain_keywords(const Pickle& pickle) {
+  require(pickle.root().kind == Pickled::Kind::dictionary, "policy_kwargs is no dictionary");
+  Json keywords = Json::object();
+  for (const auto& [key, value] : pickle.entries(&pickle.root())) {
+    Json& entry = keywords[std::string(key->text)];
+    if (value->kind == Pickled::Kind::integer) {
+      entry = value->integer;
+    } else if (value->kind == Pickled::Kind::real) {
+      entry = value->real;
+    } else if (value->kind == Pickled::Kind::global) {
+      entry = python_name(*value);
+    }
+  }
+  return keywords;
+}
+
+/// One that a later version adds could change the function.
+void require_known_keywords(const Json& keywords) {
+  static const std::set<std::string_view> known{"activation_fn",
+                                                "clip_mean",
+                                                "features_extractor_class",
+                                                "features_extractor_kwargs",
+                                                "full_std",
+                                                "log_std_init",
+                                                "n_critics",
+                                                "n_quantiles",
+                                                "net_arch",
+                                                "normalize_images",
+                                                "optimizer_class",
+                                                "optimizer_kwargs",
+                                                "ortho_init",
+                                                "sde_net_arch",
+                                                "share_features_extractor",
+                                                "squash_output",
+                                                "use_expln",
+                                                "use_sde",
+                                                "with_bias"};
+  require(keywords.is_object(), "policy_kwargs is no dictionary");
+  for (const auto& [key, value] : keywords.items()) {
+    require(known.contains(key), "the policy has the keyword {}, which is not read",
+            in_quotes(key));
+  }
+}
+
+bool truth(const Json& value, const char* key) {
+  require(value.is_boolean() || value.is_number(), "the policy's {} is neither true nor false",
+          key);
+  return value != false && value != 0;
+}
+
+}  // namespace
+
+bool Settings::flag(const char* key, bool absent) const {
+  return keywords.contains(key) ? truth(keywords[key], key) : absent;
+}
+
+double Settings::number(const char* key, double absent) const {
+  require(!keywords.contains(key) || keywords[key].is_number(), "the policy's {} is no number",
+          key);
+  return keywords.value(key, absent);
+}
+
+std::string Settings::text(const char* key, const char* absent) const {
+  require(!keywords.contains(key) || keywords[key].is_string(),
+          "the policy's {} is the user's own code, which is never run: export the policy to ONNX",
+          key);
+  return keywords.value(key, absent);
+}
+
+Settings settings_from(std::string_view data) {
+  const Json parsed = parse_python_json(data, "the policy's settings");
+  const auto class_name = [](const Pickle& pickle) {
+    require(pickle.root().kind == Pickled::Kind::global,
+            "the policy's class is the user's own code, which is never run: export it to ONNX");
+    return python_name(pickle.root());
+  };
+  Settings settings{read_pickled(parsed, "policy_class", class_name),
+                    parsed.value("policy_kwargs", Json::object()),
+                    read_pickled(parsed, "observation_space", space_from),
+                    read_pickled(parsed, "action_space", space_from),
+                    truth(parsed.value("use_sde", Json(false)), "use_sde")};
+  if (settings.keywords.contains(kPickleKey)) {
+    settings.keywords = read_pickled(parsed, "policy_kwargs", plain_keywords);
+  }
+  require_known_keywords(settings.keywords);
+  return settings;
+}
+
+}  // namespace kinkbound::io::policy

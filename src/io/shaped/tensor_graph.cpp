@@ -1,0 +1,385 @@
+#include "io/shaped/tensor_graph.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/require.hpp"
+#include "io/head.hpp"
+
+namespace kinkbound::io::shaped {
+namespace {
+
+using Value = GraphBuilder::Value;
+
+constexpr Index kMostNumbersMade = Index{1} << 29;
+constexpr double kSeluScale = 1.0507009873554804934;
+constexpr double kSeluAlpha = 1.6732632423543772848;
+
+const Tensor& without_softmax(const Tensor& x) {
+  require(x.softmax.empty(), "a {} is read only as the last step", x.softmax);
+  return x;
+}
+
+/// The same shape and order, for a step that treats each entry alone.
+Tensor with_value(Tensor x, Value value) {
+  x.value = value;
+  return x;
+}
+
+bool is_permutation(const Places& places, Index count) {
+  std::vector<bool> seen(count);
+  for (const Index place : places) {
+    if (place < 0 || seen[place]) {
+      return false;
+    }
+    seen[place] = true;
+  }
+  return std::ssize(places) == count;
+}
+
+bool is_power_of_two(double number) {
+  int exponent = 0;
+  return std::abs(std::frexp(number, &exponent)) == 0.5;
+}
+
+Activation clip_between(double low, double high) {
+  require(low <= high && low < INFINITY && high > -INFINITY,
+          "the limits {} and {} leave no interval", low, high);
+  if (low == high) {
+    return Activation::piecewise_linear({}, {0}, low);
+  }
+  if (std::isinf(low)) {
+    return std::isinf(high) ? Activation::named("identity")
+                            : Activation::piecewise_linear({high}, {1, 0}, high);
+  }
+  return std::isinf(high) ? Activation::piecewise_linear({low}, {0, 1}, low)
+                          : Activation::piecewise_linear({low, high}, {0, 1, 0}, low);
+}
+
+}  // namespace
+
+const std::vector<double>& Tensor::constants() const {
+  require(is_constant(), "a weight or a limit depends on the input");
+  return *numbers;
+}
+
+Tensor constant(Shape shape, std::vector<double> numbers) {
+  require(entry_count(shape) == std::ssize(numbers), "{} numbers do not fill the shape {}",
+          numbers.size(), shape_text(shape));
+  return {std::move(shape), std::make_shared<const std::vector<double>>(std::move(numbers))};
+}
+
+Tensor scalar(double number) { return constant({}, {number}); }
+
+Tensor reshaped(Tensor x, Shape shape) {
+  const Index count = entry_count(x.shape);
+  if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
+    *open = 1;
+    *open = std::max<Index>(count / entry_count(shape), 1);
+  }
+  if (entry_count(shape) != count) {
+    refuse("shapes do not match: {} cannot become {}", shape_text(x.shape), shape_text(shape));
+  }
+  x.shape = std::move(shape);
+  return x;
+}
+
+void TensorGraph::assume_rounding() {
+  assume("constants that the model works out, such as 1 / x, are rounded to float64");
+}
+
+void TensorGraph::spend(Index numbers) {
+  spent_ += numbers;
+  require(spent_ <= kMostNumbersMade, "reading the model takes over the limit of {} numbers",
+          kMostNumbersMade);
+}
+
+Value TensorGraph::settled(const Tensor& x) {
+  if (without_softmax(x).is_constant()) {
+    const Places nothing(x.numbers->size(), -1);
+    return builder_.apply(GraphBuilder::input(), LinearOperator::gather(nothing, input().shape[0]),
+                          Eigen::Map<const Vector>(x.numbers->data(), std::ssize(nothing)));
+  }
+  return x.order ? builder_.apply(x.value, LinearOperator::gather(*x.order, std::ssize(*x.order)))
+                 : x.value;
+}
+
+Tensor TensorGraph::select(const Tensor& x, Selection selection) {
+  auto& [shape, places] = selection;
+  spend(std::ssize(places));
+  if (without_softmax(x).is_constant()) {
+    std::vector<double> numbers(places.size());
+    std::ranges::transform(places, numbers.begin(),
+                           [&](Index place) { return place < 0 ? 0 : (*x.numbers)[place]; });
+    return constant(std::move(shape), std::move(numbers));
+  }
+  for (Index& place : places) {
+    place = x.order && place >= 0 ? (*x.order)[place] : place;
+  }
+  const Index count = builder_.size(x.value);
+  if (!is_permutation(places, count)) {
+    return {std::move(shape), {}, builder_.apply(x.value, LinearOperator::gather(places, count))};
+  }
+  const bool moved = !std::ranges::is_sorted(places);
+  return {std::move(shape), {}, x.value, moved ? std::make_shared<const Places>(places) : nullptr};
+}
+
+Tensor TensorGraph::transpose(const Tensor& x, const Shape& order) {
+  return select(x, transposition(x.shape, order));
+}
+
+Tensor TensorGraph::slice(const Tensor& x, size_t axis, Index first, Index end) {
+  Places positions = counting(first, end);
+  std::ranges::replace_if(
+      positions, [&](Index position) { return position >= x.shape[axis]; }, -1);
+  return select(x, along(x.shape, axis, positions));
+}
+
+Tensor TensorGraph::concatenate(const std::vector<Tensor>& parts, Index axis) {
+  require(!parts.empty(), "there is nothing to concatenate");
+  const size_t joined = checked_axis(axis, parts[0].rank());
+  Index length = 0;
+  for (const Tensor& part : parts) {
+    Shape expected = parts[0].shape;
+    expected[joined] = part.rank() == expected.size() ? part.shape[joined] : 0;
+    if (part.shape != expected) {
+      refuse("shapes do not match: {} and {}", shape_text(parts[0].shape), shape_text(part.shape));
+    }
+    length += part.shape[joined];
+  }
+  // Each part is padded with zeros to the whole length. Their sum becomes one node.
+  std::optional<Tensor> sum;
+  Index first = 0;
+  for (const Tensor& part : parts) {
+    const Tensor padded = slice(part, joined, -first, length - first);
+    sum = sum ? add(*sum, padded) : padded;
+    first += part.shape[joined];
+  }
+  return *sum;
+}
+
+Tensor TensorGraph::widened(const Tensor& x, const Shape& shape) {
+  return x.shape == shape ? without_softmax(x) : select(x, broadcast(x.shape, shape));
+}
+
+Vector TensorGraph::aligned(const Tensor& numbers, const Tensor& x) {
+  const Tensor wide = widened(numbers, x.shape);
+  const std::vector<double>& entries = wide.constants();
+  Vector result(std::ssize(entries));
+  for (Index i = 0; i < result.size(); ++i) {
+    result[x.order ? (*x.order)[i] : i] = entries[i];
+  }
+  return result;
+}
+
+Tensor TensorGraph::combined(const Tensor& left, const Tensor& right,
+                             const std::function<double(double, double)>& function) {
+  const Shape shape = broadcast_shape(left.shape, right.shape);
+  spend(entry_count(shape));
+  std::vector<double> numbers(entry_count(shape));
+  std::ranges::transform(widened(left, shape).constants(), widened(right, shape).constants(),
+                         numbers.begin(), function);
+  return constant(shape, std::move(numbers));
+}
+
+Tensor TensorGraph::map(const Tensor& x, const std::function<double(double)>& function) {
+  return combined(x, x, [&](double entry, double /*same*/) { return function(entry); });
+}
+
+Tensor TensorGraph::affine(const Tensor& x, const std::optional<Tensor>& factors,
+                           const Tensor& shift) {
+  const Shape shape = broadcast_shape(x.shape, shift.shape);
+  const Tensor wide = widened(x, factors ? broadcast_shape(shape, factors->shape) : shape);
+  const Vector bias = aligned(shift, wide);
+  const Vector diagonal = aligned(factors.value_or(scalar(1)), wide);
+  const bool scales = (diagonal.array() != 1).any();
+  if (!scales && (bias.array() == 0).all()) {
+    return wide;
+  }
+  return with_value(wide, builder_.apply(wide.value,
+                                         scales ? LinearOperator::diagonal(diagonal)
+                                                : LinearOperator::identity(bias.size()),
+                                         bias));
+}
+
+Tensor TensorGraph::add(const Tensor& left, const Tensor& right) {
+  if (left.is_constant() && right.is_constant()) {
+    return combined(left, right, std::plus());
+  }
+  if (left.is_constant() || right.is_constant()) {
+    return left.is_constant() ? affine(right, {}, left) : affine(left, {}, right);
+  }
+  const Shape shape = broadcast_shape(left.shape, right.shape);
+  const Tensor first = widened(left, shape);
+  const Tensor second = widened(right, shape);
+  if (first.order && second.order && *first.order == *second.order) {
+    return with_value(first, builder_.add(first.value, second.value));
+  }
+  const Value earlier = settled(first);
+  return {shape, {}, builder_.add(earlier, settled(second))};
+}
+
+Tensor TensorGraph::subtract(const Tensor& left, const Tensor& right) {
+  return add(left, multiply(right, scalar(-1)));
+}
+
+Tensor TensorGraph::multiply(const Tensor& left, const Tensor& right) {
+  require(left.is_constant() || right.is_constant(),
+          "it multiplies two values that depend on the input");
+  if (left.is_constant() && right.is_constant()) {
+    return combined(left, right, std::multiplies());
+  }
+  return left.is_constant() ? affine(right, left, scalar(0)) : affine(left, right, scalar(0));
+}
+
+Tensor TensorGraph::divide(const Tensor& left, const Tensor& right) {
+  require(right.is_constant(), "it divides by a value that depends on the input");
+  if (!std::ranges::all_of(*right.numbers, is_power_of_two)) {
+    assume_rounding();
+  }
+  return left.is_constant() ? combined(left, right, std::divides())
+                            : multiply(left, combined(scalar(1), right, std::divides()));
+}
+
+Tensor TensorGraph::maximum(const Tensor& left, const Tensor& right) {
+  if (left.is_constant() || right.is_constant()) {
+    return left.is_constant() ? clip(right, left, scalar(INFINITY))
+                              : clip(left, right, scalar(INFINITY));
+  }
+  return add(right, activate(subtract(left, right), "relu"));
+}
+
+Tensor TensorGraph::minimum(const Tensor& left, const Tensor& right) {
+  if (left.is_constant() || right.is_constant()) {
+    return left.is_constant() ? clip(right, scalar(-INFINITY), left)
+                              : clip(left, scalar(-INFINITY), right);
+  }
+  return subtract(left, activate(subtract(left, right), "relu"));
+}
+
+Tensor TensorGraph::normalise(const Tensor& x, const Tensor& mean, const Tensor& spread,
+                              const Tensor& scale, const Tensor& shift) {
+  assume_rounding();
+  const Tensor factors = combined(scale, spread, std::divides());
+  const Tensor offsets = combined(shift, combined(factors, mean, std::multiplies()), std::minus());
+  return x.is_constant() ? add(multiply(x, factors), offsets) : affine(x, factors, offsets);
+}
+
+Tensor TensorGraph::apply(const Tensor& x, const LinearOperator& step, Shape shape) {
+  return {std::move(shape), {}, builder_.apply(settled(x), step)};
+}
+
+Tensor TensorGraph::dense(const Tensor& x, const Tensor& weight) {
+  require(weight.is_constant(), "it multiplies two values that depend on the input");
+  if (weight.rank() != 2 || x.rank() == 0 || x.shape.back() != weight.shape[1]) {
+    refuse("shapes do not match: a weight of {} is given {}", shape_text(weight.shape),
+           shape_text(x.shape));
+  }
+  const Index outputs = weight.shape[0];
+  const Index inputs = weight.shape[1];
+  spend(outputs * inputs);
+  Matrix matrix = Eigen::Map<const Matrix>(weight.numbers->data(), outputs, inputs);
+  Shape shape = x.shape;
+  shape.back() = outputs;
+  const Index rows = entry_count(shape) / outputs;
+  if (rows == 1) {
+    return apply(x, LinearOperator::dense(std::move(matrix)), shape);
+  }
+  // One weight for many rows is a convolution whose windows are those rows.
+  const Convolution::Axis down{.input = rows, .output = rows};
+  const Convolution::Axis across{.input = inputs, .kernel = inputs};
+  const Tensor columns =
+      apply(x, LinearOperator::convolution({1, outputs, 1, {down, across}}, std::move(matrix)),
+            {outputs, rows});
+  return reshaped(transpose(columns, {1, 0}), shape);
+}
+
+Tensor TensorGraph::sums(const Tensor& x, const Groups& groups,
+                         const std::vector<double>& factors) {
+  SparseRows<double> rows;
+  rows.reset(entry_count(x.shape));
+  for (size_t group = 0; group < groups.members.size(); ++group) {
+    for (const Index member : groups.members[group]) {
+      rows.add(member, factors[group]);
+    }
+    rows.end_row();
+  }
+  if (!std::ranges::all_of(factors, is_power_of_two)) {
+    assume_rounding();
+  }
+  return apply(x, LinearOperator::sparse(std::move(rows)), groups.shape);
+}
+
+Tensor TensorGraph::maxima(const Tensor& x, Groups groups) {
+  return {std::move(groups.shape), {}, group_maxima(builder_, settled(x), groups.members)};
+}
+
+Tensor TensorGraph::pooled_maxima(const Tensor& x, const std::vector<AxisWindows>& axes,
+                                  Shape shape) {
+  return {std::move(shape), {}, max_pool(builder_, settled(x), x.shape[1], axes)};
+}
+
+Tensor TensorGraph::activate(const Tensor& x, std::vector<Activation> activations) {
+  if (activations.size() == 1 && without_softmax(x).is_constant()) {
+    assume_rounding();
+    return map(x, activations[0]);
+  }
+  if (activations.size() == 1) {
+    return with_value(x, builder_.activate(x.value, std::move(activations)));
+  }
+  return {x.shape, {}, builder_.activate(settled(x), std::move(activations))};
+}
+
+Tensor TensorGraph::activate(const Tensor& x, const std::string& name) {
+  if (name == "identity") {
+    return x;
+  }
+  if (name == "softmax" || name == "log_softmax") {
+    require(!without_softmax(x).is_constant(), "a {} is read only as the last step", name);
+    Tensor marked = x;
+    marked.softmax = name;
+    return marked;
+  }
+  if (name == "selu") {
+    return multiply(activate(x, std::vector{Activation::elu(kSeluAlpha)}), scalar(kSeluScale));
+  }
+  if (name == "log_sigmoid") {
+    const std::vector softplus{Activation::named("softplus")};
+    return multiply(activate(multiply(x, scalar(-1)), softplus), scalar(-1));
+  }
+  return activate(x, std::vector{Activation::named(name)});
+}
+
+Tensor TensorGraph::leaky_relu(const Tensor& x, const Tensor& negative_slopes) {
+  const Tensor slopes =
+      negative_slopes.constants().size() == 1 ? negative_slopes : widened(negative_slopes, x.shape);
+  std::vector<Activation> units;
+  std::ranges::transform(slopes.constants(), std::back_inserter(units), Activation::leaky_relu);
+  return activate(x, std::move(units));
+}
+
+Tensor TensorGraph::clip(const Tensor& x, const Tensor& low, const Tensor& high) {
+  const Shape shape = broadcast_shape(x.shape, broadcast_shape(low.shape, high.shape));
+  const bool same = low.constants().size() == 1 && high.constants().size() == 1;
+  const Tensor lows = same ? low : widened(low, shape);
+  const Tensor highs = same ? high : widened(high, shape);
+  std::vector<Activation> units;
+  std::ranges::transform(lows.constants(), highs.constants(), std::back_inserter(units),
+                         clip_between);
+  return activate(widened(x, shape), std::move(units));
+}
+
+GraphModel TensorGraph::finish(Tensor output, bool may_be_head) {
+  require(!output.is_constant(), "the model's output does not depend on its input");
+  const std::string softmax = std::exchange(output.softmax, {});
+  GraphModel model = notes_.added_to(GraphModel(builder_.finish(settled(output))));
+  if (!softmax.empty()) {
+    model.head.steps = {softmax};
+  }
+  if (may_be_head) {
+    split_head(model);
+  }
+  return model;
+}
+
+}  // namespace kinkbound::io::shaped

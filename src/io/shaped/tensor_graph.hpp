@@ -1,0 +1,113 @@
+// Tensors with shapes on top of a GraphBuilder, for the formats that describe a network as calls of
+// a framework's layers: Keras, stable-baselines3 and TorchScript.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "io/pooling.hpp"
+#include "io/request.hpp"
+#include "io/shaped/selection.hpp"
+
+namespace kinkbound::io::shaped {
+
+/// A constant, or a value that depends on the input. It is cheap to copy.
+struct Tensor {
+  Shape shape;
+  /// The entries of a constant.
+  std::shared_ptr<const std::vector<double>> numbers{};
+  GraphBuilder::Value value{};
+  /// If set, entry i is entry order[i] of `value`. So transposes cost nothing where they cancel,
+  /// as those around convolutions on channels-last images do.
+  std::shared_ptr<const Places> order{};
+  /// "softmax" or "log_softmax", if that is still to be applied. Only the output may have one.
+  std::string softmax{};
+
+  [[nodiscard]] bool is_constant() const { return numbers != nullptr; }
+  [[nodiscard]] size_t rank() const { return shape.size(); }
+  /// Throws InputError unless it is a constant.
+  [[nodiscard]] const std::vector<double>& constants() const;
+};
+
+Tensor constant(Shape shape, std::vector<double> numbers);
+Tensor scalar(double number);
+/// One length may be -1, for whatever is left.
+Tensor reshaped(Tensor x, Shape shape);
+
+/// For each entry of a result, the entries of a tensor that it comes from, in rising order.
+struct Groups {
+  Shape shape;
+  std::vector<Places> members;
+};
+
+/// Operators broadcast by NumPy's rules, and throw InputError for what they cannot do.
+class TensorGraph {
+ public:
+  explicit TensorGraph(Index inputs) : builder_(inputs) {}
+
+  [[nodiscard]] Tensor input() const { return {{builder_.size(GraphBuilder::input())}}; }
+  void name(std::string name) { builder_.name(std::move(name)); }
+  void assume(std::string sentence) { notes_.assume(std::move(sentence)); }
+  void guess(std::string subject, std::string remedy) {
+    notes_.guess(std::move(subject), std::move(remedy));
+  }
+  void assume_rounding();
+
+  Tensor select(const Tensor& x, Selection selection);
+  Tensor transpose(const Tensor& x, const Shape& order);
+  /// Positions `first` to `end` - 1 of an axis. Those that it does not have are 0.
+  Tensor slice(const Tensor& x, size_t axis, Index first, Index end);
+  Tensor concatenate(const std::vector<Tensor>& parts, Index axis);
+
+  Tensor add(const Tensor& left, const Tensor& right);
+  Tensor subtract(const Tensor& left, const Tensor& right);
+  Tensor multiply(const Tensor& left, const Tensor& right);
+  Tensor divide(const Tensor& left, const Tensor& right);
+  Tensor maximum(const Tensor& left, const Tensor& right);
+  Tensor minimum(const Tensor& left, const Tensor& right);
+  /// Applies `function` to each entry of a constant.
+  Tensor map(const Tensor& x, const std::function<double(double)>& function);
+  /// (x - mean) / spread * scale + shift as one step, for constant statistics.
+  Tensor normalise(const Tensor& x, const Tensor& mean, const Tensor& spread, const Tensor& scale,
+                   const Tensor& shift);
+
+  /// Along the last axis. `weight` has one row for each output.
+  Tensor dense(const Tensor& x, const Tensor& weight);
+  Tensor apply(const Tensor& x, const LinearOperator& step, Shape shape);
+  /// The sum of each group, times its factor.
+  Tensor sums(const Tensor& x, const Groups& groups, const std::vector<double>& factors);
+  Tensor maxima(const Tensor& x, Groups groups);
+  /// Of x as [1, channels, space].
+  Tensor pooled_maxima(const Tensor& x, const std::vector<AxisWindows>& axes, Shape shape);
+
+  /// One activation for all entries, or one for each.
+  Tensor activate(const Tensor& x, std::vector<Activation> activations);
+  /// A name that Activation knows, or selu, log_sigmoid, softmax or log_softmax.
+  Tensor activate(const Tensor& x, const std::string& name);
+  Tensor leaky_relu(const Tensor& x, const Tensor& negative_slopes);
+  /// The limits are constants, and may be infinite.
+  Tensor clip(const Tensor& x, const Tensor& low, const Tensor& high);
+
+  /// Counts numbers that a reader is about to make against a limit, since a loop can repeat a step.
+  void spend(Index numbers);
+  /// A last softmax becomes the head. So does a bare last activation, if it `may_be_head`.
+  GraphModel finish(Tensor output, bool may_be_head);
+
+ private:
+  /// The tensor's entries in row-major order.
+  GraphBuilder::Value settled(const Tensor& x);
+  Tensor widened(const Tensor& x, const Shape& shape);
+  /// A constant broadcast to the shape of x, in the order of x.value.
+  Vector aligned(const Tensor& numbers, const Tensor& x);
+  Tensor combined(const Tensor& left, const Tensor& right,
+                  const std::function<double(double, double)>& function);
+  Tensor affine(const Tensor& x, const std::optional<Tensor>& factors, const Tensor& shift);
+
+  GraphBuilder builder_;
+  Notes notes_;
+  Index spent_ = 0;
+};
+
+}  // namespace kinkbound::io::shaped

@@ -1,0 +1,47 @@
+// Follows a module's forward code with one tensor that stands for any input, and so builds its
+// graph. Only a fixed list of operators means anything, and a branch may depend only on constants.
+#pragma once
+
+#include "io/torchscript/archive.hpp"
+
+namespace kinkbound::io::script {
+
+class Interpreter {
+ public:
+  Interpreter(Archive& archive, shaped::TensorGraph& graph) : archive_(archive), graph_(graph) {}
+
+  /// Throws InputError, which names the operator and its module.
+  Value forward(shaped::Tensor input);
+  /// How many operators have been applied.
+  [[nodiscard]] Index progress() const { return operators_; }
+
+ private:
+  using Scope = std::map<std::string_view, Value>;
+  class Nesting;
+
+  Value call_code(Lines code, Arguments arguments);
+  /// What a `return` gave, if one was reached.
+  std::optional<Value> run_block(Lines lines, Scope& scope);
+  std::optional<Value> run_loop(Lines lines, Scope& scope);
+  void run_statement(Tokens tokens, Scope& scope);
+
+  /// `evaluate` takes all of its tokens, and the others take theirs from the front.
+  Value evaluate(Tokens tokens, const Scope& scope);
+  Value take_atom(Tokens& tokens, const Scope& scope);
+  Value take_suffix(const Value& value, Tokens& tokens, const Scope& scope);
+
+  Value attribute_of(const Value& owner, std::string_view name);
+  Value call(const Name& name, Tokens listed, const Scope& scope);
+  Value call_builtin(const std::string& name, Arguments arguments);
+  [[nodiscard]] std::string place() const;
+
+  Archive& archive_;
+  shaped::TensorGraph& graph_;
+  /// The modules whose methods are being followed.
+  std::vector<Module> modules_;
+  int nesting_ = 0;
+  size_t tokens_read_ = 0;
+  Index operators_ = 0;
+};
+
+}  // namespace kinkbound::io::script
