@@ -3,9 +3,9 @@
 
 #include <ctime>
 
-#include "certify/relaxation.hpp"
+#include "certify/ridge/relaxation.hpp"
 #include "kinkbound/io.hpp"
-#include "proof/checker.hpp"
+#include "proof/ridge/checker.hpp"
 
 int main(int argc, char** argv) try {
   using namespace kinkbound;
@@ -15,7 +15,7 @@ int main(int argc, char** argv) try {
     throw std::runtime_error("usage: step_time MODEL");
   }
   const Model model = read_model(argv[1]);
-  const proof::Checker checker(model.network, {}, false);
+  const proof::RidgeChecker checker(model.network, {}, false);
   const proof::Factors& factors = checker.tasks()[0].factors;
   Random random(0);
   Relaxation relaxation;

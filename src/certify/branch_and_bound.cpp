@@ -3,43 +3,43 @@
 #include <fmt/core.h>
 
 #include "base/parallel.hpp"
-#include "certify/sphere_claims.hpp"
 
 namespace kinkbound {
 namespace {
 
-/// The cone tree has no bound until it has visited every cell, which succeeds only if they are few.
-constexpr double kConeShare = 0.25;
+/// A rival tree has no bound until it has visited every cell, which succeeds only if they are few.
+constexpr double kRivalShare = 0.25;
 
 }  // namespace
 
-BranchAndBound::BranchAndBound(proof::Checker& checker, Incumbent& incumbent,
+BranchAndBound::BranchAndBound(Method& method, Incumbent& incumbent,
                                const CertifyOptions& options, Watch& watch,
                                std::vector<OpenNode> roots)
-    : checker_(checker),
+    : checker_(method.checker()),
       incumbent_(incumbent),
       options_(options),
       watch_(watch),
       frontier_(incumbent),
-      cone_frontier_(incumbent),
-      has_cone_(checker.tasks().back().goal == proof::Goal::cone),
+      rival_frontier_(incumbent),
       start_(watch.seconds()),
       next_exploration_(3 * start_) {
   for (OpenNode& root : roots) {
     frontier_.add(std::move(root));
   }
-  if (has_cone_) {
-    checker.set_cone_level(cone_level(checker.form(), incumbent.point()));
-    cone_frontier_.add({proof::kUnproved, checker.root(checker.tasks().size() - 1),
-                        &checker.tasks().back(), std::make_shared<const LowRank>()});
+  if (std::optional<OpenNode> rival = method.rival_root()) {
+    has_rival_ = true;
+    rival_frontier_.add(std::move(*rival));
   }
   for (int thread = 0; thread < ThreadBudget::current(); ++thread) {
-    cursors_.push_back(&checker.new_cursor());
+    solvers_.push_back(method.new_solver(incumbent, [this] {
+      report_progress();
+      return must_stop();
+    }));
   }
 }
 
 Status BranchAndBound::run() {
-  parallel_for(std::ssize(cursors_), [&](Index thread) {
+  parallel_for(std::ssize(solvers_), [&](Index thread) {
     try {
       work(thread);
     } catch (...) {
@@ -62,20 +62,20 @@ bool BranchAndBound::must_stop() {
 }
 
 double BranchAndBound::upper() {
-  return has_cone_ ? std::min(frontier_.bound(), cone_frontier_.bound()) : frontier_.bound();
+  return has_rival_ ? std::min(frontier_.bound(), rival_frontier_.bound()) : frontier_.bound();
 }
 
 bool BranchAndBound::done() {
-  return (frontier_.finished() && cone_frontier_.finished()) ||
-         (has_cone_ && upper() <= incumbent_.target());
+  return (frontier_.finished() && rival_frontier_.finished()) ||
+         (has_rival_ && upper() <= incumbent_.target());
 }
 
 Frontier& BranchAndBound::next_frontier() {
-  if (!has_cone_ || cone_frontier_.finished()) {
+  if (!has_rival_ || rival_frontier_.finished()) {
     return frontier_;
   }
-  const double spent = (watch_.seconds() - start_) * static_cast<double>(cursors_.size());
-  return frontier_.finished() || cone_seconds_ < kConeShare * spent ? cone_frontier_ : frontier_;
+  const double spent = (watch_.seconds() - start_) * static_cast<double>(solvers_.size());
+  return frontier_.finished() || rival_seconds_ < kRivalShare * spent ? rival_frontier_ : frontier_;
 }
 
 // A steeper witness lowers the work of every node, so the witness search keeps a share of one
@@ -90,19 +90,19 @@ void BranchAndBound::explore_if_due() {
   }
 }
 
-void BranchAndBound::work(size_t thread) {
-  Explorer explorer(*cursors_[thread], incumbent_, [&] {
-    watch_.report([&] {
-      return fmt::format("{:.7g} <= L <= {:.7g}, {} nodes, {:.1f} s",
-                         incumbent_.lower() * (1 - 1e-6), checker_.true_scale(upper()) * (1 + 1e-6),
-                         nodes(), watch_.seconds());
-    });
-    return must_stop();
+void BranchAndBound::report_progress() {
+  watch_.report([&] {
+    return fmt::format("{:.7g} <= L <= {:.7g}, {} nodes, {:.1f} s", incumbent_.lower() * (1 - 1e-6),
+                       checker_.true_scale(upper()) * (1 + 1e-6), nodes(), watch_.seconds());
   });
+}
+
+void BranchAndBound::work(size_t thread) {
+  NodeSolver& solver = *solvers_[thread];
   Frontier::Batch batch;
   Expansion expansion;
   while (!must_stop() && !done() &&
-         tree_bytes_ + frontier_.bytes() + cone_frontier_.bytes() < options_.memory_limit) {
+         tree_bytes_ + frontier_.bytes() + rival_frontier_.bytes() < options_.memory_limit) {
     if (thread == 0) {
       explore_if_due();
     }
@@ -111,17 +111,17 @@ void BranchAndBound::work(size_t thread) {
     if (!frontier.take(batch, begin - start_, options_.time_limit - begin)) {
       continue;
     }
-    const std::int64_t bytes_before = explorer.tree_bytes();
+    const std::int64_t bytes_before = solver.tree_bytes();
     expansion.open.clear();
     expansion.nodes = 0;
     expansion.stalled = 0;
     for (const OpenNode& open : batch.nodes) {
-      explorer.expand(open, batch.threshold, batch.settled, batch.most_nodes, expansion);
+      solver.expand(open, batch.assignment, expansion);
     }
     frontier.give_back(batch, expansion);
-    tree_bytes_ += explorer.tree_bytes() - bytes_before;
-    if (&frontier == &cone_frontier_) {
-      cone_seconds_ += watch_.seconds() - begin;
+    tree_bytes_ += solver.tree_bytes() - bytes_before;
+    if (&frontier == &rival_frontier_) {
+      rival_seconds_ += watch_.seconds() - begin;
     }
   }
 }

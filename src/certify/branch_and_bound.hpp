@@ -8,17 +8,18 @@ namespace kinkbound {
 /// Narrows the bracket from both ends until the job is done or a limit is reached.
 class BranchAndBound {
  public:
-  /// `roots` are the open roots of the trees, less the cone's.
-  BranchAndBound(proof::Checker& checker, Incumbent& incumbent, const CertifyOptions& options,
+  /// `roots` are the open roots of the trees, less the rival's.
+  BranchAndBound(Method& method, Incumbent& incumbent, const CertifyOptions& options,
                  Watch& watch, std::vector<OpenNode> roots);
 
   /// Returns the limit that ended it, or `stalled` if it ran out of work.
   Status run();
-  [[nodiscard]] std::int64_t nodes() const { return frontier_.nodes() + cone_frontier_.nodes(); }
+  [[nodiscard]] std::int64_t nodes() const { return frontier_.nodes() + rival_frontier_.nodes(); }
 
  private:
   void work(size_t thread);
   bool must_stop();
+  void report_progress();
   bool done();
   double upper();
   Frontier& next_frontier();
@@ -29,14 +30,13 @@ class BranchAndBound {
   const CertifyOptions& options_;
   Watch& watch_;
   Frontier frontier_;
-  /// On the sphere in the chord metric a second tree competes with the first.
-  Frontier cone_frontier_;
-  bool has_cone_;
-  std::vector<proof::Cursor*> cursors_;
+  Frontier rival_frontier_;
+  bool has_rival_ = false;
+  std::vector<std::unique_ptr<NodeSolver>> solvers_;
   std::atomic<std::int64_t> tree_bytes_ = 0;
   std::atomic<bool> failed_ = false;
   double start_;
-  std::atomic<double> cone_seconds_ = 0;
+  std::atomic<double> rival_seconds_ = 0;
   double next_exploration_;
   int fruitless_explorations_ = 0;
 };

@@ -7,8 +7,6 @@
 namespace kinkbound {
 namespace {
 
-using proof::Split;
-
 constexpr double kBallMargin = 1e-10;
 /// How far past the ball a point must be for rounded multipliers to show it.
 constexpr double kClearlyOutside = 1 + 1e-5;
@@ -22,51 +20,25 @@ constexpr std::int32_t face_name(Index number) { return static_cast<std::int32_t
 
 }  // namespace
 
-double kink_scale(const RidgeForm& form) {
-  std::vector<double> distances;
-  for (Index j = 0; j < form.size(); ++j) {
-    const Ridge& ridge = form.ridges[j];
-    const double length = form.rows.row(j).norm();
-    if (ridge.smooth) {
-      distances.push_back((1 + std::abs(ridge.bias.near)) / ridge.gain / length);
-    }
-    for (const Rounded& threshold : ridge.thresholds) {
-      if (threshold.near != 0) {
-        distances.push_back(std::abs(threshold.near) / length);
-      }
-    }
-  }
-  if (distances.empty()) {
-    return 1;
-  }
-  const auto median = distances.begin() + std::ssize(distances) / 2;
-  std::ranges::nth_element(distances, median);
-  return std::ldexp(2.0, std::ilogb(std::clamp(*median, 0x1p-99, 0x1p99)));
-}
-
-Cell::Cell(const proof::Region& region, std::function<bool()> stop)
+Cell::Cell(const proof::InputRegion& region, double scale, std::function<bool()> stop)
     : region_(region),
       stop_(std::move(stop)),
-      ball_(region.form().domain.radius() > 0),
-      inputs_(region.form().input_count()),
+      ball_(region.domain().radius() > 0),
+      inputs_(region.input_count()),
       size_((inputs_ + (ball_ ? 3 : 4)) / 4 * 4),
       margin_(ball_ ? kBallMargin : 1),
       center_(Vector::Zero(inputs_)),
-      center_products_(region.form().size()),
       levels_(1),
       origin_(size_),
       constraint_(inputs_ + 1),
       face_normal_(size_) {
-  const RidgeForm& form = region.form();
-  if (form.domain.kind() == Domain::Kind::box) {
-    center_ = (form.domain.upper() + form.domain.lower()) / 2;
-    scale_ = form.domain.upper() - form.domain.lower();
+  const Domain& domain = region.domain();
+  if (domain.kind() == Domain::Kind::box) {
+    center_ = (domain.upper() + domain.lower()) / 2;
+    scale_ = domain.upper() - domain.lower();
   } else {
-    center_ = ball_ ? form.domain.center() : center_;
-    scale_ = Vector::Constant(inputs_, ball_ ? form.domain.radius() : kink_scale(form));
-  }
-  for (Index j = 0; j < form.size(); ++j) {
-    center_products_[j] = form.rows.row(j).dot(center_);
+    center_ = ball_ ? domain.center() : center_;
+    scale_ = Vector::Constant(inputs_, ball_ ? domain.radius() : scale);
   }
 }
 
@@ -100,27 +72,26 @@ void Cell::drop_walls(size_t kept) {
   normals_.resize(kept * size_);
 }
 
-Cell::Verdict Cell::rebuild() {
+void Cell::clear() {
   depth_ = 0;
   drop_walls(0);
-  for (Index number = region_.face_count(); number < region_.constraint_count(); ++number) {
-    region_.constraint(number, constraint_.data());
-    add_wall(number, constraint_.data());
-  }
-  levels_[0].walls = walls_.size();
+}
+
+Cell::Verdict Cell::solve_afresh() {
+  levels_[depth_].walls = walls_.size();
   current().reset(origin_);
   return solve(current(), margin_, ball_);
 }
 
-Cell::Verdict Cell::push(const Split& split) {
+Cell::Verdict Cell::push_box() {
   levels_.resize(std::max(levels_.size(), ++depth_ + 1));
-  if (split.kind == Split::Kind::coordinate || split.kind == Split::Kind::chart) {
-    current().reset(origin_);
-  } else {
-    current() = levels_[depth_ - 1].projection;
-    region_.constraint(region_.constraint_count() - 1, constraint_.data());
-    add_wall(region_.constraint_count() - 1, constraint_.data());
-  }
+  return solve_afresh();
+}
+
+Cell::Verdict Cell::push_wall(Index constraint, const double* g) {
+  levels_.resize(std::max(levels_.size(), ++depth_ + 1));
+  current() = levels_[depth_ - 1].projection;
+  add_wall(constraint, g);
   levels_[depth_].walls = walls_.size();
   return solve(current(), margin_, ball_);
 }
@@ -138,14 +109,8 @@ void Cell::ignore_last() {
   levels_[depth_].walls = kept;
 }
 
-Cell::Verdict Cell::probe(const Split& split, int side) {
-  const RidgeForm& form = region_.form();
-  const double sign = side == 0 ? -1 : 1;
-  for (Index k = 0; k < inputs_; ++k) {
-    constraint_[k] = sign * form.rows(split.index, k);
-  }
-  constraint_[inputs_] = -sign * form.ridges[split.index].thresholds[split.kink].near;
-  add_wall(region_.constraint_count(), constraint_.data());
+Cell::Verdict Cell::probe_wall(Index constraint, const double* g) {
+  add_wall(constraint, g);
   trial_ = current();
   const Verdict verdict = solve(trial_, margin_, ball_);
   drop_walls(walls_.size() - 1);
@@ -213,7 +178,7 @@ Cell::Verdict Cell::solve(Projection& projection, double margin, bool within_bal
     if (name >= 0) {
       consistent = projection.enforce(&normals_[name * size_], margin - walls_[name].offset, name);
     } else if (name != kNoWall) {
-      region_.constraint(face_name(name), constraint_.data());
+      region_.face(face_name(name), constraint_.data());
       const Wall face = to_wall(face_name(name), constraint_.data(), face_normal_.data());
       consistent = projection.enforce(face_normal_.data(), margin - face.offset, name);
     } else if (consistent) {
@@ -231,7 +196,7 @@ void Cell::record_multipliers(const Projection& projection, double factor) {
   multipliers_.clear();
   for (const auto& [name, multiplier] : projection.active()) {
     if (name < 0) {
-      region_.constraint(face_name(name), constraint_.data());
+      region_.face(face_name(name), constraint_.data());
     }
     const Wall wall = name >= 0 ? walls_[name]
                                 : to_wall(face_name(name), constraint_.data(), face_normal_.data());
@@ -241,29 +206,6 @@ void Cell::record_multipliers(const Projection& projection, double factor) {
     }
   }
 }
-
-int Cell::side_of(const Projection& projection, const Split& split) const {
-  const RidgeForm& form = region_.form();
-  const double* point = projection.point();
-  const double threshold = form.ridges[split.index].thresholds[split.kink].near;
-  double value = (center_products_[split.index] - threshold) * (ball_ ? 1 : point[inputs_]);
-  if (form.sparse_rows) {
-    for (const auto& [k, weight] : form.sparse_rows->row(split.index)) {
-      value += weight * scale_[k] * point[k];
-    }
-  } else {
-    for (Index k = 0; k < inputs_; ++k) {
-      value += form.rows(split.index, k) * scale_[k] * point[k];
-    }
-  }
-  return value > 0 ? 1 : 0;
-}
-
-int Cell::side_of_point(const Split& split) const {
-  return side_of(levels_[depth_].projection, split);
-}
-
-int Cell::side_of_probe(const Split& split) const { return side_of(trial_, split); }
 
 Vector Cell::to_input(const Projection& projection) const {
   const Eigen::Map<const Vector> point(projection.point(), inputs_);

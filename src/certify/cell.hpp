@@ -9,33 +9,36 @@
 #include <vector>
 
 #include "certify/projection.hpp"
-#include "proof/region.hpp"
+#include "proof/input_region.hpp"
 
 namespace kinkbound {
-
-/// A length at which the kinks of a form on R^d lie: a power of two.
-double kink_scale(const RidgeForm& form);
 
 class Cell {
  public:
   /// `undecided` means that the test broke down or was stopped.
   enum class Verdict { inhabited, empty, undecided };
 
-  Cell(const proof::Region& region, std::function<bool()> stop);
+  /// On R^d, `scale` is a length at which the walls lie.
+  Cell(const proof::InputRegion& region, double scale, std::function<bool()> stop);
 
-  /// Forgets all walls, and takes the region's.
-  Verdict rebuild();
-  /// After the region has entered a split, takes the new wall or box. `pop` goes back.
-  Verdict push(const proof::Split& split);
+  /// Forgets all walls.
+  void clear();
+  /// The wall <g, (x, w)> > 0, which multipliers will call by this number.
+  void add_wall(Index constraint, const double* g);
+  /// Tests the region's box with the walls added since `clear`.
+  Verdict solve_afresh();
+  /// Go one level down, with the region's new box or with one more wall. `pop` goes back.
+  Verdict push_box();
+  Verdict push_wall(Index constraint, const double* g);
   void pop();
   /// After an `empty` that could not be proved, or an `undecided`: goes on without the last wall.
   void ignore_last();
-  /// Tests one side of a kink split, and leaves the cell as it is.
-  Verdict probe(const proof::Split& split, int side);
+  /// Tests the cell with one more wall, and leaves it as it is.
+  Verdict probe_wall(Index constraint, const double* g);
 
-  /// The side of a kink split that holds the cell's point, or the last inhabited probe's.
-  [[nodiscard]] int side_of_point(const proof::Split& split) const;
-  [[nodiscard]] int side_of_probe(const proof::Split& split) const;
+  /// The point that the last test found, or the last inhabited probe, over the free inputs.
+  [[nodiscard]] Vector point() const { return to_input(levels_[depth_].projection); }
+  [[nodiscard]] Vector probe_point() const { return to_input(trial_); }
   /// After `empty` or `farthest`.
   [[nodiscard]] const std::vector<proof::Multiplier>& multipliers() const { return multipliers_; }
 
@@ -48,6 +51,14 @@ class Cell {
   [[nodiscard]] Index entries_held() const {
     return static_cast<Index>(depth_ * levels_[depth_].projection.active().size()) * size_;
   }
+
+ protected:
+  /// x = center + scale * (the cell's coordinates) / (their weight).
+  [[nodiscard]] const Vector& center() const { return center_; }
+  [[nodiscard]] const Vector& scale() const { return scale_; }
+  [[nodiscard]] const double* coordinates() const { return levels_[depth_].projection.point(); }
+  [[nodiscard]] const double* probe_coordinates() const { return trial_.point(); }
+  [[nodiscard]] double weight(const double* point) const { return ball_ ? 1 : point[inputs_]; }
 
  private:
   struct Wall {
@@ -62,7 +73,6 @@ class Cell {
   };
 
   Wall to_wall(Index constraint, const double* g, double* normal) const;
-  void add_wall(Index constraint, const double* g);
   void drop_walls(size_t kept);
   [[nodiscard]] std::pair<std::int32_t, double> most_violated_face(const double* point,
                                                                    double margin) const;
@@ -70,21 +80,17 @@ class Cell {
                                                               double margin) const;
   Verdict solve(Projection& projection, double margin, bool within_ball);
   void record_multipliers(const Projection& projection, double factor);
-  [[nodiscard]] int side_of(const Projection& projection, const proof::Split& split) const;
   [[nodiscard]] Vector to_input(const Projection& projection) const;
   [[nodiscard]] Projection& current() { return levels_[depth_].projection; }
 
-  const proof::Region& region_;
+  const proof::InputRegion& region_;
   std::function<bool()> stop_;
   bool ball_;
   Index inputs_;
   Index size_;
   double margin_;
-  /// x = center + scale * (the cell's coordinates).
   Vector center_;
   Vector scale_;
-  /// Of each ridge's row with the center.
-  Vector center_products_;
   std::vector<Wall> walls_;
   std::vector<double> normals_;
   std::vector<Level> levels_;

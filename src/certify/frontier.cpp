@@ -11,8 +11,7 @@ constexpr std::int64_t kLeastNodeBudget = 16;
 constexpr std::int64_t kMostNodeBudget = 4096;
 
 std::int64_t bytes_held(const OpenNode& open) {
-  const Index floats = open.warm_start->q.size() + open.warm_start->p.size();
-  return static_cast<std::int64_t>(sizeof open + (open.owns_start ? floats * sizeof(float) : 0));
+  return static_cast<std::int64_t>(sizeof open) + open.start_bytes;
 }
 
 }  // namespace
@@ -46,9 +45,8 @@ bool Frontier::take(Batch& batch, double seconds, double seconds_left) {
         {heap_.front().bound, settled(), static_cast<double>(nodes_), seconds, seconds_left});
     changed_.notify_all();
   }
-  batch.threshold = threshold_;
-  batch.settled = settled();
-  batch.most_nodes = std::clamp<std::int64_t>(nodes_ / 16, kLeastNodeBudget, kMostNodeBudget);
+  batch.assignment = {threshold_, settled(),
+ std::clamp<std::int64_t>(nodes_ / 16, kLeastNodeBudget, kMostNodeBudget)};
   batch.nodes.clear();
   const size_t count = std::min(heap_.size() / kLeavesPerBatchEntry + 1, kLargestBatch);
   do {

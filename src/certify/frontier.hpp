@@ -2,10 +2,12 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <mutex>
 #include <set>
 
-#include "certify/explorer.hpp"
+#include "certify/incumbent.hpp"
+#include "certify/method.hpp"
 #include "certify/schedule.hpp"
 
 namespace kinkbound {
@@ -14,10 +16,7 @@ class Frontier {
  public:
   struct Batch {
     std::vector<OpenNode> nodes;
-    double threshold = 0;
-    /// Leaves at most this are finished.
-    double settled = 0;
-    std::int64_t most_nodes = 0;
+    Assignment assignment;
   };
 
   explicit Frontier(const Incumbent& incumbent) : incumbent_(incumbent) {}

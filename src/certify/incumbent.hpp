@@ -4,8 +4,7 @@
 #include <functional>
 #include <mutex>
 
-#include "certify/relaxation.hpp"
-#include "certify/witness/search.hpp"
+#include "certify/witness_search.hpp"
 #include "proof/checker.hpp"
 
 namespace kinkbound {
@@ -14,31 +13,27 @@ namespace kinkbound {
 /// it.
 class Incumbent {
  public:
-  Incumbent(proof::Checker& checker, const CertifyOptions& options);
+  Incumbent(proof::Checker& checker, WitnessSearch& search, const CertifyOptions& options);
 
-  /// Takes the solution of the root's relaxation on `factors`.
-  void hint(const proof::Factors& factors, const LowRank& point);
   /// One round of the witness search, which ends early if it can settle the job at `upper`, a bound
-  /// in the form's scale. True if the lower end rose.
+  /// in the trees' scale. True if the lower end rose.
   bool explore(double upper, const std::function<bool()>& stop);
   void offer(const Vector& point);
 
   [[nodiscard]] double lower() const { return lower_; }
-  /// In the form's scale: regions with bounds at most this need no more work.
+  /// In the trees' scale: regions with bounds at most this need no more work.
   [[nodiscard]] double target() const { return target_; }
   /// Whether the lower end is above `at_most`.
   [[nodiscard]] bool refuted() const { return options_.at_most && lower_ > *options_.at_most; }
-  /// One end of the best pair, over the free inputs.
-  [[nodiscard]] Vector point();
 
  private:
   void publish();
 
   proof::Checker& checker_;
+  WitnessSearch& search_;
   const CertifyOptions& options_;
   std::mutex mutex_;
   std::atomic<int> waiting_ = 0;
-  WitnessSearch search_;
   double checked_slope_ = -1;
   std::atomic<double> lower_ = 0;
   std::atomic<double> target_ = 0;

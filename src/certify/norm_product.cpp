@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/random.hpp"
-#include "certify/witness/vectors.hpp"
+#include "certify/vectors.hpp"
 #include "proof/smooth.hpp"
 
 namespace kinkbound {
@@ -25,9 +25,22 @@ double bidiagonal_norm(const std::vector<double>& entries) {
   return high * scale;
 }
 
+Vector apply_to(const LinearOperator& step, const Vector& vector, bool transpose) {
+  Vector image(transpose ? step.cols() : step.rows());
+  const View<double> out(image.data(), image.size(), 1, 1);
+  const View<const double> in(vector.data(), vector.size(), 1, 1);
+  transpose ? step.apply_transposed(out, in, false) : step.apply(out, in, false);
+  return image;
+}
+
+template <typename Rows>
+Vector apply_to(const Rows& matrix, const Vector& vector, bool transpose) {
+  return transpose ? witness::combine(matrix, vector) : witness::times(matrix, vector);
+}
+
 // Golub and Kahan's bidiagonalisation, until the estimate stands still.
 template <typename Rows>
-double spectral_norm(const Rows& matrix) {
+double spectral_norm(const Rows& matrix, double tolerance = 1e-5) {
   constexpr size_t kMostProducts = 60;
   Vector current(matrix.cols());
   Random(0).fill_normal(current);
@@ -36,12 +49,11 @@ double spectral_norm(const Rows& matrix) {
   std::vector<double> entries;
   double norm = 0;
   while (entries.size() < kMostProducts) {
-    Vector next = entries.size() % 2 == 0 ? witness::times(matrix, current)
-                                          : witness::combine(matrix, current);
+    Vector next = apply_to(matrix, current, entries.size() % 2 == 1);
     next -= (entries.empty() ? 0 : entries.back()) * previous;
     entries.push_back(witness::length(next));
     const double before = std::exchange(norm, bidiagonal_norm(entries));
-    if (!(norm > before * (1 + 1e-5) && entries.back() > 1e-12 * norm)) {
+    if (!(norm > before * (1 + tolerance) && entries.back() > 1e-12 * norm)) {
       break;
     }
     previous = std::exchange(current, next / entries.back());
@@ -59,6 +71,20 @@ double operator_norm(const Matrix& matrix, Norm norm) {
   }
   return norm == Norm::linf ? matrix.cwiseAbs().rowwise().sum().maxCoeff()
                             : matrix.cwiseAbs().colwise().sum().maxCoeff();
+}
+
+double operator_norm(const LinearOperator& step, Norm norm) {
+  // A deep network has many layers, and only the first digits of their product are of interest.
+  constexpr double kTolerance = 3e-4;
+  if (norm == Norm::l2) {
+    const bool dense = step.kind() == LinearOperator::Kind::dense;
+    return dense ? spectral_norm(step.weight(), kTolerance) : spectral_norm(step, kTolerance);
+  }
+  const bool by_rows = norm == Norm::linf;
+  Vector sums = Vector::Zero(by_rows ? step.rows() : step.cols());
+  const Vector ones = Vector::Ones(by_rows ? step.cols() : step.rows());
+  by_rows ? step.add_absolute(sums, ones) : step.add_absolute_transposed(sums, ones);
+  return sums.maxCoeff();
 }
 
 double chosen_norm(const Matrix& matrix, const Question& question) {
@@ -83,6 +109,22 @@ double norm_product(const Network& network, const Question& question) {
                              chosen_norm(network.output_weight, question) +
                          chosen_norm(network.skip, question);
   return std::isfinite(product) ? product : std::numeric_limits<double>::max();
+}
+
+double norm_product(const std::vector<GraphNode>& nodes, Norm norm) {
+  std::vector<double> products{1};
+  for (const GraphNode& node : std::span(nodes).subspan(1)) {
+    double slope = node.has_units() ? 0 : 1;
+    for (const Activation& activation : node.activations) {
+      slope = std::max(slope, proof::steepest_slope(activation));
+    }
+    double sum = 0;
+    for (const auto& [source, step] : node.terms) {
+      sum += operator_norm(step, norm) * products[source];
+    }
+    products.push_back(slope * sum);
+  }
+  return std::isfinite(products.back()) ? products.back() : std::numeric_limits<double>::max();
 }
 
 }  // namespace kinkbound

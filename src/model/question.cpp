@@ -6,12 +6,16 @@
 namespace kinkbound {
 
 Question checked_question(const Network& network, Question question) {
-  require_default_arithmetic();
   validate(network);
+  return checked_question(network.inputs(), network.outputs(), std::move(question));
+}
+
+Question checked_question(Index inputs, Index outputs, Question question) {
+  require_default_arithmetic();
   const auto require_output = [&](Index output) {
-    require(output >= 0 && output < network.outputs(),
+    require(output >= 0 && output < outputs,
             "there is no output {}: the network's outputs are counted from 0 to {}", output,
-            network.outputs() - 1);
+            outputs - 1);
   };
   require(!question.output || !question.margin, "choose one output or a margin, not both");
   if (question.output) {
@@ -26,7 +30,7 @@ Question checked_question(const Network& network, Question question) {
   const bool sphere = question.domain.kind() == Domain::Kind::sphere;
   require(sphere || question.metric == Metric::chord, "the geodesic metric needs the sphere");
   require(!sphere || question.norm == Norm::l2, "the sphere supports only the 2-norm");
-  question.domain = question.domain.in_dimension(network.inputs());
+  question.domain = question.domain.in_dimension(inputs);
   return question;
 }
 

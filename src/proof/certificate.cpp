@@ -2,10 +2,12 @@
 
 #include <zlib.h>
 
+#include <array>
 #include <bit>
 #include <cstring>
 
 #include "base/require.hpp"
+#include "model/graph.hpp"
 
 namespace kinkbound::proof {
 namespace {
@@ -13,7 +15,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMagic = "KINKCERT";
-constexpr std::uint32_t kVersion = 1;
+constexpr std::uint8_t kSkipsRangesTag = 8;
 constexpr std::uint8_t kFirstClaimTag = 16;
 
 template <typename T>
@@ -64,6 +66,42 @@ void put_question(const Question& question, std::string& bytes) {
   }
 }
 
+void put_radii(const std::vector<UnitRadius>& radii, std::string& bytes) {
+  put_count(std::ssize(radii), bytes);
+  for (const auto& [unit, radius, slopes] : radii) {
+    put_count(2 * Index{unit} + (slopes ? 1 : 0), bytes);
+    put(radius, bytes);
+    if (slopes) {
+      put(slopes->low, bytes);
+      put(slopes->high, bytes);
+    }
+  }
+}
+
+/// Extends a checksum by one linear step of a graph.
+std::uint32_t extend_crc(std::uint32_t crc, const LinearOperator& step) {
+  std::string bytes;
+  put(static_cast<std::uint8_t>(step.kind()), bytes);
+  if (step.is_convolution()) {
+    const Convolution& shape = step.shape();
+    put_list(std::array{shape.in_channels, shape.out_channels, shape.groups}, bytes);
+    for (const auto& [input, output, kernel, stride, dilation, padding] : shape.axes) {
+      put_list(std::array{input, output, kernel, stride, dilation, padding}, bytes);
+    }
+  }
+  for (Index row = 0; step.kind() == LinearOperator::Kind::sparse && row < step.rows(); ++row) {
+    put_count(std::ssize(step.sparse_rows().row(row)), bytes);
+    for (const auto& [column, value] : step.sparse_rows().row(row)) {
+      put_count(column, bytes);
+      put(value, bytes);
+    }
+  }
+  crc = extend_crc(crc, bytes.data(), bytes.size());
+  const bool has_weight = step.is_convolution() || step.kind() == LinearOperator::Kind::dense;
+  return has_weight ? extend_crc(crc, step.weight().data(), step.weight().size() * sizeof(double))
+                    : crc;
+}
+
 void expect(bool condition, const char* fault) {
   if (!condition) {
     throw CertificateRejected(fault);
@@ -95,24 +133,49 @@ std::uint32_t fingerprint(const Network& network) {
   return crc;
 }
 
+std::uint32_t fingerprint(const Graph& graph) {
+  std::uint32_t crc = 0;
+  for (const GraphNode& node : graph.nodes()) {
+    std::string text = std::to_string(node.size());
+    for (const GraphTerm& term : node.terms) {
+      text += fmt::format(" {}", term.source);
+    }
+    for (const Activation& activation : node.activations) {
+      text += " " + activation.name();
+    }
+    text += '\n';
+    crc = extend_crc(crc, text.data(), text.size());
+    for (const GraphTerm& term : node.terms) {
+      crc = extend_crc(crc, term.step);
+    }
+    // Adding 0 turns -0 into 0.
+    const Vector bias = node.bias.array() + 0.0;
+    crc = extend_crc(crc, bias.data(), bias.size() * sizeof(double));
+  }
+  return crc;
+}
+
 void write_header(const CertificateHeader& header, std::string& bytes) {
   bytes += kMagic;
-  put(kVersion, bytes);
+  put(header.format, bytes);
   put(header.fingerprint, bytes);
   put(header.lower, bytes);
   put(header.upper, bytes);
   put_question(header.question, bytes);
   put_list(header.witness.x, bytes);
   put_list(header.witness.y, bytes);
-  put_list(header.cone_level, bytes);
+  if (header.format == kRidgeFormat) {
+    put_list(header.cone_level, bytes);
+  }
 }
 
 void write_split(const Split& split, std::string& bytes) {
-  put(static_cast<std::uint8_t>(split.kind), bytes);
+  const auto kind = static_cast<std::uint8_t>(split.kind);
+  put<std::uint8_t>(split.skips_ranges ? kind + kSkipsRangesTag : kind, bytes);
   put_count(split.index, bytes);
   if (split.kind == Split::Kind::kink) {
     put_count(split.kink, bytes);
-  } else {
+  } else if (split.kind != Split::Kind::line) {
     put(split.value, bytes);
   }
 }
@@ -126,6 +189,9 @@ void write_claim(const Claim& claim, double bound, std::string& bytes) {
     put_list(claim.weights, bytes);
     put_list(claim.diagonal, bytes);
     put_list(claim.normal, bytes);
+  } else if (claim.kind == Claim::Kind::ellipsoid) {
+    put_radii(claim.radii, bytes);
+    put_list(claim.scales, bytes);
   }
   put_count(std::ssize(claim.multipliers), bytes);
   for (const Multiplier& multiplier : claim.multipliers) {
@@ -210,9 +276,10 @@ CertificateReader::CertificateReader(std::string_view bytes) {
   rest_ = bytes.substr(body);
   const bool whole = read<std::uint32_t>() == extend_crc(0, bytes.data(), body);
   rest_ = bytes.substr(kMagic.size(), body - kMagic.size());
-  const auto version = read<std::uint32_t>();
-  require(version == kVersion, "the certificate has format version {}; this release reads {}",
-          version, kVersion);
+  header_.format = read<std::uint32_t>();
+  require(header_.format == kRidgeFormat || header_.format == kGraphFormat,
+          "the certificate has format version {}; this release reads {} and {}", header_.format,
+          kRidgeFormat, kGraphFormat);
   expect(whole, "the certificate was changed or cut short: its checksum does not match");
   header_.fingerprint = read<std::uint32_t>();
   header_.lower = read<double>();
@@ -220,24 +287,48 @@ CertificateReader::CertificateReader(std::string_view bytes) {
   header_.question = read_question();
   read_list(header_.witness.x);
   read_list(header_.witness.y);
-  read_list(header_.cone_level);
+  if (header_.format == kRidgeFormat) {
+    read_list(header_.cone_level);
+  }
+}
+
+void CertificateReader::read_radii(Claim& claim) {
+  for (std::int32_t left = read_count(); left > 0; --left) {
+    const std::int32_t marked_unit = read_count();
+    claim.radii.push_back({marked_unit / 2, read<double>(), std::nullopt});
+    if (marked_unit % 2 == 1) {
+      claim.radii.back().slopes = Interval{read<double>(), read<double>()};
+    }
+  }
+}
+
+bool CertificateReader::has_one_leaf() const {
+  CertificateReader ahead = *this;
+  Split split;
+  Claim claim;
+  return !ahead.read_node(split, claim) && ahead.at_end();
 }
 
 bool CertificateReader::read_node(Split& split, Claim& claim) {
   const auto tag = read<std::uint8_t>();
-  if (tag <= static_cast<std::uint8_t>(Split::Kind::chart)) {
+  const bool graph = header_.format == kGraphFormat;
+  if (tag < kFirstClaimTag) {
     split = {};
-    split.kind = static_cast<Split::Kind>(tag);
+    split.kind = static_cast<Split::Kind>(tag % kSkipsRangesTag);
+    split.skips_ranges = tag >= kSkipsRangesTag;
+    expect(graph ? split.kind != Split::Kind::kink && split.kind <= Split::Kind::line
+                 : split.kind <= Split::Kind::chart && !split.skips_ranges,
+           "the certificate holds a node of an unknown kind");
     split.index = read_count();
     if (split.kind == Split::Kind::kink) {
       split.kink = read_count();
-    } else {
+    } else if (split.kind != Split::Kind::line) {
       split.value = read<double>();
     }
     return true;
   }
   const auto kind = static_cast<Claim::Kind>(tag - kFirstClaimTag);
-  expect(kind <= Claim::Kind::cone, "the certificate holds a node of an unknown kind");
+  expect(kind <= Claim::Kind::triangle || (graph ? kind > Claim::Kind::cone && kind <= Claim::Kind::norms : kind <= Claim::Kind::cone), "the certificate holds a node of an unknown kind");
   claim.reset(kind);
   if (kind != Claim::Kind::empty) {
     claim.bound = read<double>();
@@ -246,6 +337,9 @@ bool CertificateReader::read_node(Split& split, Claim& claim) {
     read_list(claim.weights);
     read_list(claim.diagonal);
     read_list(claim.normal);
+  } else if (kind == Claim::Kind::ellipsoid) {
+    read_radii(claim);
+    read_list(claim.scales);
   }
   for (std::int32_t left = read_count(); left > 0; --left) {
     const std::int32_t constraint = read_count();

@@ -5,11 +5,14 @@
 #include <string_view>
 
 #include "kinkbound/bracket.hpp"
-#include "kinkbound/network.hpp"
+#include "kinkbound/graph.hpp"
 #include "kinkbound/question.hpp"
 #include "proof/claim.hpp"
 
 namespace kinkbound::proof {
+
+constexpr std::uint32_t kRidgeFormat = 1;
+constexpr std::uint32_t kGraphFormat = 2;
 
 struct CertificateHeader {
   std::uint32_t fingerprint = 0;
@@ -17,12 +20,14 @@ struct CertificateHeader {
   double lower = 0;
   double upper = 0;
   Witness witness;
-  /// If not empty, the one tree that follows is for the cone goal, at this level.
+  /// Format 1 only. If not empty, the one tree that follows is for the cone goal, at this level.
   Vector cone_level;
+  std::uint32_t format = kRidgeFormat;
 };
 
 /// Tells networks apart. No proof rests on it.
 std::uint32_t fingerprint(const Network& network);
+std::uint32_t fingerprint(const Graph& graph);
 
 void write_header(const CertificateHeader& header, std::string& bytes);
 void write_split(const Split& split, std::string& bytes);
@@ -37,6 +42,9 @@ class CertificateReader {
 
   [[nodiscard]] const CertificateHeader& header() const { return header_; }
   [[nodiscard]] bool at_end() const { return rest_.empty(); }
+  [[nodiscard]] size_t bytes_left() const { return rest_.size(); }
+  /// Whether what is left is a single claim.
+  [[nodiscard]] bool has_one_leaf() const;
   /// Reads the next node into one of the two, and returns true if it is a split.
   bool read_node(Split& split, Claim& claim);
 
@@ -46,6 +54,7 @@ class CertificateReader {
   std::int32_t read_count();
   template <typename List>
   void read_list(List& list);
+  void read_radii(Claim& claim);
   Domain read_domain();
   Question read_question();
 

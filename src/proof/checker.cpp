@@ -1,28 +1,35 @@
 #include "proof/checker.hpp"
 
 #include "base/require.hpp"
-#include "model/question.hpp"
-#include "proof/certificate.hpp"
-#include "proof/witness_slope.hpp"
+#include "model/exact.hpp"
 
 namespace kinkbound::proof {
+namespace {
 
-Checker::Checker(const Network& network, const Question& question, bool keep_claims)
-    : network_(network),
-      question_(checked_question(network, question)),
-      keep_claims_(keep_claims),
-      form_(ridge_form(network, question_)),
-      tasks_(tasks_for(form_, question_)),
-      roots_(tasks_.size()) {}
+Vector with_fixed_inputs(const Vector& free_point, const Domain& domain) {
+  if (domain.kind() != Domain::Kind::box) {
+    return free_point;
+  }
+  Vector point = domain.lower();
+  for (Index k = 0, next = 0; k < point.size(); ++k) {
+    if (domain.lower()[k] < domain.upper()[k]) {
+      point[k] = free_point[next++];
+    }
+  }
+  return point;
+}
+
+}  // namespace
+
+void Checker::plant(size_t trees, int exponent) {
+  roots_.resize(trees);
+  exponent_ = exponent;
+}
 
 void Checker::offer_witness(const Witness& free_points) {
-  const Domain& domain = question_.domain;
-  Witness witness;
-  witness.x = domain.kind() == Domain::Kind::box ? domain.lower() : free_points.x;
-  witness.y = witness.x;
-  witness.x(form_.free_inputs) = free_points.x;
-  witness.y(form_.free_inputs) = free_points.y;
-  const double slope = witness_slope(network_, question_, witness);
+  Witness witness{with_fixed_inputs(free_points.x, question_.domain),
+                  with_fixed_inputs(free_points.y, question_.domain)};
+  const double slope = slope_between(witness);
   if (slope > lower_ || witness_.x.size() == 0) {
     lower_ = slope;
     witness_ = std::move(witness);
@@ -30,41 +37,42 @@ void Checker::offer_witness(const Witness& free_points) {
 }
 
 double Checker::true_scale(double bound) const {
-  return std::isfinite(bound) ? round_up(scaled(bound, form_.exponent)) : kUnproved;
+  return std::isfinite(bound) ? round_up(scaled(bound, exponent_)) : kUnproved;
 }
 
-double Checker::form_scale(double bound) const {
-  return std::isfinite(bound) ? round_down(scaled(bound, -form_.exponent))
+double Checker::tree_scale(double bound) const {
+  return std::isfinite(bound) ? round_down(scaled(bound, -exponent_))
                               : std::numeric_limits<double>::max();
 }
 
-std::vector<double> Checker::tree_bounds() const {
+std::pair<std::vector<size_t>, double> Checker::proving_trees() const {
   std::vector<double> bounds;
   bounds.reserve(roots_.size());
   for (const Node& root : roots_) {
     bounds.push_back(root.subtree_bound());
   }
-  return bounds;
+  std::vector<size_t> trees = best_trees(bounds);
+  double bound = 0;
+  for (const size_t tree : trees) {
+    bound = std::max(bound, bounds[tree]);
+  }
+  return {std::move(trees), bound};
 }
 
 Bracket Checker::bracket() const {
-  const double upper = true_scale(combine_bounds(tasks_, tree_bounds()));
+  const double upper = true_scale(proving_trees().second);
   require(upper < kUnproved, "the network's Lipschitz bound is too large for float64");
   return {lower_, upper, witness_};
 }
 
 std::string Checker::certificate() const {
-  const std::vector<double> bounds = tree_bounds();
-  const double bound = combine_bounds(tasks_, bounds);
-  const bool by_cone = tasks_.back().goal == Goal::cone && bounds.front() > bound;
+  const auto [trees, bound] = proving_trees();
+  CertificateHeader header{0, question_, lower_, true_scale(bound), witness_, {}};
+  describe(trees, header);
   std::string bytes;
-  write_header({fingerprint(network_), question_, lower_, true_scale(bound), witness_,
-                by_cone ? tasks_.back().level : Vector()},
-               bytes);
-  for (size_t task = 0; task < tasks_.size(); ++task) {
-    if ((tasks_[task].goal == Goal::cone) == by_cone) {
-      roots_[task].write(bound, bytes);
-    }
+  write_header(header, bytes);
+  for (const size_t tree : trees) {
+    roots_[tree].write(bound, bytes);
   }
   seal(bytes);
   return bytes;

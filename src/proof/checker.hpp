@@ -1,55 +1,78 @@
 #pragma once
 
-#include <deque>
+#include <memory>
 #include <string>
-#include <string_view>
 
 #include "kinkbound/certify.hpp"
+#include "proof/certificate.hpp"
 #include "proof/tree.hpp"
 
 namespace kinkbound::proof {
 
-/// Holds the best witness and the trees for one question, and is the only maker of brackets.
+/// Holds the best witness and the trees for one question, and is the only maker of brackets. Its
+/// two kinds, RidgeChecker and GraphChecker, differ in how they bound a region.
 class Checker {
  public:
-  /// `network` must outlive it. Throws InputError for a bad network or question.
-  Checker(const Network& network, const Question& question, bool keep_claims);
+  Checker(const Checker&) = delete;
+  Checker& operator=(const Checker&) = delete;
+  virtual ~Checker() = default;
 
   [[nodiscard]] const Question& question() const { return question_; }
-  [[nodiscard]] const RidgeForm& form() const { return form_; }
-  [[nodiscard]] const std::vector<Task>& tasks() const { return tasks_; }
-  [[nodiscard]] Node* root(size_t task) { return &roots_[task]; }
-  /// Not for use while other cursors are at work.
-  Cursor& new_cursor() { return cursors_.emplace_back(form_, keep_claims_); }
-  /// Only before the cone tree has a claim.
-  void set_cone_level(Vector level) { tasks_.back().level = std::move(level); }
+  [[nodiscard]] Node* root(size_t tree) { return &roots_[tree]; }
+
+  /// Once `stop` returns true, a proof that takes long gives up.
+  void stop_when(std::function<bool()> stop) { stop_ = std::move(stop); }
 
   /// Takes two points over the free inputs, and keeps them if their proved slope is the best yet.
   void offer_witness(const Witness& free_points);
   [[nodiscard]] double lower() const { return lower_; }
 
-  /// A bound in the form's scale as a bound on the constant, and the greatest bound in the form's
-  /// scale that proves a given one.
+  /// The trees' bounds are in a scale of their own, a power of two. These give a tree's bound as a
+  /// bound on the constant, and the greatest tree's bound that proves a given one.
   [[nodiscard]] double true_scale(double bound) const;
-  [[nodiscard]] double form_scale(double bound) const;
+  [[nodiscard]] double tree_scale(double bound) const;
 
   /// No cursor may be at work during these two.
   [[nodiscard]] Bracket bracket() const;
   [[nodiscard]] std::string certificate() const;
 
-  static VerifyResult verify(const Network& network, std::string_view certificate,
-                             const RunControl& run);
+  /// Checks the witness and every leaf of a certificate that was made for this question. The
+  /// checker's own witness and trees play no part.
+  VerifyResult verify(const CertificateReader& reader, const RunControl& run);
+
+ protected:
+  /// `checked` must have come from `checked_question`.
+  Checker(Question checked, bool keep_claims)
+      : question_(std::move(checked)), keep_claims_(keep_claims) {}
+
+  [[nodiscard]] bool stopped() const { return stop_ && stop_(); }
+  void plant(size_t trees, int exponent);
+  /// Not for use while other cursors are at work.
+  template <typename Kind, typename... Args>
+  Kind& add_cursor(const Args&... args) {
+    return static_cast<Kind&>(*cursors_.emplace_back(std::make_unique<Kind>(args..., keep_claims_)));
+  }
 
  private:
-  [[nodiscard]] std::vector<double> tree_bounds() const;
+  [[nodiscard]] virtual std::unique_ptr<RegionChecker> region_checker(double caution) const = 0;
+  /// As `witness_slope`.
+  [[nodiscard]] virtual double slope_between(const Witness& witness) const = 0;
+  /// The trees whose largest bound is the best bound on the constant, given one for each tree.
+  [[nodiscard]] virtual std::vector<size_t> best_trees(const std::vector<double>& bounds) const = 0;
+  /// Sets what a header says of the network and of these trees.
+  virtual void describe(const std::vector<size_t>& trees, CertificateHeader& header) const = 0;
+  /// The trees that follow this header.
+  virtual std::vector<size_t> stated_trees(const CertificateHeader& header) = 0;
 
-  const Network& network_;
+  /// The best trees, and their bound.
+  [[nodiscard]] std::pair<std::vector<size_t>, double> proving_trees() const;
+
   Question question_;
   bool keep_claims_;
-  RidgeForm form_;
-  std::vector<Task> tasks_;
+  std::function<bool()> stop_;
+  int exponent_ = 0;
   std::vector<Node> roots_;
-  std::deque<Cursor> cursors_;
+  std::vector<std::unique_ptr<Cursor>> cursors_;
   double lower_ = 0;
   Witness witness_;
 };

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "kinkbound/matrix.hpp"
+#include "proof/interval.hpp"
 
 namespace kinkbound::proof {
 
@@ -18,15 +20,19 @@ enum class Goal : std::uint8_t {
 /// Side 0 is below the cut, or inside the chart; side 1 is the rest.
 struct Split {
   enum class Kind : std::uint8_t {
-    kink,        ///< at threshold number `kink` of ridge `index`
-    level,       ///< where <row, x> of the smooth ridge `index` equals `value`
+    kink,        ///< ridges only: at threshold number `kink` of ridge `index`
+    level,       ///< where <row, x> of the smooth ridge `index` equals `value`; in a graph, where
+                 ///< the pre-activation of unit `index` does, and side 0 owns the cut itself
     coordinate,  ///< where homogeneous coordinate `index` equals `value`
     chart,       ///< R^d only: the next face of the cube of half-width `value`
+    line,        ///< graphs only: before row `index` of the Jacobian (inf-norm), or column (1-norm)
   };
   double value = 0;
   std::int32_t index = 0;
   std::int32_t kink = 0;
   Kind kind = Kind::kink;
+  /// Graphs only: the units' ranges are not tightened at this node, but passed on as they came.
+  bool skips_ranges = false;
 };
 
 /// A nonnegative weight on one of a region's constraints.
@@ -35,12 +41,23 @@ struct Multiplier {
   double weight;
 };
 
+/// The scale that an ellipsoid claim gives to the tangent of one unstable unit.
+struct UnitRadius {
+  std::int32_t unit;
+  double radius;
+  /// The slopes that the claim allows the unit. None: all that its activation has.
+  std::optional<Interval> slopes;
+};
+
 struct Claim {
   enum class Kind : std::uint8_t {
     empty,       ///< `multipliers` show that the region has no interior
     triangle,    ///< the triangle inequality alone
     relaxation,  ///< `weights`, with `diagonal` or `normal` where they apply, prove `bound`
     cone,        ///< `multipliers` bound the cone goal on a region with no free ridge
+    ellipsoid,   ///< graphs: `radii`, with `scales` where they apply, prove `bound`
+    taylor,      ///< graphs: a first-order expansion of the Jacobian, with its remainder
+    norms,       ///< graphs: the norm of each linear step
   };
   Kind kind = Kind::triangle;
   double bound = 0;
@@ -51,6 +68,10 @@ struct Claim {
   /// For the tangential goal: a vector u, with <u, x> kept from 0 by `multipliers`.
   std::vector<double> normal;
   std::vector<Multiplier> multipliers;
+  /// By rising unit.
+  std::vector<UnitRadius> radii;
+  /// One for each free input (inf-norm) or chosen output (1-norm): its weight in the norm.
+  std::vector<double> scales;
 
   void reset(Kind new_kind) {
     kind = new_kind;
@@ -59,6 +80,8 @@ struct Claim {
     diagonal.clear();
     normal.clear();
     multipliers.clear();
+    radii.clear();
+    scales.clear();
   }
 };
 

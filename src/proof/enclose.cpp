@@ -9,18 +9,6 @@
 namespace kinkbound::proof {
 namespace {
 
-Rational piecewise_linear_value(const Activation& activation, const Rational& z) {
-  const std::vector<double>& breakpoints = activation.breakpoints();
-  Rational value = activation.parameter();
-  Rational from = breakpoints.empty() ? 0 : breakpoints[0];
-  size_t piece = 0;
-  for (; piece < breakpoints.size() && z > breakpoints[piece]; ++piece) {
-    value += (breakpoints[piece] - from) * activation.slopes()[piece];
-    from = breakpoints[piece];
-  }
-  return value + (z - from) * activation.slopes()[piece];
-}
-
 /// The factor in (0, 1) that is the sigmoid, or by which a gated activation multiplies z.
 void set_gate(BigFloat& gate, Activation::Kind kind, BigFloat& z) {
   BigFloat constant(mpfr_get_prec(gate));
@@ -74,30 +62,10 @@ void set_smooth_value(BigFloat& value, const Activation& activation, BigFloat& z
   }
 }
 
-/// A multiple of 2^-bits that is within 2^-bits of the activation's value at z.
-///
-/// At precision p, each of under 16 correctly rounded steps moves the result by at most
-/// 2^-p max(1, |z|) times the larger of 4 and ELU's alpha, which is under 2^20. So 32 bits beyond
-/// `bits` and the size of z leave nearly all of the allowance to the last rounding, which takes
-/// half.
-Rational smooth_value(const Activation& activation, const Rational& z, int bits) {
-  const long size = static_cast<long>(mpz_sizeinbase(z.get_num_mpz_t(), 2)) -
-                    static_cast<long>(mpz_sizeinbase(z.get_den_mpz_t(), 2)) + 1;
-  const long precision = bits + std::max(size, 0L) + 32;
-  BigFloat argument(precision);
-  BigFloat value(precision);
-  mpfr_set_q(argument, z.get_mpq_t(), MPFR_RNDN);
-  set_smooth_value(value, activation, argument);
-  mpfr_mul_2si(value, value, bits, MPFR_RNDN);
-  mpz_class multiple;
-  mpfr_get_z(multiple.get_mpz_t(), value, MPFR_RNDN);
-  return scaled(multiple, -bits);
-}
-
 Rational unit_value(const Network& network, Index unit, const ExactPoint& x, int bits) {
   const Rational z = x.dot(network.hidden_weight.row(unit).data()) + network.hidden_bias[unit];
   const Activation& activation = network.activation(unit);
-  return activation.is_piecewise_linear() ? piecewise_linear_value(activation, z)
+  return activation.is_piecewise_linear() ? exact_value(activation, z)
                                           : smooth_value(activation, z, bits);
 }
 
@@ -141,6 +109,36 @@ Rational skip_term(const Network& network, Index output, const ExactPoint& x) {
 }
 
 }  // namespace
+
+Rational exact_value(const Activation& activation, const Rational& z) {
+  const std::vector<double>& breakpoints = activation.breakpoints();
+  Rational value = activation.parameter();
+  Rational from = breakpoints.empty() ? 0 : breakpoints[0];
+  size_t piece = 0;
+  for (; piece < breakpoints.size() && z > breakpoints[piece]; ++piece) {
+    value += (breakpoints[piece] - from) * activation.slopes()[piece];
+    from = breakpoints[piece];
+  }
+  return value + (z - from) * activation.slopes()[piece];
+}
+
+// At precision p, each of under 16 correctly rounded steps moves the result by at most
+// 2^-p max(1, |z|) times the larger of 4 and ELU's alpha, which is under 2^20. So 32 bits beyond
+// `bits` and the size of z leave nearly all of the allowance to the last rounding, which takes
+// half.
+Rational smooth_value(const Activation& activation, const Rational& z, int bits) {
+  const long size = static_cast<long>(mpz_sizeinbase(z.get_num_mpz_t(), 2)) -
+                    static_cast<long>(mpz_sizeinbase(z.get_den_mpz_t(), 2)) + 1;
+  const long precision = bits + std::max(size, 0L) + 32;
+  BigFloat argument(precision);
+  BigFloat value(precision);
+  mpfr_set_q(argument, z.get_mpq_t(), MPFR_RNDN);
+  set_smooth_value(value, activation, argument);
+  mpfr_mul_2si(value, value, bits, MPFR_RNDN);
+  mpz_class multiple;
+  mpfr_get_z(multiple.get_mpz_t(), value, MPFR_RNDN);
+  return scaled(multiple, -bits);
+}
 
 Rational ExactPoint::coordinate(Index k) const {
   return scale * base[k] + (k == axis ? offset : Rational());

@@ -32,6 +32,11 @@ struct ExactPoint {
   Rational offset;
 };
 
+/// The value of a piecewise-linear activation.
+Rational exact_value(const Activation& activation, const Rational& z);
+/// A multiple of 2^-bits that is within 2^-bits of a smooth activation's value.
+Rational smooth_value(const Activation& activation, const Rational& z, int bits);
+
 /// Encloses each output at `x`. Smooth units are evaluated to within 2^-bits; with none, every
 /// radius is 0. Uses the thread budget.
 std::vector<Enclosure> enclose_outputs(const Network& network, const ExactPoint& x, int bits = 128);

@@ -59,10 +59,6 @@ Interval with_error(double value, double size, double t = 0) {
   return {value - error, value + error};
 }
 
-Interval hull_of(Interval a, Interval b) {
-  return {std::min(a.low, b.low), std::max(a.high, b.high)};
-}
-
 Interval cut_to(Interval range, double least, double greatest) {
   return {std::max(range.low, least), std::min(range.high, greatest)};
 }
@@ -101,8 +97,8 @@ Interval elu_slopes(double alpha, Interval z) {
     return with_error(value, std::abs(value));
   };
   const Interval left =
-      cut_to(hull_of(at(z.low), at(z.high)), std::min(alpha, 0.0), std::max(alpha, 0.0));
-  return z.high > 0 ? hull_of(left, right) : left;
+      cut_to(hull(at(z.low), at(z.high)), std::min(alpha, 0.0), std::max(alpha, 0.0));
+  return z.high > 0 ? hull(left, right) : left;
 }
 
 /// The slope 1 / (1 + |z|)^2 is even, and falls with |z|. Under 5 u.
@@ -208,13 +204,147 @@ Interval gated_slopes(Interval z, double turn) {
   const bool has_least = z.low <= -turn && -turn <= z.high;
   const bool has_greatest = z.low <= turn && turn <= z.high;
   if (has_least && has_greatest) {
-    return hull_of(least, one_minus(least));
+    return hull(least, one_minus(least));
   }
-  const Interval ends = hull_of(at(z.low), at(z.high));
+  const Interval ends = hull(at(z.low), at(z.high));
   return {has_least ? least.low : ends.low, has_greatest ? one_minus(least).high : ends.high};
 }
 
+/// log(1 + e^-a) = 2 atanh(t) for t = e^-a / (2 + e^-a), which is at most 1 / 3. The terms left out
+/// add up to under u of the first, and the rest is within 200 u.
+Interval softplus_left_value(double a) {
+  const double e = decay(std::min(a, kLargestDecay));
+  const double t = e / (2 + e);
+  double sum = 0;
+  for (int power = 37; power > 0; power -= 2) {
+    sum = sum * t * t + 2.0 / power;
+  }
+  return with_error(t * sum, t * sum);
+}
+
+/// a Phi(-a), with the errors of `gelu_left_slope`.
+Interval gelu_left_size(double a) {
+  a = std::min(a, kLargestGeluArgument);
+  const double t = a * a / 2;
+  const double density = kNormalPeak * decay(t);
+  if (a <= 4) {
+    const double fall = density * normal_series(a);
+    return with_error(a * (0.5 - fall), a * (0.5 + fall), t);
+  }
+  const Interval ratio = mills_ratio(a);
+  const double size = a * density * ratio.high;
+  return {with_error(a * density * ratio.low, size, t).low, with_error(size, size, t).high};
+}
+
+/// a sigmoid(-t), where t is within 12 u.
+Interval sigmoid_gate_size(double a, double t) {
+  const double e = decay(t);
+  const double size = a * e / (1 + e);
+  return with_error(size, size, t);
+}
+
+/// The value of softplus or of a gated activation at -a. At a, it is a more.
+Interval left_value(Activation::Kind kind, double a) {
+  if (kind == Activation::Kind::softplus) {
+    return softplus_left_value(a);
+  }
+  Interval size{};
+  if (kind == Activation::Kind::gelu) {
+    size = gelu_left_size(a);
+  } else if (kind == Activation::Kind::silu) {
+    size = sigmoid_gate_size(std::min(a, kLargestDecay), std::min(a, kLargestDecay));
+  } else {
+    a = std::min(a, kLargestGeluTanhArgument);
+    size = sigmoid_gate_size(a, 4 * kNormalPeak * a * (1 + 0.044715 * a * a));
+  }
+  return {-size.high, -size.low};
+}
+
+/// s (constant - 6 s) for s in `slopes`, which are not negative.
+Interval logistic_third_derivative(Interval slopes, double constant) {
+  const double least = constant - 6 * slopes.high - 0x1p-48;
+  const double most = constant - 6 * slopes.low + 0x1p-48;
+  return {below(least * (least < 0 ? slopes.high : slopes.low)),
+          above(most * (most > 0 ? slopes.high : slopes.low))};
+}
+
 }  // namespace
+
+Interval smooth_value_at(const Activation& smooth, double z) {
+  constexpr double kLargest = std::numeric_limits<double>::max();
+  switch (smooth.kind()) {
+    case Activation::Kind::tanh: {
+      const double e = decay(std::min(2 * std::abs(z), kLargestDecay));
+      return with_error(std::copysign((1 - e) / (1 + e), z), 1);
+    }
+    case Activation::Kind::sigmoid:
+      return softplus_slope_at(z);
+    case Activation::Kind::elu: {
+      const double alpha = smooth.parameter();
+      return z > 0 ? Interval{std::min(z, kLargest), z}
+                   : with_error(alpha * (decay(std::min(-z, kLargestDecay)) - 1), std::abs(alpha));
+    }
+    case Activation::Kind::softsign: {
+      const double size = std::min(std::abs(z), 0x1p60);
+      return with_error(std::copysign(size / (1 + size), z), 1);
+    }
+    case Activation::Kind::softplus:
+    case Activation::Kind::gelu:
+    case Activation::Kind::gelu_tanh:
+    case Activation::Kind::silu: {
+      const Interval left = left_value(smooth.kind(), std::abs(z));
+      return z > 0 ? Interval{below(left.low + z), above(left.high + z)} : left;
+    }
+    case Activation::Kind::piecewise_linear:
+      break;
+  }
+  throw std::logic_error("smooth_value_at needs a smooth activation");
+}
+
+// Each of them rises, or falls to one least value and then rises.
+Interval smooth_value_range(const Activation& smooth, Interval z) {
+  const Interval ends = hull(smooth_value_at(smooth, z.low), smooth_value_at(smooth, z.high));
+  const auto with_dip = [&](Interval place, double least) {
+    const bool meets = z.low <= place.high && z.high >= place.low;
+    return Interval{meets ? std::min(ends.low, least) : ends.low, ends.high};
+  };
+  switch (smooth.kind()) {
+    case Activation::Kind::gelu:
+    case Activation::Kind::gelu_tanh:
+      return with_dip({-0.76, -0.74}, -0.1701);
+    case Activation::Kind::silu:
+      return with_dip({-1.29, -1.27}, -0.2785);
+    case Activation::Kind::elu:
+      return with_dip({0, 0}, 0);
+    default:
+      return ends;
+  }
+}
+
+// The constants are the largest sizes, rounded up: 0.0963 for softplus, 0.779 for GELU, 0.781 for
+// its tanh form, and 0.309 for SiLU.
+Interval third_derivative_range(const Activation& smooth, Interval z, Interval slopes) {
+  switch (smooth.kind()) {
+    case Activation::Kind::tanh:
+      return logistic_third_derivative(slopes, 4);
+    case Activation::Kind::sigmoid:
+      return logistic_third_derivative(slopes, 1);
+    case Activation::Kind::softplus:
+      return {-0.1, 0.1};
+    case Activation::Kind::gelu:
+    case Activation::Kind::gelu_tanh:
+      return {-0.82, 0.82};
+    case Activation::Kind::silu:
+      return {-0.33, 0.33};
+    case Activation::Kind::elu:
+      return z.high < 0 ? slopes : kWholeLine;
+    case Activation::Kind::softsign:
+      return z.high < 0 || z.low > 0 ? Interval{0, above(6 * above(slopes.high * slopes.high))}
+                                     : kWholeLine;
+    default:
+      return kWholeLine;
+  }
+}
 
 Interval slope_range(const Activation& smooth, Interval z) {
   constexpr double kEndless = std::numeric_limits<double>::infinity();

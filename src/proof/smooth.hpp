@@ -2,18 +2,22 @@
 #pragma once
 
 #include "kinkbound/activation.hpp"
+#include "proof/interval.hpp"
 
 namespace kinkbound::proof {
-
-struct Interval {
-  double low;
-  double high;
-};
 
 /// Contains the derivative of `smooth` at every point of `z`, and is within about 1e-13 of the
 /// smallest interval that does (times alpha, for ELU). Where the derivative tends to 0 the error is
 /// relative, down to 1e-250. An end of `z` may be infinite; NaN stands for an infinite end.
 Interval slope_range(const Activation& smooth, Interval z);
+
+/// Contains the value of `smooth` at z, which may be infinite, to within about 1e-13 of max(1, |z|).
+Interval smooth_value_at(const Activation& smooth, double z);
+/// Contains its values on `z`.
+Interval smooth_value_range(const Activation& smooth, Interval z);
+/// Contains its third derivative on `z`, where `slopes` is its `slope_range` there. It is the whole
+/// line if the slope has a kink.
+Interval third_derivative_range(const Activation& smooth, Interval z, Interval slopes);
 
 /// At least the size of the slope of any activation, everywhere.
 double steepest_slope(const Activation& activation);

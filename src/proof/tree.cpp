@@ -44,22 +44,23 @@ void Node::write(double bound, std::string& bytes) const {
   }
 }
 
-void Cursor::seek(const Task& task, Node* node) {
+void Cursor::seek(size_t tree, Node* node) {
   wanted_path_.clear();
   for (Node* step = node; step != nullptr; step = step->parent_) {
     wanted_path_.push_back(step);
   }
   std::ranges::reverse(wanted_path_);
   const auto shared = std::ranges::mismatch(path_, wanted_path_).in1 - path_.begin();
-  while (region_.depth() > std::max<Index>(shared - 1, 0)) {
-    region_.leave();
+  const Index kept = std::max<Index>(shared - 1, 0);
+  for (Index left = depth(); left > kept; --left) {
+    checker_->leave();
   }
-  for (Index depth = region_.depth(); depth + 1 < std::ssize(wanted_path_); ++depth) {
-    const Node* parent = wanted_path_[depth];
-    region_.enter(parent->split_, static_cast<int>(wanted_path_[depth + 1] - parent->children_));
+  for (Index level = kept; level + 1 < std::ssize(wanted_path_); ++level) {
+    const Node* parent = wanted_path_[level];
+    checker_->enter(parent->split_, static_cast<int>(wanted_path_[level + 1] - parent->children_));
   }
   std::swap(path_, wanted_path_);
-  task_ = &task;
+  tree_ = tree;
   node_ = node;
 }
 
@@ -69,7 +70,7 @@ void* Cursor::allocate(size_t size, size_t alignment) {
 }
 
 void Cursor::split(const Split& split) {
-  if (node_->children_ != nullptr || !region_.allows(split) || region_.depth() >= kDeepestSplit) {
+  if (node_->children_ != nullptr || !checker_->allows(split) || depth() >= kDeepestSplit) {
     throw std::logic_error("the search proposed a split that the region does not allow");
   }
   if (spare_pairs_.empty()) {
@@ -84,13 +85,13 @@ void Cursor::split(const Split& split) {
 }
 
 void Cursor::descend(int side) {
-  region_.enter(node_->split_, side);
+  checker_->enter(node_->split_, side);
   node_ = child(side);
   path_.push_back(node_);
 }
 
 void Cursor::ascend(double settled) {
-  region_.leave();
+  checker_->leave();
   path_.pop_back();
   node_ = node_->parent_;
   const double bound = std::max(child(0)->bound_, child(1)->bound_);
@@ -101,7 +102,7 @@ void Cursor::ascend(double settled) {
 }
 
 bool Cursor::prove(const Claim& claim, double wanted) {
-  const double bound = checker_.proved_bound(*task_, claim);
+  const double bound = checker_->proved_bound(tree_, claim);
   if (bound < node_->bound_) {
     node_->bound_ = bound;
     if (keep_claims_) {
@@ -118,7 +119,7 @@ bool Cursor::prove(const Claim& claim, double wanted) {
 }
 
 bool Cursor::rule_out(const Split& split, int side, const Claim& claim) {
-  if (region_.depth() + 1 >= kDeepestSplit) {
+  if (depth() + 1 >= kDeepestSplit) {
     return false;
   }
   this->split(split);

@@ -2,10 +2,11 @@
 // each claim as it is made, so the tree holds a proved bound at every moment.
 #pragma once
 
+#include <memory>
 #include <memory_resource>
 #include <string>
 
-#include "proof/claim_checker.hpp"
+#include "proof/region_checker.hpp"
 #include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
@@ -34,11 +35,14 @@ constexpr Index kDeepestSplit = 100000;
 /// A position in one of the trees. Cursors on different threads must work in different subtrees.
 class Cursor {
  public:
-  Cursor(const RidgeForm& form, bool keep_claims)
-      : region_(form), checker_(region_, kCautionWhenFinding), keep_claims_(keep_claims) {}
+  Cursor(std::unique_ptr<RegionChecker> checker, bool keep_claims)
+      : checker_(std::move(checker)), keep_claims_(keep_claims) {}
+  Cursor(const Cursor&) = delete;
+  Cursor& operator=(const Cursor&) = delete;
+  virtual ~Cursor() = default;
 
-  /// `node` must be in the tree of `task`.
-  void seek(const Task& task, Node* node);
+  /// `node` must be in that tree.
+  void seek(size_t tree, Node* node);
   /// Splits the current node, which must be a leaf.
   void split(const Split& split);
   void descend(int side);
@@ -54,18 +58,19 @@ class Cursor {
   [[nodiscard]] Node* node() const { return node_; }
   [[nodiscard]] Node* child(int side) const { return node_->children_ + side; }
   [[nodiscard]] double bound() const { return node_->bound_; }
-  [[nodiscard]] const Region& region() const { return region_; }
-  [[nodiscard]] const Task& task() const { return *task_; }
-  [[nodiscard]] Vector cone_direction() { return checker_.cone_direction(*task_); }
+  [[nodiscard]] size_t tree() const { return tree_; }
+  [[nodiscard]] Index depth() const { return std::max<Index>(std::ssize(path_) - 1, 0); }
   [[nodiscard]] std::int64_t bytes() const { return bytes_; }
+
+ protected:
+  [[nodiscard]] RegionChecker& checker() { return *checker_; }
 
  private:
   void* allocate(size_t size, size_t alignment);
 
-  Region region_;
-  ClaimChecker checker_;
+  std::unique_ptr<RegionChecker> checker_;
   bool keep_claims_;
-  const Task* task_ = nullptr;
+  size_t tree_ = 0;
   Node* node_ = nullptr;
   std::vector<Node*> path_;
   std::vector<Node*> wanted_path_;

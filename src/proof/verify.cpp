@@ -3,9 +3,8 @@
 #include "base/parallel.hpp"
 #include "base/require.hpp"
 #include "base/watch.hpp"
-#include "proof/certificate.hpp"
-#include "proof/checker.hpp"
-#include "proof/witness_slope.hpp"
+#include "proof/graph/checker.hpp"
+#include "proof/ridge/checker.hpp"
 
 namespace kinkbound {
 namespace proof {
@@ -13,8 +12,7 @@ namespace {
 
 // Below this many bytes a certificate has few leaves, and threads serve their products instead.
 constexpr size_t kLeastBytesToShare = 1 << 16;
-// Each change is kept until its split is left, so this caps a thread's memory near 1 GB.
-constexpr Index kMostChangesOnAPath = Index{1} << 24;
+constexpr std::int64_t kMostPathBytes = std::int64_t{1} << 30;
 
 template <typename... Args>
 [[noreturn]] void reject(fmt::format_string<Args...> message, Args&&... args) {
@@ -24,21 +22,20 @@ template <typename... Args>
 /// One thread's walk over all the trees. It checks the leaves that it is first to reach.
 class TreeWalk {
  public:
-  TreeWalk(CertificateReader reader, const RidgeForm& form, std::atomic<Index>& next_leaf,
+  TreeWalk(CertificateReader reader, std::unique_ptr<RegionChecker> region, std::atomic<Index>& next_leaf,
            Watch& watch)
       : reader_(std::move(reader)),
-        region_(form),
-        checker_(region_, kCautionWhenVerifying),
+        region_(std::move(region)),
         next_leaf_(next_leaf),
         watch_(watch) {}
 
   /// The largest bound that a leaf states.
-  double run(const std::vector<Task>& tasks) {
+  double run(const std::vector<size_t>& trees) {
     double bound = 0;
-    for (const Task& task : tasks) {
+    for (const size_t tree : trees) {
       do {
         descend_to_leaf();
-        check_leaf(task);
+        check_leaf(tree);
         bound = std::max(bound, claim_.bound);
       } while (move_to_next_side());
     }
@@ -52,23 +49,23 @@ class TreeWalk {
   void descend_to_leaf() {
     Split split;
     while (reader_.read_node(split, claim_)) {
-      if (!region_.allows(split) || region_.depth() >= kDeepestSplit) {
+      if (!region_->allows(split) || std::ssize(path_) >= kDeepestSplit) {
         reject("the split before leaf {} does not fit this network", leaf_);
       }
-      region_.enter(split, 0);
+      region_->enter(split, 0);
       path_.emplace_back(split, 0);
-      if (region_.recent_changes(region_.depth()) > kMostChangesOnAPath) {
-        reject("the path to leaf {} changes slope ranges over {} times", leaf_,
-               kMostChangesOnAPath);
+      if (region_->path_bytes() > kMostPathBytes) {
+        reject("the path to leaf {} changes slope ranges too often: it needs over 1 GB", leaf_);
       }
       poll();
     }
   }
 
-  void check_leaf(const Task& task) {
+  void check_leaf(size_t tree) {
     Index expected = leaf_;
     if (next_leaf_.compare_exchange_strong(expected, leaf_ + 1) &&
-        !(checker_.proved_bound(task, claim_) <= claim_.bound && claim_.bound < kUnproved)) {
+        !(region_->proved_bound(tree, claim_) <= claim_.bound && claim_.bound < kUnproved)) {
+      poll();
       reject("leaf {} of the certificate does not prove its claim", leaf_);
     }
     ++leaf_;
@@ -84,10 +81,10 @@ class TreeWalk {
 
   bool move_to_next_side() {
     while (!path_.empty()) {
-      region_.leave();
+      region_->leave();
       auto& [split, side] = path_.back();
       if (side == 0) {
-        region_.enter(split, ++side);
+        region_->enter(split, ++side);
         return true;
       }
       path_.pop_back();
@@ -96,8 +93,7 @@ class TreeWalk {
   }
 
   CertificateReader reader_;
-  Region region_;
-  ClaimChecker checker_;
+  std::unique_ptr<RegionChecker> region_;
   std::atomic<Index>& next_leaf_;
   Watch& watch_;
   std::vector<std::pair<Split, int>> path_;
@@ -105,59 +101,75 @@ class TreeWalk {
   Index leaf_ = 0;
 };
 
-std::vector<Task> stated_tasks(std::vector<Task> tasks, const Vector& cone_level) {
-  if (cone_level.size() == 0) {
-    std::erase_if(tasks, [](const Task& task) { return task.goal == Goal::cone; });
-    return tasks;
+void require_same_network(const CertificateHeader& header, std::uint32_t fingerprint) {
+  if (header.fingerprint != fingerprint) {
+    reject("the certificate was made for another network");
   }
-  if (tasks.back().goal != Goal::cone || cone_level.size() != tasks.back().level.size() ||
-      !cone_level.allFinite()) {
-    reject("the certificate's cone level does not fit its question");
-  }
-  tasks.back().level = cone_level;
-  return {tasks.back()};
+}
+
+VerifyResult verify_ridges(const Network& network, const CertificateReader& reader,
+                           const RunControl& run) {
+  require_same_network(reader.header(), fingerprint(network));
+  return RidgeChecker(network, reader.header().question, false).verify(reader, run);
+}
+
+VerifyResult verify_graph(const Graph& graph, const CertificateReader& reader,
+                          const RunControl& run) {
+  require_same_network(reader.header(), fingerprint(graph));
+  return GraphChecker(graph, reader.header().question, false).verify(reader, run);
 }
 
 }  // namespace
 
-VerifyResult Checker::verify(const Network& network, std::string_view certificate,
-                             const RunControl& run) {
-  validate(network);
-  const ThreadBudget budget(run.threads);
+VerifyResult Checker::verify(const CertificateReader& reader, const RunControl& run) {
   Watch watch(run);
-  const CertificateReader reader(certificate);
+  stop_when([&] { return watch.stopped(); });
   const CertificateHeader& header = reader.header();
-  if (header.fingerprint != fingerprint(network)) {
-    reject("the certificate was made for another network");
-  }
-  const Checker checker(network, header.question, false);
-  const double slope = witness_slope(network, checker.question(), header.witness);
+  const double slope = slope_between(header.witness);
   if (!(header.lower >= 0 && header.lower <= slope)) {
     reject("the witness has slope {}, not the stated lower bound {}", slope, header.lower);
   }
-  const std::vector<Task> tasks = stated_tasks(checker.tasks(), header.cone_level);
-  std::vector<double> bounds(certificate.size() < kLeastBytesToShare ? 1 : ThreadBudget::current());
+  const std::vector<size_t> trees = stated_trees(header);
+  // One large leaf is better served by threads in its products.
+  const bool shared = reader.bytes_left() >= kLeastBytesToShare && !reader.has_one_leaf();
+  std::vector<double> bounds(shared ? ThreadBudget::current() : 1);
   std::atomic<Index> next_leaf = 0;
   parallel_for(std::ssize(bounds), [&](Index thread) {
-    bounds[thread] = TreeWalk(reader, checker.form(), next_leaf, watch).run(tasks);
+    bounds[thread] =
+        TreeWalk(reader, region_checker(kCautionWhenVerifying), next_leaf, watch).run(trees);
   });
-  const double upper = checker.true_scale(bounds[0]);
+  const double upper = true_scale(bounds[0]);
   if (upper != header.upper || upper == kUnproved) {
     reject("the leaves prove the upper bound {}, not the stated {}", upper, header.upper);
   }
-  return {checker.question(), Bracket(header.lower, upper, header.witness)};
+  return {question_, Bracket(header.lower, upper, header.witness)};
 }
 
 }  // namespace proof
 
+// The bytes may be a mapped file, which must not change between one thread's read and another's,
+// so both functions copy them.
 VerifyResult verify(const Network& network, std::string_view certificate, const RunControl& run) {
-  // The bytes may be a mapped file, which must not change between one thread's read and another's.
-  return proof::Checker::verify(network, std::string(certificate), run);
+  validate(network);
+  const ThreadBudget budget(run.threads);
+  const std::string bytes(certificate);
+  const proof::CertificateReader reader(bytes);
+  return reader.header().format == proof::kRidgeFormat
+             ? proof::verify_ridges(network, reader, run)
+             : proof::verify_graph(Graph(network), reader, run);
 }
 
 VerifyResult verify(const Graph& graph, std::string_view certificate, const RunControl& run) {
-  require(graph.two_layer() != nullptr, "verify needs a two-layer network");
-  return verify(*graph.two_layer(), certificate, run);
+  const ThreadBudget budget(run.threads);
+  const std::string bytes(certificate);
+  const proof::CertificateReader reader(bytes);
+  if (reader.header().format == proof::kGraphFormat) {
+    return proof::verify_graph(graph, reader, run);
+  }
+  if (graph.two_layer() == nullptr) {
+    proof::reject("the certificate was made for another network, of two layers");
+  }
+  return proof::verify_ridges(*graph.two_layer(), reader, run);
 }
 
 }  // namespace kinkbound

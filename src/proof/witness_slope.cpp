@@ -9,6 +9,7 @@
 #include "kinkbound/error.hpp"
 #include "proof/big_float.hpp"
 #include "proof/enclose.hpp"
+#include "proof/graph/fixed_point.hpp"
 #include "proof/value_point.hpp"
 
 namespace kinkbound::proof {
@@ -80,7 +81,8 @@ std::vector<Enclosure> chosen_change(std::vector<Enclosure> change, const Questi
 
 /// A lower bound on the `rational_norm` of the change in the chosen outputs. Smooth units that
 /// saturate, cancel or barely move are evaluated again with more bits.
-Rational witness_rise(const Network& network, const Question& question, const ExactPoint& x,
+template <typename Model>
+Rational witness_rise(const Model& network, const Question& question, const ExactPoint& x,
                       const ExactPoint& y) {
   constexpr int kFirstBits = 92;
   constexpr int kEnoughBits = 1400;
@@ -121,9 +123,8 @@ double arc_slope(const Rational& squared_rise, const Rational& squared_chord) {
   return mpfr_get_d(slope, MPFR_RNDD);
 }
 
-}  // namespace
-
-double witness_slope(const Network& network, const Question& checked, const Witness& witness) {
+template <typename Model>
+double slope_between(const Model& network, const Question& checked, const Witness& witness) {
   const ExactPoint x = witness_point(witness.x, checked.domain, network.inputs());
   const ExactPoint y = witness_point(witness.y, checked.domain, network.inputs());
   const Rational run = witness_run(x, y, checked.norm);
@@ -133,6 +134,16 @@ double witness_slope(const Network& network, const Question& checked, const Witn
     return round_down(rise / run);
   }
   return checked.metric == Metric::geodesic ? arc_slope(rise, run) : chord_slope(rise, run);
+}
+
+}  // namespace
+
+double witness_slope(const Network& network, const Question& checked, const Witness& witness) {
+  return slope_between(network, checked, witness);
+}
+
+double witness_slope(const Graph& graph, const Question& checked, const Witness& witness) {
+  return slope_between(graph, checked, witness);
 }
 
 }  // namespace kinkbound::proof

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kinkbound/bracket.hpp"
-#include "kinkbound/network.hpp"
+#include "kinkbound/graph.hpp"
 #include "kinkbound/question.hpp"
 
 namespace kinkbound::proof {
@@ -16,5 +16,7 @@ namespace kinkbound::proof {
 /// within 1e-12 of it, and stands for the point e - 2 v <e, v> / <v, v> on it, where v = x - e and
 /// e is the unit vector opposite to the first largest coordinate of x.
 double witness_slope(const Network& network, const Question& checked, const Witness& witness);
+/// The same at any depth. The bound is as a rule within 2^-50 of the slope.
+double witness_slope(const Graph& graph, const Question& checked, const Witness& witness);
 
 }  // namespace kinkbound::proof

@@ -5,8 +5,8 @@
 #include <limits>
 
 #include "base/narrow.hpp"
-#include "certify/root_bound.hpp"
-#include "certify/witness/search.hpp"
+#include "certify/ridge/root_bound.hpp"
+#include "certify/ridge/witness/search.hpp"
 #include "model/question.hpp"
 #include "proof/witness_slope.hpp"
 #include "support/brackets.hpp"
@@ -102,7 +102,7 @@ TEST(Sparse, RelaxationsAndProofsAgreeWithDenseOnes) {
 }
 
 double slope_found(const Network& network, const Question& question, const RidgeForm& form) {
-  WitnessSearch search(form, question.norm, question.metric, 0);
+  RidgeWitnessSearch search(form, question.norm, question.metric, 0);
   search.explore(std::numeric_limits<double>::infinity(), [] { return false; });
   const double proved = proof::witness_slope(network, question, search.pair());
   EXPECT_NEAR(std::ldexp(search.slope(), form.exponent) / proved, 1, 1e-4);

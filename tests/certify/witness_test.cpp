@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "base/parallel.hpp"
-#include "certify/witness/search.hpp"
+#include "certify/ridge/witness/search.hpp"
 #include "model/question.hpp"
 #include "proof/witness_slope.hpp"
 #include "support/enumeration.hpp"
@@ -26,7 +26,7 @@ class Hunt {
         form_(ridge_form(network_, question_)),
         search_(form_, question.norm, question.metric, seed) {}
 
-  WitnessSearch& search() { return search_; }
+  RidgeWitnessSearch& search() { return search_; }
 
   double explore(int rounds = 1) {
     for (int round = 0; round < rounds; ++round) {
@@ -58,10 +58,10 @@ class Hunt {
   Network network_;
   Question question_;
   RidgeForm form_;
-  WitnessSearch search_;
+  RidgeWitnessSearch search_;
 };
 
-TEST(WitnessSearch, FindsTheSteepestCellOfSmallNetworks) {
+TEST(RidgeWitnessSearch, FindsTheSteepestCellOfSmallNetworks) {
   const int cases = support::case_count(315);
   int missed = 0;
   for (int seed = 0; seed < cases; ++seed) {
@@ -78,7 +78,7 @@ TEST(WitnessSearch, FindsTheSteepestCellOfSmallNetworks) {
   EXPECT_LE(missed, 1 + cases / 100);
 }
 
-TEST(WitnessSearch, BeatsSamplingWithSmoothUnitsAndOnTheSphere) {
+TEST(RidgeWitnessSearch, BeatsSamplingWithSmoothUnitsAndOnTheSphere) {
   constexpr std::array kNames = {"tanh", "gelu", "silu", "elu:2", "softplus", "relu", "hardtanh"};
   for (int seed = 0; seed < support::case_count(56); ++seed) {
     Random random(seed);
@@ -98,7 +98,7 @@ TEST(WitnessSearch, BeatsSamplingWithSmoothUnitsAndOnTheSphere) {
   }
 }
 
-TEST(WitnessSearch, FindsASlabTooThinForSampling) {
+TEST(RidgeWitnessSearch, FindsASlabTooThinForSampling) {
   for (const Domain& domain : {Domain(), Domain::ball(3), Domain::box(-1, 1), Domain::sphere()}) {
     // A tilt makes the slab's two walls different ridges.
     for (const double tilt : {0.0, 1e-11}) {
@@ -113,7 +113,7 @@ TEST(WitnessSearch, FindsASlabTooThinForSampling) {
   }
 }
 
-TEST(WitnessSearch, ReachesTheRimOfASmallCap) {
+TEST(RidgeWitnessSearch, ReachesTheRimOfASmallCap) {
   const Network cap =
       support::make_network(Matrix{{0.6, 0, 0.8}}, Vector{{-0.999}}, Matrix::Ones(1, 1));
   const double rim = std::sqrt(1 - 0.999 * 0.999);
@@ -121,7 +121,7 @@ TEST(WitnessSearch, ReachesTheRimOfASmallCap) {
   EXPECT_NEAR(Hunt(cap, geodesic).explore(), rim, 1e-5 * rim);
 }
 
-TEST(WitnessSearch, FindsTheSliverThatTwoCapsShare) {
+TEST(RidgeWitnessSearch, FindsTheSliverThatTwoCapsShare) {
   // Each cap alone has slope 0.72, and where both meet the gradient (1, -1, 0...) is tangent.
   const Network caps = support::make_network(Matrix::Identity(2, 40), Vector::Constant(2, -0.7),
                                              Matrix{{1.0, -1.0}});
@@ -129,7 +129,7 @@ TEST(WitnessSearch, FindsTheSliverThatTwoCapsShare) {
   EXPECT_NEAR(Hunt(caps, geodesic).explore(), std::sqrt(2.0), 1e-6);
 }
 
-TEST(WitnessSearch, ConvergesOnTheTopSingularVectorOfAWideJacobian) {
+TEST(RidgeWitnessSearch, ConvergesOnTheTopSingularVectorOfAWideJacobian) {
   // A reflection keeps the singular values 1, 0.995, 0.99... of the cell where all units are on.
   constexpr Index kSize = 60;
   Random random(2);
@@ -141,7 +141,7 @@ TEST(WitnessSearch, ConvergesOnTheTopSingularVectorOfAWideJacobian) {
   EXPECT_NEAR(Hunt(network, support::make_question(Domain::ball(0.5))).explore(), 1, 1e-8);
 }
 
-TEST(WitnessSearch, KeepsToDomainsOfExtremeSize) {
+TEST(RidgeWitnessSearch, KeepsToDomainsOfExtremeSize) {
   Random random(3);
   const Network network = support::grid_network(random, 3, 8, 2);
   const Vector far = Vector::Constant(3, 1e6);
@@ -152,7 +152,7 @@ TEST(WitnessSearch, KeepsToDomainsOfExtremeSize) {
   }
 }
 
-TEST(WitnessSearch, TakesAnOfferOnlyIfItIsSteeper) {
+TEST(RidgeWitnessSearch, TakesAnOfferOnlyIfItIsSteeper) {
   const Network network = support::make_network(Matrix{{1.0, 0.0}, {0.0, 1.0}},
                                                 Vector{{-5.0, -5.0}}, Matrix{{3.0, 4.0}});
   Hunt hunt(network, {});
@@ -163,7 +163,7 @@ TEST(WitnessSearch, TakesAnOfferOnlyIfItIsSteeper) {
   EXPECT_FALSE(hunt.search().offer(Vector{{kNeverEnough, 0.0}}));
 }
 
-TEST(WitnessSearch, LeavesAValidPairWhereverItIsStopped) {
+TEST(RidgeWitnessSearch, LeavesAValidPairWhereverItIsStopped) {
   Random random(4);
   const Network network = support::grid_network(random, 6, 30, 2);
   for (const int polls : {0, 1, 30, 60, 70}) {
@@ -174,7 +174,7 @@ TEST(WitnessSearch, LeavesAValidPairWhereverItIsStopped) {
   }
 }
 
-TEST(WitnessSearch, DependsOnTheSeedAndNotOnTheThreads) {
+TEST(RidgeWitnessSearch, DependsOnTheSeedAndNotOnTheThreads) {
   Random random(5);
   const Network network = support::grid_network(random, 12, 80, 3);
   const auto found = [&](std::uint64_t seed, int threads) {

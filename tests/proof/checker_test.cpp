@@ -1,4 +1,4 @@
-#include "proof/checker.hpp"
+#include "proof/ridge/checker.hpp"
 
 #include <gtest/gtest.h>
 
@@ -27,7 +27,7 @@ struct Prover {
     start(0);
   }
 
-  void start(size_t task) { cursor.seek(checker.tasks()[task], checker.root(task)); }
+  void start(size_t task) { cursor.seek(task, checker.root(task)); }
   void enter(const Split& split, int side) {
     cursor.split(split);
     cursor.descend(side);
@@ -37,7 +37,7 @@ struct Prover {
     cursor.descend(1);
   }
   bool proves(Claim claim, double bound) {
-    claim.bound = checker.form_scale(bound);
+    claim.bound = checker.tree_scale(bound);
     return cursor.prove(claim, claim.bound);
   }
   void expect_threshold(const Claim& claim, double truth) {
@@ -46,8 +46,8 @@ struct Prover {
   }
 
   Network network;
-  Checker checker;
-  Cursor& cursor;
+  RidgeChecker checker;
+  RidgeCursor& cursor;
 };
 
 Claim claim_of(Claim::Kind kind, std::vector<Multiplier> multipliers = {}) {
@@ -107,7 +107,7 @@ TEST(CheckerNorms, RelaxationBeatsTheTriangleInequality) {
   Prover prover(make_network(Matrix{{1, 0}, {0, 1}}, Vector::Zero(2), Matrix{{1, 1}}, "abs"), {});
   prover.expect_threshold(claim_of(Claim::Kind::triangle), 2);
   Claim claim = claim_of(Claim::Kind::relaxation);
-  claim.weights.assign(2, static_cast<float>(prover.checker.form_scale(std::sqrt(2))));
+  claim.weights.assign(2, static_cast<float>(prover.checker.tree_scale(std::sqrt(2))));
   EXPECT_FALSE(prover.proves(claim, std::sqrt(2) * kJustUnder));
   EXPECT_TRUE(prover.proves(claim, std::sqrt(2) * (1 + 1e-6)));
 }
@@ -181,7 +181,7 @@ Network cap_network() { return relu_sum(Matrix{{1, 0}}, Vector{{0.6}}); }
 TEST(CheckerSphere, ANormalBoundsTheSlopeAlongTheSphere) {
   Prover prover(cap_network(), make_question(Domain::sphere(), Norm::l2, Metric::geodesic));
   prover.enter(kink_of(0), 1);
-  const double size = std::sqrt(prover.checker.form_scale(1) / 0.8);
+  const double size = std::sqrt(prover.checker.tree_scale(1) / 0.8);
   Claim claim = claim_of(Claim::Kind::relaxation, {{kFirstCut, size}});
   prover.expect_threshold(claim, 1);
   claim.normal = {-size, 0};
@@ -198,7 +198,7 @@ TEST(CheckerSphere, ANormalBoundsTheSlopeAlongTheSphere) {
 TEST(CheckerSphere, TheConeBoundsTheChordConstant) {
   for (const double level : {0.0, 0.25}) {
     Prover prover(cap_network(), make_question(Domain::sphere()));
-    const double unit = prover.checker.form_scale(1);
+    const double unit = prover.checker.tree_scale(1);
     prover.expect_threshold(claim_of(Claim::Kind::triangle), 1);
     EXPECT_FALSE(prover.proves(claim_of(Claim::Kind::cone), 100)) << "wrong goal";
     prover.checker.set_cone_level(Vector{{level * unit}});

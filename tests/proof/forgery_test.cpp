@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "kinkbound/error.hpp"
-#include "proof/checker.hpp"
+#include "proof/ridge/checker.hpp"
 #include "proof/decoded.hpp"
 #include "support/brackets.hpp"
 #include "support/enumeration.hpp"
@@ -41,7 +41,7 @@ class Forgery : public testing::Test {
   void state_upper(double upper) {
     forged_.header.upper = upper;
     claim(first_off).bound = claim(second_off).bound =
-        std::ldexp(upper, -Checker(network_, genuine_.header.question, false).form().exponent);
+        std::ldexp(upper, -RidgeChecker(network_, genuine_.header.question, false).form().exponent);
   }
 
   /// Starts again from the genuine certificate afterwards.

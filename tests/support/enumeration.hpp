@@ -56,14 +56,51 @@ inline int compare_norm(const Jacobian& jacobian, Norm norm, const Exact& bound)
   return sgn(*std::max_element(sums.begin(), sums.end()) - bound);
 }
 
+inline int compare_largest_norm(const std::set<Jacobian>& jacobians, Norm norm, double bound) {
+  int sign = -1;
+  for (const Jacobian& jacobian : jacobians) {
+    sign = std::max(sign, compare_norm(jacobian, norm, bound));
+  }
+  return sign;
+}
+
+/// A domain's interior over its free inputs, whose coordinates count from `origin`: the ball's
+/// center, or the box's lowest corner.
+struct DomainCell {
+  DomainCell(const Domain& domain, Index inputs) : origin(Vector::Zero(inputs)) {
+    const bool box = domain.kind() == Domain::Kind::box;
+    const bool ball = domain.kind() == Domain::Kind::ball;
+    if (box || ball) {
+      origin = box ? domain.lower() : domain.center();
+    }
+    for (Index k = 0; k < inputs; ++k) {
+      if (!box || domain.lower()[k] < domain.upper()[k]) {
+        free.push_back(k);
+      }
+    }
+    cell = OpenCell(free.size(), ball ? std::optional<Exact>(domain.radius()) : std::nullopt);
+    for (size_t k = 0; box && k < free.size(); ++k) {
+      ExactRow axis(free.size());
+      axis[k] = 1;
+      cell.cut({axis, 0});
+      axis[k] = -1;
+      cell.cut({axis, Exact(domain.upper()[free[k]]) - Exact(origin[free[k]])});
+    }
+  }
+
+  Vector origin;
+  std::vector<Index> free;
+  OpenCell cell{0, std::nullopt};
+};
+
 class Enumeration {
  public:
   /// The vectors of the question's domain must be written out. Its norm is not used.
-  Enumeration(const Network& network, const Question& question) : question_(question) {
-    const OpenCell whole = read_domain(network.inputs());
-    Jacobian jacobian(chosen(network.output_weight, 0).size(), ExactRow(free_.size()));
-    for (size_t k = 0; k < free_.size() && network.skip.size() > 0; ++k) {
-      const ExactRow column = chosen(network.skip, free_[k]);
+  Enumeration(const Network& network, const Question& question) : question_(question), domain_(question.domain, network.inputs()) {
+    const OpenCell& whole = domain_.cell;
+    Jacobian jacobian(chosen(network.output_weight, 0).size(), ExactRow(domain_.free.size()));
+    for (size_t k = 0; k < domain_.free.size() && network.skip.size() > 0; ++k) {
+      const ExactRow column = chosen(network.skip, domain_.free[k]);
       for (size_t i = 0; i < column.size(); ++i) {
         jacobian[i][k] = column[i];
       }
@@ -81,11 +118,7 @@ class Enumeration {
 
   /// The sign of L - bound.
   [[nodiscard]] int compare(Norm norm, double bound) const {
-    int sign = -1;
-    for (const Jacobian& jacobian : jacobians_) {
-      sign = std::max(sign, compare_norm(jacobian, norm, bound));
-    }
-    return sign;
+    return compare_largest_norm(jacobians_, norm, bound);
   }
   /// Hyperplanes through the domain's interior across which the Jacobian jumps.
   [[nodiscard]] Index kinks() const { return kinks_; }
@@ -121,35 +154,10 @@ class Enumeration {
     return {matrix.col(column).begin(), matrix.col(column).end()};
   }
 
-  /// Coordinates count from `origin_`: the ball's center, or the box's lowest corner.
-  OpenCell read_domain(Index inputs) {
-    const Domain& domain = question_.domain;
-    const bool box = domain.kind() == Domain::Kind::box;
-    const bool ball = domain.kind() == Domain::Kind::ball;
-    origin_ = Vector::Zero(inputs);
-    if (box || ball) {
-      origin_ = box ? domain.lower() : domain.center();
-    }
-    for (Index k = 0; k < inputs; ++k) {
-      if (!box || domain.lower()[k] < domain.upper()[k]) {
-        free_.push_back(k);
-      }
-    }
-    OpenCell cell(free_.size(), ball ? std::optional<Exact>(domain.radius()) : std::nullopt);
-    for (size_t k = 0; box && k < free_.size(); ++k) {
-      ExactRow axis(free_.size());
-      axis[k] = 1;
-      cell.cut({axis, 0});
-      axis[k] = -1;
-      cell.cut({axis, Exact(domain.upper()[free_[k]]) - Exact(origin_[free_[k]])});
-    }
-    return cell;
-  }
-
   /// Records the unit's planes, and adds its Jacobian on their negative sides to `jacobian`.
   void read_unit(const Network& network, Index unit, Jacobian& jacobian) {
     ExactRow row;
-    for (const Index k : free_) {
+    for (const Index k : domain_.free) {
       row.emplace_back(network.hidden_weight(unit, k));
     }
     const auto lead = std::find_if(row.begin(), row.end(), [](const Exact& v) { return v != 0; });
@@ -158,7 +166,7 @@ class Enumeration {
     }
     Exact bias = network.hidden_bias[unit];
     for (Index k = 0; k < network.inputs(); ++k) {
-      bias += Exact(network.hidden_weight(unit, k)) * Exact(origin_[k]);
+      bias += Exact(network.hidden_weight(unit, k)) * Exact(domain_.origin[k]);
     }
     const ExactRow column = chosen(network.output_weight, unit);
     const std::vector<double>& slopes = network.activation(unit).slopes();
@@ -189,8 +197,7 @@ class Enumeration {
   }
 
   Question question_;
-  Vector origin_;
-  std::vector<Index> free_;
+  DomainCell domain_;
   Jumps planes_;
   std::set<Jacobian> jacobians_;
   Index cells_ = 0;

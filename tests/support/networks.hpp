@@ -188,15 +188,11 @@ inline std::string matrix_text(const Matrix& matrix) {
   return "{" + text + "}";
 }
 
-/// All that is needed to repeat a failing case.
-inline std::string case_text(const Network& network, const Question& question) {
+inline std::string question_text(const Question& question, Index inputs) {
   const Domain& domain = question.domain;
   constexpr std::array kNormNames = {"2", "inf", "1"};
-  std::string text = fmt::format(
-      "\nhidden {}\nbias {}\noutput {}\nskip {}\non {}, center {}, lower {}, upper {}\nnorm {}",
-      matrix_text(network.hidden_weight), matrix_text(network.hidden_bias.transpose()),
-      matrix_text(network.output_weight), matrix_text(network.skip),
-      domain.describe(network.inputs()), matrix_text(domain.center().transpose()),
+  std::string text = fmt::format("\non {}, center {}, lower {}, upper {}\nnorm {}",
+      domain.describe(inputs), matrix_text(domain.center().transpose()),
       matrix_text(domain.lower().transpose()), matrix_text(domain.upper().transpose()),
       kNormNames[static_cast<size_t>(question.norm)]);
   text += question.metric == Metric::geodesic ? ", geodesic" : "";
@@ -204,6 +200,15 @@ inline std::string case_text(const Network& network, const Question& question) {
   if (question.margin) {
     text += fmt::format(", margin {},{}", question.margin->first, question.margin->second);
   }
+  return text;
+}
+
+/// All that is needed to repeat a failing case.
+inline std::string case_text(const Network& network, const Question& question) {
+  std::string text = fmt::format("\nhidden {}\nbias {}\noutput {}\nskip {}",
+      matrix_text(network.hidden_weight), matrix_text(network.hidden_bias.transpose()),
+      matrix_text(network.output_weight), matrix_text(network.skip));
+  text += question_text(question, network.inputs());
   for (const Activation& activation : network.activations) {
     text += ", " + activation.name();
   }

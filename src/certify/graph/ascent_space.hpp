@@ -1,0 +1,29 @@
+// The coordinates in which the ascent moves: x = origin + lift * place.
+//
+// A box becomes [-1, 1]^d and a ball the unit ball. On R^d, if one dense layer reads the input, the
+// coordinates make that layer as near to orthogonal as it can be. That keeps the ascent from
+// crawling along the layer's weak directions, and drops the directions that it ignores.
+#pragma once
+
+#include "proof/graph/problem.hpp"
+
+namespace kinkbound {
+
+struct AscentSpace {
+  explicit AscentSpace(const proof::GraphProblem& problem);
+
+  [[nodiscard]] Vector point(const Vector& place) const;
+
+  Vector origin;
+  /// The diagonal of the lift, if `value_nodes` still start from x.
+  Vector scales;
+  /// Otherwise lift = (the first layer)' * basis, or with no fewer units than inputs, the basis.
+  Matrix basis;
+  const Matrix* wide_layer = nullptr;
+  /// The graph from the place, or from x.
+  std::vector<GraphNode> value_nodes;
+  /// A graph whose Jacobian has the same norm, perhaps from fewer inputs.
+  std::vector<GraphNode> tangent_nodes;
+};
+
+}  // namespace kinkbound

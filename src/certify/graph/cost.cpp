@@ -1,0 +1,86 @@
+#include "certify/graph/cost.hpp"
+
+namespace kinkbound {
+
+bool fits_float(const proof::GraphProblem& problem) {
+  constexpr double kWidestScale = 0x1p12;
+  for (const GraphNode& node : problem.nodes) {
+    for (const auto& [source, step] : node.terms) {
+      double largest = 0;
+      if (step.kind() == LinearOperator::Kind::dense || step.is_convolution()) {
+        largest = step.weight().cwiseAbs().maxCoeff();
+      } else {
+        for (Index row = 0; row < step.rows(); ++row) {
+          step.for_each_in_row(row, [&](Index /*column*/, double weight) {
+            largest = std::max(largest, std::abs(weight));
+          });
+        }
+      }
+      if (largest > kWidestScale || (largest > 0 && largest < 1 / kWidestScale)) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+double pass_work(const proof::GraphProblem& problem) {
+  // What an entry costs beside its products.
+  constexpr double kWorkPerValue = 16;
+  double work = kWorkPerValue * static_cast<double>(problem.first_value.back());
+  for (const GraphNode& node : problem.nodes) {
+    for (const GraphTerm& term : node.terms) {
+      work += term.step.work();
+    }
+  }
+  return work;
+}
+
+EllipsoidCost ellipsoid_cost(const proof::GraphProblem& problem, const proof::Ranges& ranges,
+                             Index inputs) {
+  EllipsoidCost cost;
+  auto columns = static_cast<double>(inputs);
+  // Columns with one entry cost next to nothing in the next product.
+  double pending = columns;
+  auto live = static_cast<double>(problem.inputs());
+  std::vector<double> ending(problem.size());
+  ending[problem.last_reader[0]] = live;
+  const auto compress = [&] {
+    cost.multiplications += live * live * (columns - pending + live / 3) / 2;
+    columns = live;
+    pending = 0;
+  };
+  for (Index index = 1; index < problem.size(); ++index) {
+    const GraphNode& node = problem.nodes[index];
+    const auto size = static_cast<double>(node.size());
+    if (columns > live && 4 * live <= 5 * size) {
+      compress();
+    }
+    for (const GraphTerm& term : node.terms) {
+      cost.multiplications += (term.step.work() + size) * (columns - pending + 1);
+    }
+    pending = 0;
+    double unstable = 0;
+    double rows = size;
+    for (Index unit = problem.first_unit[index]; unit < problem.first_unit[index + 1]; ++unit) {
+      unstable += ranges.units[unit].stable() ? 0 : 1;
+      rows -= magnitude(ranges.units[unit].slopes) == 0 ? 1 : 0;
+    }
+    cost.entries = std::max(cost.entries, (live + size) * columns);
+    live += rows - ending[index];
+    ending[problem.last_reader[index]] += rows;
+    if (unstable > 0) {
+      if (columns > live) {
+        compress();
+      }
+      cost.multiplications += columns * columns * (unstable + live + columns / 3) / 2;
+      columns += pending = unstable;
+    }
+  }
+  const auto outputs = static_cast<double>(problem.outputs());
+  const double side = problem.norm == Norm::linf ? 1 : std::min(outputs, columns);
+  cost.multiplications += side * (outputs * columns / 2 + 2 * side * side);
+  return cost;
+}
+
+}  // namespace kinkbound

@@ -1,0 +1,27 @@
+// What the search on a graph costs, for choosing between ways to go on.
+#pragma once
+
+#include "proof/graph/back_substitution.hpp"
+
+#include "base/narrow.hpp"
+#define TUNE(name, value) ([] { static const double v = getenv(name) ? atof(getenv(name)) : (value); return v; }())
+
+namespace kinkbound {
+
+/// Whether the weights are of sizes at which the search can work in float32, which is twice as fast.
+bool fits_float(const proof::GraphProblem& problem);
+
+/// The multiplications that one vector takes to pass through the graph.
+double pass_work(const proof::GraphProblem& problem);
+
+struct EllipsoidCost {
+  double multiplications = 0;
+  /// Of the largest matrix.
+  double entries = 0;
+};
+
+/// An estimate for a proof that starts from this many inputs.
+EllipsoidCost ellipsoid_cost(const proof::GraphProblem& problem, const proof::Ranges& ranges,
+                             Index inputs);
+
+}  // namespace kinkbound

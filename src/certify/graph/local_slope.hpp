@@ -1,0 +1,46 @@
+// The Jacobian of a graph at one point, in float64, and a pair of points that shows its norm.
+#pragma once
+
+#include <optional>
+
+#include "certify/graph/batch.hpp"
+#include "kinkbound/bracket.hpp"
+
+namespace kinkbound {
+
+class LocalSlope {
+ public:
+  /// On the sphere, `problem` has the ball inside it.
+  LocalSlope(const proof::GraphProblem& problem, bool on_sphere);
+
+  /// The nearest point of the domain, more or less.
+  [[nodiscard]] Vector projected(Vector point) const;
+  /// An estimate of the Jacobian's norm at a point of the domain. Where the Jacobian is too large to
+  /// write out, the estimate climbs from the output direction `guess`, if that is not empty.
+  double norm_at(const Vector& point, const Vector& guess);
+  /// Two points of the domain near the last one, and an estimate of the slope between them.
+  std::optional<std::pair<Witness, double>> pair();
+  /// Any two points of the domain.
+  [[nodiscard]] Witness any_pair() const;
+
+ private:
+  /// Sets the slopes, and returns the outputs.
+  Vector evaluate(const Vector& point, Vector& slopes);
+  Matrix forward(const Matrix& tangents);
+  Matrix backward(const Matrix& adjoints);
+  void write_out_jacobian();
+  [[nodiscard]] std::optional<Witness> pair_apart(double distance) const;
+  [[nodiscard]] bool holds(const Vector& point) const;
+
+  const proof::GraphProblem& problem_;
+  bool on_sphere_;
+  GraphBatch<double> batch_;
+  Vector point_;
+  Vector slopes_;
+  /// Empty if it is too large.
+  Matrix jacobian_;
+  Vector direction_;
+  double norm_ = 0;
+};
+
+}  // namespace kinkbound

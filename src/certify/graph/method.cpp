@@ -1,0 +1,87 @@
+#include "certify/graph/method.hpp"
+
+#include "certify/graph/cost.hpp"
+#include "certify/graph/explorer.hpp"
+#include "certify/graph/root_bound.hpp"
+#include "certify/norm_product.hpp"
+
+namespace kinkbound {
+namespace {
+
+/// How near to the relaxation's optimum the first bound is brought. The last digits cost the most,
+/// so a proof of more multiplications than kCheapProof settles for less.
+constexpr double kFinestTolerance = 6e-4;
+constexpr double kCoarsestTolerance = 1.5e-2;
+constexpr double kCheapProof = 1e9;
+/// For the first bounds of all the Jacobian's lines together.
+constexpr double kLineWork = 6e10;
+constexpr double kSweepsPerLine = 40;
+constexpr double kToleranceOfAGroup = 0.05;
+
+}  // namespace
+
+// Splits the cursor's lines into equal groups, and bounds each.
+void GraphMethod::bound_lines(proof::GraphCursor& cursor, Index groups,  // NOLINT(misc-no-recursion)
+                              double inherited, const std::function<bool()>& stop) {
+  const proof::LineRange lines = cursor.region().lines();
+  if (groups > 1) {
+    const auto middle = static_cast<std::int32_t>(lines.first + lines.size() * (groups / 2) / groups);
+    cursor.split({.index = middle, .kind = proof::Split::Kind::line});
+    for (const int side : {0, 1}) {
+      cursor.descend(side);
+      bound_lines(cursor, (groups + side) / 2, inherited, stop);
+      cursor.ascend(-1);
+    }
+    return;
+  }
+  SweepPoint point = widened({}, checker_.problem().inputs(), kLanes, random_);
+  const bool first = inherited == proof::kUnproved;
+  if (first || !stop()) {
+    cursor.prove({}, 0);
+  }
+  if (first || (!stop() && std::min(inherited, cursor.bound()) > largest_value_)) {
+    const RootGoal goal{lines.size() > 1 ? kToleranceOfAGroup : tolerance_,
+                        lines.size() > 1 ? 0 : largest_value_};
+    const double value = bound_from_scratch(cursor, *sweeps_, goal, point, random_, stop);
+    if (first || (lines.size() == 1 && value > largest_value_)) {
+      largest_value_ = lines.size() == 1 ? value : 0;
+      outputs_ = sweeps_->p();
+    }
+  }
+  leaves_.push_back({std::min(inherited, cursor.bound()), cursor.node(), 0,
+                     std::make_shared<const SweepPoint>(std::move(point))});
+}
+
+std::vector<OpenNode> GraphMethod::bound_roots(const std::function<bool()>& stop) {
+  const proof::GraphProblem& problem = checker_.problem();
+  proof::GraphCursor& cursor = checker_.new_cursor();
+  const double proof_work = ellipsoid_cost(problem, cursor.ranges(), problem.inputs()).multiplications;
+  tolerance_ = std::clamp(kFinestTolerance * std::pow(proof_work / kCheapProof, TUNE("POW", 0.8)), kFinestTolerance,
+                          kCoarsestTolerance);
+  sweeps_ = Sweeps::make(problem);
+  bound_lines(cursor, 1, proof::kUnproved, stop);
+  const double line_work = proof_work + kSweepsPerLine * 2 * kLanes * pass_work(problem);
+  const Index groups = std::min(problem.lines(), static_cast<Index>(kLineWork / line_work));
+  if (groups > 1 && !stop()) {
+    leaves_.clear();
+    bound_lines(cursor, groups, std::min(cursor.bound(), std::numeric_limits<double>::max()), stop);
+  }
+  sweeps_.reset();
+  std::sort(leaves_.rbegin(), leaves_.rend());
+  // In the inf-norm the sweeps of one line say nothing of the other outputs.
+  const bool useful = outputs_.allFinite() && (problem.norm == Norm::l2 || problem.lines() == 1);
+  search_.emplace(problem, cursor.ranges(), options_.question.domain.kind() == Domain::Kind::sphere,
+                  useful ? outputs_ : FloatMatrix(), leaves_[0].bound, options_.seed);
+  return std::move(leaves_);
+}
+
+std::unique_ptr<NodeSolver> GraphMethod::new_solver(Incumbent& incumbent,
+                                                    std::function<bool()> stop) {
+  return std::make_unique<GraphExplorer>(checker_.new_cursor(), incumbent, std::move(stop));
+}
+
+void GraphMethod::describe(CertifyResult& result) const {
+  result.norm_product = norm_product(checker_.problem().nodes, checker_.problem().norm);
+}
+
+}  // namespace kinkbound

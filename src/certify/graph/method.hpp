@@ -1,0 +1,41 @@
+// The method for networks of any depth.
+#pragma once
+
+#include "certify/graph/sweeps.hpp"
+#include "certify/graph/witness_search.hpp"
+#include "certify/method.hpp"
+#include "proof/graph/checker.hpp"
+
+namespace kinkbound {
+
+class GraphMethod : public Method {
+ public:
+  /// `options` must outlive it.
+  GraphMethod(const Graph& graph, const CertifyOptions& options)
+      : options_(options),
+        checker_(graph, options.question, options.certificate),
+        random_(options.seed) {}
+
+  proof::Checker& checker() override { return checker_; }
+  std::vector<OpenNode> bound_roots(const std::function<bool()>& stop) override;
+  WitnessSearch& witness_search() override { return *search_; }
+  std::unique_ptr<NodeSolver> new_solver(Incumbent& incumbent, std::function<bool()> stop) override;
+  void describe(CertifyResult& result) const override;
+
+ private:
+  void bound_lines(proof::GraphCursor& cursor, Index groups, double inherited,
+                   const std::function<bool()>& stop);
+
+  const CertifyOptions& options_;
+  proof::GraphChecker checker_;
+  Random random_;
+  std::unique_ptr<Sweeps> sweeps_;
+  std::vector<OpenNode> leaves_;
+  /// The largest value of the sweeps on a single line, and output directions from them.
+  double largest_value_ = 0;
+  FloatMatrix outputs_;
+  double tolerance_ = 0;
+  std::optional<GraphWitnessSearch> search_;
+};
+
+}  // namespace kinkbound

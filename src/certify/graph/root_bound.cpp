@@ -1,0 +1,120 @@
+#include "certify/graph/root_bound.hpp"
+
+#include "base/narrow.hpp"
+#include "certify/graph/cost.hpp"
+#include "proof/spectral_norm.hpp"
+
+namespace kinkbound {
+namespace {
+
+constexpr int kSweepsPerCheck = 4;
+constexpr Index kLargestRank = 64;
+/// Multiplications for the sweeps of one region: this many, or a few times what a proof takes.
+constexpr double kLeastSweepWork = 4e10;
+constexpr double kSweepWorkPerProof = 6;
+constexpr int kMostSweeps = 3000;
+
+/// Equal weights within each node, scaled so that its test passes with room (ECLipsE-Fast).
+void prove_with_equal_weights(proof::GraphCursor& cursor, proof::Claim& claim) {
+  const proof::GraphProblem& problem = cursor.region().problem();
+  std::ranges::fill(claim.scales, 1.0 / static_cast<double>(claim.scales.size()));
+  proof::EllipsoidBound trial(problem, proof::kCautionWhenFinding);
+  const double bound = trial.prove(
+      cursor.ranges(), cursor.region().lines(), claim, [](const Matrix& rows, Vector& radii) {
+        radii.setConstant(std::sqrt(2.0) * proof::SpectralNorm(rows, 1).tight_bound());
+      });
+  if (bound < cursor.bound()) {
+    for (size_t i = 0; i < claim.radii.size(); ++i) {
+      claim.radii[i].radius = trial.radii()[i];
+    }
+    cursor.prove(claim, 0);
+  }
+}
+
+/// Wide layers have solutions of high rank, unless they were trained.
+Index first_sweep_rank(const proof::GraphProblem& problem, Index unstable) {
+  return problem.inputs() == 1 ? kLanes : std::min(padded(unstable / 1000 + 1), 2 * kLanes);
+}
+
+/// Widens the radii until the checker takes them.
+void prove_at_any_cost(proof::GraphCursor& cursor, const Sweeps& sweeps, double value, double slack,
+                       int attempts) {
+  proof::Claim claim;
+  for (; attempts > 0 && cursor.bound() > value * (1 + slack); --attempts, slack = 3 * slack + slack * slack) {
+    sweeps.propose(claim, slack);
+    if (cursor.prove(claim, proof::kUnproved)) {
+      return;
+    }
+  }
+  if (!(cursor.bound() <= value * (1 + slack)) || attempts == 0) {
+    sweeps.propose(claim, 0);
+    prove_with_equal_weights(cursor, claim);
+  }
+}
+
+}  // namespace
+
+double bound_from_scratch(proof::GraphCursor& cursor, Sweeps& sweeps, const RootGoal& goal,
+                          SweepPoint& point, Random& random, const std::function<bool()>& stop) {
+  const proof::GraphProblem& problem = cursor.region().problem();
+  const proof::Ranges& ranges = cursor.ranges();
+  const proof::LineRange lines = cursor.region().lines();
+  const Index unstable = std::ranges::count_if(ranges.units, std::not_fn(&proof::UnitBounds::stable));
+  const double proof_work =
+      ellipsoid_cost(problem, ranges, problem.norm == Norm::l1 ? lines.size() : problem.inputs())
+          .multiplications;
+  const double column_work = 2 * pass_work(problem);
+  const double most_work = std::max(kLeastSweepWork, kSweepWorkPerProof * proof_work);
+
+  point = widened({}, problem.inputs(), first_sweep_rank(problem, unstable), random);
+  sweeps.start(ranges, lines, point);
+  proof::Claim claim;
+  double value = 0;
+  double work = 0;
+  int next_attempt = 0;
+  int failures = 0;
+  bool proved = false;
+  for (int steps = 0; steps < kMostSweeps && work < most_work && (steps == 0 || !stop());) {
+    const double before = value;
+    for (int i = 0; i < kSweepsPerCheck; ++i, ++steps) {
+      value = std::fmax(value, sweeps.step());
+    }
+    work += kSweepsPerCheck * column_work * static_cast<double>(point.rank());
+    const double tolerance = std::max(goal.tolerance, std::min(goal.enough / value - 1, 1.0));
+    const double gain = (value / before - 1) / kSweepsPerCheck;
+    if (getenv("KB_TRACE")) fprintf(stderr, "step %d rank %d value %.8g gain %.2g weakest %.3g\n", steps, (int)point.rank(), value, gain, sweeps.weakest_column_share());
+    if (!(cursor.bound() > value * (1 + tolerance)) || !std::isnormal(value)) {
+      break;
+    }
+    if (steps < next_attempt || gain > TUNE("NEARLY", 0.1) * tolerance) {
+      continue;
+    }
+    const bool cramped = failures >= 3 || sweeps.weakest_column_share() > TUNE("SHARE", 0.15);
+    if (cramped && point.rank() < kLargestRank && point.rank() * point.rank() < 2 * unstable) {
+      sweeps.save(point);
+      point = widened(point, problem.inputs(), 2 * point.rank(), random);
+      sweeps.start(ranges, lines, point);
+      next_attempt = steps + 4 * kSweepsPerCheck;
+      failures = 0;
+    } else if (gain <= TUNE("STILL", 0.01) * tolerance) {
+      sweeps.propose(claim, TUNE("SLACK", 0.7) * tolerance);
+      const bool passed = cursor.prove(claim, proof::kUnproved);
+      if (getenv("KB_TRACE")) fprintf(stderr, "  proof %d bound %.8g node %d\n", passed, cursor.bound(), (int)cursor.ellipsoid().last_node());
+      // Over several lines the value is of their sum, and says nothing of how tight the bound is.
+      proved = proved || passed;
+      if (passed && (lines.size() > 1 || cursor.bound() <= value * (1 + tolerance))) {
+        break;
+      }
+      work += proof_work;
+      next_attempt = steps + steps / 3;
+      ++failures;
+    }
+  }
+  if (!proved) {
+    prove_at_any_cost(cursor, sweeps, value, 2 * goal.tolerance, proof_work < 1e9 ? 10 : 4);
+  }
+  sweeps.save(point);
+  return value;
+}
+
+}  // namespace kinkbound

@@ -1,0 +1,21 @@
+// The first bound on a region of a graph, from a cold start.
+#pragma once
+
+#include "certify/graph/sweeps.hpp"
+#include "proof/graph/checker.hpp"
+
+namespace kinkbound {
+
+struct RootGoal {
+  /// The share by which the bound may exceed the relaxation's optimum.
+  double tolerance;
+  /// A bound this small will do as well.
+  double enough = 0;
+};
+
+/// Sweeps until the cursor has a bound that meets the goal, or a fixed amount of work is spent. If
+/// the sweeps fail, or once `stop()` is true, it proves what it can. Returns the sweeps' value.
+double bound_from_scratch(proof::GraphCursor& cursor, Sweeps& sweeps, const RootGoal& goal,
+                          SweepPoint& point, Random& random, const std::function<bool()>& stop);
+
+}  // namespace kinkbound

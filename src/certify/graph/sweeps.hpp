@@ -1,0 +1,64 @@
+// Forward and backward sweeps for the dual of LipSDP-Neuron, in the low-rank form of Burer and
+// Monteiro. Tangents U and adjoints G are rows of k numbers, and |.| is a row's length. A unit has
+// slopes m - h to m + h.
+//
+//     forward    from the input's Q, pass on m U + h |U| G / |G|;  P = the output, normalised
+//     backward   from P, pass back m G + h |G| U / |U|;            Q = the input's, normalised
+//
+// Each update maximises over one block, so the norm of what reaches the input rises. It is at most
+// the least bound that an ellipsoid claim can prove, and the radii sqrt(value |U| / (h |G|)) tend
+// to the best ones. Nothing here is trusted: the checker decides what the radii prove.
+#pragma once
+
+#include <memory>
+
+#include "base/random.hpp"
+#include "proof/graph/back_substitution.hpp"
+
+namespace kinkbound {
+
+/// The state of the sweeps. The columns number a multiple of kLanes.
+struct SweepPoint {
+  FloatMatrix q;
+  /// The unstable units, rising, and G / |G| for each.
+  std::vector<std::int32_t> units;
+  FloatMatrix directions;
+
+  [[nodiscard]] Index rank() const { return q.cols(); }
+  [[nodiscard]] std::int32_t bytes() const;
+};
+
+/// Adds random columns up to `rank`, small if there are columns already.
+SweepPoint widened(const SweepPoint& point, Index inputs, Index rank, Random& random);
+
+class Sweeps {
+ public:
+  /// `problem` must outlive it.
+  static std::unique_ptr<Sweeps> make(const proof::GraphProblem& problem);
+  Sweeps() = default;
+  Sweeps(const Sweeps&) = delete;
+  Sweeps& operator=(const Sweeps&) = delete;
+  virtual ~Sweeps() = default;
+
+  virtual void start(const proof::Ranges& ranges, proof::LineRange lines,
+                     const SweepPoint& point) = 0;
+  /// One sweep each way, with momentum. Returns the value.
+  virtual double step() = 0;
+  virtual void save(SweepPoint& point) const = 0;
+  /// Makes an ellipsoid claim. Its radii are widened from node to node, so that the checker's tests
+  /// have room, which raises the bound by about the share `slack`.
+  virtual void propose(proof::Claim& claim, double slack) const = 0;
+
+  [[nodiscard]] virtual std::span<const std::int32_t> unstable_units() const = 0;
+  /// The i-th unstable unit's share of the value, h |G| |U| / value.
+  [[nodiscard]] virtual double score(Index i) const = 0;
+  /// From -1 to 1: how far the solution asks for the unit's least or greatest slope.
+  [[nodiscard]] virtual double preference(Index i) const = 0;
+  /// The least squared distance of a column from the span of those before it, over the mean square.
+  /// While it is far from 0 the point uses all its columns, and would gain from more.
+  [[nodiscard]] virtual double weakest_column_share() const = 0;
+  /// The output's rows, normalised.
+  [[nodiscard]] virtual FloatMatrix p() const = 0;
+};
+
+}  // namespace kinkbound

@@ -1,0 +1,44 @@
+// The search for a steep pair of points of a graph: batches of ascents, from the steepest of many
+// samples and from the best points so far.
+#pragma once
+
+#include "certify/graph/ascent.hpp"
+#include "certify/graph/local_slope.hpp"
+#include "certify/witness_search.hpp"
+
+namespace kinkbound {
+
+class GraphWitnessSearch : public WitnessSearch {
+ public:
+  /// `outputs` are promising output directions, as columns, if there are any. `upper` is a bound.
+  GraphWitnessSearch(const proof::GraphProblem& problem, const proof::Ranges& ranges,
+                     bool on_sphere, FloatMatrix outputs, double upper, std::uint64_t seed);
+
+  void explore(double enough, const std::function<bool()>& stop) override;
+  bool offer(const Vector& point) override { return try_point(point, {}); }
+  [[nodiscard]] double slope() const override { return slope_; }
+  [[nodiscard]] const Witness& pair() const override { return pair_; }
+
+ private:
+  std::vector<Candidate> sampled_starts(int batches);
+  std::vector<Candidate> elite_starts(double shake);
+  /// Returns the steps that it took.
+  int climb_once(int steps, const std::function<bool()>& stop);
+  bool try_point(const Vector& point, const Vector& output);
+
+  const proof::GraphProblem& problem_;
+  Random random_;
+  std::unique_ptr<BatchedAscent> ascent_;
+  LocalSlope local_;
+  FloatMatrix outputs_;
+  double upper_;
+  /// The steepest that the climbs have found, by falling slope.
+  std::vector<Candidate> elite_;
+  int rounds_ = 0;
+  int climbs_ = 0;
+  double tried_ = 0;
+  double slope_ = 0;
+  Witness pair_;
+};
+
+}  // namespace kinkbound

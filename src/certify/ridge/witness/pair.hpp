@@ -1,0 +1,23 @@
+// From a steep point to a pair of doubles that keeps its slope.
+#pragma once
+
+#include "certify/ridge/witness/stretch.hpp"
+
+namespace kinkbound::witness {
+
+struct SteepPair {
+  Witness points;
+  double slope = 0;
+};
+
+/// The mean slope of a ridge from z to z + step.
+double mean_slope(const Terrain& terrain, Index ridge, double z, double step);
+
+/// The slope between two points, less an estimate of what rounding can have added. 0 if they are
+/// equal, or not both in the domain.
+double pair_slope(const Terrain& terrain, const Witness& points);
+
+/// A pair along spot.q in the cell of `spot`.
+SteepPair pair_around(const Terrain& terrain, const Spot& spot);
+
+}  // namespace kinkbound::witness

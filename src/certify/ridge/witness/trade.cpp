@@ -1,0 +1,169 @@
+#include "certify/ridge/witness/trade.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "certify/ridge/witness/least_norm.hpp"
+#include "certify/vectors.hpp"
+
+namespace kinkbound::witness {
+namespace {
+
+constexpr int kTradesPerRestart = 128;
+constexpr int kMostGivenUp = 12;
+
+// In the chart's coordinates, at h = 1. A wide ball stands in for R^d.
+double ball_radius(const Terrain& terrain) {
+  return std::sqrt(static_cast<double>(terrain.form.input_count())) *
+         (terrain.region.bounded() ? 1 : 50);
+}
+
+// For that ball, shrunk to radius 1.
+Matrix planes_of(const Chart& chart, double radius) {
+  const Index last = chart.planes().cols() - 1;
+  Index kink = chart.planes().rows();
+  Matrix planes(kink + std::ssize(chart.later_kinks), last + 1);
+  planes.topRows(kink) = chart.planes().cast<double>();
+  for (const Chart::LaterKink& later : chart.later_kinks) {
+    planes.row(kink) = planes.row(later.ridge);
+    planes(kink++, last) -= later.offset;
+  }
+  planes.col(last) /= radius;
+  return planes;
+}
+
+Vector sides_at(const Matrix& planes, Vector position, double radius) {
+  const Index last = position.size() - 1;
+  position[last] = std::max(position[last] * radius, position.head(last).norm());
+  return steepest(times(planes, position), Norm::linf);
+}
+
+class Trader {
+ public:
+  Trader(const Terrain& terrain, const Chart& chart, const Spot& start, Random& random)
+      : chart_(chart),
+        random_(random),
+        radius_(ball_radius(terrain)),
+        planes_(planes_of(chart, radius_)),
+        cell_(planes_, sides_at(planes_, chart.position_of(start.x), radius_)),
+        trial_(cell_),
+        tally_(terrain, chart, cell_.sides(), start.p),
+        best_value_(tally_.value(tally_.gradient())) {}
+
+  // Clears piled-up rounding. False if the cell is too thin to work from.
+  bool restart() {
+    cell_ = LeastNorm(planes_, cell_.sides());
+    tally_.turn(cell_.sides());
+    gradient_ = tally_.gradient();
+    const bool reaches = cell_.reaches_unit_ball();
+    if (reaches) {
+      survey();
+    }
+    return reaches;
+  }
+
+  void step(double temperature) {
+    const double floor =
+        tally_.value(gradient_) + temperature * typical_change_ * std::log(random_.uniform());
+    const Index wanted = draw_kink();
+    trial_ = cell_;
+    Vector gradient = gradient_;
+    double value = flip(wanted, gradient);
+    for (int traded = 0; value > floor && traded < kMostGivenUp; ++traded) {
+      if (trial_.reaches_unit_ball()) {
+        accept(std::move(gradient), value);
+        return;
+      }
+      const Index given_up = cheapest_blocker(wanted);
+      if (given_up < 0) {
+        return;
+      }
+      value = flip(given_up, gradient);
+    }
+  }
+
+  [[nodiscard]] Vector best_point() const {
+    return best_position_.size() > 0 ? chart_.point_at(best_position_) : Vector();
+  }
+
+ private:
+  // Near kinks that are worth crossing are drawn most.
+  void survey() {
+    gains_ = -cell_.sides().cwiseProduct(tally_.worth(gradient_));
+    typical_change_ = gains_.cwiseAbs().mean();
+    const double near = 0.25 * cell_.clearances().mean();
+    odds_.resize(gains_.size());
+    double total = 0;
+    for (Index kink = 0; kink < gains_.size(); ++kink) {
+      const double distance = cell_.clearances()[kink] + near;
+      const double appeal = std::max(gains_[kink] + 0.2 * typical_change_, 0.0);
+      odds_[kink] = total += appeal / (distance * distance);
+    }
+  }
+
+  Index draw_kink() {
+    const auto drawn = std::ranges::lower_bound(odds_, odds_.back() * random_.uniform());
+    return std::min(drawn - odds_.begin(), std::ssize(odds_) - 1);
+  }
+
+  Index cheapest_blocker(Index wanted) {
+    Index cheapest = -1;
+    double best = 0;
+    for (Index k = 0; k < std::ssize(trial_.support()); ++k) {
+      const Index kink = trial_.support()[k];
+      const double cost = std::max(-gains_[kink], 0.0) + 0.1 * typical_change_;
+      const double relief = trial_.multiplier(k) * (0.3 + random_.uniform()) / cost;
+      if (kink != wanted && trial_.sides()[kink] == cell_.sides()[kink] && relief > best) {
+        best = relief;
+        cheapest = kink;
+      }
+    }
+    return cheapest;
+  }
+
+  double flip(Index kink, Vector& gradient) {
+    trial_.flip(kink);
+    return tally_.cross(kink, trial_.sides()[kink], gradient);
+  }
+
+  void accept(Vector gradient, double value) {
+    std::swap(cell_, trial_);
+    gradient_ = std::move(gradient);
+    survey();
+    if (value > best_value_ * (1 + 1e-9)) {
+      best_value_ = value;
+      best_position_.setOnes(planes_.cols());
+      best_position_.head(planes_.cols() - 1) = radius_ * cell_.point();
+    }
+  }
+
+  const Chart& chart_;
+  Random& random_;
+  double radius_;
+  Matrix planes_;
+  LeastNorm cell_;
+  LeastNorm trial_;
+  Tally tally_;
+  Vector gradient_;
+  Vector gains_;              ///< of crossing each kink, to first order
+  std::vector<double> odds_;  ///< summed up
+  double typical_change_ = 0;
+  double best_value_;
+  Vector best_position_;
+};
+
+}  // namespace
+
+Vector trade_kinks(const Terrain& terrain, const Chart& chart, const Spot& start,
+                   const Cooling& cooling, Random& random, const std::function<bool()>& stop) {
+  Trader trader(terrain, chart, start, random);
+  for (int step = 0; step < cooling.steps && !stop(); ++step) {
+    if (step % kTradesPerRestart == 0 && !trader.restart()) {
+      break;
+    }
+    trader.step(cooling.at(step));
+  }
+  return trader.best_point();
+}
+
+}  // namespace kinkbound::witness

@@ -1,0 +1,68 @@
+// Linear bounds on pre-activations by back-substitution, known as CROWN (Zhang et al., 2018) or
+// DeepPoly. A combination of pre-activations is rewritten node by node, from the last to the input.
+// A unit's value gives way to its upper line where its coefficient is positive, and else its lower.
+#pragma once
+
+#include <span>
+
+#include "proof/graph/problem.hpp"
+#include "proof/graph/unit_bounds.hpp"
+#include "proof/input_region.hpp"
+
+namespace kinkbound::proof {
+
+/// What is proved of all units on one region.
+struct Ranges {
+  std::vector<UnitBounds> units;
+  /// For every entry of every node: at least the sum of the absolute terms of its pre-activation.
+  Vector absolute_sums;
+  /// Two bounds crossed. Nothing else here is then valid.
+  bool empty = false;
+  /// Whether these hold for (x, w) in a box, and not for x in R^d.
+  bool boxed = false;
+};
+
+/// Combination `column` holds `weight` times the pre-activation of `unit`.
+struct Seed {
+  Index unit;
+  Index column;
+  double weight;
+};
+
+class BackSubstitution {
+ public:
+  BackSubstitution(const GraphProblem& problem, double caution)
+      : problem_(problem), caution_(caution), coefficients_(problem.size()) {}
+
+  /// Bounds each of `columns` combinations from above. `seeds` must be sorted by unit. The units
+  /// before the last seed's node must have their lines in `ranges`.
+  void run(const Ranges& ranges, std::span<const Seed> seeds, Index columns);
+  /// How many columns one run should have at most.
+  [[nodiscard]] Index most_columns() const;
+
+  /// Combination c is at most <slopes(:, c), x> + bias(c) w + offset(c) + error(c).
+  [[nodiscard]] View<double> slopes() { return block(0); }
+  [[nodiscard]] double bias(Index column) const { return biases_[column]; }
+  [[nodiscard]] double offset(Index column) const { return offsets_[column]; }
+  [[nodiscard]] double error(Index column) const { return errors_[column]; }
+
+  /// At least each bound throughout a boxed region. May be infinite or NaN.
+  const std::vector<double>& maxima(const InputRegion& region);
+
+ private:
+  [[nodiscard]] View<double> block(Index node);
+  void start_block(Index node);
+
+  const GraphProblem& problem_;
+  double caution_;
+  Index width_ = 0;
+  /// For each node, the coefficients of its values: one row an entry. Empty until it is reached.
+  std::vector<std::vector<double>> coefficients_;
+  std::vector<double> biases_;
+  std::vector<double> offsets_;
+  std::vector<double> errors_;
+  std::vector<double> maxima_;
+  std::vector<double> scratch_;
+};
+
+}  // namespace kinkbound::proof

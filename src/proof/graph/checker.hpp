@@ -1,0 +1,69 @@
+// The checker of networks of any depth, and of certificate format 2. It has one tree.
+#pragma once
+
+#include "proof/checker.hpp"
+#include "proof/graph/ellipsoid.hpp"
+#include "proof/graph/taylor.hpp"
+
+namespace kinkbound::proof {
+
+class GraphRegionChecker : public RegionChecker {
+ public:
+  GraphRegionChecker(const GraphProblem& problem, const Ranges& root_ranges, double caution);
+
+  [[nodiscard]] bool allows(const Split& split) const override { return region_.allows(split); }
+  void enter(const Split& split, int side) override { region_.enter(split, side); }
+  void leave() override { region_.leave(); }
+  double proved_bound(size_t tree, const Claim& claim) override;
+  [[nodiscard]] std::int64_t path_bytes() const override { return region_.path_bytes(); }
+
+ private:
+  friend class GraphCursor;
+
+  double caution_;
+  GraphRegion region_;
+  BackSubstitution substitution_;
+  EllipsoidBound ellipsoid_;
+  TaylorBound taylor_;
+};
+
+class GraphCursor : public Cursor {
+ public:
+  GraphCursor(const GraphProblem& problem, const Ranges& root_ranges, bool keep_claims)
+      : Cursor(std::make_unique<GraphRegionChecker>(problem, root_ranges, kCautionWhenFinding),
+               keep_claims),
+        graph_(static_cast<GraphRegionChecker&>(checker())) {}
+
+  [[nodiscard]] const GraphRegion& region() const { return graph_.region_; }
+  const Ranges& ranges() { return graph_.region_.ranges(); }
+  /// What the last claims of these kinds left behind.
+  [[nodiscard]] const EllipsoidBound& ellipsoid() const { return graph_.ellipsoid_; }
+  [[nodiscard]] const TaylorBound& taylor() const { return graph_.taylor_; }
+
+ private:
+  GraphRegionChecker& graph_;
+};
+
+class GraphChecker : public Checker {
+ public:
+  /// Throws InputError for a bad question.
+  GraphChecker(const Graph& graph, const Question& question, bool keep_claims);
+
+  [[nodiscard]] const GraphProblem& problem() const { return problem_; }
+  /// Starts at the root.
+  GraphCursor& new_cursor();
+
+ private:
+  [[nodiscard]] std::unique_ptr<RegionChecker> region_checker(double caution) const override;
+  [[nodiscard]] double slope_between(const Witness& witness) const override;
+  [[nodiscard]] std::vector<size_t> best_trees(const std::vector<double>& bounds) const override;
+  void describe(const std::vector<size_t>& trees, CertificateHeader& header) const override;
+  std::vector<size_t> stated_trees(const CertificateHeader& header) override;
+
+  Graph graph_;
+  GraphProblem problem_;
+  /// All cursors share the work of the root's ranges, and so do all threads that verify.
+  std::optional<Ranges> root_ranges_;
+};
+
+}  // namespace kinkbound::proof

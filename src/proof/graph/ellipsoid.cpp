@@ -1,0 +1,422 @@
+// Rounding is charged to each row's `error`, relative to the row's length, so that no bound here
+// depends on how the units are scaled. `compress` moves the errors into F itself.
+#include "proof/graph/ellipsoid.hpp"
+
+#include "model/exact.hpp"
+#include "proof/definite.hpp"
+#include "proof/rounding.hpp"
+#include "proof/spectral_norm.hpp"
+
+namespace kinkbound::proof {
+namespace {
+
+/// Of any one matrix: 1 GB.
+constexpr Index kMostEllipsoidEntries = Index{1} << 27;
+/// More than underflow can add to one entry.
+constexpr double kLostEntry = 1e-290;
+/// The share by which the ellipsoid grows to take in the errors.
+constexpr double kRoomForErrors = 0x1p-28;
+/// Errors grow from node to node. Beyond this share of the rows, they are taken in.
+constexpr double kLargeError = 1e-10;
+constexpr Index kLargestCheapCompression = 2048;
+
+bool is_usable_scale(double value) { return value >= 1e-120 && value <= 1e120; }
+
+/// out += weight * rows. A triangular factor starts each block of columns with zeros.
+void add_dense_product(View<double> out, const Matrix& weight, const Matrix& rows) {
+  constexpr Index kBlock = 192;
+  for (Index first = 0; first < rows.cols(); first += kBlock) {
+    const Index last = std::min(first + kBlock, rows.cols());
+    Index top = 0;
+    while (top < rows.rows() && (rows.row(top).segment(first, last - first).array() == 0).all()) {
+      ++top;
+    }
+    multiply(out.col_range(first, last), View<const double>(weight).col_range(top, rows.rows()),
+             View<const double>(rows).row_range(top, rows.rows()).col_range(first, last), 1, 1);
+  }
+}
+
+}  // namespace
+
+// In the inf-norm |x_k| <= 1, so s_k = x_k sqrt(scale_k) has a squared length of at most the sum of
+// the scales. In the 1-norm the largest column is wanted, and unit vectors lie in the unit ball.
+bool EllipsoidBound::start(LineRange lines, const Claim& claim) {
+  const Index inputs = problem_.inputs();
+  const Index scales = problem_.norm == Norm::linf ? inputs : problem_.outputs();
+  if (std::ssize(claim.scales) != (problem_.norm == Norm::l2 ? 0 : scales) ||
+      !std::ranges::all_of(claim.scales, is_usable_scale)) {
+    return false;
+  }
+  pending_.clear();
+  radii_.clear();
+  const LineRange varied = problem_.norm == Norm::l1 ? lines : LineRange{0, inputs};
+  for (Index k = varied.first; k < varied.last; ++k) {
+    const bool weighted = problem_.norm == Norm::linf;
+    pending_.emplace_back(k, weighted ? above(above(1 / std::sqrt(claim.scales[k]))) : 1);
+  }
+  growth_ = claim.scales.empty() ? 1 : above(std::sqrt(sum_above(claim.scales.data(), scales)));
+  exponent_ = shared_ = owner_ = node_ = 0;
+  live_ = {0};
+  tangents_[0] = {Matrix(inputs, 0), Vector::Zero(inputs), Vector::Zero(inputs)};
+  for (const auto& [entry, value] : pending_) {
+    tangents_[0].length[entry] = value;
+  }
+  return true;
+}
+
+// Takes this node's part of `stated`. Every unit that the claim leaves out must be stable.
+bool EllipsoidBound::read_slopes(const Ranges& ranges, std::span<const UnitRadius>& stated) {
+  const GraphNode& node = problem_.nodes[node_];
+  middles_.setOnes(node.size());
+  unstable_.clear();
+  for (Index j = 0; j < node.size() && node.has_units(); ++j) {
+    const Index unit = problem_.first_unit[node_] + j;
+    const Interval& proved = ranges.units[unit].slopes;
+    middles_[j] = proved.low;
+    if (stated.empty() || stated[0].unit != unit) {
+      if (proved.low != proved.high) {
+        return false;
+      }
+      continue;
+    }
+    const Interval slopes =
+        stated[0].slopes ? *stated[0].slopes : inner_slopes(node.activation(j), kWholeLine);
+    if (stated[0].slopes && !(slopes.low <= proved.low && proved.high <= slopes.high)) {
+      return false;
+    }
+    middles_[j] = slopes.low / 2 + slopes.high / 2;
+    unstable_.push_back({j, above(std::max(slopes.high - middles_[j], middles_[j] - slopes.low)),
+                         stated[0].radius});
+    stated = stated.subspan(1);
+  }
+  return middles_.allFinite();
+}
+
+void EllipsoidBound::add_term(const GraphTerm& term, Matrix& rows) const {
+  const auto& [source, step] = term;
+  const Matrix& given = tangents_[source].rows;
+  const bool dense = step.kind() == LinearOperator::Kind::dense;
+  if (dense) {
+    add_dense_product(rows, step.weight(), given);
+  } else if (given.cols() == rows.cols()) {
+    step.apply<double>(rows, given, true);
+  } else {
+    Matrix mapped(rows.rows(), given.cols());
+    step.apply<double>(mapped, given, false);
+    rows.leftCols(given.cols()) += mapped;
+  }
+  if (source != owner_ || pending_.empty()) {
+    return;
+  }
+  std::vector<Index> columns(dense ? 0 : step.cols(), -1);
+  for (Index c = 0; c < std::ssize(pending_) && !dense; ++c) {
+    columns[pending_[c].first] = c;
+  }
+  for (Index j = 0; j < rows.rows(); ++j) {
+    double* row = &rows(j, shared_);
+    if (dense) {
+      const double* weights = &step.weight()(j, 0);
+      for (const auto& [entry, value] : pending_) {
+        *row++ += weights[entry] * value;
+      }
+      continue;
+    }
+    step.for_each_in_row(j, [&](Index entry, double weight) {
+      if (const Index c = columns[entry]; c >= 0) {
+        row[c] += weight * pending_[c].second;
+      }
+    });
+  }
+}
+
+// Computes the rows of the node's pre-activations, and lets go of the nodes that it reads last.
+bool EllipsoidBound::map_sources() {
+  const GraphNode& node = problem_.nodes[node_];
+  Index width = shared_;
+  for (const GraphTerm& term : node.terms) {
+    width = std::max(width, term.source == owner_ ? columns() : tangents_[term.source].rows.cols());
+  }
+  if (width * node.size() > kMostEllipsoidEntries) {
+    return false;
+  }
+  Tangents& made = tangents_[node_];
+  made.rows.setZero(node.size(), width);
+  made.error.setZero(node.size());
+  const double share = caution_ * chain_error(longest_sum(node));
+  for (const GraphTerm& term : node.terms) {
+    add_term(term, made.rows);
+    const Tangents& given = tangents_[term.source];
+    term.step.add_absolute(made.error, given.error + share * given.length);
+  }
+  made.error = made.error.array() * (1 + share) + kLostEntry;
+  std::erase_if(live_, [&](Index index) {
+    const bool done = problem_.last_reader[index] <= node_;
+    if (done) {
+      tangents_[index] = {};
+    }
+    return done;
+  });
+  live_.push_back(node_);
+  for (Index j = 0, next = 0; j < node.size(); ++j) {
+    const bool stable = next == std::ssize(unstable_) || unstable_[next].entry != j;
+    next += stable ? 0 : 1;
+    if (stable && middles_[j] == 0) {
+      made.rows.row(j).setZero();
+      made.error[j] = 0;
+    }
+  }
+  if (!std::isfinite(made.rows.sum() + made.error.sum())) {
+    return false;
+  }
+  rescale();
+  measure(node_);
+  return true;
+}
+
+// Keeps squares far from overflow and underflow, however deep the graph.
+void EllipsoidBound::rescale() {
+  constexpr int kLargestDrift = 40;
+  const Tangents& made = tangents_[node_];
+  double largest = std::max(made.rows.size() > 0 ? made.rows.cwiseAbs().maxCoeff() : 0,
+                            made.error.maxCoeff());
+  for (const Index index : live_) {
+    largest = std::max(largest, index == node_ ? 0 : tangents_[index].length.maxCoeff());
+  }
+  if (largest == 0 || std::abs(std::ilogb(largest)) <= kLargestDrift) {
+    return;
+  }
+  const int shift = std::clamp(std::ilogb(largest), -1000, 1000);
+  const double factor = std::ldexp(1.0, -shift);
+  exponent_ += shift;
+  for (const Index index : live_) {
+    Tangents& tangents = tangents_[index];
+    const auto in_use = index == node_ ? tangents.error.array() : tangents.length.array();
+    tangents.error = (in_use > 0).select(tangents.error.array() * factor + kLostEntry, 0);
+    tangents.rows *= factor;
+  }
+  for (auto& [entry, value] : pending_) {
+    value *= factor;
+  }
+  for (const Index index : live_) {
+    measure(index);
+  }
+}
+
+void EllipsoidBound::measure(Index node) {
+  Tangents& tangents = tangents_[node];
+  Vector squares = tangents.rows.rowwise().squaredNorm();
+  Eigen::Array<bool, -1, 1> in_use = tangents.error.array() > 0;
+  if (node == owner_) {
+    for (const auto& [entry, value] : pending_) {
+      squares[entry] += value * value;
+      in_use[entry] = true;
+    }
+  }
+  tangents.length =
+      in_use.select((squares.array() + kUnderflow).sqrt() * (1 + chain_error(columns())), 0);
+}
+
+void EllipsoidBound::write_out_pending() {
+  for (const Index index : live_) {
+    Matrix& rows = tangents_[index].rows;
+    if (rows.cols() < columns()) {
+      rows.conservativeResizeLike(Matrix::Zero(rows.rows(), columns()));
+    }
+    for (Index c = 0; index == owner_ && c < std::ssize(pending_); ++c) {
+      rows(pending_[c].first, shared_ + c) = pending_[c].second;
+    }
+  }
+  shared_ = columns();
+  pending_.clear();
+}
+
+Index EllipsoidBound::live_rows() const {
+  Index count = 0;
+  for (const Index index : live_) {
+    count += (tangents_[index].length.array() > 0).count();
+  }
+  return count;
+}
+
+// Replaces F by a square Cholesky factor of F F' plus a diagonal, and leaves no errors.
+//
+// For n rows, a symmetric matrix with entries of at most a_i a_j is at most n diag(a^2). That
+// covers the rounding of F F' and of the factorisation, where a is a multiple of the rows' lengths.
+// The errors lie in the ellipsoid of n diag(error^2), and the sum of the ellipsoids of A and B lies
+// in that of (1 + t) (A + B / t).
+bool EllipsoidBound::compress() {
+  const Index size = live_rows();
+  // If the owner's rows are all there is, its pending columns add only to the diagonal.
+  const bool diagonal = live_.size() == 1 && live_[0] == owner_;
+  if (size * std::max(size, columns()) > kMostEllipsoidEntries) {
+    return false;
+  }
+  const auto count = static_cast<double>(size);
+  const double share = count * caution_ * chain_error(columns() + size + 16);
+  Vector own = Vector::Zero(diagonal ? tangents_[owner_].length.size() : 0);
+  if (diagonal) {
+    for (const auto& [entry, value] : pending_) {
+      own[entry] = value * value;
+    }
+    pending_.clear();
+  }
+  write_out_pending();
+  const auto for_each_live_row = [&](const auto& visit) {
+    Index place = 0;
+    for (const Index index : live_) {
+      for (Index j = 0; j < tangents_[index].length.size(); ++j) {
+        if (tangents_[index].length[j] > 0) {
+          visit(tangents_[index], j, place++);
+        }
+      }
+    }
+  };
+  Matrix stacked(size, shared_);
+  Matrix gram = Matrix::Zero(size, size);
+  for_each_live_row([&](const Tangents& tangents, Index j, Index place) {
+    const double length = tangents.length[j];
+    const double added = count * tangents.error[j] * tangents.error[j] / kRoomForErrors;
+    stacked.row(place) = tangents.rows.row(j);
+    gram(place, place) =
+        (diagonal ? own[j] : 0) + added + share * (length * length + added) + kUnderflow;
+  });
+  add_gram(gram, stacked);
+  if (!(share < 0.01) || !cholesky(gram)) {
+    return false;
+  }
+  for (const Index index : live_) {
+    tangents_[index].rows.setZero(tangents_[index].length.size(), size);
+  }
+  for_each_live_row([&](Tangents& tangents, Index j, Index place) {
+    tangents.rows.row(j).head(place + 1) = gram.row(place).head(place + 1);
+    tangents.error[j] = kLostEntry;
+  });
+  shared_ = size;
+  growth_ = above(growth_ * (1 + kRoomForErrors / 2));
+  for (const Index index : live_) {
+    measure(index);
+  }
+  return true;
+}
+
+// The true u / r is within some d of U s, so the sum of the (e / (h r))^2 is at most (|U s| + d)^2,
+// and the new s has a squared length of at most 1 + 2 d + d^2.
+bool EllipsoidBound::test_unstable_units(const RadiusChooser& choose) {
+  const Tangents& made = tangents_[node_];
+  const Index count = std::ssize(unstable_);
+  Matrix rows(count, shared_);
+  Vector radii(count);
+  for (Index i = 0; i < count; ++i) {
+    rows.row(i) = made.rows.row(unstable_[i].entry);
+    radii[i] = std::ldexp(unstable_[i].radius, static_cast<int>(-exponent_));
+  }
+  if (choose) {
+    choose(rows, radii);
+  }
+  Vector distances(count);
+  for (Index i = 0; i < count; ++i) {
+    if (!(radii[i] >= 1e-150 && radii[i] <= 1e150)) {
+      return false;
+    }
+    const Index j = unstable_[i].entry;
+    unstable_[i].radius = radii[i];
+    radii_.push_back(std::ldexp(radii[i], static_cast<int>(exponent_)));
+    rows.row(i) *= 1 / radii[i];
+    distances[i] = (made.error[j] + chain_error(2) * made.length[j]) / radii[i];
+  }
+  growth_ = above(growth_ * above(1 + 2 * norm_above(distances.data(), count)));
+
+  Matrix factor = Matrix::Identity(shared_, shared_);
+  add_gram(factor, transposed(rows), -1);
+  const double error = chain_error(count + 2) * (rows.squaredNorm() + 1);
+  if (!proves_definite(factor, error, caution_)) {
+    return false;
+  }
+  // A solved row X has X L' = F + E with |E| <= share |X| |L'|, and the rows of L are at most 1 long.
+  const double share = caution_ * chain_error(shared_ + 4) * std::sqrt(shared_ + 1.0);
+  for (const Index index : live_) {
+    Tangents& tangents = tangents_[index];
+    solve_right(tangents.rows, transposed(factor));
+    tangents.error = (tangents.length.array() > 0).select(tangents.error.array() + kLostEntry, 0);
+    measure(index);
+    tangents.error = (tangents.error + share * tangents.length) * (1 + chain_error(0));
+  }
+  return true;
+}
+
+bool EllipsoidBound::pass_units(const RadiusChooser& choose) {
+  if (!unstable_.empty()) {
+    const bool too_wide = columns() > live_rows();
+    if (too_wide ? !compress() : live_rows() * columns() > kMostEllipsoidEntries) {
+      return false;
+    }
+    write_out_pending();
+    if (!test_unstable_units(choose)) {
+      return false;
+    }
+    owner_ = node_;
+    for (const auto& [entry, half_width, radius] : unstable_) {
+      pending_.emplace_back(entry, above(half_width * radius));
+    }
+  }
+  Tangents& made = tangents_[node_];
+  made.rows = middles_.asDiagonal() * made.rows;
+  const Vector errors = (made.error + chain_error(0) * made.length).cwiseProduct(middles_.cwiseAbs());
+  made.error =
+      (made.length.array() > 0).select(errors.array() * (1 + chain_error(0)) + kLostEntry, 0);
+  measure(node_);
+  return made.length.allFinite();
+}
+
+// In the 1-norm, |t| <= sqrt(the sum of the scales) * the length of t / sqrt(scales).
+double EllipsoidBound::finish(LineRange lines, const Claim& claim) {
+  Tangents& made = tangents_[node_];
+  const auto true_bound = [&](double bound) {
+    const double grown = above(growth_ * above(bound));
+    return std::isfinite(grown) ? round_up(scaled(grown, exponent_)) : kUnproved;
+  };
+  if (problem_.norm == Norm::linf) {
+    const Vector sizes = (made.length + made.error).segment(lines.first, lines.size());
+    return true_bound(sizes.maxCoeff());
+  }
+  made.error += chain_error(2) * made.length;
+  for (Index k = 0; k < std::ssize(claim.scales); ++k) {
+    made.rows.row(k) /= std::sqrt(claim.scales[k]);
+    made.error[k] /= std::sqrt(claim.scales[k]);
+  }
+  const double error = above(norm_above(made.error.data(), made.error.size()) * (1 + 0x1p-48));
+  SpectralNorm norm(made.rows, caution_);
+  if (claim.bound == 0) {
+    return true_bound((norm.tight_bound() + error) * (1 + 0x1p-44));
+  }
+  if (!std::isfinite(claim.bound)) {
+    return kUnproved;
+  }
+  const double allowed = below(round_down(scaled(claim.bound, -exponent_)) / growth_);
+  return norm.at_most(below(allowed - error)) ? claim.bound : kUnproved;
+}
+
+double EllipsoidBound::prove(const Ranges& ranges, LineRange lines, const Claim& claim,
+                             const RadiusChooser& choose) {
+  if (!start(lines, claim)) {
+    return kUnproved;
+  }
+  std::span<const UnitRadius> stated = claim.radii;
+  for (node_ = 1; node_ < problem_.size(); ++node_) {
+    const GraphNode& node = problem_.nodes[node_];
+    // Compressing is cheapest on the narrower side of a step.
+    const Index rows = live_rows();
+    const bool narrower = columns() > rows && 4 * rows <= 5 * node.size();
+    const Tangents& last = tangents_[node_ - 1];
+    const bool blurred = rows <= kLargestCheapCompression && last.length.size() > 0 &&
+                         last.error.sum() > kLargeError * last.length.sum();
+    if (((narrower || blurred) && !compress()) || !read_slopes(ranges, stated) || !map_sources() ||
+        (node.has_units() && !pass_units(choose)) || problem_.stop()) {
+      return kUnproved;
+    }
+  }
+  --node_;
+  return stated.empty() && std::isfinite(growth_) ? finish(lines, claim) : kUnproved;
+}
+
+}  // namespace kinkbound::proof

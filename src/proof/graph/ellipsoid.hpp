@@ -1,0 +1,80 @@
+// The bound of LipSDP-Neuron (Fazlyab et al., 2019), proved one node at a time as in ECLipsE (Xu
+// and Sivaranjani, 2024).
+//
+// A tangent passes an unstable unit as m u + e with |e| <= h |u|, where u is the tangent of its
+// pre-activation, and m and h are the middle and half-width of its slopes. A claim gives each such
+// unit a radius r. The tangents that later nodes still read are kept as F s, for some s of length
+// at most 1. If U holds the rows u / r of F for a node's unstable units, and I - U'U = L L' is
+// positive definite, then |L's|^2 + sum (e / (h r))^2 <= 1. So F becomes F inverse(L'), with one
+// more column h r for each unit. At the output, the norm of F bounds the Jacobian's.
+#pragma once
+
+#include "proof/graph/back_substitution.hpp"
+
+namespace kinkbound::proof {
+
+class EllipsoidBound {
+ public:
+  /// May change the radii of one node's unstable units, given their rows of F.
+  using RadiusChooser = std::function<void(const Matrix& rows, Vector& radii)>;
+
+  EllipsoidBound(const GraphProblem& problem, double caution)
+      : problem_(problem), caution_(caution), tangents_(problem.size()) {}
+
+  /// A bound on these lines of the Jacobian wherever `ranges` hold, or kUnproved. That is the
+  /// claim's own bound, or if it is 0, the least that its radii allow.
+  double prove(const Ranges& ranges, LineRange lines, const Claim& claim,
+               const RadiusChooser& choose = {});
+  /// The radii that the last proof used, by rising unit.
+  [[nodiscard]] const std::vector<double>& radii() const { return radii_; }
+  /// The node at which the last proof ended.
+  [[nodiscard]] Index last_node() const { return node_; }
+
+ private:
+  /// One node's rows of F. A tangent is within `error` of its row times s. Both are 0 for a unit
+  /// of slope 0.
+  struct Tangents {
+    /// Has `shared_` columns, or the pending ones too.
+    Matrix rows;
+    Vector error;
+    /// At least the length of each row, pending column included.
+    Vector length;
+  };
+  struct Unstable {
+    Index entry;
+    double half_width;
+    double radius;
+  };
+
+  bool start(LineRange lines, const Claim& claim);
+  bool read_slopes(const Ranges& ranges, std::span<const UnitRadius>& stated);
+  bool map_sources();
+  void add_term(const GraphTerm& term, Matrix& rows) const;
+  void rescale();
+  void measure(Index node);
+  bool pass_units(const RadiusChooser& choose);
+  bool test_unstable_units(const RadiusChooser& choose);
+  void write_out_pending();
+  bool compress();
+  [[nodiscard]] Index live_rows() const;
+  [[nodiscard]] Index columns() const { return shared_ + std::ssize(pending_); }
+  double finish(LineRange lines, const Claim& claim);
+
+  const GraphProblem& problem_;
+  double caution_;
+  Index node_ = 0;
+  std::vector<Tangents> tangents_;
+  std::vector<Index> live_;
+  Index shared_ = 0;
+  /// The columns of F after the shared ones. Each has one entry, in the rows of node `owner_`.
+  std::vector<std::pair<Index, double>> pending_;
+  Index owner_ = 0;
+  /// The true tangents are 2^exponent_ times those here, and s may be as long as `growth_`.
+  long exponent_ = 0;
+  double growth_ = 1;
+  Vector middles_;
+  std::vector<Unstable> unstable_;
+  std::vector<double> radii_;
+};
+
+}  // namespace kinkbound::proof

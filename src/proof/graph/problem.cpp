@@ -1,0 +1,99 @@
+#include "proof/graph/problem.hpp"
+
+#include <algorithm>
+
+namespace kinkbound::proof {
+namespace {
+
+void fill_in_fixed_inputs(std::vector<GraphNode>& nodes, Domain& box) {
+  std::vector<Index> free;
+  std::vector<Index> sources(box.lower().size(), -1);
+  Vector fixed = box.lower();
+  for (Index k = 0; k < fixed.size(); ++k) {
+    if (box.lower()[k] < box.upper()[k]) {
+      sources[k] = std::ssize(free);
+      free.push_back(k);
+      fixed[k] = 0;
+    }
+  }
+  if (free.size() == sources.size()) {
+    return;
+  }
+  for (GraphNode& node : nodes) {
+    for (GraphTerm& term : node.terms) {
+      ++term.source;
+    }
+  }
+  nodes[0] = {{{0, LinearOperator::gather(sources, std::ssize(free))}}, fixed, {}, {}};
+  nodes.insert(nodes.begin(), {{}, Vector::Zero(std::ssize(free)), {}, {}});
+  box = Domain::box(box.lower()(free), box.upper()(free));
+}
+
+void pick_outputs(std::vector<GraphNode>& nodes, const Question& question) {
+  SparseRows<double> row;
+  row.reset(nodes.back().size());
+  if (question.margin) {
+    const auto [first, second] = *question.margin;
+    row.add(std::min(first, second), first < second ? 1 : -1);
+    row.add(std::max(first, second), first < second ? -1 : 1);
+  } else if (question.output) {
+    row.add(*question.output, 1);
+  } else {
+    return;
+  }
+  row.end_row();
+  nodes.push_back({{{std::ssize(nodes) - 1, LinearOperator::sparse(row)}}, Vector::Zero(1), {}, {}});
+}
+
+}  // namespace
+
+GraphProblem::GraphProblem(const Graph& graph, const Question& checked)
+    : nodes(graph.nodes()), domain(checked.domain), norm(checked.norm), first_unit{0}, first_value{0} {
+  if (domain.kind() == Domain::Kind::box) {
+    fill_in_fixed_inputs(nodes, domain);
+  } else if (domain.kind() == Domain::Kind::sphere) {
+    domain = Domain::ball(1, domain.center());
+  }
+  pick_outputs(nodes, checked);
+  last_reader = last_readers(nodes);
+  for (const GraphNode& node : nodes) {
+    first_unit.push_back(first_unit.back() + (node.has_units() ? node.size() : 0));
+    first_value.push_back(first_value.back() + node.size());
+    for (const Activation& activation : node.activations) {
+      homogeneous = homogeneous && is_homogeneous(activation);
+      has_smooth_units = has_smooth_units || !activation.is_piecewise_linear();
+    }
+  }
+}
+
+Index GraphProblem::node_of(Index unit) const {
+  return std::ranges::upper_bound(first_unit, unit) - first_unit.begin() - 1;
+}
+
+const Activation& GraphProblem::activation_of(Index unit) const {
+  const Index node = node_of(unit);
+  return nodes[node].activation(unit - first_unit[node]);
+}
+
+Index GraphProblem::lines() const {
+  if (norm == Norm::l2) {
+    return 1;
+  }
+  return norm == Norm::linf ? outputs() : inputs();
+}
+
+bool is_homogeneous(const Activation& activation) {
+  const std::vector<double>& breakpoints = activation.breakpoints();
+  return activation.is_piecewise_linear() && activation.parameter() == 0 &&
+         (breakpoints.empty() || (breakpoints.size() == 1 && breakpoints[0] == 0));
+}
+
+Index longest_sum(const GraphNode& node) {
+  Index length = 1;
+  for (const GraphTerm& term : node.terms) {
+    length += term.step.longest_row() + 1;
+  }
+  return length;
+}
+
+}  // namespace kinkbound::proof

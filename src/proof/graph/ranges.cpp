@@ -1,0 +1,227 @@
+#include "proof/graph/ranges.hpp"
+
+#include "base/simd.hpp"
+#include "proof/rounding.hpp"
+
+namespace kinkbound::proof {
+namespace {
+
+/// Back-substitution stops after this many multiplications on one region, a second or two.
+constexpr double kMostSubstitutionWork = 0x1p35;
+/// With unbounded values, a convolution larger than this is taken to be unbounded too.
+constexpr double kMostOpenWork = 0x1p24;
+
+/// Intersects, and ignores an end that is NaN.
+void narrow(Interval& range, Interval other) {
+  range = {std::fmax(range.low, other.low), std::fmin(range.high, other.high)};
+}
+
+/// Adds matrix * center, |matrix| * radius and |matrix| * size.
+KINKBOUND_VECTORISED void add_dense_enclosure(const Matrix& matrix, const double* center,
+                                              const double* radius, const double* size,
+                                              double* centers, double* radii, double* sizes) {
+  constexpr Index kWays = 8;
+  for (Index i = 0; i < matrix.rows(); ++i) {
+    const double* row = matrix.data() + i * matrix.cols();
+    double sums[3][kWays] = {};
+    const auto add = [&](Index way, Index k) {
+      sums[0][way] += row[k] * center[k];
+      sums[1][way] += std::abs(row[k]) * radius[k];
+      sums[2][way] += std::abs(row[k]) * size[k];
+    };
+    Index k = 0;
+    for (; k + kWays <= matrix.cols(); k += kWays) {
+      for (Index way = 0; way < kWays; ++way) {
+        add(way, k + way);
+      }
+    }
+    for (; k < matrix.cols(); ++k) {
+      add(0, k);
+    }
+    for (Index way = 0; way < kWays; ++way) {
+      centers[i] += sums[0][way];
+      radii[i] += sums[1][way];
+      sizes[i] += sums[2][way];
+    }
+  }
+}
+
+/// The least or the greatest that a sum can be. A sum of terms that are all exactly 0 stays 0.
+class OneSidedSum {
+ public:
+  void add(double weight, double end) {
+    if (weight != 0 && end != 0) {
+      sum_ += weight * end;
+      size_ += std::abs(weight * end) + kUnderflow * 0x1p52;
+    }
+  }
+  [[nodiscard]] bool unbounded() const { return !std::isfinite(size_); }
+  [[nodiscard]] double beyond(double sign, double share) const {
+    return unbounded() ? sign * kUnproved : sum_ + sign * share * size_;
+  }
+
+ private:
+  double sum_ = 0;
+  double size_ = 0;
+};
+
+}  // namespace
+
+void RangeFinder::enclose_on_box(Index index, const Interval& w, Ranges& ranges) {
+  const GraphNode& node = problem_.nodes[index];
+  Vector centers = node.bias * (w.low / 2 + w.high / 2);
+  Vector radii = node.bias.cwiseAbs() * (w.high / 2 - w.low / 2);
+  Vector sizes = node.bias.cwiseAbs() * w.high;
+  for (const auto& [source, step] : node.terms) {
+    Vector center(step.cols());
+    Vector radius(step.cols());
+    Vector size(step.cols());
+    for (Index k = 0; k < step.cols(); ++k) {
+      const Interval& value = values_[problem_.first_value[source] + k];
+      center[k] = value.low / 2 + value.high / 2;
+      radius[k] = value.high / 2 - value.low / 2;
+      // The floor pays for halves that underflow.
+      size[k] = magnitude(value) + 0x1p-900;
+    }
+    if (step.kind() == LinearOperator::Kind::dense) {
+      add_dense_enclosure(step.weight(), center.data(), radius.data(), size.data(), centers.data(),
+                          radii.data(), sizes.data());
+    } else {
+      step.apply<double>({centers.data(), step.rows(), 1, 1}, {center.data(), step.cols(), 1, 1},
+                         true);
+      step.add_absolute(radii, radius);
+      step.add_absolute(sizes, size);
+    }
+  }
+  const double share = chain_error(2 * longest_sum(node) + 16);
+  for (Index j = 0; j < node.size(); ++j) {
+    const Index place = problem_.first_value[index] + j;
+    const double radius = radii[j] + caution_ * (share * sizes[j] + kUnderflow);
+    const bool finite = std::isfinite(centers[j] + radius + sizes[j]);
+    values_[place] = finite ? Interval{centers[j] - radius, centers[j] + radius} : kWholeLine;
+    ranges.absolute_sums[place] = finite ? sizes[j] * (1 + share) + kUnderflow : kUnproved;
+  }
+}
+
+void RangeFinder::enclose_on_open_sides(Index index) {
+  const GraphNode& node = problem_.nodes[index];
+  const double share = caution_ * chain_error(longest_sum(node));
+  const bool too_large = std::ranges::any_of(node.terms, [](const GraphTerm& term) {
+    return term.step.is_convolution() && term.step.work() > kMostOpenWork;
+  });
+  for (Index j = 0; j < node.size(); ++j) {
+    OneSidedSum least;
+    OneSidedSum most;
+    least.add(too_large ? kUnproved : node.bias[j], 1);
+    most.add(too_large ? kUnproved : node.bias[j], 1);
+    const auto open = [&] { return least.unbounded() && most.unbounded(); };
+    for (const GraphTerm& term : node.terms) {
+      const Interval* values = &values_[problem_.first_value[term.source]];
+      const auto add = [&](Index k, double weight) {
+        least.add(weight, weight > 0 ? values[k].low : values[k].high);
+        most.add(weight, weight > 0 ? values[k].high : values[k].low);
+      };
+      if (term.step.kind() == LinearOperator::Kind::dense) {
+        const Matrix& weight = term.step.weight();
+        for (Index k = 0; k < weight.cols() && !open(); ++k) {
+          add(k, weight(j, k));
+        }
+      } else if (!open()) {
+        term.step.for_each_in_row(j, add);
+      }
+    }
+    values_[problem_.first_value[index] + j] = {least.beyond(-1, share), most.beyond(1, share)};
+  }
+}
+
+void RangeFinder::substitute_back(Index index, const InputRegion& region, Ranges& ranges) {
+  const GraphNode& node = problem_.nodes[index];
+  const Index first = problem_.first_unit[index];
+  const double work = 2 * static_cast<double>(unstable_.size()) * column_work_;
+  // Intervals are exact for one step from a box.
+  const bool exact = index == 1 && node.terms.size() == 1 && region.domain().radius() == 0;
+  if (exact || work > work_left_) {
+    return;
+  }
+  work_left_ -= work;
+  const size_t block = substitution_.most_columns() / 2;
+  for (size_t begin = 0; begin < unstable_.size() && (begin == 0 || !problem_.stop());
+       begin += block) {
+    const auto units = std::span(unstable_).subspan(begin, std::min(block, unstable_.size() - begin));
+    seeds_.clear();
+    for (const Index j : units) {
+      seeds_.push_back({first + j, std::ssize(seeds_), -1});
+      seeds_.push_back({first + j, std::ssize(seeds_), 1});
+    }
+    substitution_.run(ranges, seeds_, std::ssize(seeds_));
+    const std::vector<double>& maxima = substitution_.maxima(region);
+    for (size_t i = 0; i < units.size(); ++i) {
+      narrow(ranges.units[first + units[i]].range, {-maxima[2 * i], maxima[2 * i + 1]});
+    }
+  }
+}
+
+void RangeFinder::narrow_units(Index index, Ranges& ranges) {
+  const GraphNode& node = problem_.nodes[index];
+  for (Index j = 0; j < node.size(); ++j) {
+    UnitBounds& unit = ranges.units[problem_.first_unit[index] + j];
+    if (unit.range.low > unit.range.high) {
+      ranges.empty = true;
+      return;
+    }
+    // A stable unit's line holds on any smaller range.
+    if (!unit.stable()) {
+      unit = unit_bounds(node.activation(j), unit.range);
+    }
+    values_[problem_.first_value[index] + j] = value_range(node.activation(j), unit.range);
+  }
+}
+
+void RangeFinder::tighten(Ranges& ranges, const InputRegion& region,
+                          std::span<const UnitCut> cuts) {
+  // Inside a chart, values are those of (x, w), so that earlier ranges no longer apply.
+  if (ranges.absolute_sums.size() == 0 || ranges.boxed != region.boxed()) {
+    ranges = {std::vector<UnitBounds>(problem_.units()),
+              Vector::Zero(problem_.first_value.back()), ranges.empty, region.boxed()};
+  }
+  for (const auto& [unit, level, side] : cuts) {
+    narrow(ranges.units[unit].range,
+           side == 0 ? Interval{-kUnproved, level} : Interval{level, kUnproved});
+  }
+  values_.resize(problem_.first_value.back());
+  for (Index k = 0; k < problem_.inputs(); ++k) {
+    values_[k] = region.box()[k];
+    ranges.absolute_sums[k] = magnitude(values_[k]);
+  }
+  column_work_ = 0;
+  work_left_ = kMostSubstitutionWork;
+  for (Index index = 1; problem_.first_unit[index] < problem_.units() && !ranges.empty; ++index) {
+    const GraphNode& node = problem_.nodes[index];
+    for (const GraphTerm& term : node.terms) {
+      column_work_ += term.step.work() + static_cast<double>(node.size());
+    }
+    if (region.boxed()) {
+      enclose_on_box(index, region.box().back(), ranges);
+    } else {
+      enclose_on_open_sides(index);
+    }
+    if (!node.has_units()) {
+      continue;
+    }
+    unstable_.clear();
+    for (Index j = 0; j < node.size(); ++j) {
+      UnitBounds& unit = ranges.units[problem_.first_unit[index] + j];
+      narrow(unit.range, values_[problem_.first_value[index] + j]);
+      if (!unit.stable() && region.boxed() && unit.range.low < unit.range.high) {
+        const Interval slopes = inner_slopes(node.activation(j), unit.range);
+        if (slopes.low < slopes.high) {
+          unstable_.push_back(j);
+        }
+      }
+    }
+    substitute_back(index, region, ranges);
+    narrow_units(index, ranges);
+  }
+}
+
+}  // namespace kinkbound::proof

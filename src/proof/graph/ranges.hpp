@@ -1,0 +1,46 @@
+// The ranges of all pre-activations on a region, node by node: first by interval arithmetic, and
+// then by back-substitution for the units that are still unstable.
+#pragma once
+
+#include "proof/graph/back_substitution.hpp"
+
+namespace kinkbound::proof {
+
+/// Side 0: the unit's pre-activation is at most `level`. Side 1: it is greater.
+struct UnitCut {
+  Index unit;
+  double level;
+  int side;
+
+  /// sign() * (pre-activation - level) is at least 0.
+  [[nodiscard]] double sign() const { return side == 0 ? -1 : 1; }
+};
+
+class RangeFinder {
+ public:
+  RangeFinder(const GraphProblem& problem, double caution)
+      : problem_(problem), caution_(caution), substitution_(problem, caution) {}
+
+  /// `ranges` must be blank, or hold on a region that contains this one.
+  void tighten(Ranges& ranges, const InputRegion& region, std::span<const UnitCut> cuts);
+
+ private:
+  void enclose_on_box(Index index, const Interval& w, Ranges& ranges);
+  void enclose_on_open_sides(Index index);
+  void narrow_units(Index index, Ranges& ranges);
+  void substitute_back(Index index, const InputRegion& region, Ranges& ranges);
+
+  const GraphProblem& problem_;
+  double caution_;
+  BackSubstitution substitution_;
+  /// For each entry of each node, an interval that holds its value; at first, its pre-activation.
+  std::vector<Interval> values_;
+  std::vector<Index> unstable_;
+  std::vector<Seed> seeds_;
+  /// Multiplications that one column takes to get from the present node to the input, and those
+  /// that back-substitution may still spend.
+  double column_work_ = 0;
+  double work_left_ = 0;
+};
+
+}  // namespace kinkbound::proof

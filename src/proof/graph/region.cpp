@@ -1,0 +1,94 @@
+#include "proof/graph/region.hpp"
+
+#include <cmath>
+
+namespace kinkbound::proof {
+
+// A chart scales all values by w, which keeps only their signs. So it needs activations that scale
+// with them, and cuts at 0.
+bool GraphRegion::allows(const Split& split) const {
+  switch (split.kind) {
+    case Split::Kind::level:
+      return split.index >= 0 && split.index < problem_.units() && std::isfinite(split.value) &&
+             (split.value == 0 || !in_chart());
+    case Split::Kind::line:
+      return lines_.first < split.index && split.index < lines_.last;
+    case Split::Kind::chart:
+      return problem_.homogeneous && allows_box_split(split) &&
+             std::ranges::all_of(cuts_, [](const UnitCut& cut) { return cut.level == 0; });
+    default:
+      return allows_box_split(split);
+  }
+}
+
+void GraphRegion::enter(const Split& split, int side) {
+  if (!split.skips_ranges) {
+    ranges();
+  }
+  const bool keeps = tightened_ && !split.skips_ranges;
+  steps_.push_back({split, lines_, keeps});
+  inherited_ += keeps ? 1 : 0;
+  tightened_ = false;
+  if (split.kind == Split::Kind::line) {
+    (side == 0 ? lines_.last : lines_.first) = split.index;
+    return;
+  }
+  ++narrowings_;
+  if (splits_box(split)) {
+    enter_box(split, side);
+  } else {
+    cuts_.push_back({split.index, split.value, side});
+  }
+}
+
+void GraphRegion::leave() {
+  const Step& step = steps_.back();
+  inherited_ -= step.kept_ranges ? 1 : 0;
+  tightened_ = step.kept_ranges;
+  lines_ = step.lines;
+  narrowings_ -= step.split.kind == Split::Kind::line ? 0 : 1;
+  if (splits_box(step.split)) {
+    leave_box();
+  } else if (step.split.kind == Split::Kind::level) {
+    cuts_.pop_back();
+  }
+  steps_.pop_back();
+}
+
+const Ranges& GraphRegion::ranges() {
+  if (inherited_ > 0 && levels_[inherited_ - 1].narrowings == narrowings_) {
+    return levels_[inherited_ - 1].ranges;
+  }
+  levels_.resize(std::max(levels_.size(), inherited_ + 1));
+  Level& level = levels_[inherited_];
+  if (!tightened_) {
+    if (inherited_ > 0) {
+      level.ranges = levels_[inherited_ - 1].ranges;
+    } else {
+      level.ranges = {};
+    }
+    level.narrowings = narrowings_;
+    finder_.tighten(level.ranges, *this, cuts_);
+    tightened_ = true;
+  }
+  return level.ranges;
+}
+
+const Ranges* GraphRegion::inherited_ranges() const {
+  return inherited_ > 0 && levels_[inherited_ - 1].ranges.boxed == boxed()
+             ? &levels_[inherited_ - 1].ranges
+             : nullptr;
+}
+
+void GraphRegion::adopt_root_ranges(const Ranges& ranges) {
+  levels_[0] = {ranges, 0};
+  tightened_ = true;
+}
+
+std::int64_t GraphRegion::path_bytes() const {
+  const size_t level =
+      problem_.units() * sizeof(UnitBounds) + problem_.first_value.back() * sizeof(double);
+  return static_cast<std::int64_t>(inherited_ > 0 ? (inherited_ - 1) * level : 0);
+}
+
+}  // namespace kinkbound::proof

@@ -1,0 +1,68 @@
+#include "proof/spectral_norm.hpp"
+
+#include "proof/definite.hpp"
+#include "proof/rounding.hpp"
+
+namespace kinkbound::proof {
+
+SpectralNorm::SpectralNorm(View<const double> matrix, double caution) : caution_(caution) {
+  const View<const double> wide = matrix.rows <= matrix.cols ? matrix : matrix.t();
+  gram_ = Matrix::Zero(wide.rows, wide.rows);
+  add_gram(gram_, wide);
+  error_ = chain_error(wide.cols + 2) * gram_.trace() + kUnderflow;
+}
+
+// The norm is at most b just when b^2 I - gram is positive semidefinite.
+bool SpectralNorm::at_most(double bound) {
+  const double square = below(bound * bound);
+  difference_ = -gram_;
+  difference_.diagonal().array() += square;
+  return bound > 0 && std::isfinite(square) &&
+         proves_definite(difference_, error_ + chain_error(0) * square, caution_);
+}
+
+// Power iteration from the longest row.
+double SpectralNorm::estimate() const {
+  constexpr int kMostSteps = 40;
+  Index longest = 0;
+  double value = gram_.diagonal().maxCoeff(&longest);
+  Vector direction = Vector::Unit(gram_.rows(), longest);
+  Vector image(gram_.rows());
+  for (int step = 0; step < kMostSteps && value > 0 && gram_.rows() > 1; ++step) {
+    for (Index i = 0; i < gram_.rows(); ++i) {
+      image[i] = gram_.row(i).head(i + 1).dot(direction.head(i + 1));
+      image.head(i) += direction[i] * gram_.row(i).head(i).transpose();
+    }
+    const double length = (image / value).norm() * value;
+    direction = image / length;
+    if (length <= std::exchange(value, length) * (1 + 1e-9)) {
+      break;
+    }
+  }
+  return std::sqrt(value);
+}
+
+double SpectralNorm::tight_bound() {
+  constexpr Index kLargestCheapSize = 128;
+  constexpr int kMostDoublings = 16;
+  if (gram_.rows() == 0) {
+    return 0;
+  }
+  const double tolerance = gram_.rows() <= kLargestCheapSize ? 1e-7 : 1e-4;
+  double low = std::max(estimate(), 1e-138);
+  double step = tolerance / 8;
+  for (int attempt = 0; !at_most(low * (1 + step)); ++attempt, step *= 8) {
+    if (attempt == kMostDoublings) {
+      return kUnproved;
+    }
+    low *= 1 + step;
+  }
+  double high = low * (1 + step);
+  while (high > low * (1 + tolerance)) {
+    const double middle = (low + high) / 2;
+    (at_most(middle) ? high : low) = middle;
+  }
+  return high;
+}
+
+}  // namespace kinkbound::proof

@@ -1,0 +1,115 @@
+#include <gtest/gtest.h>
+
+#include <tuple>
+
+#include "support/brackets.hpp"
+#include "support/graph_enumeration.hpp"
+#include "support/graphs.hpp"
+
+namespace kinkbound::support {
+namespace {
+
+constexpr double kDeepGap = 1e-4;
+
+TEST(GraphEnumerationOracle, AgreesWithTheTwoLayerOracle) {
+  for (int seed = 0; seed < case_count(40); ++seed) {
+    Random random(seed);
+    const Network network = random_network(random, Family::mixed);
+    const Question question = random_question(random, network, static_cast<Domain::Kind>(seed % 3));
+    const Enumeration flat(network, question);
+    const Graph graph(network);
+    const GraphEnumeration deep(graph, question);
+    for (double bound = 0.125; bound < 64; bound *= 1.25) {
+      EXPECT_EQ(flat.compare(kNorms[seed / 3 % 3], bound), deep.compare(kNorms[seed / 3 % 3], bound));
+    }
+  }
+}
+
+testing::AssertionResult holds_the_truth(const GraphEnumeration& truth, Norm norm,
+                                         const CertifyResult& result) {
+  if (truth.compare(norm, result.bracket.upper()) > 0) {
+    return testing::AssertionFailure() << "UNSOUND upper end: " << bracket_text(result);
+  }
+  if (result.bracket.lower() < 0 || truth.compare(norm, result.bracket.lower()) < 0) {
+    return testing::AssertionFailure() << "UNSOUND lower end: " << bracket_text(result);
+  }
+  return testing::AssertionSuccess();
+}
+
+testing::AssertionResult closes_on_the_truth(const GraphEnumeration& truth, Norm norm,
+                                             const CertifyResult& result) {
+  const testing::AssertionResult sound = holds_the_truth(truth, norm, result);
+  // Paths may cancel to a constant of 0, where rounding allows no relative gap.
+  const bool vanishes = result.bracket.upper() < 1e-9 && truth.compare(norm, 0) == 0;
+  return !sound || vanishes ? sound : is_closed(result, kDeepGap);
+}
+
+testing::AssertionResult verifies(const Graph& graph, const CertifyResult& result) {
+  try {
+    const Bracket checked = verify(graph, result.certificate, {.threads = 1}).bracket;
+    return testing::AssertionResult(checked.upper() == result.bracket.upper() &&
+                                    checked.lower() == result.bracket.lower());
+  } catch (const std::exception& error) {
+    return testing::AssertionFailure() << error.what();
+  }
+}
+
+class DeepAgainstEnumeration
+    : public testing::TestWithParam<std::tuple<GraphFamily, Domain::Kind>> {};
+
+TEST_P(DeepAgainstEnumeration, TheBracketClosesOnTheTrueConstant) {
+  const auto [family, kind] = GetParam();
+  for (int seed = 0; seed < case_count(100); ++seed) {
+    Random random(seed, 10 * static_cast<int>(family) + static_cast<int>(kind));
+    const Graph graph = random_graph(random, family);
+    Question question = random_question(random, graph, kind);
+    const GraphEnumeration truth(graph, question);
+    question.norm = kNorms[seed % 3];
+    CertifyOptions options = options_for(question, kDeepGap);
+    options.certificate = true;
+    options.quick = seed % 10 == 9;
+    const CertifyResult result = certify(graph, options);
+    EXPECT_TRUE((options.quick ? holds_the_truth : closes_on_the_truth)(truth, question.norm, result))
+        << "seed " << seed << case_text(graph, question);
+    EXPECT_TRUE(verifies(graph, result)) << "seed " << seed << case_text(graph, question);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    , DeepAgainstEnumeration,
+    testing::Combine(testing::Values(GraphFamily::generic, GraphFamily::integer,
+                                     GraphFamily::unbiased, GraphFamily::dead,
+                                     GraphFamily::repeated, GraphFamily::scaled, GraphFamily::mixed,
+                                     GraphFamily::branched),
+                     testing::Values(Domain::Kind::all, Domain::Kind::ball, Domain::Kind::box)));
+
+TEST(DeepMethodOnTwoLayers, ClosesOnTheSameConstant) {
+  for (int seed = 0; seed < case_count(210); ++seed) {
+    Random random(seed, 99);
+    const Network network = random_network(random, static_cast<Family>(seed % 7));
+    Question question = random_question(random, network, static_cast<Domain::Kind>(seed % 3));
+    question.norm = kNorms[random.below(3)];
+    const Graph graph = as_deep_graph(network);
+    ASSERT_EQ(graph.two_layer(), nullptr);
+    const CertifyResult flat = certify(network, options_for(question));
+    const CertifyResult deep = certify(graph, options_for(question, kDeepGap));
+    EXPECT_TRUE(overlap(flat, deep)) << case_text(network, question);
+    if (flat.bracket.lower() > 0) {
+      EXPECT_TRUE(is_closed(deep, kDeepGap)) << case_text(network, question);
+    }
+  }
+}
+
+TEST(DeepMethodOnTwoLayers, FindsTheSameRelaxation) {
+  for (int seed = 0; seed < case_count(10); ++seed) {
+    Random random(seed, 98);
+    const Network network = grid_network(random, 12, 40, 1 + seed % 4);
+    CertifyOptions options = options_for(make_question({}, kNorms[seed % 3]));
+    options.quick = true;
+    const double flat = certify(network, options).bracket.upper();
+    EXPECT_NEAR(certify(as_deep_graph(network), options).bracket.upper(), flat, 2e-3 * flat);
+  }
+}
+
+}  // namespace
+}  // namespace kinkbound::support
