@@ -14,8 +14,8 @@ thread_local Interruptible* innermost_scope = nullptr;
 
 }  // namespace
 
-void throw_if_stopped(Watch& watch) {
-  if (watch.stopped()) {
+void throw_if_stopped(RunMonitor& monitor) {
+  if (monitor.stopped()) {
     throw Interrupted();
   }
 }

@@ -5,11 +5,11 @@
 #include <functional>
 #include <optional>
 
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 
 namespace kinkbound {
 
-void throw_if_stopped(Watch& watch);
+void throw_if_stopped(RunMonitor& monitor);
 
 /// While it lives, `interruption_point` on this thread obeys `stop`. The work first gets a fraction
 /// of a second more, so that a small job still ends with its answer.

@@ -9,8 +9,8 @@
 #include <thread>
 #include <vector>
 
-#include "base/crew.hpp"
 #include "base/require.hpp"
+#include "base/thread_pool.hpp"
 
 namespace kinkbound {
 namespace {
@@ -22,7 +22,7 @@ constexpr double kWorkPerThread = 4e4;
 
 thread_local int thread_budget = 1;
 /// One for each live budget of this thread, so that no thread outlives the call that needed it.
-thread_local std::vector<std::unique_ptr<Crew>> crews;
+thread_local std::vector<std::unique_ptr<ThreadPool>> pools;
 
 int available_cores() {
 #ifdef __linux__
@@ -40,11 +40,11 @@ ThreadBudget::ThreadBudget(int threads) : previous_(thread_budget) {
   require(threads >= 0 && threads <= kMaxThreads, "threads is {}, but must be from 0 to {}",
           threads, kMaxThreads);
   thread_budget = std::min(threads == 0 ? available_cores() : threads, kMaxBlasCallers);
-  crews.emplace_back();
+  pools.emplace_back();
 }
 
 ThreadBudget::~ThreadBudget() {
-  crews.pop_back();
+  pools.pop_back();
   thread_budget = previous_;
 }
 
@@ -73,10 +73,10 @@ void parallel_for(std::ptrdiff_t count, const std::function<void(std::ptrdiff_t)
       failure = failure ? failure : std::current_exception();
     }
   };
-  if (!crews.back()) {
-    crews.back() = std::make_unique<Crew>();
+  if (!pools.back()) {
+    pools.back() = std::make_unique<ThreadPool>();
   }
-  crews.back()->run(threads, std::cref(work));
+  pools.back()->run(threads, std::cref(work));
   if (failure) {
     std::rethrow_exception(failure);
   }

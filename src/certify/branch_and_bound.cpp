@@ -12,16 +12,15 @@ constexpr double kRivalShare = 0.25;
 
 }  // namespace
 
-BranchAndBound::BranchAndBound(Method& method, Incumbent& incumbent,
-                               const CertifyOptions& options, Watch& watch,
-                               std::vector<OpenNode> roots)
+BranchAndBound::BranchAndBound(Method& method, Incumbent& incumbent, const CertifyOptions& options,
+                               RunMonitor& monitor, std::vector<OpenNode> roots)
     : checker_(method.checker()),
       incumbent_(incumbent),
       options_(options),
-      watch_(watch),
+      monitor_(monitor),
       frontier_(incumbent),
       rival_frontier_(incumbent),
-      start_(watch.seconds()),
+      start_(monitor.seconds()),
       next_exploration_(3 * start_) {
   for (OpenNode& root : roots) {
     frontier_.add(std::move(root));
@@ -47,18 +46,18 @@ Status BranchAndBound::run() {
       throw;
     }
   });
-  if (watch_.stopped()) {
+  if (monitor_.stopped()) {
     return Status::interrupted;
   }
   if (done()) {
     return Status::stalled;
   }
-  return watch_.seconds() >= options_.time_limit ? Status::time_limit : Status::memory_limit;
+  return monitor_.seconds() >= options_.time_limit ? Status::time_limit : Status::memory_limit;
 }
 
 bool BranchAndBound::must_stop() {
-  return watch_.stopped() || failed_ || incumbent_.refuted() ||
-         watch_.seconds() >= options_.time_limit;
+  return monitor_.stopped() || failed_ || incumbent_.refuted() ||
+         monitor_.seconds() >= options_.time_limit;
 }
 
 double BranchAndBound::upper() {
@@ -74,26 +73,26 @@ Frontier& BranchAndBound::next_frontier() {
   if (!has_rival_ || rival_frontier_.finished()) {
     return frontier_;
   }
-  const double spent = (watch_.seconds() - start_) * static_cast<double>(solvers_.size());
+  const double spent = (monitor_.seconds() - start_) * static_cast<double>(solvers_.size());
   return frontier_.finished() || rival_seconds_ < kRivalShare * spent ? rival_frontier_ : frontier_;
 }
 
 // A steeper witness lowers the work of every node, so the witness search keeps a share of one
 // thread, which shrinks while it brings nothing.
 void BranchAndBound::explore_if_due() {
-  const double begin = watch_.seconds();
+  const double begin = monitor_.seconds();
   if (begin >= next_exploration_) {
     const bool improved = incumbent_.explore(upper(), [&] { return must_stop(); });
     fruitless_explorations_ = improved ? 0 : fruitless_explorations_ + 1;
-    const double end = watch_.seconds();
+    const double end = monitor_.seconds();
     next_exploration_ = end + (end - begin) * (2 + std::min(fruitless_explorations_, 18));
   }
 }
 
 void BranchAndBound::report_progress() {
-  watch_.report([&] {
+  monitor_.report([&] {
     return fmt::format("{:.7g} <= L <= {:.7g}, {} nodes, {:.1f} s", incumbent_.lower() * (1 - 1e-6),
-                       checker_.true_scale(upper()) * (1 + 1e-6), nodes(), watch_.seconds());
+                       checker_.true_scale(upper()) * (1 + 1e-6), nodes(), monitor_.seconds());
   });
 }
 
@@ -107,7 +106,7 @@ void BranchAndBound::work(size_t thread) {
       explore_if_due();
     }
     Frontier& frontier = next_frontier();
-    const double begin = watch_.seconds();
+    const double begin = monitor_.seconds();
     if (!frontier.take(batch, begin - start_, options_.time_limit - begin)) {
       continue;
     }
@@ -121,7 +120,7 @@ void BranchAndBound::work(size_t thread) {
     frontier.give_back(batch, expansion);
     tree_bytes_ += solver.tree_bytes() - bytes_before;
     if (&frontier == &rival_frontier_) {
-      rival_seconds_ += watch_.seconds() - begin;
+      rival_seconds_ += monitor_.seconds() - begin;
     }
   }
 }

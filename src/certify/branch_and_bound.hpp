@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 #include "certify/frontier.hpp"
 
 namespace kinkbound {
@@ -10,7 +10,7 @@ class BranchAndBound {
  public:
   /// `roots` are the open roots of the trees, less the rival's.
   BranchAndBound(Method& method, Incumbent& incumbent, const CertifyOptions& options,
-                 Watch& watch, std::vector<OpenNode> roots);
+                 RunMonitor& monitor, std::vector<OpenNode> roots);
 
   /// Returns the limit that ended it, or `stalled` if it ran out of work.
   Status run();
@@ -28,7 +28,7 @@ class BranchAndBound {
   proof::Checker& checker_;
   Incumbent& incumbent_;
   const CertifyOptions& options_;
-  Watch& watch_;
+  RunMonitor& monitor_;
   Frontier frontier_;
   Frontier rival_frontier_;
   bool has_rival_ = false;

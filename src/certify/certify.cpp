@@ -30,21 +30,21 @@ std::optional<Status> verdict(const Bracket& bracket, const CertifyOptions& opti
   return closed ? std::optional(Status::closed) : std::nullopt;
 }
 
-CertifyResult narrow_bracket(Method& method, const CertifyOptions& options, Watch& watch) {
+CertifyResult narrow_bracket(Method& method, const CertifyOptions& options, RunMonitor& monitor) {
   const auto stop = [&] {
-    watch.report([&] { return fmt::format("the first bracket, {:.1f} s", watch.seconds()); });
-    return watch.stopped() || (!options.quick && watch.seconds() >= options.time_limit);
+    monitor.report([&] { return fmt::format("the first bracket, {:.1f} s", monitor.seconds()); });
+    return monitor.stopped() || (!options.quick && monitor.seconds() >= options.time_limit);
   };
   proof::Checker& checker = method.checker();
-  checker.stop_when([&] { return watch.stopped(); });
+  checker.stop_when([&] { return monitor.stopped(); });
   std::vector<OpenNode> roots = method.bound_roots(stop);
   Incumbent incumbent(checker, method.witness_search(), options);
   incumbent.explore(roots[0].bound, stop);
 
-  Status status = watch.stopped() ? Status::interrupted : Status::quick;
+  Status status = monitor.stopped() ? Status::interrupted : Status::quick;
   std::int64_t nodes = 1;
   if (!options.quick && !verdict(checker.bracket(), options)) {
-    BranchAndBound search(method, incumbent, options, watch, std::move(roots));
+    BranchAndBound search(method, incumbent, options, monitor, std::move(roots));
     status = search.run();
     nodes += search.nodes();
   }
@@ -58,7 +58,7 @@ CertifyResult narrow_bracket(Method& method, const CertifyOptions& options, Watc
                        .seconds = 0,
                        .certificate = options.certificate ? checker.certificate() : std::string()};
   method.describe(result);
-  result.seconds = watch.seconds();
+  result.seconds = monitor.seconds();
   return result;
 }
 
@@ -66,9 +66,9 @@ template <typename Chosen, typename Model>
 CertifyResult certify_by(const Model& model, const CertifyOptions& options) {
   validate(options);
   const ThreadBudget budget(options.run.threads);
-  Watch watch(options.run);
+  RunMonitor monitor(options.run);
   Chosen method(model, options);
-  return narrow_bracket(method, options, watch);
+  return narrow_bracket(method, options, monitor);
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ bool Frontier::take(Batch& batch, double seconds, double seconds_left) {
     changed_.notify_all();
   }
   batch.assignment = {threshold_, settled(),
- std::clamp<std::int64_t>(nodes_ / 16, kLeastNodeBudget, kMostNodeBudget)};
+                      std::clamp<std::int64_t>(nodes_ / 16, kLeastNodeBudget, kMostNodeBudget)};
   batch.nodes.clear();
   const size_t count = std::min(heap_.size() / kLeavesPerBatchEntry + 1, kLargestBatch);
   do {

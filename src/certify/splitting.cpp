@@ -9,7 +9,8 @@ std::optional<proof::Split> halve_side(const proof::InputRegion& region, Index c
   constexpr double kOffCenter = 0.4937131;
   const proof::Interval& side = region.box()[coordinate];
   const proof::Split split{side.low + kOffCenter * (side.high - side.low),
-                           static_cast<std::int32_t>(coordinate), 0, proof::Split::Kind::coordinate};
+                           static_cast<std::int32_t>(coordinate), 0,
+                           proof::Split::Kind::coordinate};
   const bool wide = side.high - side.low > kSmallestSplitShare * magnitude(side);
   return wide && region.allows_box_split(split) ? std::optional(split) : std::nullopt;
 }

@@ -3,7 +3,7 @@
 
 #include "kinkbound/matrix.hpp"
 #include "kinkbound/question.hpp"
-#include "model/ridge_form.hpp"
+#include "model/ridge/ridge_form.hpp"
 
 namespace kinkbound::witness {
 

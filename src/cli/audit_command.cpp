@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 #include "cli/data_options.hpp"
 #include "cli/requests.hpp"
 #include "cli/shared_options.hpp"
@@ -42,7 +42,7 @@ std::vector<OptionGroup> audit_groups() {
 
 Exit run_audit(const Arguments& arguments) {
   AuditOptions options = audit_options_from(arguments);
-  const Watch reading(options.run);
+  const RunMonitor reading(options.run);
   require_writable(arguments, "--html", {"MODEL", "DATA", "--labels", "--domain", "--center"});
   GraphModel model = graph_from(arguments);
   const Dataset data = dataset_from(arguments);

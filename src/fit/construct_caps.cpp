@@ -5,7 +5,7 @@
 #include "base/arithmetic_mode.hpp"
 #include "base/blas.hpp"
 #include "base/parallel.hpp"
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 #include "fit/sample_rows.hpp"
 #include "kinkbound/construct.hpp"
 #include "proof/rounding.hpp"
@@ -124,12 +124,12 @@ Construction construct_caps(const Dataset& data, const RunControl& run) {
   require_default_arithmetic();
   const double square = caps::require_on_sphere(data);
   const ThreadBudget budget(run.threads);
-  Watch watch(run);
+  RunMonitor monitor(run);
   caps::PairTally tally(data, square);
   for (Index top = 0; top < data.size(); top += caps::kTileRows) {
-    watch.report([&] { return fmt::format("separation: {} of {} rows", top, data.size()); });
+    monitor.report([&] { return fmt::format("separation: {} of {} rows", top, data.size()); });
     for (Index left = 0; left <= top; left += caps::kTileRows) {
-      if (watch.stopped()) {
+      if (monitor.stopped()) {
         throw Interrupted();
       }
       caps::add_tile(data.inputs, top, left, tally);

@@ -5,7 +5,7 @@
 
 #include "base/blas.hpp"
 #include "base/parallel.hpp"
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 #include "fit/sample_rows.hpp"
 #include "kinkbound/certify.hpp"
 #include "kinkbound/construct.hpp"
@@ -41,13 +41,13 @@ void require_valid(const Dataset& data, const MatchingOptions& options) {
 }
 
 /// The Cholesky factor of the rows' inner products.
-Matrix gram_factor(const Matrix& rows, Watch& watch) {
+Matrix gram_factor(const Matrix& rows, RunMonitor& monitor) {
   Matrix gram = Matrix::Zero(rows.rows(), rows.rows());
   for (Index first = 0; first < rows.cols(); first += kColumnsBetweenPolls) {
-    if (watch.stopped()) {
+    if (monitor.stopped()) {
       throw Interrupted();
     }
-    watch.report(
+    monitor.report(
         [&] { return fmt::format("inner products: {} of {} inputs", first, rows.cols()); });
     const Index end = std::min(first + kColumnsBetweenPolls, rows.cols());
     add_gram(gram, View<const double>(rows).col_range(first, end));
@@ -57,7 +57,7 @@ Matrix gram_factor(const Matrix& rows, Watch& watch) {
 }
 
 /// One row for each unit.
-Matrix unit_weights(const Dataset& data, const MatchingOptions& options, Watch& watch) {
+Matrix unit_weights(const Dataset& data, const MatchingOptions& options, RunMonitor& monitor) {
   Random random(options.seed, sampling::kConstructionStream);
   Matrix values(options.width, data.size());
   for (Index row = 0; row < data.size(); ++row) {
@@ -66,7 +66,7 @@ Matrix unit_weights(const Dataset& data, const MatchingOptions& options, Watch& 
       values(unit, row) = data.labels(row, 0) > 0 ? sign : 0;
     }
   }
-  const Matrix factor = gram_factor(data.inputs, watch);
+  const Matrix factor = gram_factor(data.inputs, monitor);
   Matrix mixture = values;
   solve_right(mixture, transposed(factor));
   solve_right(mixture, factor);
@@ -82,13 +82,13 @@ Matrix unit_weights(const Dataset& data, const MatchingOptions& options, Watch& 
 Construction construct_matching(const Dataset& data, const MatchingOptions& options) {
   matching::require_valid(data, options);
   const ThreadBudget budget(options.run.threads);
-  Watch watch(options.run);
+  RunMonitor monitor(options.run);
   Construction built{.kind = Construction::Kind::matching,
                      .network = sampling::blank_network(options.width, 0)};
   Network& network = built.network;
   const double height = 1 - std::sqrt(options.mse) * (1 - matching::kErrorMargin);
   const double weight = 2 * height / static_cast<double>(options.width);
-  network.hidden_weight = matching::unit_weights(data, options, watch);
+  network.hidden_weight = matching::unit_weights(data, options, monitor);
   network.output_weight.setConstant(weight);
   network.output_bias[0] = -height;
   network.activations = {Activation::named("abs")};

@@ -80,18 +80,18 @@ FitResult fit(const Dataset& data, const FitOptions& options) {
   const fitting::Training training = checked_training(data, values.cols(), options);
   static_cast<void>(options.domain.in_dimension(inputs.cols()));
   const ThreadBudget budget(options.run.threads);
-  Watch watch(options.run);
+  RunMonitor monitor(options.run);
 
-  auto [network, steps] = fitting::train(inputs, values, training, watch);
-  const double training_seconds = watch.seconds();
+  auto [network, steps] = fitting::train(inputs, values, training, monitor);
+  const double training_seconds = monitor.seconds();
   fitting::rescale_outputs(network, inputs, values, training.mse, training.lipschitz);
-  if (options.mse && !watch.stopped() &&
+  if (options.mse && !monitor.stopped() &&
       fitting::error_of(network, inputs, values) > *options.mse) {
-    fitting::refit_outputs(network, inputs, values, *options.mse, watch);
+    fitting::refit_outputs(network, inputs, values, *options.mse, monitor);
     fitting::rescale_outputs(network, inputs, values, *options.mse, kUnlimited);
   }
 
-  CertifyResult constant = final_bracket(network, options, watch.stopped());
+  CertifyResult constant = final_bracket(network, options, monitor.stopped());
   const double limit = options.lipschitz.value_or(kUnlimited);
   for (int attempt = 0; attempt < 4 && constant.bracket.upper() > limit; ++attempt) {
     fitting::rescale_outputs(network, inputs, values, 0,
@@ -102,7 +102,7 @@ FitResult fit(const Dataset& data, const FitOptions& options) {
   const Matrix outputs = evaluate(network, inputs);
   const double mse = mean_square_error(outputs, values);
   const bool met = options.mse ? mse <= *options.mse : constant.bracket.upper() <= limit;
-  const bool interrupted = watch.stopped() || constant.status == Status::interrupted;
+  const bool interrupted = monitor.stopped() || constant.status == Status::interrupted;
   const Index correct = targets.classes.empty() ? 0 : fitting::count_correct(outputs, values);
   return {.network = std::move(network),
           .constant = std::move(constant),

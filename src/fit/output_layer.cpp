@@ -88,7 +88,7 @@ void rescale_outputs(Network& network, const Matrix& inputs, const Matrix& targe
 }
 
 void refit_outputs(Network& network, const Matrix& inputs, const Matrix& targets, double mse,
-                   Watch& watch) {
+                   RunMonitor& monitor) {
   constexpr int kLeastPower = -14;
   if (network.width() + network.inputs() > kMostFeatures) {
     return;
@@ -98,7 +98,8 @@ void refit_outputs(Network& network, const Matrix& inputs, const Matrix& targets
       errors.squaredNorm() - mse * (1 - 1e-6) * static_cast<double>(errors.size());
   const NormalEquations equations(network, inputs, errors);
   std::pair<Matrix, double> best = equations.solve(1);
-  for (int power = -1; power >= kLeastPower && best.second < needed && !watch.stopped(); --power) {
+  for (int power = -1; power >= kLeastPower && best.second < needed && !monitor.stopped();
+       --power) {
     std::pair next = equations.solve(std::pow(10.0, power));
     // Where the target is out of reach, a last sliver of error is not worth a steeper network.
     if (power < -6 && next.second - best.second < 1e-3 * (needed - best.second)) {

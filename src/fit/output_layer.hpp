@@ -1,7 +1,7 @@
 // The last adjustments of a trained network, in float64 and on all rows.
 #pragma once
 
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 #include "kinkbound/network.hpp"
 
 namespace kinkbound::fitting {
@@ -16,6 +16,6 @@ void rescale_outputs(Network& network, const Matrix& inputs, const Matrix& targe
 /// Moves the output layer and the skip term towards their least-squares values, by the shortest
 /// way, until the error is `mse` or falls no further.
 void refit_outputs(Network& network, const Matrix& inputs, const Matrix& targets, double mse,
-                   Watch& watch);
+                   RunMonitor& monitor);
 
 }  // namespace kinkbound::fitting

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/parallel.hpp"
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 #include "fit/sample_rows.hpp"
 
 namespace kinkbound {
@@ -105,7 +105,7 @@ class RowSampler {
 Dataset sample(const SampleOptions& options) {
   sampling::require_valid(options);
   const ThreadBudget budget(options.run.threads);
-  Watch watch(options.run);
+  RunMonitor monitor(options.run);
   const sampling::RowSampler sampler(options);
   const Network& teacher = sampler.teacher();
   Dataset data{Matrix(options.samples, options.dim), Matrix(options.samples, teacher.outputs())};
@@ -115,10 +115,10 @@ Dataset sample(const SampleOptions& options) {
       (static_cast<Index>(sampling::kWorkBetweenPolls / row_work) + 1) * ThreadBudget::current();
   std::atomic<Index> clipped = 0;
   for (Index first = 0; first < options.samples; first += block) {
-    if (watch.stopped()) {
+    if (monitor.stopped()) {
       throw Interrupted();
     }
-    watch.report([&] { return fmt::format("{} of {} rows", first, options.samples); });
+    monitor.report([&] { return fmt::format("{} of {} rows", first, options.samples); });
     const Index rows = std::min(block, options.samples - first);
     parallel_ranges(rows, row_work * static_cast<double>(rows), [&](Index begin, Index end) {
       std::vector<double> hidden(teacher.width());

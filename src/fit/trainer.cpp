@@ -157,7 +157,8 @@ float rate_at(Index step, Index steps) {
 
 }  // namespace
 
-Trained train(const Matrix& inputs, const Matrix& targets, const Training& training, Watch& watch) {
+Trained train(const Matrix& inputs, const Matrix& targets, const Training& training,
+              RunMonitor& monitor) {
   const Standardised x(inputs);
   const Standardised y(targets);
   const double slope_unit = y.size / x.size;
@@ -172,7 +173,7 @@ Trained train(const Matrix& inputs, const Matrix& targets, const Training& train
   std::optional<Student> best;
   std::pair best_standing(std::numeric_limits<double>::infinity(), 0.0);
   Index step = 0;
-  for (; step < training.steps && !watch.stopped(); ++step) {
+  for (; step < training.steps && !monitor.stopped(); ++step) {
     batches.draw(random);
     FloatMatrix& outputs = pass.forward(batches.inputs(), student.weights());
     moments.move_towards(centred_moments(outputs, batches.labels()),
@@ -183,7 +184,7 @@ Trained train(const Matrix& inputs, const Matrix& targets, const Training& train
       best_standing = standing;
       best = student;
     }
-    watch.report([&] {
+    monitor.report([&] {
       return fmt::format("step {} of {}: MSE {:.4g}, constant under about {:.4g}", step,
                          training.steps, moments.error(scale) * y.size * y.size,
                          scale * slope_unit);

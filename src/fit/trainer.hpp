@@ -6,7 +6,7 @@
 
 #include <limits>
 
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 #include "kinkbound/fit.hpp"
 
 namespace kinkbound::fitting {
@@ -28,6 +28,7 @@ struct Trained {
   Index steps;
 };
 
-Trained train(const Matrix& inputs, const Matrix& targets, const Training& training, Watch& watch);
+Trained train(const Matrix& inputs, const Matrix& targets, const Training& training,
+              RunMonitor& monitor);
 
 }  // namespace kinkbound::fitting

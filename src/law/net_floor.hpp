@@ -20,7 +20,8 @@ double forced_covariance(const FloorClaim& claim, double radius);
 using Entropy = std::function<double(double lipschitz, double mesh)>;
 
 /// One test at one constant, with the best mesh found. It may or may not hold.
-FloorProof net_test(const FloorClaim& claim, const Entropy& entropy, FitRate rate, double lipschitz);
+FloorProof net_test(const FloorClaim& claim, const Entropy& entropy, FitRate rate,
+                    double lipschitz);
 
 /// The largest floor among the tests that apply.
 ScalarFloor net_floor(const FloorClaim& claim, const Entropy& entropy, FloorRange range);

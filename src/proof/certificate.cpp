@@ -328,7 +328,10 @@ bool CertificateReader::read_node(Split& split, Claim& claim) {
     return true;
   }
   const auto kind = static_cast<Claim::Kind>(tag - kFirstClaimTag);
-  expect(kind <= Claim::Kind::triangle || (graph ? kind > Claim::Kind::cone && kind <= Claim::Kind::norms : kind <= Claim::Kind::cone), "the certificate holds a node of an unknown kind");
+  expect(kind <= Claim::Kind::triangle ||
+             (graph ? kind > Claim::Kind::cone && kind <= Claim::Kind::norms
+                    : kind <= Claim::Kind::cone),
+         "the certificate holds a node of an unknown kind");
   claim.reset(kind);
   if (kind != Claim::Kind::empty) {
     claim.bound = read<double>();

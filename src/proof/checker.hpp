@@ -50,11 +50,13 @@ class Checker {
   /// Not for use while other cursors are at work.
   template <typename Kind, typename... Args>
   Kind& add_cursor(const Args&... args) {
-    return static_cast<Kind&>(*cursors_.emplace_back(std::make_unique<Kind>(args..., keep_claims_)));
+    return static_cast<Kind&>(
+        *cursors_.emplace_back(std::make_unique<Kind>(args..., keep_claims_)));
   }
 
  private:
-  [[nodiscard]] virtual std::unique_ptr<RegionChecker> region_checker(double caution) const = 0;
+  [[nodiscard]] virtual std::unique_ptr<RegionChecker> region_checker(
+      double safety_factor) const = 0;
   /// As `witness_slope`.
   [[nodiscard]] virtual double slope_between(const Witness& witness) const = 0;
   /// The trees whose largest bound is the best bound on the constant, given one for each tree.

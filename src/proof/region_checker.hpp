@@ -6,8 +6,8 @@ namespace kinkbound::proof {
 
 /// Proofs that are saved leave four times the room for rounding that they need, so that they also
 /// pass where products are summed in another order.
-constexpr double kCautionWhenFinding = 4;
-constexpr double kCautionWhenVerifying = 1;
+constexpr double kSafetyFactorWhenFinding = 4;
+constexpr double kSafetyFactorWhenVerifying = 1;
 
 /// What the tree needs from a way to bound: a region that follows splits, and a judge of the claims
 /// made about it.

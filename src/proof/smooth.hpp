@@ -11,7 +11,8 @@ namespace kinkbound::proof {
 /// relative, down to 1e-250. An end of `z` may be infinite; NaN stands for an infinite end.
 Interval slope_range(const Activation& smooth, Interval z);
 
-/// Contains the value of `smooth` at z, which may be infinite, to within about 1e-13 of max(1, |z|).
+/// Contains the value of `smooth` at z, which may be infinite, to within about 1e-13 of max(1,
+/// |z|).
 Interval smooth_value_at(const Activation& smooth, double z);
 /// Contains its values on `z`.
 Interval smooth_value_range(const Activation& smooth, Interval z);

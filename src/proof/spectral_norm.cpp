@@ -5,7 +5,8 @@
 
 namespace kinkbound::proof {
 
-SpectralNorm::SpectralNorm(View<const double> matrix, double caution) : caution_(caution) {
+SpectralNorm::SpectralNorm(View<const double> matrix, double safety_factor)
+    : safety_factor_(safety_factor) {
   const View<const double> wide = matrix.rows <= matrix.cols ? matrix : matrix.t();
   gram_ = Matrix::Zero(wide.rows, wide.rows);
   add_gram(gram_, wide);
@@ -18,7 +19,7 @@ bool SpectralNorm::at_most(double bound) {
   difference_ = -gram_;
   difference_.diagonal().array() += square;
   return bound > 0 && std::isfinite(square) &&
-         proves_definite(difference_, error_ + chain_error(0) * square, caution_);
+         proves_definite(difference_, error_ + chain_error(0) * square, safety_factor_);
 }
 
 // Power iteration from the longest row.

@@ -2,7 +2,7 @@
 
 #include "base/parallel.hpp"
 #include "base/require.hpp"
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 #include "proof/graph/checker.hpp"
 #include "proof/ridge/checker.hpp"
 
@@ -22,12 +22,12 @@ template <typename... Args>
 /// One thread's walk over all the trees. It checks the leaves that it is first to reach.
 class TreeWalk {
  public:
-  TreeWalk(CertificateReader reader, std::unique_ptr<RegionChecker> region, std::atomic<Index>& next_leaf,
-           Watch& watch)
+  TreeWalk(CertificateReader reader, std::unique_ptr<RegionChecker> region,
+           std::atomic<Index>& next_leaf, RunMonitor& monitor)
       : reader_(std::move(reader)),
         region_(std::move(region)),
         next_leaf_(next_leaf),
-        watch_(watch) {}
+        monitor_(monitor) {}
 
   /// The largest bound that a leaf states.
   double run(const std::vector<size_t>& trees) {
@@ -73,10 +73,10 @@ class TreeWalk {
   }
 
   void poll() {
-    if (watch_.stopped()) {
+    if (monitor_.stopped()) {
       throw Interrupted();
     }
-    watch_.report([&] { return fmt::format("{} leaves checked", leaf_); });
+    monitor_.report([&] { return fmt::format("{} leaves checked", leaf_); });
   }
 
   bool move_to_next_side() {
@@ -95,7 +95,7 @@ class TreeWalk {
   CertificateReader reader_;
   std::unique_ptr<RegionChecker> region_;
   std::atomic<Index>& next_leaf_;
-  Watch& watch_;
+  RunMonitor& monitor_;
   std::vector<std::pair<Split, int>> path_;
   Claim claim_;
   Index leaf_ = 0;
@@ -122,8 +122,8 @@ VerifyResult verify_graph(const Graph& graph, const CertificateReader& reader,
 }  // namespace
 
 VerifyResult Checker::verify(const CertificateReader& reader, const RunControl& run) {
-  Watch watch(run);
-  stop_when([&] { return watch.stopped(); });
+  RunMonitor monitor(run);
+  stop_when([&] { return monitor.stopped(); });
   const CertificateHeader& header = reader.header();
   const double slope = slope_between(header.witness);
   if (!(header.lower >= 0 && header.lower <= slope)) {
@@ -136,7 +136,7 @@ VerifyResult Checker::verify(const CertificateReader& reader, const RunControl& 
   std::atomic<Index> next_leaf = 0;
   parallel_for(std::ssize(bounds), [&](Index thread) {
     bounds[thread] =
-        TreeWalk(reader, region_checker(kCautionWhenVerifying), next_leaf, watch).run(trees);
+        TreeWalk(reader, region_checker(kSafetyFactorWhenVerifying), next_leaf, monitor).run(trees);
   });
   const double upper = true_scale(bounds[0]);
   if (upper != header.upper || upper == kUnproved) {

@@ -37,7 +37,8 @@ void add_leaves(const Matrix& heights, std::vector<std::vector<Index>>& lists) {
 
 }  // namespace
 
-std::vector<std::vector<Index>> neighbourhoods(const Matrix& rows, bool up_to_sign, Watch& watch) {
+std::vector<std::vector<Index>> neighbourhoods(const Matrix& rows, bool up_to_sign,
+                                               RunMonitor& monitor) {
   std::vector<std::vector<Index>> lists;
   if (rows.rows() <= kMostRowsInOneList) {
     add_leaves(Matrix(rows.rows(), 0), lists);
@@ -50,7 +51,7 @@ std::vector<std::vector<Index>> neighbourhoods(const Matrix& rows, bool up_to_si
   Random random(0);
   Matrix directions(rows.cols(), levels);
   for (int tree = 0; tree < kProjectionTrees; ++tree) {
-    throw_if_stopped(watch);
+    throw_if_stopped(monitor);
     std::generate_n(directions.data(), directions.size(), [&] { return random.normal(); });
     const auto height = [&](double value) {
       const double ordered = std::isnan(value) ? 0 : value;

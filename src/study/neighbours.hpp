@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 #include "kinkbound/matrix.hpp"
 
 namespace kinkbound::study {
@@ -12,6 +12,7 @@ namespace kinkbound::study {
 /// make several partitions into short lists, so that two rows that are much nearer to each other
 /// than to the rest very likely share one. With `up_to_sign`, x counts as near to -x.
 /// Throws Interrupted.
-std::vector<std::vector<Index>> neighbourhoods(const Matrix& rows, bool up_to_sign, Watch& watch);
+std::vector<std::vector<Index>> neighbourhoods(const Matrix& rows, bool up_to_sign,
+                                               RunMonitor& monitor);
 
 }  // namespace kinkbound::study

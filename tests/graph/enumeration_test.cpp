@@ -20,7 +20,8 @@ TEST(GraphEnumerationOracle, AgreesWithTheTwoLayerOracle) {
     const Graph graph(network);
     const GraphEnumeration deep(graph, question);
     for (double bound = 0.125; bound < 64; bound *= 1.25) {
-      EXPECT_EQ(flat.compare(kNorms[seed / 3 % 3], bound), deep.compare(kNorms[seed / 3 % 3], bound));
+      EXPECT_EQ(flat.compare(kNorms[seed / 3 % 3], bound),
+                deep.compare(kNorms[seed / 3 % 3], bound));
     }
   }
 }
@@ -69,7 +70,8 @@ TEST_P(DeepAgainstEnumeration, TheBracketClosesOnTheTrueConstant) {
     options.certificate = true;
     options.quick = seed % 10 == 9;
     const CertifyResult result = certify(graph, options);
-    EXPECT_TRUE((options.quick ? holds_the_truth : closes_on_the_truth)(truth, question.norm, result))
+    EXPECT_TRUE(
+        (options.quick ? holds_the_truth : closes_on_the_truth)(truth, question.norm, result))
         << "seed " << seed << case_text(graph, question);
     EXPECT_TRUE(verifies(graph, result)) << "seed " << seed << case_text(graph, question);
   }

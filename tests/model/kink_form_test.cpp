@@ -1,11 +1,11 @@
-#include "model/kink_form.hpp"
+#include "model/ridge/kink_form.hpp"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 
 #include "model/question.hpp"
-#include "model/ridge_form.hpp"
+#include "model/ridge/ridge_form.hpp"
 #include "support/networks.hpp"
 #include "support/slopes.hpp"
 

@@ -5,8 +5,8 @@
 #include <limits>
 
 #include "kinkbound/error.hpp"
-#include "proof/ridge/checker.hpp"
 #include "proof/decoded.hpp"
+#include "proof/ridge/checker.hpp"
 #include "support/brackets.hpp"
 #include "support/enumeration.hpp"
 

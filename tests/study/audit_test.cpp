@@ -74,8 +74,8 @@ TEST(Audit, EnclosesTheExactOutputsTightly) {
     Matrix inputs = normal_rows(random, 12, 3);
     inputs.topRows(4) *= 30;
     const RunControl run;
-    Watch watch(run);
-    const proof::Outputs outputs = proof::enclose_rows(Graph(network), inputs, watch);
+    RunMonitor monitor(run);
+    const proof::Outputs outputs = proof::enclose_rows(Graph(network), inputs, monitor);
     EXPECT_LT(outputs.error.maxCoeff(), network.activation(0).is_piecewise_linear() ? 1e-6 : 1e-2);
     for (Index row = 0; row < inputs.rows(); ++row) {
       const auto exact = proof::enclose_outputs(network, proof::ExactPoint(inputs.row(row)));
@@ -127,8 +127,8 @@ TEST(Audit, EnclosesTheOutputsOfDeepGraphsTightly) {
     const Graph graph = deep_graph(random, depth, 2);
     const Matrix inputs = normal_rows(random, 2, 18);
     const RunControl run;
-    Watch watch(run);
-    const proof::Outputs outputs = proof::enclose_rows(graph, inputs, watch);
+    RunMonitor monitor(run);
+    const proof::Outputs outputs = proof::enclose_rows(graph, inputs, monitor);
     // Entry by entry, the bound would pass 1 at the greatest depth.
     EXPECT_LT(outputs.error.maxCoeff(), 1e-2) << depth;
     for (Index row = 0; row < inputs.rows(); ++row) {
@@ -151,8 +151,8 @@ TEST(Audit, AnErrorThatLaterLayersMagnifyIsPaidFor) {
     x = builder.dense(builder.activate(x, {Activation()}), Matrix{{1e4}});
   }
   const RunControl run;
-  Watch watch(run);
-  const proof::Outputs outputs = proof::enclose_rows(builder.finish(x), Matrix{{1}}, watch);
+  RunMonitor monitor(run);
+  const proof::Outputs outputs = proof::enclose_rows(builder.finish(x), Matrix{{1}}, monitor);
   EXPECT_GT(outputs.value(0, 0), 0.1);
   EXPECT_GE(outputs.error(0, 0), outputs.value(0, 0));
 }

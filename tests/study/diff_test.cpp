@@ -225,8 +225,8 @@ TEST(Diff, TheRelaxationCoversEveryCornerOfACube) {
         support::grid_network(random, inputs, 1 + seed, 1 + seed % 4, activations[seed % 7]);
     const Network second = diff_perturbed(first, random, seed % 5 == 0 ? 1 : 0.01);
     const RunControl run;
-    Watch watch(run);
-    const study::Difference difference = study::difference_of(first, second, watch);
+    RunMonitor monitor(run);
+    const study::Difference difference = study::difference_of(first, second, monitor);
     const Norm norm = support::kNorms[seed % 3];
     const proof::ValueBound bound(difference.network, support::make_question({}, norm),
                                   difference.pairs);

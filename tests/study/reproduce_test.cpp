@@ -178,9 +178,9 @@ TEST(Reproduce, CorrelationClipsAndShifts) {
 
 TEST(Reproduce, CandidatesAreFlatAndBeatTheBestLinearMap) {
   const Options options = reduced_options({});
-  Lab lab(options, "search", 0);
-  const Dataset data = Lab(options, "its data", 0).sphere_data(64, 6);
-  const auto [values, labels] = search_candidates(64, 6, 8, 1, lab).at(0);
+  ExperimentContext context(options, "search", 0);
+  const Dataset data = ExperimentContext(options, "its data", 0).sphere_data(64, 6);
+  const auto [values, labels] = search_candidates(64, 6, 8, 1, context).at(0);
   double linear = 0;
   double found = 0;
   for (Index i = 0; i < 64; ++i) {

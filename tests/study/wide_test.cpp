@@ -9,8 +9,8 @@
 #include "kinkbound/canon.hpp"
 #include "kinkbound/diff.hpp"
 #include "kinkbound/error.hpp"
-#include "model/kink_form.hpp"
 #include "model/question.hpp"
+#include "model/ridge/kink_form.hpp"
 #include "study/diff/network.hpp"
 
 namespace kinkbound {
@@ -38,8 +38,8 @@ Network near_copy(Network network) {
 TEST(Wide, EveryUnitOfANearCopyIsPaired) {
   const Network network = gaussian_network(6000, 1);
   const RunControl run;
-  Watch watch(run);
-  const study::Difference difference = study::difference_of(network, near_copy(network), watch);
+  RunMonitor monitor(run);
+  const study::Difference difference = study::difference_of(network, near_copy(network), monitor);
   const auto twins = std::ranges::count_if(difference.pairs, [&](const auto& pair) {
     const Matrix& rows = difference.network.hidden_weight;
     return rows.row(pair.first) == rows.row(pair.second);

@@ -96,7 +96,8 @@ struct DomainCell {
 class Enumeration {
  public:
   /// The vectors of the question's domain must be written out. Its norm is not used.
-  Enumeration(const Network& network, const Question& question) : question_(question), domain_(question.domain, network.inputs()) {
+  Enumeration(const Network& network, const Question& question)
+      : question_(question), domain_(question.domain, network.inputs()) {
     const OpenCell& whole = domain_.cell;
     Jacobian jacobian(chosen(network.output_weight, 0).size(), ExactRow(domain_.free.size()));
     for (size_t k = 0; k < domain_.free.size() && network.skip.size() > 0; ++k) {

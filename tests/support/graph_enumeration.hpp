@@ -76,8 +76,8 @@ class GraphEnumeration {
     Affine& value = values_[index][entry];
     const Affine u = value = pre_activation(node, entry);
     if (!node.has_units() || u.normal == ExactRow(u.normal.size())) {
-      value.offset = node.has_units() ? exact_activation_value(node.activation(entry), u.offset)
-                                      : u.offset;
+      value.offset =
+          node.has_units() ? exact_activation_value(node.activation(entry), u.offset) : u.offset;
       return visit(index, entry + 1, cell);
     }
     const Activation& activation = node.activation(entry);
@@ -85,10 +85,12 @@ class GraphEnumeration {
     for (size_t piece = 0; piece <= breakpoints.size(); ++piece) {
       OpenCell part = cell;
       if ((piece > 0 && !part.cut(scaled_and_shifted(u, 1, -breakpoints[piece - 1]))) ||
-          (piece < breakpoints.size() && !part.cut(scaled_and_shifted(u, -1, breakpoints[piece])))) {
+          (piece < breakpoints.size() &&
+           !part.cut(scaled_and_shifted(u, -1, breakpoints[piece])))) {
         continue;
       }
-      const Exact end = breakpoints.empty() ? 0 : breakpoints[std::min(piece, breakpoints.size() - 1)];
+      const Exact end =
+          breakpoints.empty() ? 0 : breakpoints[std::min(piece, breakpoints.size() - 1)];
       const Exact slope = activation.slopes()[piece];
       value = scaled_and_shifted(u, slope, exact_activation_value(activation, end) - slope * end);
       visit(index, entry + 1, part);

@@ -191,10 +191,10 @@ inline std::string matrix_text(const Matrix& matrix) {
 inline std::string question_text(const Question& question, Index inputs) {
   const Domain& domain = question.domain;
   constexpr std::array kNormNames = {"2", "inf", "1"};
-  std::string text = fmt::format("\non {}, center {}, lower {}, upper {}\nnorm {}",
-      domain.describe(inputs), matrix_text(domain.center().transpose()),
-      matrix_text(domain.lower().transpose()), matrix_text(domain.upper().transpose()),
-      kNormNames[static_cast<size_t>(question.norm)]);
+  std::string text = fmt::format(
+      "\non {}, center {}, lower {}, upper {}\nnorm {}", domain.describe(inputs),
+      matrix_text(domain.center().transpose()), matrix_text(domain.lower().transpose()),
+      matrix_text(domain.upper().transpose()), kNormNames[static_cast<size_t>(question.norm)]);
   text += question.metric == Metric::geodesic ? ", geodesic" : "";
   text += question.output ? fmt::format(", output {}", *question.output) : "";
   if (question.margin) {
@@ -205,9 +205,10 @@ inline std::string question_text(const Question& question, Index inputs) {
 
 /// All that is needed to repeat a failing case.
 inline std::string case_text(const Network& network, const Question& question) {
-  std::string text = fmt::format("\nhidden {}\nbias {}\noutput {}\nskip {}",
-      matrix_text(network.hidden_weight), matrix_text(network.hidden_bias.transpose()),
-      matrix_text(network.output_weight), matrix_text(network.skip));
+  std::string text =
+      fmt::format("\nhidden {}\nbias {}\noutput {}\nskip {}", matrix_text(network.hidden_weight),
+                  matrix_text(network.hidden_bias.transpose()), matrix_text(network.output_weight),
+                  matrix_text(network.skip));
   text += question_text(question, network.inputs());
   for (const Activation& activation : network.activations) {
     text += ", " + activation.name();

@@ -54,7 +54,8 @@ void smooth_kinks(const UnitBlock<double>& block, double left, double right) {
   const auto step = [&](double u) { return u > 0 ? right : left; };
   for (Index k = 0; k < block.count * block.width; ++k) {
     const double u = block.values[k];
-    const double smoothing = block.spreads[k / block.width] * block.column_smoothing[k % block.width];
+    const double smoothing =
+        block.spreads[k / block.width] * block.column_smoothing[k % block.width];
     const double length = std::hypot(u, smoothing);
     const double share = smoothing > 0 ? smoothing / length : 0;
     block.slopes[k] = smoothing > 0 ? (left + right + (right - left) * u / length) / 2 : step(u);
@@ -161,7 +162,8 @@ class AscentIn : public BatchedAscent {
     for (Candidate& candidate : batch) {
       candidate.place = noise(places_.rows(), random);
       if (unbounded_) {
-        candidate.place *= typical_size_ * std::exp2(TUNE("SLO", -2) + TUNE("SW", 8) * random.uniform());
+        candidate.place *=
+            typical_size_ * std::exp2(TUNE("SLO", -2) + TUNE("SW", 8) * random.uniform());
       } else if (problem_.domain.radius() > 0) {
         const double share = std::pow(random.uniform(), 1.0 / static_cast<double>(places_.rows()));
         candidate.place *= share / candidate.place.norm();
@@ -228,7 +230,8 @@ class AscentIn : public BatchedAscent {
     return values;
   }
 
-  /// How much each pre-activation varies over the domain, or on R^d at the scale of the first kinks.
+  /// How much each pre-activation varies over the domain, or on R^d at the scale of the first
+  /// kinks.
   void measure_spreads(const proof::Ranges& ranges, Random& random) {
     for (Index c = 0; c < width_; ++c) {
       places_.col(c) = noise(places_.rows(), random).template cast<T>();
@@ -246,7 +249,8 @@ class AscentIn : public BatchedAscent {
       pass_values([&](Index index) {
         sample(index);
         if (changes == 0) {
-          biases = values_[index].rowwise().mean().cwiseAbs().mean() + (problem_.homogeneous ? 0 : 0.5);
+          biases =
+              values_[index].rowwise().mean().cwiseAbs().mean() + (problem_.homogeneous ? 0 : 0.5);
           changes = spreads_[index].mean();
         }
         smooth(index, Row::Zero(width_));
@@ -257,11 +261,14 @@ class AscentIn : public BatchedAscent {
     pass_values([&](Index index) {
       sample(index);
       smooth(index, Row::Zero(width_));
-      const T least = spreads_[index].maxCoeff() * std::numeric_limits<T>::epsilon() * std::numeric_limits<T>::epsilon();
+      const T least = spreads_[index].maxCoeff() * std::numeric_limits<T>::epsilon() *
+                      std::numeric_limits<T>::epsilon();
       for (Index j = 0; j < spreads_[index].size(); ++j) {
         const proof::UnitBounds& unit = ranges.units[problem_.first_unit[index] + j];
         T& spread = spreads_[index][j];
-        spread = unit.stable() && !unbounded_ ? 0 : std::max({spread, least, std::numeric_limits<T>::min()});
+        spread = unit.stable() && !unbounded_
+                     ? 0
+                     : std::max({spread, least, std::numeric_limits<T>::min()});
       }
     });
   }
@@ -289,7 +296,8 @@ class AscentIn : public BatchedAscent {
   void pass_values(const Activate& activate) {
     values_[0] = places_;
     if (space_.scales.size() > 0) {
-      values_[0] = (space_.scales.cast<T>().asDiagonal() * places_).colwise() + space_.origin.cast<T>();
+      values_[0] =
+          (space_.scales.cast<T>().asDiagonal() * places_).colwise() + space_.origin.cast<T>();
     }
     for (Index index = 1; problem_.first_unit[index] < problem_.units(); ++index) {
       values_.pull(index);
@@ -304,13 +312,14 @@ class AscentIn : public BatchedAscent {
     const GraphNode& node = problem_.nodes[index];
     slopes_[index].resize(node.size(), width_);
     bends_[index].resize(node.size(), width_);
-    const UnitBlock<T> block{node.size(),          width_,
+    const UnitBlock<T> block{node.size(),           width_,
                              values_[index].data(), slopes_[index].data(),
-                             bends_[index].data(), spreads_[index].data(),
+                             bends_[index].data(),  spreads_[index].data(),
                              smoothing.data()};
     const Activation& first = node.activations[0];
     if (node.activations.size() == 1 && proof::is_homogeneous(first)) {
-      smooth_kinks(block, static_cast<T>(first.slopes().front()), static_cast<T>(first.slopes().back()));
+      smooth_kinks(block, static_cast<T>(first.slopes().front()),
+                   static_cast<T>(first.slopes().back()));
     } else {
       smooth_by_differences(block, node);
     }
@@ -399,7 +408,9 @@ class AscentIn : public BatchedAscent {
       places_.array() += step_size * velocity.array() * (squares.array() + T{1e-6} / count).rsqrt();
     } else if (unbounded_) {
       const Row sizes = step_size * places_.colwise().norm() / std::sqrt(count);
-      places_.array() += (velocity.array() * (squares.array() + T(TUNE("EPS", 0.1)) / count).rsqrt()).rowwise() * sizes;
+      places_.array() +=
+          (velocity.array() * (squares.array() + T(TUNE("EPS", 0.1)) / count).rsqrt()).rowwise() *
+          sizes;
     } else {
       places_ += step_size * velocity;
     }

@@ -34,12 +34,14 @@ class GraphBatch {
     }
   }
 
-  /// The transpose: adds a node's block to its sources'. Nodes must push from the last to the first.
+  /// The transpose: adds a node's block to its sources'. Nodes must push from the last to the
+  /// first.
   void push(Index node) {
     const std::vector<GraphTerm>& terms = nodes_[node].terms;
     for (auto term = terms.begin(); term != terms.end(); ++term) {
-      const bool add = last_reader_[term->source] != node ||
-                       std::ranges::find(terms.begin(), term, term->source, &GraphTerm::source) != term;
+      const bool add =
+          last_reader_[term->source] != node ||
+          std::ranges::find(terms.begin(), term, term->source, &GraphTerm::source) != term;
       term->step.template apply_transposed<T>(blocks_[term->source], blocks_[node], add);
     }
     if (node == 1 && last_reader_[0] == 0) {

@@ -4,11 +4,16 @@
 #include "proof/graph/back_substitution.hpp"
 
 #include "base/narrow.hpp"
-#define TUNE(name, value) ([] { static const double v = getenv(name) ? atof(getenv(name)) : (value); return v; }())
+#define TUNE(name, value)                                                \
+  ([] {                                                                  \
+    static const double v = getenv(name) ? atof(getenv(name)) : (value); \
+    return v;                                                            \
+  }())
 
 namespace kinkbound {
 
-/// Whether the weights are of sizes at which the search can work in float32, which is twice as fast.
+/// Whether the weights are of sizes at which the search can work in float32, which is twice as
+/// fast.
 bool fits_float(const proof::GraphProblem& problem);
 
 /// The multiplications that one vector takes to pass through the graph.

@@ -60,8 +60,8 @@ GraphExplorer::GraphExplorer(proof::GraphCursor& cursor, Incumbent& incumbent,
       has_taylor_(problem_.has_smooth_units && proof::TaylorBound::applies_to(problem_)),
       all_smooth_(std::ranges::all_of(problem_.nodes,
                                       [](const GraphNode& node) {
-                                        return std::ranges::none_of(node.activations,
-                                                                    &Activation::is_piecewise_linear);
+                                        return std::ranges::none_of(
+                                            node.activations, &Activation::is_piecewise_linear);
                                       })),
       sensitivities_(input_sensitivities(problem_)),
       points_(1) {}
@@ -109,7 +109,8 @@ std::optional<proof::Split> GraphExplorer::solve(size_t level, int& implied, dou
         incumbent_.offer(box_center());
       }
       // Once the remainder is small the relaxation has nothing to add.
-      if (all_smooth_ && remainder < TUNE("TAYLOR", 0.5) * target() && region_.lines().size() == 1) {
+      if (all_smooth_ && remainder < TUNE("TAYLOR", 0.5) * target() &&
+          region_.lines().size() == 1) {
         if (std::optional<proof::Split> split = split_for_taylor()) {
           return split;
         }
@@ -129,7 +130,8 @@ std::optional<proof::Split> GraphExplorer::solve(size_t level, int& implied, dou
     }
     inherited = std::min(inherited, cursor_.bound());
     std::optional<proof::Split> split = profitable_box_split();
-    if (const int fixed = split || verdict != Cell::Verdict::inhabited ? 0 : fix_implied_sides(); fixed > 0) {
+    if (const int fixed = split || verdict != Cell::Verdict::inhabited ? 0 : fix_implied_sides();
+        fixed > 0) {
       implied += fixed;
       continue;
     }
@@ -166,7 +168,8 @@ bool GraphExplorer::prove_by_sweeps(size_t level) {
     }
     if (room > 0 && (value_ - before) * patience < room) {
       // A bound well under the threshold spares the leaf from the next pass.
-      const double goal = std::max(target(), value_ + (attempts > 0 ? 1 : TUNE("ROOM", 0.6)) * room);
+      const double goal =
+          std::max(target(), value_ + (attempts > 0 ? 1 : TUNE("ROOM", 0.6)) * room);
       sweeps_->propose(claim_, std::min(TUNE("BSLACK", 0.6) * (goal / value_ - 1), 0.5));
       proved = cursor_.prove(claim_, threshold());
       patience *= 4;
@@ -205,13 +208,15 @@ void GraphExplorer::rank_splits() {
   for (Index i = 0; i < std::ssize(units); ++i) {
     const double score = std::fmax(sweeps_->score(i), 0);
     total_score_ += score;
-    order.emplace_back(-score * std::fmax(1 - TUNE("LEAN", 0.5) * std::abs(sweeps_->preference(i)), 0.01), i);
+    order.emplace_back(
+        -score * std::fmax(1 - TUNE("LEAN", 0.5) * std::abs(sweeps_->preference(i)), 0.01), i);
   }
   std::ranges::sort(order);
   splits_.clear();
   scores_.clear();
   // The first unstable node's units always count, since their cuts are true half-spaces.
-  const Index beyond_first = units.empty() ? 0 : problem_.first_unit[problem_.node_of(units[0]) + 1];
+  const Index beyond_first =
+      units.empty() ? 0 : problem_.first_unit[problem_.node_of(units[0]) + 1];
   for (const auto& [negated_score, i] : order) {
     if (splits_.size() >= kMostRankedSplits * (units[i] < beyond_first ? 2 : 1)) {
       continue;
@@ -263,7 +268,8 @@ Cell::Verdict GraphExplorer::test_cell() {
       break;
     }
     // Rounding may have made a wall of a constant, or closed a thin cell.
-    ignored.push_back(std::ranges::max(cell_.multipliers(), {}, &proof::Multiplier::constraint).constraint);
+    ignored.push_back(
+        std::ranges::max(cell_.multipliers(), {}, &proof::Multiplier::constraint).constraint);
   }
   return Cell::Verdict::undecided;
 }
@@ -308,7 +314,8 @@ std::optional<proof::Split> GraphExplorer::choose_split() const {
   size_t best = 0;
   const auto worth = [&](size_t i) {
     const bool inexact = problem_.inputs() <= kMostInputsToProbe && !walls_.is_exact(i);
-    return (scores_[i] + 1e-12) * (inexact ? (region_.boxed() ? TUNE("INEXACT", 0.2) : TUNE("INEXACTOPEN", 0.05)) : 1);
+    return (scores_[i] + 1e-12) *
+           (inexact ? (region_.boxed() ? TUNE("INEXACT", 0.2) : TUNE("INEXACTOPEN", 0.05)) : 1);
   };
   for (size_t i = 1; i < splits_.size(); ++i) {
     best = worth(i) > worth(best) ? i : best;

@@ -104,7 +104,8 @@ double LocalSlope::norm_at(const Vector& point, const Vector& guess) {
       gradient -= gradient.dot(point) * point;
     }
     direction_ = witness::steepest(gradient, norm);
-    const Vector image = known ? witness::times(jacobian_, direction_) : Vector(forward(direction_));
+    const Vector image =
+        known ? witness::times(jacobian_, direction_) : Vector(forward(direction_));
     const double before = std::exchange(norm_, witness::length(image, norm));
     if (!(norm_ > before * (1 + (known ? 1e-10 : 1e-5)))) {
       break;
@@ -131,12 +132,14 @@ std::optional<Witness> LocalSlope::pair_apart(double distance) const {
     x = x.cwiseMax(domain.lower() - step.cwiseMin(0)).cwiseMin(domain.upper() - step.cwiseMax(0));
   } else if (domain.radius() > 0 && !on_sphere_) {
     const double room = domain.radius() - 2 * witness::length(step);
-    x = domain.center() + (x - domain.center()) * std::min(1.0, room / witness::length(x - domain.center()));
+    x = domain.center() +
+        (x - domain.center()) * std::min(1.0, room / witness::length(x - domain.center()));
   }
   const bool ball = domain.radius() > 0 && !on_sphere_;
   Witness points{ball ? x : projected(x), ball ? Vector(x + step) : projected(x + step)};
   const bool apart = (points.x - points.y).cwiseAbs().maxCoeff() > (on_sphere_ ? 1e-13 : 0);
-  return apart && holds(points.x) && holds(points.y) ? std::optional(std::move(points)) : std::nullopt;
+  return apart && holds(points.x) && holds(points.y) ? std::optional(std::move(points))
+                                                     : std::nullopt;
 }
 
 // The points are close, so that they share a cell, but far enough apart that rounding their
@@ -162,7 +165,8 @@ std::optional<std::pair<Witness, double>> LocalSlope::pair() {
     bool same_cell = true;
     const auto outputs = [&](const Vector& point) {
       Vector values = evaluate(point, slopes);
-      same_cell = same_cell && (slopes.size() == 0 || (slopes - slopes_).cwiseAbs().maxCoeff() < kSameSlope);
+      same_cell = same_cell &&
+                  (slopes.size() == 0 || (slopes - slopes_).cwiseAbs().maxCoeff() < kSameSlope);
       return values;
     };
     const Vector step = points->y - points->x;

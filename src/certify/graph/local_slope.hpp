@@ -15,8 +15,8 @@ class LocalSlope {
 
   /// The nearest point of the domain, more or less.
   [[nodiscard]] Vector projected(Vector point) const;
-  /// An estimate of the Jacobian's norm at a point of the domain. Where the Jacobian is too large to
-  /// write out, the estimate climbs from the output direction `guess`, if that is not empty.
+  /// An estimate of the Jacobian's norm at a point of the domain. Where the Jacobian is too large
+  /// to write out, the estimate climbs from the output direction `guess`, if that is not empty.
   double norm_at(const Vector& point, const Vector& guess);
   /// Two points of the domain near the last one, and an estimate of the slope between them.
   std::optional<std::pair<Witness, double>> pair();

@@ -21,11 +21,13 @@ constexpr double kToleranceOfAGroup = 0.05;
 }  // namespace
 
 // Splits the cursor's lines into equal groups, and bounds each.
-void GraphMethod::bound_lines(proof::GraphCursor& cursor, Index groups,  // NOLINT(misc-no-recursion)
+void GraphMethod::bound_lines(proof::GraphCursor& cursor,
+                              Index groups,  // NOLINT(misc-no-recursion)
                               double inherited, const std::function<bool()>& stop) {
   const proof::LineRange lines = cursor.region().lines();
   if (groups > 1) {
-    const auto middle = static_cast<std::int32_t>(lines.first + lines.size() * (groups / 2) / groups);
+    const auto middle =
+        static_cast<std::int32_t>(lines.first + lines.size() * (groups / 2) / groups);
     cursor.split({.index = middle, .kind = proof::Split::Kind::line});
     for (const int side : {0, 1}) {
       cursor.descend(side);
@@ -55,9 +57,10 @@ void GraphMethod::bound_lines(proof::GraphCursor& cursor, Index groups,  // NOLI
 std::vector<OpenNode> GraphMethod::bound_roots(const std::function<bool()>& stop) {
   const proof::GraphProblem& problem = checker_.problem();
   proof::GraphCursor& cursor = checker_.new_cursor();
-  const double proof_work = ellipsoid_cost(problem, cursor.ranges(), problem.inputs()).multiplications;
-  tolerance_ = std::clamp(kFinestTolerance * std::pow(proof_work / kCheapProof, TUNE("POW", 0.8)), kFinestTolerance,
-                          kCoarsestTolerance);
+  const double proof_work =
+      ellipsoid_cost(problem, cursor.ranges(), problem.inputs()).multiplications;
+  tolerance_ = std::clamp(kFinestTolerance * std::pow(proof_work / kCheapProof, TUNE("POW", 0.8)),
+                          kFinestTolerance, kCoarsestTolerance);
   sweeps_ = Sweeps::make(problem);
   bound_lines(cursor, 1, proof::kUnproved, stop);
   const double line_work = proof_work + kSweepsPerLine * 2 * kLanes * pass_work(problem);

@@ -18,7 +18,7 @@ constexpr int kMostSweeps = 3000;
 void prove_with_equal_weights(proof::GraphCursor& cursor, proof::Claim& claim) {
   const proof::GraphProblem& problem = cursor.region().problem();
   std::ranges::fill(claim.scales, 1.0 / static_cast<double>(claim.scales.size()));
-  proof::EllipsoidBound trial(problem, proof::kCautionWhenFinding);
+  proof::EllipsoidBound trial(problem, proof::kSafetyFactorWhenFinding);
   const double bound = trial.prove(
       cursor.ranges(), cursor.region().lines(), claim, [](const Matrix& rows, Vector& radii) {
         radii.setConstant(std::sqrt(2.0) * proof::SpectralNorm(rows, 1).tight_bound());
@@ -40,7 +40,8 @@ Index first_sweep_rank(const proof::GraphProblem& problem, Index unstable) {
 void prove_at_any_cost(proof::GraphCursor& cursor, const Sweeps& sweeps, double value, double slack,
                        int attempts) {
   proof::Claim claim;
-  for (; attempts > 0 && cursor.bound() > value * (1 + slack); --attempts, slack = 3 * slack + slack * slack) {
+  for (; attempts > 0 && cursor.bound() > value * (1 + slack);
+       --attempts, slack = 3 * slack + slack * slack) {
     sweeps.propose(claim, slack);
     if (cursor.prove(claim, proof::kUnproved)) {
       return;
@@ -59,7 +60,8 @@ double bound_from_scratch(proof::GraphCursor& cursor, Sweeps& sweeps, const Root
   const proof::GraphProblem& problem = cursor.region().problem();
   const proof::Ranges& ranges = cursor.ranges();
   const proof::LineRange lines = cursor.region().lines();
-  const Index unstable = std::ranges::count_if(ranges.units, std::not_fn(&proof::UnitBounds::stable));
+  const Index unstable =
+      std::ranges::count_if(ranges.units, std::not_fn(&proof::UnitBounds::stable));
   const double proof_work =
       ellipsoid_cost(problem, ranges, problem.norm == Norm::l1 ? lines.size() : problem.inputs())
           .multiplications;
@@ -82,7 +84,9 @@ double bound_from_scratch(proof::GraphCursor& cursor, Sweeps& sweeps, const Root
     work += kSweepsPerCheck * column_work * static_cast<double>(point.rank());
     const double tolerance = std::max(goal.tolerance, std::min(goal.enough / value - 1, 1.0));
     const double gain = (value / before - 1) / kSweepsPerCheck;
-    if (getenv("KB_TRACE")) fprintf(stderr, "step %d rank %d value %.8g gain %.2g weakest %.3g\n", steps, (int)point.rank(), value, gain, sweeps.weakest_column_share());
+    if (getenv("KB_TRACE"))
+      fprintf(stderr, "step %d rank %d value %.8g gain %.2g weakest %.3g\n", steps,
+              (int)point.rank(), value, gain, sweeps.weakest_column_share());
     if (!(cursor.bound() > value * (1 + tolerance)) || !std::isnormal(value)) {
       break;
     }
@@ -99,7 +103,9 @@ double bound_from_scratch(proof::GraphCursor& cursor, Sweeps& sweeps, const Root
     } else if (gain <= TUNE("STILL", 0.01) * tolerance) {
       sweeps.propose(claim, TUNE("SLACK", 0.7) * tolerance);
       const bool passed = cursor.prove(claim, proof::kUnproved);
-      if (getenv("KB_TRACE")) fprintf(stderr, "  proof %d bound %.8g node %d\n", passed, cursor.bound(), (int)cursor.ellipsoid().last_node());
+      if (getenv("KB_TRACE"))
+        fprintf(stderr, "  proof %d bound %.8g node %d\n", passed, cursor.bound(),
+                (int)cursor.ellipsoid().last_node());
       // Over several lines the value is of their sum, and says nothing of how tight the bound is.
       proved = proved || passed;
       if (passed && (lines.size() > 1 || cursor.bound() <= value * (1 + tolerance))) {

@@ -16,8 +16,7 @@ struct UnstableRows {
 
 /// Copies the unstable units' rows out of a node's, and sets their squared lengths.
 void gather_rows(const UnstableRows& units, const float* rows, float* copies, float* squares);
-void gather_rows(const UnstableRows& units, const double* rows, double* copies,
-                 double* squares);
+void gather_rows(const UnstableRows& units, const double* rows, double* copies, double* squares);
 
 /// rows[j] *= middles[j] for all `size` rows, and then rows[unit i] += factors[i] * terms[i].
 void mix_rows(const UnstableRows& units, float* rows, Index size, const float* middles,

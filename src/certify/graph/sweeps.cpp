@@ -39,7 +39,8 @@ class SweepsIn : public Sweeps {
     measure_profiles();
   }
 
-  void start(const proof::Ranges& ranges, proof::LineRange lines, const SweepPoint& point) override {
+  void start(const proof::Ranges& ranges, proof::LineRange lines,
+             const SweepPoint& point) override {
     lines_ = lines;
     unstable_.clear();
     stated_slopes_.clear();
@@ -95,7 +96,8 @@ class SweepsIn : public Sweeps {
     momentum_ = std::min(steps_since_restart_ / (steps_since_restart_ + 3.0), kMostMomentum);
     momentum_ = before == 0 ? 0 : momentum_;
     update_directions(directions_.rows(), directions_.cols(), adjoints_.rows.data(),
-                      adjoints_.lengths.data(), momentum_, directions_.data(), extrapolated_.data());
+                      adjoints_.lengths.data(), momentum_, directions_.data(),
+                      extrapolated_.data());
     return value_;
   }
 
@@ -118,11 +120,13 @@ class SweepsIn : public Sweeps {
     for (Index index = 1; index < problem_.size(); ++index) {
       const int exponent =
           adjoints_.exponents[0] + tangents_.exponents[index] - adjoints_.exponents[index];
-      const double widening = std::pow(1 + slack, levels[index] / std::max(levels.back() + 0.0, 1.0));
+      const double widening =
+          std::pow(1 + slack, levels[index] / std::max(levels.back() + 0.0, 1.0));
       const double factor = widening * std::sqrt(length_) * std::exp2(exponent / 2.0);
       for (Index i = first_unstable_[index]; i < first_unstable_[index + 1]; ++i) {
         const proof::Interval& slopes = stated_slopes_[i];
-        const double ratio = 2.0 * tangents_.lengths[i] / adjoints_.lengths[i] / (slopes.high - slopes.low);
+        const double ratio =
+            2.0 * tangents_.lengths[i] / adjoints_.lengths[i] / (slopes.high - slopes.low);
         claim.radii.push_back({unstable_[i], factor * std::sqrt(ratio), slopes});
         const Activation& activation =
             problem_.nodes[index].activation(unstable_[i] - problem_.first_unit[index]);
@@ -141,8 +145,9 @@ class SweepsIn : public Sweeps {
 
   [[nodiscard]] double score(Index i) const override {
     const Index index = problem_.node_of(unstable_[i]);
-    return std::ldexp(1.0 * half_widths_[i] * tangents_.lengths[i] * adjoints_.lengths[i] / length_,
-                      tangents_.exponents[index] + adjoints_.exponents[index] - adjoints_.exponents[0]);
+    return std::ldexp(
+        1.0 * half_widths_[i] * tangents_.lengths[i] * adjoints_.lengths[i] / length_,
+        tangents_.exponents[index] + adjoints_.exponents[index] - adjoints_.exponents[0]);
   }
 
   [[nodiscard]] double preference(Index i) const override {
@@ -206,14 +211,16 @@ class SweepsIn : public Sweeps {
     if (problem_.norm == Norm::linf) {
       return normalise_each(rows);
     }
-    return normalise_together(rows, problem_.norm == Norm::l1 ? lines_ : proof::LineRange{0, rows.rows()});
+    return normalise_together(
+        rows, problem_.norm == Norm::l1 ? lines_ : proof::LineRange{0, rows.rows()});
   }
 
   void normalise_output(MatrixOf<T>& rows) {
     if (problem_.norm == Norm::l1) {
       normalise_each(rows);
     } else {
-      normalise_together(rows, problem_.norm == Norm::linf ? lines_ : proof::LineRange{0, rows.rows()});
+      normalise_together(rows,
+                         problem_.norm == Norm::linf ? lines_ : proof::LineRange{0, rows.rows()});
     }
     p_ = rows;
   }
@@ -250,7 +257,8 @@ class SweepsIn : public Sweeps {
       }
       // The harmonic sum keeps a unit that barely moved in the random sweep from setting the floor.
       const T level = (lengths / (typical + lengths * static_cast<T>(1e-8))).mean();
-      lengths += static_cast<T>(kFloorShare * kFloorShare) * (level + static_cast<T>(1e-12)) * typical;
+      lengths +=
+          static_cast<T>(kFloorShare * kFloorShare) * (level + static_cast<T>(1e-12)) * typical;
     }
     lengths = (lengths + kTiny).sqrt();
     return units;
@@ -331,7 +339,8 @@ SweepPoint widened(const SweepPoint& point, Index inputs, Index rank, Random& ra
     FloatMatrix wider(count, rank);
     for (Index i = 0; i < count; ++i) {
       for (Index k = 0; k < rank; ++k) {
-        wider(i, k) = k < rows.cols() ? rows(i, k) : size * static_cast<float>(random.uniform() - 0.5);
+        wider(i, k) =
+            k < rows.cols() ? rows(i, k) : size * static_cast<float>(random.uniform() - 0.5);
       }
     }
     return wider;

@@ -68,7 +68,8 @@ int GraphWitnessSearch::climb_once(int steps, const std::function<bool()>& stop)
   const bool sampled = fresh && (climbs_ % 4 == 2 || problem_.inputs() <= TUNE("FEW", 8));
   const double care = climbs_ < 2 ? 1 : std::exp2(-3 * random_.uniform() + 1);
   ++climbs_;
-  AscentSchedule schedule{steps, {TUNE("S0", 1) * care, TUNE("S1", 0.03)}, {TUNE("R0", 0.4), TUNE("R1", 0.03)}};
+  AscentSchedule schedule{
+      steps, {TUNE("S0", 1) * care, TUNE("S1", 0.03)}, {TUNE("R0", 0.4), TUNE("R1", 0.03)}};
   std::vector<Candidate> batch;
   if (fresh) {
     batch = sampled_starts(sampled ? steps / 2 : 0);
@@ -76,13 +77,20 @@ int GraphWitnessSearch::climb_once(int steps, const std::function<bool()>& stop)
     batch = elite_starts(TUNE("SHAKE", 0.3) * care);
   }
   if (sampled || !fresh) {
-    schedule = {steps, {TUNE("T0", 0.1) * care, TUNE("T1", 0.005)}, {TUNE("Q0", 0.1) * care, TUNE("Q1", 0.003)}};
+    schedule = {steps,
+                {TUNE("T0", 0.1) * care, TUNE("T1", 0.005)},
+                {TUNE("Q0", 0.1) * care, TUNE("Q1", 0.003)}};
   }
   ascent_->climb(batch, schedule, stop);
   if (stop()) {
     ascent_->measure(batch);
   }
-  if (getenv("KB_WTRACE")) { auto s = batch; std::ranges::sort(s, std::greater(), &Candidate::slope); fprintf(stderr, "climb %d fresh %d sampled %d care %.2f best %.6g median %.6g\n", climbs_, fresh, sampled, care, s[0].slope, s[s.size()/2].slope); }
+  if (getenv("KB_WTRACE")) {
+    auto s = batch;
+    std::ranges::sort(s, std::greater(), &Candidate::slope);
+    fprintf(stderr, "climb %d fresh %d sampled %d care %.2f best %.6g median %.6g\n", climbs_,
+            fresh, sampled, care, s[0].slope, s[s.size() / 2].slope);
+  }
   std::ranges::move(batch, std::back_inserter(elite_));
   std::ranges::stable_sort(elite_, std::greater(), &Candidate::slope);
   const auto repeats = std::ranges::unique(elite_, [](const Candidate& a, const Candidate& b) {
@@ -101,7 +109,8 @@ void GraphWitnessSearch::explore(double enough, const std::function<bool()>& sto
   constexpr int kMostFirstClimbs = 24;
   const double growth = std::exp2(std::min(rounds_, 6));
   const double step_work = ascent_->step_work();
-  const auto steps = static_cast<int>(std::clamp(kLongestClimbWork / step_work, 3.0, TUNE("STEPS", 40) * std::sqrt(growth)));
+  const auto steps = static_cast<int>(
+      std::clamp(kLongestClimbWork / step_work, 3.0, TUNE("STEPS", 40) * std::sqrt(growth)));
   const double goal = rounds_ == 0 ? std::min(enough, kNearEnough * upper_) : enough;
   const auto try_best = [&] {
     if (elite_[0].slope > tried_ || slope_ == 0) {

@@ -66,8 +66,8 @@ std::optional<Split> profitable_box_split(const proof::Region& region,
   double total = 0;
   double largest = 0;
   for (Index i = 0; i < std::ssize(free); ++i) {
-    total += relaxation.stake(i);
-    largest = std::max<double>(largest, relaxation.stake(i));
+    total += relaxation.score(i);
+    largest = std::max<double>(largest, relaxation.score(i));
   }
   // Halving a box frees it of a share of its kinks that falls with the dimension, while a cut
   // through a ridge removes one, and others only once there are more cuts than dimensions.
@@ -87,7 +87,7 @@ std::optional<Split> profitable_box_split(const proof::Region& region,
       const double pull = k < inputs ? std::abs(form.rows(free[i], k)) : pull_of_w(region, free[i]);
       span += spans[k] = pull * (region.box()[k].high - region.box()[k].low);
     }
-    const double weight = relaxation.stake(i) / (span + 1e-300);
+    const double weight = relaxation.score(i) / (span + 1e-300);
     for (Index k = 0; k <= inputs; ++k) {
       gains[k] += weight * spans[k];
     }
@@ -99,7 +99,7 @@ std::optional<Split> longest_side_split(const proof::Region& region) {
   const auto length = [](const proof::Interval& side) { return side.high - side.low; };
   const auto longest = std::ranges::max_element(region.box(), {}, length);
   return length(*longest) > kSmallestSplitShare ? halve_side(region, longest - region.box().begin())
-                                           : std::nullopt;
+                                                : std::nullopt;
 }
 
 }  // namespace kinkbound

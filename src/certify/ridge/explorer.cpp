@@ -194,18 +194,19 @@ void Explorer::rank_candidates() {
   // Where walls rule sides out, a ridge that the cell resists tightens it most. Elsewhere only the
   // relaxation can fall, and it falls on both sides of a ridge that it has not made up its mind on.
   constexpr float kDisagreementBonus = 2.5F;
-  constexpr float kLeanPenalty = 0.8F;
+  constexpr float kSidePreferencePenalty = 0.8F;
   const bool walls_bind = all_probes_.pays();
   const std::span<const Index> free = relaxation_.free_ridges();
   for (Index i = 0; i < std::ssize(free); ++i) {
     if (const std::optional<Split> split = split_of_ridge(region, free[i])) {
-      const float lean = relaxation_.lean(i);
+      const float preferred_side = relaxation_.preferred_side(i);
       const bool kinked = split->kind == Split::Kind::kink;
-      const int side = kinked ? steeper_side(region.form(), *split) ^ (lean < 0 ? 1 : 0) : 0;
+      const int side =
+          kinked ? steeper_side(region.form(), *split) ^ (preferred_side < 0 ? 1 : 0) : 0;
       const bool agrees = !kinked || cell_.side_of_point(*split) == side;
-      const float preference =
-          walls_bind ? (agrees ? 1 : kDisagreementBonus) : 1 - kLeanPenalty * std::abs(lean);
-      candidates_.push_back({relaxation_.stake(i) * preference, *split, side, agrees});
+      const float preference = walls_bind ? (agrees ? 1 : kDisagreementBonus)
+                                          : 1 - kSidePreferencePenalty * std::abs(preferred_side);
+      candidates_.push_back({relaxation_.score(i) * preference, *split, side, agrees});
     }
   }
   std::ranges::sort(candidates_, std::greater(), &Candidate::score);

@@ -5,10 +5,10 @@
 #include <functional>
 #include <memory>
 
-#include "certify/ridge/cell.hpp"
 #include "certify/incumbent.hpp"
 #include "certify/method.hpp"
 #include "certify/probe_record.hpp"
+#include "certify/ridge/cell.hpp"
 #include "certify/ridge/relaxation.hpp"
 #include "proof/ridge/checker.hpp"
 

@@ -230,11 +230,11 @@ void Relaxation::propose(proof::Claim& claim) {
   }
 }
 
-float Relaxation::stake(Index i) const {
+float Relaxation::score(Index i) const {
   return half_ranges_[i] * std::sqrt(a_.squares[i]) * std::sqrt(b_.squares[i]);
 }
 
-float Relaxation::lean(Index i) const {
+float Relaxation::preferred_side(Index i) const {
   return a_.image.row(i).dot(b_.image.row(i)) / std::sqrt(a_.squares[i]) / std::sqrt(b_.squares[i]);
 }
 

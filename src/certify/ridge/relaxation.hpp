@@ -39,9 +39,9 @@ class Relaxation {
 
   [[nodiscard]] std::span<const Index> free_ridges() const { return free_; }
   /// The i-th free ridge's term in the value.
-  [[nodiscard]] float stake(Index i) const;
+  [[nodiscard]] float score(Index i) const;
   /// From -1 to 1: how far the solution asks for the ridge's least or greatest slope.
-  [[nodiscard]] float lean(Index i) const;
+  [[nodiscard]] float preferred_side(Index i) const;
 
  private:
   struct Side {

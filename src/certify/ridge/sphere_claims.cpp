@@ -39,8 +39,8 @@ double clearance_of_box(const proof::Region& region, const Vector& normal) {
 }
 
 /// `normal` has length 1, and should point away from all of the region.
-bool prove_with_normal(proof::RidgeCursor& cursor, Cell& cell, proof::Claim& claim, const Vector& normal,
-                       double value) {
+bool prove_with_normal(proof::RidgeCursor& cursor, Cell& cell, proof::Claim& claim,
+                       const Vector& normal, double value) {
   const std::optional<Vector> nearest = cell.farthest(normal);
   const double clearance =
       std::max(nearest ? -normal.dot(*nearest) : 0, clearance_of_box(cursor.region(), normal));

@@ -26,8 +26,8 @@ void read_string_labels(const NpyArray& array, Index rows, TableBuilder& builder
   const bool are_numbers = read_cell(first).has_value();
   for (Index row = 0; row < rows; ++row) {
     const std::string text = string_in_array(array, row);
-    const Cell cell = read_cell(text);
-    if (cell.kind == Cell::Kind::missing) {
+    const TableCell cell = read_cell(text);
+    if (cell.kind == TableCell::Kind::missing) {
       refuse("label {} (from 0) is {}: fill it in, or remove the row", row, in_quotes(text));
     }
     if (cell.has_value() != are_numbers) {

@@ -16,13 +16,13 @@ constexpr std::array<std::string_view, 14> kMissingValues{
     "",    "na",      "n/a",     "#n/a",  "<na>",  "null",   "?",
     "\\n", "missing", "#div/0!", "#num!", "#ref!", "#name?", "#value!"};
 
-Cell number_cell(double value, char mark) {
-  return {std::isfinite(value) ? Cell::Kind::number : Cell::Kind::missing, value, mark};
+TableCell number_cell(double value, char mark) {
+  return {std::isfinite(value) ? TableCell::Kind::number : TableCell::Kind::missing, value, mark};
 }
 
 }  // namespace
 
-Cell read_cell(std::string_view text) {
+TableCell read_cell(std::string_view text) {
   if (const auto value = parse_number(text)) {
     return number_cell(*value, std::ranges::find(text, '.') != text.end() ? '.' : '\0');
   }
@@ -40,10 +40,10 @@ Cell read_cell(std::string_view text) {
   }
   const auto spells = [&](std::string_view word) { return equal_but_for_case(text, word); };
   if (spells("true") || spells("false")) {
-    return {.kind = Cell::Kind::truth, .value = spells("true") ? 1.0 : 0.0};
+    return {.kind = TableCell::Kind::truth, .value = spells("true") ? 1.0 : 0.0};
   }
-  return {.kind =
-              std::ranges::any_of(kMissingValues, spells) ? Cell::Kind::missing : Cell::Kind::word};
+  return {.kind = std::ranges::any_of(kMissingValues, spells) ? TableCell::Kind::missing
+                                                              : TableCell::Kind::word};
 }
 
 std::string_view trimmed_cell(std::string_view text) {

@@ -5,7 +5,7 @@
 
 namespace kinkbound::io {
 
-struct Cell {
+struct TableCell {
   enum class Kind : std::uint8_t {
     number,
     truth,    ///< true or false, with the value 1 or 0.
@@ -20,7 +20,7 @@ struct Cell {
   [[nodiscard]] bool has_value() const { return kind == Kind::number || kind == Kind::truth; }
 };
 
-Cell read_cell(std::string_view text);
+TableCell read_cell(std::string_view text);
 
 /// Without spaces, tabs and no-break spaces at the ends.
 std::string_view trimmed_cell(std::string_view text);

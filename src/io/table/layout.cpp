@@ -18,7 +18,7 @@ using SampleRows = std::span<const SampleRow>;
 constexpr std::array<std::string_view, 9> kIndexNames{"index",  "id",    "idx",      "row", "rowid",
                                                       "row_id", "rowno", "rownames", "#"};
 
-bool has_number(const SampleRow& row) { return row.count(Cell::Kind::number) > 0; }
+bool has_number(const SampleRow& row) { return row.count(TableCell::Kind::number) > 0; }
 
 Index usual_width(SampleRows rows) {
   const bool any_number = std::ranges::any_of(rows, has_number);
@@ -42,8 +42,8 @@ bool whole_column(SampleRows rows, Index column, const Test& test) {
 
 bool first_column_counts(SampleRows rows) {
   double next = rows[0].texts[0] == "0" ? 0 : 1;
-  return whole_column(rows, 0, [&](const Cell& cell) {
-    return cell.kind == Cell::Kind::number && cell.mark == 0 && cell.value == next++;
+  return whole_column(rows, 0, [&](const TableCell& cell) {
+    return cell.kind == TableCell::Kind::number && cell.mark == 0 && cell.value == next++;
   });
 }
 
@@ -87,18 +87,19 @@ class LayoutFinder {
 
  private:
   [[nodiscard]] bool is_text(const SampleRow& row) const {
-    const bool truths_go_on = row.count(Cell::Kind::truth) > 0 &&
-                              row.count(Cell::Kind::truth) == rows_.back().count(Cell::Kind::truth);
-    return !has_number(row) && row.count(Cell::Kind::word) > 0 && !truths_go_on;
+    const bool truths_go_on =
+        row.count(TableCell::Kind::truth) > 0 &&
+        row.count(TableCell::Kind::truth) == rows_.back().count(TableCell::Kind::truth);
+    return !has_number(row) && row.count(TableCell::Kind::word) > 0 && !truths_go_on;
   }
 
   // Whether a row could be part of a title, such as "Exported,2024".
   [[nodiscard]] bool could_be_title(const SampleRow& row) const {
-    const bool is_sentence = layout_.separator == ' ' && row.count(Cell::Kind::word) > 1 &&
-                             row.count(Cell::Kind::word) > row.count(Cell::Kind::number);
+    const bool is_sentence = layout_.separator == ' ' && row.count(TableCell::Kind::word) > 1 &&
+                             row.count(TableCell::Kind::word) > row.count(TableCell::Kind::number);
     return is_text(row) || is_sentence ||
-           (row.width() < layout_.width && row.cells[0].kind == Cell::Kind::word &&
-            row.count(Cell::Kind::word) >= row.count(Cell::Kind::number));
+           (row.width() < layout_.width && row.cells[0].kind == TableCell::Kind::word &&
+            row.count(TableCell::Kind::word) >= row.count(TableCell::Kind::number));
   }
 
   // The header, or else the first row of data.
@@ -163,16 +164,17 @@ class LayoutFinder {
     Index end = first;
     Index fractional = 0;
     for (; end < row.width() && row.texts[end] == std::to_string(end - first); ++end) {
-      fractional += whole_column(below, end, [](const Cell& c) { return c.mark != 0; }) ? 1 : 0;
+      fractional +=
+          whole_column(below, end, [](const TableCell& c) { return c.mark != 0; }) ? 1 : 0;
     }
     const Index count = end - first;
     bool word_above_numbers = false;
     for (Index j = end; j < row.width(); ++j) {
-      const bool is_word = row.cells[j].kind == Cell::Kind::word;
+      const bool is_word = row.cells[j].kind == TableCell::Kind::word;
       if (!is_word && row.texts[j] != std::to_string(j - end)) {
         return false;
       }
-      word_above_numbers |= is_word && whole_column(below, j, std::mem_fn(&Cell::has_value));
+      word_above_numbers |= is_word && whole_column(below, j, std::mem_fn(&TableCell::has_value));
     }
     if (count == 0 || below.empty()) {
       return false;
@@ -206,7 +208,7 @@ class LayoutFinder {
       return;
     }
     if (header.width() == 1) {
-      const auto is_whole = [](const Cell& c) { return c.has_value() && c.mark == 0; };
+      const auto is_whole = [](const TableCell& c) { return c.has_value() && c.mark == 0; };
       require(layout_.separator != ',' || !whole_column(body, 1, is_whole) ||
                   !whole_column(body, 0, is_whole),
               "the lines below line {} could hold two columns, or one with decimal commas: name "

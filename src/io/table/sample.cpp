@@ -42,7 +42,7 @@ Index digits_set_apart(const Sample& sample, bool only_labels) {
   Index digits = 0;
   for (const SampleRow& row : std::span(sample.rows).subspan(sample.rows.size() / 2)) {
     const bool is_phrase =
-        only_labels && sample.separator == ' ' && row.count(Cell::Kind::word) > 0;
+        only_labels && sample.separator == ' ' && row.count(TableCell::Kind::word) > 0;
     if (row.width() < 2 || is_phrase) {
       continue;
     }
@@ -69,8 +69,8 @@ std::optional<char> declared_separator(std::string_view line) {
 
 }  // namespace
 
-Index SampleRow::count(Cell::Kind kind) const {
-  return std::ranges::count(cells, kind, &Cell::kind);
+Index SampleRow::count(TableCell::Kind kind) const {
+  return std::ranges::count(cells, kind, &TableCell::kind);
 }
 
 bool is_comment(const Records& row, Index width) {
@@ -84,7 +84,7 @@ bool is_comment(const Records& row, Index width) {
   if (width > 0) {
     return row.width() != width;
   }
-  return read_cell(first).kind != Cell::Kind::missing &&
+  return read_cell(first).kind != TableCell::Kind::missing &&
          (row.width() < 2 || !read_cell(row.cells()[1]).has_value());
 }
 

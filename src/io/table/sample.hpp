@@ -13,12 +13,12 @@ struct SampleRow {
   TextPlace start;
   /// Without the empty cells at the end, so never empty.
   std::vector<std::string> texts;
-  std::vector<Cell> cells{};
+  std::vector<TableCell> cells{};
   /// The last comment line between the row before and this one.
   std::string_view comment{};
 
   [[nodiscard]] Index width() const { return std::ssize(texts); }
-  [[nodiscard]] Index count(Cell::Kind kind) const;
+  [[nodiscard]] Index count(TableCell::Kind kind) const;
 };
 
 struct Sample {

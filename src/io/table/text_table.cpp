@@ -87,7 +87,7 @@ class BodyReader {
       if (!builder_.uses(target)) {
         continue;
       }
-      const Cell cell = read_cell(records_.cells()[column]);
+      const TableCell cell = read_cell(records_.cells()[column]);
       if (cell.has_value()) {
         note_value(cell, column);
         builder_.set(rows_, target, cell.value);
@@ -101,23 +101,23 @@ class BodyReader {
     ++rows_;
   }
 
-  void note_value(const Cell& cell, Index column) {
+  void note_value(const TableCell& cell, Index column) {
     if (cell.mark != 0) {
       MarkTally& marks = cell.mark == '.' ? points_ : commas_;
       tally(marks, column);
       marks.could_all_be_thousands =
           marks.could_all_be_thousands && could_be_thousands(records_.cells()[column]);
     }
-    has_truths_ = has_truths_ || cell.kind == Cell::Kind::truth;
+    has_truths_ = has_truths_ || cell.kind == TableCell::Kind::truth;
     if (builder_.is_label(column - layout_.index_columns)) {
       tally(number_labels_, column);
     }
   }
 
-  void require_class(const Cell& cell, Index column) const {
+  void require_class(const TableCell& cell, Index column) const {
     const std::string_view text = records_.cells()[column];
     const Index target = column - layout_.index_columns;
-    if (cell.kind == Cell::Kind::missing) {
+    if (cell.kind == TableCell::Kind::missing) {
       refuse("{} is not a finite number: fill it in, or remove the row", describe(column));
     }
     if (is_formatted_number(text)) {

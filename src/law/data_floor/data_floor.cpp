@@ -109,7 +109,7 @@ void check_flow(const ProposedFlow& proposed, const Points& points, const Matrix
 }
 
 DataFloor floor_of(const Matrix& inputs, const Matrix& labels, const DataFloorOptions& options,
-                   Watch& watch) {
+                   RunMonitor& monitor) {
   const proof::FlowChecker checker(inputs, labels, options.mse);
   const Points points(inputs, labels, checker.groups());
   const Values deviations = points.centred(points.labels());
@@ -131,7 +131,7 @@ DataFloor floor_of(const Matrix& inputs, const Matrix& labels, const DataFloorOp
     result.fit_constant = 0;
     return result;
   }
-  const Proposal proposal = search_flows(points, budget, watch, options.time_limit);
+  const Proposal proposal = search_flows(points, budget, monitor, options.time_limit);
   for (const ProposedFlow& flow : proposal.flows) {
     check_flow(flow, points, inputs, checker, result);
   }
@@ -148,7 +148,7 @@ DataFloor floor_of(const Matrix& inputs, const Matrix& labels, const DataFloorOp
 }  // namespace flows
 
 DataFloor data_floor(const Dataset& data, const DataFloorOptions& options) {
-  Watch watch(options.run);
+  RunMonitor monitor(options.run);
   require(std::isfinite(options.mse) && options.mse >= 0,
           "the mean squared error is {}, but must be finite and not negative", options.mse);
   require(options.time_limit >= 0, "the time limit is {}, but must be 0 or more",
@@ -157,9 +157,9 @@ DataFloor data_floor(const Dataset& data, const DataFloorOptions& options) {
   const ThreadBudget budget(options.run.threads);
   DataFloor result =
       data.classes.empty()
-          ? flows::floor_of(data.inputs, data.labels, options, watch)
-          : flows::floor_of(data.inputs, flows::one_hot_labels(data), options, watch);
-  result.seconds = watch.seconds();
+          ? flows::floor_of(data.inputs, data.labels, options, monitor)
+          : flows::floor_of(data.inputs, flows::one_hot_labels(data), options, monitor);
+  result.seconds = monitor.seconds();
   return result;
 }
 

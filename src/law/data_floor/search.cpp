@@ -19,10 +19,10 @@ constexpr double kProgress = 1e-5;
 
 class FlowSearch {
  public:
-  FlowSearch(const Points& points, double budget, Watch& watch, double time_limit)
+  FlowSearch(const Points& points, double budget, RunMonitor& monitor, double time_limit)
       : points_(points),
         budget_(budget),
-        watch_(watch),
+        monitor_(monitor),
         time_limit_(time_limit),
         solver_(points, budget) {}
 
@@ -49,18 +49,18 @@ class FlowSearch {
   }
 
  private:
-  bool spent() { return watch_.stopped() || watch_.seconds() >= time_limit_; }
+  bool spent() { return monitor_.stopped() || monitor_.seconds() >= time_limit_; }
   [[nodiscard]] double floor() const { return std::max(pair_floor_, solver_.slope()); }
   [[nodiscard]] bool closed() const { return proposal_.fit_constant <= floor() * (1 + kWantedGap); }
 
   void report(std::string_view work) {
-    watch_.report([&] {
+    monitor_.report([&] {
       if (round_ == 0) {
-        return fmt::format("{}, {:.0f} s", work, watch_.seconds());
+        return fmt::format("{}, {:.0f} s", work, monitor_.seconds());
       }
       const int exponent = points_.label_exponent() - points_.input_exponent();
       return fmt::format("floor about {:.5g}, round {}: {}, {:.0f} s",
-                         std::ldexp(floor(), exponent), round_, work, watch_.seconds());
+                         std::ldexp(floor(), exponent), round_, work, monitor_.seconds());
     });
   }
 
@@ -151,7 +151,7 @@ class FlowSearch {
 
   const Points& points_;
   double budget_;
-  Watch& watch_;
+  RunMonitor& monitor_;
   double time_limit_;
   FlowSolver solver_;
   Proposal proposal_;
@@ -161,8 +161,8 @@ class FlowSearch {
 
 }  // namespace
 
-Proposal search_flows(const Points& points, double budget, Watch& watch, double time_limit) {
-  return FlowSearch(points, budget, watch, time_limit).run();
+Proposal search_flows(const Points& points, double budget, RunMonitor& monitor, double time_limit) {
+  return FlowSearch(points, budget, monitor, time_limit).run();
 }
 
 }  // namespace kinkbound::flows

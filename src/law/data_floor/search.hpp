@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 #include "law/data_floor/flow_solver.hpp"
 
 namespace kinkbound::flows {
@@ -22,6 +22,6 @@ struct Proposal {
 };
 
 /// `budget` is the summed squared error that a fit may have, less than that of a constant.
-Proposal search_flows(const Points& points, double budget, Watch& watch, double time_limit);
+Proposal search_flows(const Points& points, double budget, RunMonitor& monitor, double time_limit);
 
 }  // namespace kinkbound::flows

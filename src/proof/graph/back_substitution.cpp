@@ -100,7 +100,8 @@ void BackSubstitution::run(const Ranges& ranges, std::span<const Seed> seeds, In
                    biases_.data(), errors_.data());
     for (const auto& [source, step] : node.terms) {
       start_block(source);
-      step.apply_transposed<double>(block(source), {rows.data(), node.size(), width_, width_}, true);
+      step.apply_transposed<double>(block(source), {rows.data(), node.size(), width_, width_},
+                                    true);
     }
     rows.clear();
   }
@@ -108,13 +109,13 @@ void BackSubstitution::run(const Ranges& ranges, std::span<const Seed> seeds, In
   const double largest_sum = 1 + ranges.absolute_sums.maxCoeff();
   const double share = chain_error(4 * problem_.first_value.back());
   for (double& error : errors_) {
-    error = caution_ * (share * error + kUnderflow * largest_sum);
+    error = safety_factor_ * (share * error + kUnderflow * largest_sum);
   }
 }
 
 const std::vector<double>& BackSubstitution::maxima(const InputRegion& region) {
   const Index inputs = problem_.inputs();
-  const double share = caution_ * chain_error(inputs + 8);
+  const double share = safety_factor_ * chain_error(inputs + 8);
   const double* rows = coefficients_[0].data();
   maxima_.assign(width_, 0.0);
   scratch_.assign(width_, 0.0);
@@ -124,7 +125,8 @@ const std::vector<double>& BackSubstitution::maxima(const InputRegion& region) {
   for (Index c = 0; c < width_; ++c) {
     double largest = maxima_[c] + share * scratch_[c];
     if (ball.radius() > 0) {
-      const Eigen::Map<const Vector, 0, Eigen::InnerStride<>> slopes(rows + c, inputs, Eigen::InnerStride<>(width_));
+      const Eigen::Map<const Vector, 0, Eigen::InnerStride<>> slopes(rows + c, inputs,
+                                                                     Eigen::InnerStride<>(width_));
       const double spread = ball.radius() * std::sqrt(slopes.squaredNorm() + kUnderflow);
       const double size = spread + slopes.cwiseAbs().dot(ball.center().cwiseAbs());
       largest = std::fmin(largest, slopes.dot(ball.center()) + spread + biases_[c] +

@@ -31,8 +31,8 @@ struct Seed {
 
 class BackSubstitution {
  public:
-  BackSubstitution(const GraphProblem& problem, double caution)
-      : problem_(problem), caution_(caution), coefficients_(problem.size()) {}
+  BackSubstitution(const GraphProblem& problem, double safety_factor)
+      : problem_(problem), safety_factor_(safety_factor), coefficients_(problem.size()) {}
 
   /// Bounds each of `columns` combinations from above. `seeds` must be sorted by unit. The units
   /// before the last seed's node must have their lines in `ranges`.
@@ -54,7 +54,7 @@ class BackSubstitution {
   void start_block(Index node);
 
   const GraphProblem& problem_;
-  double caution_;
+  double safety_factor_;
   Index width_ = 0;
   /// For each node, the coefficients of its values: one row an entry. Empty until it is reached.
   std::vector<std::vector<double>> coefficients_;

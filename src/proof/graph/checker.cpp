@@ -8,12 +8,12 @@
 namespace kinkbound::proof {
 
 GraphRegionChecker::GraphRegionChecker(const GraphProblem& problem, const Ranges& root_ranges,
-                                       double caution)
-    : caution_(caution),
-      region_(problem, caution),
-      substitution_(problem, caution),
-      ellipsoid_(problem, caution),
-      taylor_(problem, caution) {
+                                       double safety_factor)
+    : safety_factor_(safety_factor),
+      region_(problem, safety_factor),
+      substitution_(problem, safety_factor),
+      ellipsoid_(problem, safety_factor),
+      taylor_(problem, safety_factor) {
   region_.adopt_root_ranges(root_ranges);
 }
 
@@ -31,7 +31,7 @@ double GraphRegionChecker::proved_bound(size_t /*tree*/, const Claim& claim) {
   } else if (region_.ranges().empty) {
     bound = 0;
   } else if (claim.kind == Claim::Kind::triangle) {
-    bound = triangle_bound(region_.problem(), region_.ranges(), region_.lines(), caution_);
+    bound = triangle_bound(region_.problem(), region_.ranges(), region_.lines(), safety_factor_);
   } else if (claim.kind == Claim::Kind::ellipsoid) {
     bound = ellipsoid_.prove(region_.ranges(), region_.lines(), claim);
   }
@@ -48,15 +48,15 @@ GraphChecker::GraphChecker(const Graph& graph, const Question& question, bool ke
 
 GraphCursor& GraphChecker::new_cursor() {
   if (!root_ranges_) {
-    root_ranges_ = GraphRegion(problem_, kCautionWhenFinding).ranges();
+    root_ranges_ = GraphRegion(problem_, kSafetyFactorWhenFinding).ranges();
   }
   auto& cursor = add_cursor<GraphCursor>(problem_, *root_ranges_);
   cursor.seek(0, root(0));
   return cursor;
 }
 
-std::unique_ptr<RegionChecker> GraphChecker::region_checker(double caution) const {
-  return std::make_unique<GraphRegionChecker>(problem_, *root_ranges_, caution);
+std::unique_ptr<RegionChecker> GraphChecker::region_checker(double safety_factor) const {
+  return std::make_unique<GraphRegionChecker>(problem_, *root_ranges_, safety_factor);
 }
 
 double GraphChecker::slope_between(const Witness& witness) const {
@@ -73,7 +73,7 @@ void GraphChecker::describe(const std::vector<size_t>& /*trees*/, CertificateHea
 }
 
 std::vector<size_t> GraphChecker::stated_trees(const CertificateHeader& /*header*/) {
-  root_ranges_ = GraphRegion(problem_, kCautionWhenVerifying).ranges();
+  root_ranges_ = GraphRegion(problem_, kSafetyFactorWhenVerifying).ranges();
   return {0};
 }
 

@@ -9,7 +9,7 @@ namespace kinkbound::proof {
 
 class GraphRegionChecker : public RegionChecker {
  public:
-  GraphRegionChecker(const GraphProblem& problem, const Ranges& root_ranges, double caution);
+  GraphRegionChecker(const GraphProblem& problem, const Ranges& root_ranges, double safety_factor);
 
   [[nodiscard]] bool allows(const Split& split) const override { return region_.allows(split); }
   void enter(const Split& split, int side) override { region_.enter(split, side); }
@@ -20,7 +20,7 @@ class GraphRegionChecker : public RegionChecker {
  private:
   friend class GraphCursor;
 
-  double caution_;
+  double safety_factor_;
   GraphRegion region_;
   BackSubstitution substitution_;
   EllipsoidBound ellipsoid_;
@@ -30,7 +30,7 @@ class GraphRegionChecker : public RegionChecker {
 class GraphCursor : public Cursor {
  public:
   GraphCursor(const GraphProblem& problem, const Ranges& root_ranges, bool keep_claims)
-      : Cursor(std::make_unique<GraphRegionChecker>(problem, root_ranges, kCautionWhenFinding),
+      : Cursor(std::make_unique<GraphRegionChecker>(problem, root_ranges, kSafetyFactorWhenFinding),
                keep_claims),
         graph_(static_cast<GraphRegionChecker&>(checker())) {}
 
@@ -54,7 +54,7 @@ class GraphChecker : public Checker {
   GraphCursor& new_cursor();
 
  private:
-  [[nodiscard]] std::unique_ptr<RegionChecker> region_checker(double caution) const override;
+  [[nodiscard]] std::unique_ptr<RegionChecker> region_checker(double safety_factor) const override;
   [[nodiscard]] double slope_between(const Witness& witness) const override;
   [[nodiscard]] std::vector<size_t> best_trees(const std::vector<double>& bounds) const override;
   void describe(const std::vector<size_t>& trees, CertificateHeader& header) const override;

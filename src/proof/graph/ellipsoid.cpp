@@ -142,7 +142,7 @@ bool EllipsoidBound::map_sources() {
   Tangents& made = tangents_[node_];
   made.rows.setZero(node.size(), width);
   made.error.setZero(node.size());
-  const double share = caution_ * chain_error(longest_sum(node));
+  const double share = safety_factor_ * chain_error(longest_sum(node));
   for (const GraphTerm& term : node.terms) {
     add_term(term, made.rows);
     const Tangents& given = tangents_[term.source];
@@ -177,8 +177,8 @@ bool EllipsoidBound::map_sources() {
 void EllipsoidBound::rescale() {
   constexpr int kLargestDrift = 40;
   const Tangents& made = tangents_[node_];
-  double largest = std::max(made.rows.size() > 0 ? made.rows.cwiseAbs().maxCoeff() : 0,
-                            made.error.maxCoeff());
+  double largest =
+      std::max(made.rows.size() > 0 ? made.rows.cwiseAbs().maxCoeff() : 0, made.error.maxCoeff());
   for (const Index index : live_) {
     largest = std::max(largest, index == node_ ? 0 : tangents_[index].length.maxCoeff());
   }
@@ -252,7 +252,7 @@ bool EllipsoidBound::compress() {
     return false;
   }
   const auto count = static_cast<double>(size);
-  const double share = count * caution_ * chain_error(columns() + size + 16);
+  const double share = count * safety_factor_ * chain_error(columns() + size + 16);
   Vector own = Vector::Zero(diagonal ? tangents_[owner_].length.size() : 0);
   if (diagonal) {
     for (const auto& [entry, value] : pending_) {
@@ -329,11 +329,12 @@ bool EllipsoidBound::test_unstable_units(const RadiusChooser& choose) {
   Matrix factor = Matrix::Identity(shared_, shared_);
   add_gram(factor, transposed(rows), -1);
   const double error = chain_error(count + 2) * (rows.squaredNorm() + 1);
-  if (!proves_definite(factor, error, caution_)) {
+  if (!proves_definite(factor, error, safety_factor_)) {
     return false;
   }
-  // A solved row X has X L' = F + E with |E| <= share |X| |L'|, and the rows of L are at most 1 long.
-  const double share = caution_ * chain_error(shared_ + 4) * std::sqrt(shared_ + 1.0);
+  // A solved row X has X L' = F + E with |E| <= share |X| |L'|, and the rows of L are at most 1
+  // long.
+  const double share = safety_factor_ * chain_error(shared_ + 4) * std::sqrt(shared_ + 1.0);
   for (const Index index : live_) {
     Tangents& tangents = tangents_[index];
     solve_right(tangents.rows, transposed(factor));
@@ -361,7 +362,8 @@ bool EllipsoidBound::pass_units(const RadiusChooser& choose) {
   }
   Tangents& made = tangents_[node_];
   made.rows = middles_.asDiagonal() * made.rows;
-  const Vector errors = (made.error + chain_error(0) * made.length).cwiseProduct(middles_.cwiseAbs());
+  const Vector errors =
+      (made.error + chain_error(0) * made.length).cwiseProduct(middles_.cwiseAbs());
   made.error =
       (made.length.array() > 0).select(errors.array() * (1 + chain_error(0)) + kLostEntry, 0);
   measure(node_);
@@ -385,7 +387,7 @@ double EllipsoidBound::finish(LineRange lines, const Claim& claim) {
     made.error[k] /= std::sqrt(claim.scales[k]);
   }
   const double error = above(norm_above(made.error.data(), made.error.size()) * (1 + 0x1p-48));
-  SpectralNorm norm(made.rows, caution_);
+  SpectralNorm norm(made.rows, safety_factor_);
   if (claim.bound == 0) {
     return true_bound((norm.tight_bound() + error) * (1 + 0x1p-44));
   }

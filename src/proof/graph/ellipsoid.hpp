@@ -18,8 +18,8 @@ class EllipsoidBound {
   /// May change the radii of one node's unstable units, given their rows of F.
   using RadiusChooser = std::function<void(const Matrix& rows, Vector& radii)>;
 
-  EllipsoidBound(const GraphProblem& problem, double caution)
-      : problem_(problem), caution_(caution), tangents_(problem.size()) {}
+  EllipsoidBound(const GraphProblem& problem, double safety_factor)
+      : problem_(problem), safety_factor_(safety_factor), tangents_(problem.size()) {}
 
   /// A bound on these lines of the Jacobian wherever `ranges` hold, or kUnproved. That is the
   /// claim's own bound, or if it is 0, the least that its radii allow.
@@ -61,7 +61,7 @@ class EllipsoidBound {
   double finish(LineRange lines, const Claim& claim);
 
   const GraphProblem& problem_;
-  double caution_;
+  double safety_factor_;
   Index node_ = 0;
   std::vector<Tangents> tangents_;
   std::vector<Index> live_;

@@ -61,7 +61,8 @@ class FixedPointPass {
     std::vector<Rational> influence(nodes.size());
     influence.back() = static_cast<double>(8 * nodes.size());
     for (Index index = std::ssize(nodes) - 1; index >= 0; --index) {
-      const Rational before = rounded_up(influence[index] * std::max(steepest_of(nodes[index]), 1.0));
+      const Rational before =
+          rounded_up(influence[index] * std::max(steepest_of(nodes[index]), 1.0));
       values_[index].numbers.exponent = -bits - bit_length(before);
       for (const auto& [source, step] : nodes[index].terms) {
         gains_[index].push_back(largest_row_sum(step));
@@ -111,9 +112,8 @@ class FixedPointPass {
     int roundings = exact ? 0 : 1;
     for (size_t t = 0; t < node.terms.size(); ++t) {
       const FixedValues& given = values_[node.terms[t].source];
-      roundings += add_rounded_down(numbers, integer_product(node.terms[t].step, given.numbers, 2))
-                       ? 0
-                       : 1;
+      roundings +=
+          add_rounded_down(numbers, integer_product(node.terms[t].step, given.numbers, 2)) ? 0 : 1;
       radius += gains_[index][t] * given.radius;
     }
     radius = rounded_up(radius + scaled(roundings, numbers.exponent));
@@ -134,8 +134,8 @@ class FixedPointPass {
         } else if (activation.is_piecewise_linear()) {
           const Rational value = exact_value(activation, scaled(integer, exponent));
           if (!set_floor(integer, value, exponent)) {
- exact = false;
-}
+            exact = false;
+          }
         } else {
           set_floor(integer, smooth_value(activation, scaled(integer, exponent), bits), exponent);
           exact = false;

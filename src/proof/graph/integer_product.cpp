@@ -48,7 +48,8 @@ ScaledIntegers product_by_entries(const LinearOperator& step, const ScaledIntege
 }
 
 /// Digit d of vector k, with its integer's sign, is in column k * digits + d.
-Matrix cut_into_digits(const std::vector<mpz_class>& integers, Index count, Index digits, int bits) {
+Matrix cut_into_digits(const std::vector<mpz_class>& integers, Index count, Index digits,
+                       int bits) {
   Matrix columns = Matrix::Zero(std::ssize(integers) / count, padded(count * digits));
   for (Index i = 0; i < std::ssize(integers); ++i) {
     const mpz_srcptr integer = integers[i].get_mpz_t();
@@ -135,7 +136,8 @@ ScaledIntegers integer_product(const LinearOperator& step, const ScaledIntegers&
   mpz_class scratch;
   for (size_t i = 0; i < result.integers.size(); ++i) {
     for (Index place = 0; place < std::ssize(sums); ++place) {
-      add_shifted(result.integers[i], sums[place][i], (std::ssize(sums) - 1 - place) * bits, scratch);
+      add_shifted(result.integers[i], sums[place][i], (std::ssize(sums) - 1 - place) * bits,
+                  scratch);
     }
   }
   return result;

@@ -264,26 +264,26 @@ Index rows_per_block(const std::vector<GraphNode>& nodes) {
 
 }  // namespace
 
-Outputs enclose_rows(const Graph& graph, const Matrix& inputs, Watch& watch) {
+Outputs enclose_rows(const Graph& graph, const Matrix& inputs, RunMonitor& monitor) {
   const std::vector<GraphNode>& nodes = graph.nodes();
   const bool deep = graph.depth() > kDepthWithoutSpectralNorms;
   std::map<std::string, ActivationError> by_name;
   std::vector<NodeRounding> roundings;
   roundings.reserve(nodes.size());
   for (const GraphNode& node : nodes) {
-    throw_if_stopped(watch);
+    throw_if_stopped(monitor);
     roundings.emplace_back(node, deep, by_name);
   }
   const std::vector<Index> readers = last_readers(nodes);
   const Index block = rows_per_block(nodes);
   Outputs outputs{Matrix(inputs.rows(), graph.outputs()), Matrix(inputs.rows(), graph.outputs())};
   for (Index first = 0; first < inputs.rows(); first += block) {
-    watch.report([&] { return fmt::format("evaluating row {} of {}", first, inputs.rows()); });
+    monitor.report([&] { return fmt::format("evaluating row {} of {}", first, inputs.rows()); });
     const Index count = std::min(block, inputs.rows() - first);
     std::vector<EnclosedValues> values(nodes.size());
     values[0].value = inputs.middleRows(first, count).transpose();
     for (Index index = 1; index < std::ssize(nodes); ++index) {
-      throw_if_stopped(watch);
+      throw_if_stopped(monitor);
       values[index] = roundings[index].enclose(values, count);
       require(values[index].value.allFinite() && values[index].error.allFinite(),
               "the network's outputs on these rows overflow float64: rescale the inputs");

@@ -1,7 +1,7 @@
 // The network's outputs on many rows at the speed of float64, with proved errors.
 #pragma once
 
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 #include "kinkbound/graph.hpp"
 
 namespace kinkbound::proof {
@@ -13,7 +13,7 @@ struct Outputs {
 };
 
 /// Throws InputError if an output overflows, and Interrupted.
-Outputs enclose_rows(const Graph& graph, const Matrix& inputs, Watch& watch);
+Outputs enclose_rows(const Graph& graph, const Matrix& inputs, RunMonitor& monitor);
 
 /// At least the mean squared error, even if each row's outputs move by a distance of `shift`.
 double mean_error_above(const Outputs& outputs, const Matrix& targets, double shift);

@@ -42,13 +42,18 @@ void pick_outputs(std::vector<GraphNode>& nodes, const Question& question) {
     return;
   }
   row.end_row();
-  nodes.push_back({{{std::ssize(nodes) - 1, LinearOperator::sparse(row)}}, Vector::Zero(1), {}, {}});
+  nodes.push_back(
+      {{{std::ssize(nodes) - 1, LinearOperator::sparse(row)}}, Vector::Zero(1), {}, {}});
 }
 
 }  // namespace
 
 GraphProblem::GraphProblem(const Graph& graph, const Question& checked)
-    : nodes(graph.nodes()), domain(checked.domain), norm(checked.norm), first_unit{0}, first_value{0} {
+    : nodes(graph.nodes()),
+      domain(checked.domain),
+      norm(checked.norm),
+      first_unit{0},
+      first_value{0} {
   if (domain.kind() == Domain::Kind::box) {
     fill_in_fixed_inputs(nodes, domain);
   } else if (domain.kind() == Domain::Kind::sphere) {

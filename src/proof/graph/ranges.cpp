@@ -96,7 +96,7 @@ void RangeFinder::enclose_on_box(Index index, const Interval& w, Ranges& ranges)
   const double share = chain_error(2 * longest_sum(node) + 16);
   for (Index j = 0; j < node.size(); ++j) {
     const Index place = problem_.first_value[index] + j;
-    const double radius = radii[j] + caution_ * (share * sizes[j] + kUnderflow);
+    const double radius = radii[j] + safety_factor_ * (share * sizes[j] + kUnderflow);
     const bool finite = std::isfinite(centers[j] + radius + sizes[j]);
     values_[place] = finite ? Interval{centers[j] - radius, centers[j] + radius} : kWholeLine;
     ranges.absolute_sums[place] = finite ? sizes[j] * (1 + share) + kUnderflow : kUnproved;
@@ -105,7 +105,7 @@ void RangeFinder::enclose_on_box(Index index, const Interval& w, Ranges& ranges)
 
 void RangeFinder::enclose_on_open_sides(Index index) {
   const GraphNode& node = problem_.nodes[index];
-  const double share = caution_ * chain_error(longest_sum(node));
+  const double share = safety_factor_ * chain_error(longest_sum(node));
   const bool too_large = std::ranges::any_of(node.terms, [](const GraphTerm& term) {
     return term.step.is_convolution() && term.step.work() > kMostOpenWork;
   });
@@ -147,7 +147,8 @@ void RangeFinder::substitute_back(Index index, const InputRegion& region, Ranges
   const size_t block = substitution_.most_columns() / 2;
   for (size_t begin = 0; begin < unstable_.size() && (begin == 0 || !problem_.stop());
        begin += block) {
-    const auto units = std::span(unstable_).subspan(begin, std::min(block, unstable_.size() - begin));
+    const auto units =
+        std::span(unstable_).subspan(begin, std::min(block, unstable_.size() - begin));
     seeds_.clear();
     for (const Index j : units) {
       seeds_.push_back({first + j, std::ssize(seeds_), -1});
@@ -181,8 +182,8 @@ void RangeFinder::tighten(Ranges& ranges, const InputRegion& region,
                           std::span<const UnitCut> cuts) {
   // Inside a chart, values are those of (x, w), so that earlier ranges no longer apply.
   if (ranges.absolute_sums.size() == 0 || ranges.boxed != region.boxed()) {
-    ranges = {std::vector<UnitBounds>(problem_.units()),
-              Vector::Zero(problem_.first_value.back()), ranges.empty, region.boxed()};
+    ranges = {std::vector<UnitBounds>(problem_.units()), Vector::Zero(problem_.first_value.back()),
+              ranges.empty, region.boxed()};
   }
   for (const auto& [unit, level, side] : cuts) {
     narrow(ranges.units[unit].range,

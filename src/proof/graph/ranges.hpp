@@ -18,8 +18,8 @@ struct UnitCut {
 
 class RangeFinder {
  public:
-  RangeFinder(const GraphProblem& problem, double caution)
-      : problem_(problem), caution_(caution), substitution_(problem, caution) {}
+  RangeFinder(const GraphProblem& problem, double safety_factor)
+      : problem_(problem), safety_factor_(safety_factor), substitution_(problem, safety_factor) {}
 
   /// `ranges` must be blank, or hold on a region that contains this one.
   void tighten(Ranges& ranges, const InputRegion& region, std::span<const UnitCut> cuts);
@@ -31,7 +31,7 @@ class RangeFinder {
   void substitute_back(Index index, const InputRegion& region, Ranges& ranges);
 
   const GraphProblem& problem_;
-  double caution_;
+  double safety_factor_;
   BackSubstitution substitution_;
   /// For each entry of each node, an interval that holds its value; at first, its pre-activation.
   std::vector<Interval> values_;

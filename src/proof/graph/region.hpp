@@ -9,10 +9,10 @@ namespace kinkbound::proof {
 
 class GraphRegion : public InputRegion {
  public:
-  GraphRegion(const GraphProblem& problem, double caution)
+  GraphRegion(const GraphProblem& problem, double safety_factor)
       : InputRegion(problem.domain, problem.inputs()),
         problem_(problem),
-        finder_(problem, caution),
+        finder_(problem, safety_factor),
         lines_{0, problem.lines()},
         levels_(1) {}
 

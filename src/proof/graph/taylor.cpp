@@ -56,8 +56,11 @@ Interval value_at(const Activation& activation, double u) {
 
 }  // namespace
 
-TaylorBound::TaylorBound(const GraphProblem& problem, double caution)
-    : problem_(problem), caution_(caution), inputs_(problem.inputs()), models_(problem.size()) {}
+TaylorBound::TaylorBound(const GraphProblem& problem, double safety_factor)
+    : problem_(problem),
+      safety_factor_(safety_factor),
+      inputs_(problem.inputs()),
+      models_(problem.size()) {}
 
 bool TaylorBound::applies_to(const GraphProblem& problem) {
   return problem.inputs() <= kMostTaylorInputs && problem.domain.kind() != Domain::Kind::all &&
@@ -77,7 +80,7 @@ void TaylorBound::measure(Models& models) const {
 
 void TaylorBound::map_sources(Index index) {
   const GraphNode& node = problem_.nodes[index];
-  const double share = caution_ * chain_error(longest_sum(node));
+  const double share = safety_factor_ * chain_error(longest_sum(node));
   Models& made = models_[index];
   made.rows.setZero(node.size(), model_width(inputs_));
   made.rows.col(0) = node.bias;
@@ -108,7 +111,7 @@ void TaylorBound::pass_unit(const Activation& activation, Models& models, Index 
     return;
   }
   const auto [slope, curvature, error, steepest] = slope_line(activation, value[0], radius);
-  const double share = caution_ * chain_error(inputs_ + 16);
+  const double share = safety_factor_ * chain_error(inputs_ + 16);
 
   const double constant_length = norm_above(gradient, inputs_);
   double linear_length = 0;
@@ -143,7 +146,7 @@ void TaylorBound::pass_unit(const Activation& activation, Models& models, Index 
 double TaylorBound::largest_at_corners(LineRange lines, double enough) {
   const Matrix& rows = models_.back().rows;
   const auto part = [&](Index k) { return rows.middleCols(inputs_ + 1 + k * inputs_, inputs_); };
-  const double share = caution_ * chain_error(rows.rows() + inputs_);
+  const double share = safety_factor_ * chain_error(rows.rows() + inputs_);
   double largest = enough;
   Matrix jacobian;
   for (Index corner = 0; corner < Index{1} << inputs_; ++corner) {
@@ -159,7 +162,7 @@ double TaylorBound::largest_at_corners(LineRange lines, double enough) {
     } else {
       bound = norm_above(jacobian.data(), jacobian.size());
       if (bound > largest && jacobian.rows() > 1 && inputs_ > 1) {
-        SpectralNorm norm(jacobian, caution_);
+        SpectralNorm norm(jacobian, safety_factor_);
         if (norm.at_most(largest)) {
           continue;
         }
@@ -205,7 +208,7 @@ double TaylorBound::prove(const GraphRegion& region, double stated) {
   } else {
     remainder_ = (problem_.norm == Norm::l1 ? sum_above : norm_above)(errors.data(), errors.size());
   }
-  remainder_ *= 1 + caution_ * chain_error(4);
+  remainder_ *= 1 + safety_factor_ * chain_error(4);
   // What is left for the corners, rounded so that adding the remainder gives no more than `stated`.
   const double enough = std::max(stated * (1 - 0x1p-48) - remainder_, 0.0);
   const double bound = above(largest_at_corners(lines, enough) + remainder_);

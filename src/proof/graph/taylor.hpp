@@ -13,7 +13,7 @@ constexpr Index kMostTaylorInputs = 10;
 
 class TaylorBound {
  public:
-  TaylorBound(const GraphProblem& problem, double caution);
+  TaylorBound(const GraphProblem& problem, double safety_factor);
 
   /// Whether the inputs are few enough, and the graph small enough.
   [[nodiscard]] static bool applies_to(const GraphProblem& problem);
@@ -42,7 +42,7 @@ class TaylorBound {
   double largest_at_corners(LineRange lines, double enough);
 
   const GraphProblem& problem_;
-  double caution_;
+  double safety_factor_;
   Index inputs_;
   std::vector<Models> models_;
   double remainder_ = 0;

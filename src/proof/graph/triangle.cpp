@@ -18,7 +18,7 @@ void pass_steepest(const GraphProblem& problem, const Ranges& ranges, Index inde
 }
 
 /// At least M * 1.
-Vector absolute_row_sums(const GraphProblem& problem, const Ranges& ranges, double caution) {
+Vector absolute_row_sums(const GraphProblem& problem, const Ranges& ranges, double safety_factor) {
   std::vector<Vector> sums(problem.size());
   sums[0] = Vector::Ones(problem.inputs());
   for (Index index = 1; index < problem.size(); ++index) {
@@ -27,14 +27,15 @@ Vector absolute_row_sums(const GraphProblem& problem, const Ranges& ranges, doub
     for (const auto& [source, step] : node.terms) {
       step.add_absolute(sums[index], sums[source]);
     }
-    pass_steepest(problem, ranges, index, caution * chain_error(longest_sum(node)), sums[index]);
+    pass_steepest(problem, ranges, index, safety_factor * chain_error(longest_sum(node)),
+                  sums[index]);
   }
   return sums.back();
 }
 
 /// At least M' * weights.
 Vector absolute_column_sums(const GraphProblem& problem, const Ranges& ranges, Vector weights,
-                            double caution) {
+                            double safety_factor) {
   std::vector<Vector> sums;
   for (const GraphNode& node : problem.nodes) {
     sums.emplace_back(Vector::Zero(node.size()));
@@ -42,7 +43,7 @@ Vector absolute_column_sums(const GraphProblem& problem, const Ranges& ranges, V
   sums.back() = std::move(weights);
   std::vector<Index> lengths(problem.size());
   for (Index index = problem.size() - 1; index >= 0; --index) {
-    pass_steepest(problem, ranges, index, caution * chain_error(lengths[index]), sums[index]);
+    pass_steepest(problem, ranges, index, safety_factor * chain_error(lengths[index]), sums[index]);
     for (const auto& [source, step] : problem.nodes[index].terms) {
       step.add_absolute_transposed(sums[source], sums[index]);
       lengths[source] += step.longest_column() + 1;
@@ -56,21 +57,21 @@ double largest_sum(const Vector& sums) { return sums.allFinite() ? sums.maxCoeff
 }  // namespace
 
 double triangle_bound(const GraphProblem& problem, const Ranges& ranges, LineRange lines,
-                      double caution) {
+                      double safety_factor) {
   if (problem.norm == Norm::l1) {
     const Vector ones = Vector::Ones(problem.outputs());
-    return largest_sum(
-        absolute_column_sums(problem, ranges, ones, caution).segment(lines.first, lines.size()));
+    return largest_sum(absolute_column_sums(problem, ranges, ones, safety_factor)
+                           .segment(lines.first, lines.size()));
   }
-  const Vector rows = absolute_row_sums(problem, ranges, caution);
+  const Vector rows = absolute_row_sums(problem, ranges, safety_factor);
   if (problem.norm == Norm::linf) {
     return largest_sum(rows.segment(lines.first, lines.size()));
   }
   // The squared norm of M is at most the largest row sum of M'M.
   const double top = largest_sum(rows);
   const Vector weights = (rows / top).array() + kUnderflow;
-  const double columns = largest_sum(absolute_column_sums(problem, ranges, weights, caution));
-  return std::sqrt(top) * std::sqrt(columns) * (1 + caution * chain_error(4));
+  const double columns = largest_sum(absolute_column_sums(problem, ranges, weights, safety_factor));
+  return std::sqrt(top) * std::sqrt(columns) * (1 + safety_factor * chain_error(4));
 }
 
 }  // namespace kinkbound::proof

@@ -60,9 +60,9 @@ Interval smooth_offsets(const Activation& activation, double slope, Interval ran
     const Interval local = slope_range(activation, {from, to});
     const double rise = std::max(local.high - slope, 0.0);
     const double fall = std::max(slope - local.low, 0.0);
-    const double stray = above(rise / (rise + fall + kUnderflow) * fall * (to - from) *
-                               (1 + chain_error(8))) +
-                         kUnderflow * (1 + to - from);
+    const double stray =
+        above(rise / (rise + fall + kUnderflow) * fall * (to - from) * (1 + chain_error(8))) +
+        kUnderflow * (1 + to - from);
     const Interval ends = hull(start, end);
     offsets = hull(offsets, {below(ends.low - stray), above(ends.high + stray)});
     from = to;

@@ -14,8 +14,8 @@ RidgeChecker::RidgeChecker(const Network& network, const Question& question, boo
   plant(tasks_.size(), form_.exponent);
 }
 
-std::unique_ptr<RegionChecker> RidgeChecker::region_checker(double caution) const {
-  return std::make_unique<RidgeRegionChecker>(form_, tasks_, caution);
+std::unique_ptr<RegionChecker> RidgeChecker::region_checker(double safety_factor) const {
+  return std::make_unique<RidgeRegionChecker>(form_, tasks_, safety_factor);
 }
 
 double RidgeChecker::slope_between(const Witness& witness) const {

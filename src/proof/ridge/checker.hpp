@@ -9,8 +9,8 @@ namespace kinkbound::proof {
 /// Each task has a tree.
 class RidgeRegionChecker : public RegionChecker {
  public:
-  RidgeRegionChecker(const RidgeForm& form, const std::vector<Task>& tasks, double caution)
-      : tasks_(tasks), region_(form), claims_(region_, caution) {}
+  RidgeRegionChecker(const RidgeForm& form, const std::vector<Task>& tasks, double safety_factor)
+      : tasks_(tasks), region_(form), claims_(region_, safety_factor) {}
 
   [[nodiscard]] bool allows(const Split& split) const override { return region_.allows(split); }
   void enter(const Split& split, int side) override { region_.enter(split, side); }
@@ -34,7 +34,8 @@ class RidgeRegionChecker : public RegionChecker {
 class RidgeCursor : public Cursor {
  public:
   RidgeCursor(const RidgeForm& form, const std::vector<Task>& tasks, bool keep_claims)
-      : Cursor(std::make_unique<RidgeRegionChecker>(form, tasks, kCautionWhenFinding), keep_claims),
+      : Cursor(std::make_unique<RidgeRegionChecker>(form, tasks, kSafetyFactorWhenFinding),
+               keep_claims),
         ridges_(static_cast<RidgeRegionChecker&>(checker())) {}
 
   [[nodiscard]] const Region& region() const { return ridges_.region_; }
@@ -57,7 +58,7 @@ class RidgeChecker : public Checker {
   void set_cone_level(Vector level) { tasks_.back().level = std::move(level); }
 
  private:
-  [[nodiscard]] std::unique_ptr<RegionChecker> region_checker(double caution) const override;
+  [[nodiscard]] std::unique_ptr<RegionChecker> region_checker(double safety_factor) const override;
   [[nodiscard]] double slope_between(const Witness& witness) const override;
   [[nodiscard]] std::vector<size_t> best_trees(const std::vector<double>& bounds) const override;
   void describe(const std::vector<size_t>& trees, CertificateHeader& header) const override;

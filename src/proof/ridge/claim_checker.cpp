@@ -93,9 +93,11 @@ double ClaimChecker::cone_bound(const Task& task, const Claim& claim) {
   const double squares = jacobian_norm * jacobian_norm + offset_norm * offset_norm;
   // The second term moves the square as far as another machine's J and offset could.
   const double slack = task.factors.slack + offset_error;
-  const double error = caution_ * chain_error(offset.size() + 8) * (squares + 2 * std::abs(cross)) +
-                       (caution_ - 1) * 4 * slack * (jacobian_norm + offset_norm + slack);
-  return above(above(std::sqrt(std::max(squares + 2 * cross + error, 0.0))) + caution_ * slack);
+  const double error =
+      safety_factor_ * chain_error(offset.size() + 8) * (squares + 2 * std::abs(cross)) +
+      (safety_factor_ - 1) * 4 * slack * (jacobian_norm + offset_norm + slack);
+  return above(above(std::sqrt(std::max(squares + 2 * cross + error, 0.0))) +
+               safety_factor_ * slack);
 }
 
 }  // namespace kinkbound::proof

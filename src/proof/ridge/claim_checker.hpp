@@ -10,8 +10,11 @@ namespace kinkbound::proof {
 /// Decides claims about the region as it stands at each call.
 class ClaimChecker {
  public:
-  ClaimChecker(const Region& region, double caution)
-      : region_(region), caution_(caution), linear_(region, caution), norm_(region, caution) {}
+  ClaimChecker(const Region& region, double safety_factor)
+      : region_(region),
+        safety_factor_(safety_factor),
+        linear_(region, safety_factor),
+        norm_(region, safety_factor) {}
 
   /// The bound that the claim proves for the task's goal: 0 for an empty region, and kUnproved if
   /// it proves nothing.
@@ -27,7 +30,7 @@ class ClaimChecker {
   [[nodiscard]] Vector cone_offset(const Task& task, double& error) const;
 
   const Region& region_;
-  double caution_;
+  double safety_factor_;
   LinearBound linear_;
   NormBound norm_;
 };

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "model/ridge_form.hpp"
+#include "model/ridge/ridge_form.hpp"
 #include "proof/rounding.hpp"
 
 namespace kinkbound::proof {

@@ -9,9 +9,9 @@
 
 namespace kinkbound::proof {
 
-LinearBound::LinearBound(const Region& region, double caution)
+LinearBound::LinearBound(const Region& region, double safety_factor)
     : region_(region),
-      caution_(caution),
+      safety_factor_(safety_factor),
       size_(region.form().input_count() + 1),
       stride_(padded(size_)),
       sum_(size_),
@@ -52,7 +52,7 @@ void LinearBound::combine(std::span<const Multiplier> multipliers, Index first_c
   }
 }
 
-double LinearBound::largest_on_ball(double caution) {
+double LinearBound::largest_on_ball(double safety_factor) {
   const Domain& ball = region_.form().domain;
   const Index inputs = size_ - 1;
   const double spread = ball.radius() * norm_above(sum_.data(), inputs);
@@ -64,7 +64,7 @@ double LinearBound::largest_on_ball(double caution) {
     size += std::abs(sum_[k] * ball.center()[k]);
     error += sum_errors_[k] * std::abs(ball.center()[k]);
   }
-  return value + caution * (2 * error + chain_error(size_ + 2) * size + kUnderflow);
+  return value + safety_factor * (2 * error + chain_error(size_ + 2) * size + kUnderflow);
 }
 
 double LinearBound::largest_on_box() const {
@@ -117,7 +117,7 @@ bool LinearBound::cone_is_a_point(std::span<const Multiplier> multipliers) {
     trace += gram_[k * gram.stride + k];
   }
   return proves_definite(gram.col_range(0, used), needed * needed + chain_error(count) * trace,
-                         caution_);
+                         safety_factor_);
 }
 
 bool LinearBound::proves_empty(std::span<const Multiplier> multipliers) {
@@ -147,7 +147,7 @@ double LinearBound::largest(std::span<const double> direction,
     sum_[k] += direction[k];
     sum_errors_[k] += chain_error(0) * std::abs(sum_[k]);
   }
-  return largest_on_ball(caution_);
+  return largest_on_ball(safety_factor_);
 }
 
 // Each (x_k - low_k)(high_k - x_k) is at least 0, so a unit x has <low + high, x> >= 1 + <low,
@@ -169,7 +169,7 @@ double LinearBound::largest_on_sphere(std::span<const double> direction) {
     sum_[k] = direction[k] + weight * sum_[k];
   }
   return norm_above(sum_.data(), inputs) - weight * level +
-         caution_ * (2 * chain_error(size_ + 8) * size + kUnderflow);
+         safety_factor_ * (2 * chain_error(size_ + 8) * size + kUnderflow);
 }
 
 bool LinearBound::inside_unit_ball() const {

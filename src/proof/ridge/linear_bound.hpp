@@ -11,7 +11,7 @@ namespace kinkbound::proof {
 
 class LinearBound {
  public:
-  LinearBound(const Region& region, double caution);
+  LinearBound(const Region& region, double safety_factor);
 
   /// Whether each names a constraint of the region, with a weight from 1e-100 to 1e100. The other
   /// functions need this.
@@ -28,12 +28,12 @@ class LinearBound {
  private:
   void load(std::span<const Multiplier> multipliers);
   void combine(std::span<const Multiplier> multipliers, Index first_constraint);
-  [[nodiscard]] double largest_on_ball(double caution);
+  [[nodiscard]] double largest_on_ball(double safety_factor);
   [[nodiscard]] double largest_on_box() const;
   bool cone_is_a_point(std::span<const Multiplier> multipliers);
 
   const Region& region_;
-  double caution_;
+  double safety_factor_;
   Index size_;
   Index stride_;
   /// The constraints in use, one to a padded row, and the errors of their last entries.

@@ -104,8 +104,8 @@ double NormBound::by_triangle_inequality() {
   for (Index j = 0; j < factors.a->rows(); ++j) {
     sum += region_.ridges()[j].half_range() * factors.strength(j);
   }
-  return sum * (1 + caution_ * chain_error(factors.a->rows() + jacobian_.size())) +
-         caution_ * factors.slack;
+  return sum * (1 + safety_factor_ * chain_error(factors.a->rows() + jacobian_.size())) +
+         safety_factor_ * factors.slack;
 }
 
 bool NormBound::form_blocks(const std::vector<float>& weights) {
@@ -150,7 +150,7 @@ bool NormBound::form_blocks(const std::vector<float>& weights) {
 // Euclidean length 1, a constant diagonal bounds it by that constant.
 bool NormBound::set_diagonal(const Claim& claim) {
   const Index size = factors_->a_size() + factors_->b_size();
-  const double bound = below(claim.bound - caution_ * factors_->slack);
+  const double bound = below(claim.bound - safety_factor_ * factors_->slack);
   if (!factors_->summed) {
     diagonal_.setConstant(size, bound);
     return bound > 0 && claim.diagonal.empty();
@@ -192,7 +192,7 @@ bool NormBound::by_relaxation(const Claim& claim, const TangentCut& tangent) {
   // An entrywise error of a Gram matrix has a 2-norm of at most that share of its trace.
   const double error =
       chain_error(std::ssize(claim.weights) + 8) * gram_trace + chain_error(2) * other_terms;
-  return proves_definite(work_, error, caution_);
+  return proves_definite(work_, error, safety_factor_);
 }
 
 }  // namespace kinkbound::proof

@@ -25,7 +25,8 @@ struct TangentCut {
 
 class NormBound {
  public:
-  NormBound(const Region& region, double caution) : region_(region), caution_(caution) {}
+  NormBound(const Region& region, double safety_factor)
+      : region_(region), safety_factor_(safety_factor) {}
 
   void use(const Factors& factors);
 
@@ -44,7 +45,7 @@ class NormBound {
   void in_blocks(const Matrix& left, const Matrix& right, const Scale& scale, const Flush& flush);
 
   const Region& region_;
-  double caution_;
+  double safety_factor_;
   const Factors* factors_ = nullptr;
   std::vector<Index> listed_;
   Matrix left_block_;

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "model/ridge_form.hpp"
+#include "model/ridge/ridge_form.hpp"
 #include "proof/input_region.hpp"
 #include "proof/smooth.hpp"
 

@@ -118,13 +118,13 @@ AuditResult audit(const Graph& graph, const Dataset& data, const AuditOptions& o
   using namespace auditing;
   validate_audit(graph, data, options);
   const ThreadBudget budget(options.run.threads);
-  Watch watch(options.run);
+  RunMonitor monitor(options.run);
   const bool wide = graph.units() >= kWideAudit;
-  const Interruptible scope([&] { return wide && watch.stopped(); });
+  const Interruptible scope([&] { return wide && monitor.stopped(); });
   std::vector<std::string> assumptions;
-  const proof::Outputs outputs = proof::enclose_rows(graph, data.inputs, watch);
+  const proof::Outputs outputs = proof::enclose_rows(graph, data.inputs, monitor);
   const Targets targets = read_targets(data, outputs.value, options, assumptions);
-  const Subject subject{graph, data, options, outputs, targets, watch};
+  const Subject subject{graph, data, options, outputs, targets, monitor};
   const bool classifier = !targets.classes.empty();
 
   const InputCheck inputs = check_inputs(data.inputs);
@@ -152,8 +152,8 @@ AuditResult audit(const Graph& graph, const Dataset& data, const AuditOptions& o
   if (classifier) {
     result.classifier = classifier_audit(subject, result);
   }
-  result.interrupted = watch.stopped();
-  result.seconds = watch.seconds();
+  result.interrupted = monitor.stopped();
+  result.seconds = monitor.seconds();
   return result;
 }
 

@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
-#include "model/kink_form.hpp"
 #include "model/question.hpp"
+#include "model/ridge/kink_form.hpp"
 #include "proof/rounding.hpp"
 #include "study/audit/places.hpp"
 

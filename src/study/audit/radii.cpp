@@ -118,7 +118,7 @@ class RadiusSearch {
     std::vector<std::optional<MarginBound>> found(pairs.size());
     std::atomic<std::size_t> next = 0;
     const auto stop = [&] {
-      subject_.watch.report([&] {
+      subject_.monitor.report([&] {
         return fmt::format("radii: {} margin {} of {}", seconds ? "narrowing" : "bounding",
                            std::min(next.load(), pairs.size()), pairs.size());
       });

@@ -13,15 +13,15 @@ struct Subject {
   const AuditOptions& options;
   const proof::Outputs& outputs;
   const Targets& targets;
-  Watch& watch;
+  RunMonitor& monitor;
 
   [[nodiscard]] double seconds_left() const {
-    return std::max(0.0, options.time_limit - watch.seconds());
+    return std::max(0.0, options.time_limit - monitor.seconds());
   }
-  [[nodiscard]] bool must_end() const { return watch.stopped() || seconds_left() == 0; }
+  [[nodiscard]] bool must_end() const { return monitor.stopped() || seconds_left() == 0; }
   /// For a step on the calling thread, whose progress lines start with `step`.
   [[nodiscard]] RunControl run(const std::string& step) const {
-    RunControl control{options.run.threads, [this] { return watch.stopped(); }, {}};
+    RunControl control{options.run.threads, [this] { return monitor.stopped(); }, {}};
     if (options.run.progress) {
       control.progress = [this, step](const std::string& line) {
         options.run.progress(step + ": " + line);

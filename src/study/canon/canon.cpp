@@ -32,15 +32,15 @@ void trace_units(const study::RoundedCanon& first, study::RoundedCanon& second) 
 
 /// A choice of merges is kept only if its proved change, with all rounding, is within `tolerance`.
 study::RoundedCanon merged_within(study::RoundedCanon exact, const Domain& domain, double tolerance,
-                                  Watch& watch) {
-  const study::KinkMover mover(exact.network, domain, watch);
+                                  RunMonitor& monitor) {
+  const study::KinkMover mover(exact.network, domain, monitor);
   double budget = tolerance - exact.change.size();
   for (int attempt = 0; attempt < kMergeAttempts; ++attempt) {
     const study::MovedKinks moved = mover.move_within(budget);
     if (moved.moved == 0) {
       break;
     }
-    study::RoundedCanon merged = study::rounded_canon(moved.network, domain, watch);
+    study::RoundedCanon merged = study::rounded_canon(moved.network, domain, monitor);
     merged.change.add(exact.change);
     merged.change.add(moved.change);
     if (merged.change.size() <= tolerance) {
@@ -77,13 +77,13 @@ CanonResult canon(const Network& network, const CanonOptions& options) {
             activation.name());
   }
   const ThreadBudget threads(options.run.threads);
-  Watch watch(options.run);
-  const Interruptible scope([&] { return watch.stopped(); });
+  RunMonitor monitor(options.run);
+  const Interruptible scope([&] { return monitor.stopped(); });
 
-  study::RoundedCanon form = study::rounded_canon(network, domain, watch);
+  study::RoundedCanon form = study::rounded_canon(network, domain, monitor);
   const Index exact_kinks = std::ssize(form.kinks);
   if (options.tolerance > form.change.size()) {
-    form = merged_within(std::move(form), domain, options.tolerance, watch);
+    form = merged_within(std::move(form), domain, options.tolerance, monitor);
   }
   mark_lasting_units(form.kinks, form.fates);
   return {.network = std::move(form.network),

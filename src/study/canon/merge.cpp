@@ -35,16 +35,16 @@ Vector shape_on_domain(const Network& network, const Domain& domain, Index unit)
 }
 
 /// For each row of `shapes`, the earlier row at the least angle to it or to its negative.
-std::vector<Index> nearest_earlier(const Matrix& shapes, Watch& watch) {
+std::vector<Index> nearest_earlier(const Matrix& shapes, RunMonitor& monitor) {
   std::vector<Index> nearest(shapes.rows());
   std::vector<double> cosines(shapes.rows(), -1);
-  const std::vector<std::vector<Index>> lists = neighbourhoods(shapes, true, watch);
+  const std::vector<std::vector<Index>> lists = neighbourhoods(shapes, true, monitor);
   for (const std::vector<Index>& list : lists) {
     const Matrix listed = shapes(list, Eigen::all);
     const View<const double> all(listed);
     for (Index first = 1; first < all.rows; first += kShapesPerBlock) {
-      throw_if_stopped(watch);
-      watch.report([&] { return fmt::format("comparing kinks, {:.1f} s", watch.seconds()); });
+      throw_if_stopped(monitor);
+      monitor.report([&] { return fmt::format("comparing kinks, {:.1f} s", monitor.seconds()); });
       const Index end = std::min(all.rows, first + kShapesPerBlock);
       const Matrix block = product(all.row_range(first, end), all.row_range(0, end).t());
       for (Index place = first; place < end; ++place) {
@@ -71,7 +71,7 @@ Index final_target(std::vector<Index>& targets, Index unit) {
 
 }  // namespace
 
-KinkMover::KinkMover(const Network& network, const Domain& domain, Watch& watch)
+KinkMover::KinkMover(const Network& network, const Domain& domain, RunMonitor& monitor)
     : network_(network), domain_(domain), shapes_(network.width(), network.inputs() + 1) {
   for (Index unit = 0; unit < network.width(); ++unit) {
     const Vector shape = shape_on_domain(network, domain, unit);
@@ -81,7 +81,7 @@ KinkMover::KinkMover(const Network& network, const Domain& domain, Watch& watch)
     require_in_range(std::isfinite(lengths_.back() * weights_.back()));
     shapes_.row(unit) = shape / lengths_.back();
   }
-  find_moves(watch);
+  find_moves(monitor);
 }
 
 KinkMover::Match KinkMover::match(Index from, Index onto) const {
@@ -97,12 +97,12 @@ KinkMover::Match KinkMover::match(Index from, Index onto) const {
 }
 
 // Each unit's one candidate is the stronger unit at the least angle.
-void KinkMover::find_moves(Watch& watch) {
+void KinkMover::find_moves(RunMonitor& monitor) {
   const Index width = network_.width();
   std::vector<Index> order(width);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](Index unit) { return -lengths_[unit] * weights_[unit]; });
-  const std::vector<Index> nearest = nearest_earlier(shapes_(order, Eigen::all), watch);
+  const std::vector<Index> nearest = nearest_earlier(shapes_(order, Eigen::all), monitor);
   for (Index rank = 1; rank < width; ++rank) {
     const Index from = order[rank];
     const Index onto = order[nearest[rank]];

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 #include "kinkbound/network.hpp"
 #include "study/canon/change.hpp"
 
@@ -22,7 +22,7 @@ struct MovedKinks {
 class KinkMover {
  public:
   /// `network` is ReLU, `domain` is written out, and both outlive the mover.
-  KinkMover(const Network& network, const Domain& domain, Watch& watch);
+  KinkMover(const Network& network, const Domain& domain, RunMonitor& monitor);
 
   /// Makes the cheapest moves first, as long as their estimated changes add up to at most `budget`.
   [[nodiscard]] MovedKinks move_within(double budget) const;
@@ -40,7 +40,7 @@ class KinkMover {
   };
 
   [[nodiscard]] Match match(Index from, Index onto) const;
-  void find_moves(Watch& watch);
+  void find_moves(RunMonitor& monitor);
   void apply(Index from, Index onto, MovedKinks& result) const;
 
   const Network& network_;

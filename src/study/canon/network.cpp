@@ -188,11 +188,11 @@ void write_bias(const Network& network, const Domain& domain, const KinkForm& fo
 
 }  // namespace
 
-RoundedCanon rounded_canon(const Network& network, const Domain& domain, Watch& watch) {
+RoundedCanon rounded_canon(const Network& network, const Domain& domain, RunMonitor& monitor) {
   Question question;
   question.domain = domain;
   const KinkForm form = kink_form(network, question);
-  const CanonPlan plan = plan_canon(network, form, watch);
+  const CanonPlan plan = plan_canon(network, form, monitor);
 
   RoundedCanon canon;
   const Index width = std::ssize(plan.kinks);
@@ -200,7 +200,7 @@ RoundedCanon rounded_canon(const Network& network, const Domain& domain, Watch& 
   canon.network.hidden_bias.resize(width);
   canon.network.output_weight.resize(network.outputs(), width);
   for (const PlannedKink& kink : plan.kinks) {
-    throw_if_stopped(watch);
+    throw_if_stopped(monitor);
     write_kink(network, domain, form, kink, canon);
   }
   write_skip(network, form, plan, canon);

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 #include "kinkbound/canon.hpp"
 #include "study/canon/change.hpp"
 
@@ -18,6 +18,6 @@ struct RoundedCanon {
 };
 
 /// `network` is valid and piecewise linear, and `domain` is written out.
-RoundedCanon rounded_canon(const Network& network, const Domain& domain, Watch& watch);
+RoundedCanon rounded_canon(const Network& network, const Domain& domain, RunMonitor& monitor);
 
 }  // namespace kinkbound::study

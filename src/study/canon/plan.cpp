@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "base/interrupt.hpp"
-#include "model/parallel_rows.hpp"
-#include "model/reach.hpp"
+#include "model/ridge/parallel_rows.hpp"
+#include "model/ridge/reach.hpp"
 
 namespace kinkbound::study {
 namespace {
@@ -185,11 +185,11 @@ class CanonPlanner {
 
 }  // namespace
 
-CanonPlan plan_canon(const Network& network, const KinkForm& form, Watch& watch) {
+CanonPlan plan_canon(const Network& network, const KinkForm& form, RunMonitor& monitor) {
   CanonPlanner planner(network, form);
   std::vector<bool> varies(network.width());
   for (const Direction& direction : form.directions) {
-    throw_if_stopped(watch);
+    throw_if_stopped(monitor);
     planner.add_direction(direction);
     for (const Index unit : direction.units) {
       varies[unit] = true;

@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 #include "kinkbound/canon.hpp"
-#include "model/kink_form.hpp"
+#include "model/ridge/kink_form.hpp"
 
 namespace kinkbound::study {
 
@@ -40,6 +40,6 @@ struct CanonPlan {
 };
 
 /// The plan points into `form`.
-CanonPlan plan_canon(const Network& network, const KinkForm& form, Watch& watch);
+CanonPlan plan_canon(const Network& network, const KinkForm& form, RunMonitor& monitor);
 
 }  // namespace kinkbound::study

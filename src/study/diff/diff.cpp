@@ -6,7 +6,7 @@
 #include "base/interrupt.hpp"
 #include "base/parallel.hpp"
 #include "base/require.hpp"
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 #include "model/question.hpp"
 #include "proof/rounding.hpp"
 #include "study/diff/equal.hpp"
@@ -60,25 +60,25 @@ Status ending_of(const DiffBounds& bounds, double gap, bool interrupted, bool la
 
 /// Units that nearly cancel can keep the gap open however long `certify` branches. So it gets
 /// growing slices of time, for as long as each narrows the gap.
-void narrow_lipschitz(const Network& network, const DiffOptions& options, Watch& watch,
+void narrow_lipschitz(const Network& network, const DiffOptions& options, RunMonitor& monitor,
                       study::PointSearch& search, DiffBounds& bounds) {
   constexpr double kFirstSlice = 0.1;
   constexpr double kGrowth = 3;
   constexpr double kLeastGain = 0.1;
-  const auto remaining = [&] { return std::max(options.time_limit - watch.seconds(), 0.0); };
+  const auto remaining = [&] { return std::max(options.time_limit - monitor.seconds(), 0.0); };
   CertifyOptions slice;
   slice.question = options.question;
   slice.gap = options.gap;
   slice.seed = options.seed;
   slice.quick = true;
   slice.run = options.run;
-  slice.run.stop = [&] { return watch.stopped() || remaining() == 0; };
+  slice.run.stop = [&] { return monitor.stopped() || remaining() == 0; };
   for (bool gaining = true; gaining && bounds.status == Status::stalled; slice.quick = false) {
     const double before = bounds.upper - bounds.lower;
     const CertifyResult result = certify(network, slice);
     bounds.lower = std::max(bounds.lower, result.bracket.lower());
     bounds.upper = std::min(bounds.upper, result.bracket.upper());
-    bounds.status = ending_of(bounds, options.gap, watch.stopped(), remaining() == 0);
+    bounds.status = ending_of(bounds, options.gap, monitor.stopped(), remaining() == 0);
     gaining = slice.quick || (result.status == Status::time_limit &&
                               bounds.upper - bounds.lower < (1 - kLeastGain) * before);
     slice.time_limit = std::max(kFirstSlice, kGrowth * result.seconds);
@@ -89,25 +89,25 @@ void narrow_lipschitz(const Network& network, const DiffOptions& options, Watch&
 
 /// The first bracket of a wide network is given up when time runs out, for a crude one.
 DiffBounds bound_lipschitz_in_time(const Network& network, const Question& question,
-                                   const DiffOptions& options, Watch& watch,
+                                   const DiffOptions& options, RunMonitor& monitor,
                                    study::PointSearch& search) {
-  const auto late = [&] { return watch.stopped() || watch.seconds() >= options.time_limit; };
+  const auto late = [&] { return monitor.stopped() || monitor.seconds() >= options.time_limit; };
   DiffBounds bounds{0, proof::kUnproved, Status::stalled};
   if (network.width() < kWideDifference) {
-    narrow_lipschitz(network, options, watch, search, bounds);
+    narrow_lipschitz(network, options, monitor, search, bounds);
     return bounds;
   }
   try {
     const Interruptible scope(late);
     if (!late()) {
-      narrow_lipschitz(network, options, watch, search, bounds);
+      narrow_lipschitz(network, options, monitor, search, bounds);
     }
   } catch (const Interrupted&) {
     // The bounds so far hold.
   }
-  throw_if_stopped(watch);  // the exact values that an answer needs would take too long
+  throw_if_stopped(monitor);  // the exact values that an answer needs would take too long
   bounds.upper = std::min(bounds.upper, proof::slope_by_units(network, question));
-  bounds.status = ending_of(bounds, options.gap, watch.stopped(), late());
+  bounds.status = ending_of(bounds, options.gap, monitor.stopped(), late());
   return bounds;
 }
 
@@ -138,20 +138,21 @@ double bound_from_center(const Network& network, const Question& question,
 DiffResult diff(const Network& first, const Network& second, const DiffOptions& options) {
   const Question question = comparable_question(first, second, options);
   const ThreadBudget budget(options.run.threads);
-  Watch watch(options.run);
-  const Interruptible scope([&] { return watch.stopped(); });
-  const study::Difference difference = study::difference_of(first, second, watch);
+  RunMonitor monitor(options.run);
+  const Interruptible scope([&] { return monitor.stopped(); });
+  const study::Difference difference = study::difference_of(first, second, monitor);
   const Network& network = difference.network;
   const bool wide = network.width() >= kWideDifference;
 
   // The rest of the time is kept for the Lipschitz constant.
   const double deadline = 0.6 * options.time_limit;
   const std::function<bool()> stop = [&] {
-    watch.report([&] { return fmt::format("the largest difference, {:.1f} s", watch.seconds()); });
+    monitor.report(
+        [&] { return fmt::format("the largest difference, {:.1f} s", monitor.seconds()); });
     if (wide) {
-      throw_if_stopped(watch);
+      throw_if_stopped(monitor);
     }
-    return watch.stopped() || watch.seconds() >= deadline;
+    return monitor.stopped() || monitor.seconds() >= deadline;
   };
   study::PointSearch search(network, question, stop, options.seed);
   // A point where the networks differ settles the verdict, and costs far less than the exact form.
@@ -169,7 +170,7 @@ DiffResult diff(const Network& first, const Network& second, const DiffOptions& 
     result.largest.emplace();
   }
   if (result.verdict == DiffVerdict::equal) {
-    result.seconds = watch.seconds();
+    result.seconds = monitor.seconds();
     return result;
   }
 
@@ -184,20 +185,20 @@ DiffResult diff(const Network& first, const Network& second, const DiffOptions& 
         wide && stop() ? proof::kUnproved
                        : study::bound_largest(difference, question, options.gap, search, stop);
   }
-  const bool late = watch.seconds() >= deadline;
-  result.lipschitz = bound_lipschitz_in_time(network, question, options, watch, search);
+  const bool late = monitor.seconds() >= deadline;
+  result.lipschitz = bound_lipschitz_in_time(network, question, options, monitor, search);
   if (result.largest) {
     DiffBounds& largest = *result.largest;
     largest.lower = search.value().size.low;
     largest.upper = std::fmin(
         largest.upper, bound_from_center(network, question, search.cell(), result.lipschitz.upper));
-    largest.status = ending_of(largest, options.gap, watch.stopped(), late);
+    largest.status = ending_of(largest, options.gap, monitor.stopped(), late);
   }
   if (const std::optional<Vector>& x = search.point()) {
     result.verdict = DiffVerdict::different;
     result.point = point_with_outputs(first, second, question, *x, search.value());
   }
-  result.seconds = watch.seconds();
+  result.seconds = monitor.seconds();
   return result;
 }
 

@@ -5,8 +5,8 @@
 #include <map>
 #include <tuple>
 
-#include "model/parallel_rows.hpp"
 #include "model/question.hpp"
+#include "model/ridge/parallel_rows.hpp"
 #include "proof/value_point.hpp"
 
 namespace kinkbound::study {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kinkbound/diff.hpp"
-#include "model/kink_form.hpp"
+#include "model/ridge/kink_form.hpp"
 
 namespace kinkbound::study {
 

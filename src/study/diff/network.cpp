@@ -112,16 +112,16 @@ void copy_row(const LooseUnit& unit, double* row, Index inputs) {
 }
 
 /// For each row before `split`, the nearest row from there on, or -1.
-std::vector<Index> nearest_across(const Matrix& rows, Index split, Watch& watch) {
+std::vector<Index> nearest_across(const Matrix& rows, Index split, RunMonitor& monitor) {
   std::vector<Index> nearest(split, -1);
   std::vector<double> scores(split, INFINITY);
   const Vector squares = rows.rowwise().squaredNorm();
-  for (const std::vector<Index>& list : neighbourhoods(rows, false, watch)) {
+  for (const std::vector<Index>& list : neighbourhoods(rows, false, monitor)) {
     const Matrix listed = rows(list, Eigen::all);
     const View<const double> all(listed);
     const Index left = std::ranges::lower_bound(list, split) - list.begin();
     for (Index begin = 0; begin < left && left < all.rows; begin += kUnitsPerBlock) {
-      throw_if_stopped(watch);
+      throw_if_stopped(monitor);
       const Matrix dots = product(all.row_range(begin, std::min(begin + kUnitsPerBlock, left)),
                                   all.row_range(left, all.rows).t());
       for (Index i = 0; i < dots.rows(); ++i) {
@@ -143,7 +143,7 @@ std::vector<std::tuple<double, Index, Index>> nearest_units(const LooseUnits& fi
                                                             const std::vector<Index>& left,
                                                             const LooseUnits& second,
                                                             const std::vector<Index>& right,
-                                                            Index inputs, Watch& watch) {
+                                                            Index inputs, RunMonitor& monitor) {
   const Index split = std::ssize(left);
   Matrix rows(split + std::ssize(right), inputs + 1);
   for (Index i = 0; i < rows.rows(); ++i) {
@@ -151,7 +151,7 @@ std::vector<std::tuple<double, Index, Index>> nearest_units(const LooseUnits& fi
     copy_row(unit, &rows(i, 0), inputs);
     rows(i, inputs) = unit.bias;
   }
-  const std::vector<Index> found = nearest_across(rows, split, watch);
+  const std::vector<Index> found = nearest_across(rows, split, monitor);
   std::vector<std::tuple<double, Index, Index>> nearest;
   for (Index i = 0; i < split; ++i) {
     if (found[i] < 0) {
@@ -168,7 +168,7 @@ std::vector<std::tuple<double, Index, Index>> nearest_units(const LooseUnits& fi
 
 /// For each unit of `first`, its partner in `second`, or -1.
 std::vector<Index> partners_of(const LooseUnits& first, const LooseUnits& second, Index inputs,
-                               Watch& watch) {
+                               RunMonitor& monitor) {
   std::vector<Index> partners(first.size(), -1);
   std::vector<Index> left;
   std::vector<Index> right;
@@ -186,7 +186,7 @@ std::vector<Index> partners_of(const LooseUnits& first, const LooseUnits& second
       right.push_back(j);
     }
   }
-  auto nearest = nearest_units(first, left, second, right, inputs, watch);
+  auto nearest = nearest_units(first, left, second, right, inputs, monitor);
   std::ranges::sort(nearest);
   std::vector<bool> taken(second.size());
   for (const auto& [distance, unit, other] : nearest) {
@@ -215,10 +215,10 @@ Network assembled(const LooseUnits& units, Index inputs, Index outputs) {
 
 }  // namespace
 
-Difference difference_of(const Network& first, const Network& second, Watch& watch) {
+Difference difference_of(const Network& first, const Network& second, RunMonitor& monitor) {
   const LooseUnits left = loose_units(first, 1);
   const LooseUnits right = loose_units(second, -1);
-  const std::vector<Index> partners = partners_of(left, right, first.inputs(), watch);
+  const std::vector<Index> partners = partners_of(left, right, first.inputs(), monitor);
   std::vector<bool> paired(right.size());
   Difference difference;
   LooseUnits units;

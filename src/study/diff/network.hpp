@@ -1,7 +1,7 @@
 // One network that computes the difference of two, with no rounding.
 #pragma once
 
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 #include "kinkbound/network.hpp"
 #include "proof/value_bound.hpp"
 
@@ -16,6 +16,6 @@ struct Difference {
 };
 
 /// Throws Interrupted.
-Difference difference_of(const Network& first, const Network& second, Watch& watch);
+Difference difference_of(const Network& first, const Network& second, RunMonitor& monitor);
 
 }  // namespace kinkbound::study

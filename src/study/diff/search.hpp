@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "base/random.hpp"
-#include "model/kink_form.hpp"
+#include "model/ridge/kink_form.hpp"
 #include "proof/value_bound.hpp"
 #include "proof/value_point.hpp"
 

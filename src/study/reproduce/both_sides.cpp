@@ -22,9 +22,9 @@ constexpr std::array kGrowingSizes{GrowingSize{2, 32, 48}, GrowingSize{4, 64, 19
                                    GrowingSize{8, 128, 768}, GrowingSize{16, 256, 3072}};
 constexpr double kBothSidesError = 0.25;
 
-std::vector<Cell> both_sides_row(const GrowingSize& size, Lab& lab) {
-  lab.begin(fmt::format("k = {}, n = {}, d = {}", size.kinks, size.samples, size.dim));
-  const Dataset data = lab.sphere_data(size.samples, size.dim);
+std::vector<Cell> both_sides_row(const GrowingSize& size, ExperimentContext& context) {
+  context.begin(fmt::format("k = {}, n = {}, d = {}", size.kinks, size.samples, size.dim));
+  const Dataset data = context.sphere_data(size.samples, size.dim);
   FloorOptions options;
   options.setting.samples = size.samples;
   options.setting.dim = size.dim;
@@ -32,12 +32,13 @@ std::vector<Cell> both_sides_row(const GrowingSize& size, Lab& lab) {
   options.kinks = size.kinks;
   const FloorResult law = law_floor(options);
   const double floor = law.floor.value_or(0);
-  const Construction built = construct_matching(
-      data,
-      {.width = size.kinks, .mse = kBothSidesError, .seed = lab.random().bits(), .run = lab.run()});
-  const Interval matching = lab.bracket(built.network, Domain::sphere());
-  const FitResult flat =
-      lab.fit(data, {.width = size.kinks, .mse = kBothSidesError, .steps = lab.size(500, 100)});
+  const Construction built = construct_matching(data, {.width = size.kinks,
+                                                       .mse = kBothSidesError,
+                                                       .seed = context.random().bits(),
+                                                       .run = context.run()});
+  const Interval matching = context.bracket(built.network, Domain::sphere());
+  const FitResult flat = context.fit(
+      data, {.width = size.kinks, .mse = kBothSidesError, .steps = context.size(500, 100)});
   return {size.kinks,
           size.samples,
           size.dim,
@@ -57,7 +58,7 @@ bool is_above_floor(const Table& table, std::size_t row) {
 
 }  // namespace
 
-Experiment both_sides(Lab& lab) {
+Experiment both_sides(ExperimentContext& context) {
   Experiment result{.title = "The law from both sides",
                     .source = "Conjecture 1.1 and section 10",
                     .claim =
@@ -74,8 +75,8 @@ Experiment both_sides(Lab& lab) {
                {"trained", "L of fit", Kind::proved},
                {"matching", "L of matching", Kind::proved},
                {"ratio", "matching / floor", Kind::estimate}}};
-  for (Index i = 0; i < lab.size(kGrowingSizes.size(), 2); ++i) {
-    table.rows.push_back(both_sides_row(kGrowingSizes[i], lab));
+  for (Index i = 0; i < context.size(kGrowingSizes.size(), 2); ++i) {
+    table.rows.push_back(both_sides_row(kGrowingSizes[i], context));
     result.agrees = result.agrees && is_above_floor(table, i);
   }
   result.remarks = {

@@ -41,7 +41,7 @@ std::string excess_remark(const Construction& built, const Separation& separatio
 
 }  // namespace
 
-Experiment caps(Lab& lab) {
+Experiment caps(ExperimentContext& context) {
   Experiment result{.title = "The cap interpolant",
                     .source = "Section 11 and Proposition 10.1",
                     .claim =
@@ -63,18 +63,18 @@ Experiment caps(Lab& lab) {
                     {"paper_error", "max error", Kind::paper},
                     {"error", "max error", Kind::estimate}}};
   const double paper_bound = std::numbers::pi / 2 * std::sqrt(7.0);
-  const Index count = lab.size(2000, 500);
+  const Index count = context.size(2000, 500);
   Index missed = 0;
   Index unseparated = 0;
-  for (const Index samples : lab.sizes({100, 200, 400, 800}, {3, 30})) {
-    const Index dim = lab.size(2 * samples, 3600 / samples);
-    lab.begin(fmt::format("n = {}, d = {}", samples, dim));
-    const Dataset data = lab.sphere_data(samples, dim);
-    const Construction built = construct_caps(data, lab.run());
+  for (const Index samples : context.sizes({100, 200, 400, 800}, {3, 30})) {
+    const Index dim = context.size(2 * samples, 3600 / samples);
+    context.begin(fmt::format("n = {}, d = {}", samples, dim));
+    const Dataset data = context.sphere_data(samples, dim);
+    const Construction built = construct_caps(data, context.run());
     const Separation separation = built.separation.value_or(Separation{});
     const double sampled = sampled_slope(
-        built.network, points_in_caps(data.inputs, kCapRim, count, lab.random()), true);
-    const Interval general = lab.bracket(built.network, built.domain);
+        built.network, points_in_caps(data.inputs, kCapRim, count, context.random()), true);
+    const Interval general = context.bracket(built.network, built.domain);
     const Interval special = caps_bracket(data, built);
     const Interval constant{std::max(general.lower, special.lower),
                             std::min(general.upper, special.upper)};

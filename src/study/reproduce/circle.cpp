@@ -23,7 +23,7 @@ Matrix circle_grid(Index count) {
 
 }  // namespace
 
-Experiment circle(Lab& lab) {
+Experiment circle(ExperimentContext& context) {
   constexpr double kPaper = 4.99;
   Experiment result{.title = "Rigidity fails on the circle",
                     .source = "Section 11 and Proposition 3.3",
@@ -37,14 +37,14 @@ Experiment circle(Lab& lab) {
                {"sampled_ratio", "sampled", Kind::estimate},
                {"exact_angles_ratio", "from the angles", Kind::estimate},
                {"stored_constant", "L as stored", Kind::proved}}};
-  const Matrix points = circle_grid(lab.size(200000, 20000));
+  const Matrix points = circle_grid(context.size(200000, 20000));
   Index steeper = 0;
   const auto add = [&](const std::string& name, std::optional<double> wanted) {
-    lab.begin(name);
+    context.begin(name);
     const Construction built = construct_circle({.ratio = wanted});
     const double slope = built.slope.value_or(0);
     const double ratio = built.coefficient / slope;
-    const Interval stored = lab.bracket(built.network, built.domain);
+    const Interval stored = context.bracket(built.network, built.domain);
     steeper += stored.upper > 2 * slope ? 1 : 0;
     result.agrees &= wanted ? ratio >= *wanted : std::abs(ratio - kPaper) <= 0.005;
     table.rows.push_back({name, wanted ? Cell() : Cell(kPaper),

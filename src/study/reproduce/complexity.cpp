@@ -8,9 +8,9 @@
 
 namespace kinkbound::reproduction {
 
-Experiment complexity(Lab& lab) {
+Experiment complexity(ExperimentContext& context) {
   constexpr double kLipschitz = 1;
-  const Index dim = lab.size(16, 6);
+  const Index dim = context.size(16, 6);
   Experiment result{.title = "The complexity of flat networks",
                     .source = "Section 7, Theorem 7.4",
                     .claim =
@@ -32,11 +32,11 @@ Experiment complexity(Lab& lab) {
                 {}};
   double most = 0;
   std::string exponents;
-  for (const Index width : lab.sizes({4, 16, 64}, {4})) {
+  for (const Index width : context.sizes({4, 16, 64}, {4})) {
     std::vector<double> counts;
     std::vector<double> found;
     const std::size_t first = table.rows.size();
-    for (const Index samples : lab.sizes({128, 512, 2048}, {32, 128})) {
+    for (const Index samples : context.sizes({128, 512, 2048}, {32, 128})) {
       const auto n = static_cast<double>(samples);
       const auto m = static_cast<double>(width);
       const auto d = static_cast<double>(dim);
@@ -45,7 +45,7 @@ Experiment complexity(Lab& lab) {
       const double rate = (1 + kLipschitz) * (1 / std::sqrt(n) + m * d * logarithm / n) +
                           main_term * std::sqrt(logarithm);
       const double value =
-          mean_correlation(search_candidates(samples, dim, width, kLipschitz, lab), kLipschitz);
+          mean_correlation(search_candidates(samples, dim, width, kLipschitz, context), kLipschitz);
       counts.push_back(n);
       found.push_back(value);
       most = std::max(most, value / rate);

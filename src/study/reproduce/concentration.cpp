@@ -28,7 +28,7 @@ std::array<double, 4> scaled_norms(const Matrix& points) {
 
 }  // namespace
 
-Experiment concentration(Lab& lab) {
+Experiment concentration(ExperimentContext& context) {
   Experiment result{.title = "Concentration of Lipschitz functions",
                     .source = "Section 5, Lemma 5.2",
                     .claim =
@@ -43,15 +43,15 @@ Experiment concentration(Lab& lab) {
                {"absolute", "|x_1|", Kind::estimate},
                {"largest", "max x_k", Kind::estimate},
                {"distance", "|x - e_1|", Kind::estimate}}};
-  const std::vector<Index> dims = lab.sizes({3, 12, 48, 192}, {3, 12});
-  const Index samples = lab.size(40000, 5000);
+  const std::vector<Index> dims = context.sizes({3, 12, 48, 192}, {3, 12});
+  const Index samples = context.size(40000, 5000);
   double kappa = 0;
   for (const bool sphere : {true, false}) {
     for (const Index dim : dims) {
       const char* name = sphere ? "sphere" : "gaussian";
-      lab.begin(fmt::format("{}, d = {}", name, dim));
-      const auto norms = scaled_norms(sphere ? lab.sphere_data(samples, dim).inputs
-                                             : lab.gaussian_points(samples, dim));
+      context.begin(fmt::format("{}, d = {}", name, dim));
+      const auto norms = scaled_norms(sphere ? context.sphere_data(samples, dim).inputs
+                                             : context.gaussian_points(samples, dim));
       kappa = std::max(kappa, std::ranges::max(norms));
       table.rows.push_back({name, dim, norms[0], norms[1], norms[2], norms[3]});
     }

@@ -7,14 +7,14 @@
 namespace kinkbound::reproduction {
 
 std::vector<Candidate> search_candidates(Index samples, Index dim, Index width, double lipschitz,
-                                         Lab& lab) {
-  std::vector<Candidate> candidates(lab.size(8, 1));
+                                         ExperimentContext& context) {
+  std::vector<Candidate> candidates(context.size(8, 1));
   for (Candidate& candidate : candidates) {
-    lab.begin(fmt::format("n = {}, m = {}", samples, width));
-    const Dataset data = lab.sphere_data(samples, dim);
-    const FitResult found = lab.fit(
+    context.begin(fmt::format("n = {}, m = {}", samples, width));
+    const Dataset data = context.sphere_data(samples, dim);
+    const FitResult found = context.fit(
         data,
-        {.width = width, .lipschitz = lipschitz, .steps = lab.size(400, 60), .batch = samples});
+        {.width = width, .lipschitz = lipschitz, .steps = context.size(400, 60), .batch = samples});
     const Matrix values = evaluate(found.network, data.inputs);
     const double mean = values.mean();
     const double upper = found.constant.bracket.upper();

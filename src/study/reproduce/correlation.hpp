@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "study/reproduce/lab.hpp"
+#include "study/reproduce/experiment_context.hpp"
 
 namespace kinkbound::reproduction {
 
@@ -16,7 +16,7 @@ struct Candidate {
 
 /// For each of a few draws of signs on the sphere, the best fit found under `lipschitz`, rescaled.
 std::vector<Candidate> search_candidates(Index samples, Index dim, Index width, double lipschitz,
-                                         Lab& lab);
+                                         ExperimentContext& context);
 
 /// The mean over candidates f of the largest (1/n) sum y_i clip(lipschitz f(x_i) + c) over a grid
 /// of c in [-1, 1]. As f has a zero, each such function is at most 1 + 2 lipschitz in size.

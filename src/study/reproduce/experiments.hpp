@@ -1,23 +1,23 @@
 // One function, and one file, for each experiment.
 #pragma once
 
-#include "study/reproduce/lab.hpp"
+#include "study/reproduce/experiment_context.hpp"
 
 namespace kinkbound::reproduction {
 
 // The checks of section 11.
-Experiment rigidity(Lab& lab);
-Experiment sphere_factor(Lab& lab);
-Experiment circle(Lab& lab);
-Experiment trained_networks(Lab& lab);
-Experiment caps(Lab& lab);
+Experiment rigidity(ExperimentContext& context);
+Experiment sphere_factor(ExperimentContext& context);
+Experiment circle(ExperimentContext& context);
+Experiment trained_networks(ExperimentContext& context);
+Experiment caps(ExperimentContext& context);
 
 // Numerical evidence for sections 5 to 10.
-Experiment concentration(Lab& lab);
-Experiment harmonics(Lab& lab);
-Experiment complexity(Lab& lab);
-Experiment projection(Lab& lab);
-Experiment multiplier(Lab& lab);
-Experiment both_sides(Lab& lab);
+Experiment concentration(ExperimentContext& context);
+Experiment harmonics(ExperimentContext& context);
+Experiment complexity(ExperimentContext& context);
+Experiment projection(ExperimentContext& context);
+Experiment multiplier(ExperimentContext& context);
+Experiment both_sides(ExperimentContext& context);
 
 }  // namespace kinkbound::reproduction

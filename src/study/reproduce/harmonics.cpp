@@ -38,7 +38,7 @@ HarmonicSplit harmonic_split(const Network& network, const Matrix& points) {
   return split;
 }
 
-std::vector<std::pair<std::string, Network>> split_subjects(Index dim, Lab& lab) {
+std::vector<std::pair<std::string, Network>> split_subjects(Index dim, ExperimentContext& context) {
   Network linear = sampling::blank_network(1, dim);
   linear.skip = Matrix::Zero(1, dim);
   linear.skip(0, 0) = 1;
@@ -48,16 +48,16 @@ std::vector<std::pair<std::string, Network>> split_subjects(Index dim, Lab& lab)
     saddle.hidden_weight(j, j / 2) = j % 2 == 0 ? 1 : -1;
     saddle.output_weight(0, j) = j < 2 ? 1 : -1;
   }
-  const FitOptions options{.width = 2 * dim, .lipschitz = 3, .steps = lab.size(1000, 50)};
+  const FitOptions options{.width = 2 * dim, .lipschitz = 3, .steps = context.size(1000, 50)};
   return {{"x_1", linear},
           {"|x_1|", absolute_value(dim)},
           {"|x_1| - |x_2|", saddle},
-          {"fit to signs", lab.fit(lab.sphere_data(8 * dim, dim), options).network}};
+          {"fit to signs", context.fit(context.sphere_data(8 * dim, dim), options).network}};
 }
 
 }  // namespace
 
-Experiment harmonics(Lab& lab) {
+Experiment harmonics(ExperimentContext& context) {
   Experiment result{.title = "The harmonic split",
                     .source = "Section 7, Lemma 7.1",
                     .claim =
@@ -73,13 +73,13 @@ Experiment harmonics(Lab& lab) {
                {"linear_share", "|A|", Kind::estimate},
                {"rest_share", "E h^2", Kind::estimate},
                {"largest_share", "max |h|", Kind::estimate}}};
-  const Index samples = lab.size(40000, 5000);
+  const Index samples = context.size(40000, 5000);
   double most = 0;
-  for (const Index dim : lab.sizes({3, 8, 24}, {3})) {
-    lab.begin(fmt::format("d = {}", dim));
-    const Matrix points = lab.sphere_data(samples, dim).inputs;
-    for (const auto& [name, network] : split_subjects(dim, lab)) {
-      const Interval constant = lab.bracket(network, Domain::sphere());
+  for (const Index dim : context.sizes({3, 8, 24}, {3})) {
+    context.begin(fmt::format("d = {}", dim));
+    const Matrix points = context.sphere_data(samples, dim).inputs;
+    for (const auto& [name, network] : split_subjects(dim, context)) {
+      const Interval constant = context.bracket(network, Domain::sphere());
       const HarmonicSplit split = harmonic_split(network, points);
       const double linear_limit = std::sqrt(1.5) * constant.lower;
       const double linear = split.linear_norm / linear_limit;

@@ -26,8 +26,8 @@ Cell first_excess(const Share& share) {
 
 }  // namespace
 
-Experiment multiplier(Lab& lab) {
-  const Index dim = lab.size(32, 8);
+Experiment multiplier(ExperimentContext& context) {
+  const Index dim = context.size(32, 8);
   Experiment result{.title = "The multiplier sum",
                     .source = "Section 9, Conjecture 9.1",
                     .claim =
@@ -48,11 +48,11 @@ Experiment multiplier(Lab& lab) {
                 {"c0"},
                 {}};
   double least = 4;
-  for (const Index samples : lab.sizes({512, 2048}, {256})) {
+  for (const Index samples : context.sizes({512, 2048}, {256})) {
     const std::size_t first = table.rows.size();
-    for (const Index load : lab.sizes({4, 16, 64}, {16})) {
+    for (const Index load : context.sizes({4, 16, 64}, {16})) {
       const double level = kEpsilon * std::sqrt(static_cast<double>(load));
-      const auto candidates = search_candidates(samples, dim, samples / load, level / 2, lab);
+      const auto candidates = search_candidates(samples, dim, samples / load, level / 2, context);
       const auto share = [&](double factor) {
         return mean_correlation(candidates, factor * level) / (kEpsilon / 4);
       };

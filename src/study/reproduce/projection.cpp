@@ -29,10 +29,10 @@ FloorResult any_activation_floor(const Dataset& data, Index width) {
 }
 
 /// The law is the same in every frame, so runs of coordinates serve as random frames.
-double least_forced_slope(const Dataset& data, Index count, Lab& lab) {
+double least_forced_slope(const Dataset& data, Index count, ExperimentContext& context) {
   double least = std::numeric_limits<double>::infinity();
   for (Index first = 0; first + count <= data.inputs.cols(); ++first) {
-    lab.check();
+    context.check();
     least = std::min(least, forced_slope(data, first, count));
   }
   return least;
@@ -68,8 +68,8 @@ double forced_slope(const Dataset& data, Index first, Index count) {
   return 2 / closest;
 }
 
-Experiment projection(Lab& lab) {
-  const Index dim = lab.size(16, 6);
+Experiment projection(ExperimentContext& context) {
+  const Index dim = context.size(16, 6);
   Experiment result{.title = "The projection floor",
                     .source = "Section 8, Theorems 8.1 and 8.3",
                     .claim =
@@ -89,16 +89,16 @@ Experiment projection(Lab& lab) {
                 {"Lipschitz constant", true},
                 {}};
   Index above = 0;
-  for (const Index width : lab.sizes({1, 2, 3}, {1})) {
+  for (const Index width : context.sizes({1, 2, 3}, {1})) {
     std::vector<double> counts;
     std::vector<double> slopes;
     const std::size_t first = table.rows.size();
-    for (const Index samples : lab.sizes({1000, 4000, 16000, 64000}, {500, 2000})) {
-      lab.begin(fmt::format("n = {}, m = {}", samples, width));
-      const Dataset data = lab.sphere_data(samples, dim);
+    for (const Index samples : context.sizes({1000, 4000, 16000, 64000}, {500, 2000})) {
+      context.begin(fmt::format("n = {}, m = {}", samples, width));
+      const Dataset data = context.sphere_data(samples, dim);
       const FloorResult law = any_activation_floor(data, width);
       counts.push_back(static_cast<double>(samples));
-      slopes.push_back(least_forced_slope(data, width + 1, lab));
+      slopes.push_back(least_forced_slope(data, width + 1, context));
       above += slopes.back() >= law.floor.value_or(0) ? 1 : 0;
       table.rows.push_back({width, samples, slopes.back(), law.floor ? Cell(*law.floor) : Cell(),
                             rate_of(law, "Theorem 8.1"), rate_of(law, "Theorem 8.3")});

@@ -106,11 +106,11 @@ class RecipeNetwork {
 
 }  // namespace
 
-Network train_by_recipe(const Dataset& data, Index width, Index steps, Lab& lab) {
+Network train_by_recipe(const Dataset& data, Index width, Index steps, ExperimentContext& context) {
   const FloatMatrix inputs = data.inputs.cast<float>();
-  RecipeNetwork network(inputs.cols(), width, lab.random());
+  RecipeNetwork network(inputs.cols(), width, context.random());
   for (Index step = 0; step < steps; ++step) {
-    lab.check();
+    context.check();
     network.step(inputs, data.labels, 3 * step >= steps);
   }
   return network.network();

@@ -5,7 +5,7 @@
 
 #include "base/parallel.hpp"
 #include "base/require.hpp"
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 #include "io/file.hpp"
 #include "study/reproduce/experiments.hpp"
 
@@ -14,7 +14,7 @@ namespace {
 
 struct Entry {
   const char* name;
-  Experiment (*run)(Lab&);
+  Experiment (*run)(ExperimentContext&);
 };
 
 // An entry's position is its random stream, so new ones go last.
@@ -57,11 +57,11 @@ Result reproduce(const Options& options) {
       continue;
     }
     try {
-      const Watch watch(options.run);
-      Lab lab(options, name, i);
-      Experiment experiment = kEntries[i].run(lab);
+      const RunMonitor monitor(options.run);
+      ExperimentContext context(options, name, i);
+      Experiment experiment = kEntries[i].run(context);
       experiment.name = name;
-      experiment.seconds = watch.seconds();
+      experiment.seconds = monitor.seconds();
       result.experiments.push_back(std::move(experiment));
     } catch (const Interrupted&) {
       result.unfinished.push_back(name);

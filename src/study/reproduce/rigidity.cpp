@@ -17,12 +17,12 @@ constexpr double kPaperRatio = 0.50;
 constexpr std::array kPlantNames{"none", "cancelling", "near-parallel"};
 
 /// Without its last two coordinates, a uniform point of a sphere is uniform in the ball.
-Matrix ball_points(Index count, Index dim, Lab& lab) {
-  return lab.sphere_data(count, dim + 2).inputs.leftCols(dim);
+Matrix ball_points(Index count, Index dim, ExperimentContext& context) {
+  return context.sphere_data(count, dim + 2).inputs.leftCols(dim);
 }
 
-Network planted_network(Index dim, Index width, Plant plant, Lab& lab) {
-  PlantedOptions options{.dim = dim, .width = width, .seed = lab.random().bits()};
+Network planted_network(Index dim, Index width, Plant plant, ExperimentContext& context) {
+  PlantedOptions options{.dim = dim, .width = width, .seed = context.random().bits()};
   (plant == Plant::near_parallel ? options.cancelling : options.near_parallel) = 0;
   Network network = construct_planted(options).network;
   if (plant == Plant::none) {
@@ -32,9 +32,9 @@ Network planted_network(Index dim, Index width, Plant plant, Lab& lab) {
 }
 
 std::vector<Cell> rigidity_row(const Network& network, Index width, const char* plant, Cell paper,
-                               const Matrix& points, Lab& lab) {
+                               const Matrix& points, ExperimentContext& context) {
   const Domain ball = Domain::ball(1);
-  const CanonResult form = canon(network, {.domain = ball, .run = lab.run()});
+  const CanonResult form = canon(network, {.domain = ball, .run = context.run()});
   const double largest = std::ranges::max(form.kinks, {}, &CanonKink::strength).strength;
   const double sampled = sampled_slope(network, points, false);
   return {plant,
@@ -43,7 +43,7 @@ std::vector<Cell> rigidity_row(const Network& network, Index width, const char* 
           std::ssize(form.kinks),
           largest,
           sampled,
-          lab.bracket(network, ball),
+          context.bracket(network, ball),
           std::move(paper),
           largest / (2 * sampled)};
 }
@@ -78,7 +78,7 @@ void judge_rigidity(Experiment& result) {
 
 }  // namespace
 
-Experiment rigidity(Lab& lab) {
+Experiment rigidity(ExperimentContext& context) {
   Experiment result{.title = "Rigidity of kinks",
                     .source = "Section 11 and Lemma 3.1",
                     .claim =
@@ -98,23 +98,23 @@ Experiment rigidity(Lab& lab) {
                {"ratio", "ratio", Kind::estimate}}};
   const auto add_trials = [&](Index dim, const std::vector<Index>& widths) {
     // About 1 point in 2,000 falls between the two near-parallel planes.
-    const Matrix points = ball_points(lab.size(30000, 1000), dim, lab);
+    const Matrix points = ball_points(context.size(30000, 1000), dim, context);
     for (const Index width : widths) {
-      lab.begin(fmt::format("d = {}, m = {}", dim, width));
+      context.begin(fmt::format("d = {}, m = {}", dim, width));
       for (const Plant plant : {Plant::none, Plant::cancelling, Plant::near_parallel}) {
         const Cell paper = plant == Plant::near_parallel ? Cell(kPaperRatio) : Cell();
-        table.rows.push_back(rigidity_row(planted_network(dim, width, plant, lab), width,
+        table.rows.push_back(rigidity_row(planted_network(dim, width, plant, context), width,
                                           kPlantNames[static_cast<int>(plant)], paper, points,
-                                          lab));
+                                          context));
       }
     }
   };
-  for (const Index dim : lab.sizes({3, 5, 10}, {3})) {
-    add_trials(dim, lab.sizes({6, 10, 20}, {6}));
+  for (const Index dim : context.sizes({3, 5, 10}, {3})) {
+    add_trials(dim, context.sizes({6, 10, 20}, {6}));
   }
-  add_trials(lab.size(40, 5), {lab.size(80, 10)});
+  add_trials(context.size(40, 5), {context.size(80, 10)});
   table.rows.push_back(
-      rigidity_row(absolute_value(3), 2, "|x_1| alone", {}, ball_points(100, 3, lab), lab));
+      rigidity_row(absolute_value(3), 2, "|x_1| alone", {}, ball_points(100, 3, context), context));
   result.tables = {table};
   judge_rigidity(result);
   return result;

@@ -6,7 +6,7 @@
 
 namespace kinkbound::reproduction {
 
-Experiment sphere_factor(Lab& lab) {
+Experiment sphere_factor(ExperimentContext& context) {
   constexpr Index kDim = 8;
   constexpr double kPaper = 1.000;
   constexpr double kLastDigit = 0.0005;
@@ -22,14 +22,14 @@ Experiment sphere_factor(Lab& lab) {
                {"constant", "L", Kind::proved}}};
   Index held = 0;
   for (const double threshold : {0.0, 0.5, 0.9, 0.99, 0.999}) {
-    lab.begin(fmt::format("t = {}", threshold));
+    context.begin(fmt::format("t = {}", threshold));
     Network unit = sampling::blank_network(1, kDim);
     unit.hidden_weight(0, 0) = 1;
     unit.hidden_bias[0] = -threshold;
     unit.output_weight(0, 0) = 1 / std::sqrt(1 - threshold * threshold);
     const Matrix points =
-        points_in_caps(unit.hidden_weight, threshold, lab.size(6000, 500), lab.random());
-    const Interval constant = lab.bracket(unit, Domain::sphere());
+        points_in_caps(unit.hidden_weight, threshold, context.size(6000, 500), context.random());
+    const Interval constant = context.bracket(unit, Domain::sphere());
     held += constant.lower <= kPaper + kLastDigit && constant.upper >= kPaper - kLastDigit ? 1 : 0;
     table.rows.push_back({threshold, kPaper, sampled_slope(unit, points, true), constant});
   }

@@ -25,15 +25,16 @@ double width_rate(const Dataset& data, Index width) {
   return std::sqrt(static_cast<double>(data.size()) / static_cast<double>(width));
 }
 
-std::vector<Cell> recipe_row(const Dataset& data, const PaperRow& paper, Lab& lab) {
-  lab.begin(fmt::format("the paper's training at width {}", paper.width));
-  const Network network = train_by_recipe(data, paper.width, lab.size(1500, 450), lab);
+std::vector<Cell> recipe_row(const Dataset& data, const PaperRow& paper,
+                             ExperimentContext& context) {
+  context.begin(fmt::format("the paper's training at width {}", paper.width));
+  const Network network = train_by_recipe(data, paper.width, context.size(1500, 450), context);
   const Matrix outputs = evaluate(network, data.inputs);
   double mse = 0;
   for (Index i = 0; i < data.size(); ++i) {
     mse += std::pow(outputs(i, 0) - data.labels(i, 0), 2) / static_cast<double>(data.size());
   }
-  const Matrix points = lab.sphere_data(lab.size(6000, 500), data.inputs.cols()).inputs;
+  const Matrix points = context.sphere_data(context.size(6000, 500), data.inputs.cols()).inputs;
   const double sampled =
       std::max(sampled_slope(network, points, true), sampled_slope(network, data.inputs, true));
   return {paper.width,
@@ -41,22 +42,23 @@ std::vector<Cell> recipe_row(const Dataset& data, const PaperRow& paper, Lab& la
           mse,
           paper.sampled,
           sampled,
-          lab.bracket(network, Domain::sphere()),
+          context.bracket(network, Domain::sphere()),
           sampled / width_rate(data, paper.width)};
 }
 
-std::vector<Cell> floor_row(const Dataset& data, const PaperRow& paper, Lab& lab) {
-  lab.begin(fmt::format("fit and floors at width {}", paper.width));
+std::vector<Cell> floor_row(const Dataset& data, const PaperRow& paper,
+                            ExperimentContext& context) {
+  context.begin(fmt::format("fit and floors at width {}", paper.width));
   const FitResult flat =
-      lab.fit(data, {.width = paper.width, .mse = paper.mse, .steps = lab.size(0, 300)});
+      context.fit(data, {.width = paper.width, .mse = paper.mse, .steps = context.size(0, 300)});
   FloorOptions options;
   options.setting.samples = data.size();
   options.setting.dim = data.inputs.cols();
   options.setting.mse = paper.mse;
   options.width = paper.width;
   const std::optional<double> law = law_floor(options).floor;
-  const double any_function = data_floor(data, {.mse = paper.mse, .run = lab.run()}).floor;
-  lab.check();
+  const double any_function = data_floor(data, {.mse = paper.mse, .run = context.run()}).floor;
+  context.check();
   return {paper.width,
           paper.mse,
           width_rate(data, paper.width),
@@ -99,7 +101,7 @@ void judge_trained(Experiment& result) {
 
 }  // namespace
 
-Experiment trained_networks(Lab& lab) {
+Experiment trained_networks(ExperimentContext& context) {
   Experiment result{.title = "Trained networks and the law",
                     .source = "Section 11 and Theorem 1.2",
                     .claim =
@@ -122,10 +124,10 @@ Experiment trained_networks(Lab& lab) {
                 {"data_floor", "any function", Kind::data_floor},
                 {"fit_mse", "MSE of fit", Kind::estimate},
                 {"fit_constant", "L of fit", Kind::proved}}};
-  const Dataset data = lab.sphere_data(192, 24);
-  for (Index i = 0; i < lab.size(kPaperRows.size(), 1); ++i) {
-    recipe.rows.push_back(recipe_row(data, kPaperRows[i], lab));
-    floors.rows.push_back(floor_row(data, kPaperRows[i], lab));
+  const Dataset data = context.sphere_data(192, 24);
+  for (Index i = 0; i < context.size(kPaperRows.size(), 1); ++i) {
+    recipe.rows.push_back(recipe_row(data, kPaperRows[i], context));
+    floors.rows.push_back(floor_row(data, kPaperRows[i], context));
   }
   result.tables = {recipe, floors};
   result.figures = {{"The constant against the width",

@@ -45,9 +45,10 @@ Dataset rows_within(const Domain& domain, const Dataset& data) {
 }
 
 /// At least the mean squared error, even if each row moves by `distance`.
-double error_above(const Network& network, const Dataset& data, double distance, Watch& watch) {
+double error_above(const Network& network, const Dataset& data, double distance,
+                   RunMonitor& monitor) {
   const Graph graph(network);
-  return proof::mean_error_above(proof::enclose_rows(graph, data.inputs, watch), data.labels,
+  return proof::mean_error_above(proof::enclose_rows(graph, data.inputs, monitor), data.labels,
                                  proof::above(distance * proof::crude_constant(graph)));
 }
 
@@ -104,7 +105,7 @@ std::optional<double> matching_upper(const Dataset& data, const SweepRecord& rec
 
 void add_floors(const Network& network, const Dataset& data, const RunControl& run,
                 SweepRecord& record) {
-  Watch watch(run);
+  RunMonitor monitor(run);
   const Domain domain = cell_domain(record.cell);
   const bool sphere = domain.kind() == Domain::Kind::sphere;
   const bool ball = domain.kind() == Domain::Kind::ball;
@@ -121,7 +122,7 @@ void add_floors(const Network& network, const Dataset& data, const RunControl& r
   if (!distance) {
     throw std::logic_error("sampled rows are not on the sphere");
   }
-  const double mse = error_above(network, rows, *distance, watch);
+  const double mse = error_above(network, rows, *distance, monitor);
   if (record.rows_outside == 0 && !record.cell.settings.table) {
     add_law_floor(mse, record);
   }

@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "base/parallel.hpp"
-#include "base/watch.hpp"
+#include "base/run_monitor.hpp"
 #include "kinkbound/error.hpp"
 
 namespace kinkbound {
@@ -20,7 +20,7 @@ namespace {
 class CellQueue {
  public:
   CellQueue(SweepFile& file, const RunControl& run)
-      : file_(file), cells_(file.pending()), watch_(run) {}
+      : file_(file), cells_(file.pending()), monitor_(run) {}
 
   void run() {
     const Index workers = std::min<Index>(ThreadBudget::current(), std::ssize(cells_));
@@ -40,11 +40,11 @@ class CellQueue {
 
  private:
   bool must_end() {
-    watch_.report([&] {
+    monitor_.report([&] {
       return fmt::format("{} of {} pending cells done, {:.0f} s", done_.load(), cells_.size(),
-                         watch_.seconds());
+                         monitor_.seconds());
     });
-    return watch_.stopped() || failed_;
+    return monitor_.stopped() || failed_;
   }
 
   void work() {
@@ -67,7 +67,7 @@ class CellQueue {
 
   SweepFile& file_;
   std::vector<std::string> cells_;
-  Watch watch_;
+  RunMonitor monitor_;
   std::atomic<size_t> next_ = 0;
   std::atomic<size_t> done_ = 0;
   std::atomic<Index> working_ = 0;

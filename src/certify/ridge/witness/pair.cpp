@@ -28,8 +28,8 @@ double smooth_mean_slope(const Ridge& ridge, const Activation& activation, doubl
 }
 
 // How far the change of a ridge can be off, if z is off by `blur`.
-double change_error(const Terrain& terrain, Index ridge, double z, double step, double blur) {
-  const Ridge& profile = terrain.form.ridges[ridge];
+double change_error(const SearchProblem& problem, Index ridge, double z, double step, double blur) {
+  const Ridge& profile = problem.form.ridges[ridge];
   if (profile.smooth) {
     const double shift = std::abs(profile.gain) * blur + profile.bias.error;
     const double middle = profile.gain * (z + step / 2) + profile.bias.near;
@@ -51,97 +51,97 @@ double change_error(const Terrain& terrain, Index ridge, double z, double step, 
   return error;
 }
 
-// The steps along `direction` that stay in the domain and on the sides of the kinks that `spot`
-// is on.
-Span cell_span(const Terrain& terrain, const Spot& spot, const Vector& direction) {
-  Span span = terrain.region.span(spot.x, direction);
-  const Vector rates = times_rows(terrain.form, direction);
-  for (const Kink& kink : terrain.kinks) {
+// The steps along `direction` that stay in the domain and on the sides of the kinks that
+// `candidate` is on.
+Span cell_span(const SearchProblem& problem, const Candidate& candidate, const Vector& direction) {
+  Span span = problem.region.span(candidate.x, direction);
+  const Vector rates = times_rows(problem.form, direction);
+  for (const Kink& kink : problem.kinks) {
     const double rate = rates[kink.ridge];
     if (rate == 0 || !kink.sharp) {
       continue;
     }
-    const double step = (kink.threshold - spot.z[kink.ridge]) / rate;
-    if ((spot.z[kink.ridge] > kink.threshold) == (rate > 0)) {
+    const double step = (kink.threshold - candidate.z[kink.ridge]) / rate;
+    if ((candidate.z[kink.ridge] > kink.threshold) == (rate > 0)) {
       span.low = std::max(span.low, step);
     } else {
       span.high = std::min(span.high, step);
     }
   }
-  const double far = std::max(terrain.scale, length(spot.x)) / length(direction);
+  const double far = std::max(problem.scale, length(candidate.x)) / length(direction);
   return {std::max(span.low, -far), std::min(span.high, far)};
 }
 
 // Points away from the nearest kinks.
-Vector away_from_kinks(const Terrain& terrain, const Spot& spot) {
-  Vector weights = Vector::Zero(spot.z.size());
-  const double least = kEpsilon * (terrain.scale + length(spot.x));
-  for (const Kink& kink : terrain.kinks) {
-    const double height = spot.z[kink.ridge] - kink.threshold;
+Vector away_from_kinks(const SearchProblem& problem, const Candidate& candidate) {
+  Vector weights = Vector::Zero(candidate.z.size());
+  const double least = kEpsilon * (problem.scale + length(candidate.x));
+  for (const Kink& kink : problem.kinks) {
+    const double height = candidate.z[kink.ridge] - kink.threshold;
     if (kink.sharp) {
       weights[kink.ridge] += (height > 0 ? 1 : -1) / (std::abs(height) + least);
     }
   }
-  return steepest(combine_rows(terrain.form, weights));
+  return steepest(combine_rows(problem.form, weights));
 }
 
-void move_inwards(const Terrain& terrain, Spot& spot, bool from_boundary) {
-  const Vector direction =
-      from_boundary ? steepest(terrain.region.center() - spot.x) : away_from_kinks(terrain, spot);
-  const Span span = cell_span(terrain, spot, direction);
+void move_inwards(const SearchProblem& problem, Candidate& candidate, bool from_boundary) {
+  const Vector direction = from_boundary ? steepest(problem.region.center() - candidate.x)
+                                         : away_from_kinks(problem, candidate);
+  const Span span = cell_span(problem, candidate, direction);
   // With smooth ridges, moving far would lose the slope.
-  const double limit = terrain.any_smooth ? kRoomyPair * length(spot.x) : kEndless;
-  spot.x += std::clamp((span.low + span.high) / 2, 0.0, limit) * direction;
-  spot.z = times_rows(terrain.form, spot.x);
+  const double limit = problem.any_smooth ? kRoomyPair * length(candidate.x) : kEndless;
+  candidate.x += std::clamp((span.low + span.high) / 2, 0.0, limit) * direction;
+  candidate.z = times_rows(problem.form, candidate.x);
 }
 
-SteepPair pair_on_line(const Terrain& terrain, const Spot& spot, Span span) {
-  SteepPair pair{{terrain.region.nearest(spot.x + span.low * spot.q),
-                  terrain.region.nearest(spot.x + span.high * spot.q)}};
-  pair.slope = pair_slope(terrain, pair.points);
+SteepPair pair_on_line(const SearchProblem& problem, const Candidate& candidate, Span span) {
+  SteepPair pair{{problem.region.nearest(candidate.x + span.low * candidate.q),
+                  problem.region.nearest(candidate.x + span.high * candidate.q)}};
+  pair.slope = pair_slope(problem, pair.points);
   return pair;
 }
 
 // Where the slope varies within a cell, a short pair loses to rounding and a long one to curvature.
-SteepPair best_length(const Terrain& terrain, const Spot& spot, Span span) {
+SteepPair best_length(const SearchProblem& problem, const Candidate& candidate, Span span) {
   SteepPair best;
   double half = std::max(-span.low, span.high);
-  for (int rung = 0; rung < 40 && best.slope < spot.value * (1 - 1e-9); ++rung) {
+  for (int rung = 0; rung < 40 && best.slope < candidate.value * (1 - 1e-9); ++rung) {
     SteepPair pair = pair_on_line(
-        terrain, spot, {std::max(0.9 * span.low, -half), std::min(0.9 * span.high, half)});
+        problem, candidate, {std::max(0.9 * span.low, -half), std::min(0.9 * span.high, half)});
     half /= 8;
     if (pair.slope >= best.slope) {
       best = std::move(pair);
-    } else if (best.slope > 0.999 * spot.value || half < 1e-13 * length(spot.x)) {
+    } else if (best.slope > 0.999 * candidate.value || half < 1e-13 * length(candidate.x)) {
       break;
     }
   }
   return best;
 }
 
-SteepPair pair_in_place(const Terrain& terrain, const Spot& spot, Span span) {
-  if (terrain.any_smooth || terrain.region.sphere()) {
-    return best_length(terrain, spot, span);
+SteepPair pair_in_place(const SearchProblem& problem, const Candidate& candidate, Span span) {
+  if (problem.any_smooth || problem.region.sphere()) {
+    return best_length(problem, candidate, span);
   }
   const double margin = (span.high - span.low) / 16;
-  return pair_on_line(terrain, spot, {span.low + margin, span.high - margin});
+  return pair_on_line(problem, candidate, {span.low + margin, span.high - margin});
 }
 
 }  // namespace
 
-double mean_slope(const Terrain& terrain, Index ridge, double z, double step) {
-  const Ridge& profile = terrain.form.ridges[ridge];
+double mean_slope(const SearchProblem& problem, Index ridge, double z, double step) {
+  const Ridge& profile = problem.form.ridges[ridge];
   if (profile.smooth) {
     return smooth_mean_slope(profile, *profile.smooth, z, step);
   }
   if (step == 0) {
-    return terrain.slope(ridge, z);
+    return problem.slope(ridge, z);
   }
   // Each piece's share of the step; within one piece these are exactly 0 and 1.
   double mean = 0;
   double before = step > 0 ? 0 : 1;
   std::size_t piece = 0;
-  for (const Kink& kink : terrain.kinks_of(ridge)) {
+  for (const Kink& kink : problem.kinks_of(ridge)) {
     const double share = std::clamp((kink.threshold - z) / step, 0.0, 1.0);
     mean += profile.slopes[piece++] * std::abs(share - before);
     before = share;
@@ -149,9 +149,9 @@ double mean_slope(const Terrain& terrain, Index ridge, double z, double step) {
   return mean + profile.slopes[piece] * (step > 0 ? 1 - before : before);
 }
 
-double pair_slope(const Terrain& terrain, const Witness& points) {
-  const RidgeForm& form = terrain.form;
-  if (!terrain.region.contains(points.x) || !terrain.region.contains(points.y)) {
+double pair_slope(const SearchProblem& problem, const Witness& points) {
+  const RidgeForm& form = problem.form;
+  if (!problem.region.contains(points.x) || !problem.region.contains(points.y)) {
     return 0;
   }
   const Vector delta = points.y - points.x;
@@ -160,41 +160,41 @@ double pair_slope(const Terrain& terrain, const Witness& points) {
   const double chord = length(delta);
   const double blur = 2 * kEpsilon * (length(points.x) + chord);
   // Points of the sphere are off it by their rounding.
-  const double drift = 4 * kEpsilon * (terrain.region.sphere() ? 1 : chord);
+  const double drift = 4 * kEpsilon * (problem.region.sphere() ? 1 : chord);
   double error = drift * form.skip.norm();
   for (Index j = 0; j < form.size(); ++j) {
     const double step = changes[j];
-    const double mean = mean_slope(terrain, j, z[j], step);
+    const double mean = mean_slope(problem, j, z[j], step);
     changes[j] *= mean;
-    error += terrain.output_lengths[j] *
-             (change_error(terrain, j, z[j], step, blur * terrain.row_lengths[j]) +
-              drift * std::abs(mean) * terrain.row_lengths[j]);
+    error += problem.output_lengths[j] *
+             (change_error(problem, j, z[j], step, blur * problem.row_lengths[j]) +
+              drift * std::abs(mean) * problem.row_lengths[j]);
   }
   Vector change = combine(form.outputs, changes);
   if (form.skip.size() > 0) {
     change += times(form.skip, delta);
   }
-  const bool geodesic = terrain.region.sphere() && terrain.metric == Metric::geodesic;
+  const bool geodesic = problem.region.sphere() && problem.metric == Metric::geodesic;
   const double distance =
-      geodesic ? 2 * std::atan2(chord, length(points.x + points.y)) : length(delta, terrain.norm);
-  const double slope = (length(change, terrain.norm) - error) / distance;
+      geodesic ? 2 * std::atan2(chord, length(points.x + points.y)) : length(delta, problem.norm);
+  const double slope = (length(change, problem.norm) - error) / distance;
   return std::isfinite(slope) ? std::max(slope, 0.0) : 0;
 }
 
-SteepPair pair_around(const Terrain& terrain, const Spot& spot) {
-  Span span = cell_span(terrain, spot, spot.q);
-  const auto cramped = [&] { return span.high - span.low <= kRoomyPair * length(spot.x); };
-  SteepPair best = pair_in_place(terrain, spot, span);
-  if (terrain.region.sphere() || !cramped()) {
+SteepPair pair_around(const SearchProblem& problem, const Candidate& candidate) {
+  Span span = cell_span(problem, candidate, candidate.q);
+  const auto cramped = [&] { return span.high - span.low <= kRoomyPair * length(candidate.x); };
+  SteepPair best = pair_in_place(problem, candidate, span);
+  if (problem.region.sphere() || !cramped()) {
     return best;
   }
-  Spot inner = spot;
-  const int steps = terrain.any_smooth ? 2 : kCenteringSteps;
+  Candidate inner = candidate;
+  const int steps = problem.any_smooth ? 2 : kCenteringSteps;
   for (int step = 0; step < steps && cramped(); ++step) {
-    move_inwards(terrain, inner, terrain.region.bounded() && step % 3 == 0);
-    span = cell_span(terrain, inner, inner.q);
+    move_inwards(problem, inner, problem.region.bounded() && step % 3 == 0);
+    span = cell_span(problem, inner, inner.q);
   }
-  SteepPair moved = pair_in_place(terrain, inner, span);
+  SteepPair moved = pair_in_place(problem, inner, span);
   return moved.slope > best.slope ? moved : best;
 }
 

@@ -3,26 +3,26 @@
 #include <algorithm>
 #include <cmath>
 
+#include "certify/ridge/witness/batched_ascent.hpp"
+#include "certify/ridge/witness/elite_pool.hpp"
 #include "certify/ridge/witness/polish.hpp"
-#include "certify/ridge/witness/record.hpp"
 #include "certify/ridge/witness/sphere.hpp"
-#include "certify/ridge/witness/swarm.hpp"
 #include "certify/ridge/witness/trade.hpp"
-#include "certify/vectors.hpp"
 #include "certify/ridge/witness/walk.hpp"
+#include "certify/vectors.hpp"
 
 namespace kinkbound {
 
 // Work is counted in multiplications, and turned into steps by Terrain::passes.
 class RidgeWitnessSearch::Rounds {
-  using Spot = witness::Spot;
+  using Candidate = witness::Candidate;
 
  public:
   Rounds(const RidgeForm& form, Norm norm, Metric metric, std::uint64_t seed)
-      : terrain_(form, norm, metric), record_(terrain_), random_(seed, kStream) {}
+      : problem_(form, norm, metric), elite_(problem_), random_(seed, kStream) {}
 
   void hint(const FloatMatrix& p, const FloatMatrix& q) {
-    const RidgeForm& form = terrain_.form;
+    const RidgeForm& form = problem_.form;
     if (p.rows() == form.output_count() && q.rows() == form.input_count() && p.cols() == q.cols() &&
         p.allFinite() && q.allFinite()) {
       hint_p_ = p;
@@ -35,8 +35,8 @@ class RidgeWitnessSearch::Rounds {
     if (only_one_pair() || done_()) {
       return;
     }
-    if (terrain_.kinks.empty()) {
-      try_point(terrain_.region.sample(random_));
+    if (problem_.kinks.empty()) {
+      try_point(problem_.region.sample(random_));
     } else {
       run_round();
     }
@@ -44,22 +44,23 @@ class RidgeWitnessSearch::Rounds {
   }
 
   bool offer(const Vector& point) {
-    if (only_one_pair() || point.size() != terrain_.form.input_count() || !point.allFinite()) {
+    if (only_one_pair() || point.size() != problem_.form.input_count() || !point.allFinite()) {
       return false;
     }
     const double before = best().slope;
     // Where the slope varies within a cell, a point that is a little short may still lead higher.
-    const bool curved = terrain_.any_smooth || terrain_.region.sphere();
+    const bool curved = problem_.any_smooth || problem_.region.sphere();
     const double floor = curved ? 0.99 * before : before * (1 + 1e-11);
-    Spot spot = spot_at(terrain_, terrain_.region.nearest(point),
-                        record_.leaders().empty() ? Vector() : record_.leaders()[0].p, floor);
-    if (spot.value > floor) {
-      record_.polish_and_note(spot, spot.value > before ? kPolishWork : 0);
+    Candidate candidate =
+        spot_at(problem_, problem_.region.nearest(point),
+                elite_.leaders().empty() ? Vector() : elite_.leaders()[0].p, floor);
+    if (candidate.value > floor) {
+      elite_.polish_and_note(candidate, candidate.value > before ? kPolishWork : 0);
     }
     return best().slope > before;
   }
 
-  [[nodiscard]] const witness::SteepPair& best() const { return record_.best(); }
+  [[nodiscard]] const witness::SteepPair& best() const { return elite_.best(); }
 
  private:
   static constexpr std::uint64_t kStream = 0x7769;
@@ -70,10 +71,10 @@ class RidgeWitnessSearch::Rounds {
   static constexpr double kStepsPerTrade = 8;
 
   [[nodiscard]] bool only_one_pair() const {
-    return terrain_.form.input_count() < (terrain_.region.sphere() ? 2 : 1);
+    return problem_.form.input_count() < (problem_.region.sphere() ? 2 : 1);
   }
 
-  [[nodiscard]] bool can_walk() const { return !chart_->free() && terrain_.walkable(); }
+  [[nodiscard]] bool can_walk() const { return !frame_->free() && problem_.walkable(); }
 
   // Grows from 1 in the first round.
   [[nodiscard]] double effort() const { return std::min(std::pow(2.0, round_), kMostEffort); }
@@ -83,64 +84,66 @@ class RidgeWitnessSearch::Rounds {
 
   void run_round() {
     if (round_ < 2) {
-      chart_.reset();
-      chart_ = std::make_unique<witness::Chart>(terrain_,
-                                                round_ == 0 ? kFirstChartWork : kLaterChartWork);
+      frame_.reset();
+      frame_ = std::make_unique<witness::SearchFrame>(
+          problem_, round_ == 0 ? kFirstChartWork : kLaterChartWork);
     }
-    std::vector<Spot> spots = round_ == 0 ? first_swarm() : later_swarm();
+    std::vector<Candidate> spots = round_ == 0 ? first_swarm() : later_swarm();
     if (can_walk()) {
       race(std::move(spots));
     }
-    if (can_walk() && round_ > 0 && !record_.leaders().empty()) {
-      Spot leader = some_leader();
+    if (can_walk() && round_ > 0 && !elite_.leaders().empty()) {
+      Candidate leader = some_leader();
       walk(leader, 4 * walk_steps(), between(0.02, 1));
     }
     probe_kinks();
   }
 
-  std::vector<Spot> first_swarm() {
-    std::vector<witness::Start> starts(terrain_.passes(3e5, 8, 16) / 8 * 8);
+  std::vector<Candidate> first_swarm() {
+    std::vector<witness::Start> starts(problem_.passes(3e5, 8, 16) / 8 * 8);
     for (std::size_t run = 0; run < starts.size(); ++run) {
       starts[run] = fresh_start(run % 4 != 3);
     }
-    const witness::Schedule schedule{.steps = chart_->free() ? 12 : terrain_.passes(1.2e8, 12, 56),
-                                     .first_width = 1,
-                                     .last_width = 0.04,
-                                     .noise = 0.3,
-                                     .hold = 0.1,
-                                     .echo = chart_->free() ? 1 : 1.5};
-    return run_swarm(starts, schedule, terrain_.passes(3e4, 1, 4));
+    const witness::AnnealingPlan schedule{
+        .steps = frame_->free() ? 12 : problem_.passes(1.2e8, 12, 56),
+        .first_width = 1,
+        .last_width = 0.04,
+        .noise = 0.3,
+        .hold = 0.1,
+        .self_term = frame_->free() ? 1 : 1.5};
+    return run_swarm(starts, schedule, problem_.passes(3e4, 1, 4));
   }
 
   // Every other round starts near the leaders.
-  std::vector<Spot> later_swarm() {
-    const bool local = round_ % 2 == 0 && !record_.leaders().empty();
+  std::vector<Candidate> later_swarm() {
+    const bool local = round_ % 2 == 0 && !elite_.leaders().empty();
     const bool hinted = random_.uniform() < 0.5;
-    std::vector<witness::Start> starts(terrain_.passes(2e7, 16, 32) / 8 * 8);
+    std::vector<witness::Start> starts(problem_.passes(2e7, 16, 32) / 8 * 8);
     for (witness::Start& start : starts) {
       start = local ? start_near(some_leader()) : fresh_start(hinted);
     }
     // Where a walk follows, a swarm only has to find the hills.
-    const int steps = chart_->free() || can_walk()
+    const int steps = frame_->free() || can_walk()
                           ? static_cast<int>(between(20, 100))
-                          : terrain_.passes(2e8, 64, static_cast<int>(64 * effort()));
-    const witness::Schedule schedule{.steps = steps,
-                                     .first_width = local ? between(0.1, 0.6) : between(0.3, 1.2),
-                                     .last_width = between(0.005, 0.05),
-                                     .noise = between(0.5, 4),
-                                     .hold = between(0.05, 0.8),
-                                     .echo = between(0.7, chart_->free() ? 1.2 : 3)};
-    const bool many = can_walk() || terrain_.region.sphere();
-    return run_swarm(starts, schedule, terrain_.passes(2e6, 1, many ? 16 : 4));
+                          : problem_.passes(2e8, 64, static_cast<int>(64 * effort()));
+    const witness::AnnealingPlan schedule{
+        .steps = steps,
+        .first_width = local ? between(0.1, 0.6) : between(0.3, 1.2),
+        .last_width = between(0.005, 0.05),
+        .noise = between(0.5, 4),
+        .hold = between(0.05, 0.8),
+        .self_term = between(0.7, frame_->free() ? 1.2 : 3)};
+    const bool many = can_walk() || problem_.region.sphere();
+    return run_swarm(starts, schedule, problem_.passes(2e6, 1, many ? 16 : 4));
   }
 
-  std::vector<Spot> run_swarm(const std::vector<witness::Start>& starts,
-                              const witness::Schedule& schedule, int keep) {
-    std::vector<Spot> spots;
+  std::vector<Candidate> run_swarm(const std::vector<witness::Start>& starts,
+                                   const witness::AnnealingPlan& schedule, int keep) {
+    std::vector<Candidate> spots;
     for (witness::Finish& finish :
-         anneal(terrain_, *chart_, starts, schedule, keep, random_, done_)) {
+         anneal(problem_, *frame_, starts, schedule, keep, random_, done_)) {
       if (finish.point.allFinite() && !done_()) {
-        spots.push_back(spot_at(terrain_, std::move(finish.point), finish.p));
+        spots.push_back(spot_at(problem_, std::move(finish.point), finish.p));
         polish(spots.back());
       }
     }
@@ -155,20 +158,20 @@ class RidgeWitnessSearch::Rounds {
       start.p = hint_p_.lazyProduct(normal).cast<double>();
       start.q = hint_q_.lazyProduct(normal).cast<double>();
     } else if (random_.uniform() < 0.5) {
-      const witness::Kink& kink = terrain_.kinks[random_.below(std::ssize(terrain_.kinks))];
+      const witness::Kink& kink = problem_.kinks[random_.below(std::ssize(problem_.kinks))];
       const double side = kink.threshold < 0 ? -kink.jump : kink.jump;
-      start.p = witness::steepest(side * terrain_.form.outputs.row(kink.ridge));
-      start.q = terrain_.form.rows.row(kink.ridge);
+      start.p = witness::steepest(side * problem_.form.outputs.row(kink.ridge));
+      start.q = problem_.form.rows.row(kink.ridge);
     }
     return start;
   }
 
-  const Spot& some_leader() {
-    const auto count = static_cast<double>(record_.leaders().size());
-    return record_.leaders()[static_cast<std::size_t>(count * std::pow(random_.uniform(), 2))];
+  const Candidate& some_leader() {
+    const auto count = static_cast<double>(elite_.leaders().size());
+    return elite_.leaders()[static_cast<std::size_t>(count * std::pow(random_.uniform(), 2))];
   }
 
-  witness::Start start_near(const Spot& leader) {
+  witness::Start start_near(const Candidate& leader) {
     const auto shaken = [&](const Vector& direction) -> Vector {
       Vector noise(direction.size());
       random_.fill_normal(noise);
@@ -178,60 +181,60 @@ class RidgeWitnessSearch::Rounds {
   }
 
   [[nodiscard]] double walk_steps() const {
-    const int most = 100 + 10 * static_cast<int>(terrain_.form.input_count());
-    return round_ == 0 ? terrain_.passes(1.5e6, 0, 300) : effort() * terrain_.passes(2e7, 10, most);
+    const int most = 100 + 10 * static_cast<int>(problem_.form.input_count());
+    return round_ == 0 ? problem_.passes(1.5e6, 0, 300) : effort() * problem_.passes(2e7, 10, most);
   }
 
   // Short walks from all the points, then longer ones from the best of them.
-  void race(std::vector<Spot> spots) {
+  void race(std::vector<Candidate> spots) {
     const double heat = round_ == 0 ? 0.15 : between(0.02, 0.5);
     const double steps = (round_ == 0 ? 1 : 4) * walk_steps();
     while (!spots.empty() && !done_()) {
-      for (Spot& spot : spots) {
-        walk(spot, steps / static_cast<double>(spots.size()), heat);
+      for (Candidate& candidate : spots) {
+        walk(candidate, steps / static_cast<double>(spots.size()), heat);
       }
-      std::ranges::stable_sort(spots, std::greater(), &Spot::value);
+      std::ranges::stable_sort(spots, std::greater(), &Candidate::value);
       spots.resize(round_ == 0 ? 0 : spots.size() / 4);
     }
   }
 
   bool chooses_to_trade() {
-    return round_ > 0 && terrain_.region.kind() != Domain::Kind::box &&
-           random_.uniform() < (terrain_.region.bounded() ? 0.8 : 0.5);
+    return round_ > 0 && problem_.region.kind() != Domain::Kind::box &&
+           random_.uniform() < (problem_.region.bounded() ? 0.8 : 0.5);
   }
 
-  void walk(Spot& spot, double steps, double heat) {
+  void walk(Candidate& candidate, double steps, double heat) {
     // It takes a step for each input to reach the first vertex.
-    if (steps < 2.0 * static_cast<double>(spot.x.size()) || done_()) {
+    if (steps < 2.0 * static_cast<double>(candidate.x.size()) || done_()) {
       return;
     }
     const bool trades = chooses_to_trade();
     const witness::Cooling cooling{static_cast<int>(trades ? steps / kStepsPerTrade : steps), heat,
                                    heat / 5};
-    Vector point = trades ? trade_kinks(terrain_, *chart_, spot, cooling, random_, done_)
-                          : walk_edges(terrain_, *chart_, spot, cooling, random_, done_);
+    Vector point = trades ? trade_kinks(problem_, *frame_, candidate, cooling, random_, done_)
+                          : walk_edges(problem_, *frame_, candidate, cooling, random_, done_);
     if (point.size() > 0 && point.allFinite()) {
-      Spot end = spot_at(terrain_, std::move(point), spot.p);
-      if (end.value > spot.value) {
-        spot = std::move(end);
-        record_.polish_and_note(spot, 0);
+      Candidate end = spot_at(problem_, std::move(point), candidate.p);
+      if (end.value > candidate.value) {
+        candidate = std::move(end);
+        elite_.polish_and_note(candidate, 0);
       }
     }
   }
 
   // On one side of a kink the slope is at least half its jump.
   void probe_kinks() {
-    const witness::Region& region = terrain_.region;
+    const witness::FeasibleSet& region = problem_.region;
     const bool round = region.sphere() || region.kind() == Domain::Kind::ball;
     for (const witness::Kink* kink : large_kinks()) {
       if (done_()) {
         return;
       }
-      const bool by_leader = round_ % 2 == 0 && !record_.leaders().empty() && !region.sphere();
-      const Vector near = by_leader ? record_.leaders()[0].x : region.sample(random_);
-      try_point(probe_kink(terrain_, *kink, near));
+      const bool by_leader = round_ % 2 == 0 && !elite_.leaders().empty() && !region.sphere();
+      const Vector near = by_leader ? elite_.leaders()[0].x : region.sample(random_);
+      try_point(probe_kink(problem_, *kink, near));
       if (round) {
-        try_point(probe_overlap(terrain_, *kink, near));
+        try_point(probe_overlap(problem_, *kink, near));
       }
     }
   }
@@ -239,16 +242,16 @@ class RidgeWitnessSearch::Rounds {
   // The largest in the first round, and later a draw that favours them.
   std::vector<const witness::Kink*> large_kinks() {
     std::vector<std::pair<double, const witness::Kink*>> ranked;
-    for (const witness::Kink& kink : terrain_.kinks) {
-      const double row = terrain_.dual_row_lengths[kink.ridge];
-      const double size = row * std::abs(kink.jump) * terrain_.output_lengths[kink.ridge];
+    for (const witness::Kink& kink : problem_.kinks) {
+      const double row = problem_.dual_row_lengths[kink.ridge];
+      const double size = row * std::abs(kink.jump) * problem_.output_lengths[kink.ridge];
       if (size > 0.2 * best().slope) {
         ranked.emplace_back(round_ == 0 ? -size : -size * random_.uniform(), &kink);
       }
     }
     std::ranges::sort(ranked);
     const int most =
-        terrain_.passes(round_ == 0 ? 3e4 : 1e6 * effort(), 4, 25 * static_cast<int>(effort()));
+        problem_.passes(round_ == 0 ? 3e4 : 1e6 * effort(), 4, 25 * static_cast<int>(effort()));
     ranked.resize(std::min<std::size_t>(ranked.size(), most));
     std::vector<const witness::Kink*> kinks(ranked.size());
     std::ranges::transform(ranked, kinks.begin(), [](const auto& entry) { return entry.second; });
@@ -260,25 +263,26 @@ class RidgeWitnessSearch::Rounds {
       return;
     }
     const double floor = 0.95 * best().slope;
-    Spot spot = spot_at(terrain_, point, {}, floor);
-    if (spot.value >= floor) {
-      polish(spot);
+    Candidate candidate = spot_at(problem_, point, {}, floor);
+    if (candidate.value >= floor) {
+      polish(candidate);
     }
   }
 
-  void polish(Spot& spot) {
+  void polish(Candidate& candidate) {
     // Line searches add nothing to a walk, or to a free choice of slopes.
-    const bool outdone = chart_ && (chart_->free() || can_walk()) && !terrain_.any_smooth;
-    record_.polish_and_note(spot, outdone ? 0 : kPolishWork * effort());
-    if (terrain_.region.sphere() && terrain_.metric == Metric::chord && !done_()) {
-      const int steps = terrain_.passes(1e6 * effort(), 10, static_cast<int>(100 * effort()));
-      record_.note(climb_chord(terrain_, spot, between(0.1, 1.2), steps));
+    const bool outdone = frame_ && (frame_->free() || can_walk()) && !problem_.any_smooth;
+    elite_.polish_and_note(candidate, outdone ? 0 : kPolishWork * effort());
+    if (problem_.region.sphere() && problem_.metric == Metric::chord && !done_()) {
+      const int steps = problem_.passes(1e6 * effort(), 10, static_cast<int>(100 * effort()));
+      elite_.note(climb_chord(problem_, candidate, between(0.1, 1.2), steps));
     }
   }
 
-  witness::Terrain terrain_;
-  witness::Record record_;
-  std::unique_ptr<witness::Chart> chart_;  ///< made by the first round, and anew by the second
+  witness::SearchProblem problem_;
+  witness::ElitePool elite_;
+  std::unique_ptr<witness::SearchFrame>
+      frame_;  ///< made by the first round, and anew by the second
   Random random_;
   FloatMatrix hint_p_;
   FloatMatrix hint_q_;
@@ -286,7 +290,8 @@ class RidgeWitnessSearch::Rounds {
   std::function<bool()> done_;  ///< of the current round
 };
 
-RidgeWitnessSearch::RidgeWitnessSearch(const RidgeForm& form, Norm norm, Metric metric, std::uint64_t seed)
+RidgeWitnessSearch::RidgeWitnessSearch(const RidgeForm& form, Norm norm, Metric metric,
+                                       std::uint64_t seed)
     : rounds_(std::make_unique<Rounds>(form, norm, metric, seed)) {}
 
 RidgeWitnessSearch::~RidgeWitnessSearch() = default;

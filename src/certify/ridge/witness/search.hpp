@@ -7,7 +7,7 @@
 
 #include "base/blas.hpp"
 #include "certify/witness_search.hpp"
-#include "model/ridge_form.hpp"
+#include "model/ridge/ridge_form.hpp"
 
 namespace kinkbound {
 

@@ -33,19 +33,19 @@ double angle_to_zero(double height, double along, double across) {
 }
 
 // Lowers `angle` to where the circle meets a wall, and returns that wall's ridge, or -1.
-Index first_wall(const Terrain& terrain, const Vector& x, const Circle& circle,
+Index first_wall(const SearchProblem& problem, const Vector& x, const Circle& circle,
                  const std::vector<bool>& held, double& angle) {
-  const Vector z = times_rows(terrain.form, x);
-  const Vector along = times_rows(terrain.form, circle.radial);
-  const Vector across = times_rows(terrain.form, circle.tangent);
+  const Vector z = times_rows(problem.form, x);
+  const Vector along = times_rows(problem.form, circle.radial);
+  const Vector across = times_rows(problem.form, circle.tangent);
   Index wall = -1;
-  for (const Kink& kink : terrain.kinks) {
+  for (const Kink& kink : problem.kinks) {
     const Index j = kink.ridge;
     if (held[j] || !kink.sharp) {
       continue;
     }
     const double side = z[j] > kink.threshold ? 1 : -1;
-    const double height = std::abs(z[j] - kink.threshold) - kWallMargin * terrain.row_lengths[j];
+    const double height = std::abs(z[j] - kink.threshold) - kWallMargin * problem.row_lengths[j];
     const double reached = angle_to_zero(std::max(height, 0.0), side * along[j], side * across[j]);
     if (reached < angle) {
       angle = reached;
@@ -63,9 +63,9 @@ Vector without(const std::vector<Vector>& basis, Vector vector) {
 }
 
 // Lowers <gradient, x> towards 0, and keeps to each wall that it meets.
-Vector slide_once(const Terrain& terrain, Vector x, const Vector& gradient, int walls) {
+Vector slide_once(const SearchProblem& problem, Vector x, const Vector& gradient, int walls) {
   std::vector<Vector> normals;
-  std::vector<bool> held(terrain.form.size());
+  std::vector<bool> held(problem.form.size());
   for (int met = 0; met <= walls; ++met) {
     Circle circle;
     circle.radial = without(normals, x);
@@ -80,32 +80,32 @@ Vector slide_once(const Terrain& terrain, Vector x, const Vector& gradient, int 
     const double across = gradient.dot(circle.tangent);
     double angle = std::min(std::atan2(-across, -along),
                             angle_to_zero(std::max(gradient.dot(x), 0.0), along, across));
-    const Index wall = first_wall(terrain, x, circle, held, angle);
+    const Index wall = first_wall(problem, x, circle, held, angle);
     x = circle.center + std::cos(angle) * circle.radial + std::sin(angle) * circle.tangent;
     if (wall < 0) {
       break;
     }
     held[wall] = true;
-    normals.push_back(steepest(without(normals, without(normals, terrain.form.rows.row(wall)))));
+    normals.push_back(steepest(without(normals, without(normals, problem.form.rows.row(wall)))));
   }
-  return terrain.region.nearest(x);
+  return problem.region.nearest(x);
 }
 
 // The slope of a chord, and its gradient with respect to both ends.
-double chord_gradient(const Terrain& terrain, const Witness& chord, Witness& gradient) {
+double chord_gradient(const SearchProblem& problem, const Witness& chord, Witness& gradient) {
   const Vector delta = chord.y - chord.x;
-  const Vector from = times_rows(terrain.form, chord.x);
-  const Vector to = times_rows(terrain.form, chord.y);
+  const Vector from = times_rows(problem.form, chord.x);
+  const Vector to = times_rows(problem.form, chord.y);
   Vector means(from.size());
   for (Index j = 0; j < from.size(); ++j) {
-    means[j] = mean_slope(terrain, j, from[j], to[j] - from[j]);
+    means[j] = mean_slope(problem, j, from[j], to[j] - from[j]);
   }
-  const Vector change = terrain.push_forward(means, delta);
+  const Vector change = problem.push_forward(means, delta);
   const Vector p = steepest(change);
   const double slope = length(change) / length(delta);
   const Vector pull = slope * steepest(delta);
-  gradient.x = pull - terrain.pull_back(terrain.slopes(from), p);
-  gradient.y = terrain.pull_back(terrain.slopes(to), p) - pull;
+  gradient.x = pull - problem.pull_back(problem.slopes(from), p);
+  gradient.y = problem.pull_back(problem.slopes(to), p) - pull;
   gradient.x -= gradient.x.dot(chord.x) * chord.x;
   gradient.y -= gradient.y.dot(chord.y) * chord.y;
   return slope;
@@ -113,28 +113,30 @@ double chord_gradient(const Terrain& terrain, const Witness& chord, Witness& gra
 
 }  // namespace
 
-void slide_on_sphere(const Terrain& terrain, Spot& spot, int walls) {
+void slide_on_sphere(const SearchProblem& problem, Candidate& candidate, int walls) {
   // A fresh start lets go of walls that no longer hold the point back.
   for (int slide = 0; slide < kSlides; ++slide) {
-    Vector gradient = terrain.pull_back(spot.slopes, spot.p);
-    gradient *= std::copysign(1.0, gradient.dot(spot.x));
-    Spot moved = spot_at(terrain, slide_once(terrain, spot.x, gradient, walls), spot.p);
-    if (!(moved.value > spot.value * (1 + 1e-12))) {
+    Vector gradient = problem.pull_back(candidate.slopes, candidate.p);
+    gradient *= std::copysign(1.0, gradient.dot(candidate.x));
+    Candidate moved =
+        spot_at(problem, slide_once(problem, candidate.x, gradient, walls), candidate.p);
+    if (!(moved.value > candidate.value * (1 + 1e-12))) {
       break;
     }
-    spot = std::move(moved);
+    candidate = std::move(moved);
   }
 }
 
-SteepPair climb_chord(const Terrain& terrain, const Spot& spot, double half_angle, int steps) {
-  const Vector middle = std::cos(half_angle) * spot.x;
-  const Vector half = std::sin(half_angle) * spot.q;
-  Witness chord{terrain.region.nearest(middle - half), terrain.region.nearest(middle + half)};
+SteepPair climb_chord(const SearchProblem& problem, const Candidate& candidate, double half_angle,
+                      int steps) {
+  const Vector middle = std::cos(half_angle) * candidate.x;
+  const Vector half = std::sin(half_angle) * candidate.q;
+  Witness chord{problem.region.nearest(middle - half), problem.region.nearest(middle + half)};
   Witness velocity{Vector::Zero(half.size()), Vector::Zero(half.size())};
   Witness gradient;
   SteepPair best{chord};
   for (int step = 0; step < steps; ++step) {
-    const double slope = chord_gradient(terrain, chord, gradient);
+    const double slope = chord_gradient(problem, chord, gradient);
     if (slope > best.slope) {
       best = {chord, slope};
     }
@@ -145,10 +147,10 @@ SteepPair climb_chord(const Terrain& terrain, const Spot& spot, double half_angl
     const double stride = 0.1 * length(chord.y - chord.x) * std::pow(0.003, 1.0 * step / steps);
     velocity.x = 0.8 * velocity.x + stride / size * gradient.x;
     velocity.y = 0.8 * velocity.y + stride / size * gradient.y;
-    chord = {terrain.region.nearest(chord.x + velocity.x),
-             terrain.region.nearest(chord.y + velocity.y)};
+    chord = {problem.region.nearest(chord.x + velocity.x),
+             problem.region.nearest(chord.y + velocity.y)};
   }
-  best.slope = pair_slope(terrain, best.points);
+  best.slope = pair_slope(problem, best.points);
   return best;
 }
 

@@ -7,9 +7,10 @@ namespace kinkbound::witness {
 
 /// Moves through the cell, and along at most `walls` of its walls, to where the gradient is most
 /// nearly tangent.
-void slide_on_sphere(const Terrain& terrain, Spot& spot, int walls);
+void slide_on_sphere(const SearchProblem& problem, Candidate& candidate, int walls);
 
 /// Gradient ascent on the slope of a chord, from one along spot.q that spans twice `half_angle`.
-SteepPair climb_chord(const Terrain& terrain, const Spot& spot, double half_angle, int steps);
+SteepPair climb_chord(const SearchProblem& problem, const Candidate& candidate, double half_angle,
+                      int steps);
 
 }  // namespace kinkbound::witness

@@ -47,16 +47,16 @@ KINKBOUND_VECTORISED void flag_near(unsigned char* __restrict near, const double
 
 }  // namespace
 
-Tableau::Tableau(const Terrain& terrain, const Chart& chart, const Vector& point)
-    : ball_(terrain.region.kind() == Domain::Kind::ball),
+Tableau::Tableau(const SearchProblem& problem, const SearchFrame& frame, const Vector& point)
+    : ball_(problem.region.kind() == Domain::Kind::ball),
       size_(point.size() + 1),
       held_(size_, -1) {
-  add_planes(terrain, chart);
-  Vector start = chart.position_of(point);
+  add_planes(problem, frame);
+  Vector start = frame.position_of(point);
   if (ball_) {
     start /= std::sqrt(static_cast<double>(size_ - 1));
     start[size_ - 1] = std::sqrt(std::max(1e-12, 1 - start.head(size_ - 1).squaredNorm()));
-  } else if (terrain.region.bounded()) {
+  } else if (problem.region.bounded()) {
     start[size_ - 1] += 1e-6;
   }
   rates_ = axes_;
@@ -65,15 +65,15 @@ Tableau::Tableau(const Terrain& terrain, const Chart& chart, const Vector& point
   is_near_.resize(plane_count_ + 1);
 }
 
-void Tableau::add_planes(const Terrain& terrain, const Chart& chart) {
+void Tableau::add_planes(const SearchProblem& problem, const SearchFrame& frame) {
   const Index last = size_ - 1;
-  const bool box = terrain.region.kind() == Domain::Kind::box;
-  Index plane = terrain.form.size();
-  plane_count_ = plane + std::ssize(chart.later_kinks) + (box ? 2 * last : 1);
+  const bool box = problem.region.kind() == Domain::Kind::box;
+  Index plane = problem.form.size();
+  plane_count_ = plane + std::ssize(frame.later_kinks) + (box ? 2 * last : 1);
   axes_.setZero(size_, plane_count_ + size_);
   offsets_.setZero(plane_count_ + size_);
-  axes_.leftCols(plane) = chart.planes().transpose().cast<double>();
-  for (const Chart::LaterKink& kink : chart.later_kinks) {
+  axes_.leftCols(plane) = frame.planes().transpose().cast<double>();
+  for (const SearchFrame::LaterKink& kink : frame.later_kinks) {
     axes_.col(plane) = axes_.col(kink.ridge);
     axes_(last, plane++) -= kink.offset;
   }

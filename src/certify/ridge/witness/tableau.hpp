@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "certify/ridge/witness/chart.hpp"
+#include "certify/ridge/witness/search_frame.hpp"
 
 namespace kinkbound::witness {
 
@@ -19,7 +19,7 @@ class Tableau {
     Index plane;
   };
 
-  Tableau(const Terrain& terrain, const Chart& chart, const Vector& point);
+  Tableau(const SearchProblem& problem, const SearchFrame& frame, const Vector& point);
 
   [[nodiscard]] Index planes() const { return plane_count_; }
   [[nodiscard]] Index slots() const { return size_; }
@@ -41,7 +41,7 @@ class Tableau {
   [[nodiscard]] Vector position_inside(const Vector& sides) const;
 
  private:
-  void add_planes(const Terrain& terrain, const Chart& chart);
+  void add_planes(const SearchProblem& problem, const SearchFrame& frame);
   void eliminate(Index slot, Index plane);
   [[nodiscard]] Index empty_slot(Index from, Index except) const;
   [[nodiscard]] auto coordinates(Index slot) const { return rates_.row(slot).tail(size_); }

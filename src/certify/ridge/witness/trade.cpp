@@ -13,18 +13,18 @@ constexpr int kTradesPerRestart = 128;
 constexpr int kMostGivenUp = 12;
 
 // In the chart's coordinates, at h = 1. A wide ball stands in for R^d.
-double ball_radius(const Terrain& terrain) {
-  return std::sqrt(static_cast<double>(terrain.form.input_count())) *
-         (terrain.region.bounded() ? 1 : 50);
+double ball_radius(const SearchProblem& problem) {
+  return std::sqrt(static_cast<double>(problem.form.input_count())) *
+         (problem.region.bounded() ? 1 : 50);
 }
 
 // For that ball, shrunk to radius 1.
-Matrix planes_of(const Chart& chart, double radius) {
-  const Index last = chart.planes().cols() - 1;
-  Index kink = chart.planes().rows();
-  Matrix planes(kink + std::ssize(chart.later_kinks), last + 1);
-  planes.topRows(kink) = chart.planes().cast<double>();
-  for (const Chart::LaterKink& later : chart.later_kinks) {
+Matrix planes_of(const SearchFrame& frame, double radius) {
+  const Index last = frame.planes().cols() - 1;
+  Index kink = frame.planes().rows();
+  Matrix planes(kink + std::ssize(frame.later_kinks), last + 1);
+  planes.topRows(kink) = frame.planes().cast<double>();
+  for (const SearchFrame::LaterKink& later : frame.later_kinks) {
     planes.row(kink) = planes.row(later.ridge);
     planes(kink++, last) -= later.offset;
   }
@@ -40,21 +40,22 @@ Vector sides_at(const Matrix& planes, Vector position, double radius) {
 
 class Trader {
  public:
-  Trader(const Terrain& terrain, const Chart& chart, const Spot& start, Random& random)
-      : chart_(chart),
+  Trader(const SearchProblem& problem, const SearchFrame& frame, const Candidate& start,
+         Random& random)
+      : frame_(frame),
         random_(random),
-        radius_(ball_radius(terrain)),
-        planes_(planes_of(chart, radius_)),
-        cell_(planes_, sides_at(planes_, chart.position_of(start.x), radius_)),
+        radius_(ball_radius(problem)),
+        planes_(planes_of(frame, radius_)),
+        cell_(planes_, sides_at(planes_, frame.position_of(start.x), radius_)),
         trial_(cell_),
-        tally_(terrain, chart, cell_.sides(), start.p),
-        best_value_(tally_.value(tally_.gradient())) {}
+        incremental_(problem, frame, cell_.sides(), start.p),
+        best_value_(incremental_.value(incremental_.gradient())) {}
 
   // Clears piled-up rounding. False if the cell is too thin to work from.
   bool restart() {
     cell_ = LeastNorm(planes_, cell_.sides());
-    tally_.turn(cell_.sides());
-    gradient_ = tally_.gradient();
+    incremental_.turn(cell_.sides());
+    gradient_ = incremental_.gradient();
     const bool reaches = cell_.reaches_unit_ball();
     if (reaches) {
       survey();
@@ -64,7 +65,7 @@ class Trader {
 
   void step(double temperature) {
     const double floor =
-        tally_.value(gradient_) + temperature * typical_change_ * std::log(random_.uniform());
+        incremental_.value(gradient_) + temperature * typical_change_ * std::log(random_.uniform());
     const Index wanted = draw_kink();
     trial_ = cell_;
     Vector gradient = gradient_;
@@ -83,13 +84,13 @@ class Trader {
   }
 
   [[nodiscard]] Vector best_point() const {
-    return best_position_.size() > 0 ? chart_.point_at(best_position_) : Vector();
+    return best_position_.size() > 0 ? frame_.point_at(best_position_) : Vector();
   }
 
  private:
   // Near kinks that are worth crossing are drawn most.
   void survey() {
-    gains_ = -cell_.sides().cwiseProduct(tally_.worth(gradient_));
+    gains_ = -cell_.sides().cwiseProduct(incremental_.worth(gradient_));
     typical_change_ = gains_.cwiseAbs().mean();
     const double near = 0.25 * cell_.clearances().mean();
     odds_.resize(gains_.size());
@@ -123,7 +124,7 @@ class Trader {
 
   double flip(Index kink, Vector& gradient) {
     trial_.flip(kink);
-    return tally_.cross(kink, trial_.sides()[kink], gradient);
+    return incremental_.cross(kink, trial_.sides()[kink], gradient);
   }
 
   void accept(Vector gradient, double value) {
@@ -137,13 +138,13 @@ class Trader {
     }
   }
 
-  const Chart& chart_;
+  const SearchFrame& frame_;
   Random& random_;
   double radius_;
   Matrix planes_;
   LeastNorm cell_;
   LeastNorm trial_;
-  Tally tally_;
+  IncrementalGradient incremental_;
   Vector gradient_;
   Vector gains_;              ///< of crossing each kink, to first order
   std::vector<double> odds_;  ///< summed up
@@ -154,9 +155,9 @@ class Trader {
 
 }  // namespace
 
-Vector trade_kinks(const Terrain& terrain, const Chart& chart, const Spot& start,
+Vector trade_kinks(const SearchProblem& problem, const SearchFrame& frame, const Candidate& start,
                    const Cooling& cooling, Random& random, const std::function<bool()>& stop) {
-  Trader trader(terrain, chart, start, random);
+  Trader trader(problem, frame, start, random);
   for (int step = 0; step < cooling.steps && !stop(); ++step) {
     if (step % kTradesPerRestart == 0 && !trader.restart()) {
       break;

@@ -24,22 +24,23 @@ Vector sides_of(const Tableau& tableau, Index kinks) {
 
 class Walker {
  public:
-  Walker(const Terrain& terrain, const Chart& chart, const Spot& start, Random& random)
-      : chart_(chart),
+  Walker(const SearchProblem& problem, const SearchFrame& frame, const Candidate& start,
+         Random& random)
+      : frame_(frame),
         random_(random),
-        tableau_(terrain, chart, start.x),
-        kink_count_(terrain.form.size() + std::ssize(chart.later_kinks)),
+        tableau_(problem, frame, start.x),
+        kink_count_(problem.form.size() + std::ssize(frame.later_kinks)),
         sides_(sides_of(tableau_, kink_count_)),
-        tally_(terrain, chart, sides_, start.p),
-        gradient_(tally_.gradient()),
-        value_(tally_.value(gradient_)),
-        typical_change_(tally_.worth(gradient_).cwiseAbs().mean()),
+        incremental_(problem, frame, sides_, start.p),
+        gradient_(incremental_.gradient()),
+        value_(incremental_.value(gradient_)),
+        typical_change_(incremental_.worth(gradient_).cwiseAbs().mean()),
         best_value_(value_) {}
 
   bool refresh() {
-    tally_.turn(sides_);
-    gradient_ = tally_.gradient();
-    value_ = tally_.value(gradient_);
+    incremental_.turn(sides_);
+    gradient_ = incremental_.gradient();
+    value_ = incremental_.value(gradient_);
     return tableau_.refresh();
   }
 
@@ -62,7 +63,7 @@ class Walker {
 
   [[nodiscard]] Index slots() const { return tableau_.slots(); }
   [[nodiscard]] Vector best_point() const {
-    return best_position_.size() > 0 ? chart_.point_at(best_position_) : Vector();
+    return best_position_.size() > 0 ? frame_.point_at(best_position_) : Vector();
   }
 
  private:
@@ -80,7 +81,7 @@ class Walker {
   // Returns the new value.
   double flip(Index plane, Vector& gradient) {
     sides_[plane] = -sides_[plane];
-    return tally_.cross(plane, sides_[plane], gradient);
+    return incremental_.cross(plane, sides_[plane], gradient);
   }
 
   void list_options(Index own, Index first, Index way) {
@@ -149,12 +150,12 @@ class Walker {
     }
   }
 
-  const Chart& chart_;
+  const SearchFrame& frame_;
   Random& random_;
   Tableau tableau_;
   Index kink_count_;
   Vector sides_;  ///< +-1 for each plane
-  Tally tally_;
+  IncrementalGradient incremental_;
   Vector gradient_;
   Vector trial_;
   double value_;
@@ -168,9 +169,9 @@ class Walker {
 
 }  // namespace
 
-Vector walk_edges(const Terrain& terrain, const Chart& chart, const Spot& start,
+Vector walk_edges(const SearchProblem& problem, const SearchFrame& frame, const Candidate& start,
                   const Cooling& cooling, Random& random, const std::function<bool()>& stop) {
-  Walker walker(terrain, chart, start, random);
+  Walker walker(problem, frame, start, random);
   for (int step = 1; step <= cooling.steps; ++step) {
     walker.step(step % walker.slots(), cooling.at(step));
     if (step % (kSweepsPerRefresh * walker.slots()) == 0 && !walker.refresh()) {

@@ -4,13 +4,13 @@
 
 #include <functional>
 
-#include "certify/ridge/witness/tally.hpp"
+#include "certify/ridge/witness/incremental_gradient.hpp"
 
 namespace kinkbound::witness {
 
 /// A point in the best cell that a walk from `start` meets, or an empty vector if none beats the
 /// start. Not for the sphere, nor for a free chart.
-Vector walk_edges(const Terrain& terrain, const Chart& chart, const Spot& start,
+Vector walk_edges(const SearchProblem& problem, const SearchFrame& frame, const Candidate& start,
                   const Cooling& cooling, Random& random, const std::function<bool()>& stop);
 
 }  // namespace kinkbound::witness

@@ -1,16 +1,17 @@
 #pragma once
 
-#include "certify/ridge/witness/chart.hpp"
-#include "certify/ridge/witness/stretch.hpp"
+#include "certify/ridge/witness/jacobian_norm.hpp"
+#include "certify/ridge/witness/search_frame.hpp"
 
 namespace kinkbound::witness {
 
 /// The value of a cell, kept up as its sides flip. With p held it is the dual norm of the gradient
 /// J' p. Kinks are numbered as the chart has them: each ridge's first, and then the later ones.
-class Tally {
+class IncrementalGradient {
  public:
   /// `sides` has +-1 for each kink, and may be longer.
-  Tally(const Terrain& terrain, const Chart& chart, const Vector& sides, Vector p);
+  IncrementalGradient(const SearchProblem& problem, const SearchFrame& frame, const Vector& sides,
+                      Vector p);
 
   /// Lets p follow the cell, and clears piled-up rounding.
   void turn(const Vector& sides);
@@ -28,8 +29,8 @@ class Tally {
   [[nodiscard]] Index ridge_of(Index kink) const;
   [[nodiscard]] double half_jump(Index kink) const;
 
-  const Terrain& terrain_;
-  const Chart& chart_;
+  const SearchProblem& problem_;
+  const SearchFrame& frame_;
   Vector p_;
   Vector pulls_;  ///< the multiple of its row that crossing a kink upwards adds to the gradient
   Vector gradient_;

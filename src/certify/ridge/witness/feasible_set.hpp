@@ -18,9 +18,9 @@ struct Span {
 };
 
 /// The domain, shrunk a little so that rounding never takes a point out of it.
-class Region {
+class FeasibleSet {
  public:
-  Region(const Domain& domain, Index inputs);
+  FeasibleSet(const Domain& domain, Index inputs);
 
   [[nodiscard]] Domain::Kind kind() const { return domain_.kind(); }
   [[nodiscard]] bool bounded() const { return kind() != Domain::Kind::all; }

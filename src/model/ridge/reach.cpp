@@ -1,4 +1,4 @@
-#include "model/reach.hpp"
+#include "model/ridge/reach.hpp"
 
 namespace kinkbound {
 

@@ -10,9 +10,9 @@ namespace kinkbound {
 
 /// The clock of one library call, and its link to the caller. Any thread may use it; the caller's
 /// callbacks run only on the thread that made it.
-class Watch {
+class RunMonitor {
  public:
-  explicit Watch(const RunControl& run) : run_(run) {}
+  explicit RunMonitor(const RunControl& run) : run_(run) {}
 
   [[nodiscard]] double seconds() const {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();

@@ -1,11 +1,11 @@
-#include "study/reproduce/lab.hpp"
+#include "study/reproduce/experiment_context.hpp"
 
 #include "kinkbound/error.hpp"
 #include "kinkbound/sample.hpp"
 
 namespace kinkbound::reproduction {
 
-Lab::Lab(const Options& options, std::string name, std::uint64_t stream)
+ExperimentContext::ExperimentContext(const Options& options, std::string name, std::uint64_t stream)
     : options_(options), name_(std::move(name)), random_(options.seed, stream) {
   run_.threads = options.run.threads;
   run_.stop = [this] {
@@ -14,24 +14,24 @@ Lab::Lab(const Options& options, std::string name, std::uint64_t stream)
   };
 }
 
-void Lab::begin(const std::string& step) {
+void ExperimentContext::begin(const std::string& step) {
   check();
   if (options_.run.progress) {
     options_.run.progress(name_ + ": " + step);
   }
 }
 
-void Lab::check() const {
+void ExperimentContext::check() const {
   if (run_.stop()) {
     throw Interrupted();
   }
 }
 
-Dataset Lab::sphere_data(Index samples, Index dim) {
+Dataset ExperimentContext::sphere_data(Index samples, Index dim) {
   return sample({.samples = samples, .dim = dim, .seed = random_.bits(), .run = run_});
 }
 
-Matrix Lab::gaussian_points(Index samples, Index dim) {
+Matrix ExperimentContext::gaussian_points(Index samples, Index dim) {
   return sample({.samples = samples,
                  .dim = dim,
                  .inputs = InputLaw::gaussian,
@@ -40,7 +40,7 @@ Matrix Lab::gaussian_points(Index samples, Index dim) {
       .inputs;
 }
 
-Interval Lab::bracket(const Network& network, const Domain& domain) {
+Interval ExperimentContext::bracket(const Network& network, const Domain& domain) {
   constexpr Index kMostUnitsToBranch = 22;
   CertifyOptions options;
   options.question.domain = domain;
@@ -53,7 +53,7 @@ Interval Lab::bracket(const Network& network, const Domain& domain) {
   return interval(result.bracket);
 }
 
-FitResult Lab::fit(const Dataset& data, FitOptions options) {
+FitResult ExperimentContext::fit(const Dataset& data, FitOptions options) {
   options.domain = Domain::sphere();
   options.time_limit = 0;
   options.seed = random_.bits();

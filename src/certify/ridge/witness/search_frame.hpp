@@ -2,14 +2,14 @@
 #pragma once
 
 #include "base/blas.hpp"
-#include "certify/ridge/witness/terrain.hpp"
+#include "certify/ridge/witness/search_problem.hpp"
 
 namespace kinkbound::witness {
 
 /// A position has one coordinate for each input and a last, homogeneous one, h. Coordinates have a
 /// mean square of about 1, and so have the heights `planes() * position` over the ridges' first
 /// kinks. On a bounded domain h is 1; on R^d only the direction of a position counts, and h > 0.
-class Chart {
+class SearchFrame {
  public:
   /// A kink after the first of its ridge, at the height offset * h.
   struct LaterKink {
@@ -19,7 +19,7 @@ class Chart {
   };
 
   /// Good coordinates need a Gram matrix, which is made only if `work` multiplications suffice.
-  Chart(const Terrain& terrain, double work);
+  SearchFrame(const SearchProblem& problem, double work);
 
   /// If so, the rows are independent on R^d and any choice of slopes has a cell. There are then no
   /// planes and no later kinks, and a ridge jumps from its least slope to its greatest.
@@ -33,7 +33,7 @@ class Chart {
 
   /// Ridges x inputs, of length 1.
   [[nodiscard]] View<const float> normals() const {
-    return View<const float>(normals_).col_range(0, terrain_.form.input_count());
+    return View<const float>(normals_).col_range(0, problem_.form.input_count());
   }
   /// Ridges x (inputs + 1).
   [[nodiscard]] const FloatMatrix& planes() const {
@@ -62,7 +62,7 @@ class Chart {
   void describe_kinks(const Vector& height_scales);
   [[nodiscard]] double first_threshold(Index ridge) const;
 
-  const Terrain& terrain_;
+  const SearchProblem& problem_;
   bool free_ = false;
   FloatMatrix normals_;  ///< with a last column that makes them the planes, if `planes_` is empty
   FloatMatrix planes_;

@@ -11,11 +11,11 @@ namespace kinkbound::reproduction {
 
 /// One experiment's randomness, and its calls into the library. Once the caller asks to stop, each
 /// of them throws Interrupted, so that no figure comes from work that was cut short.
-class Lab {
+class ExperimentContext {
  public:
-  Lab(const Options& options, std::string name, std::uint64_t stream);
-  Lab(const Lab&) = delete;
-  Lab& operator=(const Lab&) = delete;
+  ExperimentContext(const Options& options, std::string name, std::uint64_t stream);
+  ExperimentContext(const ExperimentContext&) = delete;
+  ExperimentContext& operator=(const ExperimentContext&) = delete;
 
   /// The first for a real run, and the second for tests.
   [[nodiscard]] Index size(Index full, Index reduced) const {

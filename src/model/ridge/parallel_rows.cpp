@@ -1,4 +1,4 @@
-#include "model/parallel_rows.hpp"
+#include "model/ridge/parallel_rows.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "certify/ridge/witness/chart.hpp"
+#include "certify/ridge/witness/search_frame.hpp"
 
 namespace kinkbound::witness {
 
@@ -15,7 +15,7 @@ struct Start {
   Vector q;
 };
 
-struct Schedule {
+struct AnnealingPlan {
   int steps;
   /// The width of a smoothed kink, in the chart's heights.
   double first_width;
@@ -27,7 +27,7 @@ struct Schedule {
   double hold;
   /// How much of what a ridge's own slope adds to q is left out of its worth. At 1 the worth is
   /// that of flipping it alone; more shakes a run out of shallow maxima.
-  double echo;
+  double self_term;
 };
 
 struct Finish {
@@ -37,8 +37,8 @@ struct Finish {
 };
 
 /// The ends of at most `keep` runs, with distinct values, best first. None if stopped.
-std::vector<Finish> anneal(const Terrain& terrain, const Chart& chart,
-                           const std::vector<Start>& starts, const Schedule& schedule, int keep,
-                           Random& random, const std::function<bool()>& stop);
+std::vector<Finish> anneal(const SearchProblem& problem, const SearchFrame& frame,
+                           const std::vector<Start>& starts, const AnnealingPlan& schedule,
+                           int keep, Random& random, const std::function<bool()>& stop);
 
 }  // namespace kinkbound::witness

@@ -11,14 +11,14 @@
 namespace kinkbound {
 
 /// Threads that wait between jobs, since starting one costs as much as a mid-sized matrix product.
-class Crew {
+class ThreadPool {
  public:
   using Job = std::function<void(std::ptrdiff_t)>;
 
-  Crew() = default;
-  Crew(const Crew&) = delete;
-  Crew& operator=(const Crew&) = delete;
-  ~Crew() {
+  ThreadPool() = default;
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool() {
     job_ = nullptr;
     for (const auto& worker : workers_) {
       advance(worker->given);

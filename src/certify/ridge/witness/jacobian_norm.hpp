@@ -1,13 +1,13 @@
 // The operator norm of the Jacobian at a point.
 #pragma once
 
-#include "certify/ridge/witness/terrain.hpp"
+#include "certify/ridge/witness/search_problem.hpp"
 
 namespace kinkbound::witness {
 
 /// A point with the direction that its Jacobian J stretches most: value = <p, J q>. On the sphere
 /// q is tangent.
-struct Spot {
+struct Candidate {
   Vector x;
   Vector z;  ///< rows * x
   Vector slopes;
@@ -18,6 +18,6 @@ struct Spot {
 
 /// `guess`, which may be empty, is a start for p. If the value is clearly under `floor`, it is
 /// rough and the directions are too.
-Spot spot_at(const Terrain& terrain, Vector x, const Vector& guess, double floor = 0);
+Candidate spot_at(const SearchProblem& problem, Vector x, const Vector& guess, double floor = 0);
 
 }  // namespace kinkbound::witness

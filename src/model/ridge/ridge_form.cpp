@@ -1,4 +1,4 @@
-#include "model/ridge_form.hpp"
+#include "model/ridge/ridge_form.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -8,8 +8,8 @@
 #include "base/interrupt.hpp"
 #include "base/parallel.hpp"
 #include "base/require.hpp"
-#include "model/kink_form.hpp"
 #include "model/question.hpp"
+#include "model/ridge/kink_form.hpp"
 
 namespace kinkbound {
 namespace {

@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "certify/ridge/witness/region.hpp"
-#include "model/ridge_form.hpp"
+#include "certify/ridge/witness/feasible_set.hpp"
+#include "model/ridge/ridge_form.hpp"
 
 namespace kinkbound::witness {
 
@@ -17,9 +17,9 @@ struct Kink {
 };
 
 /// The question that a search answers, with what all its parts need to know of the network.
-class Terrain {
+class SearchProblem {
  public:
-  Terrain(const RidgeForm& ridge_form, Norm chosen_norm, Metric chosen_metric);
+  SearchProblem(const RidgeForm& ridge_form, Norm chosen_norm, Metric chosen_metric);
 
   /// The true slope of a ridge at z = <row, x>, from the left at a threshold.
   [[nodiscard]] double slope(Index ridge, double z) const;
@@ -40,7 +40,7 @@ class Terrain {
   const RidgeForm& form;
   Norm norm;
   Metric metric;
-  Region region;
+  FeasibleSet region;
   std::vector<Kink> kinks;  ///< by ridge, then by threshold
   Vector first_slopes;      ///< of each ridge, before its kinks
   Vector row_lengths;

@@ -1,4 +1,4 @@
-#include "certify/ridge/witness/chart.hpp"
+#include "certify/ridge/witness/search_frame.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -36,13 +36,13 @@ Vector solve_upper(const Matrix& factor, Vector vector) {
   return vector;
 }
 
-Vector coordinate_units(const Terrain& terrain) {
-  const Region& region = terrain.region;
+Vector coordinate_units(const SearchProblem& problem) {
+  const FeasibleSet& region = problem.region;
   if (region.kind() == Domain::Kind::box) {
     return region.reach();
   }
-  const auto inputs = static_cast<double>(terrain.form.input_count());
-  return region.reach() * (region.bounded() ? 1 / std::sqrt(inputs) : terrain.scale);
+  const auto inputs = static_cast<double>(problem.form.input_count());
+  return region.reach() * (region.bounded() ? 1 / std::sqrt(inputs) : problem.scale);
 }
 
 template <typename Task>
@@ -57,23 +57,23 @@ void for_each_ridge(const RidgeForm& form, const Task& task) {
 
 }  // namespace
 
-Chart::Chart(const Terrain& terrain, double work)
-    : outputs(terrain.form.size(), terrain.form.output_count()),
-      skip(terrain.form.skip.cast<float>()),
-      middle_slopes(terrain.form.size()),
-      half_jumps(FloatVector::Zero(terrain.form.size())),
-      terrain_(terrain),
-      units_(coordinate_units(terrain)) {
-  const RidgeForm& form = terrain.form;
+SearchFrame::SearchFrame(const SearchProblem& problem, double work)
+    : outputs(problem.form.size(), problem.form.output_count()),
+      skip(problem.form.skip.cast<float>()),
+      middle_slopes(problem.form.size()),
+      half_jumps(FloatVector::Zero(problem.form.size())),
+      problem_(problem),
+      units_(coordinate_units(problem)) {
+  const RidgeForm& form = problem.form;
   for_each_ridge(form, [&](Index j) {
     // Tiny weights would make denormal products, which are slow.
-    const double size = terrain.output_lengths[j] > 1e-15 ? terrain.row_lengths[j] : 0;
+    const double size = problem.output_lengths[j] > 1e-15 ? problem.row_lengths[j] : 0;
     outputs.row(j) = (form.outputs.row(j) * size).cast<float>();
   });
   free_ = factor_rows(work);
   const bool whitens =
-      !terrain.region.bounded() && gram_work(form.input_count() + 1, form.size()) <= work;
-  if (form.sparse_rows && !free_ && !whitens && !terrain.walkable()) {
+      !problem.region.bounded() && gram_work(form.input_count() + 1, form.size()) <= work;
+  if (form.sparse_rows && !free_ && !whitens && !problem.walkable()) {
     describe_kinks(place_sparse_planes());
     return;
   }
@@ -89,29 +89,29 @@ Chart::Chart(const Terrain& terrain, double work)
   describe_kinks(height_scales);
 }
 
-bool Chart::factor_rows(double work) {
-  const RidgeForm& form = terrain_.form;
-  if (terrain_.region.bounded() || form.size() > form.input_count() ||
+bool SearchFrame::factor_rows(double work) {
+  const RidgeForm& form = problem_.form;
+  if (problem_.region.bounded() || form.size() > form.input_count() ||
       gram_work(form.size(), form.input_count()) > work) {
     return false;
   }
   Matrix gram = Matrix::Zero(form.size(), form.size());
   add_gram(gram, form.rows);
-  if (!cholesky(gram) || (gram.diagonal().array() < 1e-6 * terrain_.row_lengths.array()).any()) {
+  if (!cholesky(gram) || (gram.diagonal().array() < 1e-6 * problem_.row_lengths.array()).any()) {
     return false;
   }
   factor_ = std::move(gram);
   return true;
 }
 
-void Chart::describe_free_ridges() {
-  for (Index j = 0; j < terrain_.form.size(); ++j) {
-    const std::span<const Kink> kinks = terrain_.kinks_of(j);
+void SearchFrame::describe_free_ridges() {
+  for (Index j = 0; j < problem_.form.size(); ++j) {
+    const std::span<const Kink> kinks = problem_.kinks_of(j);
     const double first = first_threshold(j);
     const double last = kinks.empty() ? first : kinks.back().threshold;
     const double margin =
-        std::max({terrain_.scale * terrain_.row_lengths[j], last - first, 1e-3 * std::abs(first)});
-    double slope = terrain_.first_slopes[j];
+        std::max({problem_.scale * problem_.row_lengths[j], last - first, 1e-3 * std::abs(first)});
+    double slope = problem_.first_slopes[j];
     Span slopes{slope, slope};
     Span places{first - margin, first - margin};
     for (std::size_t k = 0; k < kinks.size(); ++k) {
@@ -127,23 +127,23 @@ void Chart::describe_free_ridges() {
   }
 }
 
-double Chart::first_threshold(Index ridge) const {
-  return terrain_.kinks_of(ridge).empty() ? 0 : terrain_.kinks_of(ridge)[0].threshold;
+double SearchFrame::first_threshold(Index ridge) const {
+  return problem_.kinks_of(ridge).empty() ? 0 : problem_.kinks_of(ridge)[0].threshold;
 }
 
-void Chart::place_normals() {
-  const RidgeForm& form = terrain_.form;
+void SearchFrame::place_normals() {
+  const RidgeForm& form = problem_.form;
   normals_.resize(form.size(), form.input_count() + 1);
   for_each_ridge(form, [&](Index j) {
     normals_.row(j).head(form.input_count()) =
-        (form.rows.row(j) * (1 / terrain_.row_lengths[j])).cast<float>();
+        (form.rows.row(j) * (1 / problem_.row_lengths[j])).cast<float>();
   });
 }
 
 // Returns the height that a unit of <row, x> makes, at h = 1.
-Vector Chart::place_planes() {
-  const RidgeForm& form = terrain_.form;
-  const Region& region = terrain_.region;
+Vector SearchFrame::place_planes() {
+  const RidgeForm& form = problem_.form;
+  const FeasibleSet& region = problem_.region;
   const Index inputs = form.input_count();
   const bool even = (units_.array() == units_[0]).all();
   planes_.resize(even ? 0 : form.size(), inputs + 1);
@@ -151,7 +151,7 @@ Vector Chart::place_planes() {
   Vector height_scales(form.size());
   for_each_ridge(form, [&](Index j) {
     if (even) {
-      height_scales[j] = 1 / (terrain_.row_lengths[j] * units_[0]);
+      height_scales[j] = 1 / (problem_.row_lengths[j] * units_[0]);
     } else {
       const Vector row = units_.cwiseProduct(form.rows.row(j).transpose());
       height_scales[j] = 1 / length(row);
@@ -163,9 +163,9 @@ Vector Chart::place_planes() {
   return height_scales;
 }
 
-Vector Chart::place_sparse_planes() {
-  const RidgeForm& form = terrain_.form;
-  const Vector at_center = times_rows(form, terrain_.region.center());
+Vector SearchFrame::place_sparse_planes() {
+  const RidgeForm& form = problem_.form;
+  const Vector at_center = times_rows(form, problem_.region.center());
   Vector height_scales(form.size());
   sparse_normals.reset(form.input_count());
   sparse_planes.reset(form.input_count() + 1);
@@ -177,7 +177,7 @@ Vector Chart::place_sparse_planes() {
     }
     height_scales[j] = 1 / size;
     for (const auto& [column, value] : row) {
-      sparse_normals.add(column, static_cast<float>(value / terrain_.row_lengths[j]));
+      sparse_normals.add(column, static_cast<float>(value / problem_.row_lengths[j]));
       sparse_planes.add(column, static_cast<float>(units_[column] * value / size));
     }
     sparse_planes.add(form.input_count(), cut_off((at_center[j] - first_threshold(j)) / size));
@@ -188,8 +188,8 @@ Vector Chart::place_sparse_planes() {
 }
 
 // The best cell may lie far out in a direction in which the rows nearly cancel.
-void Chart::whiten(Vector& height_scales) {
-  const RidgeForm& form = terrain_.form;
+void SearchFrame::whiten(Vector& height_scales) {
+  const RidgeForm& form = problem_.form;
   const Index inputs = form.input_count();
   Matrix block;
   const auto load = [&](Index begin) {
@@ -203,8 +203,8 @@ void Chart::whiten(Vector& height_scales) {
   Matrix gram = Matrix::Zero(inputs + 1, inputs + 1);
   for (Index j = 0; j < form.size(); ++j) {
     height_scales[j] /= std::hypot(1.0, first_threshold(j) * height_scales[j]);
-    if (!terrain_.kinks_of(j).empty()) {
-      const double spread = terrain_.kinks_of(j).back().threshold - first_threshold(j);
+    if (!problem_.kinks_of(j).empty()) {
+      const double spread = problem_.kinks_of(j).back().threshold - first_threshold(j);
       gram(inputs, inputs) += std::pow(std::min(spread * height_scales[j] / 2, 10.0), 2);
     }
   }
@@ -230,13 +230,13 @@ void Chart::whiten(Vector& height_scales) {
   }
 }
 
-void Chart::describe_kinks(const Vector& height_scales) {
-  for (Index j = 0; j < terrain_.form.size(); ++j) {
-    double middle = terrain_.first_slopes[j];
-    for (const Kink& kink : terrain_.kinks_of(j)) {
+void SearchFrame::describe_kinks(const Vector& height_scales) {
+  for (Index j = 0; j < problem_.form.size(); ++j) {
+    double middle = problem_.first_slopes[j];
+    for (const Kink& kink : problem_.kinks_of(j)) {
       middle += kink.jump / 2;
       const auto half_jump = static_cast<float>(kink.jump / 2);
-      if (&kink == terrain_.kinks_of(j).data()) {
+      if (&kink == problem_.kinks_of(j).data()) {
         half_jumps[j] = half_jump;
       } else {
         const double offset = (kink.threshold - first_threshold(j)) * height_scales[j];
@@ -247,8 +247,8 @@ void Chart::describe_kinks(const Vector& height_scales) {
   }
 }
 
-Vector Chart::realise(const FloatVector& sides) const {
-  const Matrix& rows = terrain_.form.rows;
+Vector SearchFrame::realise(const FloatVector& sides) const {
+  const Matrix& rows = problem_.form.rows;
   Vector z(rows.rows());
   for (Index j = 0; j < z.size(); ++j) {
     z[j] = sides[j] > 0 ? extremes_[j].high : extremes_[j].low;
@@ -259,20 +259,20 @@ Vector Chart::realise(const FloatVector& sides) const {
   return point;
 }
 
-Vector Chart::point_at(const Vector& position) const {
+Vector SearchFrame::point_at(const Vector& position) const {
   const Index inputs = units_.size();
   const Vector plain = factor_.size() > 0 ? solve_upper(factor_, position) : position;
-  return terrain_.region.nearest(terrain_.region.center() +
+  return problem_.region.nearest(problem_.region.center() +
                                  units_.cwiseProduct(plain.head(inputs)) / plain[inputs]);
 }
 
-Vector Chart::position_of(const Vector& point) const {
+Vector SearchFrame::position_of(const Vector& point) const {
   const Index inputs = units_.size();
   Vector position = Vector::Ones(inputs + 1);
   for (Index i = 0; i < inputs; ++i) {
-    position[i] = units_[i] > 0 ? (point[i] - terrain_.region.center()[i]) / units_[i] : 0;
+    position[i] = units_[i] > 0 ? (point[i] - problem_.region.center()[i]) / units_[i] : 0;
   }
-  if (terrain_.region.bounded()) {
+  if (problem_.region.bounded()) {
     return position;
   }
   // The factor's upper triangle is zero.

@@ -1,4 +1,4 @@
-#include "certify/ridge/witness/swarm.hpp"
+#include "certify/ridge/witness/batched_ascent.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -51,13 +51,13 @@ KINKBOUND_VECTORISED void multiply_entries(float* __restrict result, const float
   }
 }
 
-// What a unit of slope on each ridge adds to the value. `echo` takes out what the ridge's own slope
-// has added to q, so that the sign tells whether flipping that one ridge gains.
+// What a unit of slope on each ridge adds to the value. `self_term` takes out what the ridge's own
+// slope has added to q, so that the sign tells whether flipping that one ridge gains.
 KINKBOUND_VECTORISED void weigh_ridges(float* __restrict worth, const float* along_p,
                                        const float* along_q, const float* slopes,
-                                       const float* middles, Index count, float echo) {
+                                       const float* middles, Index count, float self_term) {
   for (Index j = 0; j < count; ++j) {
-    worth[j] = along_p[j] * (along_q[j] - echo * along_p[j] * (slopes[j] - middles[j]));
+    worth[j] = along_p[j] * (along_q[j] - self_term * along_p[j] * (slopes[j] - middles[j]));
   }
 }
 
@@ -82,26 +82,26 @@ float make_steepest(Eigen::Ref<Eigen::RowVectorXf> row, Norm norm) {
 }
 
 // Every matrix has one row for each run.
-class Swarm {
+class BatchedAscent {
  public:
-  Swarm(const Terrain& terrain, const Chart& chart, const std::vector<Start>& starts, double echo,
-        Random& random)
-      : terrain_(terrain),
-        chart_(chart),
+  BatchedAscent(const SearchProblem& problem, const SearchFrame& frame,
+                const std::vector<Start>& starts, double self_term, Random& random)
+      : problem_(problem),
+        frame_(frame),
         random_(random),
         runs_(std::ssize(starts)),
-        ridges_(terrain.form.size()),
-        inputs_(terrain.form.input_count()),
-        echo_(static_cast<float>(echo)),
-        noise_(kNoiseTable + std::max(inputs_ + 1, terrain.form.output_count())),
+        ridges_(problem.form.size()),
+        inputs_(problem.form.input_count()),
+        self_term_(static_cast<float>(self_term)),
+        noise_(kNoiseTable + std::max(inputs_ + 1, problem.form.output_count())),
         positions_(runs_, inputs_ + 1),
         velocities_(FloatMatrix::Zero(runs_, inputs_ + 1)),
         gradients_(runs_, inputs_ + 1),
-        p_(runs_, terrain.form.output_count()),
+        p_(runs_, problem.form.output_count()),
         q_(runs_, inputs_),
         along_p_(runs_, ridges_),
         along_q_(runs_, ridges_),
-        slopes_(chart.middle_slopes.transpose().replicate(runs_, 1)),
+        slopes_(frame.middle_slopes.transpose().replicate(runs_, 1)),
         heights_(runs_, ridges_),
         scratch_(runs_, ridges_),
         values_(FloatVector::Zero(runs_)),
@@ -110,7 +110,7 @@ class Swarm {
     for (Index run = 0; run < runs_; ++run) {
       place(run, starts[run]);
     }
-    multiply_runs(along_p_, p_, transposed(chart_.outputs));
+    multiply_runs(along_p_, p_, transposed(frame_.outputs));
     apply_normals(along_q_, q_, RowUse::measure);
   }
 
@@ -120,7 +120,7 @@ class Swarm {
     if (turn) {
       follow_slopes();
     }
-    if (!chart_.free()) {
+    if (!frame_.free()) {
       move(stride, noise);
     }
   }
@@ -152,15 +152,15 @@ class Swarm {
 
  private:
   void apply_normals(FloatMatrix& result, const FloatMatrix& runs, RowUse use) {
-    apply(result, runs, chart_.normals(), chart_.sparse_normals, use);
+    apply(result, runs, frame_.normals(), frame_.sparse_normals, use);
   }
   void apply_planes(FloatMatrix& result, const FloatMatrix& runs, RowUse use) {
-    apply(result, runs, chart_.planes(), chart_.sparse_planes, use);
+    apply(result, runs, frame_.planes(), frame_.sparse_planes, use);
   }
 
   void apply(FloatMatrix& result, const FloatMatrix& runs, View<const float> dense,
              const SparseRows<float>& sparse, RowUse use) {
-    if (!chart_.sparse()) {
+    if (!frame_.sparse()) {
       multiply_runs(result, runs, use == RowUse::measure ? dense.t() : dense);
       return;
     }
@@ -192,56 +192,56 @@ class Swarm {
     };
     given_or_drawn(p_, start.p);
     given_or_drawn(q_, start.q);
-    make_steepest(p_.row(run), dual(terrain_.norm));
-    make_steepest(q_.row(run), terrain_.norm);
-    if (!chart_.free()) {
+    make_steepest(p_.row(run), dual(problem_.norm));
+    make_steepest(q_.row(run), problem_.norm);
+    if (!frame_.free()) {
       given_or_drawn(positions_,
-                     start.point.size() > 0 ? chart_.position_of(start.point) : Vector());
+                     start.point.size() > 0 ? frame_.position_of(start.point) : Vector());
       positions_(run, inputs_) = std::abs(positions_(run, inputs_));
       confine(run);
     }
   }
 
   [[nodiscard]] Vector point_of(Index run) const {
-    return chart_.free() ? chart_.realise(slopes_.row(run).transpose() - chart_.middle_slopes)
-                         : chart_.point_at(positions_.row(run).cast<double>());
+    return frame_.free() ? frame_.realise(slopes_.row(run).transpose() - frame_.middle_slopes)
+                         : frame_.point_at(positions_.row(run).cast<double>());
   }
 
   void weigh(Index run) {
-    const bool echoes = terrain_.norm == Norm::l2 && values_[run] > 0 && chart_.later_kinks.empty();
+    const bool echoes = problem_.norm == Norm::l2 && values_[run] > 0 && frame_.later_kinks.empty();
     weigh_ridges(&scratch_(run, 0), &along_p_(run, 0), &along_q_(run, 0), &slopes_(run, 0),
-                 chart_.middle_slopes.data(), ridges_, echoes ? echo_ / values_[run] : 0);
+                 frame_.middle_slopes.data(), ridges_, echoes ? self_term_ / values_[run] : 0);
   }
 
   void set_slopes(float sharpness) {
     sharpness_ = sharpness;
-    if (!chart_.free()) {
+    if (!frame_.free()) {
       apply_planes(heights_, positions_, RowUse::measure);
     }
-    if (!chart_.later_kinks.empty()) {
+    if (!frame_.later_kinks.empty()) {
       later_bends_.setZero(runs_, ridges_);
       later_pulls_.setZero(runs_, ridges_);
       scratch_.setZero();
     }
     for (Index run = 0; run < runs_; ++run) {
-      if (chart_.free()) {
+      if (frame_.free()) {
         // With no position to move, a ridge leans to the side that is worth more.
         weigh(run);
-        heights_.row(run) = scratch_.row(run).cwiseProduct(chart_.half_jumps.transpose());
+        heights_.row(run) = scratch_.row(run).cwiseProduct(frame_.half_jumps.transpose());
         heights_.row(run) /= heights_.row(run).cwiseAbs().mean() + 1e-30F;
       }
       smooth_later_kinks(run);
-      smooth_kinks(&slopes_(run, 0), &heights_(run, 0), chart_.middle_slopes.data(),
-                   chart_.half_jumps.data(), ridges_, sharpness);
+      smooth_kinks(&slopes_(run, 0), &heights_(run, 0), frame_.middle_slopes.data(),
+                   frame_.half_jumps.data(), ridges_, sharpness);
     }
-    if (!chart_.later_kinks.empty()) {
+    if (!frame_.later_kinks.empty()) {
       slopes_ += scratch_;
       heights_ += later_bends_;
     }
   }
 
   void smooth_later_kinks(Index run) {
-    for (const Chart::LaterKink& kink : chart_.later_kinks) {
+    for (const SearchFrame::LaterKink& kink : frame_.later_kinks) {
       const float height = heights_(run, kink.ridge) - kink.offset * positions_(run, inputs_);
       const float u = height * sharpness_;
       const float root = 1 / std::sqrt(1 + u * u);
@@ -256,30 +256,30 @@ class Swarm {
   void follow_slopes() {
     multiply_entries(scratch_.data(), slopes_.data(), along_p_.data(), scratch_.size());
     apply_normals(q_, scratch_, RowUse::combine);
-    if (chart_.skip.size() > 0) {
-      multiply_runs(q_, p_, chart_.skip, 1);
+    if (frame_.skip.size() > 0) {
+      multiply_runs(q_, p_, frame_.skip, 1);
     }
     for (Index run = 0; run < runs_; ++run) {
-      if (terrain_.region.sphere()) {
+      if (problem_.region.sphere()) {
         const auto position = positions_.row(run).head(inputs_);
         radial_[run] = q_.row(run).dot(position) / static_cast<float>(inputs_);
         q_.row(run) -= radial_[run] * position;
       }
-      values_[run] = make_steepest(q_.row(run), terrain_.norm);
+      values_[run] = make_steepest(q_.row(run), problem_.norm);
     }
     apply_normals(along_q_, q_, RowUse::measure);
     if (p_.cols() == 1) {
       return;
     }
     multiply_entries(scratch_.data(), slopes_.data(), along_q_.data(), scratch_.size());
-    multiply_runs(p_, scratch_, chart_.outputs);
-    if (chart_.skip.size() > 0) {
-      multiply_runs(p_, q_, transposed(chart_.skip), 1);
+    multiply_runs(p_, scratch_, frame_.outputs);
+    if (frame_.skip.size() > 0) {
+      multiply_runs(p_, q_, transposed(frame_.skip), 1);
     }
     for (Index run = 0; run < runs_; ++run) {
-      values_[run] = make_steepest(p_.row(run), dual(terrain_.norm));
+      values_[run] = make_steepest(p_.row(run), dual(problem_.norm));
     }
-    multiply_runs(along_p_, p_, transposed(chart_.outputs));
+    multiply_runs(along_p_, p_, transposed(frame_.outputs));
   }
 
   void move(float stride, float noise) {
@@ -303,8 +303,8 @@ class Swarm {
   void finish_gradient(Index run) {
     auto gradient = gradients_.row(run);
     const auto position = positions_.row(run);
-    if (!terrain_.region.bounded()) {
-      if (!chart_.later_kinks.empty()) {
+    if (!problem_.region.bounded()) {
+      if (!frame_.later_kinks.empty()) {
         gradient[inputs_] += later_pulls_.row(run).dot(scratch_.row(run));
       }
       gradient -= gradient.dot(position) / static_cast<float>(inputs_ + 1) * position;
@@ -314,17 +314,17 @@ class Swarm {
       return;
     }
     gradient[inputs_] = 0;
-    if (terrain_.region.kind() == Domain::Kind::box) {
+    if (problem_.region.kind() == Domain::Kind::box) {
       gradient = (position.array().abs() >= 1 && position.array() * gradient.array() > 0)
                      .select(0, gradient);
       return;
     }
-    if (terrain_.region.sphere()) {
+    if (problem_.region.sphere()) {
       gradient.head(inputs_) -= radial_[run] / sharpness_ * q_.row(run);
     }
     const auto inputs = static_cast<float>(inputs_);
     const float outwards = gradient.dot(position) / inputs;
-    if (terrain_.region.sphere() ||
+    if (problem_.region.sphere() ||
         (outwards > 0 && position.head(inputs_).squaredNorm() > 0.9999F * inputs)) {
       gradient.head(inputs_) -= outwards * position.head(inputs_);
     }
@@ -332,27 +332,27 @@ class Swarm {
 
   void confine(Index run) {
     auto position = positions_.row(run);
-    if (!terrain_.region.bounded()) {
+    if (!problem_.region.bounded()) {
       position[inputs_] = std::max(position[inputs_], kLeastHomogeneous);
       position *= std::sqrt(static_cast<float>(inputs_ + 1)) / position.norm();
       return;
     }
-    if (terrain_.region.kind() == Domain::Kind::box) {
+    if (problem_.region.kind() == Domain::Kind::box) {
       position = position.cwiseMax(-1).cwiseMin(1);
     } else {
       const float size = position.head(inputs_).norm() / std::sqrt(static_cast<float>(inputs_));
-      position /= terrain_.region.sphere() ? size : std::max(size, 1.0F);
+      position /= problem_.region.sphere() ? size : std::max(size, 1.0F);
     }
     position[inputs_] = 1;
   }
 
-  const Terrain& terrain_;
-  const Chart& chart_;
+  const SearchProblem& problem_;
+  const SearchFrame& frame_;
   Random& random_;
   Index runs_;
   Index ridges_;
   Index inputs_;
-  float echo_;
+  float self_term_;
   float sharpness_ = 1;
   FloatVector noise_;  ///< drawn once, and read from random places
   FloatMatrix positions_;
@@ -375,11 +375,11 @@ class Swarm {
 
 }  // namespace
 
-std::vector<Finish> anneal(const Terrain& terrain, const Chart& chart,
-                           const std::vector<Start>& starts, const Schedule& schedule, int keep,
-                           Random& random, const std::function<bool()>& stop) {
-  Swarm swarm(terrain, chart, starts, schedule.echo, random);
-  const int held_steps = chart.free() ? 0 : static_cast<int>(schedule.steps * schedule.hold);
+std::vector<Finish> anneal(const SearchProblem& problem, const SearchFrame& frame,
+                           const std::vector<Start>& starts, const AnnealingPlan& schedule,
+                           int keep, Random& random, const std::function<bool()>& stop) {
+  BatchedAscent ascent(problem, frame, starts, schedule.self_term, random);
+  const int held_steps = frame.free() ? 0 : static_cast<int>(schedule.steps * schedule.hold);
   // A short schedule has as far to go.
   const double pace = std::max(0.25, 16.0 / schedule.steps);
   for (int step = 0; step < schedule.steps; ++step) {
@@ -389,11 +389,11 @@ std::vector<Finish> anneal(const Terrain& terrain, const Chart& chart,
     const double progress = (step + 1.0) / schedule.steps;
     const double width =
         schedule.first_width * std::pow(schedule.last_width / schedule.first_width, progress);
-    swarm.step(static_cast<float>(width), static_cast<float>(pace * width),
-               static_cast<float>(schedule.noise * (1 - progress)), step >= held_steps);
+    ascent.step(static_cast<float>(width), static_cast<float>(pace * width),
+                static_cast<float>(schedule.noise * (1 - progress)), step >= held_steps);
   }
-  swarm.settle();
-  return swarm.best(keep);
+  ascent.settle();
+  return ascent.best(keep);
 }
 
 }  // namespace kinkbound::witness

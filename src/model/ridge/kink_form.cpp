@@ -1,4 +1,4 @@
-#include "model/kink_form.hpp"
+#include "model/ridge/kink_form.hpp"
 
 #include <algorithm>
 #include <map>
@@ -6,9 +6,9 @@
 #include <tuple>
 
 #include "base/interrupt.hpp"
-#include "model/parallel_rows.hpp"
 #include "model/question.hpp"
-#include "model/reach.hpp"
+#include "model/ridge/parallel_rows.hpp"
+#include "model/ridge/reach.hpp"
 
 namespace kinkbound {
 namespace {

@@ -1,4 +1,4 @@
-#include "certify/ridge/witness/stretch.hpp"
+#include "certify/ridge/witness/jacobian_norm.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -35,8 +35,8 @@ Vector top_eigenvector(Matrix gram, double floor = 0) {
   return steepest(gram.row(largest));
 }
 
-Matrix jacobian_of(const Terrain& terrain, const Vector& slopes) {
-  const RidgeForm& form = terrain.form;
+Matrix jacobian_of(const SearchProblem& problem, const Vector& slopes) {
+  const RidgeForm& form = problem.form;
   Matrix jacobian = form.skip;
   if (jacobian.size() == 0) {
     jacobian.setZero(form.output_count(), form.input_count());
@@ -76,22 +76,23 @@ Vector output_direction(const Matrix& jacobian, Norm norm, double floor) {
       times(jacobian, top_eigenvector(product(transposed(jacobian), jacobian), floor * floor)));
 }
 
-Vector tangent_part(const Terrain& terrain, const Vector& x, Vector vector) {
-  if (terrain.region.sphere()) {
+Vector tangent_part(const SearchProblem& problem, const Vector& x, Vector vector) {
+  if (problem.region.sphere()) {
     vector -= x.dot(vector) * x;
   }
   return vector;
 }
 
 // Lanczos steps on J J' from spot.p, which they replace. True if no more are needed.
-bool lanczos(const Terrain& terrain, Spot& spot, double floor) {
-  Matrix basis = Matrix::Zero(kKrylovSize, spot.p.size());
+bool lanczos(const SearchProblem& problem, Candidate& candidate, double floor) {
+  Matrix basis = Matrix::Zero(kKrylovSize, candidate.p.size());
   Matrix projected = Matrix::Zero(kKrylovSize + 1, kKrylovSize + 1);
-  Vector next = spot.p;
+  Vector next = candidate.p;
   for (Index k = 0; k < kKrylovSize; ++k) {
     basis.row(k) = next;
-    next = terrain.push_forward(
-        spot.slopes, tangent_part(terrain, spot.x, terrain.pull_back(spot.slopes, next)));
+    next = problem.push_forward(
+        candidate.slopes,
+        tangent_part(problem, candidate.x, problem.pull_back(candidate.slopes, next)));
     projected(k, k) = basis.row(k).dot(next);
     next -= combine(basis, times(basis, next));
     next -= combine(basis, times(basis, next));
@@ -103,7 +104,7 @@ bool lanczos(const Terrain& terrain, Spot& spot, double floor) {
     const double eigenvalue = weights.dot(times(corner, weights));
     const double residual = rest * std::abs(weights[k]);
     weights.conservativeResizeLike(Vector::Zero(kKrylovSize));
-    spot.p = steepest(combine(basis, weights));
+    candidate.p = steepest(combine(basis, weights));
     const bool hopeless =
         k >= 2 && residual < 0.01 * eigenvalue && eigenvalue + 4 * residual < floor * floor;
     if (hopeless || !(residual > 1e-5 * eigenvalue)) {
@@ -113,50 +114,50 @@ bool lanczos(const Terrain& terrain, Spot& spot, double floor) {
   return false;
 }
 
-void iterate_output_direction(const Terrain& terrain, Spot& spot, const Vector& guess,
-                              double floor) {
+void iterate_output_direction(const SearchProblem& problem, Candidate& candidate,
+                              const Vector& guess, double floor) {
   // The noise reaches directions that the guess lacks.
-  Vector noise(terrain.form.output_count());
+  Vector noise(problem.form.output_count());
   Random(0).fill_normal(noise);
-  spot.p = steepest(noise);
+  candidate.p = steepest(noise);
   if (guess.size() > 0) {
-    spot.p = steepest(guess + 0.03 * spot.p);
+    candidate.p = steepest(guess + 0.03 * candidate.p);
   }
   int restarts = 0;
-  while (!lanczos(terrain, spot, floor) && restarts < kKrylovRestarts) {
+  while (!lanczos(problem, candidate, floor) && restarts < kKrylovRestarts) {
     ++restarts;
   }
 }
 
 }  // namespace
 
-Spot spot_at(const Terrain& terrain, Vector x, const Vector& guess, double floor) {
-  const RidgeForm& form = terrain.form;
-  Spot spot;
-  spot.x = std::move(x);
-  spot.z = times_rows(form, spot.x);
-  spot.slopes = terrain.slopes(spot.z);
+Candidate spot_at(const SearchProblem& problem, Vector x, const Vector& guess, double floor) {
+  const RidgeForm& form = problem.form;
+  Candidate candidate;
+  candidate.x = std::move(x);
+  candidate.z = times_rows(form, candidate.x);
+  candidate.slopes = problem.slopes(candidate.z);
   Vector gradient;
   if (form.output_count() == 1) {
-    spot.p = Vector::Ones(1);
-  } else if (terrain.norm == Norm::l2 &&
+    candidate.p = Vector::Ones(1);
+  } else if (problem.norm == Norm::l2 &&
              std::min(form.output_count(), form.input_count()) > kNarrowJacobian) {
-    iterate_output_direction(terrain, spot, guess, floor);
+    iterate_output_direction(problem, candidate, guess, floor);
   } else {
-    Matrix jacobian = jacobian_of(terrain, spot.slopes);
-    if (terrain.region.sphere()) {
-      const Vector radial = times(jacobian, spot.x);
-      jacobian -= radial.lazyProduct(spot.x.transpose());
+    Matrix jacobian = jacobian_of(problem, candidate.slopes);
+    if (problem.region.sphere()) {
+      const Vector radial = times(jacobian, candidate.x);
+      jacobian -= radial.lazyProduct(candidate.x.transpose());
     }
-    spot.p = output_direction(jacobian, terrain.norm, floor);
-    gradient = combine(jacobian, spot.p);
+    candidate.p = output_direction(jacobian, problem.norm, floor);
+    gradient = combine(jacobian, candidate.p);
   }
   if (gradient.size() == 0) {
-    gradient = tangent_part(terrain, spot.x, terrain.pull_back(spot.slopes, spot.p));
+    gradient = tangent_part(problem, candidate.x, problem.pull_back(candidate.slopes, candidate.p));
   }
-  spot.q = steepest(gradient, terrain.norm);
-  spot.value = spot.q.dot(gradient);
-  return spot;
+  candidate.q = steepest(gradient, problem.norm);
+  candidate.value = candidate.q.dot(gradient);
+  return candidate;
 }
 
 }  // namespace kinkbound::witness

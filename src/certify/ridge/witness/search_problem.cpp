@@ -1,4 +1,4 @@
-#include "certify/ridge/witness/terrain.hpp"
+#include "certify/ridge/witness/search_problem.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -35,7 +35,7 @@ double median_distance(const std::vector<Kink>& kinks, const Vector& row_lengths
 
 }  // namespace
 
-Terrain::Terrain(const RidgeForm& ridge_form, Norm chosen_norm, Metric chosen_metric)
+SearchProblem::SearchProblem(const RidgeForm& ridge_form, Norm chosen_norm, Metric chosen_metric)
     : form(ridge_form),
       norm(chosen_norm),
       metric(chosen_metric),
@@ -67,7 +67,7 @@ Terrain::Terrain(const RidgeForm& ridge_form, Norm chosen_norm, Metric chosen_me
   scale = median_distance(kinks, row_lengths);
 }
 
-void Terrain::add_kinks(Index ridge) {
+void SearchProblem::add_kinks(Index ridge) {
   const Ridge& profile = form.ridges[ridge];
   first_slopes[ridge] = profile.slopes[0];
   for (std::size_t k = 0; k < profile.thresholds.size(); ++k) {
@@ -75,7 +75,7 @@ void Terrain::add_kinks(Index ridge) {
   }
 }
 
-void Terrain::add_staircase(Index ridge) {
+void SearchProblem::add_staircase(Index ridge) {
   const Ridge& profile = form.ridges[ridge];
   const double zero = -profile.bias.near / profile.gain;
   double low = zero - kCurvedRange / std::abs(profile.gain);
@@ -109,7 +109,7 @@ void Terrain::add_staircase(Index ridge) {
   }
 }
 
-double Terrain::slope(Index ridge, double z) const {
+double SearchProblem::slope(Index ridge, double z) const {
   const Ridge& profile = form.ridges[ridge];
   if (profile.smooth) {
     return profile.smooth->slope(profile.gain * z + profile.bias.near);
@@ -121,7 +121,7 @@ double Terrain::slope(Index ridge, double z) const {
   return profile.slopes[passed];
 }
 
-Vector Terrain::slopes(const Vector& z) const {
+Vector SearchProblem::slopes(const Vector& z) const {
   Vector result(z.size());
   for (Index j = 0; j < z.size(); ++j) {
     result[j] = slope(j, z[j]);
@@ -129,7 +129,7 @@ Vector Terrain::slopes(const Vector& z) const {
   return result;
 }
 
-int Terrain::passes(double work, int least, int most) const {
+int SearchProblem::passes(double work, int least, int most) const {
   const Index rows = form.sparse_rows ? 4 * form.sparse_rows->entry_count() : form.rows.size();
   const Index per_ridge = form.output_count() + (any_smooth ? 200 : 20);
   const Index pass =
@@ -137,7 +137,7 @@ int Terrain::passes(double work, int least, int most) const {
   return static_cast<int>(std::clamp<double>(work / static_cast<double>(pass), least, most));
 }
 
-bool Terrain::walkable() const {
+bool SearchProblem::walkable() const {
   // Beyond these, a step from vertex to vertex costs too much for what it gains.
   constexpr Index kWalkInputs = 256;
   constexpr Index kWalkEntries = 1 << 20;
@@ -146,7 +146,7 @@ bool Terrain::walkable() const {
          inputs * std::ssize(kinks) <= kWalkEntries;
 }
 
-Vector Terrain::pull_back(const Vector& slopes, const Vector& p) const {
+Vector SearchProblem::pull_back(const Vector& slopes, const Vector& p) const {
   Vector result = combine_rows(form, times(slopes, form.outputs, p));
   if (form.skip.size() > 0) {
     result += combine(form.skip, p);
@@ -154,7 +154,7 @@ Vector Terrain::pull_back(const Vector& slopes, const Vector& p) const {
   return result;
 }
 
-Vector Terrain::push_forward(const Vector& slopes, const Vector& q) const {
+Vector SearchProblem::push_forward(const Vector& slopes, const Vector& q) const {
   const Vector changes = form.sparse_rows ? Vector(slopes.cwiseProduct(times_rows(form, q)))
                                           : times(slopes, form.rows, q);
   Vector result = combine(form.outputs, changes);

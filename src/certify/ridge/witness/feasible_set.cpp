@@ -1,4 +1,4 @@
-#include "certify/ridge/witness/region.hpp"
+#include "certify/ridge/witness/feasible_set.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -12,7 +12,7 @@ double norm_rounding(Index inputs) { return static_cast<double>(inputs + 8) * kE
 
 }  // namespace
 
-Region::Region(const Domain& domain, Index inputs)
+FeasibleSet::FeasibleSet(const Domain& domain, Index inputs)
     : domain_(domain), center_(Vector::Zero(inputs)), reach_(Vector::Ones(inputs)) {
   if (kind() == Domain::Kind::ball) {
     if (domain.center().size() == inputs) {
@@ -27,7 +27,7 @@ Region::Region(const Domain& domain, Index inputs)
   }
 }
 
-Vector Region::nearest(const Vector& point) const {
+Vector FeasibleSet::nearest(const Vector& point) const {
   if (sphere()) {
     return steepest(steepest(point));
   }
@@ -40,7 +40,7 @@ Vector Region::nearest(const Vector& point) const {
   return point;
 }
 
-bool Region::contains(const Vector& point) const {
+bool FeasibleSet::contains(const Vector& point) const {
   if (!point.allFinite()) {
     return false;
   }
@@ -53,7 +53,7 @@ bool Region::contains(const Vector& point) const {
   return nearest(point) == point;
 }
 
-Span Region::span(const Vector& point, const Vector& direction) const {
+Span FeasibleSet::span(const Vector& point, const Vector& direction) const {
   Span span;
   if (kind() == Domain::Kind::ball) {
     const double speed = length(direction);
@@ -73,17 +73,17 @@ Span Region::span(const Vector& point, const Vector& direction) const {
   return {std::min(0.0, span.low), std::max(0.0, span.high)};
 }
 
-Vector Region::towards(const Vector& row) const {
+Vector FeasibleSet::towards(const Vector& row) const {
   return reach_.cwiseProduct(steepest(row, kind() == Domain::Kind::box ? Norm::linf : Norm::l2));
 }
 
-Vector Region::sample(Random& random) const {
+Vector FeasibleSet::sample(Random& random) const {
   Vector normal(center_.size());
   random.fill_normal(normal);
   return nearest(center_ + reach_.cwiseProduct(steepest(normal)) * random.uniform());
 }
 
-Witness Region::plain_pair() const {
+Witness FeasibleSet::plain_pair() const {
   if (kind() == Domain::Kind::box) {
     return {domain_.lower(), domain_.upper()};
   }

@@ -1,0 +1,62 @@
+#include "certify/ridge/witness/elite_pool.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "certify/ridge/witness/polish.hpp"
+#include "certify/ridge/witness/sphere.hpp"
+
+namespace kinkbound::witness {
+namespace {
+
+constexpr std::size_t kLeaders = 16;
+// Points whose directions q have a greater cosine count as one hill.
+constexpr double kAlike = 0.98;
+
+}  // namespace
+
+ElitePool::ElitePool(const SearchProblem& problem)
+    : problem_(problem), best_{problem.region.plain_pair()} {
+  if (problem.form.input_count() > 0) {
+    best_.slope = pair_slope(problem, best_.points);
+  }
+}
+
+void ElitePool::polish_and_note(Candidate& candidate, double work) {
+  if (problem_.any_smooth) {
+    climb_smooth(problem_, candidate, problem_.passes(20 * work, work > 0 ? 10 : 4, 2000));
+  }
+  cross_kinks(problem_, candidate, problem_.passes(work, 0, 100));
+  if (problem_.region.sphere()) {
+    slide_on_sphere(problem_, candidate, problem_.passes(10 * work, 3, 200));
+  }
+  if (candidate.value > best_.slope * (1 + 1e-11)) {
+    note(pair_around(problem_, candidate));
+  }
+  // A cell too thin to hold a pair is no place to search from.
+  if (candidate.value <= 1.001 * best_.slope) {
+    add_leader(candidate);
+  }
+}
+
+void ElitePool::note(SteepPair pair) {
+  if (pair.slope > best_.slope) {
+    best_ = std::move(pair);
+  }
+}
+
+void ElitePool::add_leader(const Candidate& candidate) {
+  const auto alike = [&](const Candidate& other) {
+    return std::abs(other.q.dot(candidate.q)) > kAlike * other.q.norm() * candidate.q.norm();
+  };
+  const auto place = std::ranges::find_if(
+      leaders_, [&](const Candidate& other) { return other.value < candidate.value; });
+  if (std::any_of(leaders_.begin(), place, alike)) {
+    return;
+  }
+  const auto after = leaders_.insert(place, candidate) + 1;
+  leaders_.erase(std::remove_if(after, leaders_.end(), alike), leaders_.end());
+  leaders_.resize(std::min(leaders_.size(), kLeaders));
+}
+
+}  // namespace kinkbound::witness
