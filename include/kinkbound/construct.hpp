@@ -1,5 +1,5 @@
-// The explicit networks of arXiv:2607.07778, and one that nearly meets the floor. docs/sample.md
-// proves the bounds.
+// The explicit networks of arXiv:2607.07778, and one that nearly meets the floor.
+// docs/reference/sample.md proves the bounds.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The law of robustness with explicit constants. docs/explicit-floor.md has the proofs.
+// The law of robustness with explicit constants. docs/theory/explicit-floor.md has the proofs.
 #pragma once
 
 #include <cstdint>
@@ -77,7 +77,8 @@ struct FailedHypothesis {
 /// The inequality that proved a floor: exponent >= entropy + penalty, all in nats. Test P
 /// is a closed form, and has 0 for all three.
 struct FloorProof {
-  /// A1, A2, A3, B1, B2, C, D, F, F1, F2, P or projection, as docs/explicit-floor.md names them.
+  /// A1, A2, A3, B1, B2, C, D, F, F1, F2, P or projection, as docs/theory/explicit-floor.md names
+  /// them.
   std::string test;
   /// One fixed function fits with probability at most exp(-exponent).
   double exponent = 0;

@@ -61,7 +61,7 @@ struct SweepSpec {
   bool operator==(const SweepSpec&) const = default;
 };
 
-/// Reads the JSON that docs/sweep.md describes, and sorts the lists. Throws InputError.
+/// Reads the JSON that docs/reference/sweep.md describes, and sorts the lists. Throws InputError.
 SweepSpec parse_sweep_spec(std::string_view json);
 
 struct SweepCell {

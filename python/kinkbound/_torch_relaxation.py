@@ -1,4 +1,4 @@
-"""The relaxation of docs/mathematics.md in PyTorch's operators.
+"""The relaxation of docs/theory/mathematics.md in PyTorch's operators.
 
 Every Jacobian is J0 + sum_j t_j w_j b_j a_j' with |t_j| <= 1, for unit vectors a_j and b_j. The
 dual's variables are P (outputs x rank) and Q (inputs x rank), each of Frobenius norm 1.

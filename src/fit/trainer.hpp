@@ -1,7 +1,7 @@
 // Trains f = scale * U sigma(W x + b) + c with |U| <= 1 and |W| <= 1, so that `scale` bounds the
 // constant at every step. With absolute values, some linear units and the spectral norm, the least
 // such scale of a network is the value of its relaxation. With ReLUs and the Frobenius norm it is
-// the path norm. docs/fit.md has the derivation.
+// the path norm. docs/reference/fit.md has the derivation.
 #pragma once
 
 #include <limits>

@@ -1,4 +1,4 @@
-// What every test of the law is given and returns. docs/explicit-floor.md states the tests.
+// What every test of the law is given and returns. docs/theory/explicit-floor.md states the tests.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,5 @@
-// What a typical sample satisfies, whatever the network: "Good events" in docs/explicit-floor.md.
+// What a typical sample satisfies, whatever the network: "Good events" in
+// docs/theory/explicit-floor.md.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,5 @@
-// The bytes of a certificate, as docs/certificates.md lays them out. Nothing read here is trusted.
+// The bytes of a certificate, as docs/reference/certificates.md lays them out. Nothing read here is
+// trusted.
 #pragma once
 
 #include <string>

@@ -1,5 +1,5 @@
 // Test U as a limit of the form that `fit` trains. It bounds that form's scale from below: neither
-// a network's constant nor what `certify` can prove. docs/fit.md says more.
+// a network's constant nor what `certify` can prove. docs/reference/fit.md says more.
 #pragma once
 
 #include <optional>

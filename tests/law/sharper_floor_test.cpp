@@ -43,7 +43,8 @@ Precise ln(const Precise& x) { return Precise::of(mpfr_log, x); }
 Precise root(const Precise& x) { return Precise::of(mpfr_sqrt, x); }
 Precise power(const Precise& x, const Precise& y) { return Precise::of(mpfr_pow, x, y); }
 
-/// The frame tests as docs/explicit-floor.md writes them, for a share of 1 and k other than 1.
+/// The frame tests as docs/theory/explicit-floor.md writes them, for a share of 1 and k other
+/// than 1.
 struct PreciseFrames {
   static constexpr int kLevels = 200;
   ScalarLaw law;

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from conftest import BINARY, ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("examples/README.md")]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *ROOT.glob("examples/README.md")]
 # Its commands need files of hundreds of megabytes; `./dev bench pretrained` runs them.
 NEEDS_DOWNLOADS = "pretrained.md"
 
@@ -78,7 +78,7 @@ def test_links_lead_somewhere():
 
 
 def test_the_papers_table_names_real_tests():
-    table = (ROOT / "docs/paper.md").read_text()
+    table = (ROOT / "docs/theory/paper.md").read_text()
     rows = re.findall(r"^\|.*\|.*\| (`.*`) \| `(\w+)` \|$", table, re.M)
     assert len(rows) > 20
     for names, module in rows:

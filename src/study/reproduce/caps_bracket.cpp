@@ -43,7 +43,7 @@ std::optional<Witness> lens_witness(const Dataset& data) {
   return witness;
 }
 
-/// docs/reproduce.md proves that L^2 <= 64 max |x_i|^2 - 36 if no three caps meet.
+/// docs/reference/reproduce.md proves that L^2 <= 64 max |x_i|^2 - 36 if no three caps meet.
 double pairwise_upper(const Matrix& centres, double largest_inner) {
   using proof::above;
   double longest = 1;
