@@ -42,6 +42,16 @@ enum class Status {
   interrupted,   ///< `run.stop` returned true
 };
 
+/// What the bracket says of `at_most`.
+enum class Verdict { proved, refuted, undecided };
+
+/// How the upper end was bounded.
+enum class BoundMethod {
+  two_layer,    ///< the relaxation of a two-layer network, whose certificates have format 1
+  ellipsoids,   ///< the same relaxation at any depth, or second-order bounds on small boxes
+  layer_norms,  ///< a cheaper and looser bound, for a network too wide for the relaxation
+};
+
 struct CertifyResult {
   Bracket bracket;
   Status status;
@@ -53,6 +63,9 @@ struct CertifyResult {
   double seconds;
   /// The bytes of a certificate file, if asked for.
   std::string certificate;
+  /// None if `at_most` was not given.
+  std::optional<Verdict> verdict{};
+  BoundMethod method = BoundMethod::two_layer;
 };
 
 /// Brackets the Lipschitz constant of `network` that `options.question` names.

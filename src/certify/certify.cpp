@@ -7,6 +7,7 @@
 #include "certify/branch_and_bound.hpp"
 #include "certify/graph/method.hpp"
 #include "certify/ridge/method.hpp"
+#include "model/question.hpp"
 
 namespace kinkbound {
 namespace {
@@ -21,7 +22,7 @@ void validate(const CertifyOptions& options) {
           "at_most is {}, but must be finite and 0 or more", options.at_most.value_or(0));
 }
 
-std::optional<Status> verdict(const Bracket& bracket, const CertifyOptions& options) {
+std::optional<Status> finished(const Bracket& bracket, const CertifyOptions& options) {
   if (options.at_most) {
     const bool decided = bracket.upper() <= *options.at_most || bracket.lower() > *options.at_most;
     return decided ? std::optional(Status::decided) : std::nullopt;
@@ -43,7 +44,7 @@ CertifyResult narrow_bracket(Method& method, const CertifyOptions& options, RunM
 
   Status status = monitor.stopped() ? Status::interrupted : Status::quick;
   std::int64_t nodes = 1;
-  if (!options.quick && !verdict(checker.bracket(), options)) {
+  if (!options.quick && !finished(checker.bracket(), options)) {
     BranchAndBound search(method, incumbent, options, monitor, std::move(roots));
     status = search.run();
     nodes += search.nodes();
@@ -51,12 +52,17 @@ CertifyResult narrow_bracket(Method& method, const CertifyOptions& options, RunM
 
   const Bracket bracket = checker.bracket();
   CertifyResult result{.bracket = bracket,
-                       .status = verdict(bracket, options).value_or(status),
+                       .status = finished(bracket, options).value_or(status),
                        .kinks = std::nullopt,
                        .norm_product = 0,
                        .nodes = nodes,
                        .seconds = 0,
                        .certificate = options.certificate ? checker.certificate() : std::string()};
+  if (options.at_most && bracket.upper() <= *options.at_most) {
+    result.verdict = Verdict::proved;
+  } else if (options.at_most) {
+    result.verdict = bracket.lower() > *options.at_most ? Verdict::refuted : Verdict::undecided;
+  }
   method.describe(result);
   result.seconds = monitor.seconds();
   return result;
@@ -74,7 +80,10 @@ CertifyResult certify_by(const Model& model, const CertifyOptions& options) {
 }  // namespace
 
 CertifyResult certify(const Network& network, const CertifyOptions& options) {
-  return certify_by<RidgeMethod>(network, options);
+  validate(network);
+  return is_plain(checked_question(network.inputs(), network.outputs(), options.question))
+             ? certify_by<RidgeMethod>(network, options)
+             : certify_by<GraphMethod>(Graph(network), options);
 }
 
 CertifyResult certify(const Graph& graph, const CertifyOptions& options) {

@@ -111,9 +111,13 @@ double norm_product(const Network& network, const Question& question) {
   return std::isfinite(product) ? product : std::numeric_limits<double>::max();
 }
 
-double norm_product(const std::vector<GraphNode>& nodes, Norm norm) {
-  std::vector<double> products{1};
-  for (const GraphNode& node : std::span(nodes).subspan(1)) {
+double norm_product(const proof::GraphProblem& problem, const Question& question) {
+  const Norm norm = question.output_norm ? Norm::l2 : question.norm;
+  const Vector& scales = problem.lines.input_scales();
+  std::vector<double> products{norm == Norm::l2 && question.norm == Norm::linf ? scales.norm()
+                                                                               : scales.maxCoeff()};
+  products[0] *= question.output_norm == Norm::l1 ? std::sqrt(problem.outputs()) : 1;
+  for (const GraphNode& node : std::span(problem.nodes).subspan(1)) {
     double slope = node.has_units() ? 0 : 1;
     for (const Activation& activation : node.activations) {
       slope = std::max(slope, proof::steepest_slope(activation));

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "kinkbound/question.hpp"
-#include "model/graph.hpp"
+#include "proof/graph/problem.hpp"
 
 namespace kinkbound {
 
 /// Estimates |output weight| * (steepest slope) * |hidden weight| + |skip|, the bound that people
 /// use without a solver. Always finite.
 double norm_product(const Network& network, const Question& question);
-/// The same at any depth: norms multiply along a path, and add where paths meet.
-double norm_product(const std::vector<GraphNode>& nodes, Norm norm);
+/// The same at any depth: norms multiply along a path, and add where paths meet. Two different
+/// norms are compared through the 2-norm.
+double norm_product(const proof::GraphProblem& problem, const Question& question);
 
 }  // namespace kinkbound

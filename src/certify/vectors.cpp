@@ -127,13 +127,6 @@ double length(const Vector& vector, Norm norm) {
   return norm == Norm::linf || largest == 0 ? largest : largest * (vector / largest).norm();
 }
 
-Norm dual(Norm norm) {
-  if (norm == Norm::l2) {
-    return norm;
-  }
-  return norm == Norm::l1 ? Norm::linf : Norm::l1;
-}
-
 Vector steepest(const Vector& gradient, Norm norm) {
   if (norm == Norm::linf) {
     return gradient.unaryExpr([](double entry) { return std::copysign(1.0, entry); });

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kinkbound/matrix.hpp"
-#include "kinkbound/question.hpp"
+#include "model/dual_norm.hpp"
 #include "model/ridge/ridge_form.hpp"
 
 namespace kinkbound::witness {
@@ -22,7 +22,6 @@ Vector combine_rows(const RidgeForm& form, const Vector& weights);
 
 /// Safe from overflow and underflow.
 double length(const Vector& vector, Norm norm = Norm::l2);
-Norm dual(Norm norm);
 /// The vector of length 1 in `norm` whose product with `gradient` is greatest.
 Vector steepest(const Vector& gradient, Norm norm = Norm::l2);
 

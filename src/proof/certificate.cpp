@@ -66,6 +66,17 @@ void put_question(const Question& question, std::string& bytes) {
   }
 }
 
+/// What format 2 adds to the question.
+void put_measures(const Question& question, std::string& bytes) {
+  put(static_cast<std::uint8_t>(question.output_norm.value_or(question.norm)), bytes);
+  put_list(question.input_scale, bytes);
+  put_list(question.output_scale, bytes);
+  put_count(std::ssize(question.inputs), bytes);
+  for (const Index input : question.inputs) {
+    put_count(input, bytes);
+  }
+}
+
 void put_radii(const std::vector<UnitRadius>& radii, std::string& bytes) {
   put_count(std::ssize(radii), bytes);
   for (const auto& [unit, radius, slopes] : radii) {
@@ -162,6 +173,9 @@ void write_header(const CertificateHeader& header, std::string& bytes) {
   put(header.lower, bytes);
   put(header.upper, bytes);
   put_question(header.question, bytes);
+  if (header.format == kGraphFormat) {
+    put_measures(header.question, bytes);
+  }
   put_list(header.witness.x, bytes);
   put_list(header.witness.y, bytes);
   if (header.format == kRidgeFormat) {
@@ -191,6 +205,8 @@ void write_claim(const Claim& claim, double bound, std::string& bytes) {
     put_list(claim.normal, bytes);
   } else if (claim.kind == Claim::Kind::ellipsoid) {
     put_radii(claim.radii, bytes);
+    put_list(claim.scales, bytes);
+  } else if (claim.kind == Claim::Kind::norms) {
     put_list(claim.scales, bytes);
   }
   put_count(std::ssize(claim.multipliers), bytes);
@@ -269,6 +285,16 @@ Question CertificateReader::read_question() {
   return question;
 }
 
+void CertificateReader::read_measures(Question& question) {
+  question.output_norm = static_cast<Norm>(read<std::uint8_t>());
+  expect(question.output_norm <= Norm::l1, "the outputs' norm is unknown");
+  read_list(question.input_scale);
+  read_list(question.output_scale);
+  for (std::int32_t left = read_count(); left > 0; --left) {
+    question.inputs.push_back(read_count());
+  }
+}
+
 CertificateReader::CertificateReader(std::string_view bytes) {
   require(bytes.starts_with(kMagic), "this is not a kinkbound certificate");
   expect(bytes.size() >= kMagic.size() + 8, "the certificate ends too soon");
@@ -285,6 +311,9 @@ CertificateReader::CertificateReader(std::string_view bytes) {
   header_.lower = read<double>();
   header_.upper = read<double>();
   header_.question = read_question();
+  if (header_.format == kGraphFormat) {
+    read_measures(header_.question);
+  }
   read_list(header_.witness.x);
   read_list(header_.witness.y);
   if (header_.format == kRidgeFormat) {
@@ -342,6 +371,8 @@ bool CertificateReader::read_node(Split& split, Claim& claim) {
     read_list(claim.normal);
   } else if (kind == Claim::Kind::ellipsoid) {
     read_radii(claim);
+    read_list(claim.scales);
+  } else if (kind == Claim::Kind::norms) {
     read_list(claim.scales);
   }
   for (std::int32_t left = read_count(); left > 0; --left) {

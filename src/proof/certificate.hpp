@@ -58,6 +58,7 @@ class CertificateReader {
   void read_radii(Claim& claim);
   Domain read_domain();
   Question read_question();
+  void read_measures(Question& question);
 
   std::string_view rest_;
   CertificateHeader header_;

@@ -25,7 +25,7 @@ struct Split {
                  ///< the pre-activation of unit `index` does, and side 0 owns the cut itself
     coordinate,  ///< where homogeneous coordinate `index` equals `value`
     chart,       ///< R^d only: the next face of the cube of half-width `value`
-    line,        ///< graphs only: before row `index` of the Jacobian (inf-norm), or column (1-norm)
+    line,        ///< graphs only: before line `index` of the Jacobian
   };
   double value = 0;
   std::int32_t index = 0;
@@ -70,7 +70,9 @@ struct Claim {
   std::vector<Multiplier> multipliers;
   /// By rising unit.
   std::vector<UnitRadius> radii;
-  /// One for each free input (inf-norm) or chosen output (1-norm): its weight in the norm.
+  /// For ellipsoids: a weight for each group of inputs (from the inf-norm), and then of outputs
+  /// (into the 1-norm). For norms: the numbers that the way back through the graph asks for, in
+  /// order.
   std::vector<double> scales;
 
   void reset(Kind new_kind) {

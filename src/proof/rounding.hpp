@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "kinkbound/matrix.hpp"
+#include "kinkbound/question.hpp"
 
 namespace kinkbound::proof {
 
@@ -42,6 +42,20 @@ inline double sum_above(const double* values, Index size) {
     sum += std::abs(values[i]);
   }
   return sum * (1 + chain_error(size));
+}
+
+/// At least the norm. NaN if an entry is.
+inline double length_above(const Vector& values, Norm norm) {
+  const double sum = sum_above(values.data(), values.size());
+  if (norm == Norm::l1 || !(sum > 0 && sum < kUnproved)) {
+    return sum;
+  }
+  const double largest = values.cwiseAbs().maxCoeff();
+  if (norm == Norm::linf) {
+    return largest;
+  }
+  const Vector shares = values / largest;
+  return above(largest * norm_above(shares.data(), shares.size()) * (1 + chain_error(0)));
 }
 
 }  // namespace kinkbound::proof

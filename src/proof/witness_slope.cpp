@@ -55,19 +55,29 @@ Rational rational_norm(const std::vector<Rational>& sizes, Norm norm) {
   return total;
 }
 
-/// The `rational_norm` of x - y.
-Rational witness_run(const ExactPoint& x, const ExactPoint& y, Norm norm) {
-  if (norm == Norm::l2) {
+/// The `rational_norm` of x - y, in the inputs' scales.
+Rational witness_run(const ExactPoint& x, const ExactPoint& y, const Question& question) {
+  if (question.norm == Norm::l2 && question.input_scale.size() == 0 && question.inputs.empty()) {
     return squared_distance_between(x, y);
   }
   std::vector<Rational> sizes(x.base.size());
   for (Index k = 0; k < x.base.size(); ++k) {
     sizes[k] = abs(x.coordinate(k) - y.coordinate(k));
+    require_of_witness(
+        sizes[k] == 0 || question.inputs.empty() || std::ranges::binary_search(question.inputs, k),
+        "its points differ in an input that must stay the same");
+    if (question.input_scale.size() > 0) {
+      sizes[k] /= question.input_scale[k];
+    }
   }
-  return rational_norm(sizes, norm);
+  return rational_norm(sizes, question.norm);
 }
 
 std::vector<Enclosure> chosen_change(std::vector<Enclosure> change, const Question& question) {
+  for (Index k = 0; k < question.output_scale.size(); ++k) {
+    change[k].center /= question.output_scale[k];
+    change[k].radius /= question.output_scale[k];
+  }
   if (question.margin) {
     const Enclosure& first = change[question.margin->first];
     const Enclosure& second = change[question.margin->second];
@@ -95,7 +105,7 @@ Rational witness_rise(const Model& network, const Question& question, const Exac
       error += entry.radius;
     }
     if (bits >= kEnoughBits || scaled(error, 53) <= rational_norm(sizes, Norm::linf)) {
-      return rational_norm(sizes, question.norm);
+      return rational_norm(sizes, question.output_norm.value_or(question.norm));
     }
   }
 }
@@ -127,12 +137,16 @@ template <typename Model>
 double slope_between(const Model& network, const Question& checked, const Witness& witness) {
   const ExactPoint x = witness_point(witness.x, checked.domain, network.inputs());
   const ExactPoint y = witness_point(witness.y, checked.domain, network.inputs());
-  const Rational run = witness_run(x, y, checked.norm);
+  Rational run = witness_run(x, y, checked);
   require_of_witness(run > 0, "its two points are equal");
-  const Rational rise = witness_rise(network, checked, x, y);
-  if (checked.norm != Norm::l2) {
+  Rational rise = witness_rise(network, checked, x, y);
+  const bool squared_run = checked.norm == Norm::l2;
+  const bool squared_rise = checked.output_norm.value_or(checked.norm) == Norm::l2;
+  if (!squared_run && !squared_rise) {
     return round_down(rise / run);
   }
+  run *= squared_run ? Rational(1) : run;
+  rise *= squared_rise ? Rational(1) : rise;
   return checked.metric == Metric::geodesic ? arc_slope(rise, run) : chord_slope(rise, run);
 }
 

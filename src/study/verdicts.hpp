@@ -4,12 +4,11 @@
 
 #include <string_view>
 
+#include "kinkbound/certify.hpp"
 #include "kinkbound/diff.hpp"
 #include "kinkbound/io.hpp"
 
 namespace kinkbound {
-
-enum class Verdict { proved, refuted, undecided };
 
 /// What a bracket says about the claim L <= limit.
 Verdict at_most_verdict(const Bracket& bracket, double limit);

@@ -26,28 +26,28 @@ TEST(GraphEnumerationOracle, AgreesWithTheTwoLayerOracle) {
   }
 }
 
-testing::AssertionResult holds_the_truth(const GraphEnumeration& truth, Norm norm,
+testing::AssertionResult holds_the_truth(const GraphEnumeration& truth,
                                          const CertifyResult& result) {
-  if (truth.compare(norm, result.bracket.upper()) > 0) {
+  if (truth.compare(result.bracket.upper()) > 0) {
     return testing::AssertionFailure() << "UNSOUND upper end: " << bracket_text(result);
   }
-  if (result.bracket.lower() < 0 || truth.compare(norm, result.bracket.lower()) < 0) {
+  if (result.bracket.lower() < 0 || truth.compare(result.bracket.lower()) < 0) {
     return testing::AssertionFailure() << "UNSOUND lower end: " << bracket_text(result);
   }
   return testing::AssertionSuccess();
 }
 
-testing::AssertionResult closes_on_the_truth(const GraphEnumeration& truth, Norm norm,
+testing::AssertionResult closes_on_the_truth(const GraphEnumeration& truth,
                                              const CertifyResult& result) {
-  const testing::AssertionResult sound = holds_the_truth(truth, norm, result);
+  const testing::AssertionResult sound = holds_the_truth(truth, result);
   // Paths may cancel to a constant of 0, where rounding allows no relative gap.
-  const bool vanishes = result.bracket.upper() < 1e-9 && truth.compare(norm, 0) == 0;
+  const bool vanishes = result.bracket.upper() < 1e-9 && truth.compare(0) == 0;
   return !sound || vanishes ? sound : is_closed(result, kDeepGap);
 }
 
 testing::AssertionResult verifies(const Graph& graph, const CertifyResult& result) {
   try {
-    const Bracket checked = verify(graph, result.certificate, {.threads = 1}).bracket;
+    const Bracket checked = verify(graph, result.certificate, options_for({}).run).bracket;
     return testing::AssertionResult(checked.upper() == result.bracket.upper() &&
                                     checked.lower() == result.bracket.lower());
   } catch (const std::exception& error) {
@@ -64,14 +64,13 @@ TEST_P(DeepAgainstEnumeration, TheBracketClosesOnTheTrueConstant) {
     Random random(seed, 10 * static_cast<int>(family) + static_cast<int>(kind));
     const Graph graph = random_graph(random, family);
     Question question = random_question(random, graph, kind);
-    const GraphEnumeration truth(graph, question);
     question.norm = kNorms[seed % 3];
+    const GraphEnumeration truth(graph, question);
     CertifyOptions options = options_for(question, kDeepGap);
     options.certificate = true;
     options.quick = seed % 10 == 9;
     const CertifyResult result = certify(graph, options);
-    EXPECT_TRUE(
-        (options.quick ? holds_the_truth : closes_on_the_truth)(truth, question.norm, result))
+    EXPECT_TRUE((options.quick ? holds_the_truth : closes_on_the_truth)(truth, result))
         << "seed " << seed << case_text(graph, question);
     EXPECT_TRUE(verifies(graph, result)) << "seed " << seed << case_text(graph, question);
   }
@@ -84,6 +83,41 @@ INSTANTIATE_TEST_SUITE_P(
                                      GraphFamily::repeated, GraphFamily::scaled, GraphFamily::mixed,
                                      GraphFamily::branched),
                      testing::Values(Domain::Kind::all, Domain::Kind::ball, Domain::Kind::box)));
+
+void add_random_measures(Random& random, const Graph& graph, Question& question) {
+  const auto scales = [&](Index count) -> Vector {
+    return Vector::NullaryExpr(count * random.below(2),
+                               [&] { return std::exp2(8 * random.uniform() - 4); });
+  };
+  question.input_scale = scales(graph.inputs());
+  question.output_scale = scales(question.margin ? 0 : graph.outputs());
+  const Domain& domain = question.domain;
+  const bool all_vary = random.below(2) == 0;
+  for (Index k = 0; k < graph.inputs() && !all_vary; ++k) {
+    const bool fixed = domain.kind() == Domain::Kind::box && domain.lower()[k] == domain.upper()[k];
+    if (!fixed && random.below(3) > 0) {
+      question.inputs.push_back(k);
+    }
+  }
+}
+
+TEST(ScalesAndMixedNorms, TheBracketClosesOnTheTrueConstant) {
+  for (int seed = 0; seed < case_count(540); ++seed) {
+    Random random(seed, 97);
+    const Graph graph = seed % 4 == 0 ? Graph(random_network(random, Family::mixed))
+                                      : random_graph(random, GraphFamily::generic);
+    Question question = random_question(random, graph, static_cast<Domain::Kind>(seed / 9 % 3));
+    question.norm = kNorms[seed % 3];
+    question.output_norm = kNorms[seed / 3 % 3];
+    add_random_measures(random, graph, question);
+    CertifyOptions options = options_for(question, kDeepGap);
+    options.certificate = true;
+    const CertifyResult result = certify(graph, options);
+    EXPECT_TRUE(closes_on_the_truth(GraphEnumeration(graph, question), result))
+        << "seed " << seed << case_text(graph, question);
+    EXPECT_TRUE(verifies(graph, result)) << "seed " << seed;
+  }
+}
 
 TEST(DeepMethodOnTwoLayers, ClosesOnTheSameConstant) {
   for (int seed = 0; seed < case_count(210); ++seed) {

@@ -8,9 +8,44 @@
 
 namespace kinkbound::support {
 
+inline int compare_length(const ExactRow& vector, Norm norm, const Exact& bound) {
+  if (norm == Norm::l2) {
+    return sgn(inner(vector, vector) - bound * bound);
+  }
+  Exact length;
+  for (const Exact& entry : vector) {
+    length = norm == Norm::l1 ? Exact(length + abs(entry)) : std::max<Exact>(length, abs(entry));
+  }
+  return sgn(length - bound);
+}
+
+/// The sign of |J| - bound, over the corners of the inputs' unit ball or of the outputs' dual one.
+inline int compare_mixed_norm(const Jacobian& jacobian, Norm from, Norm into, const Exact& bound) {
+  if (from == Norm::l2 && into == Norm::l2) {
+    return compare_spectral_norm(jacobian, bound);
+  }
+  const bool of_outputs = from == Norm::l2;
+  Jacobian images = of_outputs ? jacobian : Jacobian(jacobian[0].size());
+  for (size_t k = 0; k < images.size() && !of_outputs; ++k) {
+    for (const ExactRow& row : jacobian) {
+      images[k].push_back(row[k]);
+    }
+  }
+  const bool cube = of_outputs ? into == Norm::l1 : from == Norm::linf;
+  int sign = -1;
+  for (size_t corner = 0; corner < (cube ? size_t{1} << images.size() : images.size()); ++corner) {
+    ExactRow image = cube ? ExactRow(images[0].size()) : images[corner];
+    for (size_t k = 0; k < images.size() && cube; ++k) {
+      add_multiple(image, (corner >> k) % 2 == 0 ? 1 : -1, images[k]);
+    }
+    sign = std::max(sign, compare_length(image, of_outputs ? Norm::l2 : into, bound));
+  }
+  return sign;
+}
+
 class GraphEnumeration {
  public:
-  /// The vectors of the question's domain must be written out. Its norm is not used.
+  /// The vectors of the question's domain must be written out.
   GraphEnumeration(const Graph& graph, const Question& question)
       : nodes_(graph.nodes()), question_(question), values_(nodes_.size()) {
     const DomainCell domain(question.domain, graph.inputs());
@@ -20,6 +55,7 @@ class GraphEnumeration {
     for (size_t k = 0; k < domain.free.size(); ++k) {
       values_[0][domain.free[k]].normal[k] = 1;
     }
+    free_ = domain.free;
     visit(1, 0, domain.cell);
   }
 
@@ -28,7 +64,31 @@ class GraphEnumeration {
     return compare_largest_norm(jacobians_, norm, bound);
   }
 
+  /// The same in the question's own norms and scales.
+  [[nodiscard]] int compare(double bound) const {
+    int sign = -1;
+    for (const Jacobian& jacobian : jacobians_) {
+      sign =
+          std::max(sign, compare_mixed_norm(in_scales(jacobian), question_.norm,
+                                            question_.output_norm.value_or(question_.norm), bound));
+    }
+    return sign;
+  }
+
  private:
+  [[nodiscard]] Jacobian in_scales(Jacobian jacobian) const {
+    const Index first = question_.margin ? question_.margin->first : question_.output.value_or(0);
+    for (size_t i = 0; i < jacobian.size(); ++i) {
+      for (size_t k = 0; k < free_.size(); ++k) {
+        Exact& entry = jacobian[i][k];
+        entry *= question_.inputs.empty() ? 1 : std::ranges::count(question_.inputs, free_[k]);
+        entry *= question_.input_scale.size() > 0 ? question_.input_scale[free_[k]] : 1;
+        entry /= question_.output_scale.size() > 0 ? question_.output_scale[first + i] : 1;
+      }
+    }
+    return jacobian;
+  }
+
   /// An affine function of the free inputs.
   using Affine = HalfSpace;
 
@@ -99,6 +159,7 @@ class GraphEnumeration {
 
   const std::vector<GraphNode>& nodes_;
   Question question_;
+  std::vector<Index> free_;
   std::vector<std::vector<Affine>> values_;
   std::set<Jacobian> jacobians_;
 };

@@ -353,8 +353,7 @@ class AscentIn : public BatchedAscent {
       }
     }
     outputs_ = tangents_.output();
-    constexpr std::array kDual{Norm::l2, Norm::l1, Norm::linf};
-    return steepest_columns(outputs_, kDual[static_cast<size_t>(problem_.norm)]);
+    return steepest_columns(outputs_, dual(problem_.lines.output_norm()));
   }
 
   template <typename AtNode>
@@ -371,7 +370,14 @@ class AscentIn : public BatchedAscent {
       const Row along = (tangents_[0].array() * places_.array()).colwise().sum();
       tangents_[0].array() -= places_.array().rowwise() * along;
     }
-    steepest_columns(tangents_[0], problem_.norm);
+    const auto scale = [&] {
+      if (problem_.lines.is_scaled()) {
+        tangents_[0].array().colwise() *= problem_.lines.input_scales().array().template cast<T>();
+      }
+    };
+    scale();
+    steepest_columns(tangents_[0], problem_.lines.input_norm());
+    scale();
   }
 
   void pull_adjoints() {

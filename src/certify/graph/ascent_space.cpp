@@ -62,7 +62,7 @@ AscentSpace::AscentSpace(const proof::GraphProblem& problem)
   value_nodes[0].bias.resize(size);
   value_nodes[1].terms[0].step = LinearOperator::dense(std::move(first));
   scales.resize(0);
-  if (wide && problem.norm == Norm::l2) {
+  if (wide && problem.lines.input_norm() == Norm::l2 && !problem.lines.is_scaled()) {
     tangent_nodes[0].bias.resize(size);
     tangent_nodes[1].terms[0].step = LinearOperator::dense(factor);
   }

@@ -4,6 +4,10 @@ namespace kinkbound {
 
 bool fits_float(const proof::GraphProblem& problem) {
   constexpr double kWidestScale = 0x1p12;
+  const double widest_input = problem.lines.input_scales().maxCoeff();
+  if (widest_input > kWidestScale || widest_input < 1 / kWidestScale) {
+    return false;
+  }
   for (const GraphNode& node : problem.nodes) {
     for (const auto& [source, step] : node.terms) {
       double largest = 0;
@@ -78,7 +82,7 @@ EllipsoidCost ellipsoid_cost(const proof::GraphProblem& problem, const proof::Ra
     }
   }
   const auto outputs = static_cast<double>(problem.outputs());
-  const double side = problem.norm == Norm::linf ? 1 : std::min(outputs, columns);
+  const double side = problem.lines.output_norm() == Norm::linf ? 1 : std::min(outputs, columns);
   cost.multiplications += side * (outputs * columns / 2 + 2 * side * side);
   return cost;
 }

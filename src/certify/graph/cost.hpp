@@ -16,6 +16,11 @@ namespace kinkbound {
 /// fast.
 bool fits_float(const proof::GraphProblem& problem);
 
+/// Whether the sweeps' value on these lines is that of their sum, and not a bound on the largest.
+inline bool is_sum(const proof::GraphProblem& problem, proof::LineRange lines) {
+  return lines.size() > 1 && !problem.lines.by_signs();
+}
+
 /// The multiplications that one vector takes to pass through the graph.
 double pass_work(const proof::GraphProblem& problem);
 

@@ -10,6 +10,7 @@ namespace {
 constexpr size_t kDeepestDive = 400;
 constexpr std::int64_t kMostBytesInADive = std::int64_t{1} << 28;
 constexpr size_t kMostRankedSplits = 48;
+constexpr Index kFewSignLines = 64;
 constexpr Index kMostInputsToSplit = 8;
 /// With more inputs, cuts hardly ever leave a cell empty, and the test of that is slow.
 constexpr Index kMostInputsToProbe = 32;
@@ -119,7 +120,10 @@ std::optional<proof::Split> GraphExplorer::solve(size_t level, int& implied, dou
     if (cursor_.ranges().empty ? prove_empty({}) : prove_by_sweeps(level)) {
       break;
     }
-    if (const proof::LineRange lines = region_.lines(); lines.size() > 1) {
+    // Many signs are split last, since each gains little.
+    const bool lines_wait = problem_.lines.by_signs() && region_.lines().size() > kFewSignLines &&
+                            !sweeps_->unstable_units().empty() && !problem_.has_smooth_units;
+    if (const proof::LineRange lines = region_.lines(); lines.size() > 1 && !lines_wait) {
       const auto middle = static_cast<std::int32_t>(lines.first + lines.size() / 2);
       return proof::Split{.index = middle, .kind = proof::Split::Kind::line};
     }
@@ -154,7 +158,9 @@ bool GraphExplorer::prove_by_sweeps(size_t level) {
   constexpr int kMostAttempts = 4;
   sweeps_->start(cursor_.ranges(), region_.lines(), points_[level]);
   const bool linear = sweeps_->unstable_units().empty();
-  const bool several = region_.lines().size() > 1;
+  const bool several = is_sum(problem_, region_.lines());
+  const bool weighted =
+      problem_.lines.input_norm() == Norm::linf || problem_.lines.output_norm() == Norm::l1;
   value_ = 0;
   double patience = TUNE("PATIENCE", 15);
   int attempts = 0;
@@ -177,11 +183,11 @@ bool GraphExplorer::prove_by_sweeps(size_t level) {
     }
   }
   sweeps_->save(points_[level]);
-  if (!proved && (several || (linear && problem_.norm == Norm::l2))) {
+  if (!proved && (several || (linear && !weighted))) {
     sweeps_->propose(claim_, several ? 0.05 : 0);
     proved = cursor_.prove(claim_, threshold());
   }
-  if (!proved && linear && problem_.norm != Norm::l2) {
+  if (!proved && linear && weighted) {
     // With no unstable unit the sweeps find the signs at once, and the scales one step later.
     sweeps_->step();
     sweeps_->propose(claim_, 0);

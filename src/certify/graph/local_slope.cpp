@@ -1,6 +1,7 @@
 #include "certify/graph/local_slope.hpp"
 
 #include "certify/vectors.hpp"
+#include "proof/rounding.hpp"
 
 namespace kinkbound {
 namespace {
@@ -76,6 +77,52 @@ void LocalSlope::write_out_jacobian() {
   } else if (inputs <= kMostJacobianLines) {
     jacobian_ = forward(Matrix::Identity(inputs, inputs));
   }
+  if (jacobian_.size() > 0) {
+    jacobian_ *= problem_.lines.input_scales().asDiagonal();
+  }
+}
+
+// The best of the corners of a cube that is small enough, or else of the columns or rows.
+Vector LocalSlope::steepest_output_of_jacobian() const {
+  constexpr Index kMostCorners = 1024;
+  const proof::JacobianLines& lines = problem_.lines;
+  const Matrix jacobian = jacobian_ / jacobian_.cwiseAbs().maxCoeff();
+  const Norm from = lines.input_norm();
+  const Norm into = lines.output_norm();
+  const auto spread = [](const proof::SidePart& part, Index size) {
+    Vector signs = Vector::Zero(size);
+    for (const auto& [index, factor] : part.entries) {
+      signs[index] = std::copysign(1.0, factor);
+    }
+    return signs;
+  };
+  if (!lines.by_signs() || lines.count() > kMostCorners) {
+    const Matrix sizes = from == Norm::l2 || into == Norm::l2 ? Matrix(jacobian.cwiseAbs2())
+                                                              : Matrix(jacobian.cwiseAbs());
+    Index row = 0;
+    Index column = 0;
+    sizes.maxCoeff(&row, &column);
+    if (from != Norm::l1) {
+      sizes.rowwise().sum().maxCoeff(&row);
+    } else if (into != Norm::linf) {
+      sizes.colwise().sum().maxCoeff(&column);
+      return witness::steepest(jacobian.col(column), dual(into));
+    }
+    return Vector::Unit(jacobian.rows(), row);
+  }
+  std::pair<double, Vector> best(-1, Vector::Ones(jacobian.rows()));
+  for (Index line = 0; line < lines.count(); ++line) {
+    const proof::SidePart outputs = lines.outputs({line, line + 1});
+    const Vector direction = spread(lines.inputs({line, line + 1}), jacobian.cols());
+    Vector output = outputs.tied > 1
+                        ? spread(outputs, jacobian.rows())
+                        : witness::steepest(witness::times(jacobian, direction), dual(into));
+    const double slope = witness::length(witness::combine(jacobian, output), dual(from));
+    if (slope > best.first) {
+      best = {slope, std::move(output)};
+    }
+  }
+  return best.second;
 }
 
 // Boyd's power method, which in the 2-norm is the usual one.
@@ -83,35 +130,30 @@ double LocalSlope::norm_at(const Vector& point, const Vector& guess) {
   point_ = point;
   evaluate(point, slopes_);
   write_out_jacobian();
-  const Norm norm = problem_.norm;
+  const Norm norm = problem_.lines.output_norm();
+  const Vector& scales = problem_.lines.input_scales();
   const bool known = jacobian_.size() > 0;
   Vector output = guess.size() > 0 ? guess : Vector::Ones(problem_.outputs());
   if (known) {
-    const Matrix sizes = (jacobian_ / jacobian_.cwiseAbs().maxCoeff()).cwiseAbs();
-    Index line = 0;
-    if (norm == Norm::l1) {
-      sizes.colwise().sum().maxCoeff(&line);
-      output = witness::steepest(jacobian_.col(line), Norm::linf);
-    } else {
-      sizes.rowwise().sum().maxCoeff(&line);
-      output = Vector::Unit(problem_.outputs(), line);
-    }
+    output = steepest_output_of_jacobian();
   }
   norm_ = 0;
   for (int step = 0; step < (known ? 200 : 12); ++step) {
-    Vector gradient = known ? witness::combine(jacobian_, output) : Vector(backward(output));
+    Vector gradient = known ? witness::combine(jacobian_, output)
+                            : Vector(scales.cwiseProduct(Vector(backward(output))));
     if (on_sphere_) {
       gradient -= gradient.dot(point) * point;
     }
-    direction_ = witness::steepest(gradient, norm);
-    const Vector image =
-        known ? witness::times(jacobian_, direction_) : Vector(forward(direction_));
+    const Vector steepest = witness::steepest(gradient, problem_.lines.input_norm());
+    direction_ = scales.cwiseProduct(steepest);
+    const Vector image = known ? witness::times(jacobian_, steepest) : Vector(forward(direction_));
     const double before = std::exchange(norm_, witness::length(image, norm));
     if (!(norm_ > before * (1 + (known ? 1e-10 : 1e-5)))) {
       break;
     }
-    output = witness::steepest(image, witness::dual(norm));
+    output = witness::steepest(image, dual(norm));
   }
+  direction_ /= std::exp2(std::ilogb(scales.maxCoeff()));
   return norm_;
 }
 
@@ -173,8 +215,11 @@ std::optional<std::pair<Witness, double>> LocalSlope::pair() {
     Vector rise = outputs(points->y);
     rise -= outputs(points->x);
     rise = same_cell ? Vector(forward(step)) : rise;
+    const proof::JacobianLines& lines = problem_.lines;
+    const Vector run = (step.array() == 0).select(0, step.cwiseQuotient(lines.input_scales()));
     const double slope = std::fmin(
-        witness::length(rise, problem_.norm) / witness::length(step, problem_.norm), norm_);
+        witness::length(rise, lines.output_norm()) / witness::length(run, lines.input_norm()),
+        norm_);
     if (!best || slope > best->second) {
       best = {std::move(*points), slope};
     }
@@ -187,17 +232,16 @@ std::optional<std::pair<Witness, double>> LocalSlope::pair() {
 
 Witness LocalSlope::any_pair() const {
   const Domain& domain = problem_.domain;
-  const Vector axis = Vector::Unit(problem_.inputs(), 0);
+  const auto varies = problem_.lines.input_scales().array() > 0;
   if (domain.kind() == Domain::Kind::box) {
-    return {domain.lower(), domain.upper()};
+    return {domain.lower(), varies.select(domain.upper(), domain.lower())};
   }
-  if (domain.radius() == 0 || on_sphere_) {
-    return {axis, -axis};
-  }
+  const bool ball = domain.radius() > 0 && !on_sphere_;
+  const Vector center = ball ? domain.center() : Vector::Zero(problem_.inputs());
   Index finest = 0;
-  domain.center().cwiseAbs().minCoeff(&finest);
-  return {domain.center(),
-          domain.center() + domain.radius() / 2 * Vector::Unit(problem_.inputs(), finest)};
+  varies.select(center.array().abs(), proof::kUnproved).minCoeff(&finest);
+  const Vector axis = Vector::Unit(problem_.inputs(), finest);
+  return ball ? Witness{center, center + domain.radius() / 2 * axis} : Witness{axis, -axis};
 }
 
 }  // namespace kinkbound

@@ -29,6 +29,7 @@ class LocalSlope {
   Matrix forward(const Matrix& tangents);
   Matrix backward(const Matrix& adjoints);
   void write_out_jacobian();
+  [[nodiscard]] Vector steepest_output_of_jacobian() const;
   [[nodiscard]] std::optional<Witness> pair_apart(double distance) const;
   [[nodiscard]] bool holds(const Vector& point) const;
 

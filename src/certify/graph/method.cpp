@@ -42,11 +42,11 @@ void GraphMethod::bound_lines(proof::GraphCursor& cursor,
     cursor.prove({}, 0);
   }
   if (first || (!stop() && std::min(inherited, cursor.bound()) > largest_value_)) {
-    const RootGoal goal{lines.size() > 1 ? kToleranceOfAGroup : tolerance_,
-                        lines.size() > 1 ? 0 : largest_value_};
+    const bool sum = is_sum(checker_.problem(), lines);
+    const RootGoal goal{sum ? kToleranceOfAGroup : tolerance_, sum ? 0 : largest_value_};
     const double value = bound_from_scratch(cursor, *sweeps_, goal, point, random_, stop);
-    if (first || (lines.size() == 1 && value > largest_value_)) {
-      largest_value_ = lines.size() == 1 ? value : 0;
+    if (first || (!sum && value > largest_value_)) {
+      largest_value_ = sum ? 0 : value;
       outputs_ = sweeps_->p();
     }
   }
@@ -64,15 +64,15 @@ std::vector<OpenNode> GraphMethod::bound_roots(const std::function<bool()>& stop
   sweeps_ = Sweeps::make(problem);
   bound_lines(cursor, 1, proof::kUnproved, stop);
   const double line_work = proof_work + kSweepsPerLine * 2 * kLanes * pass_work(problem);
-  const Index groups = std::min(problem.lines(), static_cast<Index>(kLineWork / line_work));
-  if (groups > 1 && !stop()) {
+  const Index groups = std::min(problem.lines.count(), static_cast<Index>(kLineWork / line_work));
+  if (groups > 1 && !problem.lines.by_signs() && !stop()) {
     leaves_.clear();
     bound_lines(cursor, groups, std::min(cursor.bound(), std::numeric_limits<double>::max()), stop);
   }
   sweeps_.reset();
   std::sort(leaves_.rbegin(), leaves_.rend());
   // In the inf-norm the sweeps of one line say nothing of the other outputs.
-  const bool useful = outputs_.allFinite() && (problem.norm == Norm::l2 || problem.lines() == 1);
+  const bool useful = outputs_.allFinite() && !is_sum(problem, {0, problem.lines.count()});
   search_.emplace(problem, cursor.ranges(), options_.question.domain.kind() == Domain::Kind::sphere,
                   useful ? outputs_ : FloatMatrix(), leaves_[0].bound, options_.seed);
   return std::move(leaves_);
@@ -84,7 +84,8 @@ std::unique_ptr<NodeSolver> GraphMethod::new_solver(Incumbent& incumbent,
 }
 
 void GraphMethod::describe(CertifyResult& result) const {
-  result.norm_product = norm_product(checker_.problem().nodes, checker_.problem().norm);
+  result.method = BoundMethod::ellipsoids;
+  result.norm_product = norm_product(checker_.problem(), checker_.question());
 }
 
 }  // namespace kinkbound

@@ -17,7 +17,7 @@ constexpr int kMostSweeps = 3000;
 /// Equal weights within each node, scaled so that its test passes with room (ECLipsE-Fast).
 void prove_with_equal_weights(proof::GraphCursor& cursor, proof::Claim& claim) {
   const proof::GraphProblem& problem = cursor.region().problem();
-  std::ranges::fill(claim.scales, 1.0 / static_cast<double>(claim.scales.size()));
+  std::ranges::fill(claim.scales, 1);
   proof::EllipsoidBound trial(problem, proof::kSafetyFactorWhenFinding);
   const double bound = trial.prove(
       cursor.ranges(), cursor.region().lines(), claim, [](const Matrix& rows, Vector& radii) {
@@ -63,8 +63,7 @@ double bound_from_scratch(proof::GraphCursor& cursor, Sweeps& sweeps, const Root
   const Index unstable =
       std::ranges::count_if(ranges.units, std::not_fn(&proof::UnitBounds::stable));
   const double proof_work =
-      ellipsoid_cost(problem, ranges, problem.norm == Norm::l1 ? lines.size() : problem.inputs())
-          .multiplications;
+      ellipsoid_cost(problem, ranges, problem.lines.inputs(lines).groups()).multiplications;
   const double column_work = 2 * pass_work(problem);
   const double most_work = std::max(kLeastSweepWork, kSweepWorkPerProof * proof_work);
 
@@ -108,7 +107,7 @@ double bound_from_scratch(proof::GraphCursor& cursor, Sweeps& sweeps, const Root
                 (int)cursor.ellipsoid().last_node());
       // Over several lines the value is of their sum, and says nothing of how tight the bound is.
       proved = proved || passed;
-      if (passed && (lines.size() > 1 || cursor.bound() <= value * (1 + tolerance))) {
+      if (passed && (is_sum(problem, lines) || cursor.bound() <= value * (1 + tolerance))) {
         break;
       }
       work += proof_work;

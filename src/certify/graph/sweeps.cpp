@@ -3,12 +3,11 @@
 #include "certify/graph/batch.hpp"
 #include "certify/graph/cost.hpp"
 #include "certify/graph/sweep_kernels.hpp"
+#include "certify/graph/unit_ball.hpp"
 
 namespace kinkbound {
 namespace {
 
-/// Lengths are kept from 0 by this share of what is typical, so that radii stay finite.
-constexpr double kFloorShare = 1e-3;
 constexpr double kMostMomentum = 0.95;
 
 template <typename T>
@@ -41,7 +40,9 @@ class SweepsIn : public Sweeps {
 
   void start(const proof::Ranges& ranges, proof::LineRange lines,
              const SweepPoint& point) override {
-    lines_ = lines;
+    const proof::JacobianLines& all = problem_.lines;
+    inputs_.reset(all.inputs(lines), problem_.inputs(), all.input_norm() == Norm::linf);
+    outputs_.reset(all.outputs(lines), problem_.outputs(), all.output_norm() == Norm::l1);
     unstable_.clear();
     stated_slopes_.clear();
     middles_.resize(problem_.units());
@@ -76,7 +77,7 @@ class SweepsIn : public Sweeps {
     }
     batch_.resize(rank);
     q_ = point.q.template cast<T>();
-    normalise_input(q_);
+    inputs_.normalise(q_);
     previous_q_ = q_;
     value_ = momentum_ = 0;
     steps_since_restart_ = 0;
@@ -84,13 +85,16 @@ class SweepsIn : public Sweeps {
 
   double step() override {
     batch_[0] = q_ + momentum_ * (q_ - previous_q_);
-    normalise_input(batch_[0]);
+    inputs_.normalise(batch_[0]);
+    inputs_.scale(batch_[0]);
     forward();
-    normalise_output(batch_.output());
+    outputs_.normalise(batch_.output());
+    p_ = batch_.output();
     backward();
     std::swap(q_, previous_q_);
     q_ = batch_[0];
-    length_ = normalise_input(q_);
+    inputs_.scale(q_);
+    length_ = inputs_.normalise(q_);
     const double before = std::exchange(value_, std::ldexp(length_, adjoints_.exponents[0]));
     steps_since_restart_ = value_ < before * (1 - 1e-6) ? 0 : steps_since_restart_ + 1;
     momentum_ = std::min(steps_since_restart_ / (steps_since_restart_ + 3.0), kMostMomentum);
@@ -135,10 +139,8 @@ class SweepsIn : public Sweeps {
         }
       }
     }
-    const double total = scales_.sum();
-    for (Index k = 0; k < scales_.size(); ++k) {
-      claim.scales.push_back(scales_[k] / total);
-    }
+    inputs_.append_weights(claim.scales);
+    outputs_.append_weights(claim.scales);
   }
 
   [[nodiscard]] std::span<const std::int32_t> unstable_units() const override { return unstable_; }
@@ -170,7 +172,7 @@ class SweepsIn : public Sweeps {
     proof::Ranges open;
     open.units.resize(problem_.units(), {.slopes = {0, 1}});
     Random random(0);
-    start(open, {0, problem_.lines()}, widened({}, problem_.inputs(), kLanes, random));
+    start(open, {0, problem_.lines.count()}, widened({}, problem_.inputs(), kLanes, random));
     // Signs are quicker to draw than normal numbers, and do as well.
     std::uint64_t bits = 0;
     for (Index k = 0; k < extrapolated_.size(); ++k, bits >>= 1) {
@@ -186,43 +188,6 @@ class SweepsIn : public Sweeps {
         part = part.size() > 0 ? Numbers(part / part.maxCoeff() + kTiny) : Numbers();
       }
     }
-  }
-
-  /// Rows of length 1 for a norm that is a largest entry, which leaves their lengths in `scales_`.
-  double normalise_each(MatrixOf<T>& rows) {
-    scales_ = rows.rowwise().squaredNorm();
-    const T floor = static_cast<T>(kFloorShare * kFloorShare) * scales_.mean() + kTiny;
-    const double total = (scales_ / (scales_ + floor).sqrt()).sum();
-    scales_ = (scales_ + floor).sqrt();
-    rows.array().colwise() /= scales_;
-    return total;
-  }
-
-  /// Length 1 in all, and 0 outside the range.
-  static double normalise_together(MatrixOf<T>& rows, proof::LineRange kept) {
-    rows.topRows(kept.first).setZero();
-    rows.bottomRows(rows.rows() - kept.last).setZero();
-    const T length = std::sqrt(rows.squaredNorm() + kTiny);
-    rows /= length;
-    return length;
-  }
-
-  double normalise_input(MatrixOf<T>& rows) {
-    if (problem_.norm == Norm::linf) {
-      return normalise_each(rows);
-    }
-    return normalise_together(
-        rows, problem_.norm == Norm::l1 ? lines_ : proof::LineRange{0, rows.rows()});
-  }
-
-  void normalise_output(MatrixOf<T>& rows) {
-    if (problem_.norm == Norm::l1) {
-      normalise_each(rows);
-    } else {
-      normalise_together(rows,
-                         problem_.norm == Norm::linf ? lines_ : proof::LineRange{0, rows.rows()});
-    }
-    p_ = rows;
   }
 
   /// A node that every path crosses may be scaled at will, which keeps a deep graph in range.
@@ -304,7 +269,8 @@ class SweepsIn : public Sweeps {
   const proof::GraphProblem& problem_;
   GraphBatch<T> batch_;
   std::vector<bool> separates_;
-  proof::LineRange lines_{};
+  UnitBall<T> inputs_;
+  UnitBall<T> outputs_;
   Numbers middles_;
   std::vector<std::int32_t> unstable_;
   /// For each node, how many unstable units come before it.
@@ -319,7 +285,6 @@ class SweepsIn : public Sweeps {
   MatrixOf<T> q_;
   MatrixOf<T> previous_q_;
   MatrixOf<T> p_;
-  Numbers scales_;
   /// The value, and the same without the input's exponent.
   double value_ = 0;
   double length_ = 0;

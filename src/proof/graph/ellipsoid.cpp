@@ -20,7 +20,11 @@ constexpr double kRoomForErrors = 0x1p-28;
 constexpr double kLargeError = 1e-10;
 constexpr Index kLargestCheapCompression = 2048;
 
-bool is_usable_scale(double value) { return value >= 1e-120 && value <= 1e120; }
+bool is_usable_scale(double value) { return value >= 1e-100 && value <= 1e100; }
+
+double root_of_sum(std::span<const double> weights) {
+  return weights.empty() ? 1 : above(std::sqrt(sum_above(weights.data(), std::ssize(weights))));
+}
 
 /// out += weight * rows. A triangular factor starts each block of columns with zeros.
 void add_dense_product(View<double> out, const Matrix& weight, const Matrix& rows) {
@@ -38,30 +42,30 @@ void add_dense_product(View<double> out, const Matrix& weight, const Matrix& row
 
 }  // namespace
 
-// In the inf-norm |x_k| <= 1, so s_k = x_k sqrt(scale_k) has a squared length of at most the sum of
-// the scales. In the 1-norm the largest column is wanted, and unit vectors lie in the unit ball.
-bool EllipsoidBound::start(LineRange lines, const Claim& claim) {
-  const Index inputs = problem_.inputs();
-  const Index scales = problem_.norm == Norm::linf ? inputs : problem_.outputs();
-  if (std::ssize(claim.scales) != (problem_.norm == Norm::l2 ? 0 : scales) ||
-      !std::ranges::all_of(claim.scales, is_usable_scale)) {
-    return false;
-  }
+// Each group of inputs is a column of F. In the inf-norm |x_k| <= 1, so s_k = x_k sqrt(weight_k)
+// has a squared length of at most the sum of the weights. The 1-norm's ball lies in the 2-norm's.
+void EllipsoidBound::start(const SidePart& inputs, std::span<const double> weights) {
   pending_.clear();
   radii_.clear();
-  const LineRange varied = problem_.norm == Norm::l1 ? lines : LineRange{0, inputs};
-  for (Index k = varied.first; k < varied.last; ++k) {
-    const bool weighted = problem_.norm == Norm::linf;
-    pending_.emplace_back(k, weighted ? above(above(1 / std::sqrt(claim.scales[k]))) : 1);
-  }
-  growth_ = claim.scales.empty() ? 1 : above(std::sqrt(sum_above(claim.scales.data(), scales)));
-  exponent_ = shared_ = owner_ = node_ = 0;
+  exponent_ = owner_ = node_ = 0;
+  shared_ = inputs.tied > 1 ? 1 : 0;
   live_ = {0};
-  tangents_[0] = {Matrix(inputs, 0), Vector::Zero(inputs), Vector::Zero(inputs)};
-  for (const auto& [entry, value] : pending_) {
-    tangents_[0].length[entry] = value;
+  Tangents& made = tangents_[0];
+  made.rows.setZero(problem_.inputs(), shared_);
+  made.error.setZero(problem_.inputs());
+  for (Index place = 0; place < std::ssize(inputs.entries); ++place) {
+    const auto [entry, factor] = inputs.entries[place];
+    const double value =
+        weights.empty() ? factor : factor / std::sqrt(weights[inputs.group_of(place)]);
+    if (place < inputs.tied * shared_) {
+      made.rows(entry, 0) = value;
+      made.error[entry] = chain_error(0) * std::abs(value);
+    } else {
+      pending_.emplace_back(entry, weights.empty() ? value : above(above(value)));
+    }
   }
-  return true;
+  growth_ = root_of_sum(weights);
+  measure(0);
 }
 
 // Takes this node's part of `stated`. Every unit that the claim leaves out must be stable.
@@ -370,39 +374,57 @@ bool EllipsoidBound::pass_units(const RadiusChooser& choose) {
   return made.length.allFinite();
 }
 
-// In the 1-norm, |t| <= sqrt(the sum of the scales) * the length of t / sqrt(scales).
-double EllipsoidBound::finish(LineRange lines, const Claim& claim) {
+// In the 1-norm, |t| <= sqrt(the sum of the weights) * the length of t / sqrt(weights), where the
+// tied outputs count as their signed sum.
+double EllipsoidBound::finish(const SidePart& outputs, std::span<const double> weights,
+                              double stated) {
   Tangents& made = tangents_[node_];
+  const double growth = above(growth_ * root_of_sum(weights));
   const auto true_bound = [&](double bound) {
-    const double grown = above(growth_ * above(bound));
+    const double grown = above(growth * above(bound));
     return std::isfinite(grown) ? round_up(scaled(grown, exponent_)) : kUnproved;
   };
-  if (problem_.norm == Norm::linf) {
-    const Vector sizes = (made.length + made.error).segment(lines.first, lines.size());
-    return true_bound(sizes.maxCoeff());
+  if (problem_.lines.output_norm() == Norm::linf) {
+    const Vector sizes = made.length + made.error;
+    return true_bound(sizes.segment(outputs.entries[0].index, outputs.groups()).maxCoeff());
   }
-  made.error += chain_error(2) * made.length;
-  for (Index k = 0; k < std::ssize(claim.scales); ++k) {
-    made.rows.row(k) /= std::sqrt(claim.scales[k]);
-    made.error[k] /= std::sqrt(claim.scales[k]);
+  made.error += chain_error(outputs.tied + 2) * made.length;
+  // The sum is gathered in the last tied row, so that the groups are the last rows.
+  const Index first = outputs.tied - 1;
+  made.rows.row(first) *= outputs.entries[first].factor;
+  for (Index k = 0; k < first; ++k) {
+    made.rows.row(first) += outputs.entries[k].factor * made.rows.row(k);
+    made.error[first] = above(made.error[first] + made.error[k]);
   }
-  const double error = above(norm_above(made.error.data(), made.error.size()) * (1 + 0x1p-48));
-  SpectralNorm norm(made.rows, safety_factor_);
-  if (claim.bound == 0) {
+  for (Index k = 0; k < std::ssize(weights); ++k) {
+    made.rows.row(first + k) /= std::sqrt(weights[k]);
+    made.error[first + k] /= std::sqrt(weights[k]);
+  }
+  const double error = above(norm_above(&made.error[first], outputs.groups()) * (1 + 0x1p-48));
+  SpectralNorm norm(View<const double>(made.rows).row_range(first, made.rows.rows()),
+                    safety_factor_);
+  if (stated == 0) {
     return true_bound((norm.tight_bound() + error) * (1 + 0x1p-44));
   }
-  if (!std::isfinite(claim.bound)) {
+  if (!std::isfinite(stated)) {
     return kUnproved;
   }
-  const double allowed = below(round_down(scaled(claim.bound, -exponent_)) / growth_);
-  return norm.at_most(below(allowed - error)) ? claim.bound : kUnproved;
+  const double allowed = below(round_down(scaled(stated, -exponent_)) / growth);
+  return norm.at_most(below(allowed - error)) ? stated : kUnproved;
 }
 
 double EllipsoidBound::prove(const Ranges& ranges, LineRange lines, const Claim& claim,
                              const RadiusChooser& choose) {
-  if (!start(lines, claim)) {
+  const SidePart inputs = problem_.lines.inputs(lines);
+  const SidePart outputs = problem_.lines.outputs(lines);
+  const std::span<const double> weights = claim.scales;
+  const Index input_weights = problem_.lines.input_norm() == Norm::linf ? inputs.groups() : 0;
+  const Index output_weights = problem_.lines.output_norm() == Norm::l1 ? outputs.groups() : 0;
+  if (std::ssize(weights) != input_weights + output_weights ||
+      !std::ranges::all_of(weights, is_usable_scale)) {
     return kUnproved;
   }
+  start(inputs, weights.first(input_weights));
   std::span<const UnitRadius> stated = claim.radii;
   for (node_ = 1; node_ < problem_.size(); ++node_) {
     const GraphNode& node = problem_.nodes[node_];
@@ -418,7 +440,9 @@ double EllipsoidBound::prove(const Ranges& ranges, LineRange lines, const Claim&
     }
   }
   --node_;
-  return stated.empty() && std::isfinite(growth_) ? finish(lines, claim) : kUnproved;
+  return stated.empty() && std::isfinite(growth_)
+             ? finish(outputs, weights.last(output_weights), claim.bound)
+             : kUnproved;
 }
 
 }  // namespace kinkbound::proof

@@ -46,7 +46,7 @@ class EllipsoidBound {
     double radius;
   };
 
-  bool start(LineRange lines, const Claim& claim);
+  void start(const SidePart& inputs, std::span<const double> weights);
   bool read_slopes(const Ranges& ranges, std::span<const UnitRadius>& stated);
   bool map_sources();
   void add_term(const GraphTerm& term, Matrix& rows) const;
@@ -58,7 +58,7 @@ class EllipsoidBound {
   bool compress();
   [[nodiscard]] Index live_rows() const;
   [[nodiscard]] Index columns() const { return shared_ + std::ssize(pending_); }
-  double finish(LineRange lines, const Claim& claim);
+  double finish(const SidePart& outputs, std::span<const double> weights, double stated);
 
   const GraphProblem& problem_;
   double safety_factor_;

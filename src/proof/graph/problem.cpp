@@ -1,6 +1,7 @@
 #include "proof/graph/problem.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace kinkbound::proof {
 namespace {
@@ -46,20 +47,50 @@ void pick_outputs(std::vector<GraphNode>& nodes, const Question& question) {
       {{{std::ssize(nodes) - 1, LinearOperator::sparse(row)}}, Vector::Zero(1), {}, {}});
 }
 
+// No norm falls when an entry grows, so a factor that is rounded up gives an upper bound.
+void scale_outputs(std::vector<GraphNode>& nodes, const Question& question) {
+  if (question.output_scale.size() == 0) {
+    return;
+  }
+  const Index first = question.margin ? question.margin->first : question.output.value_or(0);
+  Vector factors = question.output_scale.segment(first, nodes.back().size());
+  for (double& factor : factors) {
+    const double inverse = 1 / factor;
+    factor = std::fma(inverse, factor, -1) < 0 ? std::nextafter(inverse, 2 * inverse) : inverse;
+  }
+  nodes.push_back({{{std::ssize(nodes) - 1, LinearOperator::diagonal(factors)}},
+                   Vector::Zero(factors.size()),
+                   {},
+                   {}});
+}
+
+Vector scales_of_free_inputs(const Question& question, Index inputs) {
+  const Domain& domain = question.domain;
+  Vector scales(inputs);
+  Index free = 0;
+  for (Index k = 0; k < inputs; ++k) {
+    if (domain.kind() != Domain::Kind::box || domain.lower()[k] < domain.upper()[k]) {
+      const bool varies = question.inputs.empty() || std::ranges::binary_search(question.inputs, k);
+      const double scale = question.input_scale.size() > 0 ? question.input_scale[k] : 1;
+      scales[free++] = varies ? scale : 0;
+    }
+  }
+  return scales.head(free);
+}
+
 }  // namespace
 
 GraphProblem::GraphProblem(const Graph& graph, const Question& checked)
-    : nodes(graph.nodes()),
-      domain(checked.domain),
-      norm(checked.norm),
-      first_unit{0},
-      first_value{0} {
+    : nodes(graph.nodes()), domain(checked.domain), first_unit{0}, first_value{0} {
   if (domain.kind() == Domain::Kind::box) {
     fill_in_fixed_inputs(nodes, domain);
   } else if (domain.kind() == Domain::Kind::sphere) {
     domain = Domain::ball(1, domain.center());
   }
   pick_outputs(nodes, checked);
+  scale_outputs(nodes, checked);
+  lines = {checked.norm, scales_of_free_inputs(checked, graph.inputs()),
+           checked.output_norm.value_or(checked.norm), outputs()};
   last_reader = last_readers(nodes);
   for (const GraphNode& node : nodes) {
     first_unit.push_back(first_unit.back() + (node.has_units() ? node.size() : 0));
@@ -78,13 +109,6 @@ Index GraphProblem::node_of(Index unit) const {
 const Activation& GraphProblem::activation_of(Index unit) const {
   const Index node = node_of(unit);
   return nodes[node].activation(unit - first_unit[node]);
-}
-
-Index GraphProblem::lines() const {
-  if (norm == Norm::l2) {
-    return 1;
-  }
-  return norm == Norm::linf ? outputs() : inputs();
 }
 
 bool is_homogeneous(const Activation& activation) {

@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "kinkbound/question.hpp"
 #include "model/graph.hpp"
+#include "proof/graph/lines.hpp"
 
 namespace kinkbound::proof {
 
@@ -12,12 +12,13 @@ struct GraphProblem {
   /// `checked` must have come from `checked_question`.
   GraphProblem(const Graph& graph, const Question& checked);
 
-  /// The graph's nodes, after one that fills in the inputs that the domain fixes, and before one
-  /// that picks the question's outputs, where these are needed. Both are exact.
+  /// The graph's nodes, after one that fills in the inputs that the domain fixes, and before
+  /// those that pick and scale the question's outputs, where these are needed. Only the scaling is
+  /// rounded, and upwards.
   std::vector<GraphNode> nodes;
   /// Over the free inputs. The sphere is replaced by the ball inside it.
   Domain domain;
-  Norm norm;
+  JacobianLines lines;
   std::vector<Index> last_reader;
   /// Units are numbered from 0 in the order of their nodes. One entry a node, and then the total.
   std::vector<Index> first_unit;
@@ -35,17 +36,6 @@ struct GraphProblem {
   [[nodiscard]] Index units() const { return first_unit.back(); }
   [[nodiscard]] Index node_of(Index unit) const;
   [[nodiscard]] const Activation& activation_of(Index unit) const;
-  /// The Jacobian's norm is the largest over its lines: rows in the inf-norm, and columns in the
-  /// 1-norm. In the 2-norm it counts as one line.
-  [[nodiscard]] Index lines() const;
-};
-
-/// The lines of the Jacobian from `first` up to `last`, which is left out.
-struct LineRange {
-  Index first;
-  Index last;
-
-  [[nodiscard]] Index size() const { return last - first; }
 };
 
 bool is_homogeneous(const Activation& activation);

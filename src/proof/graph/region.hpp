@@ -13,7 +13,7 @@ class GraphRegion : public InputRegion {
       : InputRegion(problem.domain, problem.inputs()),
         problem_(problem),
         finder_(problem, safety_factor),
-        lines_{0, problem.lines()},
+        lines_{0, problem.lines.count()},
         levels_(1) {}
 
   [[nodiscard]] bool allows(const Split& split) const;

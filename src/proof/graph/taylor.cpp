@@ -143,33 +143,50 @@ void TaylorBound::pass_unit(const Activation& activation, Models& models, Index 
   }
 }
 
-double TaylorBound::largest_at_corners(LineRange lines, double enough) {
-  const Matrix& rows = models_.back().rows;
-  const auto part = [&](Index k) { return rows.middleCols(inputs_ + 1 + k * inputs_, inputs_); };
-  const double share = safety_factor_ * chain_error(rows.rows() + inputs_);
+// From the inf-norm or into the 1-norm, groups are added up by the triangle inequality.
+double TaylorBound::norm_or_more(const Matrix& matrix, double enough) const {
+  const Norm from = problem_.lines.input_norm();
+  const Norm into = problem_.lines.output_norm();
+  if (from == Norm::l2 && into == Norm::l2) {
+    const double bound = norm_above(matrix.data(), matrix.size());
+    if (bound <= enough || matrix.cols() == 1) {
+      return std::max(bound, enough);
+    }
+    SpectralNorm norm(matrix, safety_factor_);
+    return norm.at_most(enough) ? enough : std::max(std::min(bound, norm.tight_bound()), enough);
+  }
+  const bool by_rows = into == Norm::linf || from == Norm::l2;
+  Vector norms(by_rows ? matrix.rows() : matrix.cols());
+  for (Index k = 0; k < norms.size(); ++k) {
+    norms[k] =
+        by_rows ? length_above(matrix.row(k), dual(from)) : length_above(matrix.col(k), into);
+  }
+  return std::max(length_above(norms, by_rows ? into : dual(from)), enough);
+}
+
+double TaylorBound::largest_at_corners(const SidePart& inputs, const SidePart& outputs,
+                                       double enough) {
+  // The constant part of the groups' Jacobian, and its coefficient in each t_k.
+  std::vector<Matrix> parts(inputs_ + 1, Matrix::Zero(outputs.groups(), inputs.groups()));
+  for (Index i = 0; i < std::ssize(outputs.entries); ++i) {
+    const auto [row, sign] = outputs.entries[i];
+    for (Index j = 0; j < std::ssize(inputs.entries); ++j) {
+      const auto [column, factor] = inputs.entries[j];
+      for (Index k = 0; k <= inputs_; ++k) {
+        parts[k](outputs.group_of(i), inputs.group_of(j)) +=
+            std::copysign(1.0, sign * factor) *
+            models_.back().rows(row, inputs_ + 1 + k * inputs_ + column);
+      }
+    }
+  }
   double largest = enough;
   Matrix jacobian;
   for (Index corner = 0; corner < Index{1} << inputs_; ++corner) {
-    jacobian = part(0);
+    jacobian = parts[0];
     for (Index k = 0; k < inputs_; ++k) {
-      jacobian += ((corner >> k) % 2 == 0 ? 1.0 : -1.0) * part(k + 1);
+      jacobian += ((corner >> k) % 2 == 0 ? 1.0 : -1.0) * parts[k + 1];
     }
-    double bound = 0;
-    if (problem_.norm == Norm::linf) {
-      bound = jacobian.middleRows(lines.first, lines.size()).cwiseAbs().rowwise().sum().maxCoeff();
-    } else if (problem_.norm == Norm::l1) {
-      bound = jacobian.middleCols(lines.first, lines.size()).cwiseAbs().colwise().sum().maxCoeff();
-    } else {
-      bound = norm_above(jacobian.data(), jacobian.size());
-      if (bound > largest && jacobian.rows() > 1 && inputs_ > 1) {
-        SpectralNorm norm(jacobian, safety_factor_);
-        if (norm.at_most(largest)) {
-          continue;
-        }
-        bound = std::min(bound, norm.tight_bound());
-      }
-    }
-    largest = std::max(largest, bound * (1 + share));
+    largest = norm_or_more(jacobian, largest);
   }
   return largest;
 }
@@ -186,7 +203,7 @@ double TaylorBound::prove(const GraphRegion& region, double stated) {
     const auto [low, high] = region.box()[k];
     const double center = input.rows(k, 0) = low / 2 + high / 2;
     input.rows(k, k + 1) = above(std::max(high - center, center - low));
-    input.rows(k, inputs_ + 1 + k) = 1;
+    input.rows(k, inputs_ + 1 + k) = problem_.lines.input_scales()[k];
   }
   measure(input);
   for (Index index = 1; index < problem_.size(); ++index) {
@@ -201,17 +218,17 @@ double TaylorBound::prove(const GraphRegion& region, double stated) {
     }
   }
   const Models& output = models_.back();
-  const LineRange lines = region.lines();
-  const Vector errors = output.gradient_error + chain_error(inputs_) * output.gradient_size;
-  if (problem_.norm == Norm::linf) {
-    remainder_ = errors.segment(lines.first, lines.size()).maxCoeff() * std::sqrt(inputs_ + 0.0);
-  } else {
-    remainder_ = (problem_.norm == Norm::l1 ? sum_above : norm_above)(errors.data(), errors.size());
-  }
-  remainder_ *= 1 + safety_factor_ * chain_error(4);
+  const SidePart outputs = problem_.lines.outputs(region.lines());
+  // The sums that make a corner's matrix are rounded too.
+  const double share = safety_factor_ * chain_error(inputs_ * (outputs.tied + 1) + 4);
+  const Vector errors = (output.gradient_error + share * output.gradient_size)
+                            .segment(outputs.entries[0].index, std::ssize(outputs.entries));
+  const double stretch = problem_.lines.input_norm() == Norm::linf ? std::sqrt(inputs_ + 0.0) : 1;
+  remainder_ = length_above(errors, problem_.lines.output_norm()) * stretch * (1 + share);
   // What is left for the corners, rounded so that adding the remainder gives no more than `stated`.
   const double enough = std::max(stated * (1 - 0x1p-48) - remainder_, 0.0);
-  const double bound = above(largest_at_corners(lines, enough) + remainder_);
+  const SidePart inputs = problem_.lines.inputs(region.lines());
+  const double bound = above(largest_at_corners(inputs, outputs, enough) + remainder_);
   return stated > 0 ? bound : bound * (1 + 0x1p-44);
 }
 

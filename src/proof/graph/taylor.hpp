@@ -39,7 +39,8 @@ class TaylorBound {
   void map_sources(Index index);
   void pass_unit(const Activation& activation, Models& models, Index j) const;
   void measure(Models& models) const;
-  double largest_at_corners(LineRange lines, double enough);
+  double largest_at_corners(const SidePart& inputs, const SidePart& outputs, double enough);
+  [[nodiscard]] double norm_or_more(const Matrix& matrix, double enough) const;
 
   const GraphProblem& problem_;
   double safety_factor_;

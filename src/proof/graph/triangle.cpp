@@ -17,10 +17,10 @@ void pass_steepest(const GraphProblem& problem, const Ranges& ranges, Index inde
   }
 }
 
-/// At least M * 1.
+/// At least M * (the inputs' scales).
 Vector absolute_row_sums(const GraphProblem& problem, const Ranges& ranges, double safety_factor) {
   std::vector<Vector> sums(problem.size());
-  sums[0] = Vector::Ones(problem.inputs());
+  sums[0] = problem.lines.input_scales();
   for (Index index = 1; index < problem.size(); ++index) {
     const GraphNode& node = problem.nodes[index];
     sums[index] = Vector::Zero(node.size());
@@ -52,26 +52,43 @@ Vector absolute_column_sums(const GraphProblem& problem, const Ranges& ranges, V
   return sums[0];
 }
 
-double largest_sum(const Vector& sums) { return sums.allFinite() ? sums.maxCoeff() : kUnproved; }
+/// At least the norm of the entries that a part covers, each times its factor.
+double norm_of_part(const Vector& sums, const SidePart& part, Norm norm) {
+  Vector entries(part.entries.size());
+  for (Index place = 0; place < entries.size(); ++place) {
+    const auto [index, factor] = part.entries[place];
+    entries[place] = above(sums[index] * std::abs(factor));
+  }
+  return length_above(entries, norm);
+}
 
 }  // namespace
 
 double triangle_bound(const GraphProblem& problem, const Ranges& ranges, LineRange lines,
                       double safety_factor) {
-  if (problem.norm == Norm::l1) {
-    const Vector ones = Vector::Ones(problem.outputs());
-    return largest_sum(absolute_column_sums(problem, ranges, ones, safety_factor)
-                           .segment(lines.first, lines.size()));
+  const Norm from = problem.lines.input_norm();
+  const Norm into = problem.lines.output_norm();
+  const SidePart inputs = problem.lines.inputs(lines);
+  const SidePart outputs = problem.lines.outputs(lines);
+  const auto columns = [&](Vector weights, Norm norm) {
+    return norm_of_part(absolute_column_sums(problem, ranges, std::move(weights), safety_factor),
+                        inputs, norm);
+  };
+  // No norm is above the 1-norm, or under the inf-norm.
+  if (from == Norm::l1 || (from == Norm::l2 && into != Norm::l2 && outputs.groups() == 1) ||
+      into == Norm::l1) {
+    Vector covered = Vector::Zero(problem.outputs());
+    covered.segment(outputs.entries[0].index, std::ssize(outputs.entries)).setOnes();
+    return columns(std::move(covered), dual(from));
   }
   const Vector rows = absolute_row_sums(problem, ranges, safety_factor);
-  if (problem.norm == Norm::linf) {
-    return largest_sum(rows.segment(lines.first, lines.size()));
+  if (from != Norm::l2 || into != Norm::l2) {
+    return norm_of_part(rows, outputs, into);
   }
   // The squared norm of M is at most the largest row sum of M'M.
-  const double top = largest_sum(rows);
-  const Vector weights = (rows / top).array() + kUnderflow;
-  const double columns = largest_sum(absolute_column_sums(problem, ranges, weights, safety_factor));
-  return std::sqrt(top) * std::sqrt(columns) * (1 + safety_factor * chain_error(4));
+  const double top = length_above(rows, Norm::linf);
+  const double across = columns((rows / top).array() + kUnderflow, Norm::linf);
+  return std::sqrt(top) * std::sqrt(across) * (1 + safety_factor * chain_error(4));
 }
 
 }  // namespace kinkbound::proof
