@@ -38,10 +38,15 @@ target_include_directories(kinkbound_core PUBLIC include src)
 target_compile_definitions(kinkbound_core PUBLIC KINKBOUND_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kinkbound_core PUBLIC kinkbound_dependencies)
 
+# Objects and no archive, since nothing refers to a command but its own registration.
+find_sources(command_sources src/commands/*.cpp)
+add_library(kinkbound_commands OBJECT ${command_sources})
+target_link_libraries(kinkbound_commands PUBLIC kinkbound_core)
+
 find_sources(cli_sources src/cli/*.cpp)
 add_executable(kinkbound_cli ${cli_sources})
 set_target_properties(kinkbound_cli PROPERTIES OUTPUT_NAME kinkbound)
-target_link_libraries(kinkbound_cli PRIVATE kinkbound_core CLI11::CLI11)
+target_link_libraries(kinkbound_cli PRIVATE kinkbound_commands kinkbound_core CLI11::CLI11)
 link_statically_if_possible(kinkbound_cli)
 
 if(KINKBOUND_PYTHON)

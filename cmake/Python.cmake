@@ -13,15 +13,11 @@ if(NOT nanobind_FOUND)
     "  ${Python_EXECUTABLE} -m pip install -r requirements/build.txt")
 endif()
 
-# Keywords are read by the command line's own code, so both accept and refuse the same values.
 find_sources(python_sources src/python/*.cpp)
-foreach(name arguments data_options law_options requests shared_options terminal)
-  list(APPEND python_sources src/cli/${name}.cpp)
-endforeach()
 nanobind_add_module(kinkbound_python NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN kinkbound
   ${python_sources})
 target_compile_options(nanobind-static PRIVATE -Wno-shadow)
-target_link_libraries(kinkbound_python PRIVATE kinkbound_core)
+target_link_libraries(kinkbound_python PRIVATE kinkbound_commands kinkbound_core)
 # NumPy, PyTorch and ONNX bring their own BLAS and protobuf: export nothing that could meet theirs.
 set(exports ${PROJECT_BINARY_DIR}/python_exports.map)
 file(CONFIGURE OUTPUT ${exports} CONTENT "{ global: PyInit__core; local: *; };\n")

@@ -10,7 +10,7 @@ clang_format_all() {
 
 check_include_order() {
   local modules status=0
-  read -ra modules < <(sed -n 's/^set(KINKBOUND_MODULES \(.*\))$/\1 cli python/p' CMakeLists.txt)
+  read -ra modules < <(sed -n 's/^set(KINKBOUND_MODULES \(.*\))$/\1 commands cli python/p' CMakeLists.txt)
   while ((${#modules[@]} > 1)); do
     local module=${modules[0]}
     modules=("${modules[@]:1}")

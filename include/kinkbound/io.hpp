@@ -69,6 +69,9 @@ struct GraphModel {
   std::vector<std::string> assumptions;
   std::vector<Guess> guesses;
   Head head;
+  /// The bounds that the file states for the graph's inputs, if any. They may be infinite.
+  Vector input_lower;
+  Vector input_upper;
   /// Set only if `read_model` may round this file's weights differently, as it does where BLAS
   /// multiplies two large dense steps. Gives that network, which older certificates are about.
   std::function<Graph()> as_read_model;
@@ -105,5 +108,7 @@ Matrix read_matrix(const std::filesystem::path& path);
 /// Reads the box that the input bounds of a VNN-LIB file describe. Constraints on the outputs are
 /// ignored. Throws InputError.
 Domain read_vnnlib(const std::filesystem::path& path);
+/// The same for a union of boxes. Those that hold no two points are left out.
+std::vector<Domain> read_vnnlib_union(const std::filesystem::path& path);
 
 }  // namespace kinkbound

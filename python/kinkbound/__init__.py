@@ -15,6 +15,7 @@ from ._data import Dataset, load_data
 from ._domain import Ball, Box
 from ._errors import CertificateRejected, InputError, Interrupted
 from ._fit import FitResult, fit
+from ._gains import GainsResult, gains
 from ._graph import Graph
 from ._law import DataFloorResult, FloorResult, PlanResult, floor, plan
 from ._load import evaluate, load, load_graph
@@ -40,6 +41,7 @@ __all__ = [
     "DiffResult",
     "FitResult",
     "FloorResult",
+    "GainsResult",
     "Graph",
     "InputError",
     "Interrupted",
@@ -57,6 +59,7 @@ __all__ = [
     "evaluate",
     "fit",
     "floor",
+    "gains",
     "load",
     "load_data",
     "load_graph",

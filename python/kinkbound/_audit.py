@@ -5,7 +5,6 @@ from typing import Literal, Unpack
 
 from numpy.typing import ArrayLike
 
-from . import _core
 from ._arrays import Array
 from ._call import Call
 from ._core import DEFAULTS
@@ -88,7 +87,10 @@ def audit(
     noise: float | None = None,
     delta: float = DEFAULTS["audit"]["delta"],
     domain: Domain | None = None,
+    lower: ArrayLike | Path | None = None,
+    upper: ArrayLike | Path | None = None,
     center: ArrayLike | Path | None = None,
+    clip: tuple[float, float] | None = None,
     html: Path | None = None,
     time_limit: float = DEFAULTS["audit"]["time_limit"],
     seed: int = 0,
@@ -103,14 +105,20 @@ def audit(
     inputs suit it, or else "all". `html` saves the audit as a page. If the model knows its inputs'
     names, as scikit-learn's do, columns are matched to them by name.
     """
+    # Labels of True and False are read as 1 and 0.
+    names = [str(int(name) if isinstance(name, bool) else name) for name in listed(classes)]
     call = Call(
         MODEL=source_name(model, "model"),
         DATA=source_name(data, "data"),
         labels=labels if is_path(labels) else None,
         task=task,
+        classes=names,
         norm=norm,
         noise=noise,
         delta=delta,
+        lower=lower,
+        upper=upper,
+        clip=clip,
         html=html,
         time_limit=time_limit,
         seed=seed,
@@ -118,6 +126,4 @@ def audit(
     ).on(domain, center)
     graph = load_graph(model, **reading)
     rows = load_named_inputs(data, graph._input_names, label, labels)
-    # Labels of True and False are read as 1 and 0.
-    names = [str(int(name) if isinstance(name, bool) else name) for name in listed(classes)]
-    return call.run(lambda call: AuditResult._from(_core.audit(call, graph, rows, names)), progress)
+    return call.command("audit", AuditResult, progress, MODEL=graph, DATA=rows)

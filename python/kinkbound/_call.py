@@ -11,58 +11,56 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, as_float64
+from . import _core
+from ._arrays import as_float64
 from ._domain import Ball, Box, Domain, center_array
 from ._errors import InputError, Interrupted
 from ._paths import Path, is_path, path_bytes
 from ._progress import Progress, progress_callback
+from ._result import Result
 
 R = TypeVar("R")
-
-_FLAGS = {"quick", "measured", "nnet_scaling", "strict"}
-_LISTS = {"margin", "layers", "hidden", "norms", "input_shape"}
-_TEXTS = {"activation", "certificate", "csv", "head", "html", "out"}
+Answer = TypeVar("Answer", bound=Result)
 
 
 class Call:
-    """Holds the keywords as the command line would. src/python/call.hpp is the other side.
+    """A command's keywords, as plain values. src/python/call.cpp is the other side.
 
-    A keyword in capitals is a positional argument, as bytes. None leaves a keyword out.
+    A keyword in capitals is a positional argument. None leaves a keyword out.
     """
 
     def __init__(self, **keywords: object) -> None:
-        self.options: dict[str, bytes] = {}
-        self.center: Array | None = None
-        self.box: tuple[Array, Array] | None = None
+        self.options = {
+            name: _plain(name, value) for name, value in keywords.items() if value is not None
+        }
+        self.domains: list[Any] = []
         self.progress: Callable[[str], object] | None = None
         self.error: BaseException | None = None
-        for name, value in keywords.items():
-            self._set(name, value)
 
     def on(self, domain: Domain | None, center: ArrayLike | Path | None) -> "Call":
         """Adds the keywords `domain` and `center`."""
-        if isinstance(domain, Ball):
-            if domain.center is not None and center is not None:
+        parts: list[Any] = list(domain) if isinstance(domain, list | tuple) else [domain]
+        if parts and all(isinstance(part, Ball | Box) for part in parts):
+            self.domains = parts
+            if center is not None and getattr(parts[0], "center", None) is not None:
                 raise InputError("the ball has a center already: leave `center` out")
-            center = center if domain.center is None else domain.center
-            domain = f"ball:{domain.radius!r}"
-        elif isinstance(domain, Box):
-            if center is not None:
-                raise InputError("`center` moves a ball, and the domain is a box")
-            if domain.lower.ndim > 0:
-                self.box = domain.lower, domain.upper
-            domain = f"box:{float(domain.lower.min())!r},{float(domain.upper.max())!r}"
-        elif domain is not None and not is_path(domain):
+        elif is_path(domain):
+            self.options["domain"] = path_bytes(domain, "domain")
+        elif domain is not None:
             raise InputError(
-                "`domain` must be 'all', 'ball:R', 'sphere', 'box:LO,HI', a VNN-LIB file, "
-                f"a kinkbound.Ball or a kinkbound.Box, not {domain!r:.60}"
+                "`domain` must be 'all', 'ball:R', 'sphere', 'box:LO,HI', 'model', a VNN-LIB file, "
+                f"a kinkbound.Ball, a kinkbound.Box or a list of boxes, not {domain!r:.60}"
             )
-        self._set("domain", domain)
-        if center is None or is_path(center):
-            self._set("center", center)
-        else:
-            self.center = center_array(center)  # type: ignore[arg-type]
+        if center is not None:
+            point = center if is_path(center) else center_array(center)  # type: ignore[arg-type]
+            self.options["center"] = _plain("center", point)
         return self
+
+    def command(
+        self, name: str, result: type[Answer], progress: Progress = False, **objects: object
+    ) -> Answer:
+        """Runs a command. `objects` are the graphs, data and bytes that stand for its files."""
+        return self.run(lambda call: result._from(_core.run(name, call, objects, None)), progress)
 
     def run(self, work: Callable[["Call"], R], progress: Progress = False) -> R:
         """Returns work(self), unless a callback or a signal handler raised an exception."""
@@ -87,34 +85,22 @@ class Call:
         """Called from the library, which gives Python's signal handlers their turn."""
         _shutdown.check()
 
-    def _set(self, name: str, value: object) -> None:
-        option = name if name.isupper() else "--" + name.replace("_", "-")
-        if name in _FLAGS:
-            if not isinstance(value, bool | np.bool_):
-                raise InputError(f"`{name}` must be True or False, not {value!r:.60}")
-            if value:
-                self.options[option] = b""
-        elif name.isupper() and isinstance(value, bytes):
-            self.options[option] = value
-        elif name in _LISTS and isinstance(value, tuple | list | np.ndarray) and np.iterable(value):
-            self.options[option] = b",".join(_option_text(name, part) for part in value)
-        elif value is not None:
-            self.options[option] = _option_text(name, value)
 
-
-def _option_text(name: str, value: Any) -> bytes:
-    if is_path(value) or name in _TEXTS:
+def _plain(name: str, value: Any) -> object:
+    """Text as bytes, a bool, an int or a float, or a list of these. The command judges them."""
+    if is_path(value) or (name == "certificate" and not isinstance(value, bool)):
         return path_bytes(value, name)
-    if isinstance(value, bool | np.bool_):
-        raise InputError(f"`{name}` cannot be {value}")
+    if isinstance(value, bytes | bool | np.bool_):
+        return value if isinstance(value, bytes) else bool(value)
     if isinstance(value, numbers.Integral):
-        return str(int(value)).encode()
-    if not isinstance(value, float):
-        value = as_float64(value, f"`{name}`")
-        if value.ndim > 0:
-            raise InputError(f"`{name}` takes one value, not an array")
-    # The shortest decimal that reads back as the same float64. 1e6 can then be a count.
-    return repr(float(value)).removesuffix(".0").encode()
+        return int(value)
+    if isinstance(value, float):
+        return float(value)
+    items = value.tolist() if isinstance(value, np.ndarray) and value.dtype.kind == "U" else value
+    if isinstance(items, tuple | list) and any(isinstance(item, str) for item in items):
+        return [_plain(name, item if isinstance(item, str | int) else str(item)) for item in items]
+    array = as_float64(value, f"`{name}`")
+    return array.ravel().tolist() if array.ndim > 0 else float(array)
 
 
 class _Shutdown:

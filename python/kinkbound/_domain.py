@@ -1,5 +1,6 @@
 """Domains that are given by arrays."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -44,7 +45,7 @@ class Box(Record):
         self._assign(lower=low.reshape(shape).copy(), upper=high.reshape(shape).copy())
 
 
-Domain: TypeAlias = Ball | Box | Path
+Domain: TypeAlias = Ball | Box | Sequence[Box] | Path
 
 
 def center_array(center: ArrayLike) -> Array:

@@ -1,16 +1,6 @@
 """The exceptions that kinkbound raises."""
 
-import re
 from typing import Any
-
-_OPTION = re.compile(
-    r"(?<![^ (])--(activation|at-most|batch|cancelling|center|certificate|classes|csv|data|delta"
-    r"|graph-output|head|input-shape|strict"
-    r"|dim|domain|gap|html|inputs|jump|kinks|labels?|layers|lipschitz|margin|max-width|measured"
-    r"|memory-limit|metric|mse|near-parallel|nnet-scaling|noise|norm|out|outputs?|penalty|positions"
-    r"|quick|ratio|samples|seed|spacing|steps?|task|teacher|threads|time-limit|tolerance|width)"
-    r"(?![\w-])"
-)
 
 
 class InputError(ValueError):
@@ -27,8 +17,3 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, message: str = "interrupted", result: Any = None) -> None:
         super().__init__(message)
         self.result = result
-
-
-def library_refusal(message: str) -> InputError:
-    """The library's message, with the command line's options spelt as keywords."""
-    return InputError(_OPTION.sub(lambda option: f"`{option[1].replace('-', '_')}`", message))

@@ -2,7 +2,6 @@
 
 from numpy.typing import ArrayLike
 
-from . import _core
 from ._call import Call
 from ._core import DEFAULTS
 from ._data import Data, Label, load_data
@@ -49,8 +48,11 @@ def fit(
     penalty: str = "certified",
     steps: int | None = None,
     batch: int | None = None,
-    domain: Domain = "all",
+    domain: Domain | None = None,
+    lower: ArrayLike | Path | None = None,
+    upper: ArrayLike | Path | None = None,
     center: ArrayLike | Path | None = None,
+    clip: tuple[float, float] | None = None,
     out: Path | None = None,
     time_limit: float = DEFAULTS["fit"]["time_limit"],
     seed: int = 0,
@@ -72,10 +74,13 @@ def fit(
         penalty=penalty,
         steps=steps,
         batch=batch,
+        lower=lower,
+        upper=upper,
+        clip=clip,
         out=out,
         time_limit=time_limit,
         seed=seed,
         threads=threads,
     ).on(domain, center)
     rows = load_data(data, label=label, labels=labels)
-    return call.run(lambda call: FitResult._from(_core.fit(call, rows)), progress)
+    return call.command("fit", FitResult, progress, DATA=rows)

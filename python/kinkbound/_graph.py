@@ -60,7 +60,14 @@ class Graph:
 
     def __reduce__(self) -> tuple[Any, ...]:
         form = self._model.two_layer() or self._model.nodes()
-        return _restored, (self.inputs, form, self._model.notes(), self._input_names)
+        return (
+            _restored,
+            (self.inputs, form, self._model.notes(), self._input_names),
+            self._model.box(),
+        )
+
+    def __setstate__(self, box: tuple[Array, Array]) -> None:
+        self._model = self._model.with_box(*box)
 
 
 def _restored(

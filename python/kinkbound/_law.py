@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import Any, overload
 
-from . import _core
+import numpy as np
+
 from ._call import Call
 from ._core import DEFAULTS
 from ._data import Data, Label, load_data
 from ._errors import InputError
-from ._paths import source_name
+from ._paths import source_names
 from ._progress import Progress
 from ._record import Record, record
 from ._result import Fields, Result, filled
@@ -178,28 +179,31 @@ def floor(
     """
     if mse is None:
         raise InputError("`mse` is required: the error of the fit, or 0 for an exact fit")
-    setting = dict(
-        samples=samples, dim=dim, inputs=inputs, noise=noise, outputs=outputs, delta=delta
+    # The command tells its two uses apart by the keywords that it is given.
+    given = _changed(
+        samples=samples,
+        dim=dim,
+        inputs=inputs,
+        noise=noise,
+        outputs=outputs,
+        delta=delta,
+        kinks=kinks,
+        width=width,
+        hidden=hidden,
+        norms=norms,
+        measured=measured,
+        activation=activation,
+        positions=positions,
+        max_width=max_width,
+        task=task,
+        time_limit=time_limit,
+        threads=threads,
     )
-    size = dict(kinks=kinks, width=width, hidden=hidden, norms=norms, measured=measured)
-    units = dict(activation=activation, positions=positions, max_width=max_width)
-    search = dict(task=task, time_limit=time_limit, threads=threads)
+    call = Call(mse=mse, **given, **source_names(data=data, label=label, labels=labels))
     if data is None:
-        _refuse_changed("needs `data`", label=label, labels=labels, **search)
-        if sum(given is not None for given in (kinks, width, hidden)) != 1:
-            raise InputError("give either `kinks` or `width`, or `hidden` for a deep network")
-        if hidden is not None:
-            _refuse_changed("goes with `width`", positions=positions, max_width=max_width)
-        elif width is None:
-            _refuse_changed("goes with `width`, not `kinks`", **units)
-        call = Call(mse=mse, **setting, **size, **units)
-        return call.run(lambda call: FloorResult._from(_core.floor(call)))
-
-    reason = "does not go with `data`, whose floor holds for any function on those points"
-    _refuse_changed(reason, **setting, **size, **units)
-    call = Call(DATA=source_name(data, "data"), mse=mse, **search)
+        return call.command("floor", FloorResult)
     rows = load_data(data, label=label, labels=labels)
-    return call.run(lambda call: DataFloorResult._from(_core.data_floor(call, rows)), progress)
+    return call.command("floor", DataFloorResult, progress, data=rows)
 
 
 def plan(
@@ -228,7 +232,7 @@ def plan(
         activation=activation,
         positions=positions,
     )
-    return call.run(lambda call: PlanResult._from(_core.plan(call)))
+    return call.command("plan", PlanResult)
 
 
 def _failure(report: Fields) -> Fields:
@@ -236,9 +240,11 @@ def _failure(report: Fields) -> Fields:
     return {"failed_hypothesis": filled(FailedHypothesis, failed) if failed else None}
 
 
-def _refuse_changed(reason: str, **keywords: Any) -> None:
-    """Refuses any keyword of `floor` that is not at its default."""
-    for name, value in keywords.items():
-        default = (floor.__kwdefaults__ or {})[name]
-        if value is not default and (default is None or value != default):
-            raise InputError(f"`{name}` {reason}")
+def _changed(**keywords: Any) -> dict[str, Any]:
+    """The keywords of `floor` that are not at their defaults."""
+    defaults = floor.__kwdefaults__ or {}
+    return {
+        name: value
+        for name, value in keywords.items()
+        if defaults[name] is None or not np.array_equal(value, defaults[name])
+    }

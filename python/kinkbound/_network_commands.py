@@ -1,5 +1,7 @@
 """certify, verify, canon and diff."""
 
+import json
+from collections.abc import Sequence
 from typing import Unpack
 
 from numpy.typing import ArrayLike
@@ -9,6 +11,7 @@ from ._call import Call
 from ._core import DEFAULTS
 from ._domain import Domain
 from ._errors import InputError
+from ._gains import GainsResult
 from ._load import Model, ReadOptions, load_graph, read_two_layers
 from ._network_results import CanonResult, CertifyResult, DiffResult, VerifyResult
 from ._paths import Path, is_path, path_bytes, source_name
@@ -18,12 +21,19 @@ from ._progress import Progress
 def certify(
     model: Model,
     *,
-    domain: Domain = "all",
+    domain: Domain | None = None,
+    lower: ArrayLike | Path | None = None,
+    upper: ArrayLike | Path | None = None,
     center: ArrayLike | Path | None = None,
+    clip: tuple[float, float] | None = None,
     norm: float | str = 2,
     metric: str = "chord",
     output: int | None = None,
     margin: tuple[int, int] | None = None,
+    input: int | Sequence[int] | None = None,
+    output_norm: float | str | None = None,
+    input_scale: ArrayLike | Path | None = None,
+    output_scale: ArrayLike | Path | None = None,
     gap: float = DEFAULTS["certify"]["gap"],
     time_limit: float = DEFAULTS["certify"]["time_limit"],
     memory_limit: int = DEFAULTS["certify"]["memory_limit"],
@@ -37,58 +47,114 @@ def certify(
 ) -> CertifyResult:
     """Proves a bracket on the Lipschitz constant of `model`: anything that `load_graph` takes.
 
-    `domain` is "all", "ball:R", "sphere", "box:LO,HI", a VNN-LIB file, a Ball or a Box. `norm` is
-    2, "inf" or 1. The constant is that of all outputs, of one `output`, or of the `margin` between
-    two. The search ends at upper <= (1 + gap) * lower, after `time_limit` seconds, at
+    `domain` is "all" (the default), "ball:R", "sphere", "box:LO,HI", "model" for the box in the
+    model's file, a VNN-LIB file, a Ball, a Box, or a list of boxes for the largest constant on any
+    of them. `lower` and `upper` give a box too. `center` moves a ball or a box, and `clip` then
+    cuts a box down. `norm` and `output_norm` are 2, "inf" or 1, and the scales give each
+    coordinate's unit. The constant is that of all outputs, of one `output`, or of the `margin`
+    between two, where only the inputs in `input` may differ.
+
+    The search ends at upper <= (1 + gap) * lower, after `time_limit` seconds, at
     `memory_limit` MB, or once `at_most` is decided; `quick` does no branching. With
     `certificate=True` the result keeps the proof, and a path also saves it.
     """
     call = Call(
         MODEL=source_name(model, "model"),
+        lower=lower,
+        upper=upper,
+        clip=clip,
         norm=norm,
         metric=metric,
         output=output,
         margin=margin,
+        input=input,
+        output_norm=output_norm,
+        input_scale=input_scale,
+        output_scale=output_scale,
         gap=gap,
         time_limit=time_limit,
         memory_limit=memory_limit,
         quick=quick,
         at_most=at_most,
-        certificate=None if isinstance(certificate, bool) else certificate,
+        certificate=certificate,
         seed=seed,
         threads=threads,
     ).on(domain, center)
-    graph = load_graph(model, **reading)
-    keep = certificate is not None and certificate is not False
-    return call.run(lambda call: CertifyResult._from(_core.certify(call, graph, keep)), progress)
+    return call.command("certify", CertifyResult, progress, MODEL=load_graph(model, **reading))
 
 
 def verify(
     model: Model,
     certificate: bytes | Path,
     *,
+    at_most: float | None = None,
+    domain: Domain | None = None,
+    lower: ArrayLike | Path | None = None,
+    upper: ArrayLike | Path | None = None,
+    center: ArrayLike | Path | None = None,
+    clip: tuple[float, float] | None = None,
+    norm: float | str | None = None,
+    metric: str | None = None,
+    output: int | None = None,
+    margin: tuple[int, int] | None = None,
+    input: int | Sequence[int] | None = None,
+    output_norm: float | str | None = None,
+    input_scale: ArrayLike | Path | None = None,
+    output_scale: ArrayLike | Path | None = None,
     threads: int | None = None,
     progress: Progress = None,
     **reading: Unpack[ReadOptions],
-) -> VerifyResult:
-    """Checks a certificate, as bytes or a file, with no solver. Raises CertificateRejected."""
+) -> VerifyResult | GainsResult:
+    """Checks a certificate, as bytes or a file, with no solver. Raises CertificateRejected.
+
+    Given any keyword of `certify`'s question, it also raises that unless the certificate answers
+    just that question. A certificate from `gains` gives a GainsResult.
+    """
     if not is_path(certificate) and not isinstance(certificate, bytes | bytearray | memoryview):
         raise InputError(
             f"a certificate is bytes or a path, not {certificate!r:.60}: "
             "get one from certify(model, certificate=True).certificate"
         )
     path = path_bytes(certificate, "certificate") if is_path(certificate) else None
-    content = bytes(certificate) if isinstance(certificate, bytes | bytearray | memoryview) else b""
-    call = Call(MODEL=source_name(model, "model"), CERTIFICATE=path, threads=threads)
+    content = (
+        bytes(certificate) if isinstance(certificate, bytes | bytearray | memoryview) else None
+    )
+    call = Call(
+        MODEL=source_name(model, "model"),
+        CERTIFICATE=path,
+        at_most=at_most,
+        lower=lower,
+        upper=upper,
+        clip=clip,
+        norm=norm,
+        metric=metric,
+        output=output,
+        margin=margin,
+        input=input,
+        output_norm=output_norm,
+        input_scale=input_scale,
+        output_scale=output_scale,
+        threads=threads,
+    ).on(domain, center)
     graph = load_graph(model, **reading)
-    return call.run(lambda call: VerifyResult._from(_core.verify(call, graph, content)), progress)
+
+    def check(call: Call) -> VerifyResult | GainsResult:
+        answer = _core.run("verify", call, {"MODEL": graph, "CERTIFICATE": content}, None)
+        return (GainsResult if "least" in json.loads(answer["json"]) else VerifyResult)._from(
+            answer
+        )
+
+    return call.run(check, progress)
 
 
 def canon(
     model: Model,
     *,
-    domain: Domain = "all",
+    domain: Domain | None = None,
+    lower: ArrayLike | Path | None = None,
+    upper: ArrayLike | Path | None = None,
     center: ArrayLike | Path | None = None,
+    clip: tuple[float, float] | None = None,
     tolerance: float = 0,
     out: Path | None = None,
     threads: int | None = None,
@@ -99,18 +165,27 @@ def canon(
 
     Nearly equal kinks merge while the outputs move by at most `tolerance`. `out` saves the network.
     """
-    call = Call(MODEL=source_name(model, "model"), tolerance=tolerance, out=out, threads=threads)
-    call.on(domain, center)
-    graph = read_two_layers(model, reading)
-    return call.run(lambda call: CanonResult._from(_core.canon(call, graph)), progress)
+    call = Call(
+        MODEL=source_name(model, "model"),
+        lower=lower,
+        upper=upper,
+        clip=clip,
+        tolerance=tolerance,
+        out=out,
+        threads=threads,
+    ).on(domain, center)
+    return call.command("canon", CanonResult, progress, MODEL=read_two_layers(model, reading))
 
 
 def diff(
     a: Model,
     b: Model,
     *,
-    domain: Domain = "all",
+    domain: Domain | None = None,
+    lower: ArrayLike | Path | None = None,
+    upper: ArrayLike | Path | None = None,
     center: ArrayLike | Path | None = None,
+    clip: tuple[float, float] | None = None,
     norm: float | str = 2,
     metric: str = "chord",
     output: int | None = None,
@@ -129,6 +204,9 @@ def diff(
     call = Call(
         A=source_name(a, "a"),
         B=source_name(b, "b"),
+        lower=lower,
+        upper=upper,
+        clip=clip,
         norm=norm,
         metric=metric,
         output=output,
@@ -139,4 +217,4 @@ def diff(
         threads=threads,
     ).on(domain, center)
     first, second = read_two_layers(a, reading), read_two_layers(b, reading)
-    return call.run(lambda call: DiffResult._from(_core.diff(call, first, second)), progress)
+    return call.command("diff", DiffResult, progress, A=first, B=second)

@@ -25,19 +25,36 @@ class Witness(Record):
 
 
 @record
+class Part(Record):
+    """The bracket on one box of a union."""
+
+    domain: Ball | Box | str
+    lower: float
+    upper: float
+
+
+@record
 class Bracket(Result):
-    """Proved: lower <= L <= upper. `gap` is upper / lower - 1, or None if that is not finite."""
+    """Proved: lower <= L <= upper. `gap` is upper / lower - 1, or None if that is not finite.
+
+    On a union of boxes, L is the largest of the constants of its `parts`.
+    """
 
     lower: float
     upper: float
     gap: float | None
     witness: Witness
-    domain: Ball | Box | str
+    domain: Ball | Box | tuple[Box, ...] | str
     norm: Literal["2", "inf", "1"]
     metric: Literal["chord", "geodesic"] | None
     output: int | None
     margin: tuple[int, int] | None
     assumptions: tuple[str, ...]
+    input: tuple[int, ...] | None
+    output_norm: Literal["2", "inf", "1"] | None
+    input_scale: tuple[float, ...] | None
+    output_scale: tuple[float, ...] | None
+    parts: tuple[Part, ...]
 
     def _summary(self) -> str:
         return f"{self.lower!r} <= L <= {self.upper!r}"
@@ -45,9 +62,14 @@ class Bracket(Result):
     @classmethod
     def _derived(cls, report: Fields) -> Fields:
         x, y = (np.array(report["witness"][name], np.float64) for name in "xy")
+        parts = [
+            Part(reported_domain(part["domain"]), part["lower"], part["upper"])
+            for part in report.get("parts", ())
+        ]
         return {
             "witness": Witness(x, y),
-            "domain": reported_domain(report["domain"]),
+            "parts": parts,
+            "domain": [part.domain for part in parts] or reported_domain(report["domain"]),
             "kinks": report["network"].get("kinks"),
             "verdict": report.get("at_most", {}).get("verdict"),
         }
@@ -55,7 +77,12 @@ class Bracket(Result):
 
 @record
 class VerifyResult(Bracket):
-    """The bracket that a certificate proves, and the question that it answers."""
+    """The bracket that a certificate proves, and the question that it answers.
+
+    `verdict` answers `at_most`.
+    """
+
+    verdict: Literal["proved", "refuted", "undecided"] | None
 
 
 @record
@@ -70,6 +97,7 @@ class CertifyResult(Bracket):
     verdict: Literal["proved", "refuted", "undecided"] | None
     kinks: int | None
     norm_product: float | None
+    method: Literal["two_layer", "ellipsoids", "layer_norms"]
     nodes: int
     seconds: float
     certificate: bytes | None

@@ -28,3 +28,8 @@ def path_bytes(path: object, name: str) -> bytes:
 def source_name(source: object, name: str) -> bytes:
     """What a report calls a model or data: its path, or its type."""
     return path_bytes(source if is_path(source) else f"<{type(source).__name__}>", name)
+
+
+def source_names(**sources: object) -> dict[str, bytes]:
+    """`source_name` of each keyword that is not None."""
+    return {name: source_name(value, name) for name, value in sources.items() if value is not None}

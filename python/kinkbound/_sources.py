@@ -2,28 +2,16 @@
 
 from typing import Literal, Unpack
 
-from . import _core
 from ._arrays import Array
 from ._call import Call
 from ._data import Data, Dataset, Label, load_data
 from ._domain import Ball, Box, reported_domain
-from ._errors import InputError
 from ._load import Model, ReadOptions, read_network
 from ._network import Network
-from ._paths import Path, is_path, source_name
+from ._paths import Path, source_names
 from ._progress import Progress
 from ._record import Record, record
 from ._result import Fields, Result, filled
-
-_CONSTRUCTION_KEYWORDS = {
-    "caps": ("samples", "dim", "seed"),
-    "caps with data": ("data", "label", "labels"),
-    "circle": ("ratio", "jump"),
-    "planted": ("dim", "width", "cancelling", "near_parallel", "spacing", "seed"),
-    "finite-difference": ("activation", "step", "dim", "seed"),
-    "matching": ("samples", "dim", "width", "mse", "seed"),
-    "matching with data": ("data", "label", "labels", "width", "mse", "seed"),
-}
 
 
 @record
@@ -100,13 +88,10 @@ def sample(
     network = None
     if teacher is not None and not (isinstance(teacher, str) and teacher == "random"):
         network = read_network(teacher, reading)
-        dim = network.inputs if dim is None else dim
     elif reading:
         raise TypeError(f"unexpected keyword argument {min(reading)!r}, with no teacher to read")
-    elif teacher is not None and noise is None:
-        noise = 0
     call = Call(
-        MODEL=source_name(teacher, "teacher"),
+        **source_names(teacher=teacher),
         samples=samples,
         dim=dim,
         inputs=inputs,
@@ -115,7 +100,7 @@ def sample(
         out=out,
         threads=threads,
     )
-    return call.run(lambda call: SampleResult._from(_core.sample(call, network)), progress)
+    return call.command("sample", SampleResult, progress, teacher=network)
 
 
 def construct(
@@ -147,7 +132,9 @@ def construct(
     "finite-difference" takes `activation`, `step`, `dim` and `seed`. "matching" takes the rows of
     "caps", `width`, `mse` and `seed`. `out` saves the network.
     """
-    shape = dict(
+    call = Call(
+        KIND=kind,
+        **source_names(data=data, label=label, labels=labels),
         dim=dim,
         seed=seed,
         samples=samples,
@@ -160,40 +147,8 @@ def construct(
         activation=activation,
         step=step,
         mse=mse,
-    )
-    _check_keywords(kind, **shape, data=data, label=label, labels=labels)
-    call = Call(
-        KIND=kind.encode(),
-        DATA=source_name(data, "data"),
-        labels=labels if is_path(labels) else None,
         out=out,
-        threads=threads,
-        **shape,
+        threads=threads if kind in ("caps", "matching") else None,
     )
-    rows = None
-    if data is not None:
-        rows = load_data(data, label=label, labels=labels)
-    elif kind in ("caps", "matching"):
-        if samples is None or dim is None:
-            needs = "caps need" if kind == "caps" else "matching needs"
-            raise InputError(f"{needs} rows to fit: give `data`, or both `samples` and `dim`")
-        seed = 0 if seed is None else seed
-        rows = sample(samples=samples, dim=dim, seed=seed, threads=threads, progress=False).data
-    return call.run(lambda call: ConstructResult._from(_core.construct(call, rows)), progress)
-
-
-def _check_keywords(kind: str, **keywords: object) -> None:
-    if kind not in ("caps", "circle", "planted", "finite-difference", "matching"):
-        raise InputError(
-            f"there is no construction {kind!r:.60}: "
-            "use caps, circle, planted, finite-difference or matching"
-        )
-    form = f"{kind} with data"
-    if keywords["data"] is None or form not in _CONSTRUCTION_KEYWORDS:
-        form = kind
-    allowed = _CONSTRUCTION_KEYWORDS[form]
-    for name, value in keywords.items():
-        if value is not None and name not in allowed:
-            raise InputError(
-                f"`{name}` does not belong to {form}, which takes {', '.join(allowed)}"
-            )
+    rows = None if data is None else load_data(data, label=label, labels=labels)
+    return call.command("construct", ConstructResult, progress, data=rows)

@@ -133,7 +133,7 @@ def sweep(
     call = Call(SPEC=spec if is_path(spec) else None, out=out, csv=csv, html=html, threads=threads)
     text = None if is_path(spec) else _spec_json(spec)
     if client is None:
-        return call.run(lambda call: SweepResult._from(_core.sweep(call, text, None)), progress)
+        return call.command("sweep", SweepResult, progress, SPEC=text)
     if threads is not None:
         raise InputError("with a `client`, its workers set the threads: leave `threads` out")
     try:
@@ -143,7 +143,7 @@ def sweep(
 
     def on_cluster(call: Call) -> SweepResult:
         with contextlib.closing(ClusterRun(client, call)) as run:
-            return SweepResult._from(_core.sweep(call, text, run.records))
+            return SweepResult._from(_core.run("sweep", call, {"SPEC": text}, run.records))
 
     return call.run(on_cluster, progress)
 

@@ -7,16 +7,40 @@
 namespace kinkbound::cli {
 namespace {
 
-Exit run_program(int argc, const char* const* argv) {
+using commands::Exit;
+
+Exit run_command(const commands::Command& command, commands::Call& call,
+                 std::span<const char* const> words) {
+  commands::FrontEnd& front_end = call.front_end;
+  front_end.stop = interrupted;
+  front_end.progress = live_line();
+  front_end.begin_work = catch_interrupt;
+  front_end.respell = [&](std::string_view text) { return with_flags(text, words); };
+  const auto print_answer = [&] {
+    print(with_flags(front_end.json ? call.answer.json : call.answer.text, words));
+  };
   try {
-    const Invocation invocation = parse_command_line(argc, argv);
+    const Exit exit = command.run(call);
+    print_answer();
+    return interrupted() ? Exit::interrupted : exit;
+  } catch (const CertificateRejected& rejection) {
+    print_answer();
+    print_error(with_flags(rejection.what(), words));
+    return Exit::refuted;
+  }
+}
+
+Exit run_program(int argc, const char* const* argv) {
+  const std::span words(argv, argc);
+  try {
+    Invocation invocation = parse_command_line(argc, argv);
     if (invocation.command == nullptr) {
       print(invocation.answer);
       return Exit::answered;
     }
-    return invocation.command->run(invocation.arguments);
+    return run_command(*invocation.command, invocation.call, words);
   } catch (const InputError& error) {
-    print_error(error.what());
+    print_error(with_flags(error.what(), words));
     return Exit::bad_input;
   } catch (const Interrupted&) {
     print_error("interrupted before there was an answer: nothing was saved");

@@ -10,12 +10,41 @@
 namespace kinkbound::cli {
 namespace {
 
+using commands::Command;
+using commands::Option;
+using commands::OptionGroup;
+
+constexpr Option kJsonOption{"json", "", "Print one JSON object and nothing else"};
+
+bool is_positional(const Option& option) { return option.name[0] < 'a'; }
+bool is_flag(const Option& option) { return !is_positional(option) && option.value[0] == '\0'; }
+
+std::string spelling(const Option& option) {
+  std::string name = option.name;
+  std::ranges::replace(name, '_', '-');
+  return is_positional(option) ? name : "--" + name;
+}
+
+const Option* find_option(std::string_view keyword) {
+  for (const Command& command : commands::all_commands()) {
+    for (const OptionGroup& group : command.groups) {
+      for (const Option& option : group.options) {
+        if (option.name == keyword) {
+          return &option;
+        }
+      }
+    }
+  }
+  return nullptr;
+}
+
 void declare_option(CLI::App& app, const char* group, const Option& option) {
-  const bool positional = option.name[0] != '-';
-  CLI::Option* declared = !positional && option.value[0] == '\0'
-                              ? app.add_flag(option.name)->disable_flag_override()
-                              : app.add_option(option.name)->type_name(option.value);
-  declared->description(option.help)->group(group)->required(positional || option.required);
+  const std::string name = spelling(option) == "--out" ? "-o,--out" : spelling(option);
+  CLI::Option* declared = is_flag(option) ? app.add_flag(name)->disable_flag_override()
+                                          : app.add_option(name)->type_name(option.value);
+  declared->description(option.help)
+      ->group(group)
+      ->required(is_positional(option) || option.required);
 }
 
 std::string example_line(const Command& command, const char* example) {
@@ -24,7 +53,7 @@ std::string example_line(const Command& command, const char* example) {
 
 void declare_command(CLI::App& app, const Command& command) {
   CLI::App& declared = *app.add_subcommand(command.name, command.summary)->group("Commands");
-  declare_option(declared, "Options", {"--json", "", "Print one JSON object and nothing else"});
+  declare_option(declared, "Options", kJsonOption);
   for (const OptionGroup& group : command.groups) {
     for (const Option& option : group.options) {
       declare_option(declared, group.title, option);
@@ -42,7 +71,7 @@ void declare_program(CLI::App& app) {
   app.require_subcommand(1);
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   std::string footer = "Examples:";
-  for (const Command& command : commands()) {
+  for (const Command& command : commands::all_commands()) {
     declare_command(app, command);
     footer += example_line(command, command.examples.front());
   }
@@ -51,34 +80,32 @@ void declare_program(CLI::App& app) {
              "\nExit codes: 0 answered, 1 refuted, 2 bad input, 3 undecided, 130 interrupted.");
 }
 
-const Command* find_command(std::string_view name) {
-  const auto named = [&](const Command& command) { return command.name == name; };
-  const auto found = std::find_if(commands().begin(), commands().end(), named);
-  return found == commands().end() ? nullptr : &*found;
-}
-
-Arguments given_arguments(const CLI::App& app) {
-  Arguments arguments;
-  for (const CLI::Option* option : app.get_options()) {
-    if (option->count() > 0) {
-      arguments.set(option->get_name(), option->results().back());
+commands::Call given_call(const CLI::App& app, const Command& command) {
+  commands::Call call;
+  for (const OptionGroup& group : command.groups) {
+    for (const Option& option : group.options) {
+      if (const CLI::Option* given = app.get_option(spelling(option)); given->count() > 0) {
+        call.set(option.name, is_flag(option) ? commands::Value(true) : given->results().back());
+      }
     }
   }
-  return arguments;
+  call.front_end.json = app.count(spelling(kJsonOption)) > 0;
+  call.front_end.text = !call.front_end.json;
+  return call;
 }
 
 }  // namespace
 
 Invocation parse_command_line(int argc, const char* const* argv) {
   require(argc > 1, "no command given; 'kinkbound --help' lists the commands");
-  require(argv[1][0] == '-' || find_command(argv[1]) != nullptr,
+  require(argv[1][0] == '-' || commands::find_command(argv[1]) != nullptr,
           "there is no command '{}'; 'kinkbound --help' lists the commands", argv[1]);
-  CLI::App app("Proves brackets on the Lipschitz constant of two-layer networks.", "kinkbound");
+  CLI::App app("Proves brackets on the Lipschitz constant of neural networks.", "kinkbound");
   declare_program(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::CallForHelp&) {
-    return {nullptr, {}, app.help()};
+    return {nullptr, {}, with_flags(app.help())};
   } catch (const CLI::CallForVersion&) {
     return {nullptr, {}, app.version() + '\n'};
   } catch (const CLI::ParseError& error) {
@@ -91,7 +118,29 @@ Invocation parse_command_line(int argc, const char* const* argv) {
            chosen.empty() ? "" : chosen.front()->get_name() + ' ');
   }
   const CLI::App& chosen = *app.get_subcommands().front();
-  return {find_command(chosen.get_name()), given_arguments(chosen), {}};
+  const Command* command = commands::find_command(chosen.get_name());
+  return {command, given_call(chosen, *command), {}};
+}
+
+std::string with_flags(std::string_view text, std::span<const char* const> words) {
+  std::string result;
+  size_t copied = 0;
+  for (size_t open = text.find('`'); open != std::string_view::npos;
+       open = text.find('`', open + 1)) {
+    const std::string_view keyword = text.substr(open + 1, text.find('`', open + 1) - open - 1);
+    const std::string_view quoted = text.substr(open, keyword.size() + 2);
+    const auto is_inside = [&](std::string_view word) {
+      const size_t place = word.find(quoted);
+      return place <= open && text.substr(open - place).starts_with(word);
+    };
+    const Option* option = find_option(keyword);
+    if (option != nullptr && quoted.ends_with('`') && std::ranges::none_of(words, is_inside)) {
+      result.append(text.substr(copied, open - copied)).append(spelling(*option));
+      copied = open + quoted.size();
+      open = copied - 1;
+    }
+  }
+  return result.append(text.substr(copied));
 }
 
 }  // namespace kinkbound::cli

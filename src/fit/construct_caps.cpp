@@ -27,7 +27,7 @@ constexpr Index kTileRows = 512;
 double require_on_sphere(const Dataset& data) {
   validate(data);
   require(data.classes.empty(), "the labels are words, but caps need numbers: use -1 and 1");
-  require(data.labels.cols() == 1, "the data has {} label columns, but caps take one: use --label",
+  require(data.labels.cols() == 1, "the data has {} label columns, but caps take one: use `label`",
           data.labels.cols());
   require(data.inputs.cols() >= 2, "caps need at least 2 inputs, but the data has 1");
   require(data.size() <= kMostRows, "the data has {} rows, over the limit of {} for caps",

@@ -79,9 +79,9 @@ Corners corners_for(double ratio) {
 
 Construction construct_circle(const CircleOptions& options) {
   require(options.jump >= 1e-100 && options.jump <= 1e100,
-          "--jump is {}, but must be from 1e-100 to 1e100", options.jump);
+          "`jump` is {}, but must be from 1e-100 to 1e100", options.jump);
   const double ratio = options.ratio.value_or(1);
-  require(ratio >= 1 && ratio <= circle::kMostRatio, "--ratio is {}, but must be from 1 to {:g}",
+  require(ratio >= 1 && ratio <= circle::kMostRatio, "`ratio` is {}, but must be from 1 to {:g}",
           ratio, circle::kMostRatio);
   const circle::Corners corners =
       options.ratio ? circle::corners_for(ratio) : circle::kPaperCorners;

@@ -95,14 +95,14 @@ double steepest_difference(const Activation& activation, double step) {
 
 Construction construct_planted(const PlantedOptions& options) {
   require_default_arithmetic();
-  require(options.width >= 0, "--width is {}, but must not be negative", options.width);
+  require(options.width >= 0, "`width` is {}, but must not be negative", options.width);
   sampling::require_size(options.width, options.dim, 2);
-  pairs::require_plant("--cancelling", options.cancelling);
-  pairs::require_plant("--near-parallel", options.near_parallel);
+  pairs::require_plant("`cancelling`", options.cancelling);
+  pairs::require_plant("`near_parallel`", options.near_parallel);
   require(options.cancelling > 0 || options.near_parallel > 0,
-          "--cancelling and --near-parallel are both 0, which plants nothing: raise one");
+          "`cancelling` and `near_parallel` are both 0, which plants nothing: raise one");
   require(options.spacing >= 1e-15 && options.spacing <= 0.5,
-          "--spacing is {}, but must be from 1e-15 to 0.5", options.spacing);
+          "`spacing` is {}, but must be from 1e-15 to 0.5", options.spacing);
   const Index parallel = options.width + (options.cancelling > 0 ? 2 : 0);
   Construction built{.kind = Construction::Kind::planted,
                      .network = sampling::blank_network(
@@ -140,7 +140,7 @@ Construction construct_finite_difference(const FiniteDifferenceOptions& options)
           "the activation {} is not one of the smooth ones: use tanh, sigmoid, gelu, gelu_tanh, "
           "silu, softplus or elu, or see what kinks do with `construct planted`",
           activation.name());
-  require(options.step >= 1e-9 && options.step <= 1, "--step is {}, but must be from 1e-9 to 1",
+  require(options.step >= 1e-9 && options.step <= 1, "`step` is {}, but must be from 1e-9 to 1",
           options.step);
   Construction built{.kind = Construction::Kind::finite_difference,
                      .network = sampling::blank_network(2, options.dim),

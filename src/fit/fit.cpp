@@ -25,7 +25,7 @@ constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 
 fitting::Training checked_training(const Dataset& data, Index outputs, const FitOptions& options) {
   require(options.mse.has_value() != options.lipschitz.has_value(),
-          "give one target: an error to meet (--mse) or a constant to stay under (--lipschitz)");
+          "give one target: an error to meet (`mse`) or a constant to stay under (`lipschitz`)");
   const double target = options.mse.value_or(options.lipschitz.value_or(0));
   require(target >= 0 && std::isfinite(target), "the target is {}, but must be 0 or more", target);
   require(options.steps >= 0 && options.batch >= 0 && options.batch != 1,
@@ -40,7 +40,7 @@ fitting::Training checked_training(const Dataset& data, Index outputs, const Fit
   const Index usual_batch = data.size() <= kMostRowsInWholeBatch ? data.size() : kUsualBatch;
   const Index batch = std::min(data.size(), options.batch > 0 ? options.batch : usual_batch);
   require(batch <= kMostBatchValues / (options.width + outputs),
-          "a batch of {} rows is too large for this width: give a smaller --batch", batch);
+          "a batch of {} rows is too large for this width: give a smaller `batch`", batch);
   const Index usual_steps = std::max(kUsualSteps, kUsualEpochs * data.size() / batch);
   return {.width = options.width,
           .penalty = options.penalty,

@@ -37,15 +37,15 @@ Network random_teacher(Index dim, double room, std::uint64_t seed) {
 }
 
 void require_valid(const SampleOptions& options) {
-  require(options.samples >= 1, "--samples is {}, but must be at least 1", options.samples);
+  require(options.samples >= 1, "`samples` is {}, but must be at least 1", options.samples);
   require(options.inputs != InputLaw::concentrated,
           "concentrated inputs are a family of laws: sample from sphere or gaussian");
   const double noise = options.noise.value_or(0);
   require(noise >= 0 && noise <= 1,
-          "--noise is {}, but labels in [-1, 1] have a variance from 0 to 1", noise);
+          "`noise` is {}, but labels in [-1, 1] have a variance from 0 to 1", noise);
   if (options.teacher) {
     validate(*options.teacher);
-    require(options.teacher->inputs() == options.dim, "--dim is {}, but the teacher has {} inputs",
+    require(options.teacher->inputs() == options.dim, "`dim` is {}, but the teacher has {} inputs",
             options.dim, options.teacher->inputs());
   }
   require_size(options.samples, options.dim, options.teacher ? options.teacher->outputs() : 1);

@@ -21,7 +21,7 @@ constexpr Index kMostDim = 1'000'000;
 constexpr Index kMostValues = Index{1} << 27;
 
 inline void require_size(Index rows, Index dim, Index labels = 0) {
-  require(dim >= 1 && dim <= kMostDim, "--dim is {}, but must be from 1 to {}", dim, kMostDim);
+  require(dim >= 1 && dim <= kMostDim, "`dim` is {}, but must be from 1 to {}", dim, kMostDim);
   require(rows <= kMostValues / (dim + labels),
           "{} rows of {} numbers are over the limit of {} numbers: ask for fewer", rows,
           dim + labels, kMostValues);

@@ -27,7 +27,7 @@ Targets targets_of(const Dataset& data, std::optional<LearningTask> task) {
     Targets targets{data.labels};
     if (!task && whole && count > 2 && count <= kMostLikelyClasses) {
       targets.assumptions.push_back(
-          fmt::format("regression, though the labels are only {} whole numbers (--task)", count));
+          fmt::format("regression, though the labels are only {} whole numbers (`task`)", count));
     }
     return targets;
   }

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <charconv>
 #include <cmath>
 #include <cstring>
 
@@ -130,18 +129,6 @@ void require_finite_values(std::span<const double> values, std::string_view owne
     refuse("entry {} of {} is {}: every value must be finite", bad - values.begin(), owner,
            std::isnan(*bad) ? "NaN" : "infinite");
   }
-}
-
-std::optional<double> parse_number(std::string_view text) {
-  if (text.starts_with('+') && !text.starts_with("+-")) {
-    text.remove_prefix(1);
-  }
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size()) {
-    return std::nullopt;
-  }
-  return value;
 }
 
 }  // namespace kinkbound::io

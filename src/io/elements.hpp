@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/number.hpp"
 #include "kinkbound/matrix.hpp"
 
 namespace kinkbound::io {
@@ -49,8 +50,5 @@ void decode(Element element, std::string_view bytes, double* out);
 
 /// Refuses NaN and infinity. `owner` is such as "tensor 'w'".
 void require_finite_values(std::span<const double> values, std::string_view owner);
-
-/// The decimal number that is all of `text`.
-std::optional<double> parse_number(std::string_view text);
 
 }  // namespace kinkbound::io

@@ -26,7 +26,7 @@ void keep_head(GraphModel& model) {
   const std::vector<Activation> activations = head_activations(model.head);
   // ZipMap only labels the outputs.
   for (const std::string& step : std::span(model.head.steps).subspan(activations.size())) {
-    require(step == "ZipMap", "the final {} cannot be kept as a layer: use --head drop",
+    require(step == "ZipMap", "the final {} cannot be kept as a layer: use `head` drop",
             in_quotes(step));
   }
   model.head.steps.resize(activations.size());
@@ -43,7 +43,7 @@ void require_two_layers(const GraphModel& model) {
     return;
   }
   require(graph.depth() <= 1, "{}{}", not_two_layers(graph.depth()),
-          model.head.kept ? ": its head counts as one, so try --head drop" : "");
+          model.head.kept ? ": its head counts as one, so try `head` drop" : "");
   refuse("this needs two layers that are dense, but the network's steps are not multiplied out");
 }
 
@@ -68,7 +68,7 @@ GraphModel finish_model(GraphModel model, const ModelRequest& request) {
   Head& head = model.head;
   head.chosen = !request.head.empty();
   if (adds_head(request)) {
-    require(head.steps.empty(), "the file has its own head: use --head keep or --head drop");
+    require(head.steps.empty(), "the file has its own head: use `head` keep or `head` drop");
     head.steps = {Activation::named(request.head).name()};
   }
   if (head.chosen && request.head != "drop") {
@@ -86,7 +86,7 @@ GraphModel finish_model(GraphModel model, const ModelRequest& request) {
     for (const auto& [subject, remedy] : model.guesses) {
       guesses.push_back(fmt::format("{} ({})", subject, remedy));
     }
-    refuse("--strict takes no guess, and this reading rests on: {}", fmt::join(guesses, "; "));
+    refuse("`strict` takes no guess, and this reading rests on: {}", fmt::join(guesses, "; "));
   }
   return model;
 }

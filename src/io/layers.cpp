@@ -70,7 +70,7 @@ std::string chain_text(const Chain& layers, std::string_view suffix = "") {
 }
 
 [[noreturn]] void refuse_open_order(const Layer& a, const Layer& b) {
-  refuse("either layer could come first ({}; {}): choose with --layers {} or --layers {}",
+  refuse("either layer could come first ({}; {}): choose with `layers` {} or `layers` {}",
          layer_text(a), layer_text(b), pair_text(a, b), pair_text(b, a));
 }
 
@@ -98,7 +98,7 @@ Chain ordered_pair(const Layer& a, const Layer& b, Notes& notes) {
   Chain layers{backward ? b : a, backward ? a : b};
   notes.assume(fmt::format("{} feeds {}, going by their shapes", in_quotes(layers[0].prefix),
                            in_quotes(layers[1].prefix)));
-  notes.guess("the order of the layers", "give --layers " + chain_text(layers));
+  notes.guess("the order of the layers", "give `layers` " + chain_text(layers));
   return layers;
 }
 
@@ -144,12 +144,12 @@ Chain ordered_chain(const Chain& layers, Notes& notes) {
   }
   require(orders.size() == 1,
           "the names and shapes of the {} weight matrices give {} as one chain: list the layers "
-          "in order, as in --layers {}",
+          "in order, as in `layers` {}",
           layers.size(), orders.empty() ? "no order" : "several orders",
           chain_text(orders.empty() ? std::ranges::max(runs, {}, &Chain::size) : orders[0]));
   notes.assume(fmt::format("the order of the layers is {}, going by their names and shapes",
                            chain_text(orders[0])));
-  notes.guess("the order of the layers", "give --layers " + chain_text(orders[0]));
+  notes.guess("the order of the layers", "give `layers` " + chain_text(orders[0]));
   return orders[0];
 }
 
@@ -161,7 +161,7 @@ bool is_skip(const Layer& layer) { return split_name(layer.prefix).leaf == "skip
     tensors.push_back(fmt::format("{} {}", in_quotes(name), shape_text(tensor.shape)));
   }
   refuse(
-      "the file has {} with a name such as PREFIX.weight or W1: name the layers with --layers "
+      "the file has {} with a name such as PREFIX.weight or W1: name the layers with `layers` "
       "WEIGHT+BIAS,WEIGHT+BIAS, or export to ONNX; its tensors: {}",
       layers == 0 ? "no matrix" : "only one matrix", tensors.empty() ? "none" : listed(tensors, 8));
 }
@@ -182,7 +182,7 @@ Chain chain_of_whole_file(const NamedTensors& file, Chain layers, bool two_layer
   std::erase_if(layers, is_skip);
   if (layers.size() > 2 && two_layers) {
     refuse(
-        "if its {} weight matrices form a chain, {}: pick a block with --layers FIRST,SECOND; {}",
+        "if its {} weight matrices form a chain, {}: pick a block with `layers` FIRST,SECOND; {}",
         layers.size(), not_two_layers(std::ssize(layers) - 1), candidate_pairs(layers));
   }
   // Any other tensor may be a second layer whose name follows no rule.
@@ -208,11 +208,11 @@ void settle_open_way(const Chain& layers, bool chosen, Notes& notes) {
     return;
   }
   require(chosen,
-          "the weights fit either way round ({}; {}): choose with --layers {} for outputs x "
-          "inputs, as in W @ x, or --layers {} for inputs x outputs, as in x @ W",
+          "the weights fit either way round ({}; {}): choose with `layers` {} for outputs x "
+          "inputs, as in W @ x, or `layers` {} for inputs x outputs, as in x @ W",
           layer_text(layers[0]), layer_text(layers[1]), chain_text(layers),
           chain_text(layers, ".T"));
-  notes.assume(fmt::format("weights are stored as {}: for x @ W, use --layers {}",
+  notes.assume(fmt::format("weights are stored as {}: for x @ W, use `layers` {}",
                            way_text(layers[0]), chain_text(layers, ".T")));
 }
 
@@ -223,7 +223,7 @@ void settle_open_way(const Chain& layers, bool chosen, Notes& notes) {
   }
   refuse("the shapes do not match: {}; {}{}", layer_text(broken[0]), layer_text(broken[1]),
          layers.size() == 2 && chains(layers[1], layers[0])
-             ? "; if the second comes first, use --layers " + pair_text(layers[1], layers[0])
+             ? "; if the second comes first, use `layers` " + pair_text(layers[1], layers[0])
              : "");
 }
 
@@ -337,7 +337,7 @@ void account_for_rest(const NamedTensors& file, const Layout& layout, bool chose
           "tensor {} of shape {} is no weight or bias of the layers, and may change the function: "
           "export the model to ONNX{}",
           in_quotes(name), shape_text(tensor.shape),
-          inside ? "" : ", or leave it out with --layers " + chain_text(layout.layers));
+          inside ? "" : ", or leave it out with `layers` " + chain_text(layout.layers));
     }
     // A vector with no matrix beside it is most often a normalisation's, so it is named first.
     const bool is_gain = tensor.shape.size() == 1 && split_name(name).leaf != "bias";
@@ -372,7 +372,7 @@ void note_plain_chain(const Chain& layers, bool chosen, Notes& notes) {
   }
   if (widths.size() <= layers.size() && layers.size() > 1 && !chosen && !has_own_names(layers)) {
     notes.guess("a plain chain with no residual",
-                fmt::format("confirm it with --layers {}, or export to ONNX", chain_text(layers)));
+                fmt::format("confirm it with `layers` {}, or export to ONNX", chain_text(layers)));
   }
 }
 

@@ -143,7 +143,7 @@ class LayerChooser {
       const LayerChoice choice = parsed(text);
       layers.push_back(layer(lead, choice));
       require(taken.insert(layers.back().weight_name).second,
-              "--layers names {} twice: give the layers in order, from the input to the output",
+              "`layers` names {} twice: give the layers in order, from the input to the output",
               in_quotes(choice.name));
     }
     for (const Layer& chosen : layers) {
@@ -187,14 +187,14 @@ class LayerChooser {
         }
       }
     }
-    require(leads.size() <= 1, "--layers fits several pairs: choose one of {}", listed(pairs));
+    require(leads.size() <= 1, "`layers` fits several pairs: choose one of {}", listed(pairs));
     return leads.empty() ? "" : leads[0];
   }
 
   [[nodiscard]] Layer layer(const std::string& lead, const LayerChoice& choice) const {
     const auto found = known_.find(lead + choice.name);
     if (found == known_.end()) {
-      refuse("--layers names {}, but no matrix has that name or prefix; {}", in_quotes(choice.name),
+      refuse("`layers` names {}, but no matrix has that name or prefix; {}", in_quotes(choice.name),
              candidate_pairs(named_layers(file_)));
     }
     Layer layer = found->second;
@@ -206,7 +206,7 @@ class LayerChooser {
       if (*choice.bias != "none") {
         give_bias(layer, file_, *choice.bias);
         give_bias(layer, file_, lead + *choice.bias);
-        require(!layer.bias_name.empty(), "--layers names the bias {}, but there is no such tensor",
+        require(!layer.bias_name.empty(), "`layers` names the bias {}, but there is no such tensor",
                 in_quotes(*choice.bias));
       }
     }
@@ -222,7 +222,7 @@ class LayerChooser {
       const bool fits = is_bias_shape(tensor.shape, layer.weight_shape[0]) ||
                         is_bias_shape(tensor.shape, layer.weight_shape[1]);
       if (fits && !claimed_.contains(name) && !taken.contains(name)) {
-        refuse("{} may be the bias of {}: write that layer in --layers as {}, or as {}",
+        refuse("{} may be the bias of {}: write that layer in `layers` as {}, or as {}",
                in_quotes(name), in_quotes(layer.prefix), in_quotes(layer.prefix + "+" + name),
                in_quotes(layer.prefix + "+none"));
       }

@@ -54,7 +54,7 @@ std::vector<Activation> listed_activations(std::string_view names, Notes& notes)
     if (activations.back() == Activation::leaky_relu(0.01) && name.find(':') == std::string::npos) {
       notes.assume(
           "the file's leaky_relu names no slope: taken as 0.01, as in PyTorch (Keras has 0.2)");
-      notes.guess("0.01 as the slope of leaky_relu", "give --activation leaky_relu:SLOPE");
+      notes.guess("0.01 as the slope of leaky_relu", "give `activation` leaky_relu:SLOPE");
     }
     start = end + 1;
   }
@@ -75,11 +75,11 @@ std::vector<Activation> chosen_activations(const NamedTensors& file, const ReadO
   }
   require(hidden_layers == 1 || file.implies_relu,
           "the file holds the weights of {} hidden layers, but names no activation: give "
-          "--activation, such as relu or tanh",
+          "`activation`, such as relu or tanh",
           hidden_layers);
-  notes.assume("ReLU activation, as the file names none: change it with --activation");
+  notes.assume("ReLU activation, as the file names none: change it with `activation`");
   if (!file.implies_relu) {
-    notes.guess("ReLU as the activation", "give --activation");
+    notes.guess("ReLU as the activation", "give `activation`");
   }
   return {Activation()};
 }
@@ -96,7 +96,7 @@ void share_out_activations(std::vector<Activation> activations, std::span<DenseL
   const Index count = std::ssize(activations);
   require(count == 1 || count == std::ssize(hidden) || count == units,
           "the file names {} activations for {} hidden layers of {} units in all: give "
-          "--activation",
+          "`activation`",
           count, hidden.size(), units);
   auto next = activations.begin();
   for (DenseLayer& layer : hidden) {
@@ -133,7 +133,7 @@ GraphModel graph_from_tensors(const NamedTensors& file, const ModelRequest& requ
   const Layout layout = find_layout(file, request, notes);
   const size_t hidden = layout.layers.size() - 1;
   if (hidden == 0 && (request.activation || file.activation)) {
-    notes.assume("one layer has no hidden activation: to add one after it, use --head NAME");
+    notes.assume("one layer has no hidden activation: to add one after it, use `head` NAME");
   }
   std::vector<Activation> activations =
       hidden > 0 ? chosen_activations(file, request, hidden, notes) : std::vector{Activation()};

@@ -126,16 +126,17 @@ Graph scaled_nnet(NnetLines at_means, std::vector<DenseLayer> layers, Notes& not
   const std::vector<double> means = at_means.numbers("the means");
   const std::vector<double> ranges = at_means.numbers("the ranges");
   require(std::ssize(means) == inputs + 1 && std::ssize(ranges) == inputs + 1,
-          "--nnet-scaling needs {} means and ranges (one for each input, and one for the "
+          "`nnet_scaling` needs {} means and ranges (one for each input, and one for the "
           "outputs), but the header has {} and {}: correct it, or leave the option out",
           inputs + 1, means.size(), ranges.size());
   require(std::ranges::count(ranges, 0.0) == 0,
-          "line {}: a range is 0: correct it, or leave out --nnet-scaling", at_means.number());
+          "line {}: a range is 0: correct it, or leave out `nnet_scaling`", at_means.number());
   notes.assume(layers.size() <= 2
                    ? "the NNet header's means and ranges are multiplied into the weights in float64"
                    : "the inverses of the NNet header's ranges are rounded to float64");
   notes.assume(
-      "inputs are not clipped to the NNet header's minimum and maximum: give that box as --domain");
+      "inputs are not clipped to the NNet header's minimum and maximum: `domain` model gives that "
+      "box");
   if (layers.size() > 2) {
     GraphBuilder builder(inputs);
     auto value = builder.apply(GraphBuilder::input(), LinearOperator::identity(inputs),
@@ -163,6 +164,32 @@ Graph scaled_nnet(NnetLines at_means, std::vector<DenseLayer> layers, Notes& not
   return chain_graph(std::move(layers));
 }
 
+// The header's bounds are in the units of the scaled network. A header that is wrong gives no box.
+void read_nnet_box(NnetLines at_minima, bool scaled, GraphModel& model) {
+  const Index inputs = model.graph.inputs();
+  // The means and ranges have one more entry, for the outputs.
+  const auto next = [&](Index most) {
+    const std::vector<double> values = at_minima.numbers("the header");
+    require(inputs <= std::ssize(values) && std::ssize(values) <= most, "wrong length");
+    return Vector(Eigen::Map<const Vector>(values.data(), inputs));
+  };
+  try {
+    Vector lower = next(inputs);
+    Vector upper = next(inputs);
+    if (!scaled) {
+      const Vector means = next(inputs + 1);
+      const Vector ranges = next(inputs + 1);
+      require((ranges.array() > 0).all(), "a range is not positive");
+      lower = (lower - means).cwiseQuotient(ranges);
+      upper = (upper - means).cwiseQuotient(ranges);
+    }
+    model.input_lower = std::move(lower);
+    model.input_upper = std::move(upper);
+  } catch (const InputError&) {
+    return;
+  }
+}
+
 }  // namespace
 
 bool is_nnet(std::string_view bytes) {
@@ -187,8 +214,9 @@ GraphModel parse_nnet(std::string_view bytes, const ModelRequest& request) {
 
   // Writers often get the next five lines wrong, so only those that are needed are parsed.
   lines.next();  // a flag that is no longer used
-  lines.next();  // the inputs' minima
-  lines.next();  // and maxima
+  const NnetLines at_minima = lines;
+  lines.next();
+  lines.next();
   const NnetLines at_means = lines;
   lines.next();
   lines.next();
@@ -211,14 +239,19 @@ GraphModel parse_nnet(std::string_view bytes, const ModelRequest& request) {
   }
   if (request.nnet_scaling) {
     require(layers.size() == count,
-            "--nnet-scaling belongs to the whole network, not to some of its layers");
+            "`nnet_scaling` belongs to the whole network, not to some of its layers");
     GraphModel model(scaled_nnet(at_means, std::move(layers), notes));
+    read_nnet_box(at_minima, true, model);
     return notes.added_to(std::move(model));
   }
   notes.assume(
-      "the NNet layers as stored, without the header's clipping and scaling: --nnet-scaling "
+      "the NNet layers as stored, without the header's clipping and scaling: `nnet_scaling` "
       "applies the scaling");
-  return notes.added_to(GraphModel(chain_graph(std::move(layers))));
+  GraphModel model(chain_graph(std::move(layers)));
+  if (first == 0) {
+    read_nnet_box(at_minima, false, model);
+  }
+  return notes.added_to(std::move(model));
 }
 
 }  // namespace kinkbound::io

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cstring>
 #include <utility>
 
@@ -39,12 +38,11 @@ Shape npy_shape(std::string_view text) {
   require(text.starts_with('('), "the shape in the npy header is damaged");
   Shape shape;
   for (text = skip_any(text.substr(1), " "); !text.starts_with(')');) {
-    Index length = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), length);
-    require(error == std::errc() && shape.size() <= kMaxRank,
-            "the shape in the npy header is damaged");
-    shape.push_back(length);
-    text = skip_any(text.substr(end - text.data()), "L, ");
+    const std::string_view word = text.substr(0, text.find_first_of("L, )"));
+    const std::optional<Index> length = parse_number<Index>(word);
+    require(length && shape.size() <= kMaxRank, "the shape in the npy header is damaged");
+    shape.push_back(length.value_or(0));
+    text = skip_any(text.substr(word.size()), "L, ");
   }
   return shape;
 }
@@ -70,7 +68,7 @@ void read_npy_type(std::string_view type, NpyArray& array) {
   }
   constexpr Index kMostCharacters = 1 << 16;
   array.character_size = name.starts_with('U') ? 4 : 1;
-  std::from_chars(name.data() + 1, name.data() + name.size(), array.characters);
+  array.characters = parse_number<Index>(name.substr(1)).value_or(0);
   require(array.characters >= 1 && array.characters <= kMostCharacters,
           "the array has the dtype {}, but strings may have 1 to {} characters", in_quotes(type),
           kMostCharacters);

@@ -14,7 +14,7 @@ LayerRange requested_layers(size_t count, const ModelRequest& request, Notes& no
       count <= 2 ? "1,2" : fmt::format("1,2 {} {},{}", count == 3 ? "or" : "to", count - 1, count);
   const std::vector<std::string> chosen = request.layer_list();
   if (chosen.empty()) {
-    require(count <= 2 || !request.two_layers, "{}: pick two neighbouring layers with --layers {}",
+    require(count <= 2 || !request.two_layers, "{}: pick two neighbouring layers with `layers` {}",
             not_two_layers(static_cast<Index>(count) - 1), pairs);
     return {0, count};
   }
@@ -30,11 +30,11 @@ LayerRange requested_layers(size_t count, const ModelRequest& request, Notes& no
           "only {} are read, with no activation after the last: results are not those of the "
           "whole network",
           block));
-      notes.guess(block + " alone", "leave out --layers");
+      notes.guess(block + " alone", "leave out `layers`");
     }
     return {first, end};
   }
-  refuse("--layers is {}, but must be neighbouring layers of the {}, counted from 1: {}",
+  refuse("`layers` is {}, but must be neighbouring layers of the {}, counted from 1: {}",
          in_quotes(fmt::format("{}", fmt::join(chosen, ","))), count, pairs);
 }
 

@@ -60,8 +60,8 @@ std::optional<GraphModel> parse_framework_model(std::string_view bytes,
   const auto require_own_layers = [&](const char* format) {
     require(
         !options.activation && !options.layers && !io::adds_head(options) && !options.nnet_scaling,
-        "a {} file names its own layers and activations: --layers, --activation, --head NAME "
-        "and --nnet-scaling are for files that hold only weights",
+        "a {} file names its own layers and activations: `layers`, `activation`, `head` NAME "
+        "and `nnet_scaling` are for files that hold only weights",
         format);
   };
   if (io::hdf5::is_hdf5(bytes)) {
@@ -78,7 +78,7 @@ std::optional<GraphModel> parse_framework_model(std::string_view bytes,
   }
   if (io::policy::is_archive(archive)) {
     require_own_layers("stable-baselines3");
-    require(options.graph_output.empty(), "a policy has one output: leave out --graph-output");
+    require(options.graph_output.empty(), "a policy has one output: leave out `graph_output`");
     return io::policy::read_archive(archive, options);
   }
   if (const std::optional<std::string> folder = io::torch_folder_with(archive, "constants.pkl")) {
@@ -94,7 +94,7 @@ std::optional<GraphModel> parse_marked_model(std::string_view bytes,
   if (io::is_nnet(bytes)) {
     return io::parse_nnet(bytes, options);
   }
-  require(!options.nnet_scaling, "--nnet-scaling is for NNet files, and this is none");
+  require(!options.nnet_scaling, "`nnet_scaling` is for NNet files, and this is none");
   if (io::is_zip(bytes)) {
     return parse_archived_model(bytes, options);
   }
@@ -117,12 +117,12 @@ GraphModel parse_model(std::string_view bytes, const std::filesystem::path& path
   if (!known) {
     known = parse_marked_model(bytes, options);
     require(!known || options.graph_output.empty(),
-            "--graph-output is for ONNX, Keras and TorchScript files, and this is none");
+            "`graph_output` is for ONNX, Keras and TorchScript files, and this is none");
   }
   if (known) {
     require(options.input_shape.empty() ||
                 io::element_count(options.input_shape) == known->graph.inputs(),
-            "--input-shape is {}, but the network has {} inputs",
+            "`input_shape` is {}, but the network has {} inputs",
             io::shape_text(options.input_shape), known->graph.inputs());
     return std::move(*known);
   }
@@ -131,7 +131,7 @@ GraphModel parse_model(std::string_view bytes, const std::filesystem::path& path
     refuse_format(bytes);
   }
   require(!options.activation && !options.layers && !io::adds_head(options),
-          "an ONNX file names its own layers and activation: --layers, --activation and --head "
+          "an ONNX file names its own layers and activation: `layers`, `activation` and `head` "
           "NAME are for files that hold only weights");
   return std::move(*model);
 }

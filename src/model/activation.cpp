@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 #include <numbers>
 
+#include "base/number.hpp"
 #include "base/require.hpp"
 
 namespace kinkbound {
@@ -32,10 +32,8 @@ std::vector<std::string_view> split_at(std::string_view text, char separator) {
 }
 
 double activation_number(std::string_view text) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  require(error == std::errc() && end == text.data() + text.size() && std::isfinite(value),
-          "'{}' in the activation is not a finite number", text);
+  const double value = parse_number(text).value_or(NAN);
+  require(std::isfinite(value), "'{}' in the activation is not a finite number", text);
   return value;
 }
 

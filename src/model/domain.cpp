@@ -10,6 +10,7 @@ namespace {
 // Squares and products of coordinates then stay far inside the range of float64.
 constexpr double kLargestCoordinate = 1e50;
 constexpr double kSmallestRadius = 1e-50;
+constexpr Index kMostSidesShown = 12;
 
 bool in_coordinate_range(const Vector& values) {
   return (values.array().abs() <= kLargestCoordinate).all();
@@ -92,6 +93,13 @@ std::string Domain::describe(Index inputs) const {
   }
   if (lower_.isConstant(lower_[0], 0) && upper_.isConstant(upper_[0], 0)) {
     return fmt::format("the box [{}, {}]^{}", lower_[0], upper_[0], inputs);
+  }
+  if (inputs <= kMostSidesShown) {
+    std::string text = "the box";
+    for (Index k = 0; k < lower_.size(); ++k) {
+      text += fmt::format(" {}[{}, {}]", k == 0 ? "" : "x ", lower_[k], upper_[k]);
+    }
+    return text;
   }
   return fmt::format("a box with {} of {} inputs free", (lower_.array() < upper_.array()).count(),
                      inputs);

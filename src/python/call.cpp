@@ -1,16 +1,115 @@
+// Runs a command for Python: keywords and objects in, and a dict out.
 #include "python/call.hpp"
 
 #include <algorithm>
-#include <string_view>
+#include <chrono>
 
-#include "base/require.hpp"
-#include "cli/shared_options.hpp"
+#include "commands/shared_options.hpp"
+#include "kinkbound/audit.hpp"
+#include "kinkbound/data_floor.hpp"
+#include "kinkbound/diff.hpp"
+#include "kinkbound/fit.hpp"
+#include "kinkbound/gains.hpp"
 
 namespace kinkbound::python {
 namespace {
 
 // Taking the GIL from a busy thread costs 5 ms.
 constexpr std::chrono::milliseconds kSignalInterval{50};
+
+commands::Value value_from(nb::handle value) {
+  if (nb::isinstance<nb::bool_>(value)) {
+    return nb::cast<bool>(value);
+  }
+  if (nb::isinstance<nb::float_>(value)) {
+    return nb::cast<double>(value);
+  }
+  if (std::int64_t whole = 0; nb::try_cast(value, whole, /*convert=*/false)) {
+    return whole;
+  }
+  // An integer past 64 bits is refused as its digits would be.
+  return string_from(nb::isinstance<nb::int_>(value) ? nb::str(value) : nb::borrow(value));
+}
+
+Domain domain_from(nb::handle domain) {
+  if (nb::hasattr(domain, "radius")) {
+    const nb::object center = domain.attr("center");
+    return Domain::ball(nb::cast<double>(domain.attr("radius")),
+                        center.is_none() ? Vector() : vector_from(center));
+  }
+  const Vector lower = vector_from(domain.attr("lower"));
+  const Vector upper = vector_from(domain.attr("upper"));
+  const bool uniform = nb::cast<int>(domain.attr("lower").attr("ndim")) == 0;
+  return uniform ? Domain::box(lower[0], upper[0]) : Domain::box(lower, upper);
+}
+
+commands::Objects objects_from(nb::handle python_call, const nb::dict& held) {
+  commands::Objects objects;
+  for (const auto [key, object] : held) {
+    const std::string name = string_from(key);
+    if (nb::isinstance<nb::bytes>(object) || nb::isinstance<nb::str>(object)) {
+      objects.contents.emplace(name, string_from(object));
+    } else if (nb::hasattr(object, "labels")) {
+      objects.datasets.emplace(name, dataset_from(object));
+    } else if (nb::hasattr(object, "hidden_weight")) {
+      objects.models.emplace(name, model_from(object));
+    } else if (!object.is_none()) {
+      objects.models.emplace(name, graph_from(object));
+    }
+  }
+  for (const nb::handle domain : python_call.attr("domains")) {
+    objects.domains.push_back(domain_from(domain));
+  }
+  return objects;
+}
+
+/// Stops the work once Python raises an exception, which it leaves in the Python call's `error`.
+class Callbacks {
+ public:
+  /// It must outlive `front_end`'s use.
+  Callbacks(nb::handle python_call, commands::FrontEnd& front_end) : call_(python_call) {
+    front_end.stop = [this] {
+      if (const auto now = std::chrono::steady_clock::now(); now >= next_poll_) {
+        next_poll_ = now + kSignalInterval;
+        // Python runs its signal handlers on entering a function.
+        call_back([&] { call_.attr("poll")(); });
+      }
+      return raised_;
+    };
+    if (!call_.attr("progress").is_none()) {
+      front_end.progress = [this](const std::string& line) {
+        call_back([&] { call_.attr("progress")(to_text(line)); });
+      };
+    }
+  }
+
+ private:
+  void call_back(const std::function<void()>& python_code) {
+    if (raised_) {
+      return;
+    }
+    const nb::gil_scoped_acquire gil;
+    try {
+      python_code();
+    } catch (const nb::python_error& error) {
+      raised_ = true;
+      call_.attr("error") = error.value();
+    }
+  }
+
+  nb::handle call_;
+  bool raised_ = false;
+  std::chrono::steady_clock::time_point next_poll_;
+};
+
+/// `run_cells` takes the pending cells and yields their records.
+void append_records(nb::handle run_cells, SweepFile& file) {
+  const nb::gil_scoped_acquire gil;
+  for (const nb::handle record : run_cells(nb::list(to_texts(file.pending())))) {
+    const std::string line = string_from(record);
+    without_gil([&] { file.append(line); });
+  }
+}
 
 report::Html preformatted(std::string_view text) {
   report::Html lines;
@@ -24,86 +123,86 @@ report::Html preformatted(std::string_view text) {
       "div", {{"class", "kb-scroll"}, {"style", "font:13px/1.4 monospace;white-space:pre"}}, lines);
 }
 
+nb::dict to_dict(commands::Answer answer) {
+  nb::dict fields;
+  fields["text"] = to_text(answer.text);
+  fields["json"] = to_text(answer.json);
+  fields["html"] = to_text(report::html_fragment(
+      answer.page.markup().empty() ? preformatted(answer.text) + answer.figure : answer.page));
+  if (answer.network) {
+    fields["network"] = to_network(answer.network->network, answer.network->assumptions);
+  }
+  if (answer.data) {
+    fields["data"] = to_dataset(std::move(*answer.data));
+  }
+  if (answer.certificate) {
+    fields["certificate"] = nb::bytes(answer.certificate->data(), answer.certificate->size());
+  }
+  return fields;
+}
+
+nb::dict run_command(nb::handle name, nb::handle python_call, const nb::dict& held,
+                     nb::handle run_cells) {
+  const commands::Command* command = commands::find_command(string_from(name));
+  require(command != nullptr, "there is no command '{}'", string_from(name));
+  commands::Call call{
+      arguments_from(python_call), {.notebook = true}, objects_from(python_call, held), {}};
+  Callbacks callbacks(python_call, call.front_end);
+  if (!run_cells.is_none()) {
+    call.front_end.run_cells = [&](SweepFile& file) { append_records(run_cells, file); };
+  }
+  without_gil([&] { command->run(call); });
+  return to_dict(std::move(call.answer));
+}
+
+nb::object run_cell(nb::handle python_call, nb::handle cell) {
+  commands::Call call{arguments_from(python_call), {}, {}, {}};
+  Callbacks callbacks(python_call, call.front_end);
+  const std::string line = string_from(cell);
+  return to_text(without_gil([&] { return run_sweep_cell(line, call.run_control()); }));
+}
+
+/// Sets `_core.DEFAULTS[command][keyword]`, which Python's signatures show.
+void set_defaults(nb::module_& module) {
+  const auto set = [&](const char* command, const char* keyword, auto value) {
+    module.attr("DEFAULTS").attr("setdefault")(command, nb::dict())[keyword] = value;
+  };
+  set("certify", "gap", CertifyOptions().gap);
+  set("certify", "time_limit", CertifyOptions().time_limit);
+  set("certify", "memory_limit", CertifyOptions().memory_limit / commands::kMegabyte);
+  set("gains", "gap", GainsOptions().gap);
+  set("gains", "time_limit", GainsOptions().time_limit);
+  set("diff", "gap", DiffOptions().gap);
+  set("diff", "time_limit", DiffOptions().time_limit);
+  set("audit", "delta", AuditOptions().delta);
+  set("audit", "time_limit", AuditOptions().time_limit);
+  set("fit", "time_limit", FitOptions().time_limit);
+  set("floor", "delta", LawSetting().delta);
+  set("floor", "time_limit", DataFloorOptions().time_limit);
+}
+
+const Binding kCommandBinding([](nb::module_& module) {
+  module.def("run", run_command, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
+  module.def("sweep_cell", run_cell);
+  set_defaults(module);
+});
+
 }  // namespace
 
-void set_default(nb::module_& module, const char* command, const char* keyword, nb::handle value) {
-  module.attr("DEFAULTS").attr("setdefault")(command, nb::dict())[keyword] = value;
-}
-
-Call::Call(nb::handle call) : call_(call) {
-  for (const auto [name, value] : nb::cast<nb::dict>(call.attr("options"))) {
-    arguments_.set(string_from(name), string_from(value));
-  }
-}
-
-Domain Call::domain() const {
-  if (const nb::object box = call_.attr("box"); !box.is_none()) {
-    return Domain::box(vector_from(box[0]), vector_from(box[1]));
-  }
-  Domain domain = cli::domain_from(arguments_);
-  if (const nb::object center = call_.attr("center"); !center.is_none()) {
-    require(domain.kind() == Domain::Kind::ball,
-            "--center moves a ball: give --domain ball:R as well");
-    return Domain::ball(domain.radius(), vector_from(center));
-  }
-  return domain;
-}
-
-Question Call::question() const {
-  Question question = cli::question_from(arguments_);
-  if (!call_.attr("box").is_none() || !call_.attr("center").is_none()) {
-    question.domain = domain();
-  }
-  return question;
-}
-
-RunControl Call::run_control() {
-  RunControl run{.threads = cli::run_control_from(arguments_).threads, .stop = {}, .progress = {}};
-  run.stop = [this] {
-    if (const auto now = std::chrono::steady_clock::now(); now >= next_poll_) {
-      next_poll_ = now + kSignalInterval;
-      call_back("poll", nullptr);
+commands::Arguments arguments_from(nb::handle python_call) {
+  commands::Arguments arguments;
+  for (const auto [name, given] : nb::cast<nb::dict>(python_call.attr("options"))) {
+    if (!nb::isinstance<nb::list>(given)) {
+      arguments.set(string_from(name), value_from(given));
+      continue;
     }
-    return raised_;
-  };
-  if (!call_.attr("progress").is_none()) {
-    run.progress = [this](const std::string& line) { call_back("progress", &line); };
-  }
-  return run;
-}
-
-void Call::call_back(const char* method, const std::string* line) {
-  if (raised_) {
-    return;
-  }
-  const nb::gil_scoped_acquire gil;
-  try {
-    // Python runs its signal handlers on entering a function.
-    if (line == nullptr) {
-      call_.attr(method)();
-    } else {
-      call_.attr(method)(to_text(*line));
+    std::vector<commands::Value> values;
+    for (const nb::handle value : given) {
+      values.push_back(value_from(value));
     }
-  } catch (const nb::python_error& error) {
-    raised_ = true;
-    call_.attr("error") = error.value();
+    arguments.set(string_from(name), std::move(values));
   }
-}
-
-nb::dict Call::answer(const std::function<Reports()>& work) {
-  Reports reports;
-  std::string html;
-  {
-    const nb::gil_scoped_release released;
-    reports = work();
-    html = report::html_fragment(
-        reports.html.markup().empty() ? preformatted(reports.text) + reports.figure : reports.html);
-  }
-  nb::dict answer;
-  answer["text"] = to_text(reports.text);
-  answer["json"] = to_text(reports.json);
-  answer["html"] = to_text(html);
-  return answer;
+  return arguments;
 }
 
 }  // namespace kinkbound::python

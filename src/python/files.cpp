@@ -1,7 +1,7 @@
 // Networks and data in and out.
 #include <algorithm>
 
-#include "cli/shared_options.hpp"
+#include "commands/shared_options.hpp"
 #include "io/head.hpp"
 #include "io/named_tensors.hpp"
 #include "io/parametrizations.hpp"
@@ -13,7 +13,7 @@ namespace {
 
 /// `two_layers` refuses any other network. `as_read_model` also rounds as read_model does.
 io::ModelRequest request_from(nb::handle python_call, bool two_layers, bool as_read_model = false) {
-  io::ModelRequest request = cli::read_options_from(Call(python_call).arguments());
+  io::ModelRequest request = commands::read_options_from(arguments_from(python_call));
   request.two_layers = two_layers;
   request.through_blas = as_read_model;
   return request;
@@ -21,7 +21,7 @@ io::ModelRequest request_from(nb::handle python_call, bool two_layers, bool as_r
 
 GraphModel read_model_file(nb::handle python_call, bool two_layers, bool as_read_model) {
   const io::ModelRequest request = request_from(python_call, two_layers, as_read_model);
-  const std::string path = Call(python_call).arguments()["MODEL"];
+  const std::string path = arguments_from(python_call)["MODEL"];
   return without_gil([&] { return io::read_request(path, request); });
 }
 

@@ -207,6 +207,16 @@ const Binding kGraphBinding([](nb::module_& module) {
            })
       .def("notes", notes_of)
       .def("with_notes", with_notes)
+      .def("box",
+           [](const GraphModel& model) {
+             return nb::make_tuple(to_values(model.input_lower), to_values(model.input_upper));
+           })
+      .def("with_box",
+           [](GraphModel model, nb::handle lower, nb::handle upper) {
+             model.input_lower = vector_from(lower);
+             model.input_upper = vector_from(upper);
+             return model;
+           })
       .def("nodes", node_recipes)
       .def("two_layer", two_layer_of)
       .def("evaluate", evaluate_rows);

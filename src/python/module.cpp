@@ -12,10 +12,10 @@ std::vector<void (*)(nb::module_&)>& definitions() {
   return all;
 }
 
-// `maker` names what makes the exception from its message, in kinkbound._errors.
-void set_error(const char* maker, const std::exception& error) {
+// `type` names a class in kinkbound._errors.
+void set_error(const char* type, const std::exception& error) {
   const nb::object raised =
-      nb::module_::import_("kinkbound._errors").attr(maker)(to_text(error.what()));
+      nb::module_::import_("kinkbound._errors").attr(type)(to_text(error.what()));
   PyErr_SetObject(raised.type().ptr(), raised.ptr());
 }
 
@@ -23,7 +23,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const InputError& error) {
-    set_error("library_refusal", error);
+    set_error("InputError", error);
   } catch (const CertificateRejected& error) {
     set_error("CertificateRejected", error);
   } catch (const Interrupted& error) {

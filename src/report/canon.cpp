@@ -54,7 +54,7 @@ std::string strongest_kink_lines(const std::vector<CanonKink>& kinks) {
                          unit_list(kinks[kink].units));
   }
   if (order.size() < kinks.size()) {
-    lines += fmt::format("  and {} more, which --json lists\n", kinks.size() - order.size());
+    lines += fmt::format("  and {} more, which the JSON lists\n", kinks.size() - order.size());
   }
   return lines;
 }

@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <stdexcept>
 
 #include "io/head.hpp"
+#include "kinkbound/gate.hpp"
+#include "model/question.hpp"
 #include "report/bounds.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
@@ -26,11 +29,11 @@ StatusWords status_words(Status status) {
     case Status::decided:
       return {"decided", ""};
     case Status::quick:
-      return {"quick", "before branching: leave out --quick to narrow the bracket"};
+      return {"quick", "before branching: leave out `quick` to narrow the bracket"};
     case Status::time_limit:
-      return {"time_limit", "at the time limit: raise --time-limit to narrow the bracket"};
+      return {"time_limit", "at the time limit: raise `time_limit` to narrow the bracket"};
     case Status::memory_limit:
-      return {"memory_limit", "at the memory limit: raise --memory-limit to narrow the bracket"};
+      return {"memory_limit", "at the memory limit: raise `memory_limit` to narrow the bracket"};
     case Status::stalled:
       return {"stalled", "with no split left that could narrow the bracket"};
     case Status::interrupted:
@@ -46,21 +49,89 @@ const char* verdict_name(Verdict verdict) {
   return verdict == Verdict::proved ? "proved" : "refuted";
 }
 
-std::string bracket_lines(const Question& question, Index inputs, const Bracket& bracket,
-                          std::string_view remark, std::optional<double> limit = {}) {
-  return fmt::format("\nLipschitz constant ({})\n  {}     proved, {}, {}\n",
-                     question_text(question, inputs),
-                     interval_text(bracket.lower(), bracket.upper(), limit),
-                     gap_text(bracket.lower(), bracket.upper()), remark);
+constexpr size_t kMostBoxesShown = 20;
+
+const char* method_name(BoundMethod method) {
+  if (method == BoundMethod::two_layer) {
+    return "two_layer";
+  }
+  return method == BoundMethod::ellipsoids ? "ellipsoids" : "layer_norms";
 }
 
-std::string claim_line(const GraphModel& model, double limit, const Bracket& bracket,
-                       Verdict verdict) {
+/// The largest of the parts' constants.
+struct LargestPart {
+  explicit LargestPart(const Brackets& brackets)
+      : steepest(*std::ranges::max_element(
+            brackets.parts, {}, [](const VerifyResult& part) { return part.bracket.lower(); })),
+        highest(*std::ranges::max_element(
+            brackets.parts, {}, [](const VerifyResult& part) { return part.bracket.upper(); })),
+        lower(steepest.bracket.lower()),
+        upper(highest.bracket.upper()) {}
+
+  [[nodiscard]] Verdict verdict(double limit) const {
+    return joint_verdict(at_most_verdict(steepest.bracket, limit),
+                         at_most_verdict(highest.bracket, limit));
+  }
+
+  const VerifyResult& steepest;
+  const VerifyResult& highest;
+  double lower;
+  double upper;
+};
+
+/// The searches' totals, with the status of the first that stopped early.
+CertifyResult joint_search(const Brackets& brackets) {
+  CertifyResult joint = brackets.searches[0];
+  for (const CertifyResult& search : std::span(brackets.searches).subspan(1)) {
+    if (status_words(joint.status).reason.empty() || search.status == Status::interrupted) {
+      joint.status = search.status;
+    }
+    joint.kinks.reset();
+    joint.nodes += search.nodes;
+    joint.seconds += search.seconds;
+    joint.method = std::max(joint.method, search.method);
+  }
+  if (brackets.claim && joint.status != Status::interrupted &&
+      LargestPart(brackets).verdict(brackets.claim->limit) != Verdict::undecided) {
+    joint.status = Status::decided;
+  }
+  return joint;
+}
+
+Question written_out(const Graph& graph, const Question& question) {
+  return checked_question(graph.inputs(), graph.outputs(), question);
+}
+
+std::string bracket_lines(const Graph& graph, const Brackets& brackets, std::string_view remark) {
+  const LargestPart largest(brackets);
+  const Question question = written_out(graph, brackets.parts[0].question);
+  const size_t count = brackets.parts.size();
+  const std::optional<double> limit =
+      brackets.claim ? std::optional(brackets.claim->limit) : std::nullopt;
+  std::string text =
+      fmt::format("\nLipschitz constant ({})\n  {}     proved, {}, {}\n",
+                  count == 1 ? question_text(question, graph.inputs())
+                             : fmt::format("{}, the largest on any one of {} boxes{}",
+                                           measure_text(question), count, scales_text(question)),
+                  interval_text(largest.lower, largest.upper, limit),
+                  gap_text(largest.lower, largest.upper), remark);
+  for (size_t k = 0; count > 1 && k < std::min(count, kMostBoxesShown); ++k) {
+    const auto& [asked, bracket] = brackets.parts[k];
+    text += fmt::format("    {}  on {}\n", interval_text(bracket.lower(), bracket.upper(), limit),
+                        asked.domain.describe(graph.inputs()));
+  }
+  if (count > kMostBoxesShown) {
+    text += fmt::format("    and {} more, which the JSON lists\n", count - kMostBoxesShown);
+  }
+  return text;
+}
+
+std::string claim_line(const GraphModel& model, double limit, Verdict before, Verdict verdict) {
   std::string text = fmt::format("L <= {} is {}", limit, verdict_name(verdict));
-  if (const Verdict before = at_most_verdict(bracket, limit); before != verdict) {
+  if (before != verdict) {
     text += fmt::format(
-        ": it is {} before the final {}, but not shown to be so after it; choose with --head keep "
-        "or --head drop",
+        ": it is {} before the final {}, but not shown to be so after it; choose with `head` keep "
+        "or `head` drop",
         verdict_name(before), head_name(model.head));
   } else if (verdict != Verdict::undecided) {
     if (!model.head.steps.empty() && !model.head.kept) {
@@ -88,86 +159,119 @@ std::string kinks_text(Index kinks, const Network& network) {
                      network.width() == 1 ? "" : "s");
 }
 
-Json bracket_fields(std::string_view file, const GraphModel& model, Question question,
-                    const Bracket& bracket) {
-  Json fields = {{"lower", bracket.lower()}, {"upper", bracket.upper()}};
-  if (const std::optional<double> gap = relative_gap(bracket.lower(), bracket.upper())) {
+Json ends_fields(double lower, double upper) {
+  Json fields = {{"lower", lower}, {"upper", upper}};
+  if (const std::optional<double> gap = relative_gap(lower, upper)) {
     fields["gap"] = *gap;
   }
+  return fields;
+}
+
+Json witness_json(const Bracket& bracket) {
+  return {{"x", vector_json(bracket.witness().x)}, {"y", vector_json(bracket.witness().y)}};
+}
+
+Json union_json(const Graph& graph, const Brackets& brackets) {
+  Json parts = Json::array();
+  for (const auto& [question, bracket] : brackets.parts) {
+    Json part = ends_fields(bracket.lower(), bracket.upper());
+    if (!brackets.searches.empty()) {
+      part["status"] = status_name(brackets.searches[parts.size()].status);
+    }
+    part["domain"] = question_fields(written_out(graph, question))["domain"];
+    part["witness"] = witness_json(bracket);
+    parts.push_back(std::move(part));
+  }
+  return parts;
+}
+
+Json brackets_fields(std::string_view file, const GraphModel& model, const Brackets& brackets) {
+  const LargestPart largest(brackets);
+  Json fields = {{"status", "accepted"}};
+  fields.update(ends_fields(largest.lower, largest.upper));
   fields.update(model_fields(file, model));
-  question.domain = question.domain.in_dimension(model.graph.inputs());
-  fields.update(question_fields(question));
-  fields["witness"] = {{"x", vector_json(bracket.witness().x)},
-                       {"y", vector_json(bracket.witness().y)}};
+  fields.update(question_fields(written_out(model.graph, brackets.parts[0].question)));
+  fields["witness"] = witness_json(largest.steepest.bracket);
+  if (brackets.parts.size() > 1) {
+    fields["domain"] = {{"kind", "union"}};
+    fields["parts"] = union_json(model.graph, brackets);
+  }
+  if (brackets.claim) {
+    const auto [limit, verdict] = *brackets.claim;
+    fields["at_most"] = {{"limit", limit}, {"verdict", verdict_name(verdict)}};
+    if (largest.verdict(limit) != verdict) {
+      fields["at_most"]["before_head"] = verdict_name(largest.verdict(limit));
+    }
+  }
+  if (brackets.searches.empty()) {
+    return fields;
+  }
+  const CertifyResult search = joint_search(brackets);
+  fields["status"] = status_name(search.status);
+  if (search.kinks) {
+    fields["network"]["kinks"] = *search.kinks;
+  }
+  if (std::isfinite(search.norm_product)) {
+    fields["norm_product"] = search.norm_product;
+  }
+  fields["method"] = method_name(search.method);
+  fields["nodes"] = search.nodes;
+  fields["seconds"] = search.seconds;
   return fields;
 }
 
 }  // namespace
 
-std::string certify_text(std::string_view file, const GraphModel& model,
-                         const CertifyOptions& options, const CertifyResult& result,
-                         std::optional<Verdict> verdict) {
-  const Network* network = model.graph.two_layer();
+const char* status_name(Status status) { return status_words(status).name; }
+
+std::string stopped_line(Status status) {
+  const std::string_view reason = status_words(status).reason;
+  return reason.empty() ? "" : labelled_line("Stopped", reason);
+}
+
+std::string brackets_text(std::string_view file, const GraphModel& model,
+                          const Brackets& brackets) {
+  std::string claim;
+  if (brackets.claim) {
+    const auto [limit, verdict] = *brackets.claim;
+    claim = claim_line(model, limit, LargestPart(brackets).verdict(limit), verdict);
+  }
   std::string text = headline(file, model);
-  text += bracket_lines(options.question, model.graph.inputs(), result.bracket, effort_text(result),
-                        options.at_most);
-  if (std::isfinite(result.norm_product)) {
-    text += fmt::format("  product of layer norms: {:.4g} (estimate)\n", result.norm_product);
+  if (brackets.searches.empty()) {
+    return text + bracket_lines(model.graph, brackets, "certificate accepted") + claim +
+           assumption_lines(model);
   }
-  if (options.at_most) {
-    text += claim_line(model, *options.at_most, result.bracket,
-                       verdict ? *verdict : model_verdict(model, options, result));
+  const CertifyResult search = joint_search(brackets);
+  text += bracket_lines(model.graph, brackets, effort_text(search));
+  if (std::isfinite(search.norm_product)) {
+    text += fmt::format("  product of layer norms: {:.4g} (estimate)\n", search.norm_product);
   }
-  if (const std::string_view reason = status_words(result.status).reason; !reason.empty()) {
-    text += labelled_line("Stopped", reason);
+  text += claim + stopped_line(search.status);
+  if (search.method != BoundMethod::two_layer) {
+    text += labelled_line("Method",
+                          search.method == BoundMethod::ellipsoids
+                              ? "the full relaxation, an ellipsoid through each layer"
+                              : "the layers' norms, as the full relaxation would cost too much");
   }
-  if (result.kinks && network != nullptr) {
-    text += labelled_line("Kinks", kinks_text(*result.kinks, *network));
+  if (const Network* network = model.graph.two_layer(); search.kinks && network != nullptr) {
+    text += labelled_line("Kinks", kinks_text(*search.kinks, *network));
   }
   return text + assumption_lines(model);
 }
 
+std::string brackets_json(std::string_view file, const GraphModel& model,
+                          const Brackets& brackets) {
+  return json_text(brackets_fields(file, model, brackets));
+}
+
+std::string certify_text(std::string_view file, const GraphModel& model,
+                         const CertifyOptions& options, const CertifyResult& result) {
+  return brackets_text(file, model, {{{options.question, result.bracket}}, {result}});
+}
+
 Json certify_fields(std::string_view file, const GraphModel& model, const CertifyOptions& options,
-                    const CertifyResult& result, std::optional<Verdict> verdict) {
-  Json fields = {{"status", status_words(result.status).name}};
-  fields.update(bracket_fields(file, model, options.question, result.bracket));
-  if (result.kinks) {
-    fields["network"]["kinks"] = *result.kinks;
-  }
-  if (options.at_most) {
-    const Verdict whole = verdict ? *verdict : model_verdict(model, options, result);
-    fields["at_most"] = {{"limit", *options.at_most}, {"verdict", verdict_name(whole)}};
-    if (const Verdict before = at_most_verdict(result.bracket, *options.at_most); before != whole) {
-      fields["at_most"]["before_head"] = verdict_name(before);
-    }
-  }
-  if (std::isfinite(result.norm_product)) {
-    fields["norm_product"] = result.norm_product;
-  }
-  fields["nodes"] = result.nodes;
-  fields["seconds"] = result.seconds;
-  return fields;
-}
-
-std::string certify_json(std::string_view file, const GraphModel& model,
-                         const CertifyOptions& options, const CertifyResult& result,
-                         std::optional<Verdict> verdict) {
-  return json_text(certify_fields(file, model, options, result, verdict));
-}
-
-std::string verify_text(std::string_view file, const GraphModel& model,
-                        const VerifyResult& result) {
-  return headline(file, model) +
-         bracket_lines(result.question, model.graph.inputs(), result.bracket,
-                       "certificate accepted") +
-         assumption_lines(model);
-}
-
-std::string verify_json(std::string_view file, const GraphModel& model,
-                        const VerifyResult& result) {
-  Json fields = {{"status", "accepted"}};
-  fields.update(bracket_fields(file, model, result.question, result.bracket));
-  return json_text(fields);
+                    const CertifyResult& result) {
+  return brackets_fields(file, model, {{{options.question, result.bracket}}, {result}});
 }
 
 std::string rejection_json(std::string_view file, const GraphModel& model,

@@ -4,22 +4,35 @@
 #include <string>
 #include <string_view>
 
-#include "kinkbound/certify.hpp"
 #include "kinkbound/io.hpp"
-#include "study/verdicts.hpp"
+#include "kinkbound/union.hpp"
 
 namespace kinkbound::report {
 
-/// `verdict` is the result of `model_verdict`, which these call themselves if it is not given.
-std::string certify_text(std::string_view file, const GraphModel& model,
-                         const CertifyOptions& options, const CertifyResult& result,
-                         std::optional<Verdict> verdict = {});
-std::string certify_json(std::string_view file, const GraphModel& model,
-                         const CertifyOptions& options, const CertifyResult& result,
-                         std::optional<Verdict> verdict = {});
+/// What `certify` found or `verify` accepted, on one domain or on each box of a union.
+struct Brackets {
+  /// The claim that the constant is at most `limit`, and `model_verdict` on it.
+  struct Claim {
+    double limit;
+    Verdict verdict;
+  };
 
-std::string verify_text(std::string_view file, const GraphModel& model, const VerifyResult& result);
-std::string verify_json(std::string_view file, const GraphModel& model, const VerifyResult& result);
+  std::vector<VerifyResult> parts;
+  /// One for each part, or none for a certificate.
+  std::vector<CertifyResult> searches{};
+  std::optional<Claim> claim{};
+};
+
+std::string brackets_text(std::string_view file, const GraphModel& model, const Brackets& brackets);
+std::string brackets_json(std::string_view file, const GraphModel& model, const Brackets& brackets);
 std::string rejection_json(std::string_view file, const GraphModel& model, std::string_view reason);
+
+/// For one result with no claim.
+std::string certify_text(std::string_view file, const GraphModel& model,
+                         const CertifyOptions& options, const CertifyResult& result);
+
+const char* status_name(Status status);
+/// Why a search left its gap open. Empty if it did all that was asked.
+std::string stopped_line(Status status);
 
 }  // namespace kinkbound::report

@@ -115,7 +115,7 @@ std::string diff_text(const ComparedModel& first, const ComparedModel& second,
   if (verdict != result.verdict) {
     text += labelled_line(
         "Reason", fmt::format("they are {} before their heads, but not shown to be so after them: "
-                              "to compare what comes before, use --head drop",
+                              "to compare what comes before, use `head` drop",
                               diff_verdict_name(result.verdict)));
   }
   if (result.verdict == DiffVerdict::equal) {

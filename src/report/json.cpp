@@ -95,6 +95,18 @@ Json question_fields(const Question& question) {
   if (question.margin) {
     fields["margin"] = *question.margin;
   }
+  if (!question.inputs.empty()) {
+    fields["input"] = question.inputs;
+  }
+  if (question.output_norm) {
+    fields["output_norm"] = norm_name(*question.output_norm);
+  }
+  if (question.input_scale.size() > 0) {
+    fields["input_scale"] = vector_json(question.input_scale);
+  }
+  if (question.output_scale.size() > 0) {
+    fields["output_scale"] = vector_json(question.output_scale);
+  }
   return fields;
 }
 

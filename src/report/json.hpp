@@ -25,11 +25,12 @@ Json model_fields(std::string_view file, const Model& model);
 /// The same at any depth, and where there are any, `head` and `guesses`.
 Json model_fields(std::string_view file, const GraphModel& model);
 
-/// The fields `domain`, `norm`, and where they apply `metric`, `output` and `margin`.
+/// The fields `domain`, `norm`, and where they apply `metric`, `output`, `margin`, `input`,
+/// `output_norm` and the scales.
 Json question_fields(const Question& question);
 
 /// All that `certify` reports.
 Json certify_fields(std::string_view file, const GraphModel& model, const CertifyOptions& options,
-                    const CertifyResult& result, std::optional<Verdict> verdict = {});
+                    const CertifyResult& result);
 
 }  // namespace kinkbound::report

@@ -20,7 +20,7 @@ std::string sampled_labels_text(const SampleOptions& options) {
 
 std::string sampled_floor_text(const SampleOptions& options, Index outputs) {
   if (!has_sign_labels(options) && options.noise.value_or(0) == 0) {
-    return "none, as the law is about fitting noise: give --noise";
+    return "none, as the law is about fitting noise: give `noise`";
   }
   return fmt::format("kinkbound floor --samples {} --dim {}{}{}{} --width M --mse E",
                      options.samples, options.dim,
@@ -41,7 +41,7 @@ std::string sample_text(std::string_view file, const SampleOptions& options, con
   text += labelled_line("Labels", sampled_labels_text(options));
   if (outputs > 1) {
     text += labelled_line(
-        "", fmt::format("in the last {} columns: list them with --label to read them", outputs));
+        "", fmt::format("in the last {} columns: list them with `label` to read them", outputs));
   }
   text += assumption_lines({Network(), data.assumptions});
   return text + labelled_line("Floor", sampled_floor_text(options, outputs));

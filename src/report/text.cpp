@@ -1,6 +1,6 @@
 #include "report/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <sstream>
@@ -17,6 +17,16 @@ std::string outputs_text(const Question& question) {
                        question.margin->second);
   }
   return question.output ? fmt::format("output {}", *question.output) : "all outputs";
+}
+
+constexpr Index kMostListed = 12;
+
+std::string units_text(const char* side, const Vector& scales) {
+  if (scales.size() > kMostListed) {
+    return fmt::format(", {} in units of {} to {}", side, scales.minCoeff(), scales.maxCoeff());
+  }
+  return scales.size() == 0 ? ""
+                            : fmt::format(", {} in units of ({})", side, fmt::join(scales, ", "));
 }
 
 std::string shown_activation(const std::string& name) { return name == "relu" ? "ReLU" : name; }
@@ -123,11 +133,27 @@ std::string activation_name(const Graph& graph) {
   return name.empty() ? "identity" : name;
 }
 
+std::string measure_text(const Question& question) {
+  const Index count = std::ssize(question.inputs);
+  std::string inputs = count == 0 ? "" : ", in " + counted(count, "input");
+  if (count > 0 && count <= kMostListed) {
+    inputs = fmt::format(", in input{} {}", count == 1 ? "" : "s", fmt::join(question.inputs, ","));
+  }
+  return fmt::format(
+      "L{}{}, {}{}", norm_name(question.norm),
+      question.output_norm ? fmt::format(" to L{}", norm_name(*question.output_norm)) : "",
+      outputs_text(question), inputs);
+}
+
+std::string scales_text(const Question& question) {
+  return units_text("inputs", question.input_scale) + units_text("outputs", question.output_scale);
+}
+
 std::string question_text(const Question& question, Index inputs) {
   const bool sphere = question.domain.kind() == Domain::Kind::sphere;
-  return fmt::format("L{}, {}, on {}{}", norm_name(question.norm), outputs_text(question),
-                     question.domain.describe(inputs),
-                     sphere ? fmt::format(", {} metric", metric_name(question.metric)) : "");
+  return fmt::format("{}, on {}{}{}", measure_text(question), question.domain.describe(inputs),
+                     sphere ? fmt::format(", {} metric", metric_name(question.metric)) : "",
+                     scales_text(question));
 }
 
 const char* norm_name(Norm norm) {

@@ -46,8 +46,12 @@ std::vector<UnitLevel> unit_levels(const Graph& graph);
 
 /// "L2, all outputs, on R^64".
 std::string question_text(const Question& question, Index inputs);
+/// Its parts: "Linf to L2, all outputs, in inputs 0, 3", and ", inputs in units of 1, 0.5" or
+/// nothing.
+std::string measure_text(const Question& question);
+std::string scales_text(const Question& question);
 
-/// As the options --norm and --metric spell them.
+/// As the options `norm` and `metric` spell them.
 const char* norm_name(Norm norm);
 const char* metric_name(Metric metric);
 

@@ -5,8 +5,10 @@
 
 #include "io/head.hpp"
 #include "kinkbound/error.hpp"
+#include "kinkbound/union.hpp"
 #include "proof/smooth.hpp"
 #include "proof/value_unit.hpp"
+#include "proof/witness_slope.hpp"
 
 namespace kinkbound {
 namespace {
@@ -18,6 +20,13 @@ std::vector<Activation> unasked_head(const GraphModel& model) {
 
 bool never_stretches(const Activation& activation) {
   return proof::steepest_slope(activation) <= 1;
+}
+
+// A head acts on each output apart, so a margin can be steep after it and flat before it.
+bool carries_over(Verdict verdict, const std::vector<Activation>& head, const Question& question) {
+  return head.empty() || verdict == Verdict::undecided ||
+         (verdict == Verdict::proved && !question.margin &&
+          std::ranges::all_of(head, never_stretches));
 }
 
 bool is_one_to_one(const Activation& activation) {
@@ -56,11 +65,24 @@ bool differ_after_heads(const std::vector<Activation>& first, const std::vector<
 
 }  // namespace
 
-Verdict at_most_verdict(const Bracket& bracket, double limit) {
-  if (bracket.upper() <= limit) {
-    return Verdict::proved;
+Verdict joint_verdict(Verdict first, Verdict second) {
+  if (first == Verdict::refuted || second == Verdict::refuted) {
+    return Verdict::refuted;
   }
-  return bracket.lower() > limit ? Verdict::refuted : Verdict::undecided;
+  return first == Verdict::proved ? second : first;
+}
+
+Verdict model_verdict(const GraphModel& model, const VerifyResult& result, double limit) {
+  const Verdict verdict = at_most_verdict(result.bracket, limit);
+  const std::vector<Activation> head = unasked_head(model);
+  if (carries_over(verdict, head, result.question)) {
+    return verdict;
+  }
+  const bool still_refuted =
+      verdict == Verdict::refuted &&
+      proof::witness_slope(io::with_activations(model.graph, head), result.question,
+                           result.bracket.witness()) > limit;
+  return still_refuted ? verdict : Verdict::undecided;
 }
 
 Verdict model_verdict(const GraphModel& model, const CertifyOptions& options,
@@ -68,10 +90,7 @@ Verdict model_verdict(const GraphModel& model, const CertifyOptions& options,
   const double limit = options.at_most.value_or(0);
   const Verdict verdict = at_most_verdict(result.bracket, limit);
   const std::vector<Activation> head = unasked_head(model);
-  // A head acts on each output apart, so a margin can be steep after it and flat before it.
-  const bool carries_over = verdict == Verdict::proved && !options.question.margin &&
-                            std::ranges::all_of(head, never_stretches);
-  if (head.empty() || verdict == Verdict::undecided || carries_over) {
+  if (carries_over(verdict, head, options.question)) {
     return verdict;
   }
   CertifyOptions again = options;
@@ -104,16 +123,16 @@ DiffVerdict model_verdict(const GraphModel& first, const GraphModel& second,
   return stands && !question.margin ? result.verdict : DiffVerdict::undecided;
 }
 
-VerifyResult verify_model(const GraphModel& model, std::string_view certificate,
-                          const RunControl& run) {
+std::vector<VerifyResult> verify_model(const GraphModel& model, std::string_view certificate,
+                                       const RunControl& run) {
   try {
-    return verify(model.graph, certificate, run);
+    return verify_union(model.graph, certificate, run);
   } catch (const CertificateRejected& rejection) {
     if (!model.as_read_model) {
       throw;
     }
     try {
-      return verify(model.as_read_model(), certificate, run);
+      return verify_union(model.as_read_model(), certificate, run);
     } catch (const CertificateRejected&) {
       throw rejection;
     }

@@ -16,7 +16,9 @@
 #include "io/table/table.hpp"
 #include "io/vnnlib.hpp"
 #include "kinkbound/certify.hpp"
+#include "proof/bundle.hpp"
 #include "proof/certificate.hpp"
+#include "proof/graph/gain_table.hpp"
 
 namespace kinkbound::fuzz {
 namespace {
@@ -67,7 +69,7 @@ bool nnet(std::string_view bytes) {
 bool onnx(std::string_view bytes) { return bytes.starts_with('\x08') && model(bytes); }
 
 bool vnnlib(std::string_view bytes) {
-  return accepts([&] { io::vnnlib_box(bytes); });
+  return accepts([&] { io::vnnlib_boxes(bytes); });
 }
 
 bool table(std::string_view bytes) {
@@ -161,6 +163,22 @@ bool certificate(std::string_view bytes) {
   }
 }
 
+bool bundle(std::string_view bytes) {
+  static const Graph graph = read_graph(TEST_DATA "/certificates/three_inputs.safetensors").graph;
+  std::string sealed(bytes.substr(0, bytes.size() - std::min(bytes.size(), sizeof(std::uint32_t))));
+  proof::seal(sealed);
+  try {
+    return accepts([&] {
+      const auto kind = proof::bundle_kind(sealed).value_or(proof::Bundle::Kind::domains);
+      const proof::Bundle read = proof::read_bundle(sealed, kind);
+      proof::GainTable(graph, proof::CertificateReader(read.parts[0].certificate).header().question,
+                       [] { return false; });
+    });
+  } catch (const CertificateRejected&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 std::vector<std::filesystem::path> Target::seeds() const {
@@ -178,7 +196,8 @@ std::vector<std::filesystem::path> Target::seeds() const {
 }
 
 const std::vector<Target>& targets() {
-  static const std::vector<Target> all{{"certificate", {".cert"}, certificate},
+  static const std::vector<Target> all{{"bundle", {".certs"}, bundle},
+                                       {"certificate", {".cert"}, certificate},
                                        {"gzip", {".gz"}, gzip},
                                        {"hdf5", {".h5"}, hdf5},
                                        {"keras", {".keras"}, archived_graph},

@@ -24,13 +24,13 @@ TEST_F(Exporters, OtherNetworksAreRefusedWithTheCause) {
   EXPECT_THAT(message("torch_legacy_not_deep.onnx"), HasSubstr("2 hidden layers"));
   EXPECT_THAT(message("torch_legacy_not_layernorm.onnx"),
               AllOf(HasSubstr("node '"), HasSubstr("LayerNormalization")));
-  EXPECT_THAT(message("st_square.safetensors"), HasSubstr("--layers 'hidden,classifier'"));
+  EXPECT_THAT(message("st_square.safetensors"), HasSubstr("`layers` 'hidden,classifier'"));
   EXPECT_THAT(message("count_f8.npy"), HasSubstr("NumPy"));
   EXPECT_THAT(message("expected.txt"), HasSubstr("neither"));
   EXPECT_THAT(refusal([] {
                 read_model(sample("keras_style.onnx"), {Activation(), {}});
               }),
-              HasSubstr("--activation"));
+              HasSubstr("`activation`"));
 }
 
 TEST_F(Exporters, SavedSpellingsReadBackWithTheSameWeights) {

@@ -108,7 +108,8 @@ TEST_F(Graphs, ALargeFoldHasOneOrderAndOlderCertificatesStillVerify) {
   CertifyOptions options;
   options.quick = options.certificate = true;
   const CertifyResult result = certify(older, options);
-  EXPECT_EQ(verify_model(ordered, result.certificate, {}).bracket.upper(), result.bracket.upper());
+  EXPECT_EQ(verify_model(ordered, result.certificate, {})[0].bracket.upper(),
+            result.bracket.upper());
 }
 
 TEST_F(Graphs, BranchesBecomeOneLayerWithASkip) {

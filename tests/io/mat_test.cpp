@@ -140,7 +140,7 @@ TEST(MatFiles, OnlyKnownNamesGiveTheActivation) {
   ReadOptions kept;
   kept.head = "keep";
   EXPECT_DOUBLE_EQ(output(read("scipy_deep_named", kept)), std::tanh(3 * std::tanh(2.0)));
-  EXPECT_THAT(refusal([&] { read("scipy_deep"); }), HasSubstr("--activation"));
+  EXPECT_THAT(refusal([&] { read("scipy_deep"); }), HasSubstr("`activation`"));
 }
 
 TEST(MatFiles, DoublesStoredInSmallTypesAreReadInBothByteOrders) {
@@ -164,7 +164,7 @@ TEST(MatFiles, DamageAndLimitsAreNamed) {
   const MatWriter w;
   EXPECT_THAT(mat_refusal("MATLAB 7.3 MAT-file"), HasSubstr("truncated or damaged"));
   EXPECT_THAT(mat_refusal(w.file("").replace(124, 2, w.integers({0x200}, 2))),
-              HasSubstr("save -v7"));
+              HasSubstr("the HDF5 file is truncated or damaged"));
   EXPECT_THAT(mat_refusal(mat_sample("scipy_complex")), HasSubstr("complex"));
   EXPECT_THAT(mat_refusal(w.file("")), HasSubstr("no network"));
   EXPECT_THAT(mat_refusal(w.file(w.compressed(w.integers({14, 1 << 30})))), HasSubstr("limit"));

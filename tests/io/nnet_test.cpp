@@ -45,7 +45,7 @@ TEST(NnetFiles, FlawedHeadersMatterOnlyForScaling) {
   for (const std::string& text : {nnet_text("2,4,8,", "0,0,"), nnet_text("2,4,8,", "2,0,8,"),
                                   nnet_text("1,-2,5,", "1,-2,0,0,5,")}) {
     EXPECT_NEAR(nnet_output(nnet_model(text), 1, 2), stored_nnet_output(1, 2), 1e-12);
-    EXPECT_THAT(refusal([&] { nnet_model(text, true); }), HasSubstr("--nnet-scaling"));
+    EXPECT_THAT(refusal([&] { nnet_model(text, true); }), HasSubstr("`nnet_scaling`"));
   }
 }
 

@@ -50,7 +50,7 @@ TEST_F(Npz, DataSetsAreFoundByName) {
 
   const auto unnamed = weight_file("data_unnamed.npz");
   EXPECT_THAT(refusal([&] { read_dataset(unnamed); }),
-              AllOf(HasSubstr("'price', 'rooms'"), HasSubstr("--label")));
+              AllOf(HasSubstr("'price', 'rooms'"), HasSubstr("`label`")));
   EXPECT_EQ(read_dataset(unnamed, {{"price"}, {}}).inputs, inputs);
 }
 

@@ -144,7 +144,7 @@ TEST_F(Tables, DoubtIsRefusedWithItsCause) {
       {"a,y\n1,5,2,5\n3,5,4,5\n", "names 2 columns"},
       {"y\n1,5\n2,5\n", "one with decimal commas"},
       {"0,1\n0.5,1.5\n2.5,3.5\n4.5,5.5\n", "pandas"},
-      {"1\n2\n", "--labels"},
+      {"1\n2\n", "`labels`"},
       {"PK\x03\x04", "zip"},
   };
   for (const auto& one : cases) {

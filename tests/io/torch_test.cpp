@@ -42,7 +42,7 @@ TEST(Torch, WhatCouldBeMisreadIsRefused) {
   EXPECT_THAT(torch_refusal("orthogonal.pt"), HasSubstr("parametrizations"));
   EXPECT_THAT(torch_refusal("stacked.pt"), HasSubstr("'0.parametrizations.weight.1'"));
   EXPECT_THAT(torch_refusal("custom_tanh.pt"),
-              AllOf(HasSubstr("'Tanh'"), HasSubstr("--activation")));
+              AllOf(HasSubstr("'Tanh'"), HasSubstr("`activation`")));
   EXPECT_THAT(torch_refusal("whole_deep.pt"),
               AllOf(HasSubstr("2 hidden"), HasSubstr("'0,2', '2,4'")));
   EXPECT_THAT(torch_refusal("whole_layer_norm.pt"), HasSubstr("module '1' ('LayerNorm')"));

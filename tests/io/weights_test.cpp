@@ -85,14 +85,14 @@ TEST_F(Weights, BiasesRevealTransposedWeights) {
 TEST_F(Weights, ShapesDoNotOverruleNames) {
   EXPECT_THAT(message({{"0.weight", {7, 5}}, {"0.bias", {7}}, {"2.weight", {5, 6}}}),
               AllOf(HasSubstr("do not match"), HasSubstr("'2.weight' is [5, 6]")));
-  EXPECT_THAT(message({{"0.weight", {5, 7}}, {"2.weight", {7, 3}}}), HasSubstr("--layers"));
+  EXPECT_THAT(message({{"0.weight", {5, 7}}, {"2.weight", {7, 3}}}), HasSubstr("`layers`"));
   EXPECT_THAT(message({{"0.weight", {7, 5}}, {"0.bias", {6}}, {"2.weight", {3, 7}}}),
               HasSubstr("'0.bias' is [6]"));
 }
 
 TEST_F(Weights, SquareMatricesWithFreeNamesNeedLayers) {
   const std::vector<Stored> square = {{"W1", {2, 2}}, {"b1", {2}}, {"W2", {2, 2}}, {"b2", {2}}};
-  EXPECT_THAT(message(square), AllOf(HasSubstr("--layers 'W1,W2'"), HasSubstr("'W1.T,W2.T'")));
+  EXPECT_THAT(message(square), AllOf(HasSubstr("`layers` 'W1,W2'"), HasSubstr("'W1.T,W2.T'")));
   options.layers = {"W1", "W2"};
   EXPECT_EQ(read(square).network.hidden_weight, (Matrix{{1, 2}, {3, 4}}));
   options.layers = {"W1.T", "W2"};

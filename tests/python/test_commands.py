@@ -231,7 +231,7 @@ def test_caps_fit_the_given_rows():
 COMMANDS = [name for name in kb.__all__ if name.islower() and not name.startswith("load")]
 
 
-@pytest.mark.parametrize("name", [name for name in COMMANDS if name != "sweep"])
+@pytest.mark.parametrize("name", [name for name in COMMANDS if name not in ("sweep", "evaluate")])
 def test_keywords_and_defaults_are_those_of_the_help(command, name):
     parameters = dict(inspect.signature(getattr(kb, name)).parameters)
     if "reading" in parameters:

@@ -153,7 +153,7 @@ std::optional<Shape> declared_shape(const Json& holder, const Shape& given) {
         if (lengths[axis].is_null()) {
           require(given.size() + 1 == lengths.size(),
                   "the Keras model's input has an axis of any length: give all {} lengths with "
-                  "--input-shape",
+                  "`input_shape`",
                   lengths.size() - 1);
           lengths[axis] = given[axis - 1];
         }
@@ -374,7 +374,7 @@ size_t chosen_output(const Json& model, const std::string& output) {
   }
   const auto found = output.empty() ? names.begin() : std::ranges::find(names, in_quotes(output));
   require(output.empty() ? names.size() == 1 : found != names.end(),
-          "the Keras model's outputs are {}: choose one with --graph-output",
+          "the Keras model's outputs are {}: choose one with `graph_output`",
           fmt::join(names, ", "));
   return found - names.begin();
 }

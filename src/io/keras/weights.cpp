@@ -1,7 +1,6 @@
 #include "io/keras/weights.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "io/file.hpp"
 
@@ -28,10 +27,9 @@ std::pair<std::string_view, std::string_view> split_path(std::string_view path) 
 /// "dense_2" is ("dense", 2), and "dense" is ("dense", 0).
 std::pair<std::string_view, Index> split_number(std::string_view name) {
   const size_t bar = name.rfind('_');
-  Index number = 0;
-  const auto [end, error] = std::from_chars(name.begin() + (bar + 1), name.end(), number);
-  const bool numbered = bar != std::string_view::npos && error == std::errc() && end == name.end();
-  return {numbered ? name.substr(0, bar) : name, numbered ? number : 0};
+  const std::optional<Index> number =
+      bar == std::string_view::npos ? std::nullopt : parse_number<Index>(name.substr(bar + 1));
+  return {number ? name.substr(0, bar) : name, number.value_or(0)};
 }
 
 const Node* descendant(const Node* node, std::string_view path) {

@@ -108,7 +108,7 @@ std::vector<std::string> take_layer_list(MatVariables& variables, std::string_vi
   if (found.empty()) {
     const std::vector<std::string> others = mat_variables_as(MatRole::unknown, variables, parent);
     require(others.empty() || options.activation,
-            "{} may name an activation, but that is not known of its name: give --activation",
+            "{} may name an activation, but that is not known of its name: give `activation`",
             others.empty() ? "" : in_quotes(others[0]));
     return {};
   }
@@ -118,7 +118,7 @@ std::vector<std::string> take_layer_list(MatVariables& variables, std::string_vi
       (names.size() == 1 || (count > 0 && names.size() == count) || names.size() + 1 == count);
   if (!readable) {
     require(options.activation.has_value(),
-            "{} is not the one list of the layers' activations, as char text: give --activation",
+            "{} is not the one list of the layers' activations, as char text: give `activation`",
             in_quotes(found[0]));
     return {};
   }
@@ -179,7 +179,7 @@ MatActivations take_mat_activations(MatVariables& variables, std::string_view pa
     const std::string_view known = known_mat_activation(stored);
     require(!known.empty() || options.activation,
             "the file names the activation {}, which is not known: say what it is with "
-            "--activation",
+            "`activation`",
             in_quotes(stored));
     found.hidden =
         (found.hidden ? *found.hidden + ";" : "") + (known.empty() ? stored : std::string(known));

@@ -101,7 +101,7 @@ std::optional<MatLayerList> mat_weight_list(const MatVariables& variables, Model
     }
   }
   if (lists.size() > 1) {
-    refuse("the file holds {} networks, among them {} and {}: choose one, as with --layers {}",
+    refuse("the file holds {} networks, among them {} and {}: choose one, as with `layers` {}",
            lists.size(), in_quotes(lists[0].name), in_quotes(lists[1].name),
            in_quotes(lists[0].name_of(0) + "," + lists[0].name_of(1)));
   }

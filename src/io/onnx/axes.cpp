@@ -43,7 +43,7 @@ std::vector<bool> marked_axes(const Shape& axes, Index rank) {
 }
 
 Shape progression(Index count, Index first, Index step) {
-  CompressedRows::require_entries(count);
+  SparseWriter::require_entries(count);
   Shape positions(count);
   for (Index i = 0; i < count; ++i) {
     positions[i] = first + i * step;
@@ -61,7 +61,7 @@ Picks whole_axes(const Shape& shape) {
 
 std::vector<Index> picked_indices(const Shape& shape, const Picks& picks) {
   const Index count = element_count(picked_shape(picks));
-  CompressedRows::require_entries(count);
+  SparseWriter::require_entries(count);
   std::vector<Index> indices(count == 0 ? 0 : 1, 0);
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     std::vector<Index> longer;

@@ -49,7 +49,7 @@ void require_no_local_functions(const onnx::ModelProto& model) {
 Shape declared_shape(const onnx::ValueInfoProto& input, const Shape& given) {
   const auto& type = input.type().tensor_type();
   require(type.has_shape() || !given.empty(),
-          "the input {} has no shape: give it with --input-shape", in_quotes(input.name()));
+          "the input {} has no shape: give it with `input_shape`", in_quotes(input.name()));
   Shape shape(type.has_shape() ? 0 : given.size() + 1, 0);
   for (const auto& axis : type.shape().dim()) {
     shape.push_back(std::max<Index>(axis.dim_value(), 0));
@@ -58,7 +58,7 @@ Shape declared_shape(const onnx::ValueInfoProto& input, const Shape& given) {
   const auto fits = [](Index wanted, Index fixed) { return fixed == 0 || fixed == wanted; };
   require(given.empty() || (given.size() <= shape.size() && given.size() + 1 >= shape.size() &&
                             std::equal(given.rbegin(), given.rend(), shape.rbegin(), fits)),
-          "--input-shape is {}, but the input {} has the shape {}, with 0 for an open axis",
+          "`input_shape` is {}, but the input {} has the shape {}, with 0 for an open axis",
           shape_text(given), in_quotes(input.name()), shape_text(shape));
   std::copy(given.rbegin(), given.rend(), shape.rbegin());
   return shape;
@@ -106,7 +106,7 @@ class OnnxReader {
     notes.assume(
         fmt::format("axis {} of the input {} has no fixed length: taken as 1", axis, input_name()));
     if (axis > 0 || shape_.size() == 1) {
-      notes.guess(fmt::format("1 as the length of axis {}", axis), "give --input-shape");
+      notes.guess(fmt::format("1 as the length of axis {}", axis), "give `input_shape`");
     }
   }
 
@@ -188,7 +188,7 @@ class OnnxReader {
     }
     require(acts_row_by_row(single->graph, pair->graph),
             "axis 0 of the input {} has no fixed length, but is no batch, since the graph does not "
-            "treat its rows one by one: give the whole shape with --input-shape",
+            "treat its rows one by one: give the whole shape with `input_shape`",
             input_name());
     return true;
   }

@@ -37,24 +37,17 @@ Matrix zero_matrix(Index rows, Index cols) {
 
 }  // namespace
 
-void CompressedRows::require_entries(Index entries) {
+void SparseWriter::require_entries(Index entries) {
   require(entries <= kMaxEntries,
           "the operation is over the limit of {} coefficients: if the input has a fixed batch "
           "size, export with a batch of 1",
           kMaxEntries);
 }
 
-void CompressedRows::reserve(Index entries) {
-  require_entries(entries);
-  columns.reserve(entries);
-  values.reserve(entries);
-}
-
-void CompressedRows::add(Index column, double value) {
+void SparseWriter::add(Index column, double value) {
   if (value != 0) {
-    require_entries(std::ssize(values) + 1);
-    columns.push_back(static_cast<std::int32_t>(column));
-    values.push_back(value);
+    require_entries(rows.entry_count() + 1);
+    rows.add(column, value);
   }
 }
 
@@ -64,15 +57,14 @@ LinearMap::LinearMap(Matrix dense, bool rounded)
       dense_(std::make_shared<Matrix>(std::move(dense))),
       rounded_(rounded) {}
 
-LinearMap::LinearMap(CompressedRows sparse, Index cols, bool rounded)
-    : rows_(std::ssize(sparse.starts) - 1),
+LinearMap::LinearMap(SparseWriter sparse, Index cols, bool rounded)
+    : rows_(sparse.rows.rows()),
       cols_(cols),
-      sparse_(std::make_shared<const CompressedRows>(std::move(sparse))),
+      sparse_(std::make_shared<const SparseRows<double>>(std::move(sparse.rows))),
       rounded_(rounded) {}
 
 LinearMap LinearMap::diagonal(std::span<const double> factors, bool rounded) {
-  CompressedRows sparse;
-  sparse.reserve(std::ssize(factors));
+  SparseWriter sparse;
   for (Index i = 0; i < std::ssize(factors); ++i) {
     sparse.add(i, factors[i]);
     sparse.end_row();
@@ -83,12 +75,12 @@ LinearMap LinearMap::diagonal(std::span<const double> factors, bool rounded) {
 }
 
 LinearMap LinearMap::identity(Index size) {
-  CompressedRows::require_entries(size);
+  SparseWriter::require_entries(size);
   return diagonal(std::vector<double>(size, 1.0));
 }
 
 LinearMap LinearMap::selection(std::span<const Index> sources, Index cols) {
-  CompressedRows sparse;
+  SparseWriter sparse;
   bool in_place = std::ssize(sources) == cols;
   for (Index row = 0; row < std::ssize(sources); ++row) {
     if (sources[row] >= 0) {
@@ -134,8 +126,8 @@ void LinearMap::for_row(Index row, const Visit& visit) const {
       }
     }
   } else if (sparse_) {
-    for (Index i = sparse_->starts[row]; i < sparse_->starts[row + 1]; ++i) {
-      visit(sparse_->columns[i], sparse_->values[i]);
+    for (const auto& [column, value] : sparse_->row(row)) {
+      visit(Index{column}, value);
     }
   }
 }
@@ -153,7 +145,7 @@ LinearMap LinearMap::accumulated(Index rows, Index cols, bool dense, bool rounde
     }
     return LinearMap(std::move(sums), rounded);
   }
-  CompressedRows sparse;
+  SparseWriter sparse;
   std::vector<double> sums(cols);
   std::vector<Index> touched;
   for (Index row = 0; row < rows; ++row) {
@@ -207,7 +199,7 @@ LinearMap::Form LinearMap::form() const {
 }
 
 bool LinearMap::all_zero() const {
-  return dense_ ? dense_->isZero(0) : !sparse_ || sparse_->values.empty();
+  return dense_ ? dense_->isZero(0) : !sparse_ || sparse_->entry_count() == 0;
 }
 
 LinearOperator LinearMap::to_operator() const {
@@ -264,7 +256,7 @@ std::optional<LinearMap> LinearMap::repeated_block(Index copies, bool stacked) c
     std::ranges::sort(found);
     return found;
   };
-  CompressedRows block;
+  SparseWriter block;
   for (Index row = 0; row < rows; ++row) {
     // An entry outside the first block would have to repeat past the last column.
     const auto first = block_row(0, row);

@@ -10,20 +10,17 @@
 
 namespace kinkbound::io {
 
-/// A matrix in compressed rows, built one row after another.
-struct CompressedRows {
+/// Writes SparseRows, within the limit on a file's size. Columns may come in any order, and repeat.
+struct SparseWriter {
   static constexpr Index kMaxEntries = Index{1} << 26;
 
   /// Throws InputError if this many entries would be past the limit.
   static void require_entries(Index entries);
-  void reserve(Index entries);
   /// Adds an entry to the open row. Zeros are dropped.
   void add(Index column, double value);
-  void end_row() { starts.push_back(static_cast<std::int32_t>(columns.size())); }
+  void end_row() { rows.end_row(); }
 
-  std::vector<std::int32_t> starts{0};
-  std::vector<std::int32_t> columns;
-  std::vector<double> values;
+  SparseRows<double> rows;
 };
 
 /// How large dense matrices are multiplied, and whether any were.
@@ -44,7 +41,7 @@ class LinearMap {
   /// Zero.
   explicit LinearMap(Index rows = 0, Index cols = 0) : rows_(rows), cols_(cols) {}
   explicit LinearMap(Matrix dense, bool rounded = false);
-  LinearMap(CompressedRows sparse, Index cols, bool rounded = false);
+  LinearMap(SparseWriter sparse, Index cols, bool rounded = false);
 
   static LinearMap diagonal(std::span<const double> factors, bool rounded = false);
   static LinearMap identity(Index size);
@@ -86,7 +83,7 @@ class LinearMap {
   Index rows_;
   Index cols_;
   std::shared_ptr<Matrix> dense_;
-  std::shared_ptr<const CompressedRows> sparse_;
+  std::shared_ptr<const SparseRows<double>> sparse_;
   bool identity_ = false;
   bool rounded_ = false;
 };

@@ -65,8 +65,8 @@ Tensor read_range(Node& node) {
   require(step != 0, "its step is 0");
   const double steps = (node.constant_number(1) - start) / step;
   const double count = std::max(std::ceil(steps), 0.0);
-  require(count <= CompressedRows::kMaxEntries, "it makes {} values, over the limit of {}", count,
-          CompressedRows::kMaxEntries);
+  require(count <= SparseWriter::kMaxEntries, "it makes {} values, over the limit of {}", count,
+          SparseWriter::kMaxEntries);
   require(count == std::max(std::ceil(rounded_to(element, steps)), 0.0),
           "its length depends on the runtime's rounding: store it as a constant");
   std::vector<double> values(static_cast<size_t>(count));

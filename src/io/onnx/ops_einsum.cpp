@@ -131,14 +131,14 @@ Tensor read_einsum(Node& node) {
   const Shape shape(lengths.begin(), lengths.begin() + std::ssize(equation.output));
   const Index rows = element_count(shape);
   const Index summands = element_count(std::span(lengths).subspan(shape.size()));
-  CompressedRows::require_entries(rows);
+  SparseWriter::require_entries(rows);
   const Shape strides = label_strides(order, equation.operands[varying], tensor.shape);
   const auto columns = strided_indices(lengths, strides);
   const auto factors =
       strided_indices(lengths, label_strides(order, equation.operands[1 - varying], weights.shape));
 
-  CompressedRows map;
-  map.reserve(std::ssize(columns));
+  SparseWriter map;
+  SparseWriter::require_entries(std::ssize(columns));
   for (Index row = 0; row < rows; ++row) {
     for (Index i = row * summands; i < (row + 1) * summands; ++i) {
       map.add(columns[i], weights.values()[factors[i]]);

@@ -43,8 +43,8 @@ LinearMap stacked_product_map(const Factor& left, const Factor& right, const Sha
   const Tensor& weights = *(weights_left ? left : right).tensor;
   const auto lefts = strided_indices(stack, broadcast_strides(left.stack, stack));
   const auto rights = strided_indices(stack, broadcast_strides(right.stack, stack));
-  CompressedRows map;
-  map.reserve(std::ssize(lefts) * left.rows * right.cols * left.cols);
+  SparseWriter map;
+  SparseWriter::require_entries(std::ssize(lefts) * left.rows * right.cols * left.cols);
   for (size_t matrix = 0; matrix < lefts.size(); ++matrix) {
     for (Index entry = 0; entry < left.rows * right.cols; ++entry) {
       for (Index k = 0; k < left.cols; ++k) {

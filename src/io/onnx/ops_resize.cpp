@@ -127,8 +127,8 @@ Tensor resized_linearly(const Tensor& tensor, const ResizedAxis& axis, const Int
   shape[axis.axis] = axis.output;
   const Index count = element_count(shape);
   const Index inner = strides_of(shape)[axis.axis];
-  CompressedRows map;
-  map.reserve(2 * count);
+  SparseWriter map;
+  SparseWriter::require_entries(2 * count);
   bool rounded = false;
   for (Index row = 0; row < count; ++row) {
     const double x = std::clamp(way.source<double>(axis, row / inner % axis.output), 0.0,

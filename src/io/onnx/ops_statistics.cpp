@@ -40,7 +40,7 @@ Reduction reduction_over(const Shape& shape, const Shape& axes, bool keeps_axes)
     }
   }
   reduction.sources = strided_indices(ordered_shape, ordered_strides);
-  CompressedRows::require_entries(element_count(reduction.shape));
+  SparseWriter::require_entries(element_count(reduction.shape));
   return reduction;
 }
 
@@ -54,8 +54,8 @@ Reduction listed_reduction(Node& node) {
 }
 
 Tensor sum_over_divisor(const Tensor& tensor, const Reduction& reduction, Index divisor) {
-  CompressedRows map;
-  map.reserve(tensor.size());
+  SparseWriter map;
+  SparseWriter::require_entries(tensor.size());
   const Index rows = element_count(reduction.shape);
   for (Index row = 0; row < rows; ++row) {
     for (Index i = 0; i < reduction.count; ++i) {
@@ -180,8 +180,8 @@ Tensor read_cumulative_sum(Node& node) {
   const bool reverse = node.integer("reverse").value_or(0) != 0;
   const Index length = tensor.shape[axis];
   const Index stride = strides_of(tensor.shape)[axis];
-  CompressedRows map;
-  map.reserve(tensor.size() * (length + 1) / 2);
+  SparseWriter map;
+  SparseWriter::require_entries(tensor.size() * (length + 1) / 2);
   for (Index row = 0; row < tensor.size(); ++row) {
     const Index position = row / stride % length;
     for (Index back = skipped; back <= (reverse ? length - 1 - position : position); ++back) {

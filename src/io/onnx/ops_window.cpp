@@ -50,8 +50,9 @@ LinearMap convolution_map(const Tensor& input, const Tensor& weights, const Filt
   const Index channels = filters.groups * filters.outputs;
   const Index image_size = element_count(std::span(input.shape).subspan(2));
   const Index kernel_size = element_count(std::span(weights.shape).subspan(2));
-  CompressedRows map;
-  map.reserve(element_count(Shape{input.shape[0], channels, filters.inputs}) * tap_count(taps));
+  SparseWriter map;
+  SparseWriter::require_entries(element_count(Shape{input.shape[0], channels, filters.inputs}) *
+                                tap_count(taps));
   for (Index plane = 0; plane < input.shape[0] * channels; ++plane) {
     const Index first_image = plane / filters.outputs * filters.inputs;
     for (const std::vector<Tap>& position : taps) {
@@ -149,8 +150,8 @@ Tensor read_average_pool(Node& node) {
   const auto taps = window_taps(window);
   const Index planes = shape[0] * shape[1];
   const Index image_size = input.size() / planes;
-  CompressedRows map;
-  map.reserve(planes * tap_count(taps));
+  SparseWriter map;
+  SparseWriter::require_entries(planes * tap_count(taps));
   bool rounded = false;
   for (Index plane = 0; plane < planes; ++plane) {
     for (Index position = 0; position < std::ssize(taps); ++position) {

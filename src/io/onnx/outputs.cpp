@@ -119,12 +119,12 @@ MeantOutput meant_output(const onnx::GraphProto& graph, const std::filesystem::p
       return std::ranges::count(node.output(), chosen) > 0;
     };
     require(std::ranges::any_of(graph.node(), makes),
-            "--graph-output is {}, but no node makes that tensor; the graph's outputs: {}",
+            "`graph_output` is {}, but no node makes that tensor; the graph's outputs: {}",
             in_quotes(chosen), output_names(graph));
     return walk.source(chosen);
   }
   require(graph.output_size() > 0 && graph.output_size() <= kMaxOutputs,
-          "the graph has {} outputs: name one tensor with --graph-output", graph.output_size());
+          "the graph has {} outputs: name one tensor with `graph_output`", graph.output_size());
   std::vector<MeantOutput> sources;
   for (const bool labels : {false, true}) {
     for (const onnx::ValueInfoProto& output : graph.output()) {
@@ -146,7 +146,7 @@ MeantOutput meant_output(const onnx::GraphProto& graph, const std::filesystem::p
   }
   for (const MeantOutput& source : sources) {
     require(source.name == sources[0].name,
-            "the graph has {} outputs, from different tensors: choose among {} with --graph-output",
+            "the graph has {} outputs, from different tensors: choose among {} with `graph_output`",
             sources.size(), source.name == sources[0].name ? "" : output_names(graph));
   }
   const auto with_head =

@@ -1,7 +1,6 @@
 #include "io/onnx/stored_tensor.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <utility>
 
 #include "io/file.hpp"
@@ -33,11 +32,9 @@ fs::path external_file(const std::string& location, const fs::path& model_path) 
 }
 
 size_t byte_count(const std::string& text) {
-  size_t count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  require(error == std::errc() && end == text.data() + text.size(),
-          "{} is no valid offset or length of external data", in_quotes(text));
-  return count;
+  const std::optional<size_t> count = parse_number<size_t>(text);
+  require(count.has_value(), "{} is no valid offset or length of external data", in_quotes(text));
+  return count.value_or(0);
 }
 
 /// How the elements of a tensor are stored.
@@ -174,7 +171,7 @@ Tensor stored_tensor(const onnx::SparseTensorProto& proto, const fs::path& model
   const std::string name = in_quotes(proto.values().name());
   const Shape shape(proto.dims().begin(), proto.dims().end());
   const Index count = element_count(shape);
-  CompressedRows::require_entries(count);
+  SparseWriter::require_entries(count);
   // An index is one place in row-major order, or one position for each axis.
   const Shape lengths = indices.rank() == 1 ? Shape{count} : shape;
   require(!is_float(indices.element) && indices.size() == entries.size() * std::ssize(lengths),

@@ -98,8 +98,8 @@ Shape strides_of(const Shape& shape) {
 
 std::vector<Index> strided_indices(const Shape& shape, const Shape& strides, Index first) {
   const Index count = element_count(shape);
-  require(count <= CompressedRows::kMaxEntries, "the result has {} elements, over the limit of {}",
-          count, CompressedRows::kMaxEntries);
+  require(count <= SparseWriter::kMaxEntries, "the result has {} elements, over the limit of {}",
+          count, SparseWriter::kMaxEntries);
   std::vector<Index> indices(count);
   Shape position(shape.size(), 0);
   for (Index& index : indices) {

@@ -135,15 +135,15 @@ Shape window_output_shape(const Window& window, Index batch, Index channels) {
   for (const WindowAxis& axis : window) {
     shape.push_back(axis.output);
   }
-  CompressedRows::require_entries(element_count(shape));
+  SparseWriter::require_entries(element_count(shape));
   return shape;
 }
 
 std::vector<std::vector<Tap>> window_taps(const Window& window) {
   Index most = 1;
   for (const WindowAxis& axis : window) {
-    CompressedRows::require_entries(most *= axis.output);
-    CompressedRows::require_entries(most *= axis.kernel);
+    SparseWriter::require_entries(most *= axis.output);
+    SparseWriter::require_entries(most *= axis.kernel);
   }
   std::vector<std::vector<Tap>> taps = {{{0, 0}}};
   for (const WindowAxis& axis : window) {

@@ -87,7 +87,11 @@ class PolicyReader {
     graph_.assume(
         "the input is the observation as the policy gets it: a normaliser such as VecNormalize is "
         "not in this file, and is left out");
-    return graph_.finish(output, may_be_head);
+    GraphModel model = graph_.finish(output, may_be_head);
+    const Space& space = settings_.observations;
+    model.input_lower = Eigen::Map<const Vector>(space.low.data(), std::ssize(space.low));
+    model.input_upper = Eigen::Map<const Vector>(space.high.data(), std::ssize(space.high));
+    return model;
   }
 
  private:

@@ -69,7 +69,7 @@ Dataset array_table(const NpyArray& array, const TableRequest& request) {
   const Index columns = count / rows;
   require(
       array.character_size == 0 || (request.holds == TableRequest::Holds::labels && columns == 1),
-      "the array holds strings, which are read only as one column for --labels: save inputs "
+      "the array holds strings, which are read only as one column for `labels`: save inputs "
       "with astype(float)");
   TableBuilder builder(rows, columns, {}, request);
   if (array.character_size == 0) {

@@ -1,9 +1,9 @@
 #include "io/table/builder.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <numeric>
 
+#include "base/number.hpp"
 #include "io/file.hpp"
 #include "io/table/cell.hpp"
 
@@ -29,23 +29,21 @@ std::string some_names(const std::vector<std::string>& names) {
 Index find_column(std::string_view wanted, Index columns, const std::vector<std::string>& names) {
   wanted = trimmed_cell(wanted);
   const auto matches = std::ranges::count(names, wanted);
-  require(matches <= 1, "{} columns are named {}: give --label a position, from 0", matches,
+  require(matches <= 1, "{} columns are named {}: give `label` a position, from 0", matches,
           in_quotes(wanted));
   if (matches == 1) {
     return std::ranges::find(names, wanted) - names.begin();
   }
-  Index position = 0;
-  const char* last = wanted.data() + wanted.size();
-  const auto [end, error] = std::from_chars(wanted.data(), last, position);
-  if (error == std::errc() && end == last) {
+  if (const std::optional<Index> number = parse_number<Index>(wanted)) {
+    const Index position = *number;
     require(position >= -columns && position < columns,
-            "--label is {}, but the columns are 0 to {}, or -{} to -1 from the end", position,
+            "`label` is {}, but the columns are 0 to {}, or -{} to -1 from the end", position,
             columns - 1, columns);
     return (position + columns) % columns;
   }
-  require(!names.empty(), "--label is {}, but the table has no header: give a position, from 0",
+  require(!names.empty(), "`label` is {}, but the table has no header: give a position, from 0",
           in_quotes(wanted));
-  refuse("--label is {}, but the columns are named {}", in_quotes(wanted), some_names(names));
+  refuse("`label` is {}, but the columns are named {}", in_quotes(wanted), some_names(names));
 }
 
 std::vector<Index> label_columns(Index columns, const std::vector<std::string>& names,
@@ -107,7 +105,7 @@ TableBuilder::TableBuilder(Index most_rows, Index columns, const std::vector<std
   places_.resize(columns);
   Index labels = 0;
   for (const Index column : label_columns(columns, names, request)) {
-    require(!is_label(column), "--label gives column {} twice", column);
+    require(!is_label(column), "`label` gives column {} twice", column);
     places_[column] = {.index = labels++, .is_label = true};
     if (!names.empty()) {
       data_.label_names.push_back(names[column]);
@@ -126,7 +124,7 @@ TableBuilder::TableBuilder(Index most_rows, Index columns, const std::vector<std
   }
   require(inputs > 0 || only_labels,
           "the table has {} column(s), which leaves none for inputs: if it holds only inputs, give "
-          "the labels with --labels",
+          "the labels with `labels`",
           columns);
   if (request.label.empty() && labels > 1) {
     data_.assumptions.push_back(fmt::format("All {} columns are labels.", labels));

@@ -73,7 +73,7 @@ std::string label_array(ZipArchive& archive, const ArrayNames& names,
   }
   const std::optional<std::string> found = only_array(names, kLabelWords, std::nullopt);
   if (!found) {
-    refuse("the arrays are {}: name the one that holds the labels with --label", array_list(names));
+    refuse("the arrays are {}: name the one that holds the labels with `label`", array_list(names));
   }
   return *found;
 }

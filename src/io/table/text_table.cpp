@@ -131,13 +131,13 @@ class BodyReader {
       return;
     }
     if (builder_.is_label(target)) {
-      refuse("{} is not a number: labels that are words must be one column, chosen with --label",
+      refuse("{} is not a number: labels that are words must be one column, chosen with `label`",
              describe(column));
     }
     refuse("{} is not a number: {}", describe(column),
            rows_ > 0 ? "correct it, or remove the row"
                      : "inputs must be numbers below one line of header, and a column of classes "
-                       "is chosen with --label");
+                       "is chosen with `label`");
   }
 
   void check_labels(std::vector<std::string>& assumptions) const {

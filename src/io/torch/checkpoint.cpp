@@ -175,7 +175,7 @@ class ModelFinder {
       }
     }
     require(models.size() < 2 || layers_chosen_,
-            "the checkpoint holds several sets of weights ({}): choose with --layers "
+            "the checkpoint holds several sets of weights ({}): choose with `layers` "
             "SET.FIRST,SET.SECOND; {}",
             listed(models), models.size() < 2 || layers_chosen_ ? "" : pairs_below(at));
     // A lone matrix may have its fellow layer beside it in a form that has no name to go by.

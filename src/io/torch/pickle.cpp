@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <charconv>
 
+#include "base/number.hpp"
 #include "base/require.hpp"
 
 namespace kinkbound::io {
@@ -88,9 +88,9 @@ class PickleMachine {
     return push_integer(value);
   }
   bool push_decimal(std::string_view text) {
-    std::int64_t value = 0;
-    const auto error = std::from_chars(text.data(), text.data() + text.size(), value).ec;
-    return error == std::errc() ? push_integer(value) : push_opaque(text);
+    // Python 2 ends a long integer with L.
+    const auto value = parse_number<std::int64_t>(text.substr(0, text.find('L')));
+    return value ? push_integer(*value) : push_opaque(text);
   }
   bool push_real() {
     const std::uint64_t bits = __builtin_bswap64(whole(8));

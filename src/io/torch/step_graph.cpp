@@ -65,7 +65,7 @@ class StepGraph {
         return {count_of(i, types_[i] == "BatchNorm1d" ? "num_features" : "in_features")};
       }
     }
-    refuse("the Sequential has no layer that tells the size of its input: give --input-shape");
+    refuse("the Sequential has no layer that tells the size of its input: give `input_shape`");
   }
 
   // Whether the steps before `end` read all of an input of this shape, and give `size` values.
@@ -103,12 +103,12 @@ class StepGraph {
       }
     }
     require(shapes.size() == 1,
-            "the file does not hold the size of the images: give it with --input-shape "
+            "the file does not hold the size of the images: give it with `input_shape` "
             "CHANNELS,HEIGHT,WIDTH{}",
             texts.empty() ? "" : "; these would fit: " + listed(texts, 4));
     reader_.notes.assume(fmt::format("the input has the shape {}, going by the size of {}",
                                      texts[0], step_text(steps_[linear])));
-    reader_.notes.guess(texts[0] + " as the shape of the input", "give --input-shape");
+    reader_.notes.guess(texts[0] + " as the shape of the input", "give `input_shape`");
     return shapes[0];
   }
 

@@ -126,7 +126,7 @@ Network two_layers_of(const std::vector<Located>& steps, StepReader& reader,
   network.activations = has_activation ? reader.activations(*middle, width)
                                        : std::vector{Activation::named("identity")};
   if (options.activation && network.activations != std::vector{*options.activation}) {
-    require(has_activation, "the Sequential has no activation for --activation to replace");
+    require(has_activation, "the Sequential has no activation for `activation` to replace");
     reader.notes.assume(fmt::format("activation {} as asked, where the file has {}",
                                     options.activation->name(), step_text(*middle)));
     network.activations = {*options.activation};
@@ -174,7 +174,7 @@ GraphModel model_from_steps(const Pickle& pickle, std::vector<Located> steps,
   GraphModel model(folds ? Graph(two_layers_of(acting, reader, request))
                          : graph_of_steps(steps, reader, request));
   if (request.two_layers && model.graph.depth() > 1) {
-    refuse("{}: pick a block with --layers FIRST,SECOND; candidate pairs: {}",
+    refuse("{}: pick a block with `layers` FIRST,SECOND; candidate pairs: {}",
            not_two_layers(model.graph.depth()), linear_pairs(steps));
   }
   model.head.steps = std::move(head);

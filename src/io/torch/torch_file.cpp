@@ -27,7 +27,7 @@ std::vector<Located> steps_between(const Pickle& pickle, const Checkpoint& check
     const auto first = std::ranges::find(steps, layout.layers.front().prefix, &Located::path);
     const auto last = std::ranges::find(steps, layout.layers.back().prefix, &Located::path);
     if (first != steps.end() && last != steps.end()) {
-      require(first < last, "the Sequential applies {} before {}: swap them in --layers",
+      require(first < last, "the Sequential applies {} before {}: swap them in `layers`",
               in_quotes(last->path), in_quotes(first->path));
       return {first, last + 1};
     }
@@ -52,7 +52,7 @@ void check_relu_default(const Pickle& pickle, const Checkpoint& checkpoint,
   for (const std::string& type : held) {
     require(has_relu || type == "Sigmoid" || type.ends_with("Softmax"),
             "the module holds a {}, but its forward is not in the file: name the hidden layer's "
-            "activation with --activation",
+            "activation with `activation`",
             in_quotes(type));
     others.push_back(in_quotes(type));
   }

@@ -1,7 +1,6 @@
 #include "io/torchscript/interpreter.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "io/file.hpp"
@@ -34,10 +33,8 @@ Tokens take_bracketed(Tokens& tokens, std::string_view closing) {
 }
 
 Value number_from(std::string_view spelling) {
-  Index whole = 0;
-  const auto [end, error] = std::from_chars(spelling.begin(), spelling.end(), whole);
-  if (error == std::errc() && end == spelling.end()) {
-    return whole;
+  if (const std::optional<Index> whole = parse_number<Index>(spelling)) {
+    return *whole;
   }
   const std::optional<double> real = parse_number(spelling);
   require(real.has_value(), "the TorchScript code has the number {}", in_quotes(spelling));

@@ -20,7 +20,7 @@ shaped::Tensor chosen_output(const Value& returned, const std::string& choice) {
       return outputs[k].tensor();
     }
   }
-  refuse("the module returns {} values: choose one with --graph-output, by its number from 0",
+  refuse("the module returns {} values: choose one with `graph_output`, by its number from 0",
          outputs.size());
 }
 
@@ -54,7 +54,7 @@ class Attempts {
   [[noreturn]] void refuse_all(bool guessed) const {
     const bool of_shapes = refusal_.find("shape") != std::string::npos ||
                            refusal_.find("is given") != std::string::npos || progress_ < 0;
-    refuse("{}{}", refusal_, guessed && of_shapes ? "; give its shape with --input-shape" : "");
+    refuse("{}{}", refusal_, guessed && of_shapes ? "; give its shape with `input_shape`" : "");
   }
 
  private:
@@ -134,8 +134,8 @@ GraphModel read_archive(ZipArchive& zip, const std::string& folder, const ReadOp
       ++shape.back();
       if (attempts.with_input(shape)) {
         model->assumptions.push_back(
-            fmt::format("an input has {} entries: change that with --input-shape", size));
-        model->guesses.push_back({fmt::format("{} inputs", size), "give --input-shape"});
+            fmt::format("an input has {} entries: change that with `input_shape`", size));
+        model->guesses.push_back({fmt::format("{} inputs", size), "give `input_shape`"});
       }
       return std::move(*model);
     }

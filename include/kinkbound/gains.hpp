@@ -1,0 +1,47 @@
+#pragma once
+
+#include "kinkbound/certify.hpp"
+
+namespace kinkbound {
+
+struct GainsOptions {
+  /// Its domain and scales apply, and the norms play no part. With `output` or `inputs` only those
+  /// entries are narrowed. It takes no margin, and not the sphere.
+  Question question;
+  /// Stop once both ends of each range are within `gap` times its larger end of the truth.
+  double gap = 1e-3;
+  /// Seconds. A first range for every entry is always finished.
+  double time_limit = 10;
+  /// No branching.
+  bool quick = false;
+  /// Keep the proofs, and return them as `certificate`.
+  bool certificate = false;
+  std::uint64_t seed = 0;
+  RunControl run;
+};
+
+struct Gains {
+  Question question;
+  /// Outputs x inputs. Proved: for two points of the domain that differ only in input j, the change
+  /// of output i over that of input j is from least(i, j) to most(i, j). Both are 0 for an input
+  /// that a box fixes.
+  Matrix least;
+  Matrix most;
+};
+
+struct GainsResult {
+  Gains gains;
+  Status status;
+  /// How many of the ranges that were asked for are not yet within the gap.
+  Index open;
+  double seconds;
+  std::string certificate;
+};
+
+/// The signed range of each output's slope in each input.
+GainsResult gains(const Graph& graph, const GainsOptions& options = {});
+
+/// The ranges that a certificate from `gains` proves. Throws as `verify` does.
+Gains verify_gains(const Graph& graph, std::string_view certificate, const RunControl& run = {});
+
+}  // namespace kinkbound

@@ -1,0 +1,93 @@
+"""gains and its result."""
+
+from collections.abc import Sequence
+from typing import Literal, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._arrays import Array
+from ._call import Call
+from ._core import DEFAULTS
+from ._domain import Ball, Box, Domain, reported_domain
+from ._load import Model, ReadOptions, load_graph
+from ._network_results import Status
+from ._paths import Path, source_name
+from ._progress import Progress
+from ._record import record
+from ._result import Fields, Result
+
+
+@record
+class GainsResult(Result):
+    """Proved: the slope of output i in input j is from `least[i, j]` to `most[i, j]`.
+
+    `monotone[i, j]` is 1 where the output is proved never to fall as the input rises, -1 where it
+    never rises, and 0 where neither is proved or it is constant. `open` counts the ranges that are
+    not yet within the gap. From `verify`, `status` is "accepted", and `open` is None.
+    """
+
+    least: Array
+    most: Array
+    monotone: NDArray[np.int64]
+    domain: Ball | Box | str
+    status: Status | Literal["accepted"]
+    open: int | None
+    seconds: float | None
+    assumptions: tuple[str, ...]
+    certificate: bytes | None
+
+    def _summary(self) -> str:
+        return "{} x {} ranges, {}".format(*self.least.shape, self.status)
+
+    @classmethod
+    def _derived(cls, report: Fields) -> Fields:
+        tables = {name: np.array(report[name]) for name in ("least", "most", "monotone")}
+        return tables | {"domain": reported_domain(report["domain"])}
+
+
+def gains(
+    model: Model,
+    *,
+    domain: Domain | None = None,
+    lower: ArrayLike | Path | None = None,
+    upper: ArrayLike | Path | None = None,
+    center: ArrayLike | Path | None = None,
+    clip: tuple[float, float] | None = None,
+    output: int | None = None,
+    input: int | Sequence[int] | None = None,
+    input_scale: ArrayLike | Path | None = None,
+    output_scale: ArrayLike | Path | None = None,
+    gap: float = DEFAULTS["gains"]["gap"],
+    time_limit: float = DEFAULTS["gains"]["time_limit"],
+    quick: bool = False,
+    certificate: bool | Path | None = False,
+    html: Path | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress = None,
+    **reading: Unpack[ReadOptions],
+) -> GainsResult:
+    """Proves the signed range of each output's slope in each input.
+
+    The keywords are those of `certify`. With `output` or `input`, only those ranges are narrowed.
+    `html` saves the table and its heat map as a page.
+    """
+    call = Call(
+        MODEL=source_name(model, "model"),
+        lower=lower,
+        upper=upper,
+        clip=clip,
+        output=output,
+        input=input,
+        input_scale=input_scale,
+        output_scale=output_scale,
+        gap=gap,
+        time_limit=time_limit,
+        quick=quick,
+        certificate=certificate,
+        html=html,
+        seed=seed,
+        threads=threads,
+    ).on(domain, center)
+    return call.command("gains", GainsResult, progress, MODEL=load_graph(model, **reading))

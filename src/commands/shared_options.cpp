@@ -1,0 +1,115 @@
+#include "commands/shared_options.hpp"
+
+#include "base/require.hpp"
+#include "io/head.hpp"
+#include "io/read_model.hpp"
+#include "io/save_model.hpp"
+
+namespace kinkbound::commands {
+namespace {
+
+std::string head_from(const Arguments& call) {
+  std::string head = call.text("head").value_or("");
+  try {
+    if (call.has("head") && head != "keep" && head != "drop") {
+      Activation::named(head);
+    }
+  } catch (const InputError& error) {
+    refuse("`head` must be keep, drop or an activation: {}", error.what());
+  }
+  return head;
+}
+
+}  // namespace
+
+OptionGroup model_options() {
+  return {"Reading the model",
+          {{"head", "CHOICE",
+            "keep or drop (default) a final sigmoid, tanh or ReLU; or an\n"
+            "activation to add after the last layer of bare weights"},
+           {"strict", "", "Refuse a file that cannot be read without a guess"},
+           {"activation", "NAME",
+            "For bare weights: relu (default at two layers), relu6, abs,\n"
+            "leaky_relu[:SLOPE], hardtanh, hardsigmoid, identity, tanh,\n"
+            "sigmoid, gelu, gelu_tanh, silu, softplus, softsign,\n"
+            "elu[:ALPHA] or pwl:BREAKPOINTS:SLOPES:VALUE"},
+           {"layers", "FIRST,SECOND,...",
+            "The layers in order, each as NAME[.T][+BIAS] (a tensor's name\n"
+            "or prefix; .T for inputs x outputs), or by their numbers"},
+           {"graph_output", "NAME", "Which tensor of the file's graph is the output"},
+           {"input_shape", "N,...", "The shape of one input, where the file leaves it open"},
+           {"nnet_scaling", "", "Apply the means and ranges in an NNet file's header"}}};
+}
+
+ReadOptions read_options_from(const Arguments& call) {
+  ReadOptions options;
+  if (call.has("activation")) {
+    options.activation = Activation::named(call["activation"]);
+  }
+  if (const std::vector<std::string> layers = call.list("layers"); call.has("layers")) {
+    require(layers.size() >= 2, "`layers` needs two or more values with commas between, not '{}'",
+            layers.empty() ? "" : layers[0]);
+    options.layers = {layers[0], layers[1]};
+    options.more_layers.assign(layers.begin() + 2, layers.end());
+  }
+  options.nnet_scaling = call.flag("nnet_scaling");
+  options.head = head_from(call);
+  options.graph_output = call.text("graph_output").value_or("");
+  options.input_shape = call.integers("input_shape", 1);
+  options.strict = call.flag("strict");
+  return options;
+}
+
+GraphModel graph_from(const Call& call, std::string_view name) {
+  const auto given = call.objects.models.find(name);
+  return given != call.objects.models.end() ? given->second
+                                            : read_graph(call[name], read_options_from(call));
+}
+
+GraphModel two_layers_from(const Call& call, std::string_view name) {
+  if (call.objects.models.contains(name)) {
+    return graph_from(call, name);
+  }
+  io::ModelRequest request = read_options_from(call);
+  request.two_layers = true;
+  return io::read_request(call[name], request);
+}
+
+Model model_from(const Call& call, std::string_view name) {
+  return io::two_layer_model(two_layers_from(call, name));
+}
+
+std::string model_out_from(const Call& call, std::initializer_list<std::string_view> inputs) {
+  if (!call.has("out")) {
+    return {};
+  }
+  io::model_format(call["out"]);
+  call.require_writable("out", inputs);
+  return call["out"];
+}
+
+bool wants_certificate(const Call& call) {
+  if (call.if_text("certificate") == nullptr) {
+    return call.flag("certificate");
+  }
+  call.require_writable("certificate", {"MODEL"});
+  return true;
+}
+
+void keep_certificate(Call& call, std::string bytes) {
+  if (const std::string* path = call.if_text("certificate")) {
+    write_file_atomically(*path, bytes);
+  }
+  if (!bytes.empty()) {
+    call.answer.certificate = std::move(bytes);
+  }
+}
+
+Exit exit_for(std::optional<Verdict> verdict) {
+  if (verdict == Verdict::undecided) {
+    return Exit::undecided;
+  }
+  return verdict == Verdict::refuted ? Exit::refuted : Exit::answered;
+}
+
+}  // namespace kinkbound::commands

@@ -1,0 +1,211 @@
+#include "report/gains.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "report/bounds.hpp"
+#include "report/certify.hpp"
+#include "report/heat_map.hpp"
+#include "report/json.hpp"
+#include "report/text.hpp"
+
+namespace kinkbound::report {
+namespace {
+
+constexpr size_t kMostTableInputs = 64;
+constexpr size_t kMostMapInputs = 256;
+constexpr size_t kMostShownOutputs = 32;
+constexpr size_t kOutputsInABlock = 3;
+constexpr int kGainDigits = 4;
+constexpr const char* kGainMarks = "+ never falls as the input rises, - never rises, 0 is constant";
+
+/// 1 if the output never falls, -1 if it never rises, and 0 if that is not proved or both are.
+int monotone_sign(const Gains& gains, Index i, Index j) {
+  return (gains.least(i, j) >= 0 ? 1 : 0) - (gains.most(i, j) <= 0 ? 1 : 0);
+}
+
+const char* gain_mark(const Gains& gains, Index i, Index j) {
+  if (const int sign = monotone_sign(gains, i, j); sign != 0) {
+    return sign > 0 ? "+" : "-";
+  }
+  return gains.least(i, j) == 0 ? "0" : "";
+}
+
+std::string gain_range(const Gains& gains, Index i, Index j) {
+  return fmt::format("[{}, {}]", decimal_down(gains.least(i, j), kGainDigits),
+                     decimal_up(gains.most(i, j), kGainDigits));
+}
+
+/// The outputs and inputs that were asked for, or if they are many, those with the largest gains.
+struct ShownGains {
+  ShownGains(const Gains& gains, size_t most_inputs) : inputs(gains.question.inputs) {
+    const auto all = [](Index count) {
+      std::vector<Index> indices(count);
+      std::iota(indices.begin(), indices.end(), 0);
+      return indices;
+    };
+    const std::optional<Index>& output = gains.question.output;
+    outputs = output ? std::vector{*output} : all(gains.least.rows());
+    inputs = inputs.empty() ? all(gains.least.cols()) : inputs;
+    for (const Index i : outputs) {
+      for (const Index j : inputs) {
+        monotone += *gain_mark(gains, i, j) != '\0' ? 1 : 0;
+      }
+    }
+    asked = std::ssize(outputs) * std::ssize(inputs);
+    const Matrix sizes = gains.most.cwiseMax(-gains.least);
+    keep_largest(outputs, kMostShownOutputs, sizes.rowwise().maxCoeff());
+    keep_largest(inputs, most_inputs, sizes(outputs, Eigen::all).colwise().maxCoeff());
+  }
+
+  static void keep_largest(std::vector<Index>& indices, size_t most, const Vector& sizes) {
+    std::ranges::stable_sort(indices, std::greater(), [&](Index k) { return sizes[k]; });
+    indices.resize(std::min(indices.size(), most));
+    std::ranges::sort(indices);
+  }
+
+  /// Empty if all are shown.
+  [[nodiscard]] std::string omission() const {
+    return std::ssize(outputs) * std::ssize(inputs) == asked
+               ? ""
+               : fmt::format("only the {} and {} with the largest gains: the JSON has all",
+                             counted(std::ssize(outputs), "output"),
+                             counted(std::ssize(inputs), "input"));
+  }
+
+  std::vector<Index> outputs;
+  std::vector<Index> inputs;
+  Index asked = 0;
+  Index monotone = 0;
+};
+
+std::string gains_subject(const Gains& gains) {
+  const Question& question = gains.question;
+  return fmt::format("The slope of each output in each input, on {}{}",
+                     question.domain.describe(gains.least.cols()), scales_text(question));
+}
+
+std::string gains_outcome(const ShownGains& shown, const GainsResult* search) {
+  const std::string monotone = fmt::format("{} of {} proved monotone", shown.monotone, shown.asked);
+  if (search == nullptr) {
+    return "all ranges proved, certificate accepted; " + monotone;
+  }
+  return fmt::format("all ranges proved, {} of {} within the gap, {:.2f} s; {}",
+                     shown.asked - search->open, shown.asked, search->seconds, monotone);
+}
+
+std::string gains_block(const Gains& gains, std::span<const Index> outputs,
+                        const std::vector<Index>& inputs) {
+  const auto line = [&](const std::string& label, const auto& cell) {
+    std::string text = fmt::format("  {:<12}", label);
+    for (const Index i : outputs) {
+      text += fmt::format("{:<27} ", cell(i));
+    }
+    return text.substr(0, text.find_last_not_of(' ') + 1) + '\n';
+  };
+  std::string text = '\n' + line("", [](Index i) { return fmt::format("  output {}", i); });
+  for (const Index j : inputs) {
+    text += line(fmt::format("input {}", j), [&](Index i) {
+      return fmt::format("{:1} {}", gain_mark(gains, i, j), gain_range(gains, i, j));
+    });
+  }
+  return text;
+}
+
+Html gains_map(const Gains& gains) {
+  const ShownGains shown(gains, kMostMapInputs);
+  std::vector<HeatCell> cells;
+  for (const Index i : shown.outputs) {
+    for (const Index j : shown.inputs) {
+      cells.push_back({gains.least(i, j), gains.most(i, j), gain_mark(gains, i, j),
+                       fmt::format("output {}, input {}: {}", i, j, gain_range(gains, i, j))});
+    }
+  }
+  const std::string omission = shown.omission();
+  return heat_map(
+      fmt::format("A cell's left half shows the least slope, and its right half the greatest. "
+                  "Proved monotone: {}.{}",
+                  kGainMarks, omission.empty() ? "" : " Shown are " + omission + "."),
+      {"output", shown.outputs}, {"input", shown.inputs}, cells);
+}
+
+Json matrix_json(const Matrix& matrix) {
+  Json rows = Json::array();
+  for (Index i = 0; i < matrix.rows(); ++i) {
+    rows.push_back(vector_json(matrix.row(i).transpose()));
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::string gains_text(std::string_view file, const GraphModel& model, const Gains& gains,
+                       const GainsResult* search) {
+  const ShownGains shown(gains, kMostTableInputs);
+  std::string text = fmt::format("{}\n{}\n  {}\n", headline(file, model), gains_subject(gains),
+                                 gains_outcome(shown, search));
+  for (size_t first = 0; first < shown.outputs.size(); first += kOutputsInABlock) {
+    const size_t count = std::min(kOutputsInABlock, shown.outputs.size() - first);
+    text += gains_block(gains, std::span(shown.outputs).subspan(first, count), shown.inputs);
+  }
+  text += '\n' + labelled_line("Marks", kGainMarks);
+  if (const std::string omission = shown.omission(); !omission.empty()) {
+    text += labelled_line("Shown", omission);
+  }
+  return text + (search != nullptr ? stopped_line(search->status) : "") + assumption_lines(model);
+}
+
+std::string gains_json(std::string_view file, const GraphModel& model, const Gains& gains,
+                       const GainsResult* search) {
+  Json fields = {{"status", search != nullptr ? status_name(search->status) : "accepted"}};
+  fields.update(model_fields(file, model));
+  fields.update(question_fields(gains.question));
+  fields.erase("norm");
+  fields["least"] = matrix_json(gains.least);
+  fields["most"] = matrix_json(gains.most);
+  for (Index i = 0; i < gains.least.rows(); ++i) {
+    Json& signs = fields["monotone"][i];
+    for (Index j = 0; j < gains.least.cols(); ++j) {
+      signs.push_back(monotone_sign(gains, i, j));
+    }
+  }
+  if (search != nullptr) {
+    fields["open"] = search->open;
+    fields["seconds"] = search->seconds;
+  }
+  return json_text(fields);
+}
+
+Html gains_html(std::string_view file, const GraphModel& model, const Gains& gains,
+                const GainsResult* search) {
+  const ShownGains shown(gains, kMostTableInputs);
+  std::vector<TableColumn> columns{{"Input"}};
+  for (const Index i : shown.outputs) {
+    columns.push_back({fmt::format("Output {}", i), true});
+  }
+  std::vector<std::vector<Html>> rows;
+  for (const Index j : shown.inputs) {
+    std::vector<Html>& row = rows.emplace_back(1, std::to_string(j));
+    for (const Index i : shown.outputs) {
+      const std::string mark = gain_mark(gains, i, j);
+      row.push_back((mark.empty() ? Html() : badge(mark, Tone::good) + " ") +
+                    gain_range(gains, i, j));
+    }
+  }
+  std::string name = headline(file, model);
+  name.pop_back();
+  Html page = paragraph(name) +
+              callout(paragraph(gains_subject(gains) + ": " + gains_outcome(shown, search) + ".")) +
+              gains_map(gains) + table(columns, rows);
+  if (const std::string omission = shown.omission(); !omission.empty()) {
+    page += footnote("The table has " + omission + ".");
+  }
+  if (!model.assumptions.empty()) {
+    page += section("Assumed", bullet_list({model.assumptions.begin(), model.assumptions.end()}));
+  }
+  return page;
+}
+
+}  // namespace kinkbound::report
