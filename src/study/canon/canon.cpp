@@ -7,8 +7,8 @@
 #include "base/parallel.hpp"
 #include "base/require.hpp"
 #include "model/question.hpp"
+#include "proof/canon/rounded_form.hpp"
 #include "study/canon/merge.hpp"
-#include "study/canon/network.hpp"
 
 namespace kinkbound {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 constexpr int kMergeAttempts = 8;
 
 /// Restates `second`, the canonical form of `first`'s network, in the units behind `first`.
-void trace_units(const study::RoundedCanon& first, study::RoundedCanon& second) {
+void trace_units(const proof::RoundedCanon& first, proof::RoundedCanon& second) {
   for (CanonKink& kink : second.kinks) {
     std::vector<Index> units;
     for (const Index earlier : kink.units) {
@@ -31,7 +31,7 @@ void trace_units(const study::RoundedCanon& first, study::RoundedCanon& second) 
 }
 
 /// A choice of merges is kept only if its proved change, with all rounding, is within `tolerance`.
-study::RoundedCanon merged_within(study::RoundedCanon exact, const Domain& domain, double tolerance,
+proof::RoundedCanon merged_within(proof::RoundedCanon exact, const Domain& domain, double tolerance,
                                   RunMonitor& monitor) {
   const study::KinkMover mover(exact.network, domain, monitor);
   double budget = tolerance - exact.change.size();
@@ -40,7 +40,7 @@ study::RoundedCanon merged_within(study::RoundedCanon exact, const Domain& domai
     if (moved.moved == 0) {
       break;
     }
-    study::RoundedCanon merged = study::rounded_canon(moved.network, domain, monitor);
+    proof::RoundedCanon merged = proof::rounded_canon(moved.network, domain, monitor);
     merged.change.add(exact.change);
     merged.change.add(moved.change);
     if (merged.change.size() <= tolerance) {
@@ -80,7 +80,7 @@ CanonResult canon(const Network& network, const CanonOptions& options) {
   RunMonitor monitor(options.run);
   const Interruptible scope([&] { return monitor.stopped(); });
 
-  study::RoundedCanon form = study::rounded_canon(network, domain, monitor);
+  proof::RoundedCanon form = proof::rounded_canon(network, domain, monitor);
   const Index exact_kinks = std::ssize(form.kinks);
   if (options.tolerance > form.change.size()) {
     form = merged_within(std::move(form), domain, options.tolerance, monitor);

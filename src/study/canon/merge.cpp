@@ -78,22 +78,16 @@ KinkMover::KinkMover(const Network& network, const Domain& domain, RunMonitor& m
     const Vector output = network.output_weight.col(unit);
     lengths_.push_back(shape.stableNorm());
     weights_.push_back(proof::norm_above(output.data(), output.size()));
-    require_in_range(std::isfinite(lengths_.back() * weights_.back()));
+    proof::require_in_range(std::isfinite(lengths_.back() * weights_.back()));
     shapes_.row(unit) = shape / lengths_.back();
   }
   find_moves(monitor);
 }
 
-KinkMover::Match KinkMover::match(Index from, Index onto) const {
+// The factor is that of least squares, in the domain's own scale.
+proof::UnitMove KinkMover::match(Index from, Index onto) const {
   interruption_point();
-  const double factor = shapes_.row(from).dot(shapes_.row(onto)) * lengths_[from] / lengths_[onto];
-  Vector residual(network_.inputs());
-  for (Index k = 0; k < residual.size(); ++k) {
-    residual[k] =
-        std::fma(-factor, network_.hidden_weight(onto, k), network_.hidden_weight(from, k));
-  }
-  const double bias = std::fma(-factor, network_.hidden_bias[onto], network_.hidden_bias[from]);
-  return {factor, affine_extent(domain_, residual.data(), residual.size(), bias)};
+  return {from, onto, shapes_.row(from).dot(shapes_.row(onto)) * lengths_[from] / lengths_[onto]};
 }
 
 // Each unit's one candidate is the stronger unit at the least angle.
@@ -106,46 +100,34 @@ void KinkMover::find_moves(RunMonitor& monitor) {
   for (Index rank = 1; rank < width; ++rank) {
     const Index from = order[rank];
     const Index onto = order[nearest[rank]];
-    moves_.push_back({from, onto, weights_[from] * match(from, onto).residual.size()});
+    const double residual = proof::move_residual(network_, domain_, match(from, onto)).size();
+    moves_.push_back({from, onto, weights_[from] * residual});
   }
   std::ranges::stable_sort(moves_, {}, &Move::cost);
-}
-
-// ReLU is 1-Lipschitz, so relu(z) is within the residual of |factor| * relu(+-z').
-void KinkMover::apply(Index from, Index onto, MovedKinks& result) const {
-  const auto [factor, residual] = match(from, onto);
-  const double sign = factor < 0 ? -1 : 1;
-  const Vector output = std::abs(factor) * network_.output_weight.col(from);
-  result.network.hidden_weight.row(from) = sign * network_.hidden_weight.row(onto);
-  result.network.hidden_bias[from] = sign * network_.hidden_bias[onto];
-  result.network.output_weight.col(from) = output;
-  result.change.add(residual, weights_[from]);
-  result.change.add(affine_extent(domain_, &network_.hidden_weight(onto, 0), network_.inputs(),
-                                  network_.hidden_bias[onto]),
-                    proof::chain_error(1) * proof::norm_above(output.data(), output.size()));
-  ++result.moved;
 }
 
 MovedKinks KinkMover::move_within(double budget) const {
   std::vector<Index> targets(network_.width());
   std::iota(targets.begin(), targets.end(), 0);
   std::vector<double> loads = weights_;  // with all that has been moved onto each unit
-  ValueChange spent;
+  proof::ValueChange spent;
   for (const Move& move : moves_) {
     const Index onto = final_target(targets, move.onto);
-    const auto [factor, residual] = match(move.from, onto);
-    ValueChange total = spent;
-    total.add(residual, loads[move.from]);
+    const proof::UnitMove matched = match(move.from, onto);
+    proof::ValueChange total = spent;
+    total.add(proof::move_residual(network_, domain_, matched), loads[move.from]);
     if (total.size() <= budget) {
       spent = total;
       targets[move.from] = onto;
-      loads[onto] += std::abs(factor) * loads[move.from];
+      loads[onto] += std::abs(matched.factor) * loads[move.from];
     }
   }
   MovedKinks result{network_, {}, 0, spent.size()};
   for (Index unit = 0; unit < network_.width(); ++unit) {
     if (targets[unit] != unit) {
-      apply(unit, final_target(targets, unit), result);
+      const proof::UnitMove move = match(unit, final_target(targets, unit));
+      result.change.add(proof::move_unit(network_, domain_, move, result.network));
+      ++result.moved;
     }
   }
   return result;

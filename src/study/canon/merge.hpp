@@ -6,14 +6,14 @@
 
 #include "base/run_monitor.hpp"
 #include "kinkbound/network.hpp"
-#include "study/canon/change.hpp"
+#include "proof/canon/move_unit.hpp"
 
 namespace kinkbound::study {
 
 struct MovedKinks {
   /// A moved unit has the row and bias of another, perhaps negated.
   Network network;
-  ValueChange change;
+  proof::ValueChange change;
   Index moved = 0;
   /// How much of the budget the choice expected to use.
   double spent = 0;
@@ -33,15 +33,9 @@ class KinkMover {
     Index onto;
     double cost;
   };
-  /// Preactivation `from` is factor * preactivation `onto`, up to `residual`.
-  struct Match {
-    double factor;
-    ValueChange residual;
-  };
 
-  [[nodiscard]] Match match(Index from, Index onto) const;
+  [[nodiscard]] proof::UnitMove match(Index from, Index onto) const;
   void find_moves(RunMonitor& monitor);
-  void apply(Index from, Index onto, MovedKinks& result) const;
 
   const Network& network_;
   const Domain& domain_;

@@ -8,8 +8,9 @@
 #include "base/require.hpp"
 #include "base/run_monitor.hpp"
 #include "model/question.hpp"
+#include "proof/diff/cover.hpp"
+#include "proof/diff/equal.hpp"
 #include "proof/rounding.hpp"
-#include "study/diff/equal.hpp"
 #include "study/diff/largest.hpp"
 
 namespace kinkbound {
@@ -111,28 +112,6 @@ DiffBounds bound_lipschitz_in_time(const Network& network, const Question& quest
   return bounds;
 }
 
-/// The size at one point, plus the Lipschitz constant times the distance from there.
-double bound_from_center(const Network& network, const Question& question,
-                         const proof::ValueCell& cell, double lipschitz) {
-  Vector center = cell.center;
-  const Index size = center.size();
-  double distance = cell.radii.maxCoeff();
-  if (question.domain.kind() == Domain::Kind::sphere) {
-    center[0] = 1;
-    distance = question.metric == Metric::chord ? 2 : 3.1416;
-  } else if (question.norm == Norm::l1) {
-    distance = (cell.round ? proof::norm_above : proof::sum_above)(cell.radii.data(), size);
-  } else if (question.norm == Norm::l2 && !cell.round) {
-    distance = proof::norm_above(cell.radii.data(), size);
-  }
-  const std::optional<proof::ExactPoint> exact = proof::domain_point(center, question.domain);
-  if (!exact) {
-    return proof::kUnproved;
-  }
-  const double there = proof::point_value(network, question, *exact).size.high;
-  return lipschitz == 0 ? there : proof::above(there + proof::above(lipschitz * distance));
-}
-
 }  // namespace
 
 DiffResult diff(const Network& first, const Network& second, const DiffOptions& options) {
@@ -164,7 +143,7 @@ DiffResult diff(const Network& first, const Network& second, const DiffOptions& 
   DiffResult result;
   result.verdict = network.width() == 0 ? DiffVerdict::equal : DiffVerdict::different;
   if (network.width() > 0 && !search.point()) {
-    result.verdict = study::decide_zero(network, question, form);
+    result.verdict = proof::decide_zero(network, question, form);
   }
   if (question.domain.kind() != Domain::Kind::all) {
     result.largest.emplace();
@@ -191,7 +170,8 @@ DiffResult diff(const Network& first, const Network& second, const DiffOptions& 
     DiffBounds& largest = *result.largest;
     largest.lower = search.value().size.low;
     largest.upper = std::fmin(
-        largest.upper, bound_from_center(network, question, search.cell(), result.lipschitz.upper));
+        largest.upper,
+        proof::bound_from_center(network, question, search.cell(), result.lipschitz.upper));
     largest.status = ending_of(largest, options.gap, monitor.stopped(), late);
   }
   if (const std::optional<Vector>& x = search.point()) {

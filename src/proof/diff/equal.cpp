@@ -1,4 +1,4 @@
-#include "study/diff/equal.hpp"
+#include "proof/diff/equal.hpp"
 
 #include <algorithm>
 #include <array>
@@ -9,7 +9,7 @@
 #include "model/ridge/parallel_rows.hpp"
 #include "proof/value_point.hpp"
 
-namespace kinkbound::study {
+namespace kinkbound::proof {
 namespace {
 
 /// The kink form leaves out smooth units that are constant on the domain.
@@ -94,8 +94,8 @@ bool kinks_cancel_on_circle(const Network& network, const Question& question,
 
 /// Smooth units that cancel get the same approximate value, so the centers are exact.
 bool vanishes_at(const Network& network, const Question& question, const Vector& x) {
-  return std::ranges::all_of(proof::enclose_chosen(network, question, proof::ExactPoint(x)),
-                             [](const proof::Enclosure& output) { return output.center == 0; });
+  return std::ranges::all_of(enclose_chosen(network, question, ExactPoint(x)),
+                             [](const Enclosure& output) { return output.center == 0; });
 }
 
 bool vanishes(const Network& network, const Question& question, const KinkForm& form) {
@@ -127,4 +127,4 @@ DiffVerdict decide_zero(const Network& network, const Question& checked, const K
   return vanishes(network, checked, form) ? DiffVerdict::equal : DiffVerdict::different;
 }
 
-}  // namespace kinkbound::study
+}  // namespace kinkbound::proof

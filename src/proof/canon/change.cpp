@@ -1,4 +1,4 @@
-#include "study/canon/change.hpp"
+#include "proof/canon/change.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include "base/require.hpp"
 #include "proof/rounding.hpp"
 
-namespace kinkbound::study {
+namespace kinkbound::proof {
 namespace {
 
 // Covers entries that underflowed, times coordinates of at most 1e50.
@@ -14,7 +14,7 @@ constexpr double kExtentUnderflow = 1e-250;
 
 void add_product_above(double& sum, double a, double b) {
   if (a != 0 && b != 0) {
-    sum = proof::above(sum + proof::above(a * b));
+    sum = above(sum + above(a * b));
   }
 }
 
@@ -26,12 +26,12 @@ void ValueChange::add(const ValueChange& other, double factor) {
 }
 
 double ValueChange::size() const {
-  return std::isnan(constant + per_norm) ? proof::kUnproved : std::max(constant, per_norm);
+  return std::isnan(constant + per_norm) ? kUnproved : std::max(constant, per_norm);
 }
 
 ValueChange affine_extent(const Domain& domain, const double* row, Index size, double bias) {
   if (domain.kind() == Domain::Kind::all) {
-    return {proof::above(std::abs(bias)), proof::norm_above(row, size)};
+    return {above(std::abs(bias)), norm_above(row, size)};
   }
   const bool box = domain.kind() == Domain::Kind::box;
   const Vector& lower = box ? domain.lower() : domain.center();
@@ -46,10 +46,10 @@ ValueChange affine_extent(const Domain& domain, const double* row, Index size, d
     low += std::min(one, other);
     mass += std::max(std::abs(one), std::abs(other));
   }
-  const double error = proof::chain_error(size + 2) * mass + kExtentUnderflow;
-  ValueChange extent{proof::above(std::max(std::abs(high), std::abs(low)) + error), 0};
+  const double error = chain_error(size + 2) * mass + kExtentUnderflow;
+  ValueChange extent{above(std::max(std::abs(high), std::abs(low)) + error), 0};
   if (!box) {
-    extent.add({proof::norm_above(row, size), 0}, domain.radius());
+    extent.add({norm_above(row, size), 0}, domain.radius());
   }
   return extent;
 }
@@ -60,10 +60,10 @@ ValueChange norm_extent(const Domain& domain) {
   }
   if (domain.kind() == Domain::Kind::box) {
     const Vector corner = domain.lower().cwiseAbs().cwiseMax(domain.upper().cwiseAbs());
-    return {proof::norm_above(corner.data(), corner.size()), 0};
+    return {norm_above(corner.data(), corner.size()), 0};
   }
   const Vector& center = domain.center();
-  return {proof::above(proof::norm_above(center.data(), center.size()) + domain.radius()), 0};
+  return {above(norm_above(center.data(), center.size()) + domain.radius()), 0};
 }
 
 double Rounder::operator()(const Rational& value) {
@@ -80,11 +80,11 @@ double Rounder::operator()(const Rational& value) {
 }
 
 double Rounder::error() const {
-  return errors_.empty() ? 0 : proof::norm_above(errors_.data(), std::ssize(errors_));
+  return errors_.empty() ? 0 : norm_above(errors_.data(), std::ssize(errors_));
 }
 
 void require_in_range(bool finite) {
   require(finite, "the canonical form is beyond the range of float64: scale the weights down");
 }
 
-}  // namespace kinkbound::study
+}  // namespace kinkbound::proof

@@ -4,9 +4,9 @@
 
 #include "base/run_monitor.hpp"
 #include "kinkbound/canon.hpp"
-#include "study/canon/change.hpp"
+#include "proof/canon/change.hpp"
 
-namespace kinkbound::study {
+namespace kinkbound::proof {
 
 /// The exact canonical form, rounded to float64.
 struct RoundedCanon {
@@ -20,4 +20,4 @@ struct RoundedCanon {
 /// `network` is valid and piecewise linear, and `domain` is written out.
 RoundedCanon rounded_canon(const Network& network, const Domain& domain, RunMonitor& monitor);
 
-}  // namespace kinkbound::study
+}  // namespace kinkbound::proof

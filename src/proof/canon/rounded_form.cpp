@@ -1,13 +1,13 @@
-#include "study/canon/network.hpp"
+#include "proof/canon/rounded_form.hpp"
 
 #include <cmath>
 
 #include "base/blas.hpp"
 #include "base/interrupt.hpp"
+#include "proof/canon/plan.hpp"
 #include "proof/rounding.hpp"
-#include "study/canon/plan.hpp"
 
-namespace kinkbound::study {
+namespace kinkbound::proof {
 namespace {
 
 // A skip term of more products than this is summed in float64, with a bound on its error.
@@ -15,9 +15,7 @@ constexpr double kMostExactSkipProducts = 4e6;
 // The rounding error of a smaller product could itself underflow.
 constexpr double kLeastCheckedProduct = 0x1p-960;
 
-double vector_norm_above(const Vector& vector) {
-  return proof::norm_above(vector.data(), vector.size());
-}
+double vector_norm_above(const Vector& vector) { return norm_above(vector.data(), vector.size()); }
 
 /// A kink as a ReLU unit with the row of one of its units, times `sign`.
 struct KinkUnit {
@@ -47,7 +45,7 @@ void scale_own_output(const Network& network, const Rational& factor, KinkUnit& 
       weight = product;
     }
   }
-  unit.output_error = exact ? 0 : proof::chain_error(2) * vector_norm_above(unit.output);
+  unit.output_error = exact ? 0 : chain_error(2) * vector_norm_above(unit.output);
 }
 
 KinkUnit unit_from_bend(const Network& network, const PlannedKink& kink, const Bend& bend) {
@@ -131,14 +129,13 @@ double add_slopes_exactly(const Network& network, const CanonPlan& plan,
 double add_slopes_in_float64(const Network& network, const CanonPlan& plan,
                              const std::vector<Index>& units, const Matrix& rows, Matrix& skip) {
   Matrix factors(rows.rows(), skip.rows());
-  double mass = proof::norm_above(skip.data(), skip.size());
+  double mass = norm_above(skip.data(), skip.size());
   for (Index i = 0; i < rows.rows(); ++i) {
     factors.row(i) = Rounder()(plan.slopes[units[i]]) * network.output_weight.col(units[i]);
-    mass += proof::norm_above(&factors(i, 0), factors.cols()) *
-            proof::norm_above(&rows(i, 0), rows.cols());
+    mass += norm_above(&factors(i, 0), factors.cols()) * norm_above(&rows(i, 0), rows.cols());
   }
   multiply(skip, transposed(factors), rows, 1, 1);
-  return proof::chain_error(rows.rows() + 3) * mass;
+  return chain_error(rows.rows() + 3) * mass;
 }
 
 void write_skip(const Network& network, const KinkForm& form, const CanonPlan& plan,
@@ -210,4 +207,4 @@ RoundedCanon rounded_canon(const Network& network, const Domain& domain, RunMoni
   return canon;
 }
 
-}  // namespace kinkbound::study
+}  // namespace kinkbound::proof

@@ -4,7 +4,7 @@
 #include "kinkbound/domain.hpp"
 #include "model/exact.hpp"
 
-namespace kinkbound::study {
+namespace kinkbound::proof {
 
 /// The bound constant + per_norm * |x|. Its arithmetic rounds up, and keeps 0 exact.
 struct ValueChange {
@@ -38,4 +38,4 @@ class Rounder {
 /// Throws InputError unless `finite`.
 void require_in_range(bool finite);
 
-}  // namespace kinkbound::study
+}  // namespace kinkbound::proof

@@ -1,4 +1,4 @@
-#include "study/canon/plan.hpp"
+#include "proof/canon/plan.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -8,7 +8,7 @@
 #include "model/ridge/parallel_rows.hpp"
 #include "model/ridge/reach.hpp"
 
-namespace kinkbound::study {
+namespace kinkbound::proof {
 namespace {
 
 // Making parallel kinks' slopes cancel is a subset-sum problem.
@@ -203,4 +203,4 @@ CanonPlan plan_canon(const Network& network, const KinkForm& form, RunMonitor& m
   return std::move(planner).finish();
 }
 
-}  // namespace kinkbound::study
+}  // namespace kinkbound::proof

@@ -7,7 +7,7 @@
 #include "kinkbound/canon.hpp"
 #include "model/ridge/kink_form.hpp"
 
-namespace kinkbound::study {
+namespace kinkbound::proof {
 
 /// One breakpoint of one unit.
 struct Bend {
@@ -42,4 +42,4 @@ struct CanonPlan {
 /// The plan points into `form`.
 CanonPlan plan_canon(const Network& network, const KinkForm& form, RunMonitor& monitor);
 
-}  // namespace kinkbound::study
+}  // namespace kinkbound::proof
