@@ -59,7 +59,7 @@ def product_seconds(points: np.ndarray) -> float:
 
 
 def report_exact(binary: str) -> None:
-    table.header("Exact fit", "`floor`", "NumPy's products", "Ratio", "Memory", "Target")
+    table.header("Exact fit", "`floor`", "NumPy's products", "Ratio", "Memory")
     for rows, inputs in EXACT_SIZES:
         points, labels = random_data(rows, inputs, 1)
         _, cost = floor(binary, points, labels, 0)
@@ -70,17 +70,16 @@ def report_exact(binary: str) -> None:
             table.seconds(products),
             table.times(cost.cpu / products),
             f"{table.figure(cost.megabytes)} MB",
-            "2x, 1,500 MB",
         )
 
 
 def report_inexact(binary: str) -> None:
-    table.header("Points", "Label columns", "MSE / variance", "`floor`", "Gap", "Target")
+    table.header("Points", "Label columns", "MSE / variance", "`floor`", "Gap")
     for rows, inputs, classes, fraction in INEXACT_CASES:
         points, labels = random_data(rows, inputs, classes)
         found, cost = floor(binary, points, labels, fraction * labels.var(axis=0).mean())
         gap = table.percent(found["fit_constant"] / found["data_floor"] - 1)
-        table.row(f"{rows:,} x {inputs}", classes, fraction, table.seconds(cost.cpu), gap, "1%")
+        table.row(f"{rows:,} x {inputs}", classes, fraction, table.seconds(cost.cpu), gap)
 
 
 def report(binary: str) -> None:

@@ -95,4 +95,4 @@ def report(binary: str) -> None:
         )
     if ratios:
         mean = table.times(statistics.geometric_mean(ratios))
-        print(f"\nGeometric mean over the {len(ratios)} that SCIP closes: {mean} (target: 30x).")
+        print(f"\nGeometric mean over the {len(ratios)} that SCIP closes: {mean}.")

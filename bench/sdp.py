@@ -11,7 +11,7 @@ import table
 from models import Array, Network
 from process import certify, measure
 
-TARGETS = {"fashion-784x256x10": 200, "digits-64x128x10": 50, "noise-24x384x1": 20}
+NETWORKS = ("fashion-784x256x10", "digits-64x128x10", "noise-24x384x1")
 
 
 def entries(variable: int, block: Array, top: int = 0, left: int = 0) -> Iterator[str]:
@@ -60,10 +60,8 @@ def solve_with_csdp(network: Network) -> tuple[float, float]:
 
 
 def report(binary: str) -> None:
-    table.header(
-        "Network", "Proved upper", "Over CSDP's value", "kinkbound", "CSDP", "Ratio", "Target"
-    )
-    for name, target in TARGETS.items():
+    table.header("Network", "Proved upper", "Over CSDP's value", "kinkbound", "CSDP", "Ratio")
+    for name in NETWORKS:
         ours = certify(binary, models.stored(name), "--quick", repeats=5)
         value, cpu = solve_with_csdp(models.load(models.stored(name)))
         table.row(
@@ -73,5 +71,4 @@ def report(binary: str) -> None:
             table.seconds(ours.cost.cpu),
             table.seconds(cpu),
             table.times(cpu / ours.cost.cpu),
-            table.times(target),
         )

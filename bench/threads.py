@@ -19,14 +19,14 @@ def node_rate(binary: str, name: str, threads: int) -> float:
 
 
 def report_rates(binary: str) -> None:
-    table.header("Network", "Nodes a second, one thread", "Two threads", "Ratio", "Target")
+    table.header("Network", "Nodes a second, one thread", "Two threads", "Ratio")
     for name in SEARCHES:
         one, two = node_rate(binary, name, 1), node_rate(binary, name, 2)
-        table.row(name, table.figure(one), table.figure(two), table.times(two / one), "1.7x")
+        table.row(name, table.figure(one), table.figure(two), table.times(two / one))
 
 
 def report_checks(binary: str) -> None:
-    table.header("Network", "Nodes", "Certificate", "`certify`", "`verify`", "Ratio", "Target")
+    table.header("Network", "Nodes", "Certificate", "`certify`", "`verify`", "Ratio")
     for name in PROOFS:
         model = models.stored(name)
         with tempfile.TemporaryDirectory() as folder:
@@ -41,7 +41,6 @@ def report_checks(binary: str) -> None:
             table.seconds(found.cost.cpu),
             table.seconds(checked.cpu),
             table.times(found.cost.cpu / checked.cpu),
-            "over 1x",
         )
 
 

@@ -21,7 +21,7 @@ def random_signs(rows: int, inputs: int) -> npt.NDArray[np.float64]:
     return np.column_stack([points, random.choice([-1.0, 1.0], rows)])
 
 
-def compare(binary: str, rows: npt.NDArray[np.float64], width: int, mse: float, goal: str) -> None:
+def compare(binary: str, rows: npt.NDArray[np.float64], width: int, mse: float) -> None:
     with tempfile.TemporaryDirectory() as folder:
         np.save(data := Path(folder, "data.npy"), rows)
         line = [binary, "fit", data, "--width", width, "--mse", mse, "--steps", STEPS, "--json"]
@@ -39,14 +39,13 @@ def compare(binary: str, rows: npt.NDArray[np.float64], width: int, mse: float, 
         table.seconds(cost.cpu),
         table.seconds(seconds),
         table.times(seconds / cost.cpu),
-        goal,
     )
 
 
 def report(binary: str) -> None:
     bounds = ("Proved upper", "With path norm", "PyTorch's scale")
-    table.header("n, d, m", "MSE", *bounds, "kinkbound", "PyTorch", "Ratio", "Target")
+    table.header("n, d, m", "MSE", *bounds, "kinkbound", "PyTorch", "Ratio")
     noise = np.loadtxt(PAPER_DATA, delimiter=",", skiprows=1)
     for width, mse in ((24, 0.152), (96, 0.136), (384, 0.128)):
-        compare(binary, noise, width, mse, "5x")
-    compare(binary, random_signs(10_000, 100), 1000, 0.15, "1x")
+        compare(binary, noise, width, mse)
+    compare(binary, random_signs(10_000, 100), 1000, 0.15)

@@ -36,4 +36,3 @@ def report(binary: str) -> None:
                 table.seconds(cost.cpu),
             )
     table.row("Growth", *(table.times(wide / narrow) for narrow, wide in zip(*rows, strict=True)))
-    table.row("Target", "about 10x", "about 10x", "")

@@ -13,8 +13,6 @@ import pytest
 from conftest import BINARY, ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *ROOT.glob("examples/README.md")]
-# Its commands need files of hundreds of megabytes; `./dev bench pretrained` runs them.
-NEEDS_DOWNLOADS = "pretrained.md"
 
 
 def python_blocks(page):
@@ -27,7 +25,7 @@ def shell_lines(page):
 
 
 def pages_with(examples):
-    pages = [page for page in PAGES if examples(page) and page.name != NEEDS_DOWNLOADS]
+    pages = [page for page in PAGES if examples(page)]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
