@@ -113,6 +113,9 @@ def try_cmake(folder: Path) -> None:
     with (project / "main.cpp").open("a") as source:
         for header in sorted(prefix.glob("include/kinkbound/*.hpp")):
             source.write(f"#include <kinkbound/{header.name}>\n")
+    # Projects written for the first release must still find the package.
+    with (project / "CMakeLists.txt").open("a") as lists:
+        lists.write("find_package(kinkbound 0.1 REQUIRED)\n")
     run("cmake", "-B", "build", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=project)
     run("cmake", "--build", "build", cwd=project)
     answer = run(project / "build/steepness", DIGITS).strip()

@@ -4,8 +4,8 @@
 #include <kinkbound/io.hpp>
 
 int main(int argc, char** argv) try {
-  const auto model = kinkbound::read_model(argc > 1 ? argv[1] : "model.onnx");
-  const auto bracket = kinkbound::certify(model.network).bracket;
+  const auto model = kinkbound::read_graph(argc > 1 ? argv[1] : "model.onnx");
+  const auto bracket = kinkbound::certify(model.graph).bracket;
   std::cout.precision(17);
   std::cout << bracket.lower() << " <= L <= " << bracket.upper() << '\n';
 } catch (const kinkbound::InputError& error) {
