@@ -10,17 +10,17 @@ namespace {
 
 // Keeps the rows of a transposed factor in the first-level cache.
 constexpr Index kDepthBlock = 64;
-constexpr Index kMostFloatColumns = 16;
-constexpr Index kMostDoubleColumns = 32;
+constexpr Index kMostFloatColumns = 32;
+constexpr Index kMostDoubleColumns = 64;
 constexpr Index kLeastSharedWork = Index{1} << 21;
 
-template <typename T, int kRows>
+/// Sums of `kRows` rows and `kCols` columns, held in vectors of `kBytes`.
+template <typename T, int kRows, int kCols, int kBytes>
 [[gnu::always_inline]] inline void narrow_tile(T* c, Index c_stride, const T* a, Index row_step,
                                                Index depth_step, const T* b, Index b_stride,
                                                Index depth, bool add) {
-  using Lanes [[gnu::vector_size(32), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
-  constexpr int kWidth = 32 / sizeof(T);
-  constexpr int kParts = kLanes / kWidth;
+  using Lanes [[gnu::vector_size(kBytes), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
+  constexpr int kParts = kCols * sizeof(T) / kBytes;
   Lanes sums[kRows][kParts] = {};
   for (Index l = 0; l < depth; ++l, a += depth_step, b += b_stride) {
 #pragma GCC unroll 8
@@ -41,10 +41,9 @@ template <typename T, int kRows>
   }
 }
 
-template <typename T>
+template <typename T, int kTall, int kCols, int kBytes>
 [[gnu::always_inline]] inline void narrow_tiles(const View<T>& c, const View<const T>& a,
                                                 const View<const T>& b, bool add) {
-  constexpr int kTall = 32 / sizeof(T);
   const Index row_step = a.transposed ? 1 : a.stride;
   const Index depth_step = a.transposed ? a.stride : 1;
   const Index block = a.transposed ? kDepthBlock : a.cols + 1;
@@ -53,15 +52,18 @@ template <typename T>
     for (Index row = 0; row < c.rows;) {
       const Index left = c.rows - row;
       const T* from = a.data + row * row_step + first * depth_step;
-      for (Index col = 0; col < c.cols; col += kLanes) {
+      for (Index col = 0; col < c.cols; col += kCols) {
         T* to = c.data + row * c.stride + col;
         const T* by = b.data + first * b.stride + col;
         if (left >= kTall) {
-          narrow_tile<T, kTall>(to, c.stride, from, row_step, depth_step, by, b.stride, depth, add);
+          narrow_tile<T, kTall, kCols, kBytes>(to, c.stride, from, row_step, depth_step, by,
+                                               b.stride, depth, add);
         } else if (left >= 2) {
-          narrow_tile<T, 2>(to, c.stride, from, row_step, depth_step, by, b.stride, depth, add);
+          narrow_tile<T, 2, kCols, kBytes>(to, c.stride, from, row_step, depth_step, by, b.stride,
+                                           depth, add);
         } else {
-          narrow_tile<T, 1>(to, c.stride, from, row_step, depth_step, by, b.stride, depth, add);
+          narrow_tile<T, 1, kCols, kBytes>(to, c.stride, from, row_step, depth_step, by, b.stride,
+                                           depth, add);
         }
       }
       row += left >= kTall ? kTall : std::min<Index>(left, 2);
@@ -69,14 +71,37 @@ template <typename T>
   }
 }
 
-KINKBOUND_VECTORISED void narrow_kernel(const View<float>& c, const View<const float>& a,
-                                        const View<const float>& b, bool add) {
-  narrow_tiles(c, a, b, add);
+KINKBOUND_VECTORISED void usual_kernel(const View<float>& c, const View<const float>& a,
+                                       const View<const float>& b, bool add) {
+  if (c.cols % 16 == 0) {
+    narrow_tiles<float, 6, 16, 32>(c, a, b, add);
+  } else {
+    narrow_tiles<float, 8, 8, 32>(c, a, b, add);
+  }
 }
 
-KINKBOUND_VECTORISED void narrow_kernel(const View<double>& c, const View<const double>& a,
-                                        const View<const double>& b, bool add) {
-  narrow_tiles(c, a, b, add);
+KINKBOUND_VECTORISED void usual_kernel(const View<double>& c, const View<const double>& a,
+                                       const View<const double>& b, bool add) {
+  narrow_tiles<double, 4, 8, 32>(c, a, b, add);
+}
+
+#if defined(__x86_64__) && !defined(KINKBOUND_SANITIZED)
+template <typename T>
+[[gnu::target("avx512f,fma")]] void avx512_kernel(const View<T>& c, const View<const T>& a,
+                                                  const View<const T>& b, bool add) {
+  narrow_tiles<T, 8, 64 / sizeof(T), 64>(c, a, b, add);
+}
+#endif
+
+template <typename T>
+void narrow_kernel(const View<T>& c, const View<const T>& a, const View<const T>& b, bool add) {
+#if defined(__x86_64__) && !defined(KINKBOUND_SANITIZED)
+  if (c.cols * sizeof(T) % 64 == 0 && __builtin_cpu_supports("avx512f")) {
+    avx512_kernel(c, a, b, add);
+    return;
+  }
+#endif
+  usual_kernel(c, a, b, add);
 }
 
 template <typename T>

@@ -8,20 +8,20 @@ namespace kinkbound {
 namespace {
 
 /// A rival tree has no bound until it has visited every cell, which succeeds only if they are few.
-constexpr double kRivalShare = 0.25;
+constexpr double kRivalShare = 0.4;
 
 }  // namespace
 
 BranchAndBound::BranchAndBound(Method& method, Incumbent& incumbent, const CertifyOptions& options,
                                RunMonitor& monitor, std::vector<OpenNode> roots)
-    : checker_(method.checker()),
+    : method_(method),
+      checker_(method.checker()),
       incumbent_(incumbent),
       options_(options),
       monitor_(monitor),
       frontier_(incumbent),
       rival_frontier_(incumbent),
-      start_(monitor.seconds()),
-      next_exploration_(3 * start_) {
+      next_exploration_(method.nodes_per_witness_round()) {
   for (OpenNode& root : roots) {
     frontier_.add(std::move(root));
   }
@@ -37,10 +37,10 @@ BranchAndBound::BranchAndBound(Method& method, Incumbent& incumbent, const Certi
   }
 }
 
-Status BranchAndBound::run() {
+Status BranchAndBound::run(std::int64_t most_nodes) {
   parallel_for(std::ssize(solvers_), [&](Index thread) {
     try {
-      work(thread);
+      work(thread, most_nodes);
     } catch (...) {
       failed_ = true;
       throw;
@@ -49,7 +49,7 @@ Status BranchAndBound::run() {
   if (monitor_.stopped()) {
     return Status::interrupted;
   }
-  if (done()) {
+  if (done() || nodes() >= most_nodes) {
     return Status::stalled;
   }
   return monitor_.seconds() >= options_.time_limit ? Status::time_limit : Status::memory_limit;
@@ -73,19 +73,20 @@ Frontier& BranchAndBound::next_frontier() {
   if (!has_rival_ || rival_frontier_.finished()) {
     return frontier_;
   }
-  const double spent = (monitor_.seconds() - start_) * static_cast<double>(solvers_.size());
-  return frontier_.finished() || rival_seconds_ < kRivalShare * spent ? rival_frontier_ : frontier_;
+  const bool behind =
+      static_cast<double>(rival_frontier_.nodes()) < kRivalShare * static_cast<double>(nodes());
+  return frontier_.finished() || behind ? rival_frontier_ : frontier_;
 }
 
 // A steeper witness lowers the work of every node, so the witness search keeps a share of one
 // thread, which shrinks while it brings nothing.
 void BranchAndBound::explore_if_due() {
-  const double begin = monitor_.seconds();
-  if (begin >= next_exploration_) {
+  constexpr int kMostFruitless = 18;
+  if (static_cast<double>(nodes()) >= next_exploration_) {
+    const double cost = method_.nodes_per_witness_round();
     const bool improved = incumbent_.explore(upper(), [&] { return must_stop(); });
-    fruitless_explorations_ = improved ? 0 : fruitless_explorations_ + 1;
-    const double end = monitor_.seconds();
-    next_exploration_ = end + (end - begin) * (2 + std::min(fruitless_explorations_, 18));
+    fruitless_explorations_ = improved ? 0 : std::min(fruitless_explorations_ + 1, kMostFruitless);
+    next_exploration_ = static_cast<double>(nodes()) + cost * (2 + fruitless_explorations_);
   }
 }
 
@@ -96,18 +97,17 @@ void BranchAndBound::report_progress() {
   });
 }
 
-void BranchAndBound::work(size_t thread) {
+void BranchAndBound::work(size_t thread, std::int64_t most_nodes) {
   NodeSolver& solver = *solvers_[thread];
   Frontier::Batch batch;
   Expansion expansion;
-  while (!must_stop() && !done() &&
+  while (!must_stop() && !done() && nodes() < most_nodes &&
          tree_bytes_ + frontier_.bytes() + rival_frontier_.bytes() < options_.memory_limit) {
     if (thread == 0) {
       explore_if_due();
     }
     Frontier& frontier = next_frontier();
-    const double begin = monitor_.seconds();
-    if (!frontier.take(batch, begin - start_, options_.time_limit - begin)) {
+    if (!frontier.take(batch)) {
       continue;
     }
     const std::int64_t bytes_before = solver.tree_bytes();
@@ -119,9 +119,6 @@ void BranchAndBound::work(size_t thread) {
     }
     frontier.give_back(batch, expansion);
     tree_bytes_ += solver.tree_bytes() - bytes_before;
-    if (&frontier == &rival_frontier_) {
-      rival_seconds_ += monitor_.seconds() - begin;
-    }
   }
 }
 

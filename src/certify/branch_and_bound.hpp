@@ -12,12 +12,12 @@ class BranchAndBound {
   BranchAndBound(Method& method, Incumbent& incumbent, const CertifyOptions& options,
                  RunMonitor& monitor, std::vector<OpenNode> roots);
 
-  /// Returns the limit that ended it, or `stalled` if it ran out of work.
-  Status run();
+  /// Returns the limit that ended it, or `stalled` if it ran out of work or passed `most_nodes`.
+  Status run(std::int64_t most_nodes);
   [[nodiscard]] std::int64_t nodes() const { return frontier_.nodes() + rival_frontier_.nodes(); }
 
  private:
-  void work(size_t thread);
+  void work(size_t thread, std::int64_t most_nodes);
   bool must_stop();
   void report_progress();
   bool done();
@@ -25,6 +25,7 @@ class BranchAndBound {
   Frontier& next_frontier();
   void explore_if_due();
 
+  const Method& method_;
   proof::Checker& checker_;
   Incumbent& incumbent_;
   const CertifyOptions& options_;
@@ -35,8 +36,7 @@ class BranchAndBound {
   std::vector<std::unique_ptr<NodeSolver>> solvers_;
   std::atomic<std::int64_t> tree_bytes_ = 0;
   std::atomic<bool> failed_ = false;
-  double start_;
-  std::atomic<double> rival_seconds_ = 0;
+  /// In nodes.
   double next_exploration_;
   int fruitless_explorations_ = 0;
 };

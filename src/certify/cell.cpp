@@ -207,6 +207,11 @@ void Cell::record_multipliers(const Projection& projection, double factor) {
   }
 }
 
+bool Cell::is_far(const Projection& projection) const {
+  constexpr double kFarSquare = 1e11;
+  return padded_dot(projection.point(), projection.point(), size_) > kFarSquare;
+}
+
 Vector Cell::to_input(const Projection& projection) const {
   const Eigen::Map<const Vector> point(projection.point(), inputs_);
   return center_ + scale_.cwiseProduct(point) / (ball_ ? 1 : projection.point()[inputs_]);

@@ -39,6 +39,9 @@ class Cell {
   /// The point that the last test found, or the last inhabited probe, over the free inputs.
   [[nodiscard]] Vector point() const { return to_input(levels_[depth_].projection); }
   [[nodiscard]] Vector probe_point() const { return to_input(trial_); }
+  /// Whether that point's cell has next to no room, unless it is in a ball.
+  [[nodiscard]] bool is_thin() const { return is_far(levels_[depth_].projection); }
+  [[nodiscard]] bool probe_is_thin() const { return is_far(trial_); }
   /// After `empty` or `farthest`.
   [[nodiscard]] const std::vector<proof::Multiplier>& multipliers() const { return multipliers_; }
 
@@ -80,6 +83,7 @@ class Cell {
                                                               double margin) const;
   Verdict solve(Projection& projection, double margin, bool within_ball);
   void record_multipliers(const Projection& projection, double factor);
+  [[nodiscard]] bool is_far(const Projection& projection) const;
   [[nodiscard]] Vector to_input(const Projection& projection) const;
   [[nodiscard]] Projection& current() { return levels_[depth_].projection; }
 

@@ -7,12 +7,13 @@
 #include "certify/branch_and_bound.hpp"
 #include "certify/graph/method.hpp"
 #include "certify/ridge/method.hpp"
+#include "certify/two_layer_plan.hpp"
 #include "model/question.hpp"
 
 namespace kinkbound {
 namespace {
 
-void validate(const CertifyOptions& options) {
+const CertifyOptions& validated(const CertifyOptions& options) {
   require(options.gap >= 0 && std::isfinite(options.gap), "gap is {}, but must be 0 or more",
           options.gap);
   require(options.time_limit >= 0, "time_limit is {}, but must be 0 or more", options.time_limit);
@@ -20,6 +21,7 @@ void validate(const CertifyOptions& options) {
           options.memory_limit);
   require(!options.at_most || (*options.at_most >= 0 && std::isfinite(*options.at_most)),
           "at_most is {}, but must be finite and 0 or more", options.at_most.value_or(0));
+  return options;
 }
 
 std::optional<Status> finished(const Bracket& bracket, const CertifyOptions& options) {
@@ -31,64 +33,120 @@ std::optional<Status> finished(const Bracket& bracket, const CertifyOptions& opt
   return closed ? std::optional(Status::closed) : std::nullopt;
 }
 
-CertifyResult narrow_bracket(Method& method, const CertifyOptions& options, RunMonitor& monitor) {
-  const auto stop = [&] {
-    monitor.report([&] { return fmt::format("the first bracket, {:.1f} s", monitor.seconds()); });
-    return monitor.stopped() || (!options.quick && monitor.seconds() >= options.time_limit);
-  };
-  proof::Checker& checker = method.checker();
-  checker.stop_when([&] { return monitor.stopped(); });
-  std::vector<OpenNode> roots = method.bound_roots(stop);
-  Incumbent incumbent(checker, method.witness_search(), options);
-  incumbent.explore(roots[0].bound, stop);
+/// One run of `certify`, in which one method or two take their turns. They share their witnesses,
+/// and the one with the least upper end answers.
+class Run {
+ public:
+  explicit Run(const CertifyOptions& options)
+      : options_(validated(options)), budget_(options.run.threads), monitor_(options.run) {}
 
-  Status status = monitor.stopped() ? Status::interrupted : Status::quick;
-  std::int64_t nodes = 1;
-  if (!options.quick && !finished(checker.bracket(), options)) {
-    BranchAndBound search(method, incumbent, options, monitor, std::move(roots));
-    status = search.run();
-    nodes += search.nodes();
+  template <typename Kind, typename Model>
+  void take_turn(const Model& model, std::int64_t most_nodes = kNoNodeLimit) {
+    if (best_ && (finished(best_->checker().bracket(), options_) || must_stop())) {
+      return;
+    }
+    std::unique_ptr<Method> method = std::make_unique<Kind>(model, options_);
+    proof::Checker& checker = method->checker();
+    checker.stop_when([&] { return monitor_.stopped(); });
+    narrow_bracket(*method, most_nodes);
+    if (best_ && checker.bracket().upper() > best_->checker().bracket().upper()) {
+      best_->checker().offer_witness(method->witness_search().pair());
+    } else {
+      best_ = std::move(method);
+    }
   }
 
-  const Bracket bracket = checker.bracket();
-  CertifyResult result{.bracket = bracket,
-                       .status = finished(bracket, options).value_or(status),
-                       .kinks = std::nullopt,
-                       .norm_product = 0,
-                       .nodes = nodes,
-                       .seconds = 0,
-                       .certificate = options.certificate ? checker.certificate() : std::string()};
-  if (options.at_most && bracket.upper() <= *options.at_most) {
-    result.verdict = Verdict::proved;
-  } else if (options.at_most) {
-    result.verdict = bracket.lower() > *options.at_most ? Verdict::refuted : Verdict::undecided;
+  CertifyResult result() {
+    proof::Checker& checker = best_->checker();
+    const Bracket bracket = checker.bracket();
+    const Status open = monitor_.stopped() ? Status::interrupted : status_;
+    CertifyResult result{.bracket = bracket,
+                         .status = finished(bracket, options_).value_or(open),
+                         .kinks = std::nullopt,
+                         .norm_product = 0,
+                         .nodes = nodes_,
+                         .seconds = 0,
+                         .certificate = options_.certificate ? checker.certificate() : ""};
+    if (options_.at_most && bracket.upper() <= *options_.at_most) {
+      result.verdict = Verdict::proved;
+    } else if (options_.at_most) {
+      result.verdict = bracket.lower() > *options_.at_most ? Verdict::refuted : Verdict::undecided;
+    }
+    best_->describe(result);
+    result.seconds = monitor_.seconds();
+    return result;
   }
-  method.describe(result);
-  result.seconds = monitor.seconds();
-  return result;
-}
 
-template <typename Chosen, typename Model>
-CertifyResult certify_by(const Model& model, const CertifyOptions& options) {
-  validate(options);
-  const ThreadBudget budget(options.run.threads);
-  RunMonitor monitor(options.run);
-  Chosen method(model, options);
-  return narrow_bracket(method, options, monitor);
-}
+ private:
+  static constexpr std::int64_t kNoNodeLimit = std::numeric_limits<std::int64_t>::max();
+
+  bool must_stop() {
+    monitor_.report([&] { return fmt::format("the first bracket, {:.1f} s", monitor_.seconds()); });
+    const bool late = !options_.quick && monitor_.seconds() >= options_.time_limit;
+    status_ = late ? Status::time_limit : status_;
+    return monitor_.stopped() || late;
+  }
+
+  void narrow_bracket(Method& method, std::int64_t most_nodes) {
+    const auto stop = [&] { return must_stop(); };
+    std::vector<OpenNode> roots = method.bound_roots(stop);
+    if (best_) {
+      method.checker().offer_witness(best_->witness_search().pair());
+    }
+    Incumbent incumbent(method.checker(), method.witness_search(), options_);
+    incumbent.explore(roots[0].bound, stop);
+    ++nodes_;
+    status_ = options_.quick ? Status::quick : Status::stalled;
+    if (options_.quick || finished(method.checker().bracket(), options_)) {
+      return;
+    }
+    if (method.can_branch()) {
+      BranchAndBound search(method, incumbent, options_, monitor_, std::move(roots));
+      status_ = search.run(most_nodes);
+      nodes_ += search.nodes();
+    }
+    for (bool rising = !method.can_branch(); rising && !must_stop();) {
+      rising = incumbent.explore(roots[0].bound, stop);
+    }
+  }
+
+  const CertifyOptions& options_;
+  ThreadBudget budget_;
+  RunMonitor monitor_;
+  std::unique_ptr<Method> best_;
+  Status status_ = Status::stalled;
+  std::int64_t nodes_ = 0;
+};
 
 }  // namespace
 
 CertifyResult certify(const Network& network, const CertifyOptions& options) {
+  constexpr std::int64_t kNodesBeforeTaylorBounds = 2000;
+  Run run(options);
   validate(network);
-  return is_plain(checked_question(network.inputs(), network.outputs(), options.question))
-             ? certify_by<RidgeMethod>(network, options)
-             : certify_by<GraphMethod>(Graph(network), options);
+  const Question question = checked_question(network.inputs(), network.outputs(), options.question);
+  const TwoLayerPlan plan = plan_for(network, question, options.quick);
+  if (plan == TwoLayerPlan::ridges_then_graph) {
+    run.take_turn<RidgeMethod>(network, kNodesBeforeTaylorBounds);
+  }
+  if (plan == TwoLayerPlan::graph_root_then_ridges) {
+    run.take_turn<GraphMethod>(Graph(network), 0);
+  }
+  if (plan == TwoLayerPlan::graph || plan == TwoLayerPlan::ridges_then_graph) {
+    run.take_turn<GraphMethod>(Graph(network));
+  } else {
+    run.take_turn<RidgeMethod>(network);
+  }
+  return run.result();
 }
 
 CertifyResult certify(const Graph& graph, const CertifyOptions& options) {
-  return graph.two_layer() != nullptr ? certify(*graph.two_layer(), options)
-                                      : certify_by<GraphMethod>(graph, options);
+  if (graph.two_layer() != nullptr) {
+    return certify(*graph.two_layer(), options);
+  }
+  Run run(options);
+  run.take_turn<GraphMethod>(graph);
+  return run.result();
 }
 
 }  // namespace kinkbound

@@ -27,7 +27,7 @@ void Frontier::add(OpenNode open) {
   push(std::move(open));
 }
 
-bool Frontier::take(Batch& batch, double seconds, double seconds_left) {
+bool Frontier::take(Batch& batch) {
   std::unique_lock lock(mutex_);
   // The next pass is planned from this one's cost, so this one must be over.
   const auto ready = [&] {
@@ -41,8 +41,8 @@ bool Frontier::take(Batch& batch, double seconds, double seconds_left) {
     return false;
   }
   if (heap_.front().bound <= threshold_) {
-    threshold_ = schedule_.next_threshold(
-        {heap_.front().bound, settled(), static_cast<double>(nodes_), seconds, seconds_left});
+    threshold_ =
+        schedule_.next_threshold({heap_.front().bound, settled(), static_cast<double>(nodes_)});
     changed_.notify_all();
   }
   batch.assignment = {threshold_, settled(),

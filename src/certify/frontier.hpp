@@ -23,7 +23,7 @@ class Frontier {
 
   void add(OpenNode open);
   /// Fills `batch` with the next leaves. If there are none it waits a moment, and returns false.
-  bool take(Batch& batch, double seconds, double seconds_left);
+  bool take(Batch& batch);
   /// Every batch taken comes back, as the sum of its expansions.
   void give_back(const Batch& batch, Expansion& expansion);
 

@@ -77,6 +77,10 @@ class Method {
                                                  std::function<bool()> stop) = 0;
   /// The root of a tree that competes with the others: whichever bound is less holds.
   virtual std::optional<OpenNode> rival_root() { return std::nullopt; }
+  /// False if the roots' bounds are all that it can prove.
+  [[nodiscard]] virtual bool can_branch() const { return true; }
+  /// About how many nodes take as long as the next round of the witness search.
+  [[nodiscard]] virtual double nodes_per_witness_round() const = 0;
   /// Sets what the result says of the network and of the method.
   virtual void describe(CertifyResult& result) const = 0;
 };

@@ -4,6 +4,7 @@
 
 #include "base/random.hpp"
 #include "certify/vectors.hpp"
+#include "proof/graph/selection.hpp"
 #include "proof/smooth.hpp"
 
 namespace kinkbound {
@@ -31,6 +32,21 @@ Vector apply_to(const LinearOperator& step, const Vector& vector, bool transpose
   const View<const double> in(vector.data(), vector.size(), 1, 1);
   transpose ? step.apply_transposed(out, in, false) : step.apply(out, in, false);
   return image;
+}
+
+struct ScaledStep {
+  const LinearOperator& step;
+  const Vector& row_scales;
+  const Vector& column_scales;
+
+  [[nodiscard]] Index rows() const { return step.rows(); }
+  [[nodiscard]] Index cols() const { return step.cols(); }
+};
+
+Vector apply_to(const ScaledStep& scaled, const Vector& vector, bool transpose) {
+  const Vector& before = transpose ? scaled.row_scales : scaled.column_scales;
+  const Vector& after = transpose ? scaled.column_scales : scaled.row_scales;
+  return after.cwiseProduct(apply_to(scaled.step, before.cwiseProduct(vector), transpose));
 }
 
 template <typename Rows>
@@ -87,6 +103,34 @@ double operator_norm(const LinearOperator& step, Norm norm) {
   return sums.maxCoeff();
 }
 
+/// Through a node that only selects, such as a max pooling, whose norm follows from how often it
+/// reads an entry. None for any other node.
+std::optional<double> product_of_selection(const proof::GraphProblem& problem, Index index,
+                                           proof::Selections& selections,
+                                           const std::vector<double>& products, Norm norm) {
+  std::vector<Index> read;
+  for (Index j = 0; j < problem.nodes[index].size(); ++j) {
+    const std::vector<Index>* values = selections.of(index, j);
+    if (values == nullptr) {
+      return std::nullopt;
+    }
+    read.insert(read.end(), values->begin(), values->end());
+  }
+  std::ranges::sort(read);
+  Vector most_reads = Vector::Zero(index);
+  for (auto next = read.begin(); next != read.end();) {
+    const auto first = std::exchange(
+        next, std::find_if(next, read.end(), [&](Index value) { return value != *next; }));
+    double& most = most_reads[problem.node_of_value(*first)];
+    most = std::max(most, static_cast<double>(next - first));
+  }
+  const double power = norm == Norm::l2 ? 0.5 : 1;
+  const Vector factors =
+      norm == Norm::linf ? Vector(most_reads.cwiseMin(1)) : Vector(most_reads.array().pow(power));
+  return witness::length(factors.cwiseProduct(Eigen::Map<const Vector>(products.data(), index)),
+                         norm);
+}
+
 double chosen_norm(const Matrix& matrix, const Question& question) {
   if (matrix.size() > 0 && question.margin) {
     return operator_norm(matrix.row(question.margin->first) - matrix.row(question.margin->second),
@@ -99,6 +143,14 @@ double chosen_norm(const Matrix& matrix, const Question& question) {
 }
 
 }  // namespace
+
+double estimate_norm(const LinearOperator& step, const Vector& row_scales,
+                     const Vector& column_scales, double tolerance) {
+  if (step.kind() == LinearOperator::Kind::identity) {
+    return row_scales.cwiseProduct(column_scales).maxCoeff();
+  }
+  return spectral_norm(ScaledStep{step, row_scales, column_scales}, tolerance);
+}
 
 double norm_product(const Network& network, const Question& question) {
   double slope = 0;
@@ -117,14 +169,18 @@ double norm_product(const proof::GraphProblem& problem, const Question& question
   std::vector<double> products{norm == Norm::l2 && question.norm == Norm::linf ? scales.norm()
                                                                                : scales.maxCoeff()};
   products[0] *= question.output_norm == Norm::l1 ? std::sqrt(problem.outputs()) : 1;
-  for (const GraphNode& node : std::span(problem.nodes).subspan(1)) {
+  proof::Selections selections(problem);
+  for (Index index = 1; index < problem.size(); ++index) {
+    const GraphNode& node = problem.nodes[index];
     double slope = node.has_units() ? 0 : 1;
     for (const Activation& activation : node.activations) {
       slope = std::max(slope, proof::steepest_slope(activation));
     }
-    double sum = 0;
+    const std::optional<double> selected =
+        product_of_selection(problem, index, selections, products, norm);
+    double sum = selected.value_or(0);
     for (const auto& [source, step] : node.terms) {
-      sum += operator_norm(step, norm) * products[source];
+      sum += selected ? 0 : operator_norm(step, norm) * products[source];
     }
     products.push_back(slope * sum);
   }

@@ -4,6 +4,11 @@
 
 namespace kinkbound {
 
+/// The 2-norm of diag(row_scales) * step * diag(column_scales), from below. It stops once a product
+/// adds less than the share `tolerance`.
+double estimate_norm(const LinearOperator& step, const Vector& row_scales,
+                     const Vector& column_scales, double tolerance);
+
 /// Estimates |output weight| * (steepest slope) * |hidden weight| + |skip|, the bound that people
 /// use without a solver. Always finite.
 double norm_product(const Network& network, const Question& question);

@@ -7,9 +7,7 @@ namespace kinkbound {
 
 double Schedule::next_threshold(const Progress& progress) {
   constexpr double kFirstShare = 1.0 / 16;
-  constexpr double kLeastGrowth = 1.1;
-  constexpr double kMostGrowth = 6;
-  constexpr double kShareOfTimeLeft = 0.7;
+  constexpr double kGrowthOfAPass = 2.5;
   constexpr double kMostStepGrowth = 2;
   if (!std::isfinite(progress.bound)) {
     return progress.target;
@@ -18,8 +16,7 @@ double Schedule::next_threshold(const Progress& progress) {
     step_ = kFirstShare * (progress.bound - progress.target);
     threshold_ = progress.bound;
   } else {
-    const double affordable = 1 + kShareOfTimeLeft * progress.seconds_left / progress.seconds;
-    const double wanted = std::log(std::clamp(affordable, kLeastGrowth, kMostGrowth));
+    const double wanted = std::log(kGrowthOfAPass);
     const double seen = std::log((progress.nodes + 8) / (nodes_ + 8));
     step_ *= std::min(wanted / std::max(seen, 1e-9), kMostStepGrowth);
   }

@@ -1,6 +1,6 @@
 // The search runs in passes, each of which brings every leaf under a threshold. Work grows about
 // exponentially as the threshold falls, so the last pass predicts the next: it should be a few
-// times larger, so that little is redone, and should still end within the time limit.
+// times larger, so that little is redone. The clock plays no part, so that a run can be repeated.
 #pragma once
 
 namespace kinkbound {
@@ -12,8 +12,6 @@ class Schedule {
     double bound;
     double target;
     double nodes;
-    double seconds;
-    double seconds_left;
   };
 
   double next_threshold(const Progress& progress);

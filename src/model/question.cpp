@@ -24,7 +24,7 @@ void check_scales(Vector& scales, Index count, std::string_view side) {
 
 void check_varied_inputs(std::vector<Index>& varied, const Domain& domain, Index inputs) {
   std::ranges::sort(varied);
-  varied.erase(std::ranges::unique(varied).begin(), varied.end());
+  varied.erase(std::unique(varied.begin(), varied.end()), varied.end());
   bool can_vary = varied.empty() || domain.kind() != Domain::Kind::box;
   for (const Index input : varied) {
     require(input >= 0 && input < inputs,

@@ -102,6 +102,16 @@ bool share_no_point(const ExactHalfspaces& halfspaces, double radius) {
   if (refutes(gram, offsets, scale, solve_gram(gram, right, guesses), radius)) {
     return true;
   }
+  // Where the offsets must cancel exactly too, they join the normals.
+  std::vector<Integers> homogeneous = gram;
+  for (size_t i = 0; i < gram.size(); ++i) {
+    for (size_t j = i; j < gram.size(); ++j) {
+      homogeneous[i][j] = gram[i][j] * scale + offsets[i] * offsets[j];
+    }
+  }
+  if (refutes(gram, offsets, scale, solve_gram(std::move(homogeneous), right, guesses), radius)) {
+    return true;
+  }
   // Failing a dependency: the multipliers of the point on all the planes nearest to the center.
   for (size_t i = 0; i < right.size(); ++i) {
     right[i] = -offsets[i] * guess_scale;

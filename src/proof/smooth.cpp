@@ -1,7 +1,6 @@
 // Error bounds are a priori, for round-to-nearest, in units of u = 2^-53. They hold with or without
 // fused multiply-adds, and no function of libm is used.
 #include "proof/smooth.hpp"
-#include "proof/rounding.hpp"
 
 #include <algorithm>
 #include <array>
@@ -11,6 +10,9 @@
 #include <limits>
 #include <numbers>
 #include <stdexcept>
+
+#include "base/simd.hpp"
+#include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
 namespace {
@@ -29,7 +31,7 @@ constexpr double kNormalPeak = std::numbers::sqrt2 * std::numbers::inv_sqrtpi / 
 /// e^-t = 2^-k e^r with |r| < 0.35. The first part of ln 2 has 32 bits, so its multiple is exact
 /// and r is within u. The Taylor series is cut after r^13, which costs under u. Horner's rule with
 /// rounded coefficients costs at most 27 u e^|r|, which is under 55 u e^r.
-double decay(double t) {
+[[gnu::always_inline]] inline double decay(double t) {
   constexpr double kLn2Head = 0x1.62e42feep-1;
   constexpr double kLn2Rest = 0x1.a39ef35793c76p-33;
   static constexpr auto kTaylor = [] {
@@ -78,6 +80,18 @@ Interval sigmoid_slopes(Interval z) {
   const double nearest = std::max({z.low, -z.high, 0.0});
   const double farthest = std::max(-z.low, z.high);
   return cut_to({sigmoid_slope_at(farthest).low, sigmoid_slope_at(nearest).high}, 0, 0.25);
+}
+
+/// gain * sigmoid(gain * z) - (gain - 1), and its slope. Under 300 u.
+KINKBOUND_VECTORISED void scaled_sigmoids(double gain, const double* __restrict z, Index count,
+                                          double* __restrict values, double* __restrict slopes) {
+  for (Index k = 0; k < count; ++k) {
+    const double size = gain * std::abs(z[k]);
+    const double e = decay(size < kLargestDecay ? size : kLargestDecay);
+    const double share = gain / (1 + e);
+    values[k] = (z[k] < 0 ? e : 1) * share - (gain - 1);
+    slopes[k] = e * share * share;
+  }
 }
 
 /// The sigmoid itself, which is the slope of softplus. Under 100 u.
@@ -372,6 +386,16 @@ Interval slope_range(const Activation& smooth, Interval z) {
       break;
   }
   throw std::logic_error("slope_range needs a smooth activation");
+}
+
+bool is_logistic(const Activation& activation) {
+  return activation.kind() == Activation::Kind::tanh ||
+         activation.kind() == Activation::Kind::sigmoid;
+}
+
+void logistic_at(const Activation& logistic, const double* z, Index count, double* values,
+                 double* slopes) {
+  scaled_sigmoids(logistic.kind() == Activation::Kind::tanh ? 2 : 1, z, count, values, slopes);
 }
 
 double steepest_slope(const Activation& activation) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kinkbound/activation.hpp"
+#include "kinkbound/matrix.hpp"
 #include "proof/interval.hpp"
 
 namespace kinkbound::proof {
@@ -19,6 +20,14 @@ Interval smooth_value_range(const Activation& smooth, Interval z);
 /// Contains its third derivative on `z`, where `slopes` is its `slope_range` there. It is the whole
 /// line if the slope has a kink.
 Interval third_derivative_range(const Activation& smooth, Interval z, Interval slopes);
+
+/// Whether it is tanh or the sigmoid, which have a faster way to many points.
+bool is_logistic(const Activation& activation);
+/// How far off `logistic_at` may be: in a value, and relatively in a slope, beside 1e-250.
+constexpr double kLogisticError = 0x1p-44;
+/// Their values and slopes at `count` finite points.
+void logistic_at(const Activation& logistic, const double* z, Index count, double* values,
+                 double* slopes);
 
 /// At least the size of the slope of any activation, everywhere.
 double steepest_slope(const Activation& activation);

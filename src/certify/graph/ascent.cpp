@@ -9,6 +9,9 @@
 namespace kinkbound {
 namespace {
 
+/// What a step costs beside its arithmetic, in multiplications.
+constexpr double kLeastStepWork = 1e5;
+
 /// The pre-activations of one node for a batch, and what the ascent needs of its units there.
 template <typename T>
 struct UnitBlock {
@@ -61,6 +64,28 @@ void smooth_kinks(const UnitBlock<double>& block, double left, double right) {
     block.slopes[k] = smoothing > 0 ? (left + right + (right - left) * u / length) / 2 : step(u);
     block.bends[k] = smoothing > 0 ? (right - left) / 2 * share * share / length : 0;
     block.values[k] = u * step(u);
+  }
+}
+
+/// Tanh and the sigmoid need no smoothing. Their second derivative follows from the value.
+template <typename T>
+void evaluate_logistic(const UnitBlock<T>& block, const Activation& activation) {
+  constexpr Index kRun = 256;
+  const bool is_tanh = activation.kind() == Activation::Kind::tanh;
+  std::array<double, kRun> points{};
+  std::array<double, kRun> values{};
+  std::array<double, kRun> slopes{};
+  for (Index first = 0; first < block.count * block.width; first += kRun) {
+    const Index count = std::min(kRun, block.count * block.width - first);
+    std::copy_n(block.values + first, count, points.begin());
+    proof::logistic_at(activation, points.data(), count, values.data(), slopes.data());
+    for (Index k = 0; k < count; ++k) {
+      // Subnormal floats are slow.
+      const double slope = slopes[k] > 1e-12 ? slopes[k] : 1e-12;
+      block.values[first + k] = static_cast<T>(values[k] + 1e-12);
+      block.slopes[first + k] = static_cast<T>(slope);
+      block.bends[first + k] = static_cast<T>(slope * ((is_tanh ? 0 : 1) - 2 * values[k]));
+    }
   }
 }
 
@@ -152,9 +177,15 @@ class AscentIn : public BatchedAscent {
     const double saved = space_.wide_layer == nullptr
                              ? 0
                              : static_cast<double>(space_.wide_layer->size() - space_.basis.size());
-    // A smooth unit takes three calls of exp.
-    const double smooth = problem_.homogeneous ? 0 : 300 * static_cast<double>(problem_.units());
-    return 4 * static_cast<double>(width_) * (pass_work(problem_) - saved + smooth);
+    // A unit that is smoothed by differences takes three calls of its activation.
+    double smooth = 0;
+    for (const GraphNode& node : problem_.nodes) {
+      const bool slow = node.has_units() && !proof::is_homogeneous(node.activation(0)) &&
+                        !proof::is_logistic(node.activation(0));
+      smooth += slow ? 300 * static_cast<double>(node.size()) : 0;
+    }
+    return kLeastStepWork +
+           4 * static_cast<double>(width_) * (pass_work(problem_) - saved + smooth);
   }
 
   std::vector<Candidate> random_starts(const FloatMatrix& outputs, Random& random) override {
@@ -239,9 +270,13 @@ class AscentIn : public BatchedAscent {
     project();
     const auto sample = [&](Index index) {
       const MatrixOf<T>& block = values_[index];
-      const Matrix centred = (block.colwise() - block.rowwise().mean()).template cast<double>();
-      const Vector largest = centred.cwiseAbs().rowwise().maxCoeff();
-      spreads_[index] = (largest / 2).cast<T>();
+      spreads_[index] =
+          (block.colwise() - block.rowwise().mean()).cwiseAbs().rowwise().maxCoeff() / 2;
+      // A few points say little of any one unit.
+      if (width_ < kLanes) {
+        spreads_[index].setConstant(width_ == 1 ? block.cwiseAbs().mean() / 2
+                                                : spreads_[index].mean());
+      }
     };
     if (unbounded_) {
       double biases = 0;
@@ -320,6 +355,8 @@ class AscentIn : public BatchedAscent {
     if (node.activations.size() == 1 && proof::is_homogeneous(first)) {
       smooth_kinks(block, static_cast<T>(first.slopes().front()),
                    static_cast<T>(first.slopes().back()));
+    } else if (node.activations.size() == 1 && proof::is_logistic(first)) {
+      evaluate_logistic(block, first);
     } else {
       smooth_by_differences(block, node);
     }
@@ -464,11 +501,16 @@ std::unique_ptr<BatchedAscent> BatchedAscent::make(const proof::GraphProblem& pr
   constexpr Index kMostFloatNodes = 64;
   constexpr double kWidestFloatInputs = 0x1p20;
   constexpr double kLargeGraph = 1e6;
+  constexpr double kHugeGraph = 2e8;
   const Domain& domain = problem.domain;
   const double extent = domain.kind() == Domain::Kind::box
                             ? (domain.upper() - domain.lower()).maxCoeff()
                             : (domain.radius() > 0 ? domain.radius() : 1);
-  const Index width = pass_work(problem) > kLargeGraph ? kLanes : 2 * kLanes;
+  // A graph that large is convolutional, and one image gives its products enough columns.
+  const double work = pass_work(problem);
+  const Index width = work > kLargeGraph
+                          ? std::clamp<Index>(std::lround(kHugeGraph / work), 1, kLanes)
+                          : 2 * kLanes;
   if (fits_float(problem) && (problem.size() <= kMostFloatNodes || pass_work(problem) > 1e9) &&
       extent < kWidestFloatInputs && extent > 1 / kWidestFloatInputs) {
     return std::make_unique<AscentIn<float>>(problem, ranges, on_sphere, width, random);

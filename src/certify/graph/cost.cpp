@@ -1,5 +1,7 @@
 #include "certify/graph/cost.hpp"
 
+#include "certify/graph/box_splitter.hpp"
+
 namespace kinkbound {
 
 bool fits_float(const proof::GraphProblem& problem) {
@@ -85,6 +87,31 @@ EllipsoidCost ellipsoid_cost(const proof::GraphProblem& problem, const proof::Ra
   const double side = problem.lines.output_norm() == Norm::linf ? 1 : std::min(outputs, columns);
   cost.multiplications += side * (outputs * columns / 2 + 2 * side * side);
   return cost;
+}
+
+bool affords_ellipsoids(const proof::GraphProblem& problem, const EllipsoidCost& cost) {
+  constexpr double kAffordableWork = 8e10;
+  constexpr double kAffordablePasses = 4000;
+  constexpr double kAffordableEntries = 0x1p26;
+  double weights = 0;
+  for (const GraphNode& node : problem.nodes) {
+    for (const auto& [source, step] : node.terms) {
+      weights += step.kind() == LinearOperator::Kind::dense ? step.work() : 0;
+    }
+  }
+  return cost.entries <= kAffordableEntries &&
+         cost.multiplications <= std::max(kAffordableWork, kAffordablePasses * weights);
+}
+
+double node_work(const proof::GraphProblem& problem, const proof::Ranges& ranges) {
+  constexpr double kPassesPerNode = 400;
+  constexpr double kLeastNodeWork = 2e5;
+  constexpr double kPassesPerTaylorBound = 60;
+  if (BoxSplitter::suits(problem)) {
+    return kLeastNodeWork / 4 + kPassesPerTaylorBound * pass_work(problem);
+  }
+  return kLeastNodeWork + kPassesPerNode * pass_work(problem) +
+         ellipsoid_cost(problem, ranges, problem.inputs()).multiplications;
 }
 
 }  // namespace kinkbound

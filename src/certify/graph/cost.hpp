@@ -12,6 +12,9 @@
 
 namespace kinkbound {
 
+/// With more inputs, halving a box gains too little.
+constexpr Index kMostInputsToSplit = 8;
+
 /// Whether the weights are of sizes at which the search can work in float32, which is twice as
 /// fast.
 bool fits_float(const proof::GraphProblem& problem);
@@ -33,5 +36,12 @@ struct EllipsoidCost {
 /// An estimate for a proof that starts from this many inputs.
 EllipsoidCost ellipsoid_cost(const proof::GraphProblem& problem, const proof::Ranges& ranges,
                              Index inputs);
+
+/// Whether an ellipsoid claim takes no more than seconds, or than a few thousand passes of a graph
+/// whose weights are stored one by one.
+bool affords_ellipsoids(const proof::GraphProblem& problem, const EllipsoidCost& cost);
+
+/// As many multiplications as take the time of a node of the tree.
+double node_work(const proof::GraphProblem& problem, const proof::Ranges& ranges);
 
 }  // namespace kinkbound

@@ -1,6 +1,5 @@
 #include "certify/graph/explorer.hpp"
 
-#include "certify/graph/batch.hpp"
 #include "certify/graph/cost.hpp"
 #include "certify/splitting.hpp"
 
@@ -10,8 +9,14 @@ namespace {
 constexpr size_t kDeepestDive = 400;
 constexpr std::int64_t kMostBytesInADive = std::int64_t{1} << 28;
 constexpr size_t kMostRankedSplits = 48;
+/// A cell's inner point is tried as a witness if so few units are unstable, and now and then
+/// besides.
+constexpr size_t kFewSplits = 4;
+constexpr std::int64_t kNodesPerOffer = 16;
+constexpr double kMostRoundingWork = 3e8;
+/// Of the target: under this a Taylor bound shows where the slope is.
+constexpr double kSmallRemainder = 0.05;
 constexpr Index kFewSignLines = 64;
-constexpr Index kMostInputsToSplit = 8;
 /// With more inputs, cuts hardly ever leave a cell empty, and the test of that is slow.
 constexpr Index kMostInputsToProbe = 32;
 
@@ -31,20 +36,6 @@ std::optional<proof::Split> split_of_unit(const Activation& activation, std::int
   return split;
 }
 
-Vector input_sensitivities(const proof::GraphProblem& problem) {
-  if (problem.inputs() > proof::kMostTaylorInputs || problem.units() == 0) {
-    return {};
-  }
-  GraphBatch<double> batch(problem.nodes);
-  batch.resize(problem.inputs());
-  batch[0].setIdentity();
-  const Index first = problem.node_of(0);
-  for (Index index = 1; index <= first; ++index) {
-    batch.pull(index);
-  }
-  return batch[first].cwiseAbs().colwise().sum();
-}
-
 }  // namespace
 
 GraphExplorer::GraphExplorer(proof::GraphCursor& cursor, Incumbent& incumbent,
@@ -55,17 +46,14 @@ GraphExplorer::GraphExplorer(proof::GraphCursor& cursor, Incumbent& incumbent,
       incumbent_(incumbent),
       stop_(std::move(stop)),
       sweeps_(Sweeps::make(problem_)),
-      substitution_(problem_, 1),
       scale_(problem_.domain.kind() == Domain::Kind::all ? kink_scale(problem_) : 1),
-      cell_(region_, scale_, stop_),
-      has_taylor_(problem_.has_smooth_units && proof::TaylorBound::applies_to(problem_)),
-      all_smooth_(std::ranges::all_of(problem_.nodes,
-                                      [](const GraphNode& node) {
-                                        return std::ranges::none_of(
-                                            node.activations, &Activation::is_piecewise_linear);
-                                      })),
-      sensitivities_(input_sensitivities(problem_)),
-      points_(1) {}
+      tester_(cursor, scale_, stop_),
+      probes_(problem_.inputs() <= TUNE("PROBE", kMostInputsToProbe)),
+      points_(1) {
+  if (BoxSplitter::suits(problem_)) {
+    box_splitter_.emplace(region_, scale_);
+  }
+}
 
 void GraphExplorer::expand(const OpenNode& open, const Assignment& assignment,
                            Expansion& expansion) {
@@ -86,7 +74,9 @@ void GraphExplorer::visit(size_t level, double inherited) {  // NOLINT(misc-no-r
     cursor_.split(*split);
     for (const int side : {0, 1}) {
       cursor_.descend(side);
-      points_[level + 1] = points_[level];
+      if (!box_splitter_) {
+        points_[level + 1] = points_[level];
+      }
       visit(level + 1, inherited);
       cursor_.ascend(assignment_.settled);
     }
@@ -100,54 +90,115 @@ std::optional<proof::Split> GraphExplorer::solve(size_t level, int& implied, dou
   while (expansion_->nodes < assignment_.most_nodes && level < kDeepestDive &&
          (level == 0 || region_.path_bytes() < kMostBytesInADive) && !stop_()) {
     ++expansion_->nodes;
-    if (has_taylor_) {
-      claim_.reset(proof::Claim::Kind::taylor);
-      if (cursor_.bound() <= threshold() || cursor_.prove(claim_, threshold())) {
-        break;
-      }
-      const double remainder = cursor_.taylor().remainder();
-      if (cursor_.bound() - 4 * remainder > target()) {
-        incumbent_.offer(box_center());
-      }
-      // Once the remainder is small the relaxation has nothing to add.
-      if (all_smooth_ && remainder < TUNE("TAYLOR", 0.5) * target() &&
-          region_.lines().size() == 1) {
-        if (std::optional<proof::Split> split = split_for_taylor()) {
-          return split;
-        }
-      }
-    }
-    if (cursor_.ranges().empty ? prove_empty({}) : prove_by_sweeps(level)) {
-      break;
-    }
-    // Many signs are split last, since each gains little.
-    const bool lines_wait = problem_.lines.by_signs() && region_.lines().size() > kFewSignLines &&
-                            !sweeps_->unstable_units().empty() && !problem_.has_smooth_units;
-    if (const proof::LineRange lines = region_.lines(); lines.size() > 1 && !lines_wait) {
-      const auto middle = static_cast<std::int32_t>(lines.first + lines.size() / 2);
-      return proof::Split{.index = middle, .kind = proof::Split::Kind::line};
-    }
-    rank_splits();
-    const Cell::Verdict verdict = test_cell();
-    if (verdict == Cell::Verdict::empty) {
-      break;
-    }
+    ++nodes_;
     inherited = std::min(inherited, cursor_.bound());
-    std::optional<proof::Split> split = profitable_box_split();
-    if (const int fixed = split || verdict != Cell::Verdict::inhabited ? 0 : fix_implied_sides();
-        fixed > 0) {
-      implied += fixed;
-      continue;
+    const Outcome outcome = box_splitter_ ? examine_smooth_box() : examine_cell(level);
+    if (outcome.split && cursor_.depth() + 1 < proof::kDeepestSplit) {
+      return outcome.split;
     }
-    split = split ? split : choose_split();
-    if (split && cursor_.depth() + 1 < proof::kDeepestSplit) {
-      return split;
+    if (outcome.split || outcome.stalled) {
+      give_up(box_splitter_ ? 0 : level, inherited);
+      return std::nullopt;
     }
-    give_up(inherited);
-    return std::nullopt;
+    implied += outcome.fixed;
+    if (outcome.fixed == 0) {
+      break;
+    }
   }
   leave_open(level, inherited);
   return std::nullopt;
+}
+
+bool GraphExplorer::prove_by_taylor() {
+  claim_.reset(proof::Claim::Kind::taylor);
+  claim_.bound = target() * (1 - 1e-9);
+  if (cursor_.prove(claim_, threshold())) {
+    return true;
+  }
+  if (static_cast<std::int64_t>(nodes_) % kNodesPerOffer == 0 &&
+      cursor_.bound() - 2 * cursor_.taylor().remainder() > target() &&
+      cursor_.taylor().remainder() < kSmallRemainder * target()) {
+    incumbent_.offer(box_center(region_));
+  }
+  return false;
+}
+
+GraphExplorer::Outcome GraphExplorer::examine_smooth_box() {
+  // A leaf of an earlier pass has had its bound.
+  const bool known = cursor_.bound() < proof::kUnproved;
+  const std::vector<proof::Multiplier> faces = faces_beyond_ball(region_);
+  if (cursor_.bound() <= threshold() || (!faces.empty() && tester_.prove_empty(faces)) ||
+      (!known && prove_by_taylor())) {
+    return {};
+  }
+  // Once the remainder is small the relaxation has nothing to add.
+  const bool only_sweeps = region_.pivot() != problem_.inputs();
+  sweep_records_.resize(std::max<size_t>(sweep_records_.size(), cursor_.depth() + 1));
+  ProbeRecord& record = sweep_records_[cursor_.depth()];
+  if (only_sweeps || (!known && !(cursor_.taylor().remainder() < TUNE("TAYLOR", 8) * target()) &&
+                      record.worth_trying())) {
+    const bool proved = prove_by_sweeps(0);
+    record.note(proved);
+    if (proved) {
+      return {};
+    }
+  }
+  // A Taylor bound is the largest over the lines already, unless they are signs.
+  std::optional<proof::Split> split =
+      only_sweeps || problem_.lines.by_signs() ? split_of_lines(true) : std::nullopt;
+  split = split ? split : box_splitter_->split();
+  if (split) {
+    split->skips_ranges = cursor_.depth() > 0;
+  }
+  return {split, 0, !split};
+}
+
+GraphExplorer::Outcome GraphExplorer::examine_cell(size_t level) {
+  if (cursor_.bound() <= threshold() || (problem_.has_smooth_units && prove_by_taylor()) ||
+      (cursor_.ranges().empty ? tester_.prove_empty({}) : prove_by_sweeps(level))) {
+    return {};
+  }
+  if (const std::optional<proof::Split> split = split_of_lines(false)) {
+    return {split};
+  }
+  rank_splits();
+  offer_rounded_solution();
+  Cell::Verdict verdict = Cell::Verdict::undecided;
+  if (probes_ || splits_.empty()) {
+    tester_.find_walls(splits_);
+    verdict = tester_.test();
+  }
+  if (verdict == Cell::Verdict::empty) {
+    return {};
+  }
+  const bool inhabited = verdict == Cell::Verdict::inhabited;
+  if (inhabited && (splits_.size() <= kFewSplits || expansion_->nodes % kNodesPerOffer == 0)) {
+    const double before = threshold();
+    incumbent_.offer(tester_.inner_point());
+    if (before < value_ && value_ < threshold() && prove_by_sweeps(level)) {
+      return {};
+    }
+  }
+  std::optional<proof::Split> split = profitable_box_split();
+  if (!split && inhabited && (!region_.cuts().empty() || problem_.domain.radius() > 0)) {
+    if (const int fixed = tester_.fix_implied_sides(splits_); fixed > 0) {
+      return {std::nullopt, fixed};
+    }
+  }
+  split = split ? split : choose_split();
+  split = split ? split : split_of_lines(true);
+  return {split, 0, !split};
+}
+
+// Many signs are split last, since each gains little.
+std::optional<proof::Split> GraphExplorer::split_of_lines(bool last_resort) const {
+  const proof::LineRange lines = region_.lines();
+  if (lines.size() == 1 ||
+      (!last_resort && problem_.lines.by_signs() && lines.size() > kFewSignLines)) {
+    return std::nullopt;
+  }
+  return proof::Split{.index = static_cast<std::int32_t>(lines.first + lines.size() / 2),
+                      .kind = proof::Split::Kind::line};
 }
 
 // The value only rises, so once it passes the threshold the node must be split. Until then a proof
@@ -158,9 +209,6 @@ bool GraphExplorer::prove_by_sweeps(size_t level) {
   constexpr int kMostAttempts = 4;
   sweeps_->start(cursor_.ranges(), region_.lines(), points_[level]);
   const bool linear = sweeps_->unstable_units().empty();
-  const bool several = is_sum(problem_, region_.lines());
-  const bool weighted =
-      problem_.lines.input_norm() == Norm::linf || problem_.lines.output_norm() == Norm::l1;
   value_ = 0;
   double patience = TUNE("PATIENCE", 15);
   int attempts = 0;
@@ -183,27 +231,26 @@ bool GraphExplorer::prove_by_sweeps(size_t level) {
     }
   }
   sweeps_->save(points_[level]);
-  if (!proved && (several || (linear && !weighted))) {
-    sweeps_->propose(claim_, several ? 0.05 : 0);
-    proved = cursor_.prove(claim_, threshold());
-  }
-  if (!proved && linear && weighted) {
-    // With no unstable unit the sweeps find the signs at once, and the scales one step later.
-    sweeps_->step();
-    sweeps_->propose(claim_, 0);
-    proved = cursor_.prove(claim_, threshold());
-  }
-  if (!proved && !(value_ > threshold())) {
-    claim_.reset(proof::Claim::Kind::triangle);
-    proved = cursor_.prove(claim_, threshold());
-  }
-  return proved;
+  return proved || prove_without_sweeping();
 }
 
-bool GraphExplorer::prove_empty(std::span<const proof::Multiplier> multipliers) {
-  claim_.reset(proof::Claim::Kind::empty);
-  claim_.multipliers.assign(multipliers.begin(), multipliers.end());
-  return cursor_.prove(claim_, 0);
+// For the cases in which the sweeps' value is no guide.
+bool GraphExplorer::prove_without_sweeping() {
+  constexpr double kSlackOfASum = 0.05;
+  const bool linear = sweeps_->unstable_units().empty();
+  const bool sum = is_sum(problem_, region_.lines());
+  if (linear || sum) {
+    // With no unstable unit the sweeps find the signs at once, and the weights one step later.
+    if (!sum) {
+      sweeps_->step();
+    }
+    sweeps_->propose(claim_, sum ? kSlackOfASum : 0);
+    if (cursor_.prove(claim_, threshold())) {
+      return true;
+    }
+  }
+  claim_.reset(proof::Claim::Kind::triangle);
+  return !(value_ > threshold()) && cursor_.prove(claim_, threshold());
 }
 
 // A unit on which the sweeps have not made up their mind lowers the bound on both sides of its cut.
@@ -235,81 +282,43 @@ void GraphExplorer::rank_splits() {
   }
 }
 
-// Returns `empty` only once that is proved.
-Cell::Verdict GraphExplorer::test_cell() {
-  constexpr int kMostRetries = 4;
-  inner_points_.clear();
-  const bool probing = problem_.inputs() <= kMostInputsToProbe;
-  if (!probing && !splits_.empty()) {
-    return Cell::Verdict::undecided;
+// Where the relaxation is tight, its solution is the pattern of the steepest cell.
+void GraphExplorer::offer_rounded_solution() {
+  constexpr double kRoundingsPerNodeWork = 0.01;
+  constexpr double kLeastDecidedShare = 0.9;
+  if (nodes_ < next_rounding_ || problem_.has_smooth_units || splits_.empty()) {
+    return;
   }
-  walls_.compute(region_, cursor_.ranges(), splits_, substitution_);
-  const auto first_cut = static_cast<std::int32_t>(region_.face_count());
-  std::vector<std::int32_t> ignored;
-  for (int attempt = 0; attempt < kMostRetries; ++attempt) {
-    cell_.clear();
-    for (std::int32_t cut = 0; cut < std::ssize(region_.cuts()); ++cut) {
-      const double* wall = walls_.of_cut(cut);
-      if (walls_.is_proper(wall)) {
-        if (std::ranges::find(ignored, first_cut + cut) == ignored.end()) {
-          cell_.add_wall(first_cut + cut, wall);
-        }
-      } else if (attempt == 0 && wall[problem_.inputs()] <= 0 &&
-                 (wall[problem_.inputs()] < 0 || region_.cuts()[cut].side == 1) &&
-                 prove_empty({{{first_cut + cut, 1}}})) {
-        return Cell::Verdict::empty;
-      }
-    }
-    const Cell::Verdict verdict = cell_.solve_afresh();
-    if (verdict == Cell::Verdict::inhabited) {
-      inner_points_.push_back(cell_.point());
-      if (std::ssize(splits_) <= TUNE("OFFER", 4) || expansion_->nodes % 16 == 0) {
-        incumbent_.offer(cell_.inner_point().value_or(inner_points_[0]));
-      }
-    }
-    if (verdict != Cell::Verdict::empty || prove_empty(cell_.multipliers())) {
-      return verdict;
-    }
-    if (cell_.multipliers().empty()) {
-      break;
-    }
-    // Rounding may have made a wall of a constant, or closed a thin cell.
-    ignored.push_back(
-        std::ranges::max(cell_.multipliers(), {}, &proof::Multiplier::constraint).constraint);
+  const std::span<const std::int32_t> units = sweeps_->unstable_units();
+  std::vector<std::pair<double, proof::UnitCut>> ranked;
+  double decided = 0;
+  for (Index i = 0; i < std::ssize(units); ++i) {
+    const Activation& activation = problem_.activation_of(units[i]);
+    const proof::Interval range = cursor_.ranges().units[units[i]].range;
+    const double level = *std::ranges::upper_bound(activation.breakpoints(), range.low);
+    const bool rises = proof::inner_slopes(activation, {range.low, level}).low <
+                       proof::inner_slopes(activation, {level, range.high}).high;
+    const double weight = std::fmax(sweeps_->score(i) * std::abs(sweeps_->preference(i)), 0);
+    ranked.push_back({-weight, {units[i], level, (sweeps_->preference(i) > 0) == rises ? 1 : 0}});
+    decided += weight;
   }
-  return Cell::Verdict::undecided;
-}
-
-// A unit one of whose sides misses the cell loses slopes at no cost in nodes.
-int GraphExplorer::fix_implied_sides() {
-  if (region_.cuts().empty() && problem_.domain.radius() == 0) {
-    return 0;
+  if (decided < kLeastDecidedShare * total_score_) {
+    return;
   }
-  int fixed = 0;
-  for (Index i = 0; i < std::ssize(splits_) && !stop_(); ++i) {
-    for (const int side : {0, 1}) {
-      const double* wall = walls_.of_side(i, side);
-      const auto holds = [&](const Vector& point) { return walls_.at(wall, point) > 0; };
-      if (!walls_.is_proper(wall) || std::ranges::any_of(inner_points_, holds)) {
-        continue;
-      }
-      const Cell::Verdict verdict =
-          cell_.probe_wall(region_.face_count() + std::ssize(region_.cuts()), wall);
-      if (verdict == Cell::Verdict::inhabited) {
-        inner_points_.push_back(cell_.probe_point());
-      } else if (verdict == Cell::Verdict::empty) {
-        claim_.reset(proof::Claim::Kind::empty);
-        claim_.multipliers = cell_.multipliers();
-        proof::Split split = splits_[i];
-        split.skips_ranges = fixed > 0;
-        if (cursor_.rule_out(split, side, claim_)) {
-          ++fixed;
-          break;
-        }
-      }
+  std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
+  std::vector<proof::UnitCut> wanted;
+  std::ranges::transform(ranked, std::back_inserter(wanted),
+                         [](const auto& entry) { return entry.second; });
+  const auto walls = static_cast<double>(wanted.size() + region_.cuts().size());
+  const auto inputs = static_cast<double>(problem_.inputs());
+  const double work = walls * (inputs * std::min(walls, inputs) + pass_work(problem_) / 8);
+  next_rounding_ = nodes_ + std::max(std::sqrt(nodes_), work / kRoundingsPerNodeWork /
+                                                            node_work(problem_, cursor_.ranges()));
+  if (work < kMostRoundingWork) {
+    if (const std::optional<Vector> point = tester_.realise(wanted)) {
+      incumbent_.offer(*point);
     }
   }
-  return fixed;
 }
 
 // Where the cell is tested, a true half-space is worth more: it also fixes other units.
@@ -319,7 +328,7 @@ std::optional<proof::Split> GraphExplorer::choose_split() const {
   }
   size_t best = 0;
   const auto worth = [&](size_t i) {
-    const bool inexact = problem_.inputs() <= kMostInputsToProbe && !walls_.is_exact(i);
+    const bool inexact = probes_ && !tester_.walls().is_exact(static_cast<Index>(i));
     return (scores_[i] + 1e-12) *
            (inexact ? (region_.boxed() ? TUNE("INEXACT", 0.2) : TUNE("INEXACTOPEN", 0.05)) : 1);
   };
@@ -340,12 +349,12 @@ std::optional<proof::Split> GraphExplorer::profitable_box_split() const {
   const auto dimension = static_cast<double>(inputs);
   const bool smooth = !problem_.activation_of(splits_[0].index).is_piecewise_linear();
   if (total_score_ <= scores_[0] * dimension * (smooth ? 0.5 : dimension * TUNE("BOX", 1.0)) &&
-      !(smooth && has_taylor_)) {
+      !(smooth && proof::TaylorBound::applies_to(problem_))) {
     return std::nullopt;
   }
   if (!region_.boxed()) {
     const proof::Split chart{.value = scale_, .kind = proof::Split::Kind::chart};
-    return region_.allows(chart) ? std::optional(chart) : std::nullopt;
+    return problem_.homogeneous && region_.allows(chart) ? std::optional(chart) : std::nullopt;
   }
   // No box, however small, is free of kinks that meet in a point.
   if (!smooth && cursor_.depth() > 3 * inputs + TUNE("BOXDEPTH", 6) * inputs) {
@@ -353,9 +362,10 @@ std::optional<proof::Split> GraphExplorer::profitable_box_split() const {
   }
   Vector gains = Vector::Zero(inputs + 1);
   Vector spans(inputs + 1);
+  const Walls& walls = tester_.walls();
   for (Index i = 0; i < std::ssize(splits_); ++i) {
     for (Index k = 0; k <= inputs; ++k) {
-      const double pull = std::abs(walls_.of_side(i, 0)[k]) + std::abs(walls_.of_side(i, 1)[k]);
+      const double pull = std::abs(walls.of_side(i, 0)[k]) + std::abs(walls.of_side(i, 1)[k]);
       spans[k] = pull * (region_.box()[k].high - region_.box()[k].low);
     }
     if (std::isnormal(spans.sum())) {
@@ -367,34 +377,17 @@ std::optional<proof::Split> GraphExplorer::profitable_box_split() const {
   return halve_side(region_, coordinate);
 }
 
-std::optional<proof::Split> GraphExplorer::split_for_taylor() const {
-  Vector spans = sensitivities_;
-  for (Index k = 0; k < spans.size(); ++k) {
-    spans[k] *= region_.box()[k].high - region_.box()[k].low;
-  }
-  Index coordinate = 0;
-  spans.maxCoeff(&coordinate);
-  std::optional<proof::Split> split = halve_side(region_, coordinate);
-  if (split) {
-    split->skips_ranges = true;
-  }
-  return split;
-}
-
-Vector GraphExplorer::box_center() const {
-  Vector center(problem_.inputs());
-  for (Index k = 0; k < center.size(); ++k) {
-    center[k] = (region_.box()[k].low + region_.box()[k].high) / 2;
-  }
-  return center;
-}
-
 // No split is left. A cut whose pre-activation is constant may still show the region to be empty.
-void GraphExplorer::give_up(double inherited) {
+void GraphExplorer::give_up(size_t level, double inherited) {
+  constexpr int kLastSweeps = 20;
+  sweeps_->start(cursor_.ranges(), region_.lines(), points_[level]);
+  for (int step = 0; step < kLastSweeps && !stop_(); ++step) {
+    sweeps_->step();
+  }
   sweeps_->propose(claim_, 1e-6);
   cursor_.prove(claim_, 0);
   for (Index cut = 0; cut < std::ssize(region_.cuts()) && cursor_.bound() > target(); ++cut) {
-    prove_empty({{{static_cast<std::int32_t>(region_.face_count() + cut), 1}}});
+    tester_.prove_empty({{{static_cast<std::int32_t>(region_.face_count() + cut), 1}}});
   }
   expansion_->stalled = std::max(expansion_->stalled, std::min(cursor_.bound(), inherited));
 }
@@ -403,7 +396,7 @@ void GraphExplorer::leave_open(size_t level, double inherited) {
   const double bound = std::min(cursor_.bound(), inherited);
   if (bound > target()) {
     OpenNode open{bound, cursor_.node(), 0, open_->warm_start};
-    if (!(has_taylor_ && all_smooth_)) {
+    if (!box_splitter_) {
       open.warm_start = std::make_shared<const SweepPoint>(points_[level]);
       open.start_bytes = points_[level].bytes();
     }

@@ -3,10 +3,12 @@
 
 #include <deque>
 
+#include "certify/graph/box_splitter.hpp"
+#include "certify/graph/cell_tester.hpp"
 #include "certify/graph/sweeps.hpp"
-#include "certify/graph/walls.hpp"
 #include "certify/incumbent.hpp"
 #include "certify/method.hpp"
+#include "certify/probe_record.hpp"
 #include "proof/graph/checker.hpp"
 
 namespace kinkbound {
@@ -20,18 +22,26 @@ class GraphExplorer : public NodeSolver {
 
  private:
   void visit(size_t level, double inherited);
+  /// What a look at a node leads to: a split, sides that were fixed, or neither if it is over.
+  struct Outcome {
+    std::optional<proof::Split> split{};
+    int fixed = 0;
+    bool stalled = false;
+  };
+
   /// None if the node needs no split.
   std::optional<proof::Split> solve(size_t level, int& implied, double inherited);
+  Outcome examine_smooth_box();
+  Outcome examine_cell(size_t level);
+  bool prove_by_taylor();
   bool prove_by_sweeps(size_t level);
-  bool prove_empty(std::span<const proof::Multiplier> multipliers);
+  bool prove_without_sweeping();
+  [[nodiscard]] std::optional<proof::Split> split_of_lines(bool last_resort) const;
   void rank_splits();
-  Cell::Verdict test_cell();
-  int fix_implied_sides();
+  void offer_rounded_solution();
   [[nodiscard]] std::optional<proof::Split> choose_split() const;
   [[nodiscard]] std::optional<proof::Split> profitable_box_split() const;
-  [[nodiscard]] std::optional<proof::Split> split_for_taylor() const;
-  [[nodiscard]] Vector box_center() const;
-  void give_up(double inherited);
+  void give_up(size_t level, double inherited);
   void leave_open(size_t level, double inherited);
   [[nodiscard]] double target() const { return std::max(assignment_.settled, incumbent_.target()); }
   [[nodiscard]] double threshold() const { return std::max(assignment_.threshold, target()); }
@@ -42,14 +52,16 @@ class GraphExplorer : public NodeSolver {
   Incumbent& incumbent_;
   std::function<bool()> stop_;
   std::unique_ptr<Sweeps> sweeps_;
-  proof::BackSubstitution substitution_;
   double scale_;
-  Cell cell_;
-  Walls walls_;
-  bool has_taylor_;
-  bool all_smooth_;
-  /// How much the first units move with each input.
-  Vector sensitivities_;
+  CellTester tester_;
+  /// Only for a graph that it suits.
+  std::optional<BoxSplitter> box_splitter_;
+  /// For each depth of its tree: how often the sweeps did what a Taylor bound could not.
+  std::vector<ProbeRecord> sweep_records_;
+  bool probes_;
+  /// This solver's nodes so far, and the count at which it next rounds a solution to a cell.
+  double nodes_ = 0;
+  double next_rounding_ = 0;
   /// The sweeps' last value, and their solution at each level of the recursion.
   double value_ = 0;
   std::deque<SweepPoint> points_;
@@ -57,8 +69,6 @@ class GraphExplorer : public NodeSolver {
   std::vector<proof::Split> splits_;
   std::vector<double> scores_;
   double total_score_ = 0;
-  /// Points that the present cell is known to hold.
-  std::vector<Vector> inner_points_;
   proof::Claim claim_;
 
   const OpenNode* open_ = nullptr;

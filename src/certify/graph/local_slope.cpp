@@ -108,7 +108,10 @@ Vector LocalSlope::steepest_output_of_jacobian() const {
       sizes.colwise().sum().maxCoeff(&column);
       return witness::steepest(jacobian.col(column), dual(into));
     }
-    return Vector::Unit(jacobian.rows(), row);
+    // The longest row may be orthogonal to the top singular vector.
+    const double blend = into == Norm::l2 ? 0.1 : 0;
+    return Vector::Unit(jacobian.rows(), row) +
+           blend * Vector::LinSpaced(jacobian.rows(), 1, 2).cwiseSqrt();
   }
   std::pair<double, Vector> best(-1, Vector::Ones(jacobian.rows()));
   for (Index line = 0; line < lines.count(); ++line) {

@@ -2,6 +2,7 @@
 
 #include "certify/graph/cost.hpp"
 #include "certify/graph/explorer.hpp"
+#include "certify/graph/norm_advice.hpp"
 #include "certify/graph/root_bound.hpp"
 #include "certify/norm_product.hpp"
 
@@ -54,11 +55,9 @@ void GraphMethod::bound_lines(proof::GraphCursor& cursor,
                      std::make_shared<const SweepPoint>(std::move(point))});
 }
 
-std::vector<OpenNode> GraphMethod::bound_roots(const std::function<bool()>& stop) {
+void GraphMethod::bound_by_ellipsoids(proof::GraphCursor& cursor, double proof_work,
+                                      const std::function<bool()>& stop) {
   const proof::GraphProblem& problem = checker_.problem();
-  proof::GraphCursor& cursor = checker_.new_cursor();
-  const double proof_work =
-      ellipsoid_cost(problem, cursor.ranges(), problem.inputs()).multiplications;
   tolerance_ = std::clamp(kFinestTolerance * std::pow(proof_work / kCheapProof, TUNE("POW", 0.8)),
                           kFinestTolerance, kCoarsestTolerance);
   sweeps_ = Sweeps::make(problem);
@@ -71,10 +70,28 @@ std::vector<OpenNode> GraphMethod::bound_roots(const std::function<bool()>& stop
   }
   sweeps_.reset();
   std::sort(leaves_.rbegin(), leaves_.rend());
+}
+
+std::vector<OpenNode> GraphMethod::bound_roots(const std::function<bool()>& stop) {
+  const proof::GraphProblem& problem = checker_.problem();
+  proof::GraphCursor& cursor = checker_.new_cursor();
+  const EllipsoidCost cost = ellipsoid_cost(problem, cursor.ranges(), problem.inputs());
+  node_work_ = node_work(problem, cursor.ranges());
+  by_norms_ = !affords_ellipsoids(problem, cost) || getenv("NORMS");
+  if (getenv("KB_TRACE"))
+    fprintf(stderr, "cost %g entries %g pass %g\n", cost.multiplications, cost.entries,
+            pass_work(problem));
+  if (by_norms_) {
+    cursor.prove({}, 0);
+    prove_by_norms(cursor);
+    leaves_.push_back({cursor.bound(), cursor.node(), 0, nullptr});
+  } else {
+    bound_by_ellipsoids(cursor, cost.multiplications, stop);
+  }
   // In the inf-norm the sweeps of one line say nothing of the other outputs.
   const bool useful = outputs_.allFinite() && !is_sum(problem, {0, problem.lines.count()});
-  search_.emplace(problem, cursor.ranges(), options_.question.domain.kind() == Domain::Kind::sphere,
-                  useful ? outputs_ : FloatMatrix(), leaves_[0].bound, options_.seed);
+  search_.emplace(problem, cursor.ranges(), useful ? outputs_ : FloatMatrix(), leaves_[0].bound,
+                  options_);
   return std::move(leaves_);
 }
 
@@ -84,7 +101,7 @@ std::unique_ptr<NodeSolver> GraphMethod::new_solver(Incumbent& incumbent,
 }
 
 void GraphMethod::describe(CertifyResult& result) const {
-  result.method = BoundMethod::ellipsoids;
+  result.method = by_norms_ ? BoundMethod::layer_norms : BoundMethod::ellipsoids;
   result.norm_product = norm_product(checker_.problem(), checker_.question());
 }
 

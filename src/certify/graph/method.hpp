@@ -20,9 +20,15 @@ class GraphMethod : public Method {
   std::vector<OpenNode> bound_roots(const std::function<bool()>& stop) override;
   WitnessSearch& witness_search() override { return *search_; }
   std::unique_ptr<NodeSolver> new_solver(Incumbent& incumbent, std::function<bool()> stop) override;
+  [[nodiscard]] bool can_branch() const override { return !by_norms_; }
+  [[nodiscard]] double nodes_per_witness_round() const override {
+    return search_->round_work() / node_work_;
+  }
   void describe(CertifyResult& result) const override;
 
  private:
+  void bound_by_ellipsoids(proof::GraphCursor& cursor, double proof_work,
+                           const std::function<bool()>& stop);
   void bound_lines(proof::GraphCursor& cursor, Index groups, double inherited,
                    const std::function<bool()>& stop);
 
@@ -35,6 +41,8 @@ class GraphMethod : public Method {
   double largest_value_ = 0;
   FloatMatrix outputs_;
   double tolerance_ = 0;
+  bool by_norms_ = false;
+  double node_work_ = 1;
   std::optional<GraphWitnessSearch> search_;
 };
 

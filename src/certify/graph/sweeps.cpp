@@ -40,9 +40,6 @@ class SweepsIn : public Sweeps {
 
   void start(const proof::Ranges& ranges, proof::LineRange lines,
              const SweepPoint& point) override {
-    const proof::JacobianLines& all = problem_.lines;
-    inputs_.reset(all.inputs(lines), problem_.inputs(), all.input_norm() == Norm::linf);
-    outputs_.reset(all.outputs(lines), problem_.outputs(), all.output_norm() == Norm::l1);
     unstable_.clear();
     stated_slopes_.clear();
     middles_.resize(problem_.units());
@@ -58,6 +55,10 @@ class SweepsIn : public Sweeps {
       first_unstable_[index + 1] = std::ssize(unstable_);
     }
     const Index count = std::ssize(unstable_);
+    const proof::JacobianLines& all = problem_.lines;
+    inputs_.reset(all.inputs(lines), problem_.inputs(), all.input_norm() == Norm::linf, count > 0);
+    outputs_.reset(all.outputs(lines), problem_.outputs(), all.output_norm() == Norm::l1,
+                   count > 0);
     const Index rank = point.rank();
     half_widths_.resize(count);
     directions_.setZero(count, rank);

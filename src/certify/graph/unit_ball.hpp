@@ -17,8 +17,10 @@ class UnitBall {
   static constexpr T kTiny = std::is_same_v<T, float> ? 1e-30 : 1e-250;
 
  public:
-  /// In a cube, every group has length 1. Otherwise all have together.
-  void reset(proof::SidePart part, Index size, bool cube) {
+  /// In a cube, every group has length 1. Otherwise all have together. A graph with no unstable
+  /// unit has no radii, and then the lengths need next to no floor.
+  void reset(proof::SidePart part, Index size, bool cube, bool has_radii) {
+    floor_share_ = static_cast<T>(has_radii ? kFloorShare : 1e-9);
     part_ = std::move(part);
     cube_ = cube;
     scales_.setZero(size);
@@ -51,7 +53,7 @@ class UnitBall {
       rows.row(index).setZero();
     }
     lengths_ = rows.rowwise().squaredNorm();
-    const T floor = static_cast<T>(kFloorShare * kFloorShare) * lengths_.mean() + kTiny;
+    const T floor = floor_share_ * floor_share_ * lengths_.mean() + kTiny;
     const double total = (lengths_ / (lengths_ + floor).sqrt()).sum();
     lengths_ = (lengths_ + floor).sqrt();
     rows.array().colwise() /= lengths_;
@@ -80,6 +82,7 @@ class UnitBall {
   }
 
   proof::SidePart part_;
+  T floor_share_ = 0;
   bool cube_ = false;
   bool plain_ = true;
   Numbers scales_;

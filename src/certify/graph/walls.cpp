@@ -35,30 +35,45 @@ double kink_scale(const proof::GraphProblem& problem) {
 
 void Walls::compute(const proof::GraphRegion& region, const proof::Ranges& ranges,
                     std::span<const proof::Split> splits, proof::BackSubstitution& substitution) {
-  wanted_ = region.cuts();
-  cuts_ = std::ssize(wanted_);
+  std::vector<proof::UnitCut> cuts = region.cuts();
   for (const proof::Split& split : splits) {
-    wanted_.push_back({split.index, split.value, 0});
-    wanted_.push_back({split.index, split.value, 1});
+    cuts.push_back({split.index, split.value, 0});
+    cuts.push_back({split.index, split.value, 1});
   }
+  compute_cuts(region, ranges, std::move(cuts), substitution);
+  cuts_ = std::ssize(region.cuts());
+}
+
+void Walls::compute_cuts(const proof::GraphRegion& region, const proof::Ranges& ranges,
+                         std::vector<proof::UnitCut> cuts, proof::BackSubstitution& substitution) {
+  constexpr double kErrorsToLoosenBy = 32;
+  cuts_ = std::ssize(cuts);
   seeds_.clear();
-  for (const proof::UnitCut& cut : wanted_) {
+  for (const proof::UnitCut& cut : cuts) {
     seeds_.push_back({cut.unit, std::ssize(seeds_), cut.sign()});
   }
   std::ranges::sort(seeds_, {}, &proof::Seed::unit);
   substitution.run(ranges, seeds_, std::ssize(seeds_));
   const Index inputs = region.input_count();
   const View<double> slopes = substitution.slopes();
-  rows_.resize(std::ssize(wanted_), inputs + 1);
+  rows_.resize(std::ssize(cuts), inputs + 1);
   for (Index c = 0; c < rows_.rows(); ++c) {
     for (Index k = 0; k < inputs; ++k) {
       rows_(c, k) = slopes.data[k * slopes.stride + c];
     }
     rows_(c, inputs) = substitution.bias(c);
     // A constant is a multiple of the coordinate that has a single value.
-    const double constant = substitution.offset(c) - wanted_[c].sign() * wanted_[c].level;
+    const double constant = substitution.offset(c) - cuts[c].sign() * cuts[c].level;
     const Index pivot = region.boxed() ? region.pivot() : inputs;
     rows_(c, pivot) += region.boxed() ? constant / region.box()[pivot].low : constant;
+  }
+  loosened_.resize(0, 0);
+  if (region.boxed() && region.domain().radius() == 0) {
+    loosened_ = rows_;
+    for (Index c = 0; c < rows_.rows(); ++c) {
+      loosened_(c, region.pivot()) +=
+          kErrorsToLoosenBy * substitution.error(c) / region.box()[region.pivot()].low;
+    }
   }
 }
 
@@ -73,8 +88,9 @@ bool Walls::is_proper(const double* g) const {
   return entries.allFinite() && !entries.head(rows_.cols() - 1).isZero(0);
 }
 
-double Walls::at(const double* g, const Vector& point) const {
-  return Eigen::Map<const Vector>(g, point.size()).dot(point) + g[point.size()];
+bool Walls::holds_at(const double* g, const Vector& point) const {
+  const auto terms = Eigen::Map<const Vector>(g, point.size()).cwiseProduct(point);
+  return terms.sum() + g[point.size()] > 1e-9 * terms.cwiseAbs().sum();
 }
 
 }  // namespace kinkbound

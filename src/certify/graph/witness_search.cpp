@@ -6,20 +6,39 @@ namespace kinkbound {
 namespace {
 
 constexpr size_t kEliteSize = 8;
+/// Each round may take twice the multiplications of the last, up to a limit.
+constexpr double kFirstRoundWork = 4e9;
+constexpr int kMostDoublings = 6;
+constexpr double kLongestClimbWork = 2e10;
+constexpr int kMostClimbs = 24;
+/// The first round ends after so many climbs in a row with no real gain: fewer if a tree follows.
+constexpr int kPatienceAlone = 10;
+constexpr int kPatienceBeforeATree = 1;
+constexpr double kRealGain = 1.001;
+constexpr double kFirstSteps = 40;
+/// Shares of the upper bound that end the first round: the second only if the first batch agrees.
+constexpr double kNearEnough = 0.97;
+constexpr double kFairlyNear = 0.9;
+constexpr double kAgreement = 0.98;
 /// Slopes nearer than this are taken for the same.
 constexpr double kSameSlopeShare = 1e-6;
+
+bool is_on_sphere(const CertifyOptions& options) {
+  return options.question.domain.kind() == Domain::Kind::sphere;
+}
 
 }  // namespace
 
 GraphWitnessSearch::GraphWitnessSearch(const proof::GraphProblem& problem,
-                                       const proof::Ranges& ranges, bool on_sphere,
-                                       FloatMatrix outputs, double upper, std::uint64_t seed)
+                                       const proof::Ranges& ranges, FloatMatrix outputs,
+                                       double upper, const CertifyOptions& options)
     : problem_(problem),
-      random_(seed, 1),
-      ascent_(BatchedAscent::make(problem, ranges, on_sphere, random_)),
-      local_(problem, on_sphere),
+      random_(options.seed, 1),
+      ascent_(BatchedAscent::make(problem, ranges, is_on_sphere(options), random_)),
+      local_(problem, is_on_sphere(options)),
       outputs_(std::move(outputs)),
       upper_(upper),
+      first_patience_(options.quick ? kPatienceAlone : kPatienceBeforeATree),
       pair_(local_.any_pair()) {}
 
 bool GraphWitnessSearch::try_point(const Vector& point, const Vector& output) {
@@ -93,39 +112,46 @@ int GraphWitnessSearch::climb_once(int steps, const std::function<bool()>& stop)
   }
   std::ranges::move(batch, std::back_inserter(elite_));
   std::ranges::stable_sort(elite_, std::greater(), &Candidate::slope);
-  const auto repeats = std::ranges::unique(elite_, [](const Candidate& a, const Candidate& b) {
-    return b.slope >= a.slope * (1 - kSameSlopeShare);
-  });
-  elite_.erase(repeats.begin(), repeats.end());
+  const auto repeats =
+      std::unique(elite_.begin(), elite_.end(), [](const Candidate& a, const Candidate& b) {
+        return b.slope >= a.slope * (1 - kSameSlopeShare);
+      });
+  elite_.erase(repeats, elite_.end());
   elite_.resize(std::min(elite_.size(), kEliteSize));
   return sampled ? steps * 3 / 2 : steps;
 }
 
+int GraphWitnessSearch::steps_per_climb() const {
+  const double steps =
+      TUNE("STEPS", kFirstSteps) * std::exp2(std::min(rounds_, kMostDoublings) / 2.0);
+  return static_cast<int>(std::clamp(kLongestClimbWork / ascent_->step_work(), 3.0, steps));
+}
+
+double GraphWitnessSearch::round_work() const {
+  return std::min(kFirstRoundWork * std::exp2(std::min(rounds_, kMostDoublings)),
+                  kMostClimbs * steps_per_climb() * ascent_->step_work());
+}
+
+// The first round is part of every run, so it ends early where the bound leaves little to gain.
 void GraphWitnessSearch::explore(double enough, const std::function<bool()>& stop) {
-  // The first round is part of every run. It stops early where the bound leaves little to gain.
-  const double kFirstRoundWork = TUNE("WORK", 4e9);
-  const double kNearEnough = TUNE("NEAR", 0.95);
-  constexpr double kLongestClimbWork = 3e10;
-  constexpr int kMostFirstClimbs = 24;
-  const double growth = std::exp2(std::min(rounds_, 6));
-  const double step_work = ascent_->step_work();
-  const auto steps = static_cast<int>(
-      std::clamp(kLongestClimbWork / step_work, 3.0, TUNE("STEPS", 40) * std::sqrt(growth)));
-  const double goal = rounds_ == 0 ? std::min(enough, kNearEnough * upper_) : enough;
-  const auto try_best = [&] {
-    if (elite_[0].slope > tried_ || slope_ == 0) {
-      tried_ = elite_[0].slope;
-      try_point(ascent_->point_of(elite_[0]), elite_[0].output);
-    }
-  };
-  double work = 0;
-  for (int climb = 0; climb < kMostFirstClimbs && work < kFirstRoundWork * growth; ++climb) {
-    work += climb_once(steps, stop) * step_work;
-    if (stop() || elite_[0].slope >= enough || (elite_[0].slope >= goal && climb > 0)) {
+  const double goal = rounds_ == 0 ? std::min(enough, TUNE("NEAR", kNearEnough) * upper_) : enough;
+  const int patience = rounds_ == 0 ? first_patience_ : kMostClimbs;
+  int fruitless = 0;
+  for (double work = 0; work < round_work() && fruitless < patience;) {
+    const double before = elite_.empty() ? 0 : elite_[0].slope;
+    work += climb_once(steps_per_climb(), stop) * ascent_->step_work();
+    fruitless = elite_[0].slope > before * kRealGain ? 0 : fruitless + 1;
+    const bool agreed = climbs_ == 1 && elite_.size() == kEliteSize &&
+                        elite_.back().slope >= kAgreement * elite_[0].slope &&
+                        elite_[0].slope >= kFairlyNear * upper_;
+    if (stop() || agreed || elite_[0].slope >= goal) {
       break;
     }
   }
-  try_best();
+  if (elite_[0].slope > tried_ || slope_ == 0) {
+    tried_ = elite_[0].slope;
+    try_point(ascent_->point_of(elite_[0]), elite_[0].output);
+  }
   ++rounds_;
 }
 

@@ -5,6 +5,7 @@
 #include "certify/graph/ascent.hpp"
 #include "certify/graph/local_slope.hpp"
 #include "certify/witness_search.hpp"
+#include "kinkbound/certify.hpp"
 
 namespace kinkbound {
 
@@ -12,14 +13,17 @@ class GraphWitnessSearch : public WitnessSearch {
  public:
   /// `outputs` are promising output directions, as columns, if there are any. `upper` is a bound.
   GraphWitnessSearch(const proof::GraphProblem& problem, const proof::Ranges& ranges,
-                     bool on_sphere, FloatMatrix outputs, double upper, std::uint64_t seed);
+                     FloatMatrix outputs, double upper, const CertifyOptions& options);
 
   void explore(double enough, const std::function<bool()>& stop) override;
   bool offer(const Vector& point) override { return try_point(point, {}); }
   [[nodiscard]] double slope() const override { return slope_; }
   [[nodiscard]] const Witness& pair() const override { return pair_; }
+  /// The most multiplications that the next round takes.
+  [[nodiscard]] double round_work() const;
 
  private:
+  [[nodiscard]] int steps_per_climb() const;
   std::vector<Candidate> sampled_starts(int batches);
   std::vector<Candidate> elite_starts(double shake);
   /// Returns the steps that it took.
@@ -32,6 +36,7 @@ class GraphWitnessSearch : public WitnessSearch {
   LocalSlope local_;
   FloatMatrix outputs_;
   double upper_;
+  int first_patience_;
   /// The steepest that the climbs have found, by falling slope.
   std::vector<Candidate> elite_;
   int rounds_ = 0;

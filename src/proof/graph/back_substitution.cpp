@@ -107,7 +107,7 @@ void BackSubstitution::run(const Ranges& ranges, std::span<const Seed> seeds, In
   }
   // A coefficient that underflows is off by a fixed amount, times the size of its value.
   const double largest_sum = 1 + ranges.absolute_sums.maxCoeff();
-  const double share = chain_error(4 * problem_.first_value.back());
+  const double share = chain_error(problem_.longest_chain);
   for (double& error : errors_) {
     error = safety_factor_ * (share * error + kUnderflow * largest_sum);
   }

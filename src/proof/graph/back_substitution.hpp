@@ -15,10 +15,11 @@ namespace kinkbound::proof {
 struct Ranges {
   std::vector<UnitBounds> units;
   /// For every entry of every node: at least the sum of the absolute terms of its pre-activation.
+  /// With no box, that holds where all |x_k| <= 1, and grows no faster than the largest.
   Vector absolute_sums;
   /// Two bounds crossed. Nothing else here is then valid.
   bool empty = false;
-  /// Whether these hold for (x, w) in a box, and not for x in R^d.
+  /// Whether these hold for (x, w) in a box, and not for x in R^d or in an unbounded part of it.
   bool boxed = false;
 };
 
@@ -45,6 +46,8 @@ class BackSubstitution {
   [[nodiscard]] double bias(Index column) const { return biases_[column]; }
   [[nodiscard]] double offset(Index column) const { return offsets_[column]; }
   [[nodiscard]] double error(Index column) const { return errors_[column]; }
+
+  [[nodiscard]] double safety_factor() const { return safety_factor_; }
 
   /// At least each bound throughout a boxed region. May be infinite or NaN.
   const std::vector<double>& maxima(const InputRegion& region);

@@ -2,6 +2,7 @@
 
 #include "model/question.hpp"
 #include "proof/graph/emptiness.hpp"
+#include "proof/graph/norms.hpp"
 #include "proof/graph/triangle.hpp"
 #include "proof/witness_slope.hpp"
 
@@ -34,6 +35,9 @@ double GraphRegionChecker::proved_bound(size_t /*tree*/, const Claim& claim) {
     bound = triangle_bound(region_.problem(), region_.ranges(), region_.lines(), safety_factor_);
   } else if (claim.kind == Claim::Kind::ellipsoid) {
     bound = ellipsoid_.prove(region_.ranges(), region_.lines(), claim);
+  } else if (claim.kind == Claim::Kind::norms) {
+    bound =
+        bound_by_norms(region_.problem(), region_.ranges(), region_.lines(), claim, safety_factor_);
   }
   return bound >= 0 ? bound : kUnproved;
 }

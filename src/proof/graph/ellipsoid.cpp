@@ -18,6 +18,8 @@ constexpr double kLostEntry = 1e-290;
 constexpr double kRoomForErrors = 0x1p-28;
 /// Errors grow from node to node. Beyond this share of the rows, they are taken in.
 constexpr double kLargeError = 1e-10;
+/// Its square must be finite.
+constexpr double kLargestTestedNorm = 1e150;
 constexpr Index kLargestCheapCompression = 2048;
 
 bool is_usable_scale(double value) { return value >= 1e-100 && value <= 1e100; }
@@ -410,7 +412,7 @@ double EllipsoidBound::finish(const SidePart& outputs, std::span<const double> w
     return kUnproved;
   }
   const double allowed = below(round_down(scaled(stated, -exponent_)) / growth);
-  return norm.at_most(below(allowed - error)) ? stated : kUnproved;
+  return norm.at_most(std::min(below(allowed - error), kLargestTestedNorm)) ? stated : kUnproved;
 }
 
 double EllipsoidBound::prove(const Ranges& ranges, LineRange lines, const Claim& claim,

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "proof/definite.hpp"
 #include "proof/enclose.hpp"
 #include "proof/farkas.hpp"
 #include "proof/rounding.hpp"
@@ -73,6 +74,51 @@ bool negative_on_ball(const GraphRegion& region, const Ranges& ranges,
                          ball.radius() * norm_above(slopes.data(), slopes.size());
   const double share = chain_error(2 * (slopes.size() + std::ssize(multipliers)) + 8);
   return largest + (share * size + 2 * substitution.error(0) + kUnderflow) < 0;
+}
+
+// On R^d no rounded sum is negative everywhere. But let the rows of A be the weighted constraints,
+// over y = (x, w). If A y >= 0 then |A y| <= the sum of A y = <r, y>, where r is the sum of the
+// rows. So only y = 0 is left if the least singular value of A is above |r|.
+bool spanning_on_whole_space(const GraphRegion& region, const Ranges& ranges,
+                             std::span<const Multiplier> multipliers,
+                             BackSubstitution& substitution) {
+  const Index inputs = region.input_count();
+  const Index count = std::ssize(multipliers);
+  // Only a region with cuts works out its absolute sums.
+  if (count <= inputs + 1 || ranges.absolute_sums[inputs] == 0) {
+    return false;
+  }
+  std::vector<Seed> seeds;
+  Matrix rows = Matrix::Zero(count, inputs + 1);
+  for (Index c = 0; c < count; ++c) {
+    const auto [constraint, weight] = multipliers[c];
+    rows(c, inputs) = weight;
+    if (constraint >= region.face_count()) {
+      const UnitCut& cut = region.cuts()[constraint - region.face_count()];
+      seeds.push_back({cut.unit, c, cut.sign() * weight});
+      rows(c, inputs) *= -cut.sign() * cut.level;
+    }
+  }
+  std::ranges::stable_sort(seeds, {}, &Seed::unit);
+  substitution.run(ranges, seeds, count);
+  const View<double> slopes = substitution.slopes();
+  double error = 0;
+  for (Index c = 0; c < count; ++c) {
+    for (Index k = 0; k < inputs; ++k) {
+      rows(c, k) = slopes.data[k * slopes.stride + c];
+    }
+    const double size = rows.row(c).cwiseAbs().sum() + std::abs(substitution.bias(c)) +
+                        std::abs(substitution.offset(c));
+    error += substitution.error(c) + chain_error(count + 4) * size;
+    rows(c, inputs) += substitution.bias(c) + substitution.offset(c);
+  }
+  const Vector sum = rows.colwise().sum();
+  const double least = above(norm_above(sum.data(), sum.size()) + 3 * error);
+  Matrix gram = above(least * least) * -Matrix::Identity(inputs + 1, inputs + 1);
+  add_gram(gram, transposed(rows));
+  const double size = rows.squaredNorm() + least * least;
+  return size < 1e100 && proves_definite(gram, chain_error(count + 2) * size + kUnderflow,
+                                         substitution.safety_factor());
 }
 
 /// Turns the coefficient of a stable unit's value into that of its pre-activation.
@@ -220,7 +266,11 @@ bool proves_empty(const GraphRegion& region, const Ranges& ranges,
     return false;
   }
   const auto negative = region.domain().radius() > 0 ? negative_on_ball : negative_on_box;
-  return (region.boxed() && negative(region, ranges, multipliers, substitution)) ||
+  if (region.boxed() && !ranges.boxed) {
+    return false;
+  }
+  return (region.boxed() ? negative : spanning_on_whole_space)(region, ranges, multipliers,
+                                                               substitution) ||
          (multipliers.size() <= kMostExactHalfspaces &&
           exactly_without_volume(region, ranges, multipliers));
 }

@@ -95,6 +95,7 @@ GraphProblem::GraphProblem(const Graph& graph, const Question& checked)
   for (const GraphNode& node : nodes) {
     first_unit.push_back(first_unit.back() + (node.has_units() ? node.size() : 0));
     first_value.push_back(first_value.back() + node.size());
+    longest_chain += 4 * node.size() * std::max<Index>(std::ssize(node.terms), 1);
     for (const Activation& activation : node.activations) {
       homogeneous = homogeneous && is_homogeneous(activation);
       has_smooth_units = has_smooth_units || !activation.is_piecewise_linear();
@@ -104,6 +105,10 @@ GraphProblem::GraphProblem(const Graph& graph, const Question& checked)
 
 Index GraphProblem::node_of(Index unit) const {
   return std::ranges::upper_bound(first_unit, unit) - first_unit.begin() - 1;
+}
+
+Index GraphProblem::node_of_value(Index value) const {
+  return std::ranges::upper_bound(first_value, value) - first_value.begin() - 1;
 }
 
 const Activation& GraphProblem::activation_of(Index unit) const {

@@ -24,6 +24,8 @@ struct GraphProblem {
   std::vector<Index> first_unit;
   /// The same for the entries of all nodes.
   std::vector<Index> first_value;
+  /// More roundings than any one sum has, on the way forward or back.
+  Index longest_chain = 0;
   /// Whether every activation has a(c z) = c a(z) for c > 0, as ReLU has.
   bool homogeneous = true;
   bool has_smooth_units = false;
@@ -35,6 +37,7 @@ struct GraphProblem {
   [[nodiscard]] Index outputs() const { return nodes.back().size(); }
   [[nodiscard]] Index units() const { return first_unit.back(); }
   [[nodiscard]] Index node_of(Index unit) const;
+  [[nodiscard]] Index node_of_value(Index value) const;
   [[nodiscard]] const Activation& activation_of(Index unit) const;
 };
 

@@ -16,6 +16,14 @@ void narrow(Interval& range, Interval other) {
   range = {std::fmax(range.low, other.low), std::fmin(range.high, other.high)};
 }
 
+/// For a `w` that is positive, though its lower end may be 0.
+Interval quotient(Interval numerator, Interval w) {
+  const auto highest = [&](double top) {
+    return top > 0 && w.low == 0 ? kUnproved : above(top / (top > 0 ? w.low : w.high));
+  };
+  return {-highest(-numerator.low), highest(numerator.high)};
+}
+
 /// Adds matrix * center, |matrix| * radius and |matrix| * size.
 KINKBOUND_VECTORISED void add_dense_enclosure(const Matrix& matrix, const double* center,
                                               const double* radius, const double* size,
@@ -134,6 +142,54 @@ void RangeFinder::enclose_on_open_sides(Index index) {
   }
 }
 
+void RangeFinder::sum_on_unit_cube(Index index, Ranges& ranges) const {
+  const GraphNode& node = problem_.nodes[index];
+  Vector sums = node.bias.cwiseAbs();
+  for (const auto& [source, step] : node.terms) {
+    Vector sizes = ranges.absolute_sums.segment(problem_.first_value[source], step.cols());
+    const GraphNode& given = problem_.nodes[source];
+    for (Index k = 0; k < sizes.size() && given.has_units(); ++k) {
+      const Activation& activation = given.activation(k);
+      sizes[k] = steepest_slope(activation) * sizes[k] + magnitude(value_range(activation, {0, 0}));
+    }
+    step.add_absolute(sums, sizes);
+  }
+  ranges.absolute_sums.segment(problem_.first_value[index], node.size()) =
+      sums.array() * (1 + chain_error(longest_sum(node) + 4)) + kUnderflow;
+}
+
+// Up to the first units a value is an affine function of (x, w), over w.
+void RangeFinder::enclose_in_outer_chart(Index index, const Interval& w, Ranges& ranges) {
+  const GraphNode& node = problem_.nodes[index];
+  const bool affine =
+      std::ranges::all_of(node.terms, [&](const GraphTerm& term) { return affine_[term.source]; });
+  affine_[index] = affine && !node.has_units();
+  if (!affine) {
+    enclose_on_open_sides(index);
+    return;
+  }
+  std::swap(values_, numerators_);
+  enclose_on_box(index, w, ranges);
+  std::swap(values_, numerators_);
+  for (Index k = problem_.first_value[index]; k < problem_.first_value[index + 1]; ++k) {
+    values_[k] = quotient(numerators_[k], w);
+  }
+}
+
+void RangeFinder::enclose(Index index, const InputRegion& region, Ranges& ranges) {
+  if (ranges.boxed) {
+    enclose_on_box(index, region.box().back(), ranges);
+  } else if (region.boxed()) {
+    enclose_in_outer_chart(index, region.box().back(), ranges);
+  } else {
+    enclose_on_open_sides(index);
+    // These serve only cuts, and are the same in every region with no box.
+    if (has_cuts_ && ranges.absolute_sums[problem_.first_value[index]] == 0) {
+      sum_on_unit_cube(index, ranges);
+    }
+  }
+}
+
 void RangeFinder::substitute_back(Index index, const InputRegion& region, Ranges& ranges) {
   const GraphNode& node = problem_.nodes[index];
   const Index first = problem_.first_unit[index];
@@ -180,10 +236,11 @@ void RangeFinder::narrow_units(Index index, Ranges& ranges) {
 
 void RangeFinder::tighten(Ranges& ranges, const InputRegion& region,
                           std::span<const UnitCut> cuts) {
+  const bool boxed = has_boxed_ranges(problem_, region);
   // Inside a chart, values are those of (x, w), so that earlier ranges no longer apply.
-  if (ranges.absolute_sums.size() == 0 || ranges.boxed != region.boxed()) {
+  if (ranges.absolute_sums.size() == 0 || ranges.boxed != boxed) {
     ranges = {std::vector<UnitBounds>(problem_.units()), Vector::Zero(problem_.first_value.back()),
-              ranges.empty, region.boxed()};
+              ranges.empty, boxed};
   }
   for (const auto& [unit, level, side] : cuts) {
     narrow(ranges.units[unit].range,
@@ -192,8 +249,16 @@ void RangeFinder::tighten(Ranges& ranges, const InputRegion& region,
   values_.resize(problem_.first_value.back());
   for (Index k = 0; k < problem_.inputs(); ++k) {
     values_[k] = region.box()[k];
-    ranges.absolute_sums[k] = magnitude(values_[k]);
+    ranges.absolute_sums[k] = boxed ? magnitude(values_[k]) : 1;
   }
+  if (region.boxed() && !boxed) {
+    numerators_ = values_;
+    affine_.assign(problem_.size(), true);
+    for (Index k = 0; k < problem_.inputs(); ++k) {
+      values_[k] = quotient(values_[k], region.box().back());
+    }
+  }
+  has_cuts_ = !cuts.empty();
   column_work_ = 0;
   work_left_ = kMostSubstitutionWork;
   for (Index index = 1; problem_.first_unit[index] < problem_.units() && !ranges.empty; ++index) {
@@ -201,11 +266,7 @@ void RangeFinder::tighten(Ranges& ranges, const InputRegion& region,
     for (const GraphTerm& term : node.terms) {
       column_work_ += term.step.work() + static_cast<double>(node.size());
     }
-    if (region.boxed()) {
-      enclose_on_box(index, region.box().back(), ranges);
-    } else {
-      enclose_on_open_sides(index);
-    }
+    enclose(index, region, ranges);
     if (!node.has_units()) {
       continue;
     }
@@ -213,7 +274,7 @@ void RangeFinder::tighten(Ranges& ranges, const InputRegion& region,
     for (Index j = 0; j < node.size(); ++j) {
       UnitBounds& unit = ranges.units[problem_.first_unit[index] + j];
       narrow(unit.range, values_[problem_.first_value[index] + j]);
-      if (!unit.stable() && region.boxed() && unit.range.low < unit.range.high) {
+      if (!unit.stable() && boxed && unit.range.low < unit.range.high) {
         const Interval slopes = inner_slopes(node.activation(j), unit.range);
         if (slopes.low < slopes.high) {
           unstable_.push_back(j);

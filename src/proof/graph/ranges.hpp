@@ -16,6 +16,12 @@ struct UnitCut {
   [[nodiscard]] double sign() const { return side == 0 ? -1 : 1; }
 };
 
+/// Whether the ranges of a region are those of (x, w) in its box. That needs w = 1, or activations
+/// that scale with w.
+inline bool has_boxed_ranges(const GraphProblem& problem, const InputRegion& region) {
+  return region.boxed() && (problem.homogeneous || region.pivot() == region.input_count());
+}
+
 class RangeFinder {
  public:
   RangeFinder(const GraphProblem& problem, double safety_factor)
@@ -27,6 +33,9 @@ class RangeFinder {
  private:
   void enclose_on_box(Index index, const Interval& w, Ranges& ranges);
   void enclose_on_open_sides(Index index);
+  void sum_on_unit_cube(Index index, Ranges& ranges) const;
+  void enclose_in_outer_chart(Index index, const Interval& w, Ranges& ranges);
+  void enclose(Index index, const InputRegion& region, Ranges& ranges);
   void narrow_units(Index index, Ranges& ranges);
   void substitute_back(Index index, const InputRegion& region, Ranges& ranges);
 
@@ -35,6 +44,10 @@ class RangeFinder {
   BackSubstitution substitution_;
   /// For each entry of each node, an interval that holds its value; at first, its pre-activation.
   std::vector<Interval> values_;
+  /// In an outer chart, the same for w times the values, as long as they are affine in (x, w).
+  std::vector<Interval> numerators_;
+  std::vector<bool> affine_;
+  bool has_cuts_ = false;
   std::vector<Index> unstable_;
   std::vector<Seed> seeds_;
   /// Multiplications that one column takes to get from the present node to the input, and those

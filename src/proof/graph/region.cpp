@@ -4,18 +4,20 @@
 
 namespace kinkbound::proof {
 
-// A chart scales all values by w, which keeps only their signs. So it needs activations that scale
-// with them, and cuts at 0.
+// A chart scales all values by w, which keeps only their signs, so its cuts must be at 0. With
+// activations that do not scale with w, only the chart in which w is 1 has cuts.
 bool GraphRegion::allows(const Split& split) const {
   switch (split.kind) {
     case Split::Kind::level:
       return split.index >= 0 && split.index < problem_.units() && std::isfinite(split.value) &&
-             (split.value == 0 || !in_chart());
+             (!in_chart() || pivot() == input_count() ||
+              (problem_.homogeneous && split.value == 0));
     case Split::Kind::line:
       return lines_.first < split.index && split.index < lines_.last;
     case Split::Kind::chart:
-      return problem_.homogeneous && allows_box_split(split) &&
-             std::ranges::all_of(cuts_, [](const UnitCut& cut) { return cut.level == 0; });
+      return allows_box_split(split) && std::ranges::all_of(cuts_, [&](const UnitCut& cut) {
+               return problem_.homogeneous && cut.level == 0;
+             });
     default:
       return allows_box_split(split);
   }
@@ -75,7 +77,7 @@ const Ranges& GraphRegion::ranges() {
 }
 
 const Ranges* GraphRegion::inherited_ranges() const {
-  return inherited_ > 0 && levels_[inherited_ - 1].ranges.boxed == boxed()
+  return inherited_ > 0 && levels_[inherited_ - 1].ranges.boxed == has_boxed_ranges(problem_, *this)
              ? &levels_[inherited_ - 1].ranges
              : nullptr;
 }

@@ -24,28 +24,34 @@ class TaylorBound {
   [[nodiscard]] double remainder() const { return remainder_; }
 
  private:
-  /// One row an entry: the value's constant and its d coefficients, then the gradient's constant
-  /// and its d coefficients, each of d numbers.
   struct Models {
+    /// One row an entry: the value's constant and its d coefficients, then the gradient's constant
+    /// and its d coefficients, each of d numbers.
     Matrix rows;
-    Vector value_error;
-    /// In the 2-norm.
-    Vector gradient_error;
-    /// At least the sum of the absolute terms of the value, and of the lengths of the gradient's.
-    Vector value_size;
-    Vector gradient_size;
+    /// One row an entry: the remainders of its value and of its gradient, in the 2-norm. Once the
+    /// node is done, they include the rounding of the sums that will read it.
+    Matrix errors;
   };
 
   void map_sources(Index index);
-  void pass_unit(const Activation& activation, Models& models, Index j) const;
-  void measure(Models& models) const;
+  void pass_units(Index index);
+  void charge_rounding(Models& models) const;
   double largest_at_corners(const SidePart& inputs, const SidePart& outputs, double enough);
   [[nodiscard]] double norm_or_more(const Matrix& matrix, double enough) const;
 
   const GraphProblem& problem_;
   double safety_factor_;
   Index inputs_;
+  /// At least the relative error of any sum here.
+  double share_;
   std::vector<Models> models_;
+  /// Each node's dense steps with every weight made absolute.
+  std::vector<std::vector<Matrix>> absolute_weights_;
+  Matrix points_;
+  Matrix values_;
+  Matrix slopes_;
+  Matrix parts_;
+  Matrix jacobian_;
   double remainder_ = 0;
 };
 

@@ -52,6 +52,20 @@ Vector absolute_column_sums(const GraphProblem& problem, const Ranges& ranges, V
   return sums[0];
 }
 
+/// Whether every path to the output meets a node whose units are all off.
+bool is_constant(const GraphProblem& problem, const Ranges& ranges) {
+  std::vector<bool> varies{true};
+  for (Index index = 1; index < problem.size(); ++index) {
+    const GraphNode& node = problem.nodes[index];
+    const auto is_on = [](const UnitBounds& unit) { return magnitude(unit.slopes) != 0; };
+    const auto units = ranges.units.begin() + problem.first_unit[index];
+    varies.push_back((!node.has_units() || std::any_of(units, units + node.size(), is_on)) &&
+                     std::ranges::any_of(
+                         node.terms, [&](const GraphTerm& term) { return varies[term.source]; }));
+  }
+  return !varies.back();
+}
+
 /// At least the norm of the entries that a part covers, each times its factor.
 double norm_of_part(const Vector& sums, const SidePart& part, Norm norm) {
   Vector entries(part.entries.size());
@@ -66,6 +80,9 @@ double norm_of_part(const Vector& sums, const SidePart& part, Norm norm) {
 
 double triangle_bound(const GraphProblem& problem, const Ranges& ranges, LineRange lines,
                       double safety_factor) {
+  if (is_constant(problem, ranges)) {
+    return 0;
+  }
   const Norm from = problem.lines.input_norm();
   const Norm into = problem.lines.output_norm();
   const SidePart inputs = problem.lines.inputs(lines);
