@@ -1,0 +1,200 @@
+"""tools/second_checker.py accepts what `certify` writes. It and `verify` reject forgeries."""
+
+import json
+import struct
+import subprocess
+import sys
+import zlib
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from conftest import BINARY, ROOT
+
+CHECKER = ROOT / "tools/second_checker.py"
+EMPTY, TRIANGLE, ELLIPSOID = 16, 17, 20
+#: Widths, the activation and the question.
+CASES = [
+    ((2, 4, 4, 2), "relu", {}),
+    ((3, 5, 4, 1), "relu", {"domain": "box:-1,1"}),
+    ((2, 3, 3, 3, 2), "leaky_relu:0.1", {"norm": "inf"}),
+    ((2, 4, 3, 3), "hardtanh", {"domain": "box:-2,1", "norm": "1"}),
+    ((3, 4, 3, 3), "abs", {"domain": "box:-1,1", "norm": "inf", "output_norm": "2"}),
+    ((3, 4, 4, 3), "relu6", {"output_norm": "1", "input_scale": (1, 0.3, 2)}),
+    ((3, 4, 4, 3), "relu", {"domain": "box", "lower": (0, 1, -2), "upper": (2, 1, 2)}),
+    ((3, 4, 4, 2), "relu", {"margin": (1, 0), "input": (0, 2), "output_scale": (3, 3)}),
+]
+
+
+def save(path, layers, activation):
+    header, data = {"__metadata__": {"activation": activation}}, b""
+    for number, layer in enumerate(layers):
+        for name, values in zip(("weight", "bias"), layer, strict=True):
+            array = np.array(values, "<f8")
+            offsets = [len(data), len(data) + array.nbytes]
+            entry = {"dtype": "F64", "shape": array.shape, "data_offsets": offsets}
+            header[f"{number}.{name}"] = entry
+            data += array.tobytes()
+    text = json.dumps(header).encode()
+    path.write_bytes(struct.pack("<Q", len(text)) + text + data)
+
+
+def f64(*numbers):
+    return struct.pack(f"<{len(numbers)}d", *numbers)
+
+
+class Proof:
+    """A fresh certificate, taken apart: `nodes` holds each node's bytes and its count of cuts."""
+
+    def __init__(self, folder, command, layers, activation, question):
+        self.model, self.file = folder / "model.safetensors", folder / "model.cert"
+        save(self.model, layers, activation)
+        self.report = command("certify", self.model, certificate=self.file, threads=1, **question)
+        self.data = self.file.read_bytes()[:-4]
+        self.at = 32
+        self.skip_lists(*[8, 8] * (self.count() == 2))
+        self.at += 2
+        self.skip_lists(1)
+        self.at += 1
+        self.skip_lists(8, 8, 1, 8, 8)
+        self.question = self.data[32 : self.at]
+        self.nodes, pending = [], [0]
+        while pending:
+            start, cuts, tag = self.at, pending.pop(), self.count()
+            self.skip_fields(tag)
+            self.nodes.append((self.data[start : self.at], cuts))
+            pending += [cuts + (tag % 8 == 1)] * 2 * (tag < EMPTY)
+
+    def count(self):
+        """These networks are small enough for one byte."""
+        self.at += 1
+        assert self.data[self.at - 1] < 128
+        return self.data[self.at - 1]
+
+    def skip_lists(self, *sizes):
+        for size in sizes:
+            length = self.count()
+            self.at += size * length
+
+    def skip_fields(self, tag):
+        if tag < EMPTY:
+            self.at += 1 if tag % 8 == 4 else 9
+            return
+        self.at += 8 * (tag != EMPTY)
+        if tag == ELLIPSOID:
+            for _ in range(self.count()):
+                size = 24 if self.count() % 2 else 8
+                self.at += size
+            self.skip_lists(8)
+        self.skip_lists(9)
+
+    def second_checker(self):
+        line = [sys.executable, CHECKER, self.model, self.file]
+        return subprocess.run(line, capture_output=True, text=True, timeout=300)
+
+    def rewrite(self, lower, upper, nodes):
+        body = self.data[:16] + f64(lower, upper) + self.question + b"".join(nodes)
+        self.file.write_bytes(body + struct.pack("<I", zlib.crc32(body)))
+
+    def assert_rejected(self, reason):
+        done = self.second_checker()
+        assert done.returncode == 1 and done.stdout == "" and reason in done.stderr, done.stderr
+        line = [BINARY, "verify", self.model, self.file]
+        assert subprocess.run(line, capture_output=True, timeout=120).returncode == 1
+
+
+@pytest.fixture(params=range(len(CASES)))
+def proof(request, tmp_path, command):
+    widths, activation, question = CASES[request.param]
+    random = np.random.default_rng(request.param)
+    layers = [(random.normal(size=(b, a)), random.normal(size=b)) for a, b in pairwise(widths)]
+    return Proof(tmp_path, command, layers, activation, question)
+
+
+def test_fresh_certificates_are_accepted(proof):
+    done = proof.second_checker()
+    assert done.returncode == 0, done.stderr
+    assert f"accepted: {proof.report['lower']} <= L <= {proof.report['upper']}," in done.stdout
+
+
+@pytest.mark.parametrize("proof", [0], indirect=True)
+def test_those_certificates_branch(proof):
+    assert {1, ELLIPSOID} <= {node[0] for node, _ in proof.nodes}
+
+
+def test_an_upper_end_just_under_a_real_slope_is_rejected(proof):
+    limit = proof.report["lower"] * (1 - 1e-9)
+
+    def lowered(node):
+        if node[0] <= EMPTY:
+            return node
+        return node[:1] + f64(min(limit, *struct.unpack("<d", node[1:9]))) + node[9:]
+
+    proof.rewrite(0, limit, [lowered(node) for node, _ in proof.nodes])
+    proof.assert_rejected("a leaf does not prove its bound")
+
+
+def test_a_lower_end_over_the_witness_is_rejected(proof):
+    lower, upper = proof.report["lower"], proof.report["upper"]
+    proof.rewrite(lower * (1 + 1e-12), upper, [node for node, _ in proof.nodes])
+    proof.assert_rejected("the witness is not that steep")
+
+
+def test_regions_that_are_called_empty_are_rejected(proof):
+    domain = proof.report["domain"]
+    fixed = np.sum(np.equal(domain.get("lower", 0), domain.get("upper", 1)))
+    first_cut = 2 * (proof.report["network"]["inputs"] - fixed) + 2
+
+    def emptied(node, cuts):
+        return node if node[0] <= EMPTY else empty(*range(first_cut, first_cut + cuts))
+
+    proof.rewrite(0, 0, [emptied(*entry) for entry in proof.nodes])
+    proof.assert_rejected("not proved empty")
+
+
+@pytest.fixture
+def dead_unit(tmp_path, command):
+    """f(x) = relu(relu(-x)) + 5 relu(relu(x)). Unit 2's pre-activation is 0 wherever L = 5 is."""
+    layers = [([[-1], [1]], [0, 0]), ([[1, 0], [0, 1]], [0, 0]), ([[1, 5]], [0])]
+    return Proof(tmp_path, command, layers, "relu", {"domain": "box:-1,1"})
+
+
+def cut(unit):
+    return bytes([1, unit]) + f64(0)
+
+
+def triangle(bound):
+    return bytes([TRIANGLE]) + f64(bound) + b"\0"
+
+
+def empty(*constraints):
+    return bytes([EMPTY, len(constraints)]) + b"".join(bytes([k]) + f64(1) for k in constraints)
+
+
+#: Side 1 of the cut on unit 0 of `dead_unit`, where x < 0.
+LEFT_HALF = [cut(1), triangle(1.5), empty(4, 5)]
+
+
+def test_a_certificate_written_by_hand(dead_unit):
+    tree = [cut(0), triangle(5), *LEFT_HALF]
+    dead_unit.rewrite(4.5, 5, tree)
+    assert "accepted: 4.5 <= L <= 5.0, by 3 leaves" in dead_unit.second_checker().stdout
+    dead_unit.rewrite(0, 1.5, tree)
+    dead_unit.assert_rejected("not the largest bound")
+    dead_unit.rewrite(4.5, 5, tree[:-1])
+    dead_unit.assert_rejected("ends too soon")
+
+
+def test_side_0_owns_an_open_set_where_a_cut_is_0(dead_unit):
+    dead_unit.rewrite(0, 1.5, [cut(0), cut(2), empty(5), empty(5), *LEFT_HALF])
+    dead_unit.assert_rejected("not proved empty")
+
+
+def test_another_network_and_a_damaged_file_are_rejected(dead_unit):
+    intact = dead_unit.file.read_bytes()
+    dead_unit.file.write_bytes(intact[:20] + bytes([intact[20] ^ 1]) + intact[21:])
+    dead_unit.assert_rejected("checksum")
+    dead_unit.file.write_bytes(intact)
+    layers = [([[-1], [1]], [0, 0]), ([[1, 0], [0, 1]], [0, 0]), ([[1, 6]], [0])]
+    save(dead_unit.model, layers, "relu")
+    dead_unit.assert_rejected("another network")
