@@ -1,5 +1,8 @@
 """A two-layer network as float64 arrays."""
 
+import importlib
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -71,6 +74,14 @@ class Network(Record):
     def save(self, path: Path) -> None:
         """Writes the network in float64, atomically, as .onnx or .safetensors."""
         _core.save_model(self, path_bytes(path, "path"))
+
+    def to_torch(self) -> Any:
+        """The same function as a trainable torch.nn.Module in float64, which `.float()` shortens.
+
+        It is a Sequential of Linear, activation and Linear. With a skip term or mixed activations,
+        it is a ModuleList of branches, whose outputs it adds.
+        """
+        return importlib.import_module("._torch_network", __package__).network_module(self)
 
     def __repr__(self) -> str:
         activation = self.activation if isinstance(self.activation, str) else "mixed"

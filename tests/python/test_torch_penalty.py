@@ -39,6 +39,26 @@ def convolutional():
     return nn.Sequential(nn.Unflatten(1, (1, 5)), *layers, nn.Linear(8, 3)).double()
 
 
+def deep(activation=nn.ReLU):
+    layers = mlp(activation(), (5, 12, 10)), activation(), nn.Linear(10, 3).double()
+    return nn.Sequential(*layers)
+
+
+class Sorted(nn.Module):
+    def forward(self, x):
+        return x.unflatten(1, (-1, 2)).sort().values.flatten(1)
+
+
+def pooled():
+    first = nn.Conv1d(1, 3, 2), nn.ReLU(), nn.MaxPool1d(2), nn.Conv1d(3, 2, 1), nn.Tanh()
+    last = nn.AvgPool1d(2), nn.Flatten(), nn.Linear(2, 3)
+    return nn.Sequential(nn.Unflatten(1, (1, 5)), *first, *last).double()
+
+
+def deep_residual():
+    return nn.Sequential(Residual(), nn.Tanh(), Residual())
+
+
 def estimate(module, **options):
     with torch.no_grad():
         return float(lipschitz_bound(module, input_shape=(5,), **options))
@@ -66,6 +86,61 @@ def test_agrees_with_the_certifier(activation):
     assert estimate(module, from_above=True) == pytest.approx(proved, rel=3e-3)
 
 
+def relaxed(module, **question):
+    return kinkbound.certify(module, input_shape=(5,), quick=True, **question).upper
+
+
+@pytest.mark.parametrize("make", [deep, deep_residual, pooled, lambda: deep(Sorted)])
+@pytest.mark.parametrize("norm", [2, "inf", 1])
+def test_agrees_with_the_certifier_at_depth(make, norm):
+    module = make()
+    question = {"norm": norm, "input_scale": [1, 2, 3, 0.5, 1]}
+    assert estimate(module, **question) == pytest.approx(relaxed(module, **question), rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "make", [deep, deep_residual, pooled, convolutional, lambda: deep(nn.GELU)]
+)
+@pytest.mark.parametrize("norm", [2, "inf", 1])
+def test_on_a_tiny_domain_it_is_the_norm_of_the_jacobian(make, norm):
+    module, point = make().eval(), torch.randn(5).double()
+    jacobian = torch.autograd.functional.jacobian(lambda x: module(x[None])[0], point)
+    scale = torch.arange(1.0, len(jacobian) + 1)
+    expected = torch.linalg.matrix_norm(jacobian / scale[:, None], float(norm)).item()
+    for domain in (kinkbound.Box(point - 1e-7, point + 1e-7), kinkbound.Ball(1e-7, point)):
+        found = estimate(module, domain=domain, norm=norm, output_scale=scale)
+        assert found == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("make", [deep, deep_residual, pooled, lambda: deep(nn.SiLU)])
+def test_on_a_domain_it_lies_between_the_constant_and_the_whole_bound(make):
+    module = make()
+    for domain in ("box:0.5,0.8", "ball:0.3", kinkbound.Box([0, 0, 1, 1, 1], [1, 1, 1, 1, 1])):
+        lower = kinkbound.certify(module, input_shape=(5,), domain=domain, quick=True).lower
+        assert lower * 0.999 < estimate(module, domain=domain) < estimate(module) * 1.001
+
+
+def test_a_kept_recording_follows_the_module():
+    module = deep(nn.LeakyReLU)
+    optimiser = torch.optim.SGD(module.parameters(), lr=0.01)
+    estimate(module)
+    for _ in range(20):
+        optimiser.zero_grad()
+        lipschitz_bound(module).backward()
+        optimiser.step()
+    assert estimate(module) == pytest.approx(estimate(copy.deepcopy(module)), rel=0.01)
+    for change in (
+        lambda: setattr(module[1], "negative_slope", -2.0),
+        lambda: setattr(module[2].weight, "data", torch.randn(3, 10).double()),
+        lambda: module.__setitem__(1, nn.Sigmoid()),
+        lambda: nn.utils.parametrizations.weight_norm(module[2]),
+        lambda: module[2].parametrizations.weight.original0.data.mul_(3),
+    ):
+        change()
+        fresh = estimate(copy.deepcopy(module))
+        assert estimate(module, steps=100) == pytest.approx(fresh, rel=0.01)
+
+
 def test_from_above_holds_even_when_the_start_is_stale():
     module = mlp()
     patterns = torch.tensor(list(itertools.product((0.0, 1.0), repeat=8))).double()
@@ -83,16 +158,23 @@ def normalised():
     return module
 
 
-@pytest.mark.parametrize("make", [mlp, Residual, convolutional, normalised])
+@pytest.mark.parametrize("make", [mlp, Residual, convolutional, normalised, deep, pooled])
 def test_gradients_match_finite_differences(make):
-    module = make()
-    lipschitz_bound(module, input_shape=(5,)).backward()
+    check_gradients(make())
+
+
+def test_gradients_pass_through_the_ranges_on_a_box():
+    check_gradients(deep(nn.Tanh), domain="box:1,1.5", norm="inf")
+
+
+def check_gradients(module, **question):
+    lipschitz_bound(module, input_shape=(5,), **question).backward()
     for parameter in module.parameters():
         direction = 1e-5 * torch.randn_like(parameter)
         parameter.data += direction
-        after = estimate(module, steps=60)
+        after = estimate(module, steps=60, **question)
         parameter.data -= 2 * direction
-        before = estimate(module, steps=60)
+        before = estimate(module, steps=60, **question)
         parameter.data += direction
         predicted = 0 if parameter.grad is None else (parameter.grad * direction).sum().item()
         assert (after - before) / 2 == pytest.approx(predicted, rel=1e-2, abs=1e-8)
@@ -106,36 +188,39 @@ def test_warm_steps_follow_drifting_weights():
     assert warm == pytest.approx(estimate(copy.deepcopy(module)), rel=2e-3)
 
 
-def test_zero_and_nan_weights_leave_no_trace():
-    module = mlp()
+@pytest.mark.parametrize("make", [mlp, deep])
+def test_zero_and_nan_weights_leave_no_trace(make):
+    module = make()
     expected, weights = estimate(module), module[2].weight.detach().clone()
     module[2].weight.data.zero_()
     value = lipschitz_bound(module)
     value.backward()
     assert value == 0 and module[2].weight.grad.isfinite().all()
     module[2].weight.data.fill_(torch.nan)
-    assert lipschitz_bound(module, from_above=True).isnan()
+    assert lipschitz_bound(module, from_above=make is mlp).isnan()
     module[2].weight.data.copy_(weights)
     assert estimate(module, steps=100) == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
-def test_follows_the_modules_type(dtype):
-    module = mlp()
+@pytest.mark.parametrize("make", [mlp, deep])
+def test_follows_the_modules_type(make, dtype):
+    module = make()
     expected = estimate(module)
     with torch.autocast("cpu"):
         value = lipschitz_bound(module.to(dtype))
     value.backward()
     assert value.item() == pytest.approx(expected, rel=0.02)
-    assert module[0].weight.grad.abs().sum() > 0
+    assert module[2].weight.grad.abs().sum() > 0
 
 
-def test_a_validation_pass_does_not_stop_training():
-    module = mlp()
+@pytest.mark.parametrize("make", [mlp, deep])
+def test_a_validation_pass_does_not_stop_training(make):
+    module = make()
     with torch.inference_mode():
         assert not lipschitz_bound(module).requires_grad
     lipschitz_bound(module).backward()
-    assert module[0].weight.grad.any()
+    assert module[2].weight.grad.any()
 
 
 def test_keeps_nothing_on_or_of_the_module():
@@ -155,7 +240,17 @@ def test_keeps_nothing_on_or_of_the_module():
 
 def test_bad_input():
     with pytest.raises(kinkbound.InputError, match="2 hidden layers"):
-        lipschitz_bound(nn.Sequential(mlp(), nn.ReLU(), nn.Linear(3, 1).double()))
+        lipschitz_bound(deep(), from_above=True)
+    for name, value in [
+        ("norm", 3),
+        ("input_scale", [1, 2]),
+        ("output_scale", [1, 0, 1]),
+        ("domain", "box:1,0"),
+        ("domain", "ball"),
+        ("domain", kinkbound.Box([0, 0], [1, 1])),
+    ]:
+        with pytest.raises(kinkbound.InputError, match=name):
+            lipschitz_bound(deep(), **{name: value})
     with pytest.raises(kinkbound.InputError, match="steps"):
         lipschitz_bound(mlp(), steps=0)
     with pytest.raises(kinkbound.InputError, match="not str"):
@@ -167,3 +262,30 @@ def test_the_example_lowers_the_proved_constant_at_a_like_error(capsys):
     plain, penalised = (line.split() for line in capsys.readouterr().out.splitlines()[1:])
     assert float(penalised[-1]) < float(plain[3])  # its upper end is under the other's lower end
     assert float(penalised[1]) < 1.1 * float(plain[1])
+
+
+def test_the_controller_example_reaches_its_gain(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "controller.py"))
+    _, plain, *_, last, verdict = capsys.readouterr().out.splitlines()
+    assert float(plain.split()[3]) > 1.5 >= float(last.split()[-1])
+    assert float(last.split()[2]) < 0.02 and verdict.startswith("proved")
+
+
+NAMES = "relu Leaky-ReLU leaky_relu:-0.3 relu6 abs hardtanh hardsigmoid identity tanh sigmoid gelu"
+NAMES += " gelu_tanh silu softplus softsign elu:2 pwl:-1,2:0.5,-1,3:0.25"
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_a_network_comes_back_as_a_module(mixed):
+    names = NAMES.split()
+    shapes = (len(names), 3), (len(names),), (2, len(names)), (2,), (2, 3)
+    *weights, skip = (torch.randn(shape) for shape in shapes)
+    network = kinkbound.Network(*weights, *((skip, tuple(names)) if mixed else ()))
+    x, state = 3 * torch.randn(50, 3).double(), torch.get_rng_state()
+    module = network.to_torch()
+    assert torch.equal(state, torch.get_rng_state())
+    assert isinstance(module, nn.Sequential) != mixed
+    torch.testing.assert_close(module(x), torch.tensor(network(x)))
+    assert kinkbound.evaluate(module, x) == pytest.approx(network(x), abs=1e-7)
+    module.float()(x.float()).sum().backward()
+    assert all(parameter.grad is not None for parameter in module.parameters())

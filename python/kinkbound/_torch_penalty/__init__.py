@@ -1,0 +1,1 @@
+"""What kinkbound.torch.lipschitz_bound is made of."""
