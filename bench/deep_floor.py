@@ -1,23 +1,22 @@
-"""Holds test D against deep networks trained on random signs: deep_floor.py KINKBOUND
+"""Holds test D against deep networks trained on random signs.
 
 Each layer is kept at a spectral norm of 1, and the outputs get the least scale that meets the
 error. So training seeks the flattest fit, which is the one most likely to break a floor.
 """
 
 import json
-import subprocess
-import sys
 import tempfile
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import torch
+from process import BenchmarkError, measure
+from table import header, row
 
 ERROR, STEPS = 0.5, 600
 ACTIVATIONS = {"abs": torch.abs, "relu": torch.relu, "tanh": torch.tanh}
 CASES = [
-    (1024, 1024, (2, 2), "abs"),
     (2048, 512, (8, 8), "abs"),
     (2048, 512, (8, 8), "relu"),
     (2048, 512, (8, 8, 8, 8), "abs"),
@@ -77,27 +76,22 @@ def flat_fit(rows: np.ndarray, hidden: tuple[int, ...], activation: str) -> dict
     }
 
 
-def main(binary: str, folder: Path) -> None:
+def report(binary: str) -> None:
     torch.set_num_threads(1)
-    data, model = folder / "rows.npy", folder / "model.npz"
-    print("| n | d | Hidden layers | MSE | Floor | Test | Proved constant | Upper / floor |")
-    print("|---|---|---|---|---|---|---|---|")
-    for samples, dim, hidden, activation in CASES:
-        size = ["--samples", str(samples), "--dim", str(dim)]
-        subprocess.run([binary, "sample", *size, "-o", data], check=True, capture_output=True)
-        np.savez(model, **flat_fit(np.load(data), hidden, activation), allow_pickle=False)
-        options = ["--activation", activation, "--time-limit", "4", "--threads", "1", "--json"]
-        report = json.loads(subprocess.check_output([binary, "audit", model, data, *options]))
-        floor, test = report["law"]["floor"], report["law"]["proof"]["test"]
-        lower, upper = np.floor(100 * report["lower"]) / 100, np.ceil(100 * report["upper"]) / 100
-        print(
-            f"| {samples} | {dim} | {', '.join(map(str, hidden))} {activation} "
-            f"| {report['mse']:.2f} | {np.floor(100 * floor) / 100:.2f} | {test} "
-            f"| {lower:.2f} to {upper:.2f} | {upper / floor:.1f} |",
-            flush=True,
-        )
-
-
-if __name__ == "__main__":
+    header("n", "d", "Hidden layers", "Floor", "Test", "Proved constant", "Upper / floor")
     with tempfile.TemporaryDirectory() as scratch:
-        main(sys.argv[1], Path(scratch))
+        data, model = Path(scratch, "rows.npy"), Path(scratch, "model.npz")
+        for samples, dim, hidden, activation in CASES:
+            measure(binary, "sample", "--samples", samples, "--dim", dim, "-o", data)
+            np.savez(model, **flat_fit(np.load(data), hidden, activation), allow_pickle=False)
+            options = ["--activation", activation, "--time-limit", 3, "--threads", 1, "--json"]
+            found = json.loads(measure(binary, "audit", model, data, *options)[0])
+            if "law" not in found:
+                raise BenchmarkError(f"a trained network has no floor: {found['hypotheses']}")
+            floor, test = found["law"]["floor"], found["law"]["proof"]["test"]
+            lower, upper = np.floor(100 * found["lower"]) / 100, np.ceil(100 * found["upper"]) / 100
+            row(
+                *(samples, dim, f"{', '.join(map(str, hidden))} {activation}"),
+                *(f"{np.floor(100 * floor) / 100:.2f}", test, f"{lower:.2f} to {upper:.2f}"),
+                f"{upper / floor:.1f}",
+            )

@@ -19,6 +19,9 @@ SECTIONS = (
     "convolution",
     "data_floor",
     "training",
+    "radii",
+    "penalty",
+    "deep_floor",
     "reading",
 )
 # These download models, so they run only when named.

@@ -32,12 +32,19 @@ struct AuditOptions {
   double time_limit = 10;
   std::uint64_t seed = 0;
   RunControl run{};
+  /// Radii that are tried for every row of a classifier, before anything else. Default: a few round
+  /// ones, chosen afterwards.
+  std::vector<double> radii{};
+  /// As in Question, for the radii: their units, and the only inputs that change.
+  Vector input_scale{};
+  std::vector<Index> inputs{};
 };
 
 struct Hypothesis {
   enum class State { consistent, violated, not_checkable };
 
-  /// One of inputs, independence, labels, noise, error and activation.
+  /// One of inputs, independence, labels, noise, error and activation, or for a deep network
+  /// layers.
   std::string name;
   State state = State::not_checkable;
   std::string evidence;
@@ -62,6 +69,7 @@ struct RowsFloor {
   bool comparable = false;
 };
 
+/// For a deep network, `options` holds its layers and the proved bounds on their norms.
 struct LawAudit {
   FloorOptions options;
   FloorResult result;
@@ -83,8 +91,19 @@ struct ClassifierAudit {
   std::vector<double> radii;
   /// Margins that got a bound of their own. Others use one that all share.
   Index margins_bounded = 0;
-  /// True if time ran out while a radius still rested on the shared bound.
+  /// True if time ran out before the attack, the linear bounds or the margins' bounds were done.
   bool cut_short = false;
+  /// As in AuditOptions.
+  Vector input_scale{};
+  std::vector<Index> inputs{};
+  /// The radii at which to report, rising: AuditOptions::radii, or else round ones.
+  std::vector<double> grid{};
+  /// For each row, the distance to a point of `domain` that float64 gives another class, so that no
+  /// radius this large can be proved. It is 0 for a mistake, and infinite if the attack found none.
+  std::vector<double> attack_distances{};
+  /// If radii were listed: the rows that the first pass proved at each, and what that pass took.
+  std::vector<Index> first_pass_rows{};
+  double first_pass_seconds = 0;
 };
 
 struct AuditResult {
@@ -98,8 +117,8 @@ struct AuditResult {
   /// None for smooth activations and deep networks, or if time ran out first.
   std::optional<KinkAudit> kinks{};
   /// sqrt(rows / kinks), or with the width for smooth units. A rate: it bounds nothing.
+  /// None unless the network has two layers.
   std::optional<double> rate{};
-  /// Empty, as `rate` and `law` are, unless the network has two layers.
   std::vector<Hypothesis> hypotheses{};
   /// None if a hypothesis is violated, or the noise level is unknown.
   std::optional<LawAudit> law{};

@@ -10,7 +10,7 @@ import importlib
 import typing
 
 from . import _core
-from ._audit import AuditResult, audit
+from ._audit import AuditComparison, AuditResult, audit
 from ._data import Dataset, load_data
 from ._domain import Ball, Box
 from ._errors import CertificateRejected, InputError, Interrupted
@@ -29,6 +29,7 @@ from ._sweep import SweepResult, sweep
 __version__ = _core.VERSION
 
 __all__ = [
+    "AuditComparison",
     "AuditResult",
     "Ball",
     "Box",

@@ -1,8 +1,9 @@
 """audit and its result."""
 
-from collections.abc import Sequence
-from typing import Literal, Unpack
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array
@@ -10,11 +11,12 @@ from ._call import Call
 from ._core import DEFAULTS
 from ._data import Data, Label, listed, load_named_inputs
 from ._domain import Ball, Box, Domain, reported_domain
-from ._load import Model, ReadOptions, load_graph
+from ._errors import InputError
+from ._load import Model, ReadOptions, is_model, load_graph
 from ._paths import Path, is_path, source_name
 from ._progress import Progress
 from ._record import Record, record
-from ._result import Fields, Result, optional_array
+from ._result import Fields, Result, frame_of, optional_array
 
 
 @record
@@ -26,13 +28,33 @@ class Hypothesis(Record):
     evidence: str
 
 
+def _summary_row(report: Fields) -> Fields:
+    classifier = report.get("classifier", {})
+    row = {"model": report["file"], "accuracy": classifier.get("accuracy")}
+    row |= {name: report[name] for name in ("mse", "lower", "upper")} | _floors(report)
+    for entry in classifier.get("certified_accuracy", ()):
+        radius = repr(float(entry["radius"])).removesuffix(".0")
+        row[f"certified at {radius}"] = entry["accuracy"]
+        row[f"under attack at {radius}"] = entry["under_attack"]
+    return row
+
+
+def _floors(report: Fields) -> Fields:
+    law, rows = report.get("law", {}), report["data_floor"]
+    return {
+        "law_floor": law.get("floor") if law.get("comparable") else None,
+        "data_floor": rows["floor"] if rows["comparable"] else None,
+    }
+
+
 @record
 class AuditResult(Result):
     """The fit, the bracket on `domain` in the 2-norm, the floors and a classifier's radii.
 
     `law_floor` and `data_floor` bound the same constant as the bracket, and are None where there
     is no such floor; `to_dict` also has those that hold on other domains. `rate` bounds nothing.
-    Proved: within `radii[i]` of row i, its class stays strictly ahead.
+    Proved: within `radii[i]` of row i, its class stays strictly ahead. An attack changed it at
+    `attack_distances[i]`, which may be infinite. The two accuracies go with the radii in `grid`.
     """
 
     verdict: str
@@ -50,9 +72,29 @@ class AuditResult(Result):
     classes: tuple[str, ...] | None
     accuracy: float | None
     radii: Array | None
+    attack_distances: Array | None
+    grid: Array | None
+    certified_accuracy: Array | None
+    attack_accuracy: Array | None
     assumptions: tuple[str, ...]
     interrupted: bool
     seconds: float
+
+    def to_frame(self, of: Literal["summary", "rows", "radii"] = "summary") -> Any:
+        """A pandas frame: one row in all, one for each row of the data, or one for each radius."""
+        report = self.to_dict()
+        if of == "summary":
+            return frame_of([_summary_row(report)])
+        if of not in ("rows", "radii") or self.classes is None:
+            raise InputError(
+                f"`of` is {of!r}: use 'summary', or for a classifier 'rows' or 'radii'"
+            )
+        if of == "radii":
+            names = ("certified_accuracy", "attack_accuracy")
+            return frame_of({"radius": self.grid} | {name: getattr(self, name) for name in names})
+        labels = [self.classes[index] for index in report["classifier"]["row_classes"]]
+        columns = {"label": labels, "radius": self.radii, "attack_distance": self.attack_distances}
+        return frame_of(columns)
 
     def _summary(self) -> str:
         fit = f"mse {self.mse:.4g}" if self.accuracy is None else f"accuracy {self.accuracy:.4g}"
@@ -61,18 +103,67 @@ class AuditResult(Result):
     @classmethod
     def _derived(cls, report: Fields) -> Fields:
         classifier = report.get("classifier", {})
-        law, rows = report.get("law", {}), report["data_floor"]
-        return {
-            "verdict": " ".join(report["verdict"]),
-            "domain": reported_domain(report["domain"]),
-            "kinks": report["network"].get("kinks"),
-            "law_floor": law.get("floor") if law.get("comparable") else None,
-            "data_floor": rows["floor"] if rows["comparable"] else None,
-            "hypotheses": [Hypothesis(name, **h) for name, h in report["hypotheses"].items()],
-            "classes": classifier.get("classes"),
-            "accuracy": classifier.get("accuracy"),
-            "radii": optional_array(classifier.get("radii")),
+        attacks = [np.inf if at is None else at for at in classifier.get("attack_distances", ())]
+        table = classifier.get("certified_accuracy")
+        keys = {
+            "grid": "radius",
+            "certified_accuracy": "accuracy",
+            "attack_accuracy": "under_attack",
         }
+        curves = {
+            name: None if table is None else np.array([entry[key] for entry in table], np.float64)
+            for name, key in keys.items()
+        }
+        return (
+            curves
+            | _floors(report)
+            | {
+                "attack_distances": optional_array(attacks or None),
+                "verdict": " ".join(report["verdict"]),
+                "domain": reported_domain(report["domain"]),
+                "kinks": report["network"].get("kinks"),
+                "hypotheses": [Hypothesis(name, **h) for name, h in report["hypotheses"].items()],
+                "classes": classifier.get("classes"),
+                "accuracy": classifier.get("accuracy"),
+                "radii": optional_array(classifier.get("radii")),
+            }
+        )
+
+
+@record
+class AuditComparison(Result):
+    """Several models on the same data. `to_dict()["audits"]` has each one's whole report."""
+
+    models: tuple[str, ...]
+    lower: Array
+    upper: Array
+    mse: Array
+    interrupted: bool
+
+    def _summary(self) -> str:
+        return f"{len(self.models)} models"
+
+    def _table(self) -> list[Fields]:
+        return [_summary_row(report) for report in self.to_dict()["audits"]]
+
+    @classmethod
+    def _derived(cls, report: Fields) -> Fields:
+        audits = report["audits"]
+        columns = {key: np.array([one[key] for one in audits]) for key in ("lower", "upper", "mse")}
+        names = [one["file"] for one in audits]
+        return columns | {"models": names, "interrupted": audits[-1]["interrupted"]}
+
+
+def _several(model: Model) -> list[tuple[bytes, Model]]:
+    """Names and models. Empty for one model, which may itself be a list or mapping of weights."""
+    if isinstance(model, Mapping) and all(map(is_model, model.values())):
+        return [(source_name(str(name), "model"), one) for name, one in model.items()]
+    if isinstance(model, list | tuple) and all(map(is_model, model)):
+        return [
+            ((b"" if is_path(one) else b"%d: " % place) + source_name(one, "model"), one)
+            for place, one in enumerate(model, 1)
+        ]
+    return []
 
 
 def audit(
@@ -83,7 +174,10 @@ def audit(
     labels: object = None,
     task: str | None = None,
     classes: str | Sequence[str | float] | None = None,
+    radii: ArrayLike | None = None,
     norm: float | str = 2,
+    input_scale: ArrayLike | Path | None = None,
+    input: int | Sequence[int] | None = None,
     noise: float | None = None,
     delta: float = DEFAULTS["audit"]["delta"],
     domain: Domain | None = None,
@@ -97,10 +191,14 @@ def audit(
     threads: int | None = None,
     progress: Progress = None,
     **reading: Unpack[ReadOptions],
-) -> AuditResult:
+) -> Any:
     """Judges a network on its data, which is anything that `load_data` takes.
 
-    `classes` is the label of each output in turn, and `norm` that of the radii. `noise` is your
+    It returns an AuditResult. For a list of models, or a dict of them by name, it returns an
+    AuditComparison, and each model gets the whole `time_limit`.
+
+    `classes` is the label of each output in turn. Each of `radii` is tried for each row, and
+    `norm`, `input_scale` and `input` say how a radius is measured, as in `certify`. `noise` is your
     statement of the labels' variance given the input. The default `domain` is the law's if the
     inputs suit it, or else "all". `html` saves the audit as a page. If the model knows its inputs'
     names, as scikit-learn's do, columns are matched to them by name.
@@ -108,12 +206,14 @@ def audit(
     # Labels of True and False are read as 1 and 0.
     names = [str(int(name) if isinstance(name, bool) else name) for name in listed(classes)]
     call = Call(
-        MODEL=source_name(model, "model"),
         DATA=source_name(data, "data"),
         labels=labels if is_path(labels) else None,
         task=task,
         classes=names,
+        radii=radii,
         norm=norm,
+        input_scale=input_scale,
+        input=input,
         noise=noise,
         delta=delta,
         lower=lower,
@@ -124,6 +224,14 @@ def audit(
         seed=seed,
         threads=threads,
     ).on(domain, center)
-    graph = load_graph(model, **reading)
-    rows = load_named_inputs(data, graph._input_names, label, labels)
-    return call.command("audit", AuditResult, progress, MODEL=graph, DATA=rows)
+    several = _several(model)
+    graphs = {}
+    for place, (name, one) in enumerate(several or [(source_name(model, "model"), model)], 1):
+        argument = f"MODEL {place}" if several else "MODEL"
+        call.options[argument], graphs[argument] = name, load_graph(one, **reading)
+    columns = {graph._input_names for graph in graphs.values()} - {()}
+    if len(columns) > 1:
+        raise InputError("the models name their inputs differently: audit them one at a time")
+    rows = load_named_inputs(data, next(iter(columns), ()), label, labels)
+    kind = AuditComparison if several else AuditResult
+    return call.command("audit", kind, progress, DATA=rows, **graphs)

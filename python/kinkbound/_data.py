@@ -1,5 +1,6 @@
 """Any data to a Dataset."""
 
+import importlib
 import numbers
 import sys
 from collections.abc import Sequence
@@ -70,7 +71,8 @@ def load_data(data: Data, *, label: Label = None, labels: object = None) -> Data
 
     `label` picks the label columns of a file or frame, by name or position; the default is the
     last. With `labels`, a second file or an array, `data` holds only inputs. Rows are matched by
-    position, and axes after the first are flattened. Labels may be words.
+    position, and axes after the first are flattened. Labels may be words. A PyTorch Dataset or
+    DataLoader of pairs (inputs, label) is read once, in the order in which it yields them.
     """
     if isinstance(data, Result):
         data = getattr(data, "data", data)
@@ -81,6 +83,8 @@ def load_data(data: Data, *, label: Label = None, labels: object = None) -> Data
         if is_path(labels):
             raise InputError("`labels` can be a file only if the data is one: give an array")
         data = (data, labels)
+    if _is_torch_data(data):
+        data = importlib.import_module("._torch_data", __package__).read_torch_data(data)
     if _is_frame(data):
         return _split_frame(data, listed(label))
     if isinstance(data, Dataset) or (isinstance(data, tuple | list) and len(data) == 2):
@@ -88,8 +92,8 @@ def load_data(data: Data, *, label: Label = None, labels: object = None) -> Data
             raise InputError("`label` picks columns of one file or frame: leave it out")
         return data if isinstance(data, Dataset) else _from_pair(*data)
     raise InputError(
-        f"data cannot be this {type(data).__name__}: give a path, a pair (X, y) of arrays, or a "
-        "pandas frame"
+        f"data cannot be this {type(data).__name__}: give a path, a pair (X, y) of arrays, a "
+        "pandas frame, or a PyTorch Dataset or DataLoader"
     )
 
 
@@ -133,6 +137,11 @@ def listed(values: Any) -> list[Any]:
 
 def _is_frame(value: object) -> TypeGuard[Any]:
     return isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+
+
+def _is_torch_data(value: object) -> bool:
+    module = sys.modules.get("torch.utils.data")
+    return module is not None and isinstance(value, module.Dataset | module.DataLoader)
 
 
 def _rows(values: ArrayLike, name: str) -> Array:

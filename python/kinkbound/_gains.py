@@ -40,6 +40,13 @@ class GainsResult(Result):
     def _summary(self) -> str:
         return "{} x {} ranges, {}".format(*self.least.shape, self.status)
 
+    def _table(self) -> list[Fields]:
+        tables = {"least": self.least, "most": self.most, "monotone": self.monotone}
+        return [
+            {"output": i, "input": j} | {name: table[i, j] for name, table in tables.items()}
+            for i, j in np.ndindex(self.least.shape)
+        ]
+
     @classmethod
     def _derived(cls, report: Fields) -> Fields:
         tables = {name: np.array(report[name]) for name in ("least", "most", "monotone")}

@@ -84,6 +84,18 @@ def evaluate(model: Model, rows: ArrayLike, **reading: Unpack[ReadOptions]) -> A
     return load_graph(model, **reading)(rows)
 
 
+def is_model(value: object) -> bool:
+    """Whether it is a whole model, and cannot be one weight among several."""
+    kinds = (("torch.nn", "Module"), ("onnx", "ModelProto"))
+    known = isinstance(value, Graph | Network | Result | Mapping | bytes)
+    return (
+        known
+        or is_path(value)
+        or _is_estimator(value)
+        or any(_is_instance(value, *kind) for kind in kinds)
+    )
+
+
 def read_two_layers(model: Model, reading: ReadOptions) -> Graph:
     return _Reading(reading, two_layers=True).graph(model)
 

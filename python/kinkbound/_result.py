@@ -1,13 +1,19 @@
 """What all results share."""
 
+import importlib
 import json
+import os
 from abc import ABC, abstractmethod
 from dataclasses import fields
 from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 
+from . import _core
 from ._arrays import Array
+from ._errors import InputError
+from ._figures import figure_svg
+from ._paths import Path, path_bytes
 from ._record import Record, record
 
 Fields: TypeAlias = dict[str, Any]
@@ -26,6 +32,22 @@ class Result(Record, ABC):
         """What the command prints with --json, as a new dict."""
         report: Fields = json.loads(self._json)
         return report
+
+    def to_frame(self) -> Any:
+        """A pandas frame: one row with the numbers and words, unless the result is a table."""
+        return frame_of(self._table())
+
+    def save_figure(self, path: Path, index: int = 0) -> None:
+        """Saves one of the plots that a notebook shows as .svg, or all that it shows as .html."""
+        name = path_bytes(path, "path")
+        suffix = os.path.splitext(name)[1].lower()
+        if suffix not in (b".svg", b".html"):
+            raise InputError(f"`path` is {os.fspath(path)!r}, but must end in .svg or .html")
+        page = f'<!DOCTYPE html>\n<meta charset="utf-8">\n<title>kinkbound</title>\n{self._html}'
+        _core.write_file(name, figure_svg(self._html, index) if suffix == b".svg" else page)
+
+    def _table(self) -> list[Fields]:
+        return [plain_fields(self)]
 
     def __str__(self) -> str:
         return self._text.rstrip("\n")
@@ -50,6 +72,20 @@ class Result(Record, ABC):
         reports = {f"_{form}": answer.pop(form) for form in ("text", "json", "html")}
         report = json.loads(reports["_json"])
         return filled(cls, report | cls._derived(report) | answer | reports)
+
+
+def plain_fields(value: Record) -> Fields:
+    """Its public attributes that are numbers, words or None."""
+    items = vars(value).items()
+    return {k: v for k, v in items if k[0] != "_" and isinstance(v, int | float | str | None)}
+
+
+def frame_of(table: list[Fields] | Fields) -> Any:
+    try:
+        pandas = importlib.import_module("pandas")
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError("to_frame needs pandas: pip install pandas") from error
+    return pandas.DataFrame(table)
 
 
 def filled(cls: type[P], values: Fields) -> P:

@@ -16,7 +16,7 @@ from ._errors import InputError
 from ._paths import Path, is_path, path_bytes
 from ._progress import Progress
 from ._record import Record, record
-from ._result import Fields, Result, filled
+from ._result import Fields, Result, filled, plain_fields
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -83,7 +83,7 @@ class SweepGroup(Record):
 
 @record
 class SweepResult(Result):
-    """The finished cells of a sweep. `pandas.DataFrame(result.records)` has one row for each."""
+    """The finished cells of a sweep. `to_frame()` has one row for each."""
 
     file: str
     spec: Mapping[str, Any]
@@ -98,6 +98,9 @@ class SweepResult(Result):
     def _summary(self) -> str:
         warning = f", {self.under_floor} UNDER A FLOOR" if self.under_floor else ""
         return f"{self.finished} of {self.cells} cells, {self.missed} missed the target{warning}"
+
+    def _table(self) -> list[Fields]:
+        return [plain_fields(cell) for cell in self.records]
 
     @classmethod
     def _derived(cls, report: Fields) -> Fields:

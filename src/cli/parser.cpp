@@ -19,6 +19,10 @@ constexpr Option kJsonOption{"json", "", "Print one JSON object and nothing else
 bool is_positional(const Option& option) { return option.name[0] < 'a'; }
 bool is_flag(const Option& option) { return !is_positional(option) && option.value[0] == '\0'; }
 
+bool is_repeated(const Option& option) {
+  return std::string_view(option.value) == commands::kRepeated;
+}
+
 std::string spelling(const Option& option) {
   std::string name = option.name;
   std::ranges::replace(name, '_', '-');
@@ -55,8 +59,14 @@ void declare_command(CLI::App& app, const Command& command) {
   CLI::App& declared = *app.add_subcommand(command.name, command.summary)->group("Commands");
   declare_option(declared, "Options", kJsonOption);
   for (const OptionGroup& group : command.groups) {
+    const Option* previous = nullptr;
     for (const Option& option : group.options) {
       declare_option(declared, group.title, option);
+      // CLI11 repeats only the last positional argument. `shift_repeated` undoes this.
+      if (previous != nullptr && is_repeated(*previous)) {
+        declared.get_option(option.name)->expected(1, -1)->allow_extra_args();
+      }
+      previous = &option;
     }
   }
   std::string footer = "Examples:";
@@ -66,9 +76,21 @@ void declare_command(CLI::App& app, const Command& command) {
   declared.footer(footer);
 }
 
+/// Puts the dots of a repeated argument where they belong.
+class HelpFormatter : public CLI::Formatter {
+ public:
+  std::string make_option_usage(const CLI::Option* option) const override {
+    return option->get_name() + (option->get_type_name() == commands::kRepeated ? "..." : "");
+  }
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return option->get_positional() ? " REQUIRED" : Formatter::make_option_opts(option);
+  }
+};
+
 void declare_program(CLI::App& app) {
   app.set_version_flag("--version", "kinkbound " KINKBOUND_VERSION, "Print the version and exit");
   app.require_subcommand(1);
+  app.formatter(std::make_shared<HelpFormatter>());
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   std::string footer = "Examples:";
   for (const Command& command : commands::all_commands()) {
@@ -80,11 +102,24 @@ void declare_program(CLI::App& app) {
              "\nExit codes: 0 answered, 1 refuted, 2 bad input, 3 undecided, 130 interrupted.");
 }
 
+/// Several words were given for two arguments, of which the first is repeated.
+void shift_repeated(const CLI::App& app, const Option& repeated, const Option& last,
+                    commands::Call& call) {
+  const std::vector<std::string>& words = app.get_option(last.name)->results();
+  call.set(commands::repeated_name(repeated.name, 0), app.get_option(repeated.name)->results()[0]);
+  for (size_t k = 0; k + 1 < words.size(); ++k) {
+    call.set(commands::repeated_name(repeated.name, k + 1), words[k]);
+  }
+}
+
 commands::Call given_call(const CLI::App& app, const Command& command) {
   commands::Call call;
   for (const OptionGroup& group : command.groups) {
-    for (const Option& option : group.options) {
-      if (const CLI::Option* given = app.get_option(spelling(option)); given->count() > 0) {
+    for (size_t k = 0; k < group.options.size(); ++k) {
+      const Option& option = group.options[k];
+      if (is_repeated(option) && app.count(group.options[k + 1].name) > 1) {
+        shift_repeated(app, option, group.options[k + 1], call);
+      } else if (const CLI::Option* given = app.get_option(spelling(option)); given->count() > 0) {
         call.set(option.name, is_flag(option) ? commands::Value(true) : given->results().back());
       }
     }

@@ -1,10 +1,12 @@
 #include <algorithm>
 
+#include "base/require.hpp"
 #include "base/run_monitor.hpp"
 #include "commands/data_options.hpp"
 #include "commands/question_options.hpp"
 #include "commands/shared_options.hpp"
 #include "report/audit.hpp"
+#include "report/text.hpp"
 #include "study/audit/head.hpp"
 
 namespace kinkbound::commands {
@@ -12,7 +14,8 @@ namespace {
 
 AuditOptions audit_options_from(const Call& call) {
   AuditOptions options;
-  options.norm = norm_from(call);
+  options.radii = call.numbers("radii");
+  require(!call.has("radii") || !options.radii.empty(), "`radii` names no radius");
   options.task = task_from(call);
   options.classes = call.list("classes");
   options.noise = call.number("noise");
@@ -29,10 +32,10 @@ std::vector<OptionGroup> audit_groups() {
       "all, ball:R, sphere, box:LO,HI, FILE.vnnlib, box or model\n"
       "(default: the law's domain if the inputs suit it, or else all)";
   return {{"Options",
-           {kModelArgument,
+           {{"MODEL", kRepeated, "The network, or several to compare in one table"},
             kDataArgument,
             {"html", "FILE", "Also save the audit as one page with plots"},
-            {"time_limit", "SECONDS", "For the whole command (default: 10)"},
+            {"time_limit", "SECONDS", "For each model (default: 10)"},
             {"seed", "N", "Seed of the random starts (default: 0)"},
             kThreadsOption}},
           data_options(),
@@ -41,7 +44,10 @@ std::vector<OptionGroup> audit_groups() {
             {"classes", "A,B,...",
              "The label of each output in turn; for one logit, the negative\n"
              "class first (default: sorted)"},
-            {"norm", "NORM", "Of the certified radii: 2 (default), inf or 1"}}},
+            {"radii", "R,...", "The radii to try for each row (default: a few round ones)"},
+            {"norm", "NORM", "Of the radii: 2 (default), inf or 1"},
+            kInputScaleOption,
+            {"input", "K,...", "Within a radius, only these inputs change, counted from 0"}}},
           {"The law",
            {{"noise", "VARIANCE",
              "Your statement of the labels' variance given the input\n"
@@ -51,23 +57,71 @@ std::vector<OptionGroup> audit_groups() {
           model_options()};
 }
 
+/// The arguments that name the models.
+std::vector<std::string> model_arguments(const Call& call) {
+  std::vector<std::string> names;
+  while (call.has(repeated_name("MODEL", names.size()))) {
+    names.push_back(repeated_name("MODEL", names.size()));
+  }
+  return names.empty() ? std::vector<std::string>{"MODEL"} : names;
+}
+
+/// The first model that has any radius settles the radii of the rest.
+std::vector<report::AuditedModel> audit_each(const Call& call, std::vector<GraphModel>& models,
+                                             const Dataset& data, AuditOptions options) {
+  const std::vector<std::string> names = model_arguments(call);
+  std::vector<report::AuditedModel> audits;
+  for (size_t k = 0; k < models.size() && (k == 0 || !audits.back().result.interrupted); ++k) {
+    try {
+      AuditOptions own = options;
+      auditing::restore_regression_head(models[k], data, own);
+      audits.push_back(
+          {{call[names[k]], models[k], call["DATA"], data}, audit(models[k].graph, data, own)});
+    } catch (const InputError& error) {
+      refuse("{}{}", models.size() > 1 ? printable(call[names[k]]) + ": " : "", error.what());
+    } catch (const Interrupted&) {
+      if (audits.empty()) {
+        throw;
+      }
+      audits.back().result.interrupted = true;
+    }
+    if (const std::optional<ClassifierAudit>& classifier = audits.back().result.classifier) {
+      options.radii = classifier->grid;
+    }
+  }
+  return audits;
+}
+
 Exit run_audit(Call& call) {
   AuditOptions options = audit_options_from(call);
   const RunMonitor reading(options.run);
-  call.require_writable("html", {"MODEL", "DATA", "labels"});
-  GraphModel model = graph_from(call);
-  if (has_domain(call)) {
-    options.domain = domain_from(call, model);
+  std::vector<GraphModel> models;
+  for (const std::string& name : model_arguments(call)) {
+    call.require_writable("html", {name, "DATA", "labels"});
+    models.push_back(graph_from(call, name));
   }
+  if (has_domain(call)) {
+    options.domain = domain_from(call, models[0]);
+  }
+  Question question = question_from(call, models[0].graph);
+  options.norm = question.norm;
+  options.input_scale = std::move(question.input_scale);
+  options.inputs = std::move(question.inputs);
   const Dataset data = dataset_from(call);
-  auditing::restore_regression_head(model, data, options);
-  options.time_limit = std::max(0.0, options.time_limit - reading.seconds());
+  options.time_limit =
+      std::max(0.0, options.time_limit - reading.seconds() / static_cast<double>(models.size()));
   call.begin_work();
-  const AuditResult result = audit(model.graph, data, options);
-  const report::AuditSources sources{call["MODEL"], model, call["DATA"], data};
-  call.report(report::audit_text, report::audit_json, sources, result);
-  call.report_page("Audit of " + std::filesystem::path(sources.model_file).filename().string(),
-                   [&] { return report::audit_html(sources, result); });
+  const std::vector<report::AuditedModel> audits = audit_each(call, models, data, options);
+  if (!call.has("MODEL")) {
+    call.report(report::comparison_text, report::comparison_json, audits);
+    call.report_page("Audit of " + report::counted(std::ssize(audits), "model"),
+                     [&] { return report::comparison_html(audits); });
+    return Exit::answered;
+  }
+  const report::AuditedModel& one = audits[0];
+  call.report(report::audit_text, report::audit_json, one.sources, one.result);
+  call.report_page("Audit of " + std::filesystem::path(one.sources.model_file).filename().string(),
+                   [&] { return report::audit_html(one.sources, one.result); });
   return Exit::answered;
 }
 
@@ -78,6 +132,7 @@ const Registration kAuditCommand({
     .groups = audit_groups(),
     .examples = {"model.onnx data.csv --html audit.html",
                  "model.onnx images.npy --labels classes.npy --norm inf --domain box:0,1",
+                 "first.onnx second.onnx data.csv --radii 0.1,0.2",
                  "model.onnx iris.csv --label species --classes virginica,setosa,versicolor",
                  "model.onnx noisy.csv --noise 0.25 --json"},
     .run = run_audit,

@@ -27,6 +27,13 @@ struct Option {
   bool required = false;
 };
 
+/// As a positional argument's value: several may be given, if one more argument follows. Several
+/// arrive under the names "MODEL 1", "MODEL 2" and so on.
+inline constexpr const char* kRepeated = "...";
+inline std::string repeated_name(const char* name, size_t index) {
+  return name + (' ' + std::to_string(index + 1));
+}
+
 /// Options that the help lists under one title.
 struct OptionGroup {
   const char* title;

@@ -8,13 +8,13 @@
 #include "base/run_monitor.hpp"
 #include "fit/sample_rows.hpp"
 #include "kinkbound/construct.hpp"
-#include "proof/rounding.hpp"
+#include "proof/constructions.hpp"
 
 namespace kinkbound {
 namespace caps {
 namespace {
 
-constexpr double kRim = 0.75;
+constexpr double kRim = proof::CapGeometry::kRim;
 constexpr double kGain = 4;
 constexpr double kSeparation = 0.125;
 // Admits rows that were normalised in float32, or written with six digits.
@@ -23,8 +23,7 @@ constexpr double kLargestLabel = 1e100;
 constexpr Index kMostRows = 100'000;
 constexpr Index kTileRows = 512;
 
-/// Returns a bound on the squared length of every row.
-double require_on_sphere(const Dataset& data) {
+void require_on_sphere(const Dataset& data) {
   validate(data);
   require(data.classes.empty(), "the labels are words, but caps need numbers: use -1 and 1");
   require(data.labels.cols() == 1, "the data has {} label columns, but caps take one: use `label`",
@@ -32,9 +31,8 @@ double require_on_sphere(const Dataset& data) {
   require(data.inputs.cols() >= 2, "caps need at least 2 inputs, but the data has 1");
   require(data.size() <= kMostRows, "the data has {} rows, over the limit of {} for caps",
           data.size(), kMostRows);
-  double longest = 0;
   for (Index row = 0; row < data.size(); ++row) {
-    const double length = proof::norm_above(&data.inputs(row, 0), data.inputs.cols());
+    const double length = data.inputs.row(row).norm();
     require(std::abs(length - 1) <= kLengthTolerance,
             "row {} (from 0) has length {:.6g}, but caps need points on the unit sphere: divide "
             "each row by its length",
@@ -42,20 +40,16 @@ double require_on_sphere(const Dataset& data) {
     require(std::abs(data.labels(row, 0)) <= kLargestLabel,
             "the label of row {} (from 0) is over the limit of {}: scale the labels down", row,
             kLargestLabel);
-    longest = std::max(longest, length);
   }
-  return proof::above(longest * longest);
 }
 
 /// Takes in the computed inner product of each pair of rows, a row with itself included.
 class PairTally {
  public:
-  PairTally(const Dataset& data, double square)
+  PairTally(const Dataset& data, const proof::CapGeometry& geometry)
       : labels_(data.labels.data()),
         rims_cross_(data.inputs.cols() >= 3),
-        error_(proof::chain_error(data.inputs.cols()) * square),
-        // A point in two caps makes |x_i + x_j|^2 exceed 9/4.
-        disjoint_(proof::below(proof::below(2 * kRim * kRim - square) - error_)),
+        geometry_(geometry),
         values_(data.size()) {}
 
   void add(Index i, Index j, double inner) {
@@ -70,8 +64,8 @@ class PairTally {
       found_.first = j;
       found_.second = i;
     }
-    found_.overlaps += inner > disjoint_ ? 1 : 0;
-    if (rims_cross_ && inner > kSeparation + error_) {
+    found_.overlaps += geometry_.may_overlap(inner) ? 1 : 0;
+    if (rims_cross_ && geometry_.exceeds(inner, kSeparation)) {
       const double a = labels_[i];
       const double b = labels_[j];
       crossing_ = std::max(crossing_, 7 * (a * a + b * b) + 2 * a * b * (16 * inner - 9));
@@ -84,10 +78,9 @@ class PairTally {
   [[nodiscard]] Separation separation() const {
     Separation result = found_;
     const double largest = std::abs(found_.inner_product);
-    if (proof::above(largest + error_) > kSeparation) {
-      result.verdict = proof::below(largest - error_) > kSeparation
-                           ? Separation::Verdict::fails
-                           : Separation::Verdict::undecided;
+    if (geometry_.may_exceed(largest, kSeparation)) {
+      result.verdict = geometry_.exceeds(largest, kSeparation) ? Separation::Verdict::fails
+                                                               : Separation::Verdict::undecided;
     }
     for (Index row = 0; row < std::ssize(values_); ++row) {
       result.max_error = std::max(result.max_error, std::abs(values_[row] - labels_[row]));
@@ -98,8 +91,7 @@ class PairTally {
  private:
   const double* labels_;
   bool rims_cross_;
-  double error_;
-  double disjoint_;
+  proof::CapGeometry geometry_;
   std::vector<double> values_;
   Separation found_;
   double crossing_ = 0;
@@ -122,10 +114,11 @@ void add_tile(const Matrix& points, Index top, Index left, PairTally& tally) {
 
 Construction construct_caps(const Dataset& data, const RunControl& run) {
   require_default_arithmetic();
-  const double square = caps::require_on_sphere(data);
+  caps::require_on_sphere(data);
+  const proof::CapGeometry geometry(data.inputs);
   const ThreadBudget budget(run.threads);
   RunMonitor monitor(run);
-  caps::PairTally tally(data, square);
+  caps::PairTally tally(data, geometry);
   for (Index top = 0; top < data.size(); top += caps::kTileRows) {
     monitor.report([&] { return fmt::format("separation: {} of {} rows", top, data.size()); });
     for (Index left = 0; left <= top; left += caps::kTileRows) {
@@ -152,7 +145,7 @@ Construction construct_caps(const Dataset& data, const RunControl& run) {
   built.slope = std::max(built.coefficient, tally.crossing_slope());
   built.separation = separation;
   if (separation.overlaps == 0) {
-    built.upper = proof::above(weight * proof::above(std::sqrt(proof::above(square - rim_square))));
+    built.upper = geometry.disjoint_constant(weight);
   }
   return built;
 }

@@ -1,13 +1,12 @@
 // The two constructions in which a pair of large weights nearly cancels.
 #include <algorithm>
 #include <cmath>
-#include <optional>
 #include <vector>
 
 #include "base/arithmetic_mode.hpp"
 #include "fit/sample_rows.hpp"
 #include "kinkbound/construct.hpp"
-#include "proof/rounding.hpp"
+#include "proof/constructions.hpp"
 
 namespace kinkbound {
 namespace pairs {
@@ -35,11 +34,6 @@ void plant(Random& random, Network& network, Index unit, double size, double sca
   network.output_weight(0, unit + 1) = -size / scale;
 }
 
-double unit_slope_above(const Network& network, Index unit) {
-  return proof::above(std::abs(network.output_weight(0, unit)) *
-                      proof::norm_above(&network.hidden_weight(unit, 0), network.inputs()));
-}
-
 /// The slope just past the kink of unit `planted`, with the first `width` units counted too.
 double slope_past(const Network& network, Index width, Index planted) {
   const Index dim = network.inputs();
@@ -58,26 +52,6 @@ double slope_past(const Network& network, Index width, Index planted) {
     }
   }
   return std::sqrt(sampling::ordered_dot(gradient.data(), gradient.data(), dim));
-}
-
-/// At least the largest size of the second derivative, where that has a closed form.
-std::optional<double> curvature_above(const Activation& activation) {
-  switch (activation.kind()) {
-    case Activation::Kind::tanh:
-      return 0.76980036;  // 4 / sqrt(27)
-    case Activation::Kind::sigmoid:
-      return 0.09622505;  // 1 / sqrt(108)
-    case Activation::Kind::gelu:
-      return 0.79788457;  // sqrt(2 / pi)
-    case Activation::Kind::silu:
-      return 0.5;
-    case Activation::Kind::softplus:
-      return 0.25;
-    case Activation::Kind::elu:
-      return 1;
-    default:
-      return std::nullopt;
-  }
 }
 
 /// Every smooth activation bends most within [-4, 4].
@@ -111,12 +85,13 @@ Construction construct_planted(const PlantedOptions& options) {
                      .coefficient = options.near_parallel};
   Network& network = built.network;
   Random random(options.seed, sampling::kConstructionStream);
-  double upper = 0;
+  // Of the planted units, only one of the near-parallel pair adds to the slope.
+  std::vector<Index> counted;
   for (Index unit = 0; unit < options.width; ++unit) {
     pairs::draw_unit(random, network, unit, 0.8);
     network.output_weight(0, unit) = random.normal();
     built.coefficient = std::max(built.coefficient, std::abs(network.output_weight(0, unit)));
-    upper = proof::above(upper + pairs::unit_slope_above(network, unit));
+    counted.push_back(unit);
   }
   if (options.cancelling > 0) {
     // Doubling is exact, so the rows differ and yet the units cancel.
@@ -124,10 +99,10 @@ Construction construct_planted(const PlantedOptions& options) {
   }
   if (options.near_parallel > 0) {
     pairs::plant(random, network, parallel, options.near_parallel, 1, options.spacing);
-    upper = proof::above(upper + pairs::unit_slope_above(network, parallel));
+    counted.push_back(parallel);
     built.slope = pairs::slope_past(network, options.width, parallel);
   }
-  built.upper = upper;
+  built.upper = proof::unit_slopes_above(network, counted);
   return built;
 }
 
@@ -154,10 +129,7 @@ Construction construct_finite_difference(const FiniteDifferenceOptions& options)
   network.output_weight(0, 0) = built.coefficient;
   network.output_weight(0, 1) = -built.coefficient;
   network.activations = {activation};
-  if (const auto curvature = pairs::curvature_above(activation)) {
-    built.upper =
-        proof::above(proof::above(pairs::unit_slope_above(network, 0) * options.step) * *curvature);
-  }
+  built.upper = proof::finite_difference_above(network, options.step);
   return built;
 }
 

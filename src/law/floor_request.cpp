@@ -9,7 +9,6 @@ namespace kinkbound::law {
 namespace {
 
 constexpr double kSmallestParameter = 1e-100;
-constexpr size_t kMostHiddenLayers = 1000;
 
 void require_count(const char* what, std::int64_t count, std::int64_t least) {
   require(least <= count && count <= kLargestCount, "{} is {}, but must be from {} to 1e12", what,
@@ -61,7 +60,7 @@ void validate_layers(const FloorOptions& options) {
           "there are {} layers, the output layer included, but {} norms: give one for each",
           options.hidden.size() + 1, options.norms.size());
   for (const double norm : options.norms) {
-    require(norm >= kSmallestParameter && norm <= 1 / kSmallestParameter,
+    require(norm >= kSmallestParameter && norm <= kLargestLayerNorm,
             "the norm of a layer is {}, but must be from 1e-100 to 1e100", norm);
   }
 }

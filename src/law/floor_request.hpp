@@ -8,6 +8,8 @@
 namespace kinkbound::law {
 
 inline constexpr std::int64_t kLargestCount = 1'000'000'000'000;
+inline constexpr size_t kMostHiddenLayers = 1000;
+inline constexpr double kLargestLayerNorm = 1e100;
 /// A measured error is rounded up to a multiple of one over this.
 inline constexpr double kErrorGridSteps = 1e4;
 

@@ -88,6 +88,9 @@ const Binding kFileBinding([](nb::module_& module) {
   module.def("read_dataset", read_data_file, nb::arg(), nb::arg(), nb::arg().none());
   module.def("check_activation", [](nb::handle name) { Activation::named(string_from(name)); });
   module.def("save_model", save_network);
+  module.def("write_file", [](const nb::bytes& path, nb::handle text) {
+    write_file_atomically(string_from(path), string_from(text));
+  });
 });
 
 }  // namespace

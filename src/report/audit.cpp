@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "report/audit_words.hpp"
 #include "report/bounds.hpp"
@@ -14,16 +15,31 @@ namespace kinkbound::report {
 namespace {
 
 std::string certified_accuracy_lines(const ClassifierAudit& classifier, Index inputs) {
-  std::string radii;
-  std::string shares;
-  for (const auto& [radius, rows] : audit_words::certified_rows(classifier)) {
-    radii += fmt::format(" {:>7}", radius);
-    shares += fmt::format(" {:>7}", audit_words::percent_down(rows, std::ssize(classifier.radii)));
+  constexpr std::size_t kRadiiPerLine = 8;
+  const std::vector<audit_words::CertifiedRows> table = audit_words::certified_rows(classifier);
+  const Index rows = std::ssize(classifier.radii);
+  std::string text;
+  for (std::size_t first = 0; first < table.size(); first += kRadiiPerLine) {
+    std::array<std::string, 3> lines{"  radius            ", "  proved            ",
+                                     "  survive an attack "};
+    for (std::size_t k = first; k < std::min(first + kRadiiPerLine, table.size()); ++k) {
+      const std::string radius = fmt::format("{:>8}", table[k].radius);
+      lines[0] += ' ' + radius;
+      lines[1] +=
+          fmt::format(" {:>{}}", audit_words::percent_down(table[k].proved, rows), radius.size());
+      lines[2] +=
+          fmt::format(" {:>{}}", audit_words::percent_up(table[k].unbroken, rows), radius.size());
+    }
+    text += fmt::format("{}{}\n{}\n{}\n", first > 0 ? "\n" : "", lines[0], lines[1], lines[2]);
   }
-  return radii.empty()
-             ? ""
-             : fmt::format("\nCertified accuracy ({})\n  radius  {}\n  proved  {}\n",
-                           audit_words::radii_question(classifier, inputs), radii, shares);
+  return text.empty() ? ""
+                      : fmt::format("\nCertified accuracy ({})\n{}",
+                                    audit_words::radii_question(classifier, inputs), text);
+}
+
+std::string audit_table_line(const std::string& name, const std::string& value,
+                             const std::string& remark) {
+  return wrapped_after(fmt::format("  {:<13} {:<14} ", name, value), remark);
 }
 
 Json rows_floor_fields(const RowsFloor& floor) {
@@ -47,14 +63,28 @@ Json classifier_fields(const ClassifierAudit& classifier) {
     return static_cast<double>(rows) / static_cast<double>(classifier.radii.size());
   };
   Json table = Json::array();
-  for (const auto& [radius, rows] : audit_words::certified_rows(classifier)) {
-    table.push_back({{"radius", radius}, {"accuracy", share(rows)}});
+  for (const auto& [radius, proved, unbroken] : audit_words::certified_rows(classifier)) {
+    table.push_back(
+        {{"radius", radius}, {"accuracy", share(proved)}, {"under_attack", share(unbroken)}});
   }
-  Json fields = question_fields(audit_words::question_on(classifier.domain, classifier.norm));
+  Json attacks = Json::array();
+  for (const double distance : classifier.attack_distances) {
+    attacks.push_back(std::isfinite(distance) ? Json(distance) : Json());
+  }
+  Question question = audit_words::question_on(classifier.domain, classifier.norm);
+  question.input_scale = classifier.input_scale;
+  question.inputs = classifier.inputs;
+  Json fields = question_fields(question);
   fields["classes"] = classifier.classes;
   fields["accuracy"] = share(classifier.correct);
   fields["certified_accuracy"] = table;
   fields["radii"] = classifier.radii;
+  fields["attack_distances"] = attacks;
+  fields["row_classes"] = classifier.row_classes;
+  for (const Index rows : classifier.first_pass_rows) {
+    fields["first_pass"]["accuracy"].push_back(share(rows));
+    fields["first_pass"]["seconds"] = classifier.first_pass_seconds;
+  }
   fields["cut_short"] = classifier.cut_short;
   return fields;
 }
@@ -64,46 +94,13 @@ Json hypotheses_json(const std::vector<Hypothesis>& hypotheses) {
   for (const Hypothesis& hypothesis : hypotheses) {
     std::string state = audit_words::state_words(hypothesis.state);
     std::ranges::replace(state, ' ', '_');
+    state = hypothesis.state == Hypothesis::State::violated ? "violated" : state;
     fields[hypothesis.name] = {{"state", state}, {"evidence", hypothesis.evidence}};
   }
   return fields;
 }
 
-}  // namespace
-
-std::string audit_text(const AuditSources& sources, const AuditResult& result) {
-  const Graph& graph = sources.model.graph;
-  const Bracket& bracket = result.constant.bracket;
-  std::string text = headline(sources.model_file, sources.model);
-  text += printable(sources.data_file + "   " + audit_words::data_summary(sources.data)) + "\n\n";
-  text += labelled_line("Fit", audit_words::fit_summary(result));
-  if (graph.two_layer() != nullptr) {
-    text += labelled_line("Kinks", audit_words::kinks_summary(*graph.two_layer(), result));
-  }
-  text += sentence_lines("Assumed", audit_words::all_assumptions(sources, result));
-  text += fmt::format("\nLipschitz constant ({})\n  {}     {}\n\n{}\n",
-                      question_text(audit_words::question_on(result.domain), graph.inputs()),
-                      interval_text(bracket.lower(), bracket.upper()),
-                      audit_words::bracket_remark(result),
-                      result.hypotheses.empty() ? "Floor" : "Three kinds of number");
-  for (const auto& [name, value, meaning] : audit_words::kinds_of_number(result)) {
-    text += fmt::format("  {:<13} {:<14} {}\n", name, value, meaning);
-  }
-  text += result.hypotheses.empty() ? "" : "\nHypotheses of the law\n";
-  for (const auto& [name, state, evidence] : result.hypotheses) {
-    text += fmt::format("  {:<13} {:<14} {}\n", name, audit_words::state_words(state), evidence);
-  }
-  if (result.classifier) {
-    text += certified_accuracy_lines(*result.classifier, graph.inputs());
-  }
-  text += "\nVerdict\n";
-  for (const std::string& sentence : audit_words::verdict(result)) {
-    text += wrapped_after("  ", sentence);
-  }
-  return text;
-}
-
-std::string audit_json(const AuditSources& sources, const AuditResult& result) {
+Json audit_fields(const AuditSources& sources, const AuditResult& result) {
   Json fields = model_fields(sources.model_file, sources.model);
   fields["assumptions"] = audit_words::all_assumptions(sources, result);
   if (result.constant.kinks) {
@@ -126,6 +123,7 @@ std::string audit_json(const AuditSources& sources, const AuditResult& result) {
   if (result.law) {
     fields["law"] = floor_fields(result.law->result);
     fields["law"]["setting"] = law_setting_fields(result.law->options.setting);
+    fields["law"].update(law_layer_fields(result.law->options));
     fields["law"]["comparable"] = result.law->comparable;
   }
   fields["data_floor"] = rows_floor_fields(result.data_floor);
@@ -135,7 +133,52 @@ std::string audit_json(const AuditSources& sources, const AuditResult& result) {
   fields["verdict"] = audit_words::verdict(result);
   fields["interrupted"] = result.interrupted;
   fields["seconds"] = result.seconds;
-  return json_text(fields);
+  return fields;
+}
+
+}  // namespace
+
+std::string audit_text(const AuditSources& sources, const AuditResult& result) {
+  const Graph& graph = sources.model.graph;
+  const Bracket& bracket = result.constant.bracket;
+  std::string text = headline(sources.model_file, sources.model);
+  text += printable(sources.data_file + "   " + audit_words::data_summary(sources.data)) + "\n\n";
+  text += fmt::format(
+      "Fit\n  {}\n\nLipschitz constant ({})\n  {}     {}\n", audit_words::fit_summary(result),
+      question_text(audit_words::question_on(result.domain), graph.inputs()),
+      interval_text(bracket.lower(), bracket.upper()), audit_words::bracket_remark(result));
+  if (result.classifier) {
+    text += certified_accuracy_lines(*result.classifier, graph.inputs());
+  }
+  text += "\nVerdict\n";
+  for (const std::string& sentence : audit_words::verdict(result)) {
+    text += wrapped_after("  ", sentence);
+  }
+  text += audit_words::assumed_lines(audit_words::all_assumptions(sources, result));
+  text += "\nHow steep a fit must be\n";
+  for (const auto& [name, value, meaning] : audit_words::kinds_of_number(result)) {
+    text += audit_table_line(name, value, meaning);
+  }
+  text += "\nHypotheses of the law\n";
+  for (const auto& [name, state, evidence] : result.hypotheses) {
+    text += audit_table_line(name, audit_words::state_words(state), evidence);
+  }
+  if (const Network* network = graph.two_layer()) {
+    text += "\nKinks\n" + wrapped_after("  ", audit_words::kinks_summary(*network, result));
+  }
+  return text;
+}
+
+std::string audit_json(const AuditSources& sources, const AuditResult& result) {
+  return json_text(audit_fields(sources, result));
+}
+
+std::string comparison_json(std::span<const AuditedModel> audits) {
+  Json all = Json::array();
+  for (const auto& [sources, result] : audits) {
+    all.push_back(audit_fields(sources, result));
+  }
+  return json_text({{"audits", all}});
 }
 
 }  // namespace kinkbound::report

@@ -34,10 +34,7 @@ Html audit_overview(const AuditSources& sources, const AuditResult& result) {
            fmt::format(" ({}); {}",
                        question_text(audit_words::question_on(result.domain), graph.inputs()),
                        audit_words::bracket_remark(result))}};
-  if (graph.two_layer() != nullptr) {
-    rows.push_back({"Kinks", audit_words::kinks_summary(*graph.two_layer(), result)});
-  }
-  return callout(verdict) + table({{}, {}}, rows);
+  return table({{}, {}}, rows) + callout(verdict);
 }
 
 Html audit_floors(const AuditResult& result) {
@@ -54,14 +51,14 @@ Html audit_floors(const AuditResult& result) {
     ranges.push_back({"law's floor (conditional)", floor, floor, decimal_down(floor, 4), 1});
   }
   if (result.rate) {
-    ranges.push_back({"rate (no bound)", *result.rate, *result.rate, kinds[0].value, 5, true});
+    ranges.push_back({"rate (no bound)", *result.rate, *result.rate, kinds.back().value, 5, true});
   }
   HtmlRows rows;
   for (const auto& [name, value, meaning] : kinds) {
     rows.push_back({name, value, meaning});
   }
   return section(
-      "The bracket against the floors",
+      "How steep a fit must be",
       range_plot("A floor is drawn only if it bounds the constant on this domain. No "
                  "floor promises that a network so flat exists.",
                  {.title = "Lipschitz constant (logarithmic)", .logarithmic = true}, ranges) +
@@ -69,21 +66,17 @@ Html audit_floors(const AuditResult& result) {
 }
 
 Html audit_hypotheses(const AuditResult& result) {
-  if (result.hypotheses.empty()) {
-    return {};
-  }
   HtmlRows rows;
   for (const auto& [name, state, evidence] : result.hypotheses) {
-    const Tone tone = state == Hypothesis::State::consistent ? Tone::good : Tone::bad;
-    rows.push_back({name,
-                    badge(audit_words::state_words(state),
-                          state == Hypothesis::State::not_checkable ? Tone::neutral : tone),
-                    evidence});
+    const Tone tone = state == Hypothesis::State::consistent ? Tone::good : Tone::neutral;
+    rows.push_back({name, badge(audit_words::state_words(state), tone), evidence});
   }
-  return section("Hypotheses of the law",
-                 table({{"Hypothesis"}, {"State"}, {"Evidence"}}, rows) +
-                     footnote("The law's floor applies only if none is violated. Consistent means "
-                              "that no check found a fault."));
+  return section(
+      "Hypotheses of the law",
+      table({{"Hypothesis"}, {"State"}, {"Evidence"}}, rows) +
+          footnote("The law is about random data with noisy labels, so most real data do not meet "
+                   "these, and that is no fault of the network. Consistent means that no check "
+                   "spoke against one."));
 }
 
 /// The values in falling order against their ranks from 1, thinned evenly.
@@ -97,7 +90,7 @@ std::vector<PlotPoint> ranked_points(std::vector<double> values) {
   return points;
 }
 
-Html audit_kinks(const AuditResult& result) {
+Html kink_strengths(const AuditResult& result) {
   if (!result.kinks || result.kinks->kinks.empty()) {
     return {};
   }
@@ -106,14 +99,13 @@ Html audit_kinks(const AuditResult& result) {
   for (std::size_t k = 0; k < result.kinks->kinks.size(); ++k) {
     heights.push_back(limited ? 100 * result.kinks->shares[k] : result.kinks->kinks[k].strength);
   }
-  return section(
-      "Kink strengths",
-      plot(limited ? "Rigidity: no kink changes the slope along the domain by more than twice the "
-                     "Lipschitz constant. The upper bound stands for the constant here."
-                   : "On the circle rigidity is false, so the kinks have no limit.",
-           {.title = "kinks, strongest first", .whole = true},
-           {.title = limited ? "share of the rigidity limit (%)" : "change of slope"},
-           {{"", Mark::bars, ranked_points(std::move(heights))}}));
+  return plot(limited
+                  ? "Rigidity: no kink changes the slope along the domain by more than twice the "
+                    "Lipschitz constant. The upper bound stands for the constant here."
+                  : "On the circle rigidity is false, so the kinks have no limit.",
+              {.title = "kinks, strongest first", .whole = true},
+              {.title = limited ? "share of the rigidity limit (%)" : "change of slope"},
+              {{"", Mark::bars, ranked_points(std::move(heights))}});
 }
 
 Html class_table(const ClassifierAudit& classifier) {
@@ -137,39 +129,52 @@ Html class_table(const ClassifierAudit& classifier) {
                    footnote(fmt::format("The first {} of {} classes.", rows.size(), radii.size()));
 }
 
-Html audit_radii(const ClassifierAudit& classifier, Index inputs) {
-  // Steps fall early, so that the thinned curve never claims too much.
-  std::vector<double> radii = classifier.radii;
-  std::ranges::sort(radii);
-  const std::size_t stride = radii.size() / kMostAuditMarks + 1;
-  std::vector<PlotPoint> curve;
-  double from = 0;
-  for (auto k = static_cast<std::size_t>(std::ranges::count(radii, 0.0)); k < radii.size();
-       k += stride) {
-    curve.push_back(
-        {from, 100 * static_cast<double>(radii.size() - k) / static_cast<double>(radii.size())});
-    from = radii[k];
+Html grid_table(const ClassifierAudit& classifier) {
+  const Index count = std::ssize(classifier.radii);
+  HtmlRows rows;
+  for (const auto& [radius, proved, unbroken] : audit_words::certified_rows(classifier)) {
+    rows.push_back({fmt::format("{}", radius), audit_words::percent_down(proved, count),
+                    audit_words::percent_up(unbroken, count), std::to_string(unbroken - proved)});
   }
-  curve.push_back({from, 0});
+  return rows.empty() ? Html()
+                      : table({{"Radius"},
+                               {"Proved", true},
+                               {"Survive an attack", true},
+                               {"Rows left open", true}},
+                              rows);
+}
+
+Html audit_radii(const ClassifierAudit& classifier, Index inputs) {
+  const std::vector<PlotPoint> proved = audit_words::proved_curve(classifier);
+  const double reach =
+      std::max(proved.back().x, classifier.grid.empty() ? 0 : classifier.grid.back());
+  const double last = axis_ticks({}, 0, reach).back().value;
   return section(
       "Certified accuracy",
-      plot("The share of rows that provably keep their class under every change up to this size "
-           "that stays in the domain.",
+      plot("The share of rows that keep their class under every change up to this size that stays "
+           "in the domain lies between the two curves. The attack is a search, and proves nothing.",
            {.title = fmt::format("radius ({})", audit_words::radii_question(classifier, inputs))},
-           {.title = "rows (%)", .include = {0, 100}}, {{"", Mark::steps, curve}}) +
-          class_table(classifier));
+           {.title = "rows (%)", .include = {0, 100}},
+           {{"proved", Mark::steps, proved},
+            {"survive an attack", Mark::steps, audit_words::unbroken_curve(classifier, last)}}) +
+          grid_table(classifier) + class_table(classifier));
 }
 
 }  // namespace
 
 Html audit_html(const AuditSources& sources, const AuditResult& result) {
-  Html page = audit_overview(sources, result) + audit_floors(result) + audit_hypotheses(result) +
-              audit_kinks(result);
+  const Graph& graph = sources.model.graph;
+  Html page = audit_overview(sources, result);
   if (result.classifier) {
-    page += audit_radii(*result.classifier, sources.model.graph.inputs());
+    page += audit_radii(*result.classifier, graph.inputs());
   }
   if (const auto assumed = audit_words::all_assumptions(sources, result); !assumed.empty()) {
     page += section("Assumed", bullet_list({assumed.begin(), assumed.end()}));
+  }
+  page += audit_floors(result) + audit_hypotheses(result);
+  if (const Network* network = graph.two_layer()) {
+    page += section("Kinks", paragraph(audit_words::kinks_summary(*network, result) + ".") +
+                                 kink_strengths(result));
   }
   return page + footnote(
                     "Proved means in real arithmetic, for the float64 weights and rows as "

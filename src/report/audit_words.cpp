@@ -1,6 +1,6 @@
 #include "report/audit_words.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -12,6 +12,11 @@
 
 namespace kinkbound::report::audit_words {
 namespace {
+
+/// A floor further under the bracket than this says nothing about the network.
+constexpr double kMostTellingRatio = 20;
+/// More steps than this would not show.
+constexpr std::size_t kMostCurveSteps = 500;
 
 std::string at_least(double floor) { return "L >= " + decimal_down(floor, 4); }
 
@@ -26,13 +31,19 @@ std::string why_no_law(const AuditResult& result) {
       names += (names.empty() ? "" : ", ") + hypothesis.name;
     }
   }
-  return names.empty() ? "no noise level is stated with --noise" : "violated: " + names;
+  return names.empty() ? "no noise level is stated with `noise`" : "not met: " + names;
 }
 
 std::string doing_as_well(const RowsFloor& floor) {
   return floor.margin ? fmt::format("a margin of {} on the best {} rows",
                                     decimal_up(*floor.margin, 4), floor.rows)
                       : "this error on these rows";
+}
+
+/// The networks that the law's floor is about.
+std::string law_class(const FloorOptions& options) {
+  return options.hidden.empty() ? counted(options.kinks.value_or(0), "kink")
+                                : "these layers and no larger norms";
 }
 
 KindOfNumber law_kind(const AuditResult& result) {
@@ -43,7 +54,7 @@ KindOfNumber law_kind(const AuditResult& result) {
   return {"law's floor", at_least(law.result.floor.value_or(0)),
           fmt::format("{}networks with {}, if the hypotheses hold; failure probability {}",
                       law.result.proof ? "test " + law.result.proof->test + ": " : "",
-                      counted(law.options.kinks.value_or(0), "kink"), law.options.setting.delta)};
+                      law_class(law.options), law.options.setting.delta)};
 }
 
 std::string data_verdict(const AuditResult& result) {
@@ -57,29 +68,41 @@ std::string data_verdict(const AuditResult& result) {
   if (!floor.comparable) {
     return claim + ", on a domain that holds the rows. The chosen domain does not.";
   }
+  if (result.constant.bracket.upper() > kMostTellingRatio * floor.result.floor) {
+    return claim + ".";
+  }
   return fmt::format("{}, so none is more than {} times flatter than this network.", claim,
                      times_above(result, floor.result.floor));
 }
 
 std::string law_verdict(const AuditResult& result) {
   if (!result.law) {
-    return fmt::format("The law of robustness gives no floor here ({}).", why_no_law(result));
+    return "The law of robustness, which is about fitting noise, does not apply here.";
   }
   const LawAudit& law = *result.law;
   const double floor = law.result.floor.value_or(0);
   if (floor == 0) {
-    return "No hypothesis of the law is violated, but at this size and error its floor is 0.";
+    return "The law of robustness applies, but at this size and error its floor is 0.";
   }
   const std::string claim = fmt::format(
       "If the rows are independent and as noisy as {}, no network with {} fits this well with a "
       "constant under {}",
-      law.options.setting.noise ? "you state" : "coin flips",
-      counted(law.options.kinks.value_or(0), "kink"), decimal_down(floor, 4));
+      law.options.setting.noise ? "you state" : "coin flips", law_class(law.options),
+      decimal_down(floor, 4));
   if (!law.comparable) {
     return claim + ", on the law's domain. The chosen domain does not hold that one.";
   }
   return fmt::format("{}; this one is at most {} times above that.", claim,
                      times_above(result, floor));
+}
+
+std::string radius_units(const ClassifierAudit& classifier) {
+  std::string text = classifier.input_scale.size() > 0 ? " in multiples of the scales" : "";
+  if (!classifier.inputs.empty()) {
+    text += fmt::format(", changing only input{} {}", classifier.inputs.size() > 1 ? "s" : "",
+                        fmt::join(classifier.inputs, ", "));
+  }
+  return text;
 }
 
 std::string radii_verdict(const ClassifierAudit& classifier) {
@@ -90,8 +113,8 @@ std::string radii_verdict(const ClassifierAudit& classifier) {
     return "Most rows have no certified radius.";
   }
   return fmt::format(
-      "At least half of the rows provably keep their class within L{} distance {}{}.",
-      norm_name(classifier.norm), decimal_down(median, 3),
+      "At least half of the rows provably keep their class within L{} distance {}{}{}.",
+      norm_name(classifier.norm), decimal_down(median, 3), radius_units(classifier),
       classifier.domain.kind() == Domain::Kind::all ? "" : ", as long as they stay in the domain");
 }
 
@@ -148,7 +171,7 @@ std::string bracket_remark(const AuditResult& result) {
   const Bracket& bracket = result.constant.bracket;
   return fmt::format(
       "proved, {}{}", gap_text(bracket.lower(), bracket.upper()),
-      result.constant.status == Status::time_limit ? " (--time-limit narrows it)" : "");
+      result.constant.status == Status::time_limit ? " (`time_limit` narrows it)" : "");
 }
 
 std::vector<KindOfNumber> kinds_of_number(const AuditResult& result) {
@@ -156,42 +179,65 @@ std::vector<KindOfNumber> kinds_of_number(const AuditResult& result) {
   const KindOfNumber of_rows{"data floor", at_least(floor.result.floor),
                              fmt::format("any function with {}; proved{}", doing_as_well(floor),
                                          floor.result.cut_short ? ", cut short" : "")};
-  if (result.hypotheses.empty()) {
-    return {of_rows};
+  std::vector<KindOfNumber> kinds{of_rows, law_kind(result)};
+  if (result.rate) {
+    kinds.push_back({"rate", fmt::format("{:.3g}", *result.rate),
+                     fmt::format("sqrt(rows / {}), which bounds nothing",
+                                 result.constant.kinks ? "kinks" : "width")});
   }
-  return {{"rate", result.rate ? fmt::format("{:.3g}", *result.rate) : "none",
-           fmt::format("sqrt(rows / {}), which bounds nothing",
-                       result.constant.kinks ? "kinks" : "width")},
-          law_kind(result),
-          of_rows};
+  return kinds;
 }
 
 const char* state_words(Hypothesis::State state) {
   if (state == Hypothesis::State::not_checkable) {
     return "not checkable";
   }
-  return state == Hypothesis::State::consistent ? "consistent" : "violated";
+  return state == Hypothesis::State::consistent ? "consistent" : "not met";
 }
 
 std::vector<CertifiedRows> certified_rows(const ClassifierAudit& classifier) {
-  std::vector<double> radii = classifier.radii;
-  std::erase(radii, 0.0);
-  std::ranges::sort(radii);
   std::vector<CertifiedRows> table;
-  if (radii.empty()) {
-    return table;
-  }
-  for (const Tick& tick : axis_ticks({}, 0, radii[(radii.size() - 1) * 19 / 20])) {
-    // The label is the round number that the tick is only close to.
-    if (const double radius = std::strtod(tick.label.c_str(), nullptr); radius > 0) {
-      table.push_back({radius, radii.end() - std::ranges::upper_bound(radii, radius)});
-    }
+  for (const double radius : classifier.grid) {
+    table.push_back(
+        {radius, std::ranges::count_if(classifier.radii, [&](double own) { return own >= radius; }),
+         std::ranges::count_if(classifier.attack_distances,
+                               [&](double own) { return own > radius; })});
   }
   return table;
 }
 
+std::vector<PlotPoint> proved_curve(const ClassifierAudit& classifier) {
+  std::vector<double> radii = classifier.radii;
+  std::ranges::sort(radii);
+  const auto count = static_cast<double>(radii.size());
+  std::vector<PlotPoint> curve;
+  double from = 0;
+  for (auto k = static_cast<std::size_t>(std::ranges::count(radii, 0.0)); k < radii.size();
+       k += radii.size() / kMostCurveSteps + 1) {
+    curve.push_back({from, 100 * static_cast<double>(radii.size() - k) / count});
+    from = radii[k];
+  }
+  curve.push_back({from, 0});
+  return curve;
+}
+
+std::vector<PlotPoint> unbroken_curve(const ClassifierAudit& classifier, double last) {
+  std::vector<double> distances = classifier.attack_distances;
+  std::ranges::sort(distances);
+  const auto count = static_cast<double>(distances.size());
+  const auto broken = static_cast<std::size_t>(std::ranges::count(distances, 0.0));
+  std::vector<PlotPoint> curve{{0, 100 * (1 - static_cast<double>(broken) / count)}};
+  for (std::size_t k = broken; k < distances.size() && distances[k] <= last;
+       k += distances.size() / kMostCurveSteps + 1) {
+    curve.push_back({distances[k], 100 * (1 - static_cast<double>(k + 1) / count)});
+  }
+  curve.push_back({last, curve.back().y});
+  return curve;
+}
+
 std::string radii_question(const ClassifierAudit& classifier, Index inputs) {
-  return fmt::format("L{}, on {}", norm_name(classifier.norm), classifier.domain.describe(inputs));
+  return fmt::format("L{}{}, on {}", norm_name(classifier.norm), radius_units(classifier),
+                     classifier.domain.describe(inputs));
 }
 
 std::string percent_down(Index part, Index whole) {
@@ -199,18 +245,29 @@ std::string percent_down(Index part, Index whole) {
   return fmt::format("{}%", static_cast<double>(tenths) / 10);
 }
 
-std::vector<std::string> verdict(const AuditResult& result) {
-  std::vector<std::string> sentences = {data_verdict(result)};
-  if (!result.hypotheses.empty()) {
-    sentences.push_back(law_verdict(result));
+std::string percent_up(Index part, Index whole) {
+  const Index tenths = (1000 * part + whole - 1) / whole;
+  return fmt::format("{}%", static_cast<double>(tenths) / 10);
+}
+
+std::optional<std::string> time_remark(const AuditResult& result) {
+  if (result.interrupted) {
+    return "The audit was interrupted: its bounds hold, but may be loose.";
   }
+  if (result.classifier && result.classifier->cut_short) {
+    return "The radii hold, but time ran out before every row was tried in full (`time_limit`).";
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> verdict(const AuditResult& result) {
+  std::vector<std::string> sentences;
   if (result.classifier) {
     sentences.push_back(radii_verdict(*result.classifier));
   }
-  if (result.interrupted) {
-    sentences.emplace_back("The audit was interrupted: its bounds hold, but may be loose.");
-  } else if (result.classifier && result.classifier->cut_short) {
-    sentences.emplace_back("The radii hold, but a higher --time-limit would make some larger.");
+  sentences.insert(sentences.end(), {data_verdict(result), law_verdict(result)});
+  if (std::optional<std::string> remark = time_remark(result)) {
+    sentences.push_back(std::move(*remark));
   }
   return sentences;
 }
@@ -220,6 +277,14 @@ std::vector<std::string> all_assumptions(const AuditSources& sources, const Audi
   all.insert(all.end(), sources.data.assumptions.begin(), sources.data.assumptions.end());
   all.insert(all.end(), result.assumptions.begin(), result.assumptions.end());
   return all;
+}
+
+std::string assumed_lines(const std::vector<std::string>& assumptions) {
+  std::string text = assumptions.empty() ? "" : "\nAssumed\n";
+  for (const std::string& line : assumptions) {
+    text += wrapped_after("  - ", printable(line));
+  }
+  return text;
 }
 
 }  // namespace kinkbound::report::audit_words

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "report/audit.hpp"
+#include "report/plot.hpp"
 
 namespace kinkbound::report::audit_words {
 
@@ -26,27 +27,37 @@ struct KindOfNumber {
   std::string meaning;
 };
 
-/// The rate, the law's floor and the data floor. With no hypotheses to judge, only the last.
+/// The data floor, the law's floor and, for two layers, the rate.
 std::vector<KindOfNumber> kinds_of_number(const AuditResult& result);
 
 const char* state_words(Hypothesis::State state);
 
 struct CertifiedRows {
   double radius;
-  /// How many rows have a radius beyond it.
-  Index rows;
+  /// How many rows provably keep their class within it, and how many the attack did not break.
+  Index proved;
+  Index unbroken;
 };
 
-/// At a few round radii. Empty if no row has a radius.
+/// At the radii of the grid.
 std::vector<CertifiedRows> certified_rows(const ClassifierAudit& classifier);
+/// The same two in percent, at all radii, as steps. Thinning only lowers the first, and only raises
+/// the second, which ends at `last`.
+std::vector<PlotPoint> proved_curve(const ClassifierAudit& classifier);
+std::vector<PlotPoint> unbroken_curve(const ClassifierAudit& classifier, double last);
 /// "L2, on R^64".
 std::string radii_question(const ClassifierAudit& classifier, Index inputs);
 /// Rounded down: "99.9%".
 std::string percent_down(Index part, Index whole);
+std::string percent_up(Index part, Index whole);
 
+/// A sentence, if more time would have given more.
+std::optional<std::string> time_remark(const AuditResult& result);
 /// Whole sentences.
 std::vector<std::string> verdict(const AuditResult& result);
 /// Of the model's reader, the data's reader and the audit.
 std::vector<std::string> all_assumptions(const AuditSources& sources, const AuditResult& result);
+/// A blank line and then those, wrapped and escaped for a terminal. Empty if there are none.
+std::string assumed_lines(const std::vector<std::string>& assumptions);
 
 }  // namespace kinkbound::report::audit_words

@@ -98,7 +98,7 @@ std::string data_floor_text(std::string_view file, const Dataset& data,
   if (result.cut_short) {
     text +=
         labelled_line("Stopped", result.seconds >= options.time_limit
-                                     ? "at the time limit: raise --time-limit for a higher floor"
+                                     ? "at the time limit: raise `time_limit` for a higher floor"
                                      : "by an interrupt: the floor is still valid");
   }
   return text + forcing_pair_table(result);

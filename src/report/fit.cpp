@@ -32,7 +32,7 @@ std::string fit_target_text(const FitOptions& options, const FitResult& result) 
     return target + " is met";
   }
   return target + " is NOT met; this is the best network found" +
-         (result.interrupted ? "" : ": try more --width or --steps");
+         (result.interrupted ? "" : ": try more `width` or `steps`");
 }
 
 std::string fit_classes_text(const FitResult& result, Index rows) {

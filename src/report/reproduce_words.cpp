@@ -92,7 +92,7 @@ std::string unfinished_text(const reproduction::Result& result) {
   for (const std::string& name : result.unfinished) {
     names += (names.empty() ? "" : ",") + name;
   }
-  return names.empty() ? "" : "Interrupted. For the rest, run again with --only " + names;
+  return names.empty() ? "" : "Interrupted. For the rest, run again with `only` " + names;
 }
 
 }  // namespace kinkbound::report::reproduce_words

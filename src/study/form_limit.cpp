@@ -4,8 +4,8 @@
 
 #include "fit/targets.hpp"
 #include "law/unit_floor.hpp"
+#include "proof/rows/places.hpp"
 #include "study/audit/hypotheses.hpp"
-#include "study/audit/places.hpp"
 
 namespace kinkbound {
 
@@ -25,7 +25,7 @@ std::optional<double> form_limit(const LawSetting& setting, Index width, Penalty
 std::optional<double> form_limit(const Dataset& data, const FitOptions& options,
                                  const FitResult& result) {
   using namespace auditing;
-  const std::optional<double> distance = distance_from_sphere(data.inputs);
+  const std::optional<double> distance = proof::distance_from_sphere(data.inputs);
   if (!distance || result.network.outputs() != 1) {
     return std::nullopt;
   }

@@ -1,6 +1,7 @@
 """Each function against the command of the same name, and against closed forms."""
 
 import inspect
+import json
 import math
 import re
 
@@ -164,7 +165,8 @@ def test_audit_equals_the_command(command, model, table, tmp_path):
     keywords = {"norm": "inf", "classes": ("no", "yes"), "label": "answer", "threads": 1}
     result = kb.audit(model, table, html=tmp_path / "page.html", **keywords)
     expected = command("audit", model, table, **keywords)
-    assert timeless(result.to_dict()) == timeless(expected)
+    with_flags = json.loads(re.sub(r"`(\w+)`", r"--\1", json.dumps(result.to_dict())))
+    assert timeless(with_flags) == timeless(expected)
     assert result.radii.tolist() == expected["classifier"]["radii"]
     assert result.accuracy == 1
     assert result.data_floor == expected["data_floor"]["floor"]

@@ -10,8 +10,9 @@
 #include "kinkbound/error.hpp"
 #include "model/graph.hpp"
 #include "proof/enclose.hpp"
-#include "proof/graph/outputs.hpp"
+#include "proof/rows/outputs.hpp"
 #include "study/audit/hypotheses.hpp"
+#include "study/audit/layers.hpp"
 
 namespace kinkbound::auditing {
 namespace {
@@ -291,6 +292,22 @@ TEST(Audit, FloorsStayUnderALinearFitOfNoise) {
     const AuditResult small = audit(fit, {inputs, signs}, {.domain = Domain::ball(0.5)});
     EXPECT_FALSE(small.law.value().comparable || small.data_floor.comparable);
   }
+}
+
+TEST(Audit, AResidualOrAConvolutionGetsNoFloorFromTheLaw) {
+  Random random(9);
+  const Graph graph = deep_graph(random, 2, 1);
+  const Dataset data{on_sphere(normal_rows(random, 30, 18)), coin_flips(random, 30)};
+  const AuditResult result = audit(graph, data, {.time_limit = 0.2});
+  EXPECT_EQ(state_of(result, "layers"), violated);
+  EXPECT_FALSE(result.law || result.rate);
+  EXPECT_LE(result.data_floor.result.floor, result.constant.bracket.upper());
+  GraphBuilder builder(2);
+  const auto hidden =
+      builder.activate(builder.dense(GraphBuilder::input(), Matrix::Ones(2, 2)), {Activation()});
+  const auto second = builder.activate(builder.dense(hidden, Matrix::Ones(2, 2)), {Activation()});
+  EXPECT_EQ(dense_chain(builder.finish(second)).value().size(), 2);
+  EXPECT_FALSE(dense_chain(builder.finish(builder.add(hidden, second))));
 }
 
 TEST(Audit, ANetworkUnderTheLawsFloorRefutesTheStatedNoise) {

@@ -6,7 +6,6 @@
 
 #include "base/parallel.hpp"
 #include "base/simd.hpp"
-#include "proof/rounding.hpp"
 
 namespace kinkbound::flows {
 namespace {
@@ -185,10 +184,11 @@ class Tile {
 };
 
 std::vector<double> high_value_norms(const Points& points, const Values& values) {
+  // This only screens the pairs that the search looks at. No floor rests on it.
+  const double slack = 1 + static_cast<double>(points.outputs() + 4) * 0x1p-51;
   std::vector<double> norms(points.size());
   for (Index entry = 0; entry < std::ssize(values); ++entry) {
-    norms[entry / points.outputs()] +=
-        values[entry] * values[entry] * (1 + 2 * proof::chain_error(points.outputs()));
+    norms[entry / points.outputs()] += values[entry] * values[entry] * slack;
   }
   return norms;
 }

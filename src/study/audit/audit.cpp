@@ -6,8 +6,8 @@
 #include "base/interrupt.hpp"
 #include "base/parallel.hpp"
 #include "base/require.hpp"
+#include "proof/rows/places.hpp"
 #include "study/audit/floors.hpp"
-#include "study/audit/places.hpp"
 #include "study/audit/radii.hpp"
 
 namespace kinkbound {
@@ -22,7 +22,7 @@ void validate_audit(const Graph& graph, const Dataset& data, const AuditOptions&
   validate(data);
   require(data.inputs.cols() == graph.inputs(),
           "the network takes {} inputs, but the data have {} besides {} of labels: choose the "
-          "label columns with --label",
+          "label columns with `label`",
           graph.inputs(), data.inputs.cols(), data.labels.cols());
   require(options.time_limit >= 0, "time_limit is {}, but must be 0 or more", options.time_limit);
   require(options.delta > 0 && options.delta < 1, "delta is {}, but must lie between 0 and 1",
@@ -30,13 +30,17 @@ void validate_audit(const Graph& graph, const Dataset& data, const AuditOptions&
   require(!options.noise || (*options.noise > 0 && *options.noise <= 1),
           "noise is {}, but a variance of labels in [-1, 1] must be above 0 and at most 1",
           options.noise.value_or(0));
+  for (const double radius : options.radii) {
+    require(radius > 0 && std::isfinite(radius), "`radii` has {}, but each must be above 0",
+            radius);
+  }
 }
 
 Domain chosen_domain(const Subject& subject, std::optional<InputLaw> law,
                      std::vector<std::string>& assumptions) {
   const Matrix& inputs = subject.data.inputs;
   const auto rows_outside = [&](const Domain& domain) {
-    const std::vector<bool> inside = rows_inside(domain, inputs);
+    const std::vector<bool> inside = proof::rows_inside(domain, inputs);
     return std::count(inside.begin(), inside.end(), false);
   };
   if (subject.options.domain) {
@@ -54,12 +58,12 @@ Domain chosen_domain(const Subject& subject, std::optional<InputLaw> law,
   if (law == InputLaw::sphere || (law == InputLaw::gaussian && rows_outside(domain) == 0)) {
     assumptions.push_back(
         fmt::format("the domain is {}, where the rows lie and the law measures "
-                    "(--domain)",
+                    "(`domain`)",
                     domain.describe(inputs.cols())));
     return domain;
   }
   assumptions.push_back(
-      fmt::format("the domain is all of R^{}, which holds any rows (--domain)", inputs.cols()));
+      fmt::format("the domain is all of R^{}, which holds any rows (`domain`)", inputs.cols()));
   return {};
 }
 
@@ -98,13 +102,16 @@ KinkAudit kink_audit(CanonResult form, const Domain& domain, double upper) {
 }
 
 /// A perturbed row leaves the sphere, and the audit's own choice of domain must not narrow a claim.
-ClassifierAudit classifier_audit(const Subject& subject, const AuditResult& result) {
-  const Domain::Kind kind = result.domain.kind();
-  const bool same =
-      kind == Domain::Kind::all || (subject.options.domain && kind != Domain::Kind::sphere);
-  const bool known = same && subject.options.norm == Norm::l2;
-  return certified_radii(subject, same ? result.domain : Domain(),
-                         known ? std::optional(result.constant.bracket.upper()) : std::nullopt);
+bool radii_share(const Domain& domain, const AuditOptions& options) {
+  return domain.kind() == Domain::Kind::all ||
+         (options.domain && domain.kind() != Domain::Kind::sphere);
+}
+
+/// The bracket's upper end, if it answers the question of the radii too.
+std::optional<double> known_constant(const AuditResult& result, const AuditOptions& options) {
+  const bool same = radii_share(result.domain, options) && options.norm == Norm::l2 &&
+                    options.input_scale.size() == 0 && options.inputs.empty();
+  return same ? std::optional(result.constant.bracket.upper()) : std::nullopt;
 }
 
 }  // namespace
@@ -129,17 +136,22 @@ AuditResult audit(const Graph& graph, const Dataset& data, const AuditOptions& o
 
   const InputCheck inputs = check_inputs(data.inputs);
   const Domain domain = chosen_domain(subject, inputs.law, assumptions);
+  std::optional<RadiusSearch> radii;
+  if (classifier) {
+    radii.emplace(subject, radii_share(domain, options) ? domain : Domain()).try_listed_radii();
+  }
   std::optional<CanonResult> form = canonical_form(subject, domain, assumptions);
-  RowsFloor floor = rows_floor(subject, domain, subject.seconds_left() * (classifier ? 0.25 : 0.5));
-  const double seconds = subject.seconds_left() * (classifier ? 0.3 : 0.95);
-  AuditResult result{
-      .domain = domain,
-      .constant = certify(graph, subject.search("bracket", domain, Norm::l2, seconds)),
-      .rows = data.size(),
-      .mse = mean_square_error(outputs.value, targets.values),
-      .label_variance = mean_variance(targets.values),
-      .data_floor = std::move(floor),
-      .assumptions = std::move(assumptions)};
+  Question question;
+  question.domain = domain;
+  RowsFloor floor = rows_floor(subject, domain, subject.seconds_left() * (classifier ? 0.15 : 0.5));
+  const double seconds = subject.seconds_left() * (classifier ? 0.25 : 0.95);
+  AuditResult result{.domain = domain,
+                     .constant = certify(graph, subject.search("bracket", question, seconds)),
+                     .rows = data.size(),
+                     .mse = mean_square_error(outputs.value, targets.values),
+                     .label_variance = mean_variance(targets.values),
+                     .data_floor = std::move(floor),
+                     .assumptions = std::move(assumptions)};
   if (form) {
     result.kinks = kink_audit(std::move(*form), domain, result.constant.bracket.upper());
   }
@@ -147,10 +159,10 @@ AuditResult audit(const Graph& graph, const Dataset& data, const AuditOptions& o
     if (const Index size = result.constant.kinks.value_or(network->width()); size > 0) {
       result.rate = std::sqrt(static_cast<double>(data.size()) / static_cast<double>(size));
     }
-    apply_law(subject, inputs, result);
   }
-  if (classifier) {
-    result.classifier = classifier_audit(subject, result);
+  apply_law(subject, inputs, result);
+  if (radii) {
+    result.classifier = radii->finish(known_constant(result, options));
   }
   result.interrupted = monitor.stopped();
   result.seconds = monitor.seconds();

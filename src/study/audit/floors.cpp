@@ -1,42 +1,30 @@
-// Stored rows miss the sphere by some e. The function g(x) = f(x / |x|) then stands in for f: on
-// the rows it is within e times f's constant on R^d of f, and its own constant there is at most
-// that of f on the sphere, divided by 1 - e.
 #include "study/audit/floors.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "law/floor_request.hpp"
 #include "model/question.hpp"
 #include "model/ridge/kink_form.hpp"
-#include "proof/rounding.hpp"
-#include "study/audit/places.hpp"
+#include "proof/rows/places.hpp"
+#include "study/audit/layers.hpp"
 
 namespace kinkbound::auditing {
 namespace {
 
-using proof::above;
-using proof::below;
+using proof::distance_from_sphere;
+using proof::holds_sphere;
+using proof::output_shift;
 
-/// How far the outputs can move when the rows move by `distance`.
-double output_shift(const Graph& graph, double distance) {
-  return distance > 0 ? above(distance * proof::crude_constant(graph)) : 0;
-}
-
-/// Logits are far from one-hot labels, so their error forces nothing. Margins do: two rows of
-/// different classes with margins of at least m have outputs at least m times as far apart as their
-/// labels. This takes the better half of the rows that are right.
+/// Logits are far from one-hot labels, so their error forces nothing. Margins do. This takes the
+/// better half of the rows that are right.
 RowsFloor margin_floor(const Subject& subject, double shift, const DataFloorOptions& options) {
   const Targets& targets = subject.targets;
   std::vector<std::pair<double, Index>> right;
   for (Index row = 0; row < subject.data.size(); ++row) {
-    const Index own = targets.row_classes[row];
-    double least = proof::kUnproved;
-    for (Index other = 0; other < std::ssize(targets.classes); ++other) {
-      least =
-          other == own ? least : std::min(least, margin_below(subject.outputs, row, own, other));
-    }
-    if (const double margin = below(least - 2 * shift); margin > 0) {
+    const double margin = least_margin_below(subject.outputs, row, targets.row_classes[row], shift);
+    if (margin > 0) {
       right.emplace_back(margin, row);
     }
   }
@@ -53,7 +41,7 @@ RowsFloor margin_floor(const Subject& subject, double shift, const DataFloorOpti
     half.labels.row(k) = targets.values.row(right[k].second);
   }
   RowsFloor floor{data_floor(half, options), margin, half.size()};
-  floor.result.floor = std::max(0.0, below(floor.result.floor * margin));
+  floor.result.floor = proof::floor_at_margin(floor.result.floor, margin);
   floor.result.fit_constant.reset();
   for (ForcingPair& pair : floor.result.pairs) {
     pair.first = right[pair.first].second;
@@ -74,24 +62,30 @@ RowsFloor error_floor(const Subject& subject, double shift, DataFloorOptions opt
           .rows = data.size()};
 }
 
-LawAudit measured_law(const Subject& subject, InputLaw inputs, bool coins, const Domain& domain) {
-  const Network& network = *subject.graph.two_layer();
+/// `size` holds the layers and their norms, unless the network has two.
+LawAudit measured_law(const Subject& subject, FloorOptions size, InputLaw inputs, bool coins,
+                      const Domain& domain) {
+  const Graph& graph = subject.graph;
   const bool sphere = inputs == InputLaw::sphere;
   const double distance = sphere ? distance_from_sphere(subject.data.inputs).value_or(0) : 0;
   const double error = mean_error_above(subject.outputs, subject.targets.values,
                                         output_shift(subject.graph, distance));
   Question question;
   question.domain = sphere ? Domain::sphere() : Domain::ball(2);
-  LawAudit law;
+  LawAudit law{std::move(size), {}};
   LawSetting& setting = law.options.setting;
   setting.samples = subject.data.size();
-  setting.dim = network.inputs();
+  setting.dim = graph.inputs();
   setting.inputs = inputs;
   setting.noise = coins ? std::nullopt : subject.options.noise;
   setting.mse = std::min(1.0, error);
-  setting.outputs = network.outputs();
+  setting.outputs = graph.outputs();
   setting.delta = subject.options.delta;
-  law.options.kinks = kink_form(network, checked_question(network, question)).kink_count();
+  if (const Network* network = graph.two_layer()) {
+    law.options.kinks = kink_form(*network, checked_question(*network, question)).kink_count();
+  } else if (law.options.hidden.empty()) {
+    law.options.kinks = 0;
+  }
   law.options.measured = true;
   law.result = law_floor(law.options);
   law.comparable = holds_sphere(domain, sphere ? 1 : 2);
@@ -108,7 +102,7 @@ void mark_violated(std::vector<Hypothesis>& all, std::string_view name, std::str
 
 RowsFloor rows_floor(const Subject& subject, const Domain& domain, double seconds) {
   const Matrix& inputs = subject.data.inputs;
-  const std::vector<bool> inside = rows_inside(domain, inputs);
+  const std::vector<bool> inside = proof::rows_inside(domain, inputs);
   const bool all_inside = std::find(inside.begin(), inside.end(), false) == inside.end();
   const double distance =
       !all_inside && holds_sphere(domain, 1) ? distance_from_sphere(inputs).value_or(0) : 0;
@@ -120,9 +114,7 @@ RowsFloor rows_floor(const Subject& subject, const Domain& domain, double second
   const DataFloorOptions options{.time_limit = seconds, .run = subject.run("data floor")};
   RowsFloor floor =
       by_error ? error_floor(subject, shift, options) : margin_floor(subject, shift, options);
-  if (distance > 0) {
-    floor.result.floor = std::max(0.0, below(floor.result.floor * below(1 - distance)));
-  }
+  floor.result.floor = proof::floor_on_sphere(floor.result.floor, distance);
   floor.comparable = all_inside || distance > 0;
   return floor;
 }
@@ -132,17 +124,26 @@ void apply_law(const Subject& subject, const InputCheck& inputs, AuditResult& re
   const bool coins = taken_for_coins(targets, subject.options.noise);
   const std::optional<double> level = coins ? 1 : subject.options.noise;
   std::vector<Hypothesis>& all = result.hypotheses;
-  all = {inputs.hypothesis,
-         check_independence(subject.data.inputs),
-         check_labels(targets),
+  all = {inputs.hypothesis, check_independence(subject.data.inputs), check_labels(targets),
          check_noise(subject.data.inputs, inputs.law.has_value(), targets, subject.options.noise),
-         check_error(result.mse, result.label_variance, level),
-         check_activation(*subject.graph.two_layer())};
+         check_error(result.mse, result.label_variance, level)};
+  const Network* network = subject.graph.two_layer();
+  const auto chain = network != nullptr ? std::nullopt : dense_chain(subject.graph);
+  all.push_back(network != nullptr ? check_activation(*network) : check_layers(chain));
   if (!level || !inputs.law ||
       std::ranges::count(all, Hypothesis::State::violated, &Hypothesis::state) > 0) {
     return;
   }
-  LawAudit law = measured_law(subject, *inputs.law, coins, result.domain);
+  FloorOptions size;
+  if (chain && !chain->empty()) {
+    size.hidden = *chain;
+    size.norms = chain_norms(subject.graph);
+    if (std::ranges::max(size.norms) > law::kLargestLayerNorm) {
+      mark_violated(all, "layers", fmt::format("a norm is above {}", law::kLargestLayerNorm));
+      return;
+    }
+  }
+  LawAudit law = measured_law(subject, std::move(size), *inputs.law, coins, result.domain);
   if (const std::optional<FailedHypothesis>& failed = law.result.failed_hypothesis) {
     mark_violated(all, failed->name == "below_noise" ? "error" : "inputs", failed->reason);
   } else if (!law.result.fit_possible ||

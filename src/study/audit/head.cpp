@@ -29,7 +29,7 @@ void restore_regression_head(GraphModel& model, const Dataset& data, AuditOption
   }
   std::erase_if(model.assumptions,
                 [](const std::string& line) { return line.starts_with("trailing "); });
-  model.assumptions.emplace_back("a regression is audited with its head (--head)");
+  model.assumptions.emplace_back("a regression is audited with its head (`head`)");
   io::ModelRequest request;
   request.head = "keep";
   model = io::finish_model(std::move(model), request);

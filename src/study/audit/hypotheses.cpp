@@ -7,8 +7,10 @@
 #include <numeric>
 
 #include "base/blas.hpp"
+#include "law/deep_floor.hpp"
+#include "law/floor_request.hpp"
+#include "proof/rows/places.hpp"
 #include "study/audit/labels.hpp"
-#include "study/audit/places.hpp"
 
 namespace kinkbound::auditing {
 namespace {
@@ -97,16 +99,16 @@ Hypothesis check_coins(const Matrix& inputs, bool isotropic, const Matrix& signs
     const double sum = signs.col(k).sum();
     if (sum * sum > 2 * n * (kSurprise + std::numbers::ln2)) {
       return {"noise", State::violated,
-              fmt::format("{:.3g}% of the signs are positive, so they are no fair coins (--noise)",
+              fmt::format("{:.3g}% of the signs are positive, so they are no fair coins (`noise`)",
                           50 * (1 + sum / n))};
     }
     if (isotropic && !sum_is_noise(inputs, [&](Index row) { return signs(row, k); })) {
       return {"noise", State::violated,
-              "the signs follow a direction of the inputs, so they are no fair coins (--noise)"};
+              "the signs follow a direction of the inputs, so they are no fair coins (`noise`)"};
     }
   }
   return {"noise", State::not_checkable,
-          "the signs are balanced, and taken for fair coins (--noise)"};
+          "the signs are balanced, and taken for fair coins (`noise`)"};
 }
 
 }  // namespace
@@ -116,7 +118,7 @@ InputCheck check_inputs(const Matrix& inputs) {
   for (Index row = 0; row < inputs.rows(); ++row) {
     norms[row] = inputs.row(row).norm();
   }
-  const bool sphere = distance_from_sphere(inputs).has_value();
+  const bool sphere = proof::distance_from_sphere(inputs).has_value();
   if (!sphere && !has_gaussian_norms(norms, static_cast<double>(inputs.cols()))) {
     const auto [least, greatest] = std::ranges::minmax(norms);
     return {{"inputs", State::violated,
@@ -180,7 +182,7 @@ Hypothesis check_noise(const Matrix& inputs, bool isotropic, const Matrix& targe
     return check_coins(inputs, isotropic, targets);
   }
   if (!noise) {
-    return {"noise", State::not_checkable, "no level is stated (--noise)"};
+    return {"noise", State::not_checkable, "no level is stated (`noise`)"};
   }
   // Hoeffding's bound for the sample variance of labels in [-1, 1], in the relative form.
   const auto n = static_cast<double>(targets.rows());
@@ -215,6 +217,23 @@ Hypothesis check_activation(const Network& network) {
     }
   }
   return {"activation", State::consistent, "piecewise linear"};
+}
+
+Hypothesis check_layers(const std::optional<std::vector<HiddenLayer>>& chain) {
+  if (!chain) {
+    return {
+        "layers", State::violated,
+        "beyond two layers the law covers only a chain of dense ones, each with one activation"};
+  }
+  if (chain->size() > law::kMostHiddenLayers) {
+    return {"layers", State::violated, fmt::format("over {} are hidden", law::kMostHiddenLayers)};
+  }
+  for (const HiddenLayer& layer : *chain) {
+    if (const auto failed = law::failed_activation_hypothesis(layer.activation)) {
+      return {"layers", State::violated, failed->reason};
+    }
+  }
+  return {"layers", State::consistent, "a dense chain, whose activations have no slope above 1"};
 }
 
 }  // namespace kinkbound::auditing

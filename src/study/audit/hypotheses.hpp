@@ -23,5 +23,7 @@ Hypothesis check_noise(const Matrix& inputs, bool isotropic, const Matrix& targe
 /// `level` is the noise level, if known.
 Hypothesis check_error(double mse, double label_variance, std::optional<double> level);
 Hypothesis check_activation(const Network& network);
+/// For a deep network, with the result of `dense_chain`.
+Hypothesis check_layers(const std::optional<std::vector<HiddenLayer>>& chain);
 
 }  // namespace kinkbound::auditing

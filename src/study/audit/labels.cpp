@@ -11,7 +11,7 @@
 namespace kinkbound::auditing {
 namespace {
 
-constexpr const char* kGiveClasses = "give each output's label in turn with --classes";
+constexpr const char* kGiveClasses = "give each output's label in turn with `classes`";
 
 std::set<double> distinct_labels(const Dataset& data) {
   return {data.labels.data(), data.labels.data() + data.labels.size()};
@@ -94,7 +94,7 @@ std::vector<std::string> implied_classes(const Dataset& data, Index count, bool 
   const double greatest = *labels.rbegin();
   require(std::ranges::all_of(labels, [](double label) { return label == std::floor(label); }),
           "the labels are not whole numbers, so they name no classes: {}, or for regression name "
-          "one label column for each output with --label",
+          "one label column for each output with `label`",
           kGiveClasses);
   if (labels.size() == 2 && count == 2) {
     return {fmt::format("{}", least), fmt::format("{}", greatest)};
@@ -121,7 +121,7 @@ std::optional<double> stored_label(const Dataset& data, const std::string& name)
   const auto [end, error] =
       std::from_chars(name.data() + (name.starts_with('+') ? 1 : 0), last, number);
   require(error == std::errc() && end == last && std::isfinite(number),
-          "--classes names {}, but the labels are numbers", in_quotes(name));
+          "`classes` names {}, but the labels are numbers", in_quotes(name));
   return number;
 }
 
@@ -131,14 +131,14 @@ std::vector<Index> classes_of_rows(const Dataset& data, const std::vector<std::s
   for (Index k = 0; k < std::ssize(classes); ++k) {
     const std::optional<double> label = stored_label(data, classes[k]);
     require(seen.insert(classes[k]).second && (!label || index_of.emplace(*label, k).second),
-            "--classes names {} twice", in_quotes(classes[k]));
+            "`classes` names {} twice", in_quotes(classes[k]));
   }
   std::vector<Index> rows;
   for (Index row = 0; row < data.size(); ++row) {
     const double label = data.labels(row, 0);
     const auto found = index_of.find(label);
     if (found == index_of.end()) {
-      refuse("row {} has the label {}, which --classes does not name", row,
+      refuse("row {} has the label {}, which `classes` does not name", row,
              data.classes.empty() ? fmt::format("{}", label)
                                   : in_quotes(data.classes[static_cast<std::size_t>(label)]));
     }
@@ -162,11 +162,11 @@ Targets class_targets(const Dataset& data, Index outputs, const AuditOptions& op
   const Index count = logit ? 2 : outputs;
   Targets targets{Matrix::Zero(data.size(), outputs), options.classes};
   require(options.classes.empty() || std::ssize(options.classes) == count,
-          "--classes names {} classes, but the network tells {} apart", options.classes.size(),
+          "`classes` names {} classes, but the network tells {} apart", options.classes.size(),
           count);
   if (data.labels.cols() > 1) {
     require(data.labels.cols() == count && is_one_hot(data.labels),
-            "{} label columns are not one-hot labels of {} classes: choose one with --label",
+            "{} label columns are not one-hot labels of {} classes: choose one with `label`",
             data.labels.cols(), count);
     targets.classes = options.classes.empty() ? counted_classes(0, count) : options.classes;
     for (Index row = 0; row < data.size(); ++row) {
@@ -177,7 +177,7 @@ Targets class_targets(const Dataset& data, Index outputs, const AuditOptions& op
   } else {
     if (options.classes.empty()) {
       targets.classes = implied_classes(data, count, logit);
-      assumptions.push_back(class_order_text(targets.classes, logit) + " (--classes, --task)");
+      assumptions.push_back(class_order_text(targets.classes, logit) + " (`classes`, `task`)");
     }
     targets.row_classes = classes_of_rows(data, targets.classes);
     if (std::string alike = look_alike_classes(data.classes); !alike.empty()) {
@@ -205,16 +205,23 @@ Targets read_targets(const Dataset& data, const Matrix& outputs, const AuditOpti
   if (is_classification(data, outputs.cols(), known, options)) {
     return class_targets(data, outputs.cols(), options, assumptions);
   }
-  require(options.classes.empty() && options.norm == Norm::l2,
-          "--classes and --norm are for classifiers, but this is regression: leave them out, or "
-          "give --task classification");
+  for (const auto& [name, given] : {std::pair("classes", !options.classes.empty()),
+                                    {"norm", options.norm != Norm::l2},
+                                    {"radii", !options.radii.empty()},
+                                    {"input_scale", options.input_scale.size() > 0},
+                                    {"input", !options.inputs.empty()}}) {
+    require(!given,
+            "`{}` is for classifiers, but this is regression: leave it out, or set `task` to "
+            "classification",
+            name);
+  }
   require(data.classes.empty(), "the labels are words, but regression needs numbers");
   require(data.labels.cols() == outputs.cols(),
           "the network has {} outputs, but the data have {} label columns: name one for each "
-          "output with --label",
+          "output with `label`",
           outputs.cols(), data.labels.cols());
   if (!options.task && distinct_labels(data).size() == 2) {
-    assumptions.emplace_back("regression, though the labels take only two values (--task)");
+    assumptions.emplace_back("regression, though the labels take only two values (`task`)");
   }
   return {data.labels};
 }

@@ -1,8 +1,11 @@
 // What the steps of one audit share.
 #pragma once
 
+#include <fmt/core.h>
+
+#include "base/parallel.hpp"
 #include "kinkbound/audit.hpp"
-#include "proof/graph/outputs.hpp"
+#include "proof/rows/outputs.hpp"
 #include "study/audit/labels.hpp"
 
 namespace kinkbound::auditing {
@@ -29,16 +32,45 @@ struct Subject {
     }
     return control;
   }
-  [[nodiscard]] CertifyOptions search(const std::string& step, const Domain& domain, Norm norm,
+  [[nodiscard]] CertifyOptions search(const std::string& step, const Question& question,
                                       double seconds) const {
     CertifyOptions search;
-    search.question.domain = domain;
-    search.question.norm = norm;
+    search.question = question;
     search.time_limit = seconds;
     search.seed = options.seed;
     search.run = run(step);
     return search;
   }
+};
+
+/// A part of the audit that may take a share of the time that is left.
+class Stage {
+ public:
+  /// Progress lines read "`name` 3 of 10".
+  Stage(const Subject& subject, const char* name, double share)
+      : monitor_(subject.monitor),
+        name_(name),
+        end_(monitor_.seconds() + share * subject.seconds_left()) {}
+
+  [[nodiscard]] bool over() const { return monitor_.stopped() || monitor_.seconds() >= end_; }
+
+  /// Runs task(k, worker) for each k below `count`, about in order, on the budget's threads. False
+  /// if the stage was over before the last had ended.
+  bool share_out(Index count, const std::function<void(Index, Index)>& task) const {
+    std::atomic<Index> next = 0;
+    parallel_for(std::min<Index>(ThreadBudget::current(), count), [&](Index worker) {
+      for (Index k = next++; k < count && !over(); k = next++) {
+        monitor_.report([&] { return fmt::format("{} {} of {}", name_, k + 1, count); });
+        task(k, worker);
+      }
+    });
+    return count == 0 || !over();
+  }
+
+ private:
+  RunMonitor& monitor_;
+  const char* name_;
+  double end_;
 };
 
 }  // namespace kinkbound::auditing

@@ -4,7 +4,7 @@
 
 #include "base/blas.hpp"
 #include "model/question.hpp"
-#include "proof/rounding.hpp"
+#include "proof/constructions.hpp"
 #include "proof/witness_slope.hpp"
 
 namespace kinkbound::reproduction {
@@ -43,27 +43,14 @@ std::optional<Witness> lens_witness(const Dataset& data) {
   return witness;
 }
 
-/// docs/reference/reproduce.md proves that L^2 <= 64 max |x_i|^2 - 36 if no three caps meet.
-double pairwise_upper(const Matrix& centres, double largest_inner) {
-  using proof::above;
-  double longest = 1;
-  for (Index i = 0; i < centres.rows(); ++i) {
-    longest = std::max(longest, proof::norm_above(&centres(i, 0), centres.cols()));
-  }
-  const double square = above(longest * longest);
-  const double inner =
-      above(std::abs(largest_inner) + above(proof::chain_error(centres.cols()) * square));
-  const bool three_apart = above(square + 2 * inner) < 27.0 / 16;
-  return three_apart ? above(std::sqrt(above(64 * square - 36))) : proof::kUnproved;
-}
-
 }  // namespace
 
 Interval caps_bracket(const Dataset& data, const Construction& built) {
-  Interval bracket{0, built.upper.value_or(proof::kUnproved)};
+  Interval bracket{0, built.upper.value_or(HUGE_VAL)};
   if (built.separation) {
-    bracket.upper =
-        std::min(bracket.upper, pairwise_upper(data.inputs, built.separation->inner_product));
+    bracket.upper = std::min(
+        bracket.upper,
+        proof::CapGeometry(data.inputs).pairwise_constant(built.separation->inner_product));
   }
   if (const std::optional<Witness> witness = lens_witness(data)) {
     Question question;

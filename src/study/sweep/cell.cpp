@@ -1,6 +1,3 @@
-// Stored rows miss the sphere by some e. The floors are therefore taken for g(x) = f(x / |x|): on
-// the rows it is within e times f's constant on R^d of f, and its own constant there is at most
-// that of f on the sphere, divided by 1 - e.
 #include "study/sweep/cell.hpp"
 
 #include <algorithm>
@@ -12,9 +9,8 @@
 #include "kinkbound/error.hpp"
 #include "kinkbound/sample.hpp"
 #include "kinkbound/sweep.hpp"
-#include "proof/graph/outputs.hpp"
-#include "proof/rounding.hpp"
-#include "study/audit/places.hpp"
+#include "proof/rows/outputs.hpp"
+#include "proof/rows/places.hpp"
 #include "study/form_limit.hpp"
 #include "study/sweep/lines.hpp"
 #include "study/sweep/table.hpp"
@@ -32,7 +28,7 @@ Domain cell_domain(const SweepCell& cell) {
 }
 
 Dataset rows_within(const Domain& domain, const Dataset& data) {
-  const std::vector<bool> inside = auditing::rows_inside(domain, data.inputs);
+  const std::vector<bool> inside = proof::rows_inside(domain, data.inputs);
   const auto count = std::count(inside.begin(), inside.end(), true);
   Dataset kept{Matrix(count, data.inputs.cols()), Matrix(count, 1)};
   for (Index row = 0, next = 0; row < data.size(); ++row) {
@@ -49,7 +45,7 @@ double error_above(const Network& network, const Dataset& data, double distance,
                    RunMonitor& monitor) {
   const Graph graph(network);
   return proof::mean_error_above(proof::enclose_rows(graph, data.inputs, monitor), data.labels,
-                                 proof::above(distance * proof::crude_constant(graph)));
+                                 proof::output_shift(graph, distance));
 }
 
 void add_law_floor(double mse, SweepRecord& record) {
@@ -118,7 +114,7 @@ void add_floors(const Network& network, const Dataset& data, const RunControl& r
   if (rows.size() == 0) {
     return;
   }
-  const std::optional<double> distance = sphere ? auditing::distance_from_sphere(rows.inputs) : 0.0;
+  const std::optional<double> distance = sphere ? proof::distance_from_sphere(rows.inputs) : 0.0;
   if (!distance) {
     throw std::logic_error("sampled rows are not on the sphere");
   }
@@ -131,7 +127,7 @@ void add_floors(const Network& network, const Dataset& data, const RunControl& r
     throw Interrupted();
   }
   if (floor.fit_possible) {
-    record.data_floor = std::max(0.0, proof::below(floor.floor * proof::below(1 - *distance)));
+    record.data_floor = proof::floor_on_sphere(floor.floor, *distance);
   } else {
     record.fit_possible = false;
   }

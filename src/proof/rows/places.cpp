@@ -1,14 +1,14 @@
-#include "study/audit/places.hpp"
+#include "proof/rows/places.hpp"
 
 #include <algorithm>
 
 #include "model/exact.hpp"
 #include "proof/rounding.hpp"
 
-namespace kinkbound::auditing {
+namespace kinkbound::proof {
 namespace {
 
-bool in_ball(const Domain& ball, const double* point) {
+bool row_in_ball(const Domain& ball, const double* point) {
   const Index size = ball.center().size();
   const double* center = ball.center().data();
   double square = 0;
@@ -16,7 +16,7 @@ bool in_ball(const Domain& ball, const double* point) {
     square += (point[k] - center[k]) * (point[k] - center[k]);
   }
   const double ratio = square / (ball.radius() * ball.radius());
-  if (std::abs(ratio - 1) > proof::chain_error(size + 8)) {
+  if (std::abs(ratio - 1) > chain_error(size + 8)) {
     return ratio < 1;
   }
   return exact_dot(point, point, size) - 2 * exact_dot(point, center, size) +
@@ -24,7 +24,7 @@ bool in_ball(const Domain& ball, const double* point) {
          Rational(ball.radius()) * ball.radius();
 }
 
-bool in_box(const Domain& box, const double* point) {
+bool row_in_box(const Domain& box, const double* point) {
   for (Index k = 0; k < box.lower().size(); ++k) {
     if (point[k] < box.lower()[k] || point[k] > box.upper()[k]) {
       return false;
@@ -39,9 +39,9 @@ std::vector<bool> rows_inside(const Domain& domain, const Matrix& inputs) {
   std::vector<bool> inside(inputs.rows(), domain.kind() == Domain::Kind::all);
   for (Index row = 0; row < inputs.rows(); ++row) {
     if (domain.kind() == Domain::Kind::ball) {
-      inside[row] = in_ball(domain, inputs.row(row).data());
+      inside[row] = row_in_ball(domain, inputs.row(row).data());
     } else if (domain.kind() == Domain::Kind::box) {
-      inside[row] = in_box(domain, inputs.row(row).data());
+      inside[row] = row_in_box(domain, inputs.row(row).data());
     }
   }
   return inside;
@@ -65,8 +65,8 @@ std::optional<double> distance_from_sphere(const Matrix& inputs) {
     farthest = std::max(farthest, std::abs(inputs.row(row).norm() - 1));
   }
   return farthest <= 1e-3 && inputs.cols() >= 2
-             ? std::optional(farthest + proof::chain_error(inputs.cols()))
+             ? std::optional(farthest + chain_error(inputs.cols()))
              : std::nullopt;
 }
 
-}  // namespace kinkbound::auditing
+}  // namespace kinkbound::proof

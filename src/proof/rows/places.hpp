@@ -6,7 +6,7 @@
 
 #include "kinkbound/domain.hpp"
 
-namespace kinkbound::auditing {
+namespace kinkbound::proof {
 
 /// For each row, whether it lies exactly in the domain. On the sphere no row counts.
 std::vector<bool> rows_inside(const Domain& domain, const Matrix& inputs);
@@ -18,4 +18,4 @@ bool holds_sphere(const Domain& domain, double radius);
 /// A bound on the rows' distances from the unit sphere, if all are within 0.001 of it.
 std::optional<double> distance_from_sphere(const Matrix& inputs);
 
-}  // namespace kinkbound::auditing
+}  // namespace kinkbound::proof

@@ -2,7 +2,7 @@
 // one for each entry, which passes a step A as |A| does, and one on its 2-norm, which passes as the
 // spectral norm does. The first does not mind units of very different scales, and the second grows
 // far less with depth. Each is cut down to what the other implies.
-#include "proof/graph/outputs.hpp"
+#include "proof/rows/outputs.hpp"
 
 #include <algorithm>
 #include <map>
@@ -13,6 +13,7 @@
 #include "model/graph.hpp"
 #include "proof/enclose.hpp"
 #include "proof/rounding.hpp"
+#include "proof/rows/products.hpp"
 #include "proof/smooth.hpp"
 #include "proof/value_norm.hpp"
 
@@ -104,26 +105,6 @@ Vector step_row_norms(const LinearOperator& step) {
     norms[row] = std::sqrt(square) * (1 + chain_error(step.longest_row()));
   }
   return norms;
-}
-
-LinearOperator absolute_step(const LinearOperator& step) {
-  using Kind = LinearOperator::Kind;
-  if (step.kind() == Kind::dense) {
-    return LinearOperator::dense(Matrix(step.weight().cwiseAbs()));
-  }
-  if (step.is_convolution()) {
-    return (step.kind() == Kind::convolution
-                ? LinearOperator::convolution
-                : LinearOperator::transposed_convolution)(step.shape(), step.weight().cwiseAbs());
-  }
-  SparseRows<double> rows;
-  rows.reset(step.cols());
-  for (Index row = 0; row < step.rows(); ++row) {
-    step.for_each_in_row(row,
-                         [&](Index column, double value) { rows.add(column, std::abs(value)); });
-    rows.end_row();
-  }
-  return LinearOperator::sparse(std::move(rows));
 }
 
 /// At least the spectral norm. Unless `tight`, a Frobenius norm stands in for that of a matrix.
@@ -307,6 +288,12 @@ double mean_error_above(const Outputs& outputs, const Matrix& targets, double sh
   return root * root / static_cast<double>(errors.cols()) * (1 + chain_error(14)) + kUnderflow;
 }
 
+double layer_norm_above(const Matrix& weight, const Vector& bias) {
+  Matrix layer(weight.rows(), weight.cols() + 1);
+  layer << weight, bias;
+  return spectral_above(layer);
+}
+
 double crude_constant(const Graph& graph) {
   const bool deep = graph.depth() > kDepthWithoutSpectralNorms;
   std::vector<double> constants{1};
@@ -318,6 +305,24 @@ double crude_constant(const Graph& graph) {
     constants.push_back(above(steepest_unit(node) * sum));
   }
   return std::fmin(constants.back(), kUnproved);
+}
+
+double output_shift(const Graph& graph, double distance) {
+  return distance > 0 ? above(distance * crude_constant(graph)) : 0;
+}
+
+double floor_on_sphere(double floor, double distance) {
+  return distance > 0 ? std::max(0.0, below(floor * below(1 - distance))) : floor;
+}
+
+double floor_at_margin(double floor, double margin) { return std::max(0.0, below(floor * margin)); }
+
+double least_margin_below(const Outputs& outputs, Index row, Index own, double shift) {
+  double least = kUnproved;
+  for (Index other = 0; other < std::max<Index>(outputs.value.cols(), 2); ++other) {
+    least = other == own ? least : std::min(least, margin_below(outputs, row, own, other));
+  }
+  return below(least - 2 * shift);
 }
 
 double margin_below(const Outputs& outputs, Index row, Index own, Index other) {

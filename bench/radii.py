@@ -1,0 +1,109 @@
+"""Certified accuracy on the digits, beside batched CROWN in NumPy."""
+
+import json
+import time
+from pathlib import Path
+
+import numpy as np
+from models import Array, stored
+from process import BenchmarkError, measure
+from safetensors.numpy import load_file
+from table import header, percent, row, seconds, times
+
+DATA = Path(__file__).parents[1] / "examples" / "digits.csv"
+CASES = [
+    ("digits-64x128x10", "inf", 0.06),
+    ("digits-64x64x64x10", "inf", 0.05),
+    ("digits-64x48x48x48x48x48x48x10", "inf", 0.02),
+    ("digits-64x128x10", "2", 0.3),
+    ("digits-64x64x64x10", "2", 0.25),
+]
+#: NumPy is given the best of these batch sizes.
+BATCHES = (8, 32, 128)
+#: Both sides are timed by the best of this many runs.
+REPEATS = 3
+
+Layers = list[tuple[Array, Array]]
+
+
+def layers_of(path: Path) -> Layers:
+    tensors = {name: value.astype(np.float64) for name, value in load_file(path).items()}
+    places = sorted({int(name.partition(".")[0]) for name in tensors})
+    return [(tensors[f"{place}.weight"], tensors[f"{place}.bias"]) for place in places]
+
+
+def crown(layers: Layers, rows: Array, labels: Array, norm: str, radius: float) -> int:
+    """How many rows it certifies on the unit box, in float64 with no care for rounding."""
+    low, high = np.maximum(rows - radius, 0), np.minimum(rows + radius, 1)
+    lines: list[tuple[Array, Array, Array]] = []
+
+    def least(slopes: Array, constants: Array) -> Array:
+        for (weight, bias), (lower, upper, offset) in zip(
+            layers[: len(lines)][::-1], lines[::-1], strict=True
+        ):
+            negative = np.minimum(slopes, 0)
+            constants = constants + (negative @ offset[..., None])[..., 0]
+            slopes = slopes * lower[:, None] + negative * (upper - lower)[:, None]
+            constants = constants + slopes @ bias
+            slopes = (slopes.reshape(-1, len(weight)) @ weight).reshape(*slopes.shape[:2], -1)
+        center, half = ((high + low) / 2, (high - low) / 2) if norm == "inf" else (rows, None)
+        if slopes.ndim == 2:
+            middle = center @ slopes.T
+            spread = None if half is None else half @ np.abs(slopes).T
+        else:
+            middle = (slopes @ center[..., None])[..., 0]
+            spread = None if half is None else (np.abs(slopes) @ half[..., None])[..., 0]
+        if spread is None:
+            spread = radius * np.sqrt(np.einsum("...k,...k", slopes, slopes))
+        bounds: Array = middle - spread + constants
+        return bounds
+
+    for weight, bias in layers[:-1]:
+        below, above = np.split(least(np.vstack([weight, -weight]), np.hstack([bias, -bias])), 2, 1)
+        below, above = np.minimum(below, 0), np.maximum(-above, 0)
+        chord = above / np.maximum(above - below, 1e-300)
+        lines.append(((above > -below).astype(np.float64), chord, -chord * below))
+    weight, bias = layers[-1]
+    own = labels.astype(int)[:, None]
+    others = (own + np.arange(1, len(bias))) % len(bias)
+    return int((least(weight[own] - weight[others], bias[own] - bias[others]) > 0).all(1).sum())
+
+
+def timed_crown(layers: Layers, table: Array, norm: str, radius: float) -> tuple[float, float]:
+    """Its certified accuracy and its seconds."""
+    runs = []
+    for batch in BATCHES * REPEATS:
+        start = time.perf_counter()
+        parts = (table[first : first + batch] for first in range(0, len(table), batch))
+        count = sum(crown(layers, part[:, :-1], part[:, -1], norm, radius) for part in parts)
+        runs.append((count / len(table), time.perf_counter() - start))
+    return min(runs, key=lambda run: run[1])
+
+
+def report(binary: str) -> None:
+    table = np.loadtxt(DATA, delimiter=",", skiprows=1)
+    print("The first pass is audit's plain linear bounds at the listed radius.\n")
+    header(
+        *("Network", "Norm", "Radius", "NumPy CROWN", "Its time", "First pass", "Speed-up"),
+        *("Whole audit", "Survive an attack", "Its time"),
+    )
+    for name, norm, radius in CASES:
+        accuracy, peer_seconds = timed_crown(layers_of(stored(name)), table, norm, radius)
+        question = ("--norm", norm, "--domain", "box:0,1", "--radii", radius, "--threads", 1)
+        command = (binary, "audit", stored(name), DATA, *question, "--activation", "relu", "--json")
+        output, cost = measure(*command)
+        found = json.loads(output)["classifier"]
+        # The first pass may take most of the time limit, so these runs end soon after it.
+        limit = ("--time-limit", 2 * found["first_pass"]["seconds"] + 0.1)
+        others = (json.loads(measure(*command, *limit)[0]) for _ in range(REPEATS - 1))
+        passes = [found["first_pass"], *(other["classifier"]["first_pass"] for other in others)]
+        first = min(passes, key=lambda one: (-one["accuracy"][0], one["seconds"]))
+        (whole,) = found["certified_accuracy"]
+        if first["accuracy"][0] < accuracy or whole["under_attack"] < accuracy:
+            raise BenchmarkError(f"{name}: CROWN certifies {accuracy}, and the audit has {whole}")
+        row(
+            *(name, norm, radius, percent(accuracy), seconds(peer_seconds)),
+            f"{percent(first['accuracy'][0])} in {seconds(first['seconds'])}",
+            times(peer_seconds / first["seconds"]),
+            *(percent(whole["accuracy"]), percent(whole["under_attack"]), seconds(cost.wall)),
+        )

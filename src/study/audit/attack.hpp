@@ -1,0 +1,18 @@
+// Looks for the nearest point at which a row loses its class. As in DeepFool (Moosavi-Dezfooli et
+// al., 2016) and FAB (Croce and Hein, 2020), each step linearises a rival's lead, and goes to the
+// point nearest to the row at which that model is 0. Here the models are averaged over the steps.
+#pragma once
+
+#include <functional>
+
+#include "proof/rows/linear_bounds.hpp"
+
+namespace kinkbound::auditing {
+
+/// For each of `leads`, the distance from its row to a point of the domain where float64 makes it
+/// positive, or infinity. Once `stop` is true, it returns what it has.
+Vector attack_distances(const Graph& graph, const proof::Neighbourhood& neighbourhood,
+                        const Matrix& rows, std::span<const proof::Difference> leads,
+                        const std::function<bool()>& stop);
+
+}  // namespace kinkbound::auditing
