@@ -651,7 +651,7 @@ def check_leaf(problem: Problem, region: Region, tag: int, file: Reader) -> Frac
             "a region is not proved empty",
         )
         return ZERO
-    require(tag in (17, 20), f"a node with the tag {tag} is not covered")
+    require(tag in (17, 20, 23), f"a node with the tag {tag} is not covered")
     bound, ranges = file.number(), Ranges(problem, region).work_out()
     inputs, outputs = sides(problem)
     (first, top), (last, bottom) = (divmod(line, outputs.lines()) for line in region.lines)

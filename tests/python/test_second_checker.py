@@ -12,7 +12,7 @@ import pytest
 from conftest import BINARY, ROOT
 
 CHECKER = ROOT / "tools/second_checker.py"
-EMPTY, TRIANGLE, ELLIPSOID = 16, 17, 20
+EMPTY, TRIANGLE, ELLIPSOIDS = 16, 17, {20, 23}
 #: Widths, the activation and the question.
 CASES = [
     ((2, 4, 4, 2), "relu", {}),
@@ -81,7 +81,7 @@ class Proof:
             self.at += 1 if tag % 8 == 4 else 9
             return
         self.at += 8 * (tag != EMPTY)
-        if tag == ELLIPSOID:
+        if tag in ELLIPSOIDS:
             for _ in range(self.count()):
                 size = 24 if self.count() % 2 else 8
                 self.at += size
@@ -119,7 +119,8 @@ def test_fresh_certificates_are_accepted(proof):
 
 @pytest.mark.parametrize("proof", [0], indirect=True)
 def test_those_certificates_branch(proof):
-    assert {1, ELLIPSOID} <= {node[0] for node, _ in proof.nodes}
+    tags = {node[0] for node, _ in proof.nodes}
+    assert 1 in tags and tags & ELLIPSOIDS
 
 
 def test_an_upper_end_just_under_a_real_slope_is_rejected(proof):
