@@ -87,10 +87,12 @@ Domain placed_box(const Call& call, BoxBounds box) {
 
 Domain placed(const Call& call, const Domain& given, Index inputs) {
   if (given.kind() == Domain::Kind::box) {
-    require(given.lower().size() == 1 || given.lower().size() == inputs,
-            "`domain`: the box bounds {} inputs, but the network has {}", given.lower().size(),
-            inputs);
-    const Domain box = given.in_dimension(inputs);
+    Domain box;
+    try {
+      box = given.in_dimension(inputs);
+    } catch (const InputError& error) {
+      refuse("`domain`: {}", error.what());
+    }
     return placed_box(call, {box.lower(), box.upper(), "`domain`"});
   }
   require(!call.has("clip"), "`clip` cuts down a box, and `domain` is none");

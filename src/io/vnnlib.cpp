@@ -91,7 +91,9 @@ class ExpressionReader {
 struct InputRange {
   double lower = -HUGE_VAL;
   double upper = HUGE_VAL;
-  auto operator<=>(const InputRange&) const = default;
+  bool operator<(const InputRange& other) const {
+    return lower != other.lower ? lower < other.lower : upper < other.upper;
+  }
 };
 using io::Shape;
 using InputRanges = std::map<Index, InputRange>;

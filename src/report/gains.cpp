@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 
 #include "report/bounds.hpp"
 #include "report/certify.hpp"

@@ -1,6 +1,7 @@
 #include "kinkbound/union.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/require.hpp"
 #include "base/run_monitor.hpp"

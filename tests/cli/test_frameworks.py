@@ -1,4 +1,4 @@
-"""Keras, stable-baselines3, TorchScript and MAT 7.3 files, against their own frameworks' outputs."""
+"""Keras, stable-baselines3, TorchScript and MAT 7.3 files, against their frameworks' outputs."""
 
 import json
 import subprocess
@@ -82,12 +82,27 @@ KERAS, POLICY, SCRIPT = "keras/branches_3.keras", "policies/ppo_2.zip", "torchsc
 NESTED = "(" * 500 + "x" + ")" * 500
 ENDLESS = "for i in range(9223372036854775807):\n      pass\n    actor = self.actor"
 REFUSALS = [
-    (KERAS, "config.json", replacing('"gelu"', '"mish"'), "'dense_4' ('Dense'): its activation 'mish'"),
+    (
+        KERAS,
+        "config.json",
+        replacing('"gelu"', '"mish"'),
+        "'dense_4' ('Dense'): its activation 'mish'",
+    ),
     (KERAS, "config.json", replacing('"Subtract"', '"Multiply"'), "multiplies two values"),
     (KERAS, "config.json", replacing('"Maximum"', '"Lambda"'), "never run"),
-    (KERAS, "config.json", replacing('"keras.layers", "class_name": "ELU"', 'null, "class_name": "ELU"'), "user's own"),
+    (
+        KERAS,
+        "config.json",
+        replacing('"keras.layers", "class_name": "ELU"', 'null, "class_name": "ELU"'),
+        "user's own",
+    ),
     (KERAS, "config.json", replacing('"kwargs": {}', '"kwargs": {"training": true}'), "'training'"),
-    (KERAS, "config.json", replacing('["input_layer_1", 0, 0]', '["elu", 0, 0]'), "depends on itself"),
+    (
+        KERAS,
+        "config.json",
+        replacing('["input_layer_1", 0, 0]', '["elu", 0, 0]'),
+        "depends on itself",
+    ),
     (KERAS, "config.json", replacing("[null, 3]", "[null, null]"), "--input-shape"),
     (KERAS, "config.json", lambda _: b'{"a":' + b"[" * 10**5, "limit of 100 levels"),
     (KERAS, ".h5", lambda content: content[:3000], "truncated or damaged"),
@@ -100,7 +115,7 @@ REFUSALS = [
     (SCRIPT, "__torch__.py", replacing("sub(x, mean)", "sub(x, float(x))"), "into a number"),
     (SCRIPT, "__torch__.py", replacing("sub(x, mean)", f"sub({NESTED}, mean)"), "limits"),
     (SCRIPT, "__torch__.py", replacing("actor = self.actor", ENDLESS), "limits"),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("name", "end", "change", "cause"), REFUSALS, ids=[r[3] for r in REFUSALS])

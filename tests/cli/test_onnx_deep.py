@@ -280,14 +280,19 @@ def test_new_opsets_and_disputed_averages_are_noted(evaluate):
     assert "ceil_mode" in report["assumptions"][1]
 
 
-def test_a_fold_of_two_dense_layers_is_the_same_on_every_processor(kinkbound, path, tmp_path):
+@pytest.mark.parametrize("deep", [False, True])
+def test_a_certificate_holds_under_other_blas_kernels(kinkbound, path, tmp_path, deep):
     g = Graph((1, 64))
     g.apply("MatMul", g.weights(64, 1000))
     g.apply("MatMul", g.weights(1000, 32))
     g.apply("Relu")
+    if deep:
+        g.apply("MatMul", g.weights(32, 32))
+        g.apply("Relu")
     g.apply("MatMul", g.weights(32, 4))
     model, certificate = path(g), tmp_path / "model.cert"
-    kinkbound.run("certify", model, "--quick", "--certificate", certificate)
+    search = ("--domain", "box:0,0.1", "--time-limit", 0.2) if deep else ("--quick",)
+    kinkbound.run("certify", model, *search, "--certificate", certificate)
     # Every x86-64 processor that is still made can run these kernels. Others ignore the variable.
     for kernel in ("Prescott", "Nehalem"):
         environment = {**os.environ, "OPENBLAS_CORETYPE": kernel}

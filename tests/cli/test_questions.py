@@ -92,6 +92,12 @@ def test_the_box_of_an_nnet_header_is_in_the_networks_units(kinkbound, tmp_path)
     assert bounds(scaled) == ([-3], [9]) and holds(scaled, 2.5)
 
 
+def test_the_box_of_a_policy_is_its_observation_space(kinkbound):
+    options = "certify", DATA / "policies/dqn_2.zip", "--domain", "model"
+    assert "input 0 unbounded" in kinkbound.refusal(*options)
+    assert bounds(kinkbound.report(*options, "--clip", "0,2", "--quick")) == ([0] * 3, [2] * 3)
+
+
 def vnnlib(folder, assertions, header="(declare-const X_0 Real) (declare-const X_1 Real)"):
     (folder / "boxes.vnnlib").write_text(header + assertions)
     return folder / "boxes.vnnlib"
@@ -112,11 +118,17 @@ def test_vnnlib_2(kinkbound, model, tmp_path):
     assert "outside" in kinkbound.refusal("certify", model, "--domain", outside)
 
 
+def test_a_box_for_another_network_is_refused(kinkbound, model, tmp_path):
+    path = vnnlib(tmp_path, "(assert (<= 0 X_0 1))", "(declare-const X_0 Real)")
+    assert "--domain: the box bounds 1" in kinkbound.refusal("certify", model, "--domain", path)
+
+
 def test_a_union_has_a_constant_on_each_box(kinkbound, model, tmp_path):
     boxes = vnnlib(
         tmp_path,
         """(assert (<= -9 X_1 9))
-        (assert (or (and (<= 1 X_0 2) (<= X_1 -1)) (<= -2 X_0 -1) (and (<= 1 X_0 2) (>= X_1 10))))""",
+        (assert (or (and (<= 1 X_0 2) (<= X_1 -1)) (<= -2 X_0 -1)
+                    (and (<= 1 X_0 2) (>= X_1 10))))""",
     )
     proof, where = tmp_path / "proof", ("--domain", boxes)
     report = kinkbound.report("certify", model, *where, "--certificate", proof)

@@ -110,7 +110,8 @@ TEST_F(Vnnlib, RefusesWhatIsNoBox) {
   EXPECT_THAT(message("(assert (<= X_0 X_1))"), HasSubstr("line 3: this constraint"));
   EXPECT_THAT(message("(assert (<= (+ X_0 X_1) 1))"), HasSubstr("only boxes"));
   EXPECT_THAT(message("(assert (not (<= X_0 1)))"), HasSubstr("'not'"));
-  EXPECT_THAT(message("(assert (or (<= X_0 1) (<= X_0 2)))"), HasSubstr("different input boxes"));
+  EXPECT_THAT(message(first + "(assert (or (<= 0 X_1 1) (<= 2 X_1 3)))"),
+              HasSubstr("different input boxes"));
   EXPECT_THAT(message("(assert (<= X_2 1))"), HasSubstr("X_2 is used but not declared"));
   EXPECT_THAT(message("(assert (<= X_0 1)"), HasSubstr("truncated"));
   std::string nested;

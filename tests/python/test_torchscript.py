@@ -172,6 +172,7 @@ import kinkbound
 loaded = lambda: "libhdf5" in open("/proc/self/maps").read()
 kinkbound.load({str(examples / "digits-64x128x10.safetensors")!r})
 assert not loaded()
-assert kinkbound.load_graph({str(examples.parent / "tests/data/keras/image_3.keras")!r}).inputs == 60
+graph = kinkbound.load_graph({str(examples.parent / "tests/data/keras/image_3.keras")!r})
+assert graph.inputs == 60
 assert loaded()
 """)

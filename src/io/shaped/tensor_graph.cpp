@@ -105,7 +105,7 @@ Value TensorGraph::settled(const Tensor& x) {
 }
 
 Tensor TensorGraph::select(const Tensor& x, Selection selection) {
-  auto& [shape, places] = selection;
+  auto [shape, places] = std::move(selection);
   spend(std::ssize(places));
   if (without_softmax(x).is_constant()) {
     std::vector<double> numbers(places.size());
@@ -189,7 +189,7 @@ Tensor TensorGraph::map(const Tensor& x, const std::function<double(double)>& fu
 Tensor TensorGraph::affine(const Tensor& x, const std::optional<Tensor>& factors,
                            const Tensor& shift) {
   const Shape shape = broadcast_shape(x.shape, shift.shape);
-  const Tensor wide = widened(x, factors ? broadcast_shape(shape, factors->shape) : shape);
+  Tensor wide = widened(x, factors ? broadcast_shape(shape, factors->shape) : shape);
   const Vector bias = aligned(shift, wide);
   const Vector diagonal = aligned(factors.value_or(scalar(1)), wide);
   const bool scales = (diagonal.array() != 1).any();

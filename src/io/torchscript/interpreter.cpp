@@ -293,7 +293,7 @@ Value Interpreter::call_builtin(const std::string& name, Arguments arguments) {
       {"ops.prim.NumToTensor", [&] { return fresh(first.tensor(), first.as<Index>() != nullptr); }},
       {"ops.prim.data", [&] { return view_of(first, first.tensor()); }},
       {"ops.prim.device", [] { return std::string("device"); }},
-      {"ops.prim.unchecked_unwrap_optional", [&] { return first; }}};
+      {"ops.prim.unchecked_unwrap_optional", [&] { return Value(first); }}};
   const std::string bare = name.substr(name.rfind('.') + 1);
   try {
     if (const auto found = conversions.find(name); found != conversions.end()) {
