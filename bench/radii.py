@@ -93,8 +93,8 @@ def report(binary: str) -> None:
         command = (binary, "audit", stored(name), DATA, *question, "--activation", "relu", "--json")
         output, cost = measure(*command)
         found = json.loads(output)["classifier"]
-        # The first pass may take most of the time limit, so these runs end soon after it.
-        limit = ("--time-limit", 2 * found["first_pass"]["seconds"] + 0.1)
+        # The first pass may take a fifth of the time limit or more, so these runs can be short.
+        limit = ("--time-limit", 8 * found["first_pass"]["seconds"] + 0.1)
         others = (json.loads(measure(*command, *limit)[0]) for _ in range(REPEATS - 1))
         passes = [found["first_pass"], *(other["classifier"]["first_pass"] for other in others)]
         first = min(passes, key=lambda one: (-one["accuracy"][0], one["seconds"]))

@@ -19,6 +19,17 @@ bool all_classify(std::span<const AuditedModel> audits) {
       audits, [](const AuditedModel& one) { return one.result.classifier.has_value(); });
 }
 
+/// Its file, without the folders that all models share.
+std::string short_name(std::span<const AuditedModel> audits, const AuditSources& sources) {
+  const std::string& name = sources.model_file;
+  std::size_t shared = name.size();
+  for (const AuditedModel& one : audits) {
+    const auto differs = std::ranges::mismatch(name, one.sources.model_file).in1;
+    shared = std::min<std::size_t>(shared, differs - name.begin());
+  }
+  return name.substr(name.substr(0, shared).rfind('/') + 1);
+}
+
 /// The headings come first.
 std::vector<std::vector<std::string>> comparison_cells(std::span<const AuditedModel> audits) {
   const bool classes = all_classify(audits);
@@ -26,7 +37,7 @@ std::vector<std::vector<std::string>> comparison_cells(std::span<const AuditedMo
       {"model", classes ? "accuracy" : "MSE", "L at least", "L at most"}};
   for (const auto& [sources, result] : audits) {
     const Bracket& bracket = result.constant.bracket;
-    cells.push_back({printable(sources.model_file), fmt::format("{:.4g}", result.mse),
+    cells.push_back({printable(short_name(audits, sources)), fmt::format("{:.4g}", result.mse),
                      decimal_down(bracket.lower(), 4), decimal_up(bracket.upper(), 4)});
     if (!classes || !result.classifier) {
       continue;
@@ -57,7 +68,7 @@ std::vector<std::string> comparison_notes(std::span<const AuditedModel> audits) 
   }
   for (const AuditedModel& one : audits) {
     if (const std::optional<std::string> remark = audit_words::time_remark(one.result)) {
-      notes.push_back(one.sources.model_file + ": " + *remark);
+      notes.push_back(short_name(audits, one.sources) + ": " + *remark);
     }
   }
   return notes;
@@ -74,7 +85,7 @@ std::vector<std::string> compared_assumptions(std::span<const AuditedModel> audi
     for (const std::string& line : lists[k]) {
       const auto has_it = [&](const auto& list) { return std::ranges::count(list, line) > 0; };
       if (!std::ranges::all_of(lists, has_it)) {
-        lines.push_back(audits[k].sources.model_file + ": " + line);
+        lines.push_back(short_name(audits, audits[k].sources) + ": " + line);
       } else if (k == 0) {
         lines.push_back(line);
       }
@@ -103,8 +114,8 @@ Html compared_accuracy(std::span<const AuditedModel> audits) {
   double place = 0;
   for (const auto& [sources, result] : audits) {
     if (few && result.classifier) {
-      series.push_back(
-          {sources.model_file, Mark::steps, audit_words::proved_curve(*result.classifier)});
+      series.push_back({short_name(audits, sources), Mark::steps,
+                        audit_words::proved_curve(*result.classifier)});
       across = {.title = fmt::format(
                     "radius ({})",
                     audit_words::radii_question(*result.classifier, sources.data.inputs.cols()))};

@@ -6,6 +6,7 @@
 
 #include "kinkbound/audit.hpp"
 #include "model/question.hpp"
+#include "proof/rows/sigmoid_lines.hpp"
 #include "study/audit/attack.hpp"
 #include "support/graphs.hpp"
 
@@ -127,6 +128,26 @@ TEST(LinearBounds, NoPointWithinARadiusChangesTheClass) {
     tight += radius > 0.9 * attack ? 1 : 0;
   }
   EXPECT_GT(tight, 50);
+}
+
+TEST(LinearBounds, SigmoidLinesEncloseAndTouchTheActivation) {
+  Random random(3);
+  for (int trial = 0; trial < 900; ++trial) {
+    const Activation activation =
+        Activation::named(std::array{"tanh", "sigmoid", "softsign"}[trial % 3]);
+    const double low = random.normal() * std::pow(10, random.below(4) - 2);
+    const double width = trial % 50 == 0 ? 0 : std::pow(10, 8 * random.uniform() - 6);
+    const auto [lower, upper] = proof::sigmoid_lines(activation, {low, low + width});
+    double over = 1;
+    double under = 1;
+    for (int k = 0; k <= 400; ++k) {
+      const double u = low + width * (k / 400.0);
+      over = std::min(over, upper.slope * u + upper.offset - activation(u));
+      under = std::min(under, activation(u) - lower.slope * u - lower.offset);
+    }
+    EXPECT_GE(std::min(over, under), 0) << trial;
+    EXPECT_LE(std::max(over, under), 1e-11 + 1e-3 * width) << trial;
+  }
 }
 
 TEST(LinearBounds, AreExactForALinearClassifierInItsUnits) {

@@ -6,10 +6,10 @@
 #include "proof/rows/linear_bounds.hpp"
 
 #include "base/simd.hpp"
-#include "proof/graph/unit_bounds.hpp"
 #include "proof/rounding.hpp"
 #include "proof/rows/lane_sums.hpp"
 #include "proof/rows/products.hpp"
+#include "proof/rows/sigmoid_lines.hpp"
 
 namespace kinkbound::proof {
 namespace {
@@ -72,6 +72,14 @@ KINKBOUND_VECTORISED void set_relu_lines(const double* lows, const double* highs
     const double unless_on = high <= 0 ? 0 : offset;
     upper_offset[j] = low >= 0 ? 0 : unless_on;
   }
+}
+
+std::pair<Line, Line> enclosing_lines(const Activation& activation, Interval range) {
+  if (is_sigmoidal(activation) && std::isfinite(range.high - range.low)) {
+    return sigmoid_lines(activation, range);
+  }
+  const UnitBounds unit = unit_bounds(activation, range);
+  return {unit.lower, unit.upper};
 }
 
 struct LineRows {
@@ -275,11 +283,11 @@ void LinearBounds::set_lines(Index index) {
     for (Index row = 0; row < rows_.rows(); ++row) {
       for (Index j = 0; j < node.size() && std::isfinite(largest_[row]); ++j) {
         const Interval range{own.low(row, j), own.high(row, j)};
-        const UnitBounds unit = unit_bounds(node.activation(j), range);
-        own.lower_slope(row, j) = unit.lower.slope;
-        own.lower_offset(row, j) = unit.lower.offset;
-        own.upper_slope(row, j) = unit.upper.slope;
-        own.upper_offset(row, j) = unit.upper.offset;
+        const auto [lower, upper] = enclosing_lines(node.activation(j), range);
+        own.lower_slope(row, j) = lower.slope;
+        own.lower_offset(row, j) = lower.offset;
+        own.upper_slope(row, j) = upper.slope;
+        own.upper_offset(row, j) = upper.offset;
         const Interval values = value_range(node.activation(j), range);
         least(row, j) = values.low;
         most(row, j) = values.high;

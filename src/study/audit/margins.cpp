@@ -9,6 +9,9 @@ namespace {
 
 /// A radius is not worth branching for once its bound is this close.
 constexpr double kMarginGap = 0.02;
+/// A deep network's first bracket can take seconds. The shared bound waits at least this long for
+/// it.
+constexpr double kSharedBoundSeconds = 0.5;
 
 }  // namespace
 
@@ -69,6 +72,11 @@ void MarginConstants::bound_together(std::optional<double> known) {
   CertifyOptions options = subject_.search("radii", question_, subject_.seconds_left() * 0.1);
   // This is only a fallback, and not worth a narrow bracket.
   options.gap = 0.25;
+  RunMonitor& monitor = subject_.monitor;
+  const double end = monitor.seconds() + std::max(kSharedBoundSeconds, 3 * options.time_limit);
+  if (subject_.graph.two_layer() == nullptr) {
+    options.run.stop = [&monitor, end] { return monitor.stopped() || monitor.seconds() > end; };
+  }
   double constant = known ? *known : certify(subject_.graph, options).bracket.upper();
   if (subject_.graph.outputs() > 1) {
     constant = proof::any_margin_constant(constant, question_.norm);

@@ -13,9 +13,13 @@ namespace {
 
 using proof::RowRadius;
 
-/// The shares of the time that is left which the stages may take, in their order.
+/// The shares of the time that is left which the stages may take, in their order. In the 2-norm,
+/// constants on the whole domain do most of the work on large data, so they must not starve.
+constexpr double kFirstPassShare = 0.7;
+constexpr double kFirstPassShareL2 = 0.2;
+constexpr double kConstantsShare = 0.3;
+constexpr double kConstantsShareL2 = 0.8;
 constexpr double kListedShare = 0.8;
-constexpr double kConstantsShare = 0.4;
 constexpr double kAttackShare = 0.3;
 constexpr double kGridShare = 0.6;
 constexpr double kBisectionShare = 0.8;
@@ -111,7 +115,7 @@ bool RadiusSearch::try_linear_bounds(const std::vector<RowRadius>& wanted, int t
 
 // next(proved, failed) gives a radius between the two, or 0. All rows take each step together.
 template <typename Next>
-bool RadiusSearch::bisect(std::vector<double> failures, const Next& next, int tuning_steps,
+bool RadiusSearch::bisect(std::vector<double>& failures, const Next& next, int tuning_steps,
                           const Stage& stage) {
   for (int step = 0; step < kMostBisections; ++step) {
     const auto tries = wanted([&](Index row) { return next(radii_.radius(row), failures[row]); });
@@ -125,17 +129,20 @@ bool RadiusSearch::bisect(std::vector<double> failures, const Next& next, int tu
   return true;
 }
 
-void RadiusSearch::try_listed_radii() {
-  if (grid_.empty()) {
-    return;
-  }
-  const double start = subject_.monitor.seconds();
+bool RadiusSearch::bisect_listed(const Stage& stage) {
   const auto middle = [&](double proved, double failed) {
     const auto first = std::ranges::upper_bound(grid_, proved);
     const auto last = std::ranges::lower_bound(grid_, failed);
     return first < last ? first[(last - first - 1) / 2] : 0;
   };
-  bisect(attacks_, middle, 0, Stage(subject_, "listed radii: batch", kListedShare));
+  return grid_.empty() || bisect(listed_failures_, middle, 0, stage);
+}
+
+void RadiusSearch::try_listed_radii() {
+  const double start = subject_.monitor.seconds();
+  listed_failures_ = attacks_;
+  bisect_listed(Stage(subject_, "listed radii: batch",
+                      question_.norm == Norm::l2 ? kFirstPassShareL2 : kFirstPassShare));
   first_pass_seconds_ = subject_.monitor.seconds() - start;
   for (const double radius : grid_) {
     first_pass_rows_.push_back(
@@ -181,7 +188,8 @@ bool RadiusSearch::find_largest_radii(const Stage& stage) {
     }
     return std::max(std::sqrt(proved) * std::sqrt(failed), failed / 4);
   };
-  return bisect(attacks_, between, kTuningSteps, stage);
+  std::vector<double> failures = attacks_;
+  return bisect(failures, between, kTuningSteps, stage);
 }
 
 // A radius can be proved although a smaller one fails, so every one is tried that is still open.
@@ -243,7 +251,10 @@ std::vector<double> RadiusSearch::round_radii() const {
 ClassifierAudit RadiusSearch::finish(std::optional<double> known) {
   const bool listed = !grid_.empty();
   constants_.bound_together(known);
-  constants_.bound_limiting(Stage(subject_, "radii: bounding margin", kConstantsShare));
+  constants_.bound_limiting(
+      Stage(subject_, "radii: bounding margin",
+            question_.norm == Norm::l2 ? kConstantsShareL2 : kConstantsShare));
+  bisect_listed(Stage(subject_, "listed radii: batch", kListedShare));
   bool whole = attack(Stage(subject_, "attack: batch", kAttackShare));
   whole &= try_grid(Stage(subject_, "listed radii: batch", kGridShare));
   whole &= find_largest_radii(Stage(subject_, "radii: batch", kBisectionShare));

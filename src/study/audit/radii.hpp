@@ -25,7 +25,9 @@ class RadiusSearch {
   bool try_linear_bounds(const std::vector<proof::RowRadius>& wanted, int tuning_steps,
                          const Stage& stage);
   template <typename Next>
-  bool bisect(std::vector<double> failures, const Next& next, int tuning_steps, const Stage& stage);
+  bool bisect(std::vector<double>& failures, const Next& next, int tuning_steps,
+              const Stage& stage);
+  bool bisect_listed(const Stage& stage);
   bool attack(const Stage& stage);
   bool find_largest_radii(const Stage& stage);
   bool try_grid(const Stage& stage);
@@ -40,6 +42,8 @@ class RadiusSearch {
   MarginConstants constants_;
   std::vector<double> grid_;
   std::vector<double> attacks_;
+  /// For each row, the least listed radius at which plain linear bounds have failed.
+  std::vector<double> listed_failures_;
   std::vector<Index> first_pass_rows_;
   double first_pass_seconds_ = 0;
 };
