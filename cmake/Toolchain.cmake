@@ -21,8 +21,9 @@ function(find_sources result pattern)
   endif()
 endfunction()
 
+# ccache keeps nothing that uses a precompiled header.
 find_program(CCACHE ccache)
-if(CCACHE)
+if(CCACHE AND NOT KINKBOUND_PRECOMPILE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
 endif()
 
