@@ -3,7 +3,9 @@
 import math
 import statistics
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import models
 import numpy as np
@@ -52,8 +54,7 @@ def gradient_model(network: models.Network) -> pyscipopt.Model:
     return model
 
 
-def solve_with_scip(network: models.Network) -> Solution:
-    model = gradient_model(network)
+def solve_with_scip(model: pyscipopt.Model) -> Solution:
     model.hideOutput()
     model.setParam("limits/gap", (1 + GAP) ** 2 - 1)
     model.setParam("limits/time", TIME_LIMIT)
@@ -66,18 +67,19 @@ def solve_with_scip(network: models.Network) -> Solution:
     return Solution(lower, upper, model.getStatus() in ("optimal", "gaplimit"), cpu)
 
 
-def solve_with_kinkbound(binary: str, name: str) -> Answer:
+def solve_with_kinkbound(binary: str, path: Path) -> Answer:
     flags = ("--domain", "box:-1,1", "--gap", GAP, "--time-limit", TIME_LIMIT)
-    first = certify(binary, models.stored(name), *flags)
-    return first if first.cost.wall > 1 else certify(binary, models.stored(name), *flags, repeats=5)
+    first = certify(binary, path, *flags)
+    return first if first.cost.wall > 1 else certify(binary, path, *flags, repeats=5)
 
 
-def report(binary: str) -> None:
+def race(binary: str, paths: list[Path], model_of: Callable[[Path], pyscipopt.Model]) -> None:
     table.header("Network", "kinkbound's bracket", "Time", "SCIP's bracket", "Time", "Ratio")
     ratios = []
-    for name in NETWORKS:
-        ours = solve_with_kinkbound(binary, name)
-        theirs = solve_with_scip(models.load(models.stored(name)))
+    for path in paths:
+        name = path.stem
+        ours = solve_with_kinkbound(binary, path)
+        theirs = solve_with_scip(model_of(path))
         if ours.lower > theirs.upper * (1 + 1e-5) or theirs.lower > ours.upper * (1 + 1e-5):
             raise BenchmarkError(f"the brackets on {name} do not meet: {ours} and {theirs}")
         closed = ours.gap <= GAP * (1 + 1e-9)
@@ -96,3 +98,8 @@ def report(binary: str) -> None:
     if ratios:
         mean = table.times(statistics.geometric_mean(ratios))
         print(f"\nGeometric mean over the {len(ratios)} that SCIP closes: {mean}.")
+
+
+def report(binary: str) -> None:
+    paths = [models.stored(name) for name in NETWORKS]
+    race(binary, paths, lambda path: gradient_model(models.load(path)))

@@ -16,6 +16,10 @@ SECTIONS = (
     "mip",
     "threads",
     "hard",
+    "deep_sdp",
+    "deep_large",
+    "deep_mip",
+    "deep_gaps",
     "convolution",
     "data_floor",
     "training",
@@ -25,7 +29,7 @@ SECTIONS = (
     "reading",
 )
 # These download models, so they run only when named.
-NAMED_ONLY = ("pretrained",)
+NAMED_ONLY = ("pretrained", "deep_resnet")
 
 
 def machine() -> str:

@@ -1,6 +1,7 @@
 #include "base/narrow.hpp"
 
 #include <algorithm>
+#include <cstdint>
 
 #include "base/parallel.hpp"
 #include "base/simd.hpp"
@@ -12,17 +13,20 @@ namespace {
 constexpr Index kDepthBlock = 64;
 constexpr Index kMostFloatColumns = 32;
 constexpr Index kMostDoubleColumns = 64;
+constexpr Index kMostCachedEntries = Index{1} << 15;
 constexpr Index kLeastSharedWork = Index{1} << 21;
 
 /// Sums of `kRows` rows and `kCols` columns, held in vectors of `kBytes`.
 template <typename T, int kRows, int kCols, int kBytes>
 [[gnu::always_inline]] inline void narrow_tile(T* c, Index c_stride, const T* a, Index row_step,
                                                Index depth_step, const T* b, Index b_stride,
-                                               Index depth, bool add) {
+                                               Index depth, bool add, std::uintptr_t ahead) {
   using Lanes [[gnu::vector_size(kBytes), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
   constexpr int kParts = kCols * sizeof(T) / kBytes;
   Lanes sums[kRows][kParts] = {};
   for (Index l = 0; l < depth; ++l, a += depth_step, b += b_stride) {
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead + l * kRows * sizeof(T)), 0,
+                       2);  // NOLINT
 #pragma GCC unroll 8
     for (int i = 0; i < kRows; ++i) {
 #pragma GCC unroll 2
@@ -52,18 +56,22 @@ template <typename T, int kTall, int kCols, int kBytes>
     for (Index row = 0; row < c.rows;) {
       const Index left = c.rows - row;
       const T* from = a.data + row * row_step + first * depth_step;
+      // A large `a` comes from memory, so the next rows are asked for in order, at the pace of use.
+      const Index next =
+          a.transposed ? (first + block) * a.stride + row * depth : (row + kTall) * a.stride;
+      const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(a.data) + next * sizeof(T);
       for (Index col = 0; col < c.cols; col += kCols) {
         T* to = c.data + row * c.stride + col;
         const T* by = b.data + first * b.stride + col;
         if (left >= kTall) {
           narrow_tile<T, kTall, kCols, kBytes>(to, c.stride, from, row_step, depth_step, by,
-                                               b.stride, depth, add);
+                                               b.stride, depth, add, ahead);
         } else if (left >= 2) {
           narrow_tile<T, 2, kCols, kBytes>(to, c.stride, from, row_step, depth_step, by, b.stride,
-                                           depth, add);
+                                           depth, add, ahead);
         } else {
           narrow_tile<T, 1, kCols, kBytes>(to, c.stride, from, row_step, depth_step, by, b.stride,
-                                           depth, add);
+                                           depth, add, ahead);
         }
       }
       row += left >= kTall ? kTall : std::min<Index>(left, 2);
@@ -87,28 +95,44 @@ KINKBOUND_VECTORISED void usual_kernel(const View<double>& c, const View<const d
 
 #if defined(__x86_64__) && !defined(KINKBOUND_SANITIZED)
 template <typename T>
-[[gnu::target("avx512f,fma")]] void avx512_kernel(const View<T>& c, const View<const T>& a,
-                                                  const View<const T>& b, bool add) {
-  narrow_tiles<T, 8, 64 / sizeof(T), 64>(c, a, b, add);
+bool has_wide_tiles(const View<T>& c) {
+  return c.cols * sizeof(T) % 64 == 0 && __builtin_cpu_supports("avx512f");
+}
+
+template <typename T>
+[[gnu::target("avx512f,fma")]] void wide_kernel(const View<T>& c, const View<const T>& a,
+                                                const View<const T>& b, bool add) {
+  if (c.cols * sizeof(T) % 128 == 0) {
+    narrow_tiles<T, 8, 128 / sizeof(T), 64>(c, a, b, add);
+  } else {
+    narrow_tiles<T, 8, 64 / sizeof(T), 64>(c, a, b, add);
+  }
+}
+#else
+template <typename T>
+bool has_wide_tiles(const View<T>& /*c*/) {
+  return false;
+}
+
+template <typename T>
+void wide_kernel(const View<T>& c, const View<const T>& a, const View<const T>& b, bool add) {
+  usual_kernel(c, a, b, add);
 }
 #endif
 
 template <typename T>
 void narrow_kernel(const View<T>& c, const View<const T>& a, const View<const T>& b, bool add) {
-#if defined(__x86_64__) && !defined(KINKBOUND_SANITIZED)
-  if (c.cols * sizeof(T) % 64 == 0 && __builtin_cpu_supports("avx512f")) {
-    avx512_kernel(c, a, b, add);
-    return;
-  }
-#endif
-  usual_kernel(c, a, b, add);
+  has_wide_tiles(c) ? wide_kernel(c, a, b, add) : usual_kernel(c, a, b, add);
 }
 
 template <typename T>
 void narrow_or_blas(const View<T>& c, const View<const T>& a, const View<const T>& b, bool add,
                     Index most_columns) {
   const Index work = c.rows * c.cols * a.cols;
-  if (c.cols > most_columns) {
+  // While `b` stays in the cache, wide vectors are not worth BLAS's packing.
+  const bool small =
+      work < kLeastSharedWork && b.rows * b.cols <= kMostCachedEntries && has_wide_tiles(c);
+  if (c.cols > most_columns && !small) {
     multiply(c, a, b, 1, add ? 1 : 0);
   } else if (work < kLeastSharedWork) {
     narrow_kernel(c, a, b, add);

@@ -19,8 +19,8 @@ BranchAndBound::BranchAndBound(Method& method, Incumbent& incumbent, const Certi
       incumbent_(incumbent),
       options_(options),
       monitor_(monitor),
-      frontier_(incumbent),
-      rival_frontier_(incumbent),
+      frontier_(incumbent, method.seeks_slowly()),
+      rival_frontier_(incumbent, false),
       next_exploration_(method.nodes_per_witness_round()) {
   for (OpenNode& root : roots) {
     frontier_.add(std::move(root));
@@ -115,7 +115,11 @@ void BranchAndBound::work(size_t thread, std::int64_t most_nodes) {
     expansion.nodes = 0;
     expansion.stalled = 0;
     for (const OpenNode& open : batch.nodes) {
-      solver.expand(open, batch.assignment, expansion);
+      if (must_stop() || solver.tree_bytes() - bytes_before > options_.memory_limit / 16) {
+        expansion.open.push_back(open);
+      } else {
+        solver.expand(open, batch.assignment, expansion);
+      }
     }
     frontier.give_back(batch, expansion);
     tree_bytes_ += solver.tree_bytes() - bytes_before;

@@ -7,6 +7,8 @@ namespace {
 
 constexpr size_t kLargestBatch = 16;
 constexpr size_t kLeavesPerBatchEntry = 512;
+constexpr size_t kLargestOrderedBatch = 4096;
+constexpr size_t kLeavesPerOrderedEntry = 16;
 constexpr std::int64_t kLeastNodeBudget = 16;
 constexpr std::int64_t kMostNodeBudget = 4096;
 
@@ -48,14 +50,17 @@ bool Frontier::take(Batch& batch) {
   batch.assignment = {threshold_, settled(),
                       std::clamp<std::int64_t>(nodes_ / 16, kLeastNodeBudget, kMostNodeBudget)};
   batch.nodes.clear();
-  const size_t count = std::min(heap_.size() / kLeavesPerBatchEntry + 1, kLargestBatch);
+  batch.bound = heap_.front().bound;
+  const size_t count = in_tree_order_ ? std::min(heap_.size() / kLeavesPerOrderedEntry + 1, kLargestOrderedBatch) : std::min(heap_.size() / kLeavesPerBatchEntry + 1, kLargestBatch);
   do {
     std::pop_heap(heap_.begin(), heap_.end());
     bytes_ -= bytes_held(heap_.back());
     batch.nodes.push_back(std::move(heap_.back()));
     heap_.pop_back();
   } while (batch.nodes.size() < count && has_work() && heap_.front().bound > threshold_);
-  busy_.insert(batch.nodes.front().bound);
+  busy_.insert(batch.bound);
+  lock.unlock();
+  std::ranges::stable_sort(batch.nodes, {}, &OpenNode::place);
   return true;
 }
 
@@ -66,7 +71,7 @@ void Frontier::give_back(const Batch& batch, Expansion& expansion) {
   }
   stalled_ = std::max(stalled_, expansion.stalled);
   nodes_ += expansion.nodes;
-  busy_.erase(busy_.find(batch.nodes.front().bound));
+  busy_.erase(busy_.find(batch.bound));
   changed_.notify_all();
 }
 

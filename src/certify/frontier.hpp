@@ -17,9 +17,12 @@ class Frontier {
   struct Batch {
     std::vector<OpenNode> nodes;
     Assignment assignment;
+    /// The largest of the nodes'.
+    double bound = 0;
   };
 
-  explicit Frontier(const Incumbent& incumbent) : incumbent_(incumbent) {}
+  /// `in_tree_order` makes batches large, and sorts each so that neighbours follow one another.
+  Frontier(const Incumbent& incumbent, bool in_tree_order) : incumbent_(incumbent), in_tree_order_(in_tree_order) {}
 
   void add(OpenNode open);
   /// Fills `batch` with the next leaves. If there are none it waits a moment, and returns false.
@@ -40,6 +43,7 @@ class Frontier {
   void push(OpenNode open);
 
   const Incumbent& incumbent_;
+  bool in_tree_order_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<OpenNode> heap_;

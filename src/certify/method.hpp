@@ -24,6 +24,8 @@ struct OpenNode {
   std::int32_t start_bytes = 0;
   /// Of the region that the warm start was solved for.
   std::int32_t start_depth = 0;
+  /// Where the solver keeps it: the sides that lead here from the highest bit down, and then a 1.
+  std::uint64_t place = std::uint64_t{1} << 63;
 
   bool operator<(const OpenNode& other) const { return bound < other.bound; }
 };
@@ -77,6 +79,8 @@ class Method {
                                                  std::function<bool()> stop) = 0;
   /// The root of a tree that competes with the others: whichever bound is less holds.
   virtual std::optional<OpenNode> rival_root() { return std::nullopt; }
+  /// Whether going from leaf to leaf costs more than solving one.
+  [[nodiscard]] virtual bool seeks_slowly() const { return false; }
   /// False if the roots' bounds are all that it can prove.
   [[nodiscard]] virtual bool can_branch() const { return true; }
   /// About how many nodes take as long as the next round of the witness search.

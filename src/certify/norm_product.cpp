@@ -89,12 +89,12 @@ double operator_norm(const Matrix& matrix, Norm norm) {
                             : matrix.cwiseAbs().colwise().sum().maxCoeff();
 }
 
-double operator_norm(const LinearOperator& step, Norm norm) {
+double operator_norm(const LinearOperator& step, Norm norm, bool hurried) {
   // A deep network has many layers, and only the first digits of their product are of interest.
-  constexpr double kTolerance = 3e-4;
+  const double tolerance = hurried ? 0.1 : 3e-4;
   if (norm == Norm::l2) {
     const bool dense = step.kind() == LinearOperator::Kind::dense;
-    return dense ? spectral_norm(step.weight(), kTolerance) : spectral_norm(step, kTolerance);
+    return dense ? spectral_norm(step.weight(), tolerance) : spectral_norm(step, tolerance);
   }
   const bool by_rows = norm == Norm::linf;
   Vector sums = Vector::Zero(by_rows ? step.rows() : step.cols());
@@ -180,7 +180,7 @@ double norm_product(const proof::GraphProblem& problem, const Question& question
         product_of_selection(problem, index, selections, products, norm);
     double sum = selected.value_or(0);
     for (const auto& [source, step] : node.terms) {
-      sum += selected ? 0 : operator_norm(step, norm) * products[source];
+      sum += selected ? 0 : operator_norm(step, norm, problem.stop()) * products[source];
     }
     products.push_back(slope * sum);
   }

@@ -203,7 +203,7 @@ void write_claim(const Claim& claim, double bound, std::string& bytes) {
     put_list(claim.weights, bytes);
     put_list(claim.diagonal, bytes);
     put_list(claim.normal, bytes);
-  } else if (claim.kind == Claim::Kind::ellipsoid) {
+  } else if (claim.kind == Claim::Kind::ellipsoid || claim.kind == Claim::Kind::folded) {
     put_radii(claim.radii, bytes);
     put_list(claim.scales, bytes);
   } else if (claim.kind == Claim::Kind::norms) {
@@ -358,7 +358,7 @@ bool CertificateReader::read_node(Split& split, Claim& claim) {
   }
   const auto kind = static_cast<Claim::Kind>(tag - kFirstClaimTag);
   expect(kind <= Claim::Kind::triangle ||
-             (graph ? kind > Claim::Kind::cone && kind <= Claim::Kind::norms
+             (graph ? kind > Claim::Kind::cone && kind <= Claim::Kind::folded
                     : kind <= Claim::Kind::cone),
          "the certificate holds a node of an unknown kind");
   claim.reset(kind);
@@ -369,7 +369,7 @@ bool CertificateReader::read_node(Split& split, Claim& claim) {
     read_list(claim.weights);
     read_list(claim.diagonal);
     read_list(claim.normal);
-  } else if (kind == Claim::Kind::ellipsoid) {
+  } else if (kind == Claim::Kind::ellipsoid || kind == Claim::Kind::folded) {
     read_radii(claim);
     read_list(claim.scales);
   } else if (kind == Claim::Kind::norms) {

@@ -58,6 +58,7 @@ struct Claim {
     ellipsoid,   ///< graphs: `radii`, with `scales` where they apply, prove `bound`
     taylor,      ///< graphs: a first-order expansion of the Jacobian, with its remainder
     norms,       ///< graphs: the norm of each linear step
+    folded,      ///< graphs: as `ellipsoid`, but checked on the listed units alone
   };
   Kind kind = Kind::triangle;
   double bound = 0;

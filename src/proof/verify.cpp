@@ -126,6 +126,9 @@ VerifyResult Checker::verify(const CertificateReader& reader, const RunControl& 
   stop_when([&] { return monitor.stopped(); });
   const CertificateHeader& header = reader.header();
   const double slope = slope_between(header.witness);
+  if (monitor.stopped()) {
+    throw Interrupted();
+  }
   if (!(header.lower >= 0 && header.lower <= slope)) {
     reject("the witness has slope {}, not the stated lower bound {}", slope, header.lower);
   }

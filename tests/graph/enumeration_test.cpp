@@ -2,6 +2,9 @@
 
 #include <tuple>
 
+#include "certify/graph/sweeps.hpp"
+#include "proof/graph/checker.hpp"
+#include "proof/graph/folding.hpp"
 #include "support/brackets.hpp"
 #include "support/graph_enumeration.hpp"
 #include "support/graphs.hpp"
@@ -116,6 +119,34 @@ TEST(ScalesAndMixedNorms, TheBracketClosesOnTheTrueConstant) {
     EXPECT_TRUE(closes_on_the_truth(GraphEnumeration(graph, question), result))
         << "seed " << seed << case_text(graph, question);
     EXPECT_TRUE(verifies(graph, result)) << "seed " << seed;
+  }
+}
+
+TEST(Folding, ProvesWhatTheWholeGraphDoes) {
+  for (int seed = 0; seed < case_count(270); ++seed) {
+    Random random(seed, 89);
+    const Graph graph =
+        random_graph(random, seed % 2 == 0 ? GraphFamily::mixed : GraphFamily::branched);
+    Question question = random_question(random, graph, static_cast<Domain::Kind>(seed / 9 % 3));
+    question.norm = kNorms[seed % 3];
+    question.output_norm = kNorms[seed / 3 % 3];
+    proof::GraphChecker checker(graph, question, false);
+    proof::GraphCursor& cursor = checker.new_cursor();
+    const proof::GraphProblem& problem = checker.problem();
+    const proof::LineRange lines = cursor.region().lines();
+    const std::unique_ptr<Sweeps> sweeps = Sweeps::make(problem);
+    sweeps->start(cursor.ranges(), lines, widened({}, problem.inputs(), 8, random));
+    for (int step = 0; step < 40; ++step) {
+      sweeps->step();
+    }
+    proof::Claim claim;
+    sweeps->propose(claim, 0.5);
+    const double whole = proof::EllipsoidBound(problem, 1).prove(cursor.ranges(), lines, claim);
+    const double folded = proof::prove_folded(problem, cursor.ranges(), lines, claim, 1);
+    if (whole < 1e3 && whole > 1e-3) {
+      EXPECT_NEAR(folded, whole, 1e-4 * whole) << seed << case_text(graph, question);
+      EXPECT_LE(GraphEnumeration(graph, question).compare(folded), 0) << seed;
+    }
   }
 }
 

@@ -16,6 +16,12 @@
 namespace kinkbound::proof {
 namespace {
 
+std::string stored_bytes(const std::string& name) {
+  std::ostringstream content;
+  content << std::ifstream(TEST_DATA "/certificates/" + name + ".cert", std::ios::binary).rdbuf();
+  return content.str();
+}
+
 struct Sample {
   std::string name;
   std::string activation;
@@ -29,11 +35,7 @@ struct Sample {
     options.activation = Activation::named(activation);
     return read_model(TEST_DATA "/certificates/" + weights + ".safetensors", options).network;
   }
-  [[nodiscard]] std::string bytes() const {
-    std::ostringstream content;
-    content << std::ifstream(TEST_DATA "/certificates/" + name + ".cert", std::ios::binary).rdbuf();
-    return content.str();
-  }
+  [[nodiscard]] std::string bytes() const { return stored_bytes(name); }
 };
 
 std::vector<Sample> stored_samples() {
@@ -115,6 +117,36 @@ TEST(StoredCertificates, ProveNoBoundUnderTheirWitness) {
     }
     EXPECT_THROW(verify(sample.network(), encode(forged)), CertificateRejected) << sample.name;
   }
+}
+
+struct DeepSample {
+  std::string name;
+  std::string model;
+  double lower;
+  double upper;
+};
+
+TEST(StoredCertificates, OfFormatTwoVerifyAndHoldEveryKindOfNode) {
+  const std::vector<DeepSample> samples{SAMPLES};
+  std::set<Split::Kind> splits;
+  std::set<Claim::Kind> claims;
+  for (const auto& [name, model, lower, upper] : samples) {
+    SCOPED_TRACE(name);
+    const std::string bytes = stored_bytes(name);
+    const Graph graph = read_graph(TEST_DATA "/certificates/" + model).graph;
+    const Bracket bracket = verify(graph, bytes).bracket;
+    EXPECT_EQ(std::pair(bracket.lower(), bracket.upper()), std::pair(lower, upper));
+    EXPECT_TRUE(encode(decode(bytes)) == bytes);
+    for (const auto& node : decode(bytes).nodes) {
+      if (const Claim* claim = std::get_if<Claim>(&node)) {
+        claims.insert(claim->kind);
+      } else {
+        splits.insert(std::get<Split>(node).kind);
+      }
+    }
+  }
+  EXPECT_EQ(splits.size(), 4);
+  EXPECT_EQ(claims.size(), 6);
 }
 
 TEST(StoredCertificates, AnUnknownVersionIsAnInputError) {

@@ -11,6 +11,11 @@ namespace {
 
 /// What a step costs beside its arithmetic, in multiplications.
 constexpr double kLeastStepWork = 1e5;
+/// On R^d starts lie at these powers of two times the distance of the first kinks.
+constexpr double kLeastOctave = -1.5;
+constexpr double kOctaves = 9;
+/// The share of a climb after which its points are measured.
+constexpr double kMeasuredFrom = 0.7;
 
 /// The pre-activations of one node for a batch, and what the ascent needs of its units there.
 template <typename T>
@@ -189,12 +194,11 @@ class AscentIn : public BatchedAscent {
   }
 
   std::vector<Candidate> random_starts(const FloatMatrix& outputs, Random& random) override {
-    std::vector<Candidate> batch(width_);
+    std::vector<Candidate> batch(width_, {0, {}, {}});
     for (Candidate& candidate : batch) {
       candidate.place = noise(places_.rows(), random);
       if (unbounded_) {
-        candidate.place *=
-            typical_size_ * std::exp2(TUNE("SLO", -2) + TUNE("SW", 8) * random.uniform());
+        candidate.place *= typical_size_ * std::exp2(kLeastOctave + kOctaves * random.uniform());
       } else if (problem_.domain.radius() > 0) {
         const double share = std::pow(random.uniform(), 1.0 / static_cast<double>(places_.rows()));
         candidate.place *= share / candidate.place.norm();
@@ -232,7 +236,7 @@ class AscentIn : public BatchedAscent {
       push_tangents(true);
       pull_adjoints_and_gradient();
       move(velocity, squares, step, between(schedule.step_size));
-      if (done > TUNE("MEASURE", 0.7) && (schedule.steps - 1 - step) % kStepsPerMeasure == 0) {
+      if (done > kMeasuredFrom && (schedule.steps - 1 - step) % kStepsPerMeasure == 0) {
         keep_steeper(batch, 1);
       }
     }
@@ -270,8 +274,10 @@ class AscentIn : public BatchedAscent {
     project();
     const auto sample = [&](Index index) {
       const MatrixOf<T>& block = values_[index];
-      spreads_[index] =
-          (block.colwise() - block.rowwise().mean()).cwiseAbs().rowwise().maxCoeff() / 2;
+      spreads_[index].resize(block.rows());
+      for (Index j = 0; j < block.rows(); ++j) {
+        spreads_[index][j] = (block.row(j).array() - block.row(j).mean()).abs().maxCoeff() / 2;
+      }
       // A few points say little of any one unit.
       if (width_ < kLanes) {
         spreads_[index].setConstant(width_ == 1 ? block.cwiseAbs().mean() / 2
@@ -284,8 +290,8 @@ class AscentIn : public BatchedAscent {
       pass_values([&](Index index) {
         sample(index);
         if (changes == 0) {
-          biases =
-              values_[index].rowwise().mean().cwiseAbs().mean() + (problem_.homogeneous ? 0 : 0.5);
+          biases = Column(values_[index].rowwise().mean()).cwiseAbs().mean() +
+                   (problem_.homogeneous ? 0 : 0.5);
           changes = spreads_[index].mean();
         }
         smooth(index, Row::Zero(width_));
@@ -435,8 +441,9 @@ class AscentIn : public BatchedAscent {
 
   /// Adam, on gradients that are first brought to one size.
   void move(MatrixOf<T>& velocity, MatrixOf<T>& squares, int step, T step_size) {
-    const T kVelocityDecay = TUNE("B1", 0.6);
-    const T kSquareDecay = TUNE("B2", 0.9);
+    constexpr T kVelocityDecay = 0.6;
+    constexpr T kSquareDecay = 0.9;
+    constexpr T kDampingOnOpenSides = 0.1;
     MatrixOf<T>& gradient = values_[0];
     if (space_.scales.size() > 0) {
       gradient = space_.scales.cast<T>().asDiagonal() * gradient;
@@ -452,7 +459,7 @@ class AscentIn : public BatchedAscent {
     } else if (unbounded_) {
       const Row sizes = step_size * places_.colwise().norm() / std::sqrt(count);
       places_.array() +=
-          (velocity.array() * (squares.array() + T(TUNE("EPS", 0.1)) / count).rsqrt()).rowwise() *
+          (velocity.array() * (squares.array() + kDampingOnOpenSides / count).rsqrt()).rowwise() *
           sizes;
     } else {
       places_ += step_size * velocity;
@@ -501,16 +508,15 @@ std::unique_ptr<BatchedAscent> BatchedAscent::make(const proof::GraphProblem& pr
   constexpr Index kMostFloatNodes = 64;
   constexpr double kWidestFloatInputs = 0x1p20;
   constexpr double kLargeGraph = 1e6;
-  constexpr double kHugeGraph = 2e8;
+  constexpr double kHugeGraph = 1e8;
   const Domain& domain = problem.domain;
   const double extent = domain.kind() == Domain::Kind::box
                             ? (domain.upper() - domain.lower()).maxCoeff()
                             : (domain.radius() > 0 ? domain.radius() : 1);
   // A graph that large is convolutional, and one image gives its products enough columns.
   const double work = pass_work(problem);
-  const Index width = work > kLargeGraph
-                          ? std::clamp<Index>(std::lround(kHugeGraph / work), 1, kLanes)
-                          : 2 * kLanes;
+  const Index few = 4 * work < kHugeGraph ? kLanes : std::max(std::lround(kHugeGraph / work), 1L);
+  const Index width = work > kLargeGraph ? few : 2 * kLanes;
   if (fits_float(problem) && (problem.size() <= kMostFloatNodes || pass_work(problem) > 1e9) &&
       extent < kWidestFloatInputs && extent > 1 / kWidestFloatInputs) {
     return std::make_unique<AscentIn<float>>(problem, ranges, on_sphere, width, random);

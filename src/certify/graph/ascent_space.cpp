@@ -36,8 +36,7 @@ AscentSpace::AscentSpace(const proof::GraphProblem& problem)
   const std::vector<GraphTerm>& terms = problem.nodes[1].terms;
   if (problem.last_reader[0] != 1 || terms.size() != 1 ||
       terms[0].step.kind() != LinearOperator::Kind::dense ||
-      std::min(terms[0].step.rows(), terms[0].step.cols()) > kLargestWhitening ||
-      getenv("NOWHITE")) {
+      std::min(terms[0].step.rows(), terms[0].step.cols()) > kLargestWhitening) {
     return;
   }
   const Matrix& layer = terms[0].step.weight();

@@ -10,6 +10,7 @@ namespace {
 
 /// A smooth unit bends within this distance of 0.
 constexpr double kBendingReach = 3;
+constexpr double kScalesInTheCentralChart = 4;
 
 }  // namespace
 
@@ -23,7 +24,7 @@ bool BoxSplitter::suits(const proof::GraphProblem& problem) {
 
 // Outside the central chart there are only intervals, so it reaches to where most units saturate.
 BoxSplitter::BoxSplitter(const proof::GraphRegion& region, double scale)
-    : region_(region), chart_size_(TUNE("CHART", 2) * scale) {
+    : region_(region), chart_size_(kScalesInTheCentralChart * scale) {
   const proof::GraphProblem& problem = region.problem();
   GraphBatch<double> batch(problem.nodes);
   batch.resize(problem.inputs() + 1);

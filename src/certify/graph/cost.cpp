@@ -1,6 +1,7 @@
 #include "certify/graph/cost.hpp"
 
 #include "certify/graph/box_splitter.hpp"
+#include "proof/graph/triangle.hpp"
 
 namespace kinkbound {
 
@@ -89,6 +90,35 @@ EllipsoidCost ellipsoid_cost(const proof::GraphProblem& problem, const proof::Ra
   return cost;
 }
 
+EllipsoidCost folded_cost(const proof::GraphProblem& problem, const proof::Ranges& ranges,
+                          Index inputs) {
+  // What building the small graph costs, in multiplications.
+  constexpr double kLeastFoldingWork = 1e6;
+  const Index unstable =
+      std::ranges::count_if(ranges.units, std::not_fn(&proof::UnitBounds::stable));
+  const auto rows = static_cast<double>(unstable + problem.outputs());
+  const auto columns = static_cast<double>(inputs);
+  return {kLeastFoldingWork + (rows + kLanes) * pass_work(problem) +
+              rows * rows * (columns / 2 + 3 * rows),
+          rows * (rows + static_cast<double>(problem.inputs()))};
+}
+
+double proof_work(const proof::GraphProblem& problem, const proof::Ranges& ranges, Index inputs) {
+  return std::min(ellipsoid_cost(problem, ranges, inputs).multiplications,
+                  folded_cost(problem, ranges, inputs).multiplications);
+}
+
+bool should_fold(const proof::GraphProblem& problem, const proof::Ranges& ranges,
+                 proof::LineRange lines, double value) {
+  // The rounding of a fold is a share of the triangle bound, which must stay far under any gap.
+  constexpr double kMostTriangleExcess = 1e5;
+  const Index inputs = problem.lines.inputs(lines).groups();
+  const EllipsoidCost whole = ellipsoid_cost(problem, ranges, inputs);
+  return !affords_ellipsoids(problem, whole) ||
+         (folded_cost(problem, ranges, inputs).multiplications < whole.multiplications &&
+          proof::triangle_bound(problem, ranges, lines, 1) < kMostTriangleExcess * value);
+}
+
 bool affords_ellipsoids(const proof::GraphProblem& problem, const EllipsoidCost& cost) {
   constexpr double kAffordableWork = 8e10;
   constexpr double kAffordablePasses = 4000;
@@ -111,7 +141,7 @@ double node_work(const proof::GraphProblem& problem, const proof::Ranges& ranges
     return kLeastNodeWork / 4 + kPassesPerTaylorBound * pass_work(problem);
   }
   return kLeastNodeWork + kPassesPerNode * pass_work(problem) +
-         ellipsoid_cost(problem, ranges, problem.inputs()).multiplications;
+         proof_work(problem, ranges, problem.inputs());
 }
 
 }  // namespace kinkbound

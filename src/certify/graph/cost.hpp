@@ -1,14 +1,8 @@
 // What the search on a graph costs, for choosing between ways to go on.
 #pragma once
 
-#include "proof/graph/back_substitution.hpp"
-
 #include "base/narrow.hpp"
-#define TUNE(name, value)                                                \
-  ([] {                                                                  \
-    static const double v = getenv(name) ? atof(getenv(name)) : (value); \
-    return v;                                                            \
-  }())
+#include "proof/graph/back_substitution.hpp"
 
 namespace kinkbound {
 
@@ -37,9 +31,20 @@ struct EllipsoidCost {
 EllipsoidCost ellipsoid_cost(const proof::GraphProblem& problem, const proof::Ranges& ranges,
                              Index inputs);
 
+/// The same if the claim is folded.
+EllipsoidCost folded_cost(const proof::GraphProblem& problem, const proof::Ranges& ranges,
+                          Index inputs);
+
 /// Whether an ellipsoid claim takes no more than seconds, or than a few thousand passes of a graph
 /// whose weights are stored one by one.
 bool affords_ellipsoids(const proof::GraphProblem& problem, const EllipsoidCost& cost);
+
+/// Whether a claim for a bound of about `value` should be folded.
+bool should_fold(const proof::GraphProblem& problem, const proof::Ranges& ranges,
+                 proof::LineRange lines, double value);
+
+/// The multiplications of the cheaper kind of claim.
+double proof_work(const proof::GraphProblem& problem, const proof::Ranges& ranges, Index inputs);
 
 /// As many multiplications as take the time of a node of the tree.
 double node_work(const proof::GraphProblem& problem, const proof::Ranges& ranges);

@@ -16,9 +16,18 @@ constexpr std::int64_t kNodesPerOffer = 16;
 constexpr double kMostRoundingWork = 3e8;
 /// Of the target: under this a Taylor bound shows where the slope is.
 constexpr double kSmallRemainder = 0.05;
+/// Above this, the relaxation may do what many Taylor bounds would.
+constexpr double kHopelessRemainder = 8;
+constexpr double kDecidednessPenalty = 0.5;
+/// Beside a true half-space: in a box, and where nothing bounds the units that feed the cut.
+constexpr double kWorthOfALooseCut = 0.2;
+constexpr double kWorthOfALooseOpenCut = 0.05;
+constexpr Index kMostHalvingsOfASide = 9;
+/// A bound this small is all rounding, and no split lowers it.
+constexpr double kVanishingBound = 1e-270;
 constexpr Index kFewSignLines = 64;
 /// With more inputs, cuts hardly ever leave a cell empty, and the test of that is slow.
-constexpr Index kMostInputsToProbe = 32;
+constexpr Index kMostInputsToProbe = 64;
 
 /// The cut that halves what is left of a unit's slopes.
 std::optional<proof::Split> split_of_unit(const Activation& activation, std::int32_t unit,
@@ -48,7 +57,7 @@ GraphExplorer::GraphExplorer(proof::GraphCursor& cursor, Incumbent& incumbent,
       sweeps_(Sweeps::make(problem_)),
       scale_(problem_.domain.kind() == Domain::Kind::all ? kink_scale(problem_) : 1),
       tester_(cursor, scale_, stop_),
-      probes_(problem_.inputs() <= TUNE("PROBE", kMostInputsToProbe)),
+      probes_(problem_.inputs() <= kMostInputsToProbe),
       points_(1) {
   if (BoxSplitter::suits(problem_)) {
     box_splitter_.emplace(region_, scale_);
@@ -63,6 +72,7 @@ void GraphExplorer::expand(const OpenNode& open, const Assignment& assignment,
   expansion_ = &expansion;
   cursor_.seek(0, open.node);
   points_[0] = *static_cast<const SweepPoint*>(open.warm_start.get());
+  place_ = open.place;
   visit(0, open.bound);
 }
 
@@ -72,7 +82,10 @@ void GraphExplorer::visit(size_t level, double inherited) {  // NOLINT(misc-no-r
     inherited = std::min(inherited, cursor_.bound());
     points_.resize(std::max(points_.size(), level + 2));
     cursor_.split(*split);
+    const std::uint64_t place = place_;
+    const std::uint64_t step = (place & -place) / 2;
     for (const int side : {0, 1}) {
+      place_ = side == 0 ? place - step : place + step;
       cursor_.descend(side);
       if (!box_splitter_) {
         points_[level + 1] = points_[level];
@@ -135,7 +148,7 @@ GraphExplorer::Outcome GraphExplorer::examine_smooth_box() {
   const bool only_sweeps = region_.pivot() != problem_.inputs();
   sweep_records_.resize(std::max<size_t>(sweep_records_.size(), cursor_.depth() + 1));
   ProbeRecord& record = sweep_records_[cursor_.depth()];
-  if (only_sweeps || (!known && !(cursor_.taylor().remainder() < TUNE("TAYLOR", 8) * target()) &&
+  if (only_sweeps || (!known && !(cursor_.taylor().remainder() < kHopelessRemainder * target()) &&
                       record.worth_trying())) {
     const bool proved = prove_by_sweeps(0);
     record.note(proved);
@@ -157,6 +170,9 @@ GraphExplorer::Outcome GraphExplorer::examine_cell(size_t level) {
   if (cursor_.bound() <= threshold() || (problem_.has_smooth_units && prove_by_taylor()) ||
       (cursor_.ranges().empty ? tester_.prove_empty({}) : prove_by_sweeps(level))) {
     return {};
+  }
+  if (cursor_.bound() < kVanishingBound && value_ < kVanishingBound) {
+    return {.stalled = true};
   }
   if (const std::optional<proof::Split> split = split_of_lines(false)) {
     return {split};
@@ -207,10 +223,13 @@ bool GraphExplorer::prove_by_sweeps(size_t level) {
   constexpr int kLeastSteps = 3;
   constexpr int kMostSteps = 60;
   constexpr int kMostAttempts = 4;
+  constexpr double kFirstPatience = 8;
+  constexpr double kRoomShare = 0.6;
+  constexpr double kSlackShare = 0.6;
   sweeps_->start(cursor_.ranges(), region_.lines(), points_[level]);
   const bool linear = sweeps_->unstable_units().empty();
   value_ = 0;
-  double patience = TUNE("PATIENCE", 15);
+  double patience = kFirstPatience;
   int attempts = 0;
   bool proved = false;
   for (int step = 1; step <= kMostSteps && !proved && attempts < kMostAttempts; ++step) {
@@ -222,9 +241,8 @@ bool GraphExplorer::prove_by_sweeps(size_t level) {
     }
     if (room > 0 && (value_ - before) * patience < room) {
       // A bound well under the threshold spares the leaf from the next pass.
-      const double goal =
-          std::max(target(), value_ + (attempts > 0 ? 1 : TUNE("ROOM", 0.6)) * room);
-      sweeps_->propose(claim_, std::min(TUNE("BSLACK", 0.6) * (goal / value_ - 1), 0.5));
+      const double goal = std::max(target(), value_ + (attempts > 0 ? 1 : kRoomShare) * room);
+      sweeps_->propose(claim_, std::min(kSlackShare * (goal / value_ - 1), 0.5));
       proved = cursor_.prove(claim_, threshold());
       patience *= 4;
       ++attempts;
@@ -262,7 +280,7 @@ void GraphExplorer::rank_splits() {
     const double score = std::fmax(sweeps_->score(i), 0);
     total_score_ += score;
     order.emplace_back(
-        -score * std::fmax(1 - TUNE("LEAN", 0.5) * std::abs(sweeps_->preference(i)), 0.01), i);
+        -score * std::fmax(1 - kDecidednessPenalty * std::abs(sweeps_->preference(i)), 0.01), i);
   }
   std::ranges::sort(order);
   splits_.clear();
@@ -311,7 +329,9 @@ void GraphExplorer::offer_rounded_solution() {
                          [](const auto& entry) { return entry.second; });
   const auto walls = static_cast<double>(wanted.size() + region_.cuts().size());
   const auto inputs = static_cast<double>(problem_.inputs());
-  const double work = walls * (inputs * std::min(walls, inputs) + pass_work(problem_) / 8);
+  // In a box, its faces join the active constraints.
+  const double active = region_.boxed() ? inputs : std::min(walls, inputs);
+  const double work = 3 * active * active * inputs + walls * pass_work(problem_) / 8;
   next_rounding_ = nodes_ + std::max(std::sqrt(nodes_), work / kRoundingsPerNodeWork /
                                                             node_work(problem_, cursor_.ranges()));
   if (work < kMostRoundingWork) {
@@ -330,7 +350,7 @@ std::optional<proof::Split> GraphExplorer::choose_split() const {
   const auto worth = [&](size_t i) {
     const bool inexact = probes_ && !tester_.walls().is_exact(static_cast<Index>(i));
     return (scores_[i] + 1e-12) *
-           (inexact ? (region_.boxed() ? TUNE("INEXACT", 0.2) : TUNE("INEXACTOPEN", 0.05)) : 1);
+           (inexact ? (region_.boxed() ? kWorthOfALooseCut : kWorthOfALooseOpenCut) : 1);
   };
   for (size_t i = 1; i < splits_.size(); ++i) {
     best = worth(i) > worth(best) ? i : best;
@@ -348,7 +368,7 @@ std::optional<proof::Split> GraphExplorer::profitable_box_split() const {
   // through a unit removes one, and others only once there are more cuts than dimensions.
   const auto dimension = static_cast<double>(inputs);
   const bool smooth = !problem_.activation_of(splits_[0].index).is_piecewise_linear();
-  if (total_score_ <= scores_[0] * dimension * (smooth ? 0.5 : dimension * TUNE("BOX", 1.0)) &&
+  if (total_score_ <= scores_[0] * dimension * (smooth ? 0.5 : dimension) &&
       !(smooth && proof::TaylorBound::applies_to(problem_))) {
     return std::nullopt;
   }
@@ -357,7 +377,7 @@ std::optional<proof::Split> GraphExplorer::profitable_box_split() const {
     return problem_.homogeneous && region_.allows(chart) ? std::optional(chart) : std::nullopt;
   }
   // No box, however small, is free of kinks that meet in a point.
-  if (!smooth && cursor_.depth() > 3 * inputs + TUNE("BOXDEPTH", 6) * inputs) {
+  if (!smooth && cursor_.depth() > kMostHalvingsOfASide * inputs) {
     return std::nullopt;
   }
   Vector gains = Vector::Zero(inputs + 1);
@@ -396,6 +416,7 @@ void GraphExplorer::leave_open(size_t level, double inherited) {
   const double bound = std::min(cursor_.bound(), inherited);
   if (bound > target()) {
     OpenNode open{bound, cursor_.node(), 0, open_->warm_start};
+    open.place = place_;
     if (!box_splitter_) {
       open.warm_start = std::make_shared<const SweepPoint>(points_[level]);
       open.start_bytes = points_[level].bytes();

@@ -72,6 +72,7 @@ class GraphExplorer : public NodeSolver {
   proof::Claim claim_;
 
   const OpenNode* open_ = nullptr;
+  std::uint64_t place_ = 0;
   Assignment assignment_;
   Expansion* expansion_ = nullptr;
 };

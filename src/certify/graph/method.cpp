@@ -12,7 +12,8 @@ namespace {
 /// How near to the relaxation's optimum the first bound is brought. The last digits cost the most,
 /// so a proof of more multiplications than kCheapProof settles for less.
 constexpr double kFinestTolerance = 6e-4;
-constexpr double kCoarsestTolerance = 1.5e-2;
+constexpr double kCoarsestTolerance = 1.8e-2;
+constexpr double kToleranceGrowth = 0.9;
 constexpr double kCheapProof = 1e9;
 /// For the first bounds of all the Jacobian's lines together.
 constexpr double kLineWork = 6e10;
@@ -55,14 +56,15 @@ void GraphMethod::bound_lines(proof::GraphCursor& cursor,
                      std::make_shared<const SweepPoint>(std::move(point))});
 }
 
-void GraphMethod::bound_by_ellipsoids(proof::GraphCursor& cursor, double proof_work,
+void GraphMethod::bound_by_ellipsoids(proof::GraphCursor& cursor,
                                       const std::function<bool()>& stop) {
   const proof::GraphProblem& problem = checker_.problem();
-  tolerance_ = std::clamp(kFinestTolerance * std::pow(proof_work / kCheapProof, TUNE("POW", 0.8)),
+  const double work = proof_work(problem, cursor.ranges(), problem.inputs());
+  tolerance_ = std::clamp(kFinestTolerance * std::pow(work / kCheapProof, kToleranceGrowth),
                           kFinestTolerance, kCoarsestTolerance);
   sweeps_ = Sweeps::make(problem);
   bound_lines(cursor, 1, proof::kUnproved, stop);
-  const double line_work = proof_work + kSweepsPerLine * 2 * kLanes * pass_work(problem);
+  const double line_work = work + kSweepsPerLine * 2 * kLanes * pass_work(problem);
   const Index groups = std::min(problem.lines.count(), static_cast<Index>(kLineWork / line_work));
   if (groups > 1 && !problem.lines.by_signs() && !stop()) {
     leaves_.clear();
@@ -75,19 +77,22 @@ void GraphMethod::bound_by_ellipsoids(proof::GraphCursor& cursor, double proof_w
 std::vector<OpenNode> GraphMethod::bound_roots(const std::function<bool()>& stop) {
   const proof::GraphProblem& problem = checker_.problem();
   proof::GraphCursor& cursor = checker_.new_cursor();
-  const EllipsoidCost cost = ellipsoid_cost(problem, cursor.ranges(), problem.inputs());
   node_work_ = node_work(problem, cursor.ranges());
-  by_norms_ = !affords_ellipsoids(problem, cost) || getenv("NORMS");
-  if (getenv("KB_TRACE"))
-    fprintf(stderr, "cost %g entries %g pass %g\n", cost.multiplications, cost.entries,
-            pass_work(problem));
-  if (by_norms_) {
-    cursor.prove({}, 0);
+  const auto affords = [&](const auto& cost) {
+    return affords_ellipsoids(problem, cost(problem, cursor.ranges(), problem.inputs()));
+  };
+  if (!affords(ellipsoid_cost)) {
     prove_by_norms(cursor);
-    leaves_.push_back({cursor.bound(), cursor.node(), 0, nullptr});
-  } else {
-    bound_by_ellipsoids(cursor, cost.multiplications, stop);
   }
+  const double of_norms = cursor.bound();
+  if (affords(ellipsoid_cost) || affords(folded_cost)) {
+    bound_by_ellipsoids(cursor, stop);
+  } else {
+    cursor.prove({}, 0);
+    leaves_.push_back({cursor.bound(), cursor.node(), 0, nullptr});
+  }
+  by_norms_ =
+      !leaves_[0].warm_start || (of_norms < proof::kUnproved && of_norms <= leaves_[0].bound);
   // In the inf-norm the sweeps of one line say nothing of the other outputs.
   const bool useful = outputs_.allFinite() && !is_sum(problem, {0, problem.lines.count()});
   search_.emplace(problem, cursor.ranges(), useful ? outputs_ : FloatMatrix(), leaves_[0].bound,

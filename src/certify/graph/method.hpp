@@ -20,6 +20,8 @@ class GraphMethod : public Method {
   std::vector<OpenNode> bound_roots(const std::function<bool()>& stop) override;
   WitnessSearch& witness_search() override { return *search_; }
   std::unique_ptr<NodeSolver> new_solver(Incumbent& incumbent, std::function<bool()> stop) override;
+  /// The ranges are worked out anew all the way down.
+  [[nodiscard]] bool seeks_slowly() const override { return true; }
   [[nodiscard]] bool can_branch() const override { return !by_norms_; }
   [[nodiscard]] double nodes_per_witness_round() const override {
     return search_->round_work() / node_work_;
@@ -27,8 +29,7 @@ class GraphMethod : public Method {
   void describe(CertifyResult& result) const override;
 
  private:
-  void bound_by_ellipsoids(proof::GraphCursor& cursor, double proof_work,
-                           const std::function<bool()>& stop);
+  void bound_by_ellipsoids(proof::GraphCursor& cursor, const std::function<bool()>& stop);
   void bound_lines(proof::GraphCursor& cursor, Index groups, double inherited,
                    const std::function<bool()>& stop);
 

@@ -1,6 +1,5 @@
 #include "certify/graph/norm_advice.hpp"
 
-#include "certify/graph/cost.hpp"
 #include "certify/norm_product.hpp"
 #include "proof/graph/norms.hpp"
 #include "proof/graph/step_norm.hpp"
@@ -12,6 +11,10 @@ namespace {
 constexpr double kNormGrowth = 1.004;
 /// Of the largest, so that no channel's scale vanishes.
 constexpr double kLeastChannelShare = 1e-6;
+/// 1/4 would be best for the Frobenius norm, but overdoes it for the 2-norm.
+constexpr double kBalancingPower = 0.125;
+/// Shares need only rough norms.
+constexpr double kRoughTolerance = 0.03;
 
 /// The step with every entry squared, or its transpose, times a vector.
 Vector squared_product(const LinearOperator& step, const Vector& vector, bool transpose) {
@@ -51,6 +54,9 @@ class NormAdviser {
       : problem_(problem), variances_{Vector::Ones(problem.inputs())}, shares_(1), mixed_{false} {
     std::vector<double> worst{1};
     for (const GraphNode& node : std::span(problem.nodes).subspan(1)) {
+      if (problem.stop()) {
+        return;
+      }
       Vector variance = Vector::Zero(node.size());
       bool mixed = false;
       for (const auto& [source, step] : node.terms) {
@@ -63,7 +69,7 @@ class NormAdviser {
       worst.push_back(0);
       for (const auto& [source, step] : node.terms) {
         const double gain = estimate_norm(step, variances_.back().cwiseSqrt().cwiseInverse(),
-                                          variances_[source].cwiseSqrt(), 0.03);
+                                          variances_[source].cwiseSqrt(), kRoughTolerance);
         worst.back() += shares_.back().emplace_back(gain * worst[source] + 1e-100);
       }
     }
@@ -71,7 +77,7 @@ class NormAdviser {
 
   [[nodiscard]] double share(Index node, Index term) const { return shares_[node][term]; }
 
-  // Between two steps, a channel's weight makes its column in the one as long as its row in the
+  // Between two steps, a channel's weight evens out its column in the one and its row in the
   // other. Before the first step only the largest weight counts, so there all are equal.
   [[nodiscard]] Vector input_weights(Index node, Index term, const Vector& output_scales) const {
     const auto& [source, step] = problem_.nodes[node].terms[term];
@@ -82,7 +88,7 @@ class NormAdviser {
       const Vector columns = squared_product(step, row_scales.cwiseAbs2(), true);
       scales = channel_means(variances_[source], areas.input)
                    .cwiseQuotient(kept_from_zero(channel_means(columns, areas.input)));
-      scales = (scales / scales.maxCoeff()).array().pow(TUNE("EQ", 0.25));
+      scales = (scales / scales.maxCoeff()).array().pow(kBalancingPower);
     }
     const double estimate =
         estimate_norm(step, row_scales, over_entries(scales, areas.input), 1e-3);

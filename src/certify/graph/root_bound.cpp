@@ -13,10 +13,26 @@ constexpr Index kLargestRank = 64;
 constexpr double kLeastSweepWork = 4e10;
 constexpr double kSweepWorkPerProof = 6;
 constexpr int kMostSweeps = 3000;
+/// A proof that fails is lost, so a costly one waits for sweeps that have settled.
+constexpr double kCostlyProof = 1e10;
+constexpr double kSweepShareOfAProof = 0.05;
+constexpr double kNoGain = 1e-7;
+/// A sweep's gain, as a share of the tolerance, at which the rank is judged, and a proof is tried.
+constexpr double kNearlySettled = 0.1;
+constexpr double kSettled = 0.01;
+constexpr double kSettledForACostlyProof = 0.001;
+/// The weakest column's share above which the rank doubles. A coarse bound needs fewer columns.
+constexpr double kCrampedShare = 0.15;
+constexpr double kCrampedSharePerTolerance = 15;
+constexpr double kSlackOfTheTolerance = 0.85;
 
 /// Equal weights within each node, scaled so that its test passes with room (ECLipsE-Fast).
 void prove_with_equal_weights(proof::GraphCursor& cursor, proof::Claim& claim) {
   const proof::GraphProblem& problem = cursor.region().problem();
+  if (!affords_ellipsoids(problem, ellipsoid_cost(problem, cursor.ranges(), problem.inputs()))) {
+    return;
+  }
+  claim.kind = proof::Claim::Kind::ellipsoid;
   std::ranges::fill(claim.scales, 1);
   proof::EllipsoidBound trial(problem, proof::kSafetyFactorWhenFinding);
   const double bound = trial.prove(
@@ -31,9 +47,15 @@ void prove_with_equal_weights(proof::GraphCursor& cursor, proof::Claim& claim) {
   }
 }
 
-/// Wide layers have solutions of high rank, unless they were trained.
-Index first_sweep_rank(const proof::GraphProblem& problem, Index unstable) {
-  return problem.inputs() == 1 ? kLanes : std::min(padded(unstable / 1000 + 1), 2 * kLanes);
+/// Wide layers have solutions of high rank, unless they were trained. Columns that are added late
+/// grow slowly, so where a proof costs far more than sweeps, they start with plenty.
+Index first_sweep_rank(const proof::GraphProblem& problem, Index unstable, double proof) {
+  constexpr Index kManyUnits = 8000;
+  constexpr double kManyPasses = 2000;
+  if (problem.inputs() == 1 || unstable < kManyUnits) {
+    return kLanes;
+  }
+  return proof > kManyPasses * pass_work(problem) ? 4 * kLanes : 2 * kLanes;
 }
 
 /// Widens the radii until the checker takes them.
@@ -62,12 +84,11 @@ double bound_from_scratch(proof::GraphCursor& cursor, Sweeps& sweeps, const Root
   const proof::LineRange lines = cursor.region().lines();
   const Index unstable =
       std::ranges::count_if(ranges.units, std::not_fn(&proof::UnitBounds::stable));
-  const double proof_work =
-      ellipsoid_cost(problem, ranges, problem.lines.inputs(lines).groups()).multiplications;
+  const double proof = proof_work(problem, ranges, problem.lines.inputs(lines).groups());
   const double column_work = 2 * pass_work(problem);
-  const double most_work = std::max(kLeastSweepWork, kSweepWorkPerProof * proof_work);
+  const double most_work = std::max(kLeastSweepWork, kSweepWorkPerProof * proof);
 
-  point = widened({}, problem.inputs(), first_sweep_rank(problem, unstable), random);
+  point = widened({}, problem.inputs(), first_sweep_rank(problem, unstable, proof), random);
   sweeps.start(ranges, lines, point);
   proof::Claim claim;
   double value = 0;
@@ -83,40 +104,37 @@ double bound_from_scratch(proof::GraphCursor& cursor, Sweeps& sweeps, const Root
     work += kSweepsPerCheck * column_work * static_cast<double>(point.rank());
     const double tolerance = std::max(goal.tolerance, std::min(goal.enough / value - 1, 1.0));
     const double gain = (value / before - 1) / kSweepsPerCheck;
-    if (getenv("KB_TRACE"))
-      fprintf(stderr, "step %d rank %d value %.8g gain %.2g weakest %.3g\n", steps,
-              (int)point.rank(), value, gain, sweeps.weakest_column_share());
     if (!(cursor.bound() > value * (1 + tolerance)) || !std::isnormal(value)) {
       break;
     }
-    if (steps < next_attempt || gain > TUNE("NEARLY", 0.1) * tolerance) {
+    if (steps < next_attempt || gain > kNearlySettled * tolerance) {
       continue;
     }
-    const bool cramped = failures >= 3 || sweeps.weakest_column_share() > TUNE("SHARE", 0.15);
+    const bool cramped =
+        failures >= 3 ||
+        sweeps.weakest_column_share() > kCrampedShare + kCrampedSharePerTolerance * goal.tolerance;
     if (cramped && point.rank() < kLargestRank && point.rank() * point.rank() < 2 * unstable) {
       sweeps.save(point);
       point = widened(point, problem.inputs(), 2 * point.rank(), random);
       sweeps.start(ranges, lines, point);
       next_attempt = steps + 4 * kSweepsPerCheck;
       failures = 0;
-    } else if (gain <= TUNE("STILL", 0.01) * tolerance) {
-      sweeps.propose(claim, TUNE("SLACK", 0.7) * tolerance);
+    } else if (gain <= (proof > kCostlyProof ? kSettledForACostlyProof : kSettled) * tolerance &&
+               (work > kSweepShareOfAProof * proof || gain < kNoGain)) {
+      sweeps.propose(claim, kSlackOfTheTolerance * tolerance);
       const bool passed = cursor.prove(claim, proof::kUnproved);
-      if (getenv("KB_TRACE"))
-        fprintf(stderr, "  proof %d bound %.8g node %d\n", passed, cursor.bound(),
-                (int)cursor.ellipsoid().last_node());
       // Over several lines the value is of their sum, and says nothing of how tight the bound is.
       proved = proved || passed;
       if (passed && (is_sum(problem, lines) || cursor.bound() <= value * (1 + tolerance))) {
         break;
       }
-      work += proof_work;
+      work += proof;
       next_attempt = steps + steps / 3;
       ++failures;
     }
   }
   if (!proved) {
-    prove_at_any_cost(cursor, sweeps, value, 2 * goal.tolerance, proof_work < 1e9 ? 10 : 4);
+    prove_at_any_cost(cursor, sweeps, value, 2 * goal.tolerance, proof < 1e9 ? 10 : 4);
   }
   sweeps.save(point);
   return value;

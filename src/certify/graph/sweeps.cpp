@@ -40,6 +40,8 @@ class SweepsIn : public Sweeps {
 
   void start(const proof::Ranges& ranges, proof::LineRange lines,
              const SweepPoint& point) override {
+    ranges_ = &ranges;
+    lines_ = lines;
     unstable_.clear();
     stated_slopes_.clear();
     middles_.resize(problem_.units());
@@ -113,7 +115,8 @@ class SweepsIn : public Sweeps {
   }
 
   void propose(proof::Claim& claim, double slack) const override {
-    claim.reset(proof::Claim::Kind::ellipsoid);
+    const bool folded = should_fold(problem_, *ranges_, lines_, value_);
+    claim.reset(folded ? proof::Claim::Kind::folded : proof::Claim::Kind::ellipsoid);
     // A node's level is the most nodes with unstable units on a path to it, itself included.
     std::vector<int> levels(problem_.size());
     for (Index index = 1; index < problem_.size(); ++index) {
@@ -137,6 +140,10 @@ class SweepsIn : public Sweeps {
             problem_.nodes[index].activation(unstable_[i] - problem_.first_unit[index]);
         if (activation.breakpoints().size() == 1) {
           claim.radii.back().slopes.reset();
+        } else if (!activation.is_piecewise_linear()) {
+          // Another machine's enclosure of a smooth slope may differ in its last digits.
+          const double room = 1e-10 * magnitude(slopes) + 1e-200;
+          claim.radii.back().slopes = {slopes.low - room, slopes.high + room};
         }
       }
     }
@@ -270,6 +277,8 @@ class SweepsIn : public Sweeps {
   const proof::GraphProblem& problem_;
   GraphBatch<T> batch_;
   std::vector<bool> separates_;
+  const proof::Ranges* ranges_ = nullptr;
+  proof::LineRange lines_{};
   UnitBall<T> inputs_;
   UnitBall<T> outputs_;
   Numbers middles_;

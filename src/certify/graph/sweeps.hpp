@@ -40,6 +40,7 @@ class Sweeps {
   Sweeps& operator=(const Sweeps&) = delete;
   virtual ~Sweeps() = default;
 
+  /// `ranges` must last until the next start.
   virtual void start(const proof::Ranges& ranges, proof::LineRange lines,
                      const SweepPoint& point) = 0;
   /// One sweep each way, with momentum. Returns the value.

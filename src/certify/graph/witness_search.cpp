@@ -6,10 +6,16 @@ namespace kinkbound {
 namespace {
 
 constexpr size_t kEliteSize = 8;
+constexpr AscentSchedule kBoldClimb{0, {1, 0.03}, {0.4, 0.03}};
+constexpr AscentSchedule kGentleClimb{0, {0.1, 0.005}, {0.1, 0.003}};
+constexpr double kLargeGraphWork = 1e7;
+constexpr double kShake = 0.3;
+/// With so few inputs, samples come near enough to the steep cells.
+constexpr Index kMostInputsToSample = 8;
 /// Each round may take twice the multiplications of the last, up to a limit.
 constexpr double kFirstRoundWork = 4e9;
 constexpr int kMostDoublings = 6;
-constexpr double kLongestClimbWork = 2e10;
+constexpr double kLongestClimbWork = 1e10;
 constexpr int kMostClimbs = 24;
 /// The first round ends after so many climbs in a row with no real gain: fewer if a tree follows.
 constexpr int kPatienceAlone = 10;
@@ -60,7 +66,7 @@ std::vector<Candidate> GraphWitnessSearch::sampled_starts(int batches) {
     return ascent_->random_starts(outputs_, random_);
   }
   std::vector<Candidate> steepest;
-  for (int i = 0; i < batches; ++i) {
+  for (int i = 0; i < batches && (i == 0 || !problem_.stop()); ++i) {
     std::vector<Candidate> batch = ascent_->random_starts(outputs_, random_);
     ascent_->measure(batch);
     std::ranges::move(batch, std::back_inserter(steepest));
@@ -84,31 +90,18 @@ std::vector<Candidate> GraphWitnessSearch::elite_starts(double shake) {
 // and after each of these one that refines the best points.
 int GraphWitnessSearch::climb_once(int steps, const std::function<bool()>& stop) {
   const bool fresh = climbs_ % 2 == 0 || elite_.empty();
-  const bool sampled = fresh && (climbs_ % 4 == 2 || problem_.inputs() <= TUNE("FEW", 8));
+  const bool sampled = fresh && (climbs_ % 4 == 2 || problem_.inputs() <= kMostInputsToSample);
   const double care = climbs_ < 2 ? 1 : std::exp2(-3 * random_.uniform() + 1);
   ++climbs_;
-  AscentSchedule schedule{
-      steps, {TUNE("S0", 1) * care, TUNE("S1", 0.03)}, {TUNE("R0", 0.4), TUNE("R1", 0.03)}};
-  std::vector<Candidate> batch;
-  if (fresh) {
-    batch = sampled_starts(sampled ? steps / 2 : 0);
-  } else {
-    batch = elite_starts(TUNE("SHAKE", 0.3) * care);
-  }
-  if (sampled || !fresh) {
-    schedule = {steps,
-                {TUNE("T0", 0.1) * care, TUNE("T1", 0.005)},
-                {TUNE("Q0", 0.1) * care, TUNE("Q1", 0.003)}};
-  }
+  std::vector<Candidate> batch =
+      fresh ? sampled_starts(sampled ? steps / 2 : 0) : elite_starts(kShake * care);
+  AscentSchedule schedule = fresh && !sampled ? kBoldClimb : kGentleClimb;
+  schedule.steps = steps;
+  schedule.smoothing.first *= care;
+  schedule.step_size.first *= fresh && !sampled ? 1 : care;
   ascent_->climb(batch, schedule, stop);
-  if (stop()) {
+  if (stop() && pass_work(problem_) <= kLargeGraphWork) {
     ascent_->measure(batch);
-  }
-  if (getenv("KB_WTRACE")) {
-    auto s = batch;
-    std::ranges::sort(s, std::greater(), &Candidate::slope);
-    fprintf(stderr, "climb %d fresh %d sampled %d care %.2f best %.6g median %.6g\n", climbs_,
-            fresh, sampled, care, s[0].slope, s[s.size() / 2].slope);
   }
   std::ranges::move(batch, std::back_inserter(elite_));
   std::ranges::stable_sort(elite_, std::greater(), &Candidate::slope);
@@ -122,9 +115,9 @@ int GraphWitnessSearch::climb_once(int steps, const std::function<bool()>& stop)
 }
 
 int GraphWitnessSearch::steps_per_climb() const {
-  const double steps =
-      TUNE("STEPS", kFirstSteps) * std::exp2(std::min(rounds_, kMostDoublings) / 2.0);
-  return static_cast<int>(std::clamp(kLongestClimbWork / ascent_->step_work(), 3.0, steps));
+  const double steps = kFirstSteps * std::exp2(std::min(rounds_, kMostDoublings) / 2.0);
+  return static_cast<int>(
+      std::clamp(kLongestClimbWork * (rounds_ + 1) / ascent_->step_work(), 3.0, steps));
 }
 
 double GraphWitnessSearch::round_work() const {
@@ -134,7 +127,12 @@ double GraphWitnessSearch::round_work() const {
 
 // The first round is part of every run, so it ends early where the bound leaves little to gain.
 void GraphWitnessSearch::explore(double enough, const std::function<bool()>& stop) {
-  const double goal = rounds_ == 0 ? std::min(enough, TUNE("NEAR", kNearEnough) * upper_) : enough;
+  const double goal = rounds_ == 0 ? std::min(enough, kNearEnough * upper_) : enough;
+  // In a large graph even one look at a point takes too long for a caller who has asked to stop.
+  const auto abandoned = [&] { return pass_work(problem_) > kLargeGraphWork && problem_.stop(); };
+  if (abandoned()) {
+    return;
+  }
   const int patience = rounds_ == 0 ? first_patience_ : kMostClimbs;
   int fruitless = 0;
   for (double work = 0; work < round_work() && fruitless < patience;) {
@@ -148,7 +146,7 @@ void GraphWitnessSearch::explore(double enough, const std::function<bool()>& sto
       break;
     }
   }
-  if (elite_[0].slope > tried_ || slope_ == 0) {
+  if ((elite_[0].slope > tried_ || slope_ == 0) && !abandoned()) {
     tried_ = elite_[0].slope;
     try_point(ascent_->point_of(elite_[0]), elite_[0].output);
   }

@@ -1,7 +1,10 @@
 #include "proof/graph/checker.hpp"
 
+#include "base/interrupt.hpp"
+#include "kinkbound/error.hpp"
 #include "model/question.hpp"
 #include "proof/graph/emptiness.hpp"
+#include "proof/graph/folding.hpp"
 #include "proof/graph/norms.hpp"
 #include "proof/graph/triangle.hpp"
 #include "proof/witness_slope.hpp"
@@ -35,6 +38,9 @@ double GraphRegionChecker::proved_bound(size_t /*tree*/, const Claim& claim) {
     bound = triangle_bound(region_.problem(), region_.ranges(), region_.lines(), safety_factor_);
   } else if (claim.kind == Claim::Kind::ellipsoid) {
     bound = ellipsoid_.prove(region_.ranges(), region_.lines(), claim);
+  } else if (claim.kind == Claim::Kind::folded) {
+    bound =
+        prove_folded(region_.problem(), region_.ranges(), region_.lines(), claim, safety_factor_);
   } else if (claim.kind == Claim::Kind::norms) {
     bound =
         bound_by_norms(region_.problem(), region_.ranges(), region_.lines(), claim, safety_factor_);
@@ -64,7 +70,13 @@ std::unique_ptr<RegionChecker> GraphChecker::region_checker(double safety_factor
 }
 
 double GraphChecker::slope_between(const Witness& witness) const {
-  return witness_slope(graph_, question(), witness);
+  // That takes seconds in a large graph, and 0 is a lower bound too.
+  try {
+    const Interruptible scope(problem_.stop);
+    return witness_slope(graph_, question(), witness);
+  } catch (const Interrupted&) {
+    return 0;
+  }
 }
 
 std::vector<size_t> GraphChecker::best_trees(const std::vector<double>& /*bounds*/) const {

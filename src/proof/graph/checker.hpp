@@ -36,8 +36,7 @@ class GraphCursor : public Cursor {
 
   [[nodiscard]] const GraphRegion& region() const { return graph_.region_; }
   const Ranges& ranges() { return graph_.region_.ranges(); }
-  /// What the last claims of these kinds left behind.
-  [[nodiscard]] const EllipsoidBound& ellipsoid() const { return graph_.ellipsoid_; }
+  /// What the last Taylor claim left behind.
   [[nodiscard]] const TaylorBound& taylor() const { return graph_.taylor_; }
 
  private:

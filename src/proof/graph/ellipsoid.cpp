@@ -10,8 +10,6 @@
 namespace kinkbound::proof {
 namespace {
 
-/// Of any one matrix: 1 GB.
-constexpr Index kMostEllipsoidEntries = Index{1} << 27;
 /// More than underflow can add to one entry.
 constexpr double kLostEntry = 1e-290;
 /// The share by which the ellipsoid grows to take in the errors.
@@ -39,6 +37,37 @@ void add_dense_product(View<double> out, const Matrix& weight, const Matrix& row
     }
     multiply(out.col_range(first, last), View<const double>(weight).col_range(top, rows.rows()),
              View<const double>(rows).row_range(top, rows.rows()).col_range(first, last), 1, 1);
+  }
+}
+
+/// gram += rows * rows'. A convolution leaves columns that are nearly all zeros, which are cheaper
+/// one by one.
+void add_gram_of_columns(Matrix& gram, const Matrix& rows) {
+  constexpr Index kLeastRowsToSift = 512;
+  constexpr Index kRowsPerSparseEntry = 10;
+  Index dense = rows.cols();
+  if (rows.rows() >= kLeastRowsToSift) {
+    // Such columns come last, and a dense one ends the run.
+    Eigen::Array<Index, 1, -1> counts = Eigen::Array<Index, 1, -1>::Zero(rows.cols());
+    for (const auto& row : rows.rowwise()) {
+      counts += (row.array() != 0).cast<Index>();
+    }
+    while (dense > 0 && counts[dense - 1] * kRowsPerSparseEntry <= rows.rows()) {
+      --dense;
+    }
+  }
+  add_gram(gram, View<const double>(rows).col_range(0, dense));
+  // Row by row, each column holds the entries above, so that one row of `gram` is written at a
+  // time.
+  std::vector<std::vector<std::pair<Index, double>>> columns(rows.cols() - dense);
+  for (Index i = 0; i < rows.rows() && !columns.empty(); ++i) {
+    for (Index k = next_nonzero(rows, i, dense); k < rows.cols();
+         k = next_nonzero(rows, i, k + 1)) {
+      const double entry = columns[k - dense].emplace_back(i, rows(i, k)).second;
+      for (const auto& [j, other] : columns[k - dense]) {
+        gram(i, j) += entry * other;
+      }
+    }
   }
 }
 
@@ -70,15 +99,15 @@ void EllipsoidBound::start(const SidePart& inputs, std::span<const double> weigh
   measure(0);
 }
 
-// Takes this node's part of `stated`. Every unit that the claim leaves out must be stable.
-bool EllipsoidBound::read_slopes(const Ranges& ranges, std::span<const UnitRadius>& stated) {
-  const GraphNode& node = problem_.nodes[node_];
-  middles_.setOnes(node.size());
-  unstable_.clear();
+bool read_listed_units(const GraphProblem& problem, Index index, const Ranges& ranges,
+                       std::span<const UnitRadius>& stated, Vector& middles,
+                       std::vector<ListedUnit>& listed) {
+  const GraphNode& node = problem.nodes[index];
+  middles.setOnes(node.size());
   for (Index j = 0; j < node.size() && node.has_units(); ++j) {
-    const Index unit = problem_.first_unit[node_] + j;
+    const Index unit = problem.first_unit[index] + j;
     const Interval& proved = ranges.units[unit].slopes;
-    middles_[j] = proved.low;
+    middles[j] = proved.low;
     if (stated.empty() || stated[0].unit != unit) {
       if (proved.low != proved.high) {
         return false;
@@ -90,12 +119,12 @@ bool EllipsoidBound::read_slopes(const Ranges& ranges, std::span<const UnitRadiu
     if (stated[0].slopes && !(slopes.low <= proved.low && proved.high <= slopes.high)) {
       return false;
     }
-    middles_[j] = slopes.low / 2 + slopes.high / 2;
-    unstable_.push_back({j, above(std::max(slopes.high - middles_[j], middles_[j] - slopes.low)),
-                         stated[0].radius});
+    middles[j] = slopes.low / 2 + slopes.high / 2;
+    listed.push_back(
+        {j, above(std::max(slopes.high - middles[j], middles[j] - slopes.low)), stated[0].radius});
     stated = stated.subspan(1);
   }
-  return middles_.allFinite();
+  return middles.allFinite();
 }
 
 void EllipsoidBound::add_term(const GraphTerm& term, Matrix& rows) const {
@@ -153,6 +182,9 @@ bool EllipsoidBound::map_sources() {
     add_term(term, made.rows);
     const Tangents& given = tangents_[term.source];
     term.step.add_absolute(made.error, given.error + share * given.length);
+  }
+  if (node_ == 1 && first_errors_.size() > 0) {
+    made.error += first_errors_ / growth_;
   }
   made.error = made.error.array() * (1 + share) + kLostEntry;
   std::erase_if(live_, [&](Index index) {
@@ -286,7 +318,7 @@ bool EllipsoidBound::compress() {
     gram(place, place) =
         (diagonal ? own[j] : 0) + added + share * (length * length + added) + kUnderflow;
   });
-  add_gram(gram, stacked);
+  add_gram_of_columns(gram, stacked);
   if (!(share < 0.01) || !cholesky(gram)) {
     return false;
   }
@@ -430,14 +462,16 @@ double EllipsoidBound::prove(const Ranges& ranges, LineRange lines, const Claim&
   std::span<const UnitRadius> stated = claim.radii;
   for (node_ = 1; node_ < problem_.size(); ++node_) {
     const GraphNode& node = problem_.nodes[node_];
+    unstable_.clear();
     // Compressing is cheapest on the narrower side of a step.
     const Index rows = live_rows();
     const bool narrower = columns() > rows && 4 * rows <= 5 * node.size();
     const Tangents& last = tangents_[node_ - 1];
     const bool blurred = rows <= kLargestCheapCompression && last.length.size() > 0 &&
                          last.error.sum() > kLargeError * last.length.sum();
-    if (((narrower || blurred) && !compress()) || !read_slopes(ranges, stated) || !map_sources() ||
-        (node.has_units() && !pass_units(choose)) || problem_.stop()) {
+    if (((narrower || blurred) && !compress()) ||
+        !read_listed_units(problem_, node_, ranges, stated, middles_, unstable_) ||
+        !map_sources() || (node.has_units() && !pass_units(choose)) || problem_.stop()) {
       return kUnproved;
     }
   }

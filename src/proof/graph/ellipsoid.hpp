@@ -13,13 +13,33 @@
 
 namespace kinkbound::proof {
 
+/// Of any one matrix: 1 GB.
+constexpr Index kMostEllipsoidEntries = Index{1} << 27;
+
+struct ListedUnit {
+  /// In its node.
+  Index entry;
+  double half_width;
+  double radius;
+};
+
+/// Takes one node's part of `stated`: sets the middle slopes of all its entries, and appends its
+/// listed units. False if a slope is not allowed for, as that of an unstable unit that is left out.
+bool read_listed_units(const GraphProblem& problem, Index index, const Ranges& ranges,
+                       std::span<const UnitRadius>& stated, Vector& middles,
+                       std::vector<ListedUnit>& listed);
+
 class EllipsoidBound {
  public:
   /// May change the radii of one node's unstable units, given their rows of F.
   using RadiusChooser = std::function<void(const Matrix& rows, Vector& radii)>;
 
-  EllipsoidBound(const GraphProblem& problem, double safety_factor)
-      : problem_(problem), safety_factor_(safety_factor), tangents_(problem.size()) {}
+  /// `first_errors`, if given, is how far each tangent of node 1 may be off.
+  EllipsoidBound(const GraphProblem& problem, double safety_factor, Vector first_errors = {})
+      : problem_(problem),
+        safety_factor_(safety_factor),
+        first_errors_(std::move(first_errors)),
+        tangents_(problem.size()) {}
 
   /// A bound on these lines of the Jacobian wherever `ranges` hold, or kUnproved. That is the
   /// claim's own bound, or if it is 0, the least that its radii allow.
@@ -27,8 +47,6 @@ class EllipsoidBound {
                const RadiusChooser& choose = {});
   /// The radii that the last proof used, by rising unit.
   [[nodiscard]] const std::vector<double>& radii() const { return radii_; }
-  /// The node at which the last proof ended.
-  [[nodiscard]] Index last_node() const { return node_; }
 
  private:
   /// One node's rows of F. A tangent is within `error` of its row times s. Both are 0 for a unit
@@ -40,14 +58,8 @@ class EllipsoidBound {
     /// At least the length of each row, pending column included.
     Vector length;
   };
-  struct Unstable {
-    Index entry;
-    double half_width;
-    double radius;
-  };
 
   void start(const SidePart& inputs, std::span<const double> weights);
-  bool read_slopes(const Ranges& ranges, std::span<const UnitRadius>& stated);
   bool map_sources();
   void add_term(const GraphTerm& term, Matrix& rows) const;
   void rescale();
@@ -62,6 +74,7 @@ class EllipsoidBound {
 
   const GraphProblem& problem_;
   double safety_factor_;
+  Vector first_errors_;
   Index node_ = 0;
   std::vector<Tangents> tangents_;
   std::vector<Index> live_;
@@ -73,7 +86,7 @@ class EllipsoidBound {
   long exponent_ = 0;
   double growth_ = 1;
   Vector middles_;
-  std::vector<Unstable> unstable_;
+  std::vector<ListedUnit> unstable_;
   std::vector<double> radii_;
 };
 

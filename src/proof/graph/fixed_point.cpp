@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "base/interrupt.hpp"
 #include "base/parallel.hpp"
 #include "proof/big_float.hpp"
 #include "proof/graph/integer_product.hpp"
@@ -102,6 +103,7 @@ class FixedPointPass {
     numbers.integers.resize(2 * node.size());
     bool exact = true;
     for (Index j = 0; j < node.size(); ++j) {
+      interruption_point();
       if (j > 0 && node.bias[j] == node.bias[j - 1]) {
         numbers.integers[2 * j] = numbers.integers[2 * j - 1];
       } else {

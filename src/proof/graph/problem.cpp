@@ -81,7 +81,7 @@ Vector scales_of_free_inputs(const Question& question, Index inputs) {
 }  // namespace
 
 GraphProblem::GraphProblem(const Graph& graph, const Question& checked)
-    : nodes(graph.nodes()), domain(checked.domain), first_unit{0}, first_value{0} {
+    : nodes(graph.nodes()), domain(checked.domain) {
   if (domain.kind() == Domain::Kind::box) {
     fill_in_fixed_inputs(nodes, domain);
   } else if (domain.kind() == Domain::Kind::sphere) {
@@ -91,6 +91,16 @@ GraphProblem::GraphProblem(const Graph& graph, const Question& checked)
   scale_outputs(nodes, checked);
   lines = {checked.norm, scales_of_free_inputs(checked, graph.inputs()),
            checked.output_norm.value_or(checked.norm), outputs()};
+  number_entries();
+}
+
+GraphProblem::GraphProblem(std::vector<GraphNode> other_nodes, const GraphProblem& whole)
+    : nodes(std::move(other_nodes)), lines(whole.lines), stop(whole.stop) {
+  number_entries();
+}
+
+void GraphProblem::number_entries() {
+  first_unit = first_value = {0};
   last_reader = last_readers(nodes);
   for (const GraphNode& node : nodes) {
     first_unit.push_back(first_unit.back() + (node.has_units() ? node.size() : 0));

@@ -11,6 +11,8 @@ namespace kinkbound::proof {
 struct GraphProblem {
   /// `checked` must have come from `checked_question`.
   GraphProblem(const Graph& graph, const Question& checked);
+  /// Other nodes between the inputs and the outputs of `whole`.
+  GraphProblem(std::vector<GraphNode> other_nodes, const GraphProblem& whole);
 
   /// The graph's nodes, after one that fills in the inputs that the domain fixes, and before
   /// those that pick and scale the question's outputs, where these are needed. Only the scaling is
@@ -39,6 +41,9 @@ struct GraphProblem {
   [[nodiscard]] Index node_of(Index unit) const;
   [[nodiscard]] Index node_of_value(Index value) const;
   [[nodiscard]] const Activation& activation_of(Index unit) const;
+
+ private:
+  void number_entries();
 };
 
 bool is_homogeneous(const Activation& activation);

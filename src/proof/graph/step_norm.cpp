@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/parallel.hpp"
+#include "base/simd.hpp"
 #include "proof/big_float.hpp"
 #include "proof/definite.hpp"
 #include "proof/rounding.hpp"
@@ -82,6 +83,19 @@ std::map<Offset, Matrix> autocorrelation(const Convolution& shape, const Matrix&
   return blocks;
 }
 
+/// A square block of `to`, from row `first` on, loses factor * from; or only its lower triangle.
+KINKBOUND_VECTORISED void subtract_multiple(Matrix& to, Index first, double factor,
+                                            const Matrix& from, bool lower) {
+  for (Index i = 0; i < from.rows(); ++i) {
+    double* __restrict row = to.data() + (first + i) * to.cols();
+    const double* given = from.data() + i * from.cols();
+    const Index count = lower ? i + 1 : from.cols();
+    for (Index j = 0; j < count; ++j) {
+      row[j] -= factor * given[j];
+    }
+  }
+}
+
 /// One group of a convolution, at each frequency.
 class Spectrum {
  public:
@@ -117,10 +131,8 @@ class Spectrum {
       const std::complex<double> phase =
           root(down_roots_, frequency % down_.count * offset.first) *
           root(across_roots_, frequency / down_.count * offset.second);
-      slack.topLeftCorner(size_, size_) -= phase.real() * even;
-      if (odd.size() > 0) {
-        slack.bottomLeftCorner(size_, size_) -= phase.imag() * odd;
-      }
+      subtract_multiple(slack, 0, phase.real(), even, true);
+      subtract_multiple(slack, size_, phase.imag(), odd, false);
     }
     if (size > size_) {
       slack.bottomRightCorner(size_, size_) = slack.topLeftCorner(size_, size_);

@@ -17,22 +17,6 @@ void pass_steepest(const GraphProblem& problem, const Ranges& ranges, Index inde
   }
 }
 
-/// At least M * (the inputs' scales).
-Vector absolute_row_sums(const GraphProblem& problem, const Ranges& ranges, double safety_factor) {
-  std::vector<Vector> sums(problem.size());
-  sums[0] = problem.lines.input_scales();
-  for (Index index = 1; index < problem.size(); ++index) {
-    const GraphNode& node = problem.nodes[index];
-    sums[index] = Vector::Zero(node.size());
-    for (const auto& [source, step] : node.terms) {
-      step.add_absolute(sums[index], sums[source]);
-    }
-    pass_steepest(problem, ranges, index, safety_factor * chain_error(longest_sum(node)),
-                  sums[index]);
-  }
-  return sums.back();
-}
-
 /// At least M' * weights.
 Vector absolute_column_sums(const GraphProblem& problem, const Ranges& ranges, Vector weights,
                             double safety_factor) {
@@ -78,6 +62,26 @@ double norm_of_part(const Vector& sums, const SidePart& part, Norm norm) {
 
 }  // namespace
 
+std::vector<Vector> absolute_tangents(const GraphProblem& problem, const Ranges& ranges,
+                                      double safety_factor) {
+  std::vector<Vector> sums{problem.lines.input_scales()};
+  std::vector<Vector> passed = sums;
+  for (Index index = 1; index < problem.size(); ++index) {
+    const GraphNode& node = problem.nodes[index];
+    Vector sum = Vector::Zero(node.size());
+    for (const auto& [source, step] : node.terms) {
+      step.add_absolute(sum, passed[source]);
+    }
+    for (const GraphTerm& term : node.terms) {
+      passed[term.source].resize(problem.last_reader[term.source] == index ? 0 : term.step.cols());
+    }
+    const double share = safety_factor * chain_error(longest_sum(node));
+    sums.emplace_back(sum.array() * (1 + share) + kUnderflow);
+    pass_steepest(problem, ranges, index, share, passed.emplace_back(std::move(sum)));
+  }
+  return sums;
+}
+
 double triangle_bound(const GraphProblem& problem, const Ranges& ranges, LineRange lines,
                       double safety_factor) {
   if (is_constant(problem, ranges)) {
@@ -98,7 +102,7 @@ double triangle_bound(const GraphProblem& problem, const Ranges& ranges, LineRan
     covered.segment(outputs.entries[0].index, std::ssize(outputs.entries)).setOnes();
     return columns(std::move(covered), dual(from));
   }
-  const Vector rows = absolute_row_sums(problem, ranges, safety_factor);
+  const Vector rows = absolute_tangents(problem, ranges, safety_factor).back();
   if (from != Norm::l2 || into != Norm::l2) {
     return norm_of_part(rows, outputs, into);
   }

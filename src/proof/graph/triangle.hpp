@@ -9,4 +9,9 @@ namespace kinkbound::proof {
 double triangle_bound(const GraphProblem& problem, const Ranges& ranges, LineRange lines,
                       double safety_factor);
 
+/// For every node: at least the sum of the absolute terms in the tangent of each pre-activation, if
+/// no input moves by more than its scale.
+std::vector<Vector> absolute_tangents(const GraphProblem& problem, const Ranges& ranges,
+                                      double safety_factor);
+
 }  // namespace kinkbound::proof
