@@ -9,7 +9,13 @@ from process import certify, measure
 
 SEARCHES = ("diabetes-10x64x1", "noise-24x384x1", "diabetes-10x24x24x1")
 SEARCH_SECONDS = 5
-PROOFS = ("diabetes-10x32x1", "cancer-30x64x1", "noise-24x96x1", "steering-4x500x2", "steering-4x64x64x2",)
+PROOFS = (
+    "diabetes-10x32x1",
+    "cancer-30x64x1",
+    "noise-24x96x1",
+    "steering-4x500x2",
+    "steering-4x64x64x2",
+)
 
 
 def node_rate(binary: str, name: str, threads: int) -> float:

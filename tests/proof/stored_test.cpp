@@ -127,7 +127,13 @@ struct DeepSample {
 };
 
 TEST(StoredCertificates, OfFormatTwoVerifyAndHoldEveryKindOfNode) {
-  const std::vector<DeepSample> samples{SAMPLES};
+  const std::vector<DeepSample> samples{
+      {"v2_all_linf", "deep_relu.safetensors", 2.820116237213054, 2.8201166789832666},
+      {"v2_box_scaled", "deep_relu.safetensors", 9.023813010796538, 9.023813815225372},
+      {"v2_ball_l1", "deep_relu.safetensors", 0.5528376850570761, 0.5528376850571047},
+      {"v2_all_tanh", "deep_tanh.safetensors", 1.2063271886820572, 1.2075335146632702},
+      {"v2_wide_norms", "deep_wide.onnx", 0.06281402027168327, 0.8232823130993224},
+      {"v2_wide_folded", "deep_wide.onnx", 0.012427525283513199, 0.01242752548363547}};
   std::set<Split::Kind> splits;
   std::set<Claim::Kind> claims;
   for (const auto& [name, model, lower, upper] : samples) {
