@@ -9,6 +9,7 @@
 #include "certify/ridge/method.hpp"
 #include "certify/two_layer_plan.hpp"
 #include "model/question.hpp"
+#include "model/ridge/kink_form.hpp"
 
 namespace kinkbound {
 namespace {
@@ -97,15 +98,16 @@ class Run {
     incumbent.explore(roots[0].bound, stop);
     ++nodes_;
     status_ = options_.quick ? Status::quick : Status::stalled;
-    if (options_.quick || finished(method.checker().bracket(), options_)) {
+    if (options_.quick || monitor_.stopped() || finished(method.checker().bracket(), options_)) {
       return;
     }
     if (method.can_branch()) {
       BranchAndBound search(method, incumbent, options_, monitor_, std::move(roots));
       status_ = search.run(most_nodes);
       nodes_ += search.nodes();
+      return;
     }
-    for (bool rising = !method.can_branch(); rising && !must_stop();) {
+    for (bool rising = true; rising && !must_stop();) {
       rising = incumbent.explore(roots[0].bound, stop);
     }
   }
@@ -137,7 +139,12 @@ CertifyResult certify(const Network& network, const CertifyOptions& options) {
   } else {
     run.take_turn<RidgeMethod>(network);
   }
-  return run.result();
+  CertifyResult result = run.result();
+  if (result.method != BoundMethod::two_layer && is_plain(question) &&
+      std::ranges::all_of(network.activations, &Activation::is_piecewise_linear)) {
+    result.kinks = kink_form(network, question).kink_count();
+  }
+  return result;
 }
 
 CertifyResult certify(const Graph& graph, const CertifyOptions& options) {

@@ -1,5 +1,8 @@
 #include "certify/incumbent.hpp"
 
+#include "base/random.hpp"
+#include "kinkbound/error.hpp"
+
 namespace kinkbound {
 
 Incumbent::Incumbent(proof::Checker& checker, WitnessSearch& search, const CertifyOptions& options)
@@ -25,14 +28,49 @@ void Incumbent::offer(const Vector& point) {
   publish();
 }
 
+void Incumbent::offer_wall(std::span<const double> g, const proof::InputRegion& region) {
+  constexpr int kMostWalls = 4;
+  constexpr int kPairs = 128;
+  constexpr Index kMostInputs = 16;
+  const Index inputs = region.input_count();
+  const Eigen::Map<const Vector> normal(g.data(), inputs);
+  const std::lock_guard lock(mutex_);
+  if (inputs > kMostInputs || !std::isnormal(normal.squaredNorm()) ||
+      ++walls_offered_ > kMostWalls) {
+    return;
+  }
+  Random random(options_.seed, walls_offered_);
+  for (int pair = 0; pair < kPairs; ++pair) {
+    Vector point(inputs);
+    for (Index k = 0; k < inputs; ++k) {
+      const auto [low, high] = region.pivot() == inputs ? region.box()[k] : proof::Interval{-1, 1};
+      point[k] = low + (high - low) * random.uniform();
+    }
+    point -= (normal.dot(point) + g[inputs]) / normal.squaredNorm() * normal;
+    const Vector step = 0x1p-52 * point.cwiseAbs().maxCoeff() * normal.normalized();
+    const Vector from = point + (random.uniform() - 1) * step;
+    try {
+      checker_.offer_witness({from, from + random.uniform() * step});
+    } catch (const CertificateRejected&) {
+      // The points are equal, or outside the domain.
+      continue;
+    }
+  }
+  take_lower_end();
+}
+
 void Incumbent::publish() {
   if (search_.slope() > checked_slope_) {
     checked_slope_ = search_.slope();
     checker_.offer_witness(search_.pair());
-    lower_ = checker_.lower();
-    const double closing = std::max(lower_ * (1 + options_.gap) * (1 - 0x1p-51), lower());
-    target_ = checker_.tree_scale(options_.at_most.value_or(closing));
+    take_lower_end();
   }
+}
+
+void Incumbent::take_lower_end() {
+  lower_ = checker_.lower();
+  const double closing = std::max(lower_ * (1 + options_.gap) * (1 - 0x1p-51), lower());
+  target_ = checker_.tree_scale(options_.at_most.value_or(closing));
 }
 
 }  // namespace kinkbound

@@ -3,9 +3,11 @@
 #include <atomic>
 #include <functional>
 #include <mutex>
+#include <span>
 
 #include "certify/witness_search.hpp"
 #include "proof/checker.hpp"
+#include "proof/input_region.hpp"
 
 namespace kinkbound {
 
@@ -19,6 +21,9 @@ class Incumbent {
   /// in the trees' scale. True if the lower end rose.
   bool explore(double upper, const std::function<bool()>& stop);
   void offer(const Vector& point);
+  /// For a steep cell too thin for any search in floating point: tries pairs a few last digits to
+  /// either side of its wall <g, (x, 1)> = 0, exactly.
+  void offer_wall(std::span<const double> g, const proof::InputRegion& region);
 
   [[nodiscard]] double lower() const { return lower_; }
   /// In the trees' scale: regions with bounds at most this need no more work.
@@ -28,6 +33,7 @@ class Incumbent {
 
  private:
   void publish();
+  void take_lower_end();
 
   proof::Checker& checker_;
   WitnessSearch& search_;
@@ -35,6 +41,7 @@ class Incumbent {
   std::mutex mutex_;
   std::atomic<int> waiting_ = 0;
   double checked_slope_ = -1;
+  int walls_offered_ = 0;
   std::atomic<double> lower_ = 0;
   std::atomic<double> target_ = 0;
 };

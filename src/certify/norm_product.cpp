@@ -108,10 +108,11 @@ double operator_norm(const LinearOperator& step, Norm norm, bool hurried) {
 std::optional<double> product_of_selection(const proof::GraphProblem& problem, Index index,
                                            proof::Selections& selections,
                                            const std::vector<double>& products, Norm norm) {
+  constexpr Index kQuickEntries = 10000;
   std::vector<Index> read;
   for (Index j = 0; j < problem.nodes[index].size(); ++j) {
     const std::vector<Index>* values = selections.of(index, j);
-    if (values == nullptr) {
+    if (values == nullptr || (j == kQuickEntries && problem.stop())) {
       return std::nullopt;
     }
     read.insert(read.end(), values->begin(), values->end());

@@ -36,6 +36,24 @@ TEST(ClosedForm, AThinSteepSlabCounts) {
   }
 }
 
+// 0.3, 0.6 and 0.9 are not quite three times 0.1, 0.2 and 0.3. Only in the wedge between the two
+// planes, about one last digit thick, do the units fail to cancel. No pair of doubles fits inside.
+TEST(ClosedForm, ACellThinnerThanTheDoublesGivesHalfItsSlope) {
+  const Network network =
+      make_network(Matrix{{0.1, 0.2, 0.3}, {0.3, 0.6, 0.9}}, Vector::Zero(2), Matrix{{-3, 1}});
+  const double constant = 3 * std::sqrt(0.14);
+  const CertifyResult result = certify(network, options_for({}));
+  EXPECT_TRUE(contains(result, constant, 1e-12));
+  EXPECT_GT(result.bracket.lower(), constant / 2);
+}
+
+TEST(ClosedForm, ParallelKinksWithDifferentOutputsClose) {
+  const Network network = make_network(Matrix{{-3, 3}, {4, -4}, {3, -3}}, Vector{{3, -3, 2}},
+                                       Matrix{{-3, 2, -2}, {0, 0, -1}});
+  // With t = x - y, all three units are on for 3/4 < t < 1, where the slopes in t are 11 and -3.
+  EXPECT_TRUE(closes_on(certify(network, options_for({})), std::sqrt(2.0 * 130), 1e-15));
+}
+
 TEST(ClosedForm, ACellFarFromTheOriginCounts) {
   const Network wedge =
       make_network(Matrix{{1, 0}, {-1, 0x1p-10}}, Vector{{-1, -1}}, Matrix{{1, -1}});

@@ -66,6 +66,19 @@ TEST(DeepSearch, EveryLimitLeavesACertificate) {
   EXPECT_EQ(verify(graph, stopped.certificate).bracket.upper(), stopped.bracket.upper());
 }
 
+TEST(DeepSearch, OneEllipsoidBoundsTheManyTreesOfTwoLayers) {
+  if (case_count(10) < 10) {
+    GTEST_SKIP() << "too large for a sanitizer";
+  }
+  Random random(512);
+  const Network network = grid_network(random, 200, 220, 200);
+  CertifyOptions options = options_for(make_question({}, Norm::linf));
+  options.quick = true;
+  const CertifyResult result = certify(network, options);
+  EXPECT_LT(result.bracket.upper(), 1.5 * result.bracket.lower());
+  EXPECT_EQ(result.kinks, 220);
+}
+
 TEST(DeepSearch, AtMostIsDecidedOnBothSidesOfTheConstant) {
   const Graph graph = seeded_chain({3, 8, 8, 2});
   CertifyOptions options = options_for({});

@@ -95,7 +95,7 @@ int CellTester::fix_implied_sides(std::span<const proof::Split> splits) {
   int fixed = 0;
   const auto rules_out = [&](Index i, int side) {
     const double* wall = walls_.of_side(i, side);
-    const auto holds = [&](const Vector& point) { return walls_.holds_at(wall, point); };
+    const auto holds = [&](const Vector& point) { return Walls::holds_at(wall, point); };
     if (!walls_.is_proper(wall) || std::ranges::any_of(points_, holds)) {
       return false;
     }

@@ -2,6 +2,7 @@
 
 #include "certify/graph/box_splitter.hpp"
 #include "proof/graph/triangle.hpp"
+#include "proof/rounding.hpp"
 
 namespace kinkbound {
 
@@ -114,12 +115,15 @@ bool should_fold(const proof::GraphProblem& problem, const proof::Ranges& ranges
   constexpr double kMostTriangleExcess = 1e5;
   const Index inputs = problem.lines.inputs(lines).groups();
   const EllipsoidCost whole = ellipsoid_cost(problem, ranges, inputs);
-  return !affords_ellipsoids(problem, whole) ||
+  return !affords_ellipsoids(problem, whole, proof::kUnproved) ||
          (folded_cost(problem, ranges, inputs).multiplications < whole.multiplications &&
-          proof::triangle_bound(problem, ranges, lines, 1) < kMostTriangleExcess * value);
+          (!affords_ellipsoids(problem, whole) ||
+           proof::triangle_bound(problem, ranges, lines, 1) < kMostTriangleExcess * value));
 }
 
-bool affords_ellipsoids(const proof::GraphProblem& problem, const EllipsoidCost& cost) {
+bool affords_ellipsoids(const proof::GraphProblem& problem, const EllipsoidCost& cost,
+                        double seconds) {
+  constexpr double kAffordableWorkPerSecond = 4e9;
   constexpr double kAffordableWork = 8e10;
   constexpr double kAffordablePasses = 4000;
   constexpr double kAffordableEntries = 0x1p26;
@@ -130,7 +134,8 @@ bool affords_ellipsoids(const proof::GraphProblem& problem, const EllipsoidCost&
     }
   }
   return cost.entries <= kAffordableEntries &&
-         cost.multiplications <= std::max(kAffordableWork, kAffordablePasses * weights);
+         cost.multiplications <= std::max({kAffordableWork, kAffordablePasses * weights,
+                                           kAffordableWorkPerSecond * seconds});
 }
 
 double node_work(const proof::GraphProblem& problem, const proof::Ranges& ranges) {

@@ -36,8 +36,9 @@ EllipsoidCost folded_cost(const proof::GraphProblem& problem, const proof::Range
                           Index inputs);
 
 /// Whether an ellipsoid claim takes no more than seconds, or than a few thousand passes of a graph
-/// whose weights are stored one by one.
-bool affords_ellipsoids(const proof::GraphProblem& problem, const EllipsoidCost& cost);
+/// whose weights are stored one by one, or than a fraction of `seconds`.
+bool affords_ellipsoids(const proof::GraphProblem& problem, const EllipsoidCost& cost,
+                        double seconds = 0);
 
 /// Whether a claim for a bound of about `value` should be folded.
 bool should_fold(const proof::GraphProblem& problem, const proof::Ranges& ranges,

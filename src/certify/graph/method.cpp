@@ -78,14 +78,15 @@ std::vector<OpenNode> GraphMethod::bound_roots(const std::function<bool()>& stop
   const proof::GraphProblem& problem = checker_.problem();
   proof::GraphCursor& cursor = checker_.new_cursor();
   node_work_ = node_work(problem, cursor.ranges());
-  const auto affords = [&](const auto& cost) {
-    return affords_ellipsoids(problem, cost(problem, cursor.ranges(), problem.inputs()));
+  const auto affords = [&](const auto& cost, double seconds) {
+    return affords_ellipsoids(problem, cost(problem, cursor.ranges(), problem.inputs()), seconds);
   };
-  if (!affords(ellipsoid_cost)) {
+  if (!affords(ellipsoid_cost, 0)) {
     prove_by_norms(cursor);
   }
   const double of_norms = cursor.bound();
-  if (affords(ellipsoid_cost) || affords(folded_cost)) {
+  const double seconds = options_.quick ? 0 : options_.time_limit;
+  if (affords(ellipsoid_cost, seconds) || affords(folded_cost, seconds)) {
     bound_by_ellipsoids(cursor, stop);
   } else {
     cursor.prove({}, 0);

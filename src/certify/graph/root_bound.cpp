@@ -29,7 +29,8 @@ constexpr double kSlackOfTheTolerance = 0.85;
 /// Equal weights within each node, scaled so that its test passes with room (ECLipsE-Fast).
 void prove_with_equal_weights(proof::GraphCursor& cursor, proof::Claim& claim) {
   const proof::GraphProblem& problem = cursor.region().problem();
-  if (!affords_ellipsoids(problem, ellipsoid_cost(problem, cursor.ranges(), problem.inputs()))) {
+  if (problem.stop() ||
+      !affords_ellipsoids(problem, ellipsoid_cost(problem, cursor.ranges(), problem.inputs()))) {
     return;
   }
   claim.kind = proof::Claim::Kind::ellipsoid;
@@ -56,6 +57,18 @@ Index first_sweep_rank(const proof::GraphProblem& problem, Index unstable, doubl
     return kLanes;
   }
   return proof > kManyPasses * pass_work(problem) ? 4 * kLanes : 2 * kLanes;
+}
+
+bool needs_more_columns(const Sweeps& sweeps, Index rank, double tolerance, int failures) {
+  const bool cramped = failures >= 3 || sweeps.weakest_column_share() >
+                                            kCrampedShare + kCrampedSharePerTolerance * tolerance;
+  return cramped && rank < kLargestRank && rank * rank < 2 * std::ssize(sweeps.unstable_units());
+}
+
+/// `work` is what the sweeps have cost so far, and `proof` what a proof does.
+bool has_settled(double gain, double tolerance, double work, double proof) {
+  return gain <= (proof > kCostlyProof ? kSettledForACostlyProof : kSettled) * tolerance &&
+         (work > kSweepShareOfAProof * proof || gain < kNoGain);
 }
 
 /// Widens the radii until the checker takes them.
@@ -110,17 +123,13 @@ double bound_from_scratch(proof::GraphCursor& cursor, Sweeps& sweeps, const Root
     if (steps < next_attempt || gain > kNearlySettled * tolerance) {
       continue;
     }
-    const bool cramped =
-        failures >= 3 ||
-        sweeps.weakest_column_share() > kCrampedShare + kCrampedSharePerTolerance * goal.tolerance;
-    if (cramped && point.rank() < kLargestRank && point.rank() * point.rank() < 2 * unstable) {
+    if (needs_more_columns(sweeps, point.rank(), goal.tolerance, failures)) {
       sweeps.save(point);
       point = widened(point, problem.inputs(), 2 * point.rank(), random);
       sweeps.start(ranges, lines, point);
       next_attempt = steps + 4 * kSweepsPerCheck;
       failures = 0;
-    } else if (gain <= (proof > kCostlyProof ? kSettledForACostlyProof : kSettled) * tolerance &&
-               (work > kSweepShareOfAProof * proof || gain < kNoGain)) {
+    } else if (has_settled(gain, tolerance, work, proof)) {
       sweeps.propose(claim, kSlackOfTheTolerance * tolerance);
       const bool passed = cursor.prove(claim, proof::kUnproved);
       // Over several lines the value is of their sum, and says nothing of how tight the bound is.
@@ -133,7 +142,7 @@ double bound_from_scratch(proof::GraphCursor& cursor, Sweeps& sweeps, const Root
       ++failures;
     }
   }
-  if (!proved) {
+  if (!proved && !problem.stop()) {
     prove_at_any_cost(cursor, sweeps, value, 2 * goal.tolerance, proof < 1e9 ? 10 : 4);
   }
   sweeps.save(point);

@@ -88,7 +88,7 @@ bool Walls::is_proper(const double* g) const {
   return entries.allFinite() && !entries.head(rows_.cols() - 1).isZero(0);
 }
 
-bool Walls::holds_at(const double* g, const Vector& point) const {
+bool Walls::holds_at(const double* g, const Vector& point) {
   const auto terms = Eigen::Map<const Vector>(g, point.size()).cwiseProduct(point);
   return terms.sum() + g[point.size()] > 1e-9 * terms.cwiseAbs().sum();
 }

@@ -32,7 +32,7 @@ class Walls {
   /// Whether g is finite, and depends on x.
   [[nodiscard]] bool is_proper(const double* g) const;
   /// Whether the point is inside by more than rounding.
-  [[nodiscard]] bool holds_at(const double* g, const Vector& point) const;
+  [[nodiscard]] static bool holds_at(const double* g, const Vector& point);
   /// In a box: one of these walls, moved outwards by more than its rounding.
   [[nodiscard]] const double* loosened(const double* g) const {
     return loosens() ? loosened_.data() + (g - rows_.data()) : g;

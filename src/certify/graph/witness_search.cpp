@@ -40,12 +40,18 @@ GraphWitnessSearch::GraphWitnessSearch(const proof::GraphProblem& problem,
                                        double upper, const CertifyOptions& options)
     : problem_(problem),
       random_(options.seed, 1),
-      ascent_(BatchedAscent::make(problem, ranges, is_on_sphere(options), random_)),
+      ascent_(abandoned() ? nullptr
+                          : BatchedAscent::make(problem, ranges, is_on_sphere(options), random_)),
       local_(problem, is_on_sphere(options)),
       outputs_(std::move(outputs)),
       upper_(upper),
       first_patience_(options.quick ? kPatienceAlone : kPatienceBeforeATree),
       pair_(local_.any_pair()) {}
+
+// In a large graph even one look at a point takes too long for a caller who has asked to stop.
+bool GraphWitnessSearch::abandoned() const {
+  return pass_work(problem_) > kLargeGraphWork && problem_.stop();
+}
 
 bool GraphWitnessSearch::try_point(const Vector& point, const Vector& output) {
   const Vector inside = local_.projected(point);
@@ -128,8 +134,6 @@ double GraphWitnessSearch::round_work() const {
 // The first round is part of every run, so it ends early where the bound leaves little to gain.
 void GraphWitnessSearch::explore(double enough, const std::function<bool()>& stop) {
   const double goal = rounds_ == 0 ? std::min(enough, kNearEnough * upper_) : enough;
-  // In a large graph even one look at a point takes too long for a caller who has asked to stop.
-  const auto abandoned = [&] { return pass_work(problem_) > kLargeGraphWork && problem_.stop(); };
   if (abandoned()) {
     return;
   }

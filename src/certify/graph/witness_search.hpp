@@ -23,6 +23,7 @@ class GraphWitnessSearch : public WitnessSearch {
   [[nodiscard]] double round_work() const;
 
  private:
+  [[nodiscard]] bool abandoned() const;
   [[nodiscard]] int steps_per_climb() const;
   std::vector<Candidate> sampled_starts(int batches);
   std::vector<Candidate> elite_starts(double shake);

@@ -21,6 +21,8 @@ constexpr Index kLeastEntriesToKeepWarm = 4000;
 constexpr Index kBulkyStart = 4096;
 constexpr Index kRidgesPerSplit = 256;
 constexpr double kTightest = 1e-13;
+/// A leaf that stalls this far over the target holds a cell that no witness search has reached.
+constexpr double kFarAbove = 1.5;
 
 /// About how many steps of the relaxation take as long as one attempt at a proof.
 int steps_per_proof(const proof::Factors& factors, Index rank) {
@@ -260,6 +262,12 @@ void Explorer::give_up() {
   } else {
     relaxation_.propose(claim_);
     prove_tightly(cursor_, claim_, threshold(), kTightest);
+    const proof::Region& region = cursor_.region();
+    if (cursor_.bound() > kFarAbove * target() && region.constraint_count() > region.face_count()) {
+      std::vector<double> wall(region.input_count() + 1);
+      region.constraint(region.face_count(), wall.data());
+      incumbent_.offer_wall(wall, region);
+    }
   }
   expansion_->stalled = std::max(expansion_->stalled, std::min(cursor_.bound(), open_->bound));
 }

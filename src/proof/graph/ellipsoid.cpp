@@ -319,7 +319,7 @@ bool EllipsoidBound::compress() {
         (diagonal ? own[j] : 0) + added + share * (length * length + added) + kUnderflow;
   });
   add_gram_of_columns(gram, stacked);
-  if (!(share < 0.01) || !cholesky(gram)) {
+  if (!(share < 0.01) || problem_.stop() || !cholesky(gram)) {
     return false;
   }
   for (const Index index : live_) {
@@ -367,7 +367,7 @@ bool EllipsoidBound::test_unstable_units(const RadiusChooser& choose) {
   Matrix factor = Matrix::Identity(shared_, shared_);
   add_gram(factor, transposed(rows), -1);
   const double error = chain_error(count + 2) * (rows.squaredNorm() + 1);
-  if (!proves_definite(factor, error, safety_factor_)) {
+  if (problem_.stop() || !proves_definite(factor, error, safety_factor_) || problem_.stop()) {
     return false;
   }
   // A solved row X has X L' = F + E with |E| <= share |X| |L'|, and the rows of L are at most 1
@@ -390,7 +390,7 @@ bool EllipsoidBound::pass_units(const RadiusChooser& choose) {
       return false;
     }
     write_out_pending();
-    if (!test_unstable_units(choose)) {
+    if (problem_.stop() || !test_unstable_units(choose)) {
       return false;
     }
     owner_ = node_;

@@ -77,6 +77,7 @@ class FixedPointPass {
     input.numbers.integers.resize(2 * x.base.size());
     bool exact = true;
     for (Index k = 0; k < 2 * x.base.size(); ++k) {
+      interruption_point();
       const Rational coordinate = (k % 2 == 0 ? x : y).coordinate(k / 2);
       exact = set_floor(input.numbers.integers[k], coordinate, input.numbers.exponent) && exact;
     }

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "base/interrupt.hpp"
 #include "base/narrow.hpp"
 #include "base/simd.hpp"
 
@@ -126,6 +127,7 @@ ScaledIntegers integer_product(const LinearOperator& step, const ScaledIntegers&
         .apply<double>(products, columns, false);
     sums.resize(taken + digits, std::vector<std::int64_t>(step.rows() * count));
     for (Index i = 0; i < step.rows() * count; ++i) {
+      interruption_point();
       const double* row = &products(i / count, i % count * digits);
       for (Index d = 0; d < digits; ++d) {
         sums[taken + digits - 1 - d][i] += static_cast<std::int64_t>(row[d]);
@@ -135,6 +137,7 @@ ScaledIntegers integer_product(const LinearOperator& step, const ScaledIntegers&
   ScaledIntegers result{std::vector<mpz_class>(step.rows() * count), vectors.exponent + exponent};
   mpz_class scratch;
   for (size_t i = 0; i < result.integers.size(); ++i) {
+    interruption_point();
     for (Index place = 0; place < std::ssize(sums); ++place) {
       add_shifted(result.integers[i], sums[place][i], (std::ssize(sums) - 1 - place) * bits,
                   scratch);

@@ -111,6 +111,30 @@ void RangeFinder::enclose_on_box(Index index, const Interval& w, Ranges& ranges)
   }
 }
 
+Interval RangeFinder::open_enclosure(const GraphNode& node, Index j, double share) const {
+  OneSidedSum least;
+  OneSidedSum most;
+  least.add(node.bias[j], 1);
+  most.add(node.bias[j], 1);
+  const auto open = [&] { return least.unbounded() && most.unbounded(); };
+  for (const GraphTerm& term : node.terms) {
+    const Interval* values = &values_[problem_.first_value[term.source]];
+    const auto add = [&](Index k, double weight) {
+      least.add(weight, weight > 0 ? values[k].low : values[k].high);
+      most.add(weight, weight > 0 ? values[k].high : values[k].low);
+    };
+    if (term.step.kind() == LinearOperator::Kind::dense) {
+      const Matrix& weight = term.step.weight();
+      for (Index k = 0; k < weight.cols() && !open(); ++k) {
+        add(k, weight(j, k));
+      }
+    } else if (!open()) {
+      term.step.for_each_in_row(j, add);
+    }
+  }
+  return {least.beyond(-1, share), most.beyond(1, share)};
+}
+
 void RangeFinder::enclose_on_open_sides(Index index) {
   const GraphNode& node = problem_.nodes[index];
   const double share = safety_factor_ * chain_error(longest_sum(node));
@@ -118,27 +142,8 @@ void RangeFinder::enclose_on_open_sides(Index index) {
     return term.step.is_convolution() && term.step.work() > kMostOpenWork;
   });
   for (Index j = 0; j < node.size(); ++j) {
-    OneSidedSum least;
-    OneSidedSum most;
-    least.add(too_large ? kUnproved : node.bias[j], 1);
-    most.add(too_large ? kUnproved : node.bias[j], 1);
-    const auto open = [&] { return least.unbounded() && most.unbounded(); };
-    for (const GraphTerm& term : node.terms) {
-      const Interval* values = &values_[problem_.first_value[term.source]];
-      const auto add = [&](Index k, double weight) {
-        least.add(weight, weight > 0 ? values[k].low : values[k].high);
-        most.add(weight, weight > 0 ? values[k].high : values[k].low);
-      };
-      if (term.step.kind() == LinearOperator::Kind::dense) {
-        const Matrix& weight = term.step.weight();
-        for (Index k = 0; k < weight.cols() && !open(); ++k) {
-          add(k, weight(j, k));
-        }
-      } else if (!open()) {
-        term.step.for_each_in_row(j, add);
-      }
-    }
-    values_[problem_.first_value[index] + j] = {least.beyond(-1, share), most.beyond(1, share)};
+    values_[problem_.first_value[index] + j] =
+        too_large ? kWholeLine : open_enclosure(node, j, share);
   }
 }
 
@@ -218,6 +223,22 @@ void RangeFinder::substitute_back(Index index, const InputRegion& region, Ranges
   }
 }
 
+// Takes in the intervals, and lists the units that back-substitution may still help.
+void RangeFinder::list_unstable_units(Index index, Ranges& ranges) {
+  const GraphNode& node = problem_.nodes[index];
+  unstable_.clear();
+  for (Index j = 0; j < node.size(); ++j) {
+    UnitBounds& unit = ranges.units[problem_.first_unit[index] + j];
+    narrow(unit.range, values_[problem_.first_value[index] + j]);
+    if (!unit.stable() && ranges.boxed && unit.range.low < unit.range.high) {
+      const Interval slopes = inner_slopes(node.activation(j), unit.range);
+      if (slopes.low < slopes.high) {
+        unstable_.push_back(j);
+      }
+    }
+  }
+}
+
 void RangeFinder::narrow_units(Index index, Ranges& ranges) {
   const GraphNode& node = problem_.nodes[index];
   for (Index j = 0; j < node.size(); ++j) {
@@ -270,17 +291,7 @@ void RangeFinder::tighten(Ranges& ranges, const InputRegion& region,
     if (!node.has_units()) {
       continue;
     }
-    unstable_.clear();
-    for (Index j = 0; j < node.size(); ++j) {
-      UnitBounds& unit = ranges.units[problem_.first_unit[index] + j];
-      narrow(unit.range, values_[problem_.first_value[index] + j]);
-      if (!unit.stable() && boxed && unit.range.low < unit.range.high) {
-        const Interval slopes = inner_slopes(node.activation(j), unit.range);
-        if (slopes.low < slopes.high) {
-          unstable_.push_back(j);
-        }
-      }
-    }
+    list_unstable_units(index, ranges);
     substitute_back(index, region, ranges);
     narrow_units(index, ranges);
   }

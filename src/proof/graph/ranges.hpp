@@ -32,10 +32,12 @@ class RangeFinder {
 
  private:
   void enclose_on_box(Index index, const Interval& w, Ranges& ranges);
+  [[nodiscard]] Interval open_enclosure(const GraphNode& node, Index j, double share) const;
   void enclose_on_open_sides(Index index);
   void sum_on_unit_cube(Index index, Ranges& ranges) const;
   void enclose_in_outer_chart(Index index, const Interval& w, Ranges& ranges);
   void enclose(Index index, const InputRegion& region, Ranges& ranges);
+  void list_unstable_units(Index index, Ranges& ranges);
   void narrow_units(Index index, Ranges& ranges);
   void substitute_back(Index index, const InputRegion& region, Ranges& ranges);
 
