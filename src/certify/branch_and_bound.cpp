@@ -9,19 +9,22 @@ namespace {
 
 /// A rival tree has no bound until it has visited every cell, which succeeds only if they are few.
 constexpr double kRivalShare = 0.4;
+/// The second round of the witness search comes after this share of its own cost in nodes.
+constexpr double kFirstWait = 0.5;
 
 }  // namespace
 
 BranchAndBound::BranchAndBound(Method& method, Incumbent& incumbent, const CertifyOptions& options,
                                RunMonitor& monitor, std::vector<OpenNode> roots)
-    : method_(method),
+    : search_(method.witness_search()),
+      node_work_(method.node_work()),
       checker_(method.checker()),
       incumbent_(incumbent),
       options_(options),
       monitor_(monitor),
-      frontier_(incumbent, method.seeks_slowly()),
-      rival_frontier_(incumbent, false),
-      next_exploration_(method.nodes_per_witness_round()) {
+      frontier_(incumbent, node_work_, method.seeks_slowly()),
+      rival_frontier_(incumbent, node_work_, false),
+      next_exploration_(search_.round_work() / node_work_ * kFirstWait) {
   for (OpenNode& root : roots) {
     frontier_.add(std::move(root));
   }
@@ -83,7 +86,7 @@ Frontier& BranchAndBound::next_frontier() {
 void BranchAndBound::explore_if_due() {
   constexpr int kMostFruitless = 18;
   if (static_cast<double>(nodes()) >= next_exploration_) {
-    const double cost = method_.nodes_per_witness_round();
+    const double cost = search_.round_work() / node_work_;
     const bool improved = incumbent_.explore(upper(), [&] { return must_stop(); });
     fruitless_explorations_ = improved ? 0 : std::min(fruitless_explorations_ + 1, kMostFruitless);
     next_exploration_ = static_cast<double>(nodes()) + cost * (2 + fruitless_explorations_);

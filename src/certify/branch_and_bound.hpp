@@ -25,7 +25,8 @@ class BranchAndBound {
   Frontier& next_frontier();
   void explore_if_due();
 
-  const Method& method_;
+  const WitnessSearch& search_;
+  double node_work_;
   proof::Checker& checker_;
   Incumbent& incumbent_;
   const CertifyOptions& options_;

@@ -22,7 +22,8 @@ class Frontier {
   };
 
   /// `in_tree_order` makes batches large, and sorts each so that neighbours follow one another.
-  Frontier(const Incumbent& incumbent, bool in_tree_order) : incumbent_(incumbent), in_tree_order_(in_tree_order) {}
+  Frontier(const Incumbent& incumbent, double node_work, bool in_tree_order)
+      : incumbent_(incumbent), in_tree_order_(in_tree_order), schedule_(node_work) {}
 
   void add(OpenNode open);
   /// Fills `batch` with the next leaves. If there are none it waits a moment, and returns false.

@@ -83,8 +83,8 @@ class Method {
   [[nodiscard]] virtual bool seeks_slowly() const { return false; }
   /// False if the roots' bounds are all that it can prove.
   [[nodiscard]] virtual bool can_branch() const { return true; }
-  /// About how many nodes take as long as the next round of the witness search.
-  [[nodiscard]] virtual double nodes_per_witness_round() const = 0;
+  /// As many multiplications as take the time of one node.
+  [[nodiscard]] virtual double node_work() const = 0;
   /// Sets what the result says of the network and of the method.
   virtual void describe(CertifyResult& result) const = 0;
 };

@@ -123,6 +123,31 @@ void Projection::record_conflict(const double* rates, double noise, std::int32_t
   active_.push_back({name, 1});
 }
 
+void Projection::release(std::int32_t name, std::span<const double> origin) {
+  const Index size = std::ssize(point_);
+  std::vector<double> rates;
+  auto leaving = std::ranges::find(active_, name, &Active::name);
+  while (leaving != active_.end()) {
+    deactivate(leaving - active_.begin());
+    // The others stay on their planes, so the point keeps its step along their span.
+    quad_add(point_.data(), -1, origin.data(), size);
+    rates.resize(active_.size());
+    for (Index k = 0; k < std::ssize(rates); ++k) {
+      rates[k] = padded_dot(basis(k), point_.data(), size);
+    }
+    point_.assign(origin.begin(), origin.end());
+    for (Index k = 0; k < std::ssize(rates); ++k) {
+      quad_add(point_.data(), rates[k], basis(k), size);
+    }
+    back_substitute(rates.data());
+    for (size_t k = 0; k < rates.size(); ++k) {
+      active_[k].multiplier = rates[k];
+    }
+    leaving = std::ranges::min_element(active_, {}, &Active::multiplier);
+    leaving = leaving != active_.end() && leaving->multiplier < 0 ? leaving : active_.end();
+  }
+}
+
 bool Projection::enforce(const double* normal, double bound, std::int32_t name) {
   const Index size = std::ssize(point_);
   thread_local std::vector<double> storage;

@@ -29,6 +29,10 @@ class Projection {
   /// normals to zero. Nothing else is then valid.
   bool enforce(const double* normal, double bound, std::int32_t name);
 
+  /// Forgets a constraint, and any others that then pull the wrong way. `origin` is that of
+  /// `reset`.
+  void release(std::int32_t name, std::span<const double> origin);
+
   [[nodiscard]] const double* point() const { return point_.data(); }
   /// point - origin is the sum of their normals times their multipliers.
   [[nodiscard]] const std::vector<Active>& active() const { return active_; }

@@ -7,7 +7,10 @@ namespace kinkbound {
 
 double Schedule::next_threshold(const Progress& progress) {
   constexpr double kFirstShare = 1.0 / 16;
-  constexpr double kGrowthOfAPass = 2.5;
+  // An unfinished pass is mostly lost, so passes grow less once seconds of work are at stake.
+  constexpr double kLeastGrowth = 2;
+  constexpr double kMostGrowth = 6;
+  constexpr double kAffordableWork = 8e10;
   constexpr double kMostStepGrowth = 2;
   if (!std::isfinite(progress.bound)) {
     return progress.target;
@@ -16,7 +19,8 @@ double Schedule::next_threshold(const Progress& progress) {
     step_ = kFirstShare * (progress.bound - progress.target);
     threshold_ = progress.bound;
   } else {
-    const double wanted = std::log(kGrowthOfAPass);
+    const double affordable = kAffordableWork / (node_work_ * (progress.nodes + 1));
+    const double wanted = std::log(std::clamp(affordable, kLeastGrowth, kMostGrowth));
     const double seen = std::log((progress.nodes + 8) / (nodes_ + 8));
     step_ *= std::min(wanted / std::max(seen, 1e-9), kMostStepGrowth);
   }

@@ -14,9 +14,13 @@ class Schedule {
     double nodes;
   };
 
+  /// `node_work` is in multiplications.
+  explicit Schedule(double node_work) : node_work_(node_work) {}
+
   double next_threshold(const Progress& progress);
 
  private:
+  double node_work_;
   double threshold_ = 0;
   double step_ = 0;
   double nodes_ = 0;

@@ -22,6 +22,8 @@ class WitnessSearch {
   /// Tries a point in a promising cell. True if the best pair improved.
   virtual bool offer(const Vector& point) = 0;
 
+  /// As many multiplications as take the time of the next round.
+  [[nodiscard]] virtual double round_work() const = 0;
   /// An estimate for pair() that errs low.
   [[nodiscard]] virtual double slope() const = 0;
   /// Two points of the domain, distinct if it holds two float64 points.

@@ -38,27 +38,46 @@ Matrix forward_pass(const std::vector<GraphNode>& nodes, const std::vector<Index
   return std::move(values.back());
 }
 
+Matrix evaluate_nodes(const std::vector<GraphNode>& nodes, const Matrix& inputs) {
+  require(inputs.cols() == nodes[0].size(), "each input has {} values, but the network takes {}",
+          inputs.cols(), nodes[0].size());
+  const std::vector<Index> readers = last_readers(nodes);
+  const Index widest = std::ranges::max_element(nodes, {}, &GraphNode::size)->size();
+  const Index block = kNodeValuesPerBlock / widest + 1;
+  Matrix outputs(inputs.rows(), nodes.back().size());
+  for (Index first = 0; first < inputs.rows(); first += block) {
+    const Index rows = std::min(block, inputs.rows() - first);
+    outputs.middleRows(first, rows) =
+        forward_pass(nodes, readers, inputs.middleRows(first, rows).transpose()).transpose();
+  }
+  return outputs;
+}
+
+/// The steps share the network's matrices, and keep `owner` alive if there is one.
+std::vector<GraphNode> nodes_of(const Network& network, const std::shared_ptr<const void>& owner) {
+  const auto step = [&](const Matrix& weight) {
+    return LinearOperator::dense(std::shared_ptr<const Matrix>(owner, &weight));
+  };
+  std::vector<GraphNode> nodes{{{}, Vector::Zero(network.inputs()), {}, {}}};
+  GraphNode output{{}, network.output_bias, {}, {}};
+  if (network.width() > 0) {
+    nodes.push_back(
+        {{{0, step(network.hidden_weight)}}, network.hidden_bias, network.activations, {}});
+    output.terms.push_back({1, step(network.output_weight)});
+  }
+  if (network.skip.size() > 0) {
+    output.terms.push_back({0, step(network.skip)});
+  }
+  nodes.push_back(std::move(output));
+  return nodes;
+}
+
 }  // namespace
 
 Graph::Graph(Network network) {
   validate(network);
-  auto parts = std::make_shared<Parts>();
-  const auto shared = parts->two_layer = std::make_shared<const Network>(std::move(network));
-  const auto step = [&](const Matrix& weight) {
-    return LinearOperator::dense(std::shared_ptr<const Matrix>(shared, &weight));
-  };
-  parts->nodes.push_back({{}, Vector::Zero(shared->inputs()), {}, {}});
-  GraphNode output{{}, shared->output_bias, {}, {}};
-  if (shared->width() > 0) {
-    parts->nodes.push_back(
-        {{{0, step(shared->hidden_weight)}}, shared->hidden_bias, shared->activations, {}});
-    output.terms.push_back({1, step(shared->output_weight)});
-  }
-  if (shared->skip.size() > 0) {
-    output.terms.push_back({0, step(shared->skip)});
-  }
-  parts->nodes.push_back(std::move(output));
-  parts_ = std::move(parts);
+  const auto shared = std::make_shared<const Network>(std::move(network));
+  parts_ = std::make_shared<const Parts>(Parts{nodes_of(*shared, shared), shared});
 }
 
 Index Graph::inputs() const { return nodes().front().size(); }
@@ -97,23 +116,13 @@ std::vector<Index> last_readers(const std::vector<GraphNode>& nodes) {
   return readers;
 }
 
+Matrix evaluate(const Network& network, const Matrix& inputs) {
+  validate(network);
+  return evaluate_nodes(nodes_of(network, nullptr), inputs);
+}
+
 Matrix evaluate(const Graph& graph, const Matrix& inputs) {
-  if (graph.two_layer() != nullptr) {
-    return evaluate(*graph.two_layer(), inputs);
-  }
-  require(inputs.cols() == graph.inputs(), "each input has {} values, but the network takes {}",
-          inputs.cols(), graph.inputs());
-  const std::vector<Index> readers = last_readers(graph.nodes());
-  const Index widest = std::ranges::max_element(graph.nodes(), {}, &GraphNode::size)->size();
-  const Index block = kNodeValuesPerBlock / widest + 1;
-  Matrix outputs(inputs.rows(), graph.outputs());
-  for (Index first = 0; first < inputs.rows(); first += block) {
-    const Index rows = std::min(block, inputs.rows() - first);
-    outputs.middleRows(first, rows) =
-        forward_pass(graph.nodes(), readers, inputs.middleRows(first, rows).transpose())
-            .transpose();
-  }
-  return outputs;
+  return evaluate_nodes(graph.nodes(), inputs);
 }
 
 }  // namespace kinkbound

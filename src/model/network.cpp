@@ -4,14 +4,10 @@
 #include <cmath>
 #include <string_view>
 
-#include "base/blas.hpp"
 #include "base/require.hpp"
 
 namespace kinkbound {
 namespace {
-
-// Bounds the memory that hidden values take, whatever the number of rows.
-constexpr Index kHiddenValuesPerBlock = 1 << 20;
 
 template <typename Dense>
 void require_finite(const Dense& values, std::string_view name) {
@@ -50,28 +46,6 @@ void validate(const Network& network) {
   require_finite(network.output_weight, "output weight");
   require_finite(network.output_bias, "output bias");
   require_finite(network.skip, "skip weight");
-}
-
-Matrix evaluate(const Network& network, const Matrix& inputs) {
-  validate(network);
-  require(inputs.cols() == network.inputs(), "each input has {} values, but the network takes {}",
-          inputs.cols(), network.inputs());
-  Matrix outputs = network.output_bias.transpose().replicate(inputs.rows(), 1);
-  const Index block = kHiddenValuesPerBlock / (network.width() + 1) + 1;
-  for (Index first = 0; first < inputs.rows(); first += block) {
-    const Index rows = std::min(block, inputs.rows() - first);
-    Matrix hidden = product(inputs.middleRows(first, rows), transposed(network.hidden_weight));
-    for (Index row = 0; row < rows; ++row) {
-      for (Index unit = 0; unit < network.width(); ++unit) {
-        hidden(row, unit) = network.activation(unit)(hidden(row, unit) + network.hidden_bias[unit]);
-      }
-    }
-    multiply(outputs.middleRows(first, rows), hidden, transposed(network.output_weight), 1, 1);
-  }
-  if (network.skip.size() > 0) {
-    multiply(outputs, inputs, transposed(network.skip), 1, 1);
-  }
-  return outputs;
 }
 
 }  // namespace kinkbound

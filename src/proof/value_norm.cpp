@@ -3,62 +3,18 @@
 #include <algorithm>
 
 #include "base/blas.hpp"
-#include "proof/definite.hpp"
 #include "proof/rounding.hpp"
+#include "proof/spectral_norm.hpp"
 
 namespace kinkbound::proof {
-namespace {
-
-/// An estimate from below, by power iteration on a lower triangle.
-double top_eigenvalue_estimate(const Matrix& lower) {
-  constexpr int kSteps = 40;
-  const Index size = lower.rows();
-  std::vector<double> vector(size);
-  std::vector<double> image(size);
-  for (Index i = 0; i < size; ++i) {
-    vector[i] = std::cos(static_cast<double>(i * i + 1));
-  }
-  double length = 0;
-  for (int step = 0; step < kSteps; ++step) {
-    for (Index i = 0; i < size; ++i) {
-      image[i] = lower(i, i) * vector[i];
-      for (Index k = 0; k < i; ++k) {
-        image[i] += lower(i, k) * vector[k];
-        image[k] += lower(i, k) * vector[i];
-      }
-    }
-    length = norm_above(image.data(), size);
-    std::ranges::transform(image, vector.begin(), [&](double entry) { return entry / length; });
-  }
-  return length;
-}
-
-}  // namespace
 
 double spectral_above(const Matrix& matrix) {
   const double frobenius = norm_above(matrix.data(), matrix.size()) * (1 + chain_error(4));
-  const Index size = std::min(matrix.rows(), matrix.cols());
-  if (size <= 1 || !(frobenius < 1e70)) {
+  if (std::min(matrix.rows(), matrix.cols()) <= 1 || !(frobenius < 1e70)) {
     return frobenius;
   }
-  Matrix gram = Matrix::Zero(size, size);
-  add_gram(gram, matrix.rows() == size ? View<const double>(matrix) : transposed(matrix));
-  const double trace = frobenius * frobenius;
-  const double estimate = top_eigenvalue_estimate(gram);
-  Matrix work(size, size);
-  for (double excess = 1e-6; estimate * (1 + excess) < trace; excess *= 8) {
-    const double bound = estimate * (1 + excess);
-    for (Index i = 0; i < size; ++i) {
-      for (Index k = 0; k < size; ++k) {
-        work(i, k) = (i == k ? bound : 0) - gram(i, k);
-      }
-    }
-    const double error = chain_error(matrix.rows() + matrix.cols() + 16) * trace + kUnderflow;
-    if (proves_definite(work, error, 1)) {
-      return above(std::sqrt(bound));
-    }
-  }
-  return frobenius;
+  return std::min(above(SpectralNorm(matrix, 1).tight_bound() + chain_error(4) * frobenius),
+                  frobenius);
 }
 
 void EllipsoidSum::add_row(const double* row, double factor) {

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <limits>
 
+#include "base/number.hpp"
 #include "model/exact.hpp"
 
 namespace kinkbound::report {
@@ -59,7 +60,7 @@ std::optional<double> relative_gap(double lower, double upper) {
 std::string interval_text(double lower, double upper, std::optional<double> limit) {
   int digits = digits_to_show(relative_gap(lower, upper));
   const auto misleads = [&](double end, const std::string& text) {
-    return limit && (end <= *limit) != (std::strtod(text.c_str(), nullptr) <= *limit);
+    return limit && (end <= *limit) != (parse_number(text).value_or(end) <= *limit);
   };
   while (digits < kMostDigits && (misleads(lower, decimal_down(lower, digits)) ||
                                   misleads(upper, decimal_up(upper, digits)))) {

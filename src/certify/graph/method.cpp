@@ -77,7 +77,7 @@ void GraphMethod::bound_by_ellipsoids(proof::GraphCursor& cursor,
 std::vector<OpenNode> GraphMethod::bound_roots(const std::function<bool()>& stop) {
   const proof::GraphProblem& problem = checker_.problem();
   proof::GraphCursor& cursor = checker_.new_cursor();
-  node_work_ = node_work(problem, cursor.ranges());
+  node_work_ = kinkbound::node_work(problem, cursor.ranges());
   const auto affords = [&](const auto& cost, double seconds) {
     return affords_ellipsoids(problem, cost(problem, cursor.ranges(), problem.inputs()), seconds);
   };

@@ -23,9 +23,7 @@ class GraphMethod : public Method {
   /// The ranges are worked out anew all the way down.
   [[nodiscard]] bool seeks_slowly() const override { return true; }
   [[nodiscard]] bool can_branch() const override { return !by_norms_; }
-  [[nodiscard]] double nodes_per_witness_round() const override {
-    return search_->round_work() / node_work_;
-  }
+  [[nodiscard]] double node_work() const override { return node_work_; }
   void describe(CertifyResult& result) const override;
 
  private:

@@ -19,8 +19,7 @@ class GraphWitnessSearch : public WitnessSearch {
   bool offer(const Vector& point) override { return try_point(point, {}); }
   [[nodiscard]] double slope() const override { return slope_; }
   [[nodiscard]] const Witness& pair() const override { return pair_; }
-  /// The most multiplications that the next round takes.
-  [[nodiscard]] double round_work() const;
+  [[nodiscard]] double round_work() const override;
 
  private:
   [[nodiscard]] bool abandoned() const;

@@ -98,13 +98,12 @@ std::optional<OpenNode> RidgeMethod::rival_root() {
   return OpenNode{proof::kUnproved, checker_.root(tree), tree, std::make_shared<const LowRank>()};
 }
 
-double RidgeMethod::nodes_per_witness_round() const {
-  constexpr double kRoundWork = 3e8;
+double RidgeMethod::node_work() const {
   constexpr double kLeastNodeWork = 2e4;
   constexpr double kNodeWorkPerEntry = 200;
   const proof::Factors& factors = checker_.tasks()[0].factors;
   const Index entries = checker_.form().size() * (factors.a_size() + factors.b_size());
-  return kRoundWork / (kLeastNodeWork + kNodeWorkPerEntry * static_cast<double>(entries)) + 1;
+  return kLeastNodeWork + kNodeWorkPerEntry * static_cast<double>(entries);
 }
 
 void RidgeMethod::describe(CertifyResult& result) const {

@@ -21,7 +21,7 @@ class RidgeMethod : public Method {
   std::unique_ptr<NodeSolver> new_solver(Incumbent& incumbent, std::function<bool()> stop) override;
   /// On the sphere in the chord metric, the cone's tree.
   std::optional<OpenNode> rival_root() override;
-  [[nodiscard]] double nodes_per_witness_round() const override;
+  [[nodiscard]] double node_work() const override;
   void describe(CertifyResult& result) const override;
 
  private:

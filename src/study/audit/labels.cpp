@@ -1,10 +1,10 @@
 #include "study/audit/labels.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <set>
 
+#include "base/number.hpp"
 #include "base/require.hpp"
 #include "io/file.hpp"
 
@@ -116,12 +116,9 @@ std::optional<double> stored_label(const Dataset& data, const std::string& name)
     const bool known = found != data.classes.end() && *found == name;
     return known ? std::optional(static_cast<double>(found - data.classes.begin())) : std::nullopt;
   }
-  double number = 0;
-  const char* last = name.data() + name.size();
-  const auto [end, error] =
-      std::from_chars(name.data() + (name.starts_with('+') ? 1 : 0), last, number);
-  require(error == std::errc() && end == last && std::isfinite(number),
-          "`classes` names {}, but the labels are numbers", in_quotes(name));
+  const std::optional<double> number = parse_number(name);
+  require(number && std::isfinite(*number), "`classes` names {}, but the labels are numbers",
+          in_quotes(name));
   return number;
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/number.hpp"
 #include "model/question.hpp"
 #include "study/audit/attack.hpp"
 
@@ -243,7 +244,7 @@ std::vector<double> RadiusSearch::round_radii() const {
   }
   std::vector<double> grid;
   for (int k = 1; grid.empty() || grid.back() < last; ++k) {
-    grid.push_back(std::strtod(fmt::format("{}e{}", k * step, exponent).c_str(), nullptr));
+    grid.push_back(parse_number(fmt::format("{}e{}", k * step, exponent)).value_or(0));
   }
   return grid;
 }

@@ -17,7 +17,7 @@ struct Start {
 
 struct AnnealingPlan {
   int steps;
-  /// The width of a smoothed kink, in the chart's heights.
+  /// The width of a smoothed kink, in the frame's heights.
   double first_width;
   double last_width;
   /// The random part of a step, relative to the gradient's part.

@@ -24,11 +24,13 @@ ElitePool::ElitePool(const SearchProblem& problem)
 
 void ElitePool::polish_and_note(Candidate& candidate, double work) {
   if (problem_.any_smooth) {
-    climb_smooth(problem_, candidate, problem_.passes(20 * work, work > 0 ? 10 : 4, 2000));
+    climb_smooth(problem_, candidate,
+                 work > 0 ? problem_.passes(tuning::kSmoothClimbSteps.times(work))
+                          : tuning::kLeastSmoothClimbSteps);
   }
-  cross_kinks(problem_, candidate, problem_.passes(work, 0, 100));
+  cross_kinks(problem_, candidate, problem_.passes(tuning::kCrossings.times(work)));
   if (problem_.region.sphere()) {
-    slide_on_sphere(problem_, candidate, problem_.passes(10 * work, 3, 200));
+    slide_on_sphere(problem_, candidate, problem_.passes(tuning::kSphereSlides.times(work)));
   }
   if (candidate.value > best_.slope * (1 + 1e-11)) {
     note(pair_around(problem_, candidate));

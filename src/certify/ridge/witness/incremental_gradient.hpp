@@ -6,7 +6,7 @@
 namespace kinkbound::witness {
 
 /// The value of a cell, kept up as its sides flip. With p held it is the dual norm of the gradient
-/// J' p. Kinks are numbered as the chart has them: each ridge's first, and then the later ones.
+/// J' p. Kinks are numbered as the frame has them: each ridge's first, and then the later ones.
 class IncrementalGradient {
  public:
   /// `sides` has +-1 for each kink, and may be longer.

@@ -83,7 +83,7 @@ Vector tangent_part(const SearchProblem& problem, const Vector& x, Vector vector
   return vector;
 }
 
-// Lanczos steps on J J' from spot.p, which they replace. True if no more are needed.
+// Lanczos steps on J J' from candidate.p, which they replace. True if no more are needed.
 bool lanczos(const SearchProblem& problem, Candidate& candidate, double floor) {
   Matrix basis = Matrix::Zero(kKrylovSize, candidate.p.size());
   Matrix projected = Matrix::Zero(kKrylovSize + 1, kKrylovSize + 1);
@@ -131,7 +131,7 @@ void iterate_output_direction(const SearchProblem& problem, Candidate& candidate
 
 }  // namespace
 
-Candidate spot_at(const SearchProblem& problem, Vector x, const Vector& guess, double floor) {
+Candidate candidate_at(const SearchProblem& problem, Vector x, const Vector& guess, double floor) {
   const RidgeForm& form = problem.form;
   Candidate candidate;
   candidate.x = std::move(x);

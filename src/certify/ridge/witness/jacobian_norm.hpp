@@ -18,6 +18,7 @@ struct Candidate {
 
 /// `guess`, which may be empty, is a start for p. If the value is clearly under `floor`, it is
 /// rough and the directions are too.
-Candidate spot_at(const SearchProblem& problem, Vector x, const Vector& guess, double floor = 0);
+Candidate candidate_at(const SearchProblem& problem, Vector x, const Vector& guess,
+                       double floor = 0);
 
 }  // namespace kinkbound::witness

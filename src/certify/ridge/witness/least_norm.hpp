@@ -1,13 +1,12 @@
 #pragma once
 
-#include <vector>
-
-#include "kinkbound/matrix.hpp"
+#include "certify/projection.hpp"
 
 namespace kinkbound::witness {
 
-/// The point nearest the origin in a cell whose sides change one at a time, by Lawson and Hanson's
-/// least-distance method. A copy is cheap, and serves to undo.
+/// The point nearest the origin in a cell whose sides change one at a time. As in Lawson and
+/// Hanson's least-distance method, (0, 1) is projected on the cone over the cell, which is never
+/// empty. A copy is cheap, and serves to undo.
 class LeastNorm {
  public:
   /// A plane's height at x is <row, (x, 1)>. Keeps a reference.
@@ -22,22 +21,18 @@ class LeastNorm {
   [[nodiscard]] Vector point() const;
   /// At the point, after a success; positive on the cell's side.
   [[nodiscard]] const Vector& clearances() const { return clearances_; }
-  [[nodiscard]] const std::vector<Index>& support() const { return support_; }
-  /// How hard the k-th plane of the support pushes.
-  [[nodiscard]] double multiplier(Index k) const { return weights_[k]; }
+  /// The planes that push the point, and how hard.
+  [[nodiscard]] const std::vector<Projection::Active>& support() const {
+    return projection_.active();
+  }
 
  private:
-  bool add(Index plane);
-  void drop(Index k);
-  void settle();
-
   const Matrix* planes_;
   Vector sides_;
-  std::vector<Index> support_;
-  Matrix columns_;  ///< a row for each plane of the support, turned to the cell's side
-  Matrix inverse_;  ///< of the Gram matrix of `columns_`
-  Vector weights_;
-  Vector residual_;  ///< a positive multiple of (point, 1)
+  /// (0, 1), padded.
+  std::vector<double> apex_;
+  Projection projection_;
+  std::vector<double> normal_;
   Vector clearances_;
 };
 

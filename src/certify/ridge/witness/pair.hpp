@@ -17,7 +17,7 @@ double mean_slope(const SearchProblem& problem, Index ridge, double z, double st
 /// equal, or not both in the domain.
 double pair_slope(const SearchProblem& problem, const Witness& points);
 
-/// A pair along spot.q in the cell of `candidate`.
+/// A pair along candidate.q in the cell of `candidate`.
 SteepPair pair_around(const SearchProblem& problem, const Candidate& candidate);
 
 }  // namespace kinkbound::witness

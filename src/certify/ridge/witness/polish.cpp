@@ -88,8 +88,8 @@ bool cross_one_kink(const SearchProblem& problem, Candidate& candidate, int& lin
     const Stop stop =
         best_on_line(problem, candidate, worth, normal, problem.region.span(candidate.x, normal));
     if (stop.value > candidate.value * (1 + 1e-12)) {
-      Candidate moved =
-          spot_at(problem, problem.region.nearest(candidate.x + stop.step * normal), candidate.p);
+      Candidate moved = candidate_at(
+          problem, problem.region.nearest(candidate.x + stop.step * normal), candidate.p);
       if (moved.value > candidate.value) {
         candidate = std::move(moved);
         return true;
@@ -148,7 +148,7 @@ Vector smooth_gradient(const SearchProblem& problem, const Candidate& candidate)
   return gradient;
 }
 
-Candidate spot_for_output(const SearchProblem& problem, Vector x, const Vector& p) {
+Candidate candidate_for_output(const SearchProblem& problem, Vector x, const Vector& p) {
   Candidate candidate;
   candidate.x = std::move(x);
   candidate.z = times_rows(problem.form, candidate.x);
@@ -167,8 +167,8 @@ Candidate spot_for_output(const SearchProblem& problem, Vector x, const Vector& 
 void climb_for_output(const SearchProblem& problem, Candidate& candidate, int steps, double& rate) {
   Vector gradient = smooth_gradient(problem, candidate);
   for (int step = 0; step < steps; ++step) {
-    Candidate next = spot_for_output(problem, problem.region.nearest(candidate.x + rate * gradient),
-                                     candidate.p);
+    Candidate next = candidate_for_output(
+        problem, problem.region.nearest(candidate.x + rate * gradient), candidate.p);
     if (!(next.value > candidate.value && next.x.allFinite())) {
       rate /= 4;
       continue;
@@ -253,7 +253,7 @@ void climb_smooth(const SearchProblem& problem, Candidate& candidate, int steps)
   for (; steps > 0 && std::isfinite(rate); steps -= kClimbStepsPerDirection) {
     const double before = candidate.value;
     climb_for_output(problem, candidate, std::min(steps, kClimbStepsPerDirection), rate);
-    candidate = spot_at(problem, candidate.x, candidate.p);
+    candidate = candidate_at(problem, candidate.x, candidate.p);
     if (!(candidate.value > before * (1 + 1e-10))) {
       break;
     }

@@ -13,7 +13,8 @@
 
 namespace kinkbound {
 
-// Work is counted in multiplications, and turned into steps by Terrain::passes.
+namespace tuning = witness::tuning;
+
 class RidgeWitnessSearch::Rounds {
   using Candidate = witness::Candidate;
 
@@ -50,25 +51,24 @@ class RidgeWitnessSearch::Rounds {
     const double before = best().slope;
     // Where the slope varies within a cell, a point that is a little short may still lead higher.
     const bool curved = problem_.any_smooth || problem_.region.sphere();
-    const double floor = curved ? 0.99 * before : before * (1 + 1e-11);
+    const double floor = curved ? tuning::kPromisingOffer * before : before * (1 + 1e-11);
     Candidate candidate =
-        spot_at(problem_, problem_.region.nearest(point),
-                elite_.leaders().empty() ? Vector() : elite_.leaders()[0].p, floor);
+        candidate_at(problem_, problem_.region.nearest(point),
+                     elite_.leaders().empty() ? Vector() : elite_.leaders()[0].p, floor);
     if (candidate.value > floor) {
-      elite_.polish_and_note(candidate, candidate.value > before ? kPolishWork : 0);
+      elite_.polish_and_note(candidate, candidate.value > before ? tuning::kPolishWork : 0);
     }
     return best().slope > before;
   }
 
   [[nodiscard]] const witness::SteepPair& best() const { return elite_.best(); }
+  /// Grows from 1 in the first round.
+  [[nodiscard]] double effort() const {
+    return std::min(std::pow(2.0, round_), tuning::kMostEffort);
+  }
 
  private:
   static constexpr std::uint64_t kStream = 0x7769;
-  static constexpr double kPolishWork = 1e5;
-  static constexpr double kFirstChartWork = 1.5e9;
-  static constexpr double kLaterChartWork = 1e10;
-  static constexpr double kMostEffort = 8;
-  static constexpr double kStepsPerTrade = 8;
 
   [[nodiscard]] bool only_one_pair() const {
     return problem_.form.input_count() < (problem_.region.sphere() ? 2 : 1);
@@ -76,78 +76,80 @@ class RidgeWitnessSearch::Rounds {
 
   [[nodiscard]] bool can_walk() const { return !frame_->free() && problem_.walkable(); }
 
-  // Grows from 1 in the first round.
-  [[nodiscard]] double effort() const { return std::min(std::pow(2.0, round_), kMostEffort); }
-
-  // Spread evenly over the logarithms. No one setting suits every network.
-  double between(double low, double high) { return low * std::pow(high / low, random_.uniform()); }
+  double drawn(tuning::Spread spread) {
+    return spread.low * std::pow(spread.high / spread.low, random_.uniform());
+  }
 
   void run_round() {
     if (round_ < 2) {
       frame_.reset();
       frame_ = std::make_unique<witness::SearchFrame>(
-          problem_, round_ == 0 ? kFirstChartWork : kLaterChartWork);
+          problem_, round_ == 0 ? tuning::kFirstFrameWork : tuning::kLaterFrameWork);
     }
-    std::vector<Candidate> spots = round_ == 0 ? first_swarm() : later_swarm();
+    std::vector<Candidate> candidates = round_ == 0 ? first_ascent() : later_ascent();
     if (can_walk()) {
-      race(std::move(spots));
+      race(std::move(candidates));
     }
     if (can_walk() && round_ > 0 && !elite_.leaders().empty()) {
       Candidate leader = some_leader();
-      walk(leader, 4 * walk_steps(), between(0.02, 1));
+      walk(leader, tuning::kLongWalk * walk_steps(), drawn(tuning::kLeaderHeat));
     }
     probe_kinks();
   }
 
-  std::vector<Candidate> first_swarm() {
-    std::vector<witness::Start> starts(problem_.passes(3e5, 8, 16) / 8 * 8);
+  std::vector<Candidate> first_ascent() {
+    std::vector<witness::Start> starts(problem_.passes(tuning::kFirstStarts) / 8 * 8);
     for (std::size_t run = 0; run < starts.size(); ++run) {
       starts[run] = fresh_start(run % 4 != 3);
     }
-    const witness::AnnealingPlan schedule{
-        .steps = frame_->free() ? 12 : problem_.passes(1.2e8, 12, 56),
-        .first_width = 1,
-        .last_width = 0.04,
-        .noise = 0.3,
-        .hold = 0.1,
-        .self_term = frame_->free() ? 1 : 1.5};
-    return run_swarm(starts, schedule, problem_.passes(3e4, 1, 4));
+    const witness::AnnealingPlan schedule{.steps = frame_->free()
+                                                       ? tuning::kFirstAscentSteps.least
+                                                       : problem_.passes(tuning::kFirstAscentSteps),
+                                          .first_width = 1,
+                                          .last_width = tuning::kFirstLastWidth,
+                                          .noise = tuning::kFirstNoise,
+                                          .hold = tuning::kFirstHold,
+                                          .self_term = frame_->free() ? 1 : tuning::kFirstSelfTerm};
+    return run_ascent(starts, schedule, problem_.passes(tuning::kFirstFinishes));
   }
 
   // Every other round starts near the leaders.
-  std::vector<Candidate> later_swarm() {
+  std::vector<Candidate> later_ascent() {
     const bool local = round_ % 2 == 0 && !elite_.leaders().empty();
     const bool hinted = random_.uniform() < 0.5;
-    std::vector<witness::Start> starts(problem_.passes(2e7, 16, 32) / 8 * 8);
+    std::vector<witness::Start> starts(problem_.passes(tuning::kLaterStarts) / 8 * 8);
     for (witness::Start& start : starts) {
       start = local ? start_near(some_leader()) : fresh_start(hinted);
     }
-    // Where a walk follows, a swarm only has to find the hills.
+    tuning::Budget longer = tuning::kLaterAscentSteps;
+    longer.most *= static_cast<int>(effort());
+    // Where a walk follows, an ascent only has to find the hills.
     const int steps = frame_->free() || can_walk()
-                          ? static_cast<int>(between(20, 100))
-                          : problem_.passes(2e8, 64, static_cast<int>(64 * effort()));
+                          ? static_cast<int>(drawn(tuning::kShortAscentSteps))
+                          : problem_.passes(longer);
     const witness::AnnealingPlan schedule{
         .steps = steps,
-        .first_width = local ? between(0.1, 0.6) : between(0.3, 1.2),
-        .last_width = between(0.005, 0.05),
-        .noise = between(0.5, 4),
-        .hold = between(0.05, 0.8),
-        .self_term = between(0.7, frame_->free() ? 1.2 : 3)};
+        .first_width = drawn(local ? tuning::kFirstWidthNearLeaders : tuning::kFirstWidth),
+        .last_width = drawn(tuning::kLastWidth),
+        .noise = drawn(tuning::kNoise),
+        .hold = drawn(tuning::kHold),
+        .self_term = drawn(frame_->free() ? tuning::kSelfTermOfFreeRidges : tuning::kSelfTerm)};
     const bool many = can_walk() || problem_.region.sphere();
-    return run_swarm(starts, schedule, problem_.passes(2e6, 1, many ? 16 : 4));
+    return run_ascent(starts, schedule,
+                      problem_.passes(many ? tuning::kFinishesToWalkFrom : tuning::kLaterFinishes));
   }
 
-  std::vector<Candidate> run_swarm(const std::vector<witness::Start>& starts,
-                                   const witness::AnnealingPlan& schedule, int keep) {
-    std::vector<Candidate> spots;
+  std::vector<Candidate> run_ascent(const std::vector<witness::Start>& starts,
+                                    const witness::AnnealingPlan& schedule, int keep) {
+    std::vector<Candidate> candidates;
     for (witness::Finish& finish :
          anneal(problem_, *frame_, starts, schedule, keep, random_, done_)) {
       if (finish.point.allFinite() && !done_()) {
-        spots.push_back(spot_at(problem_, std::move(finish.point), finish.p));
-        polish(spots.back());
+        candidates.push_back(candidate_at(problem_, std::move(finish.point), finish.p));
+        polish(candidates.back());
       }
     }
-    return spots;
+    return candidates;
   }
 
   witness::Start fresh_start(bool hinted) {
@@ -181,26 +183,29 @@ class RidgeWitnessSearch::Rounds {
   }
 
   [[nodiscard]] double walk_steps() const {
-    const int most = 100 + 10 * static_cast<int>(problem_.form.input_count());
-    return round_ == 0 ? problem_.passes(1.5e6, 0, 300) : effort() * problem_.passes(2e7, 10, most);
+    tuning::Budget later = tuning::kLaterWalkSteps;
+    later.most += tuning::kWalkStepsPerInput * static_cast<int>(problem_.form.input_count());
+    return round_ == 0 ? problem_.passes(tuning::kFirstWalkSteps)
+                       : effort() * problem_.passes(later);
   }
 
   // Short walks from all the points, then longer ones from the best of them.
-  void race(std::vector<Candidate> spots) {
-    const double heat = round_ == 0 ? 0.15 : between(0.02, 0.5);
-    const double steps = (round_ == 0 ? 1 : 4) * walk_steps();
-    while (!spots.empty() && !done_()) {
-      for (Candidate& candidate : spots) {
-        walk(candidate, steps / static_cast<double>(spots.size()), heat);
+  void race(std::vector<Candidate> candidates) {
+    const double heat = round_ == 0 ? tuning::kFirstHeat : drawn(tuning::kRaceHeat);
+    const double steps = (round_ == 0 ? 1 : tuning::kLongWalk) * walk_steps();
+    while (!candidates.empty() && !done_()) {
+      for (Candidate& candidate : candidates) {
+        walk(candidate, steps / static_cast<double>(candidates.size()), heat);
       }
-      std::ranges::stable_sort(spots, std::greater(), &Candidate::value);
-      spots.resize(round_ == 0 ? 0 : spots.size() / 4);
+      std::ranges::stable_sort(candidates, std::greater(), &Candidate::value);
+      candidates.resize(round_ == 0 ? 0 : candidates.size() / 4);
     }
   }
 
   bool chooses_to_trade() {
     return round_ > 0 && problem_.region.kind() != Domain::Kind::box &&
-           random_.uniform() < (problem_.region.bounded() ? 0.8 : 0.5);
+           random_.uniform() < (problem_.region.bounded() ? tuning::kTradeShareInABall
+                                                          : tuning::kTradeShareUnbounded);
   }
 
   void walk(Candidate& candidate, double steps, double heat) {
@@ -209,12 +214,13 @@ class RidgeWitnessSearch::Rounds {
       return;
     }
     const bool trades = chooses_to_trade();
-    const witness::Cooling cooling{static_cast<int>(trades ? steps / kStepsPerTrade : steps), heat,
-                                   heat / 5};
+    const witness::Cooling cooling{
+        static_cast<int>(trades ? steps / tuning::kStepsPerTrade : steps), heat,
+        heat / tuning::kCooling};
     Vector point = trades ? trade_kinks(problem_, *frame_, candidate, cooling, random_, done_)
                           : walk_edges(problem_, *frame_, candidate, cooling, random_, done_);
     if (point.size() > 0 && point.allFinite()) {
-      Candidate end = spot_at(problem_, std::move(point), candidate.p);
+      Candidate end = candidate_at(problem_, std::move(point), candidate.p);
       if (end.value > candidate.value) {
         candidate = std::move(end);
         elite_.polish_and_note(candidate, 0);
@@ -245,13 +251,13 @@ class RidgeWitnessSearch::Rounds {
     for (const witness::Kink& kink : problem_.kinks) {
       const double row = problem_.dual_row_lengths[kink.ridge];
       const double size = row * std::abs(kink.jump) * problem_.output_lengths[kink.ridge];
-      if (size > 0.2 * best().slope) {
+      if (size > tuning::kLargeJumpShare * best().slope) {
         ranked.emplace_back(round_ == 0 ? -size : -size * random_.uniform(), &kink);
       }
     }
     std::ranges::sort(ranked);
     const int most =
-        problem_.passes(round_ == 0 ? 3e4 : 1e6 * effort(), 4, 25 * static_cast<int>(effort()));
+        problem_.passes(round_ == 0 ? tuning::kFirstProbes : tuning::kLaterProbes.grown(effort()));
     ranked.resize(std::min<std::size_t>(ranked.size(), most));
     std::vector<const witness::Kink*> kinks(ranked.size());
     std::ranges::transform(ranked, kinks.begin(), [](const auto& entry) { return entry.second; });
@@ -262,8 +268,8 @@ class RidgeWitnessSearch::Rounds {
     if (point.size() == 0 || !point.allFinite()) {
       return;
     }
-    const double floor = 0.95 * best().slope;
-    Candidate candidate = spot_at(problem_, point, {}, floor);
+    const double floor = tuning::kPromisingProbe * best().slope;
+    Candidate candidate = candidate_at(problem_, point, {}, floor);
     if (candidate.value >= floor) {
       polish(candidate);
     }
@@ -272,10 +278,10 @@ class RidgeWitnessSearch::Rounds {
   void polish(Candidate& candidate) {
     // Line searches add nothing to a walk, or to a free choice of slopes.
     const bool outdone = frame_ && (frame_->free() || can_walk()) && !problem_.any_smooth;
-    elite_.polish_and_note(candidate, outdone ? 0 : kPolishWork * effort());
+    elite_.polish_and_note(candidate, outdone ? 0 : tuning::kPolishWork * effort());
     if (problem_.region.sphere() && problem_.metric == Metric::chord && !done_()) {
-      const int steps = problem_.passes(1e6 * effort(), 10, static_cast<int>(100 * effort()));
-      elite_.note(climb_chord(problem_, candidate, between(0.1, 1.2), steps));
+      const int steps = problem_.passes(tuning::kChordSteps.grown(effort()));
+      elite_.note(climb_chord(problem_, candidate, drawn(tuning::kChordLength), steps));
     }
   }
 
@@ -303,6 +309,8 @@ void RidgeWitnessSearch::explore(double enough, const std::function<bool()>& sto
 }
 
 bool RidgeWitnessSearch::offer(const Vector& point) { return rounds_->offer(point); }
+
+double RidgeWitnessSearch::round_work() const { return tuning::kRoundWork * rounds_->effort(); }
 
 double RidgeWitnessSearch::slope() const { return rounds_->best().slope; }
 

@@ -23,6 +23,7 @@ class RidgeWitnessSearch : public WitnessSearch {
 
   void explore(double enough, const std::function<bool()>& stop) override;
   bool offer(const Vector& point) override;
+  [[nodiscard]] double round_work() const override;
   [[nodiscard]] double slope() const override;
   [[nodiscard]] const Witness& pair() const override;
 

@@ -24,7 +24,7 @@ class SearchFrame {
   /// If so, the rows are independent on R^d and any choice of slopes has a cell. There are then no
   /// planes and no later kinks, and a ridge jumps from its least slope to its greatest.
   [[nodiscard]] bool free() const { return free_; }
-  /// For a free chart: a point at which each ridge has its greatest slope if `sides` is positive,
+  /// For a free frame: a point at which each ridge has its greatest slope if `sides` is positive,
   /// and else its least.
   [[nodiscard]] Vector realise(const FloatVector& sides) const;
 
@@ -41,7 +41,7 @@ class SearchFrame {
   }
 
   /// If so, `sparse_normals` and `sparse_planes` stand in for the two above. Never on a walkable
-  /// terrain.
+  /// problem.
   [[nodiscard]] bool sparse() const { return sparse_planes.rows() > 0; }
 
   SparseRows<float> sparse_normals;

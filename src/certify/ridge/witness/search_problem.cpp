@@ -129,12 +129,13 @@ Vector SearchProblem::slopes(const Vector& z) const {
   return result;
 }
 
-int SearchProblem::passes(double work, int least, int most) const {
+int SearchProblem::passes(const tuning::Budget& budget) const {
   const Index rows = form.sparse_rows ? 4 * form.sparse_rows->entry_count() : form.rows.size();
   const Index per_ridge = form.output_count() + (any_smooth ? 200 : 20);
   const Index pass =
       rows + form.size() * per_ridge + 20 * std::ssize(kinks) + form.skip.size() + 1000;
-  return static_cast<int>(std::clamp<double>(work / static_cast<double>(pass), least, most));
+  return static_cast<int>(
+      std::clamp<double>(budget.work / static_cast<double>(pass), budget.least, budget.most));
 }
 
 bool SearchProblem::walkable() const {

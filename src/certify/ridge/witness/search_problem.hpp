@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "certify/ridge/witness/feasible_set.hpp"
+#include "certify/ridge/witness/tuning.hpp"
 #include "model/ridge/ridge_form.hpp"
 
 namespace kinkbound::witness {
@@ -28,8 +29,8 @@ class SearchProblem {
     return {kinks.data() + first_kink_[ridge], kinks.data() + first_kink_[ridge + 1]};
   }
   [[nodiscard]] bool is_smooth(Index ridge) const { return form.ridges[ridge].smooth.has_value(); }
-  /// How many passes over the weights fit in `work` operations, from `least` to `most`.
-  [[nodiscard]] int passes(double work, int least, int most) const;
+  /// How many passes over the weights fit in the budget.
+  [[nodiscard]] int passes(const tuning::Budget& budget) const;
   /// Whether walks between the vertices of cells are possible and worth their cost.
   [[nodiscard]] bool walkable() const;
 

@@ -119,7 +119,7 @@ void slide_on_sphere(const SearchProblem& problem, Candidate& candidate, int wal
     Vector gradient = problem.pull_back(candidate.slopes, candidate.p);
     gradient *= std::copysign(1.0, gradient.dot(candidate.x));
     Candidate moved =
-        spot_at(problem, slide_once(problem, candidate.x, gradient, walls), candidate.p);
+        candidate_at(problem, slide_once(problem, candidate.x, gradient, walls), candidate.p);
     if (!(moved.value > candidate.value * (1 + 1e-12))) {
       break;
     }

@@ -9,7 +9,8 @@ namespace kinkbound::witness {
 /// nearly tangent.
 void slide_on_sphere(const SearchProblem& problem, Candidate& candidate, int walls);
 
-/// Gradient ascent on the slope of a chord, from one along spot.q that spans twice `half_angle`.
+/// Gradient ascent on the slope of a chord, from one along candidate.q that spans twice
+/// `half_angle`.
 SteepPair climb_chord(const SearchProblem& problem, const Candidate& candidate, double half_angle,
                       int steps);
 

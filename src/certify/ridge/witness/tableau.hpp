@@ -7,7 +7,7 @@
 
 namespace kinkbound::witness {
 
-/// The point lies on the unit sphere of the chart's coordinates: for a ball, the last coordinate
+/// The point lies on the unit sphere of the frame's coordinates: for a ball, the last coordinate
 /// takes up the slack. It is held on some planes, so an edge of the arrangement is a circle.
 /// Planes are numbered: the ridges' first kinks, the later kinks, then the domain's walls, whose
 /// heights must stay positive.
@@ -37,7 +37,7 @@ class Tableau {
   /// Clears the rounding that moves have piled up. False if the held planes have become dependent.
   bool refresh();
 
-  /// The chart's position of a point next to the vertex, on these sides (+-1) of the held planes.
+  /// The frame's position of a point next to the vertex, on these sides (+-1) of the held planes.
   [[nodiscard]] Vector position_inside(const Vector& sides) const;
 
  private:

@@ -12,10 +12,10 @@ namespace {
 constexpr int kTradesPerRestart = 128;
 constexpr int kMostGivenUp = 12;
 
-// In the chart's coordinates, at h = 1. A wide ball stands in for R^d.
+// In the frame's coordinates, at h = 1. A wide ball stands in for R^d.
 double ball_radius(const SearchProblem& problem) {
   return std::sqrt(static_cast<double>(problem.form.input_count())) *
-         (problem.region.bounded() ? 1 : 50);
+         (problem.region.bounded() ? 1 : tuning::kWideBall);
 }
 
 // For that ball, shrunk to radius 1.
@@ -92,12 +92,12 @@ class Trader {
   void survey() {
     gains_ = -cell_.sides().cwiseProduct(incremental_.worth(gradient_));
     typical_change_ = gains_.cwiseAbs().mean();
-    const double near = 0.25 * cell_.clearances().mean();
+    const double near = tuning::kDistanceFloor * cell_.clearances().mean();
     odds_.resize(gains_.size());
     double total = 0;
     for (Index kink = 0; kink < gains_.size(); ++kink) {
       const double distance = cell_.clearances()[kink] + near;
-      const double appeal = std::max(gains_[kink] + 0.2 * typical_change_, 0.0);
+      const double appeal = std::max(gains_[kink] + tuning::kAppealFloor * typical_change_, 0.0);
       odds_[kink] = total += appeal / (distance * distance);
     }
   }
@@ -110,10 +110,9 @@ class Trader {
   Index cheapest_blocker(Index wanted) {
     Index cheapest = -1;
     double best = 0;
-    for (Index k = 0; k < std::ssize(trial_.support()); ++k) {
-      const Index kink = trial_.support()[k];
-      const double cost = std::max(-gains_[kink], 0.0) + 0.1 * typical_change_;
-      const double relief = trial_.multiplier(k) * (0.3 + random_.uniform()) / cost;
+    for (const auto& [kink, push] : trial_.support()) {
+      const double cost = std::max(-gains_[kink], 0.0) + tuning::kLossFloor * typical_change_;
+      const double relief = push * (tuning::kReliefFloor + random_.uniform()) / cost;
       if (kink != wanted && trial_.sides()[kink] == cell_.sides()[kink] && relief > best) {
         best = relief;
         cheapest = kink;

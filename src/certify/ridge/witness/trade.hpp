@@ -10,7 +10,7 @@ namespace kinkbound::witness {
 
 /// Each step crosses one kink, and gives up the cheapest others until the cell reaches the ball
 /// again. Returns a point in the best cell met, or an empty vector if none beats the start.
-/// For a ball or R^d, and a chart that is not free.
+/// For a ball or R^d, and a frame that is not free.
 Vector trade_kinks(const SearchProblem& problem, const SearchFrame& frame, const Candidate& start,
                    const Cooling& cooling, Random& random, const std::function<bool()>& stop);
 

@@ -9,7 +9,7 @@
 namespace kinkbound::witness {
 
 /// A point in the best cell that a walk from `start` meets, or an empty vector if none beats the
-/// start. Not for the sphere, nor for a free chart.
+/// start. Not for the sphere, nor for a free frame.
 Vector walk_edges(const SearchProblem& problem, const SearchFrame& frame, const Candidate& start,
                   const Cooling& cooling, Random& random, const std::function<bool()>& stop);
 
