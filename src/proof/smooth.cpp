@@ -276,10 +276,12 @@ Interval left_value(Activation::Kind kind, double a) {
 
 /// s (constant - 6 s) for s in `slopes`, which are not negative.
 Interval logistic_third_derivative(Interval slopes, double constant) {
-  const double least = constant - 6 * slopes.high - 0x1p-48;
-  const double most = constant - 6 * slopes.low + 0x1p-48;
-  return {below(least * (least < 0 ? slopes.high : slopes.low)),
-          above(most * (most > 0 ? slopes.high : slopes.low))};
+  const auto at = [&](double slope) {
+    const double value = slope * (constant - 6 * slope);
+    return with_error(value, slope * (constant + 6 * slope));
+  };
+  const double vertex = std::clamp(constant / 12, slopes.low, slopes.high);
+  return hull(hull(at(slopes.low), at(slopes.high)), at(vertex));
 }
 
 }  // namespace
