@@ -122,6 +122,26 @@ TEST(ScalesAndMixedNorms, TheBracketClosesOnTheTrueConstant) {
   }
 }
 
+// Each input becomes the mean of 64, which keeps the box and divides the constant by 8.
+TEST(BoxesOfManyInputs, CloseOnTheConstantOfTheSmallGraph) {
+  for (int seed = 0; seed < case_count(30); ++seed) {
+    Random random(seed, 88);
+    std::vector<DenseLayer> layers = random_layers(random, {2, 5, 4, 2});
+    const Question question = make_question(Domain::box(-0.5, 0.5).in_dimension(2));
+    const Graph small = make_chain(layers);
+    const GraphEnumeration truth(small, question);
+    layers[0].weight = Matrix(layers[0].weight.replicate(1, 64) / 64);
+    const Graph wide = make_chain(layers);
+    CertifyOptions options = options_for(make_question(Domain::box(-0.5, 0.5)), kDeepGap);
+    options.certificate = true;
+    const CertifyResult result = certify(wide, options);
+    EXPECT_TRUE(is_closed(result, kDeepGap)) << seed;
+    EXPECT_LE(truth.compare(8 * result.bracket.upper()), 0) << seed;
+    EXPECT_GE(truth.compare(8 * result.bracket.lower()), 0) << seed;
+    EXPECT_TRUE(verifies(wide, result)) << seed;
+  }
+}
+
 TEST(Folding, ProvesWhatTheWholeGraphDoes) {
   for (int seed = 0; seed < case_count(270); ++seed) {
     Random random(seed, 89);

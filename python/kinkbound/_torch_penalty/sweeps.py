@@ -1,4 +1,4 @@
-"""The dual of the relaxation at any depth, by the sweeps of docs/theory/mathematics.md.
+"""The dual of the relaxation at any depth, by the sweeps of docs/theory/deep.md.
 
 A tangent u passes a unit as middle * u + half * |u| * g, where g is a unit vector. Tangents have
 the shape (lines, rank, entries), and lengths are taken along the rank. Lines are separate problems:

@@ -2,6 +2,8 @@
 // the checker a margin. A cell that is then thin may be flat, and is tested again as it is.
 #include "certify/graph/cell_tester.hpp"
 
+#include "certify/graph/cost.hpp"
+
 namespace kinkbound {
 
 CellTester::CellTester(proof::GraphCursor& cursor, double scale, const std::function<bool()>& stop)
@@ -10,7 +12,19 @@ CellTester::CellTester(proof::GraphCursor& cursor, double scale, const std::func
       stop_(stop),
       substitution_(region_.problem(), 1),
       cell_(region_, scale, stop),
-      strict_cell_(region_, scale, stop) {}
+      strict_cell_(region_, scale, stop) {
+  const proof::GraphProblem& problem = region_.problem();
+  // The walls take a column of every node for each.
+  constexpr Index kMostValues = 100'000;
+  if (problem.inputs() > kMostInputsToProbe && problem.domain.kind() == Domain::Kind::box &&
+      problem.first_value.back() <= kMostValues) {
+    box_cell_.emplace(region_);
+  }
+}
+
+bool CellTester::is_quick() const {
+  return is_rough() || region_.input_count() <= kMostInputsToProbe;
+}
 
 void CellTester::find_walls(std::span<const proof::Split> splits) {
   walls_.compute(region_, cursor_.ranges(), splits, substitution_);
@@ -22,7 +36,8 @@ bool CellTester::prove_empty(std::span<const proof::Multiplier> multipliers) {
   return cursor_.prove(claim_, 0);
 }
 
-void CellTester::load(Cell& cell, bool loosened) {
+template <typename AnyCell>
+void CellTester::load(AnyCell& cell, bool loosened) {
   cell.clear();
   for (Index cut = 0; cut < walls_.cut_count(); ++cut) {
     const double* wall = walls_.of_cut(cut);
@@ -32,8 +47,7 @@ void CellTester::load(Cell& cell, bool loosened) {
   }
 }
 
-std::optional<std::vector<proof::Multiplier>> CellTester::conflict_of_flat_cell(
-    const double* extra_wall) {
+CellTester::Conflict CellTester::conflict_of_flat_cell(const double* extra_wall) {
   load(strict_cell_, false);
   if (extra_wall != nullptr) {
     strict_cell_.add_wall(region_.face_count() + walls_.cut_count(), extra_wall);
@@ -56,12 +70,28 @@ bool CellTester::has_empty_constant_cut() {
   return false;
 }
 
-Cell::Verdict CellTester::test() {
+Cell::Verdict CellTester::test_roughly() {
+  load(*box_cell_, false);
+  const Cell::Verdict verdict = box_cell_->solve_afresh();
+  points_.assign(1, box_cell_->point());
+  const bool unproved = verdict == Cell::Verdict::empty && !prove_empty(box_cell_->multipliers());
+  return unproved ? Cell::Verdict::undecided : verdict;
+}
+
+Cell::Verdict CellTester::test(bool thorough) {
   constexpr int kMostRetries = 4;
   points_.clear();
   ignored_.clear();
   if (has_empty_constant_cut()) {
     return Cell::Verdict::empty;
+  }
+  if (box_cell_) {
+    const Cell::Verdict verdict = test_roughly();
+    roughly_tested_ = verdict != Cell::Verdict::undecided || !thorough;
+    if (roughly_tested_) {
+      return verdict;
+    }
+    points_.clear();
   }
   for (int attempt = 0; attempt < kMostRetries; ++attempt) {
     load(cell_, true);
@@ -89,6 +119,29 @@ Cell::Verdict CellTester::test() {
   return Cell::Verdict::undecided;
 }
 
+// Notes the point that it finds, if there is no conflict.
+CellTester::Conflict CellTester::probe(const double* wall) {
+  const Index constraint = region_.face_count() + walls_.cut_count();
+  if (roughly_tested_) {
+    if (box_cell_->probe_wall(constraint, wall) == Cell::Verdict::empty) {
+      return box_cell_->multipliers();
+    }
+    points_.push_back(box_cell_->point());
+    return std::nullopt;
+  }
+  const Cell::Verdict verdict = cell_.probe_wall(constraint, walls_.loosened(wall));
+  if (verdict == Cell::Verdict::empty) {
+    return cell_.multipliers();
+  }
+  if (walls_.loosens() && (verdict != Cell::Verdict::inhabited || cell_.probe_is_thin())) {
+    return conflict_of_flat_cell(wall);
+  }
+  if (verdict == Cell::Verdict::inhabited) {
+    points_.push_back(cell_.probe_point());
+  }
+  return std::nullopt;
+}
+
 // A unit one of whose sides misses the cell loses slopes at no cost in nodes.
 int CellTester::fix_implied_sides(std::span<const proof::Split> splits) {
   const auto probed = static_cast<std::int32_t>(region_.face_count() + walls_.cut_count());
@@ -99,15 +152,7 @@ int CellTester::fix_implied_sides(std::span<const proof::Split> splits) {
     if (!walls_.is_proper(wall) || std::ranges::any_of(points_, holds)) {
       return false;
     }
-    const Cell::Verdict verdict = cell_.probe_wall(probed, walls_.loosened(wall));
-    std::optional<std::vector<proof::Multiplier>> conflict;
-    if (verdict == Cell::Verdict::empty) {
-      conflict = cell_.multipliers();
-    } else if (walls_.loosens() && (verdict != Cell::Verdict::inhabited || cell_.probe_is_thin())) {
-      conflict = conflict_of_flat_cell(wall);
-    } else if (verdict == Cell::Verdict::inhabited) {
-      points_.push_back(cell_.probe_point());
-    }
+    const Conflict conflict = probe(wall);
     if (!conflict) {
       return false;
     }
@@ -125,10 +170,28 @@ int CellTester::fix_implied_sides(std::span<const proof::Split> splits) {
   return fixed;
 }
 
-// With every unit on its wanted side the walls are true half-spaces. Of those in conflict, the
-// least important is given up.
-std::optional<Vector> CellTester::realise(std::span<const proof::UnitCut> wanted) {
+// Of the walls in conflict, the least important is given up.
+template <typename AnyCell>
+std::optional<Vector> CellTester::point_past_conflicts(AnyCell& cell) {
   constexpr int kMostConflicts = 8;
+  ignored_.clear();
+  for (int conflict = 0; conflict <= kMostConflicts; ++conflict) {
+    load(cell, false);
+    const Cell::Verdict verdict = cell.solve_afresh();
+    if (verdict == Cell::Verdict::inhabited) {
+      return cell.point();
+    }
+    if (verdict != Cell::Verdict::empty || cell.multipliers().empty()) {
+      break;
+    }
+    ignored_.push_back(
+        std::ranges::max(cell.multipliers(), {}, &proof::Multiplier::constraint).constraint);
+  }
+  return std::nullopt;
+}
+
+// With every unit on its wanted side the walls are true half-spaces.
+std::optional<Vector> CellTester::realise(std::span<const proof::UnitCut> wanted) {
   proof::Ranges pattern = cursor_.ranges();
   std::vector<proof::UnitCut> cuts = region_.cuts();
   for (const proof::UnitCut& cut : wanted) {
@@ -138,20 +201,7 @@ std::optional<Vector> CellTester::realise(std::span<const proof::UnitCut> wanted
     cuts.push_back(cut);
   }
   walls_.compute_cuts(region_, pattern, std::move(cuts), substitution_);
-  ignored_.clear();
-  for (int conflict = 0; conflict <= kMostConflicts; ++conflict) {
-    load(cell_, false);
-    const Cell::Verdict verdict = cell_.solve_afresh();
-    if (verdict == Cell::Verdict::inhabited) {
-      return cell_.point();
-    }
-    if (verdict != Cell::Verdict::empty || cell_.multipliers().empty()) {
-      break;
-    }
-    ignored_.push_back(
-        std::ranges::max(cell_.multipliers(), {}, &proof::Multiplier::constraint).constraint);
-  }
-  return std::nullopt;
+  return box_cell_ ? point_past_conflicts(*box_cell_) : point_past_conflicts(cell_);
 }
 
 }  // namespace kinkbound

@@ -9,6 +9,9 @@ namespace kinkbound {
 /// With more inputs, halving a box gains too little.
 constexpr Index kMostInputsToSplit = 8;
 
+/// With more inputs, the exact test of a cell is slow.
+constexpr Index kMostInputsToProbe = 64;
+
 /// Whether the weights are of sizes at which the search can work in float32, which is twice as
 /// fast.
 bool fits_float(const proof::GraphProblem& problem);

@@ -26,8 +26,6 @@ constexpr Index kMostHalvingsOfASide = 9;
 /// A bound this small is all rounding, and no split lowers it.
 constexpr double kVanishingBound = 1e-270;
 constexpr Index kFewSignLines = 64;
-/// With more inputs, cuts hardly ever leave a cell empty, and the test of that is slow.
-constexpr Index kMostInputsToProbe = 64;
 
 /// The cut that halves what is left of a unit's slopes.
 std::optional<proof::Split> split_of_unit(const Activation& activation, std::int32_t unit,
@@ -57,7 +55,6 @@ GraphExplorer::GraphExplorer(proof::GraphCursor& cursor, Incumbent& incumbent,
       sweeps_(Sweeps::make(problem_)),
       scale_(problem_.domain.kind() == Domain::Kind::all ? kink_scale(problem_) : 1),
       tester_(cursor, scale_, stop_),
-      probes_(problem_.inputs() <= kMostInputsToProbe),
       points_(1) {
   if (BoxSplitter::suits(problem_)) {
     box_splitter_.emplace(region_, scale_);
@@ -180,9 +177,9 @@ GraphExplorer::Outcome GraphExplorer::examine_cell(size_t level) {
   rank_splits();
   offer_rounded_solution();
   Cell::Verdict verdict = Cell::Verdict::undecided;
-  if (probes_ || splits_.empty()) {
+  if (tester_.is_quick() || splits_.empty()) {
     tester_.find_walls(splits_);
-    verdict = tester_.test();
+    verdict = tester_.test(splits_.empty());
   }
   if (verdict == Cell::Verdict::empty) {
     return {};
@@ -330,7 +327,7 @@ void GraphExplorer::offer_rounded_solution() {
   const auto walls = static_cast<double>(wanted.size() + region_.cuts().size());
   const auto inputs = static_cast<double>(problem_.inputs());
   // In a box, its faces join the active constraints.
-  const double active = region_.boxed() ? inputs : std::min(walls, inputs);
+  const double active = region_.boxed() && !tester_.is_rough() ? inputs : std::min(walls, inputs);
   const double work = 3 * active * active * inputs + walls * pass_work(problem_) / 8;
   next_rounding_ = nodes_ + std::max(std::sqrt(nodes_), work / kRoundingsPerNodeWork /
                                                             node_work(problem_, cursor_.ranges()));
@@ -348,7 +345,7 @@ std::optional<proof::Split> GraphExplorer::choose_split() const {
   }
   size_t best = 0;
   const auto worth = [&](size_t i) {
-    const bool inexact = probes_ && !tester_.walls().is_exact(static_cast<Index>(i));
+    const bool inexact = tester_.is_quick() && !tester_.walls().is_exact(static_cast<Index>(i));
     return (scores_[i] + 1e-12) *
            (inexact ? (region_.boxed() ? kWorthOfALooseCut : kWorthOfALooseOpenCut) : 1);
   };

@@ -58,7 +58,6 @@ class GraphExplorer : public NodeSolver {
   std::optional<BoxSplitter> box_splitter_;
   /// For each depth of its tree: how often the sweeps did what a Taylor bound could not.
   std::vector<ProbeRecord> sweep_records_;
-  bool probes_;
   /// This solver's nodes so far, and the count at which it next rounds a solution to a cell.
   double nodes_ = 0;
   double next_rounding_ = 0;
