@@ -3,6 +3,9 @@
 // With x = center + radius * t for t in [-1, 1]^d, every value is kept as an affine function of t
 // plus a remainder, and so is its gradient. The remainders shrink with the square of the box. The
 // norm of an affine function is convex, so that the largest is at a corner.
+//
+// These steps are part of certificate format 2. Even a narrower enclosure of one unit moves the
+// models after it, and can raise a leaf over its stored bound. A better method needs a new claim.
 #pragma once
 
 #include "proof/graph/region.hpp"
