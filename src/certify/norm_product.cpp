@@ -3,28 +3,13 @@
 #include <algorithm>
 
 #include "base/random.hpp"
+#include "base/spectral_estimate.hpp"
 #include "certify/vectors.hpp"
 #include "proof/graph/selection.hpp"
 #include "proof/smooth.hpp"
 
 namespace kinkbound {
 namespace {
-
-/// The largest singular value of the bidiagonal matrix with these entries, in zigzag order.
-double bidiagonal_norm(const std::vector<double>& entries) {
-  const double scale = std::ranges::max(entries);
-  double low = 0;
-  double high = 2;
-  for (int step = 0; step < 40 && scale > 0; ++step) {
-    const double middle = (low + high) / 2;
-    double pivot = middle;
-    for (size_t k = 0; k < entries.size() && pivot > 0; ++k) {
-      pivot = middle - (entries[k] / scale) * (entries[k] / scale) / pivot;
-    }
-    (pivot > 0 ? high : low) = middle;
-  }
-  return high * scale;
-}
 
 Vector apply_to(const LinearOperator& step, const Vector& vector, bool transpose) {
   Vector image(transpose ? step.cols() : step.rows());
@@ -54,27 +39,13 @@ Vector apply_to(const Rows& matrix, const Vector& vector, bool transpose) {
   return transpose ? witness::combine(matrix, vector) : witness::times(matrix, vector);
 }
 
-// Golub and Kahan's bidiagonalisation, until the estimate stands still.
 template <typename Rows>
 double spectral_norm(const Rows& matrix, double tolerance = 1e-5) {
-  constexpr size_t kMostProducts = 60;
-  Vector current(matrix.cols());
-  Random(0).fill_normal(current);
-  current.normalize();
-  Vector previous = Vector::Zero(matrix.rows());
-  std::vector<double> entries;
-  double norm = 0;
-  while (entries.size() < kMostProducts) {
-    Vector next = apply_to(matrix, current, entries.size() % 2 == 1);
-    next -= (entries.empty() ? 0 : entries.back()) * previous;
-    entries.push_back(witness::length(next));
-    const double before = std::exchange(norm, bidiagonal_norm(entries));
-    if (!(norm > before * (1 + tolerance) && entries.back() > 1e-12 * norm)) {
-      break;
-    }
-    previous = std::exchange(current, next / entries.back());
-  }
-  return norm;
+  constexpr int kMostProducts = 60;
+  Vector start(matrix.cols());
+  Random(0).fill_normal(start);
+  const auto map = [&](const Vector& vector, bool back) { return apply_to(matrix, vector, back); };
+  return estimate_spectral_norm(map, start.normalized(), {tolerance, kMostProducts}).norm;
 }
 
 double operator_norm(const Matrix& matrix, Norm norm) {

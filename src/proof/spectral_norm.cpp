@@ -1,5 +1,6 @@
 #include "proof/spectral_norm.hpp"
 
+#include "base/spectral_estimate.hpp"
 #include "proof/definite.hpp"
 #include "proof/rounding.hpp"
 
@@ -22,25 +23,20 @@ bool SpectralNorm::at_most(double bound) {
          proves_definite(difference_, error_ + chain_error(0) * square, safety_factor_);
 }
 
-// Power iteration from the longest row.
+// It only tells `tight_bound` where to start.
 double SpectralNorm::estimate() const {
-  constexpr int kMostSteps = 40;
-  Index longest = 0;
-  double value = gram_.diagonal().maxCoeff(&longest);
-  Vector direction = Vector::Unit(gram_.rows(), longest);
-  Vector image(gram_.rows());
-  for (int step = 0; step < kMostSteps && value > 0 && gram_.rows() > 1; ++step) {
+  constexpr SpectralSearch kSearch{.tolerance = 1e-9, .most_products = 40};
+  const auto map = [&](const Vector& vector, bool /*transposed*/) {
+    Vector image(gram_.rows());
     for (Index i = 0; i < gram_.rows(); ++i) {
-      image[i] = gram_.row(i).head(i + 1).dot(direction.head(i + 1));
-      image.head(i) += direction[i] * gram_.row(i).head(i).transpose();
+      image[i] = gram_.row(i).head(i + 1).dot(vector.head(i + 1));
+      image.head(i) += vector[i] * gram_.row(i).head(i).transpose();
     }
-    const double length = (image / value).norm() * value;
-    direction = image / length;
-    if (length <= std::exchange(value, length) * (1 + 1e-9)) {
-      break;
-    }
-  }
-  return std::sqrt(value);
+    return image;
+  };
+  Index longest = 0;
+  gram_.diagonal().maxCoeff(&longest);
+  return std::sqrt(estimate_spectral_norm(map, Vector::Unit(gram_.rows(), longest), kSearch).norm);
 }
 
 double SpectralNorm::tight_bound() {

@@ -13,8 +13,6 @@ namespace kinkbound::witness {
 namespace {
 
 constexpr Index kNoiseTable = 1024;
-constexpr int kSharpSteps = 2;
-constexpr float kMomentum = 0.7F;
 constexpr float kSharp = 1e9F;
 // On R^d, how near a position comes to infinity.
 constexpr float kLeastHomogeneous = 1e-4F;
@@ -126,7 +124,7 @@ class BatchedAscent {
   }
 
   void settle() {
-    for (int step = 0; step < kSharpSteps; ++step) {
+    for (int step = 0; step < tuning::kSharpSteps; ++step) {
       set_slopes(kSharp);
       follow_slopes();
     }
@@ -291,7 +289,7 @@ class BatchedAscent {
     for (Index run = 0; run < runs_; ++run) {
       finish_gradient(run);
       const float size = gradients_.row(run).norm() / std::sqrt(static_cast<float>(inputs_));
-      velocities_.row(run) = kMomentum * velocities_.row(run) +
+      velocities_.row(run) = tuning::kMomentum * velocities_.row(run) +
                              (size > 0 ? stride / size : 0) * gradients_.row(run) +
                              stride * noise * some_noise(inputs_ + 1);
       positions_.row(run) += velocities_.row(run);
@@ -381,7 +379,7 @@ std::vector<Finish> anneal(const SearchProblem& problem, const SearchFrame& fram
   BatchedAscent ascent(problem, frame, starts, schedule.self_term, random);
   const int held_steps = frame.free() ? 0 : static_cast<int>(schedule.steps * schedule.hold);
   // A short schedule has as far to go.
-  const double pace = std::max(0.25, 16.0 / schedule.steps);
+  const double pace = std::max(tuning::kLeastPace, tuning::kAscentDistance / schedule.steps);
   for (int step = 0; step < schedule.steps; ++step) {
     if (stop()) {
       return {};

@@ -7,13 +7,6 @@
 #include "certify/ridge/witness/sphere.hpp"
 
 namespace kinkbound::witness {
-namespace {
-
-constexpr std::size_t kLeaders = 16;
-// Points whose directions q have a greater cosine count as one hill.
-constexpr double kAlike = 0.98;
-
-}  // namespace
 
 ElitePool::ElitePool(const SearchProblem& problem)
     : problem_(problem), best_{problem.region.plain_pair()} {
@@ -32,11 +25,11 @@ void ElitePool::polish_and_note(Candidate& candidate, double work) {
   if (problem_.region.sphere()) {
     slide_on_sphere(problem_, candidate, problem_.passes(tuning::kSphereSlides.times(work)));
   }
-  if (candidate.value > best_.slope * (1 + 1e-11)) {
+  if (candidate.value > best_.slope * tuning::kPairGain) {
     note(pair_around(problem_, candidate));
   }
   // A cell too thin to hold a pair is no place to search from.
-  if (candidate.value <= 1.001 * best_.slope) {
+  if (candidate.value <= tuning::kThinCell * best_.slope) {
     add_leader(candidate);
   }
 }
@@ -49,7 +42,8 @@ void ElitePool::note(SteepPair pair) {
 
 void ElitePool::add_leader(const Candidate& candidate) {
   const auto alike = [&](const Candidate& other) {
-    return std::abs(other.q.dot(candidate.q)) > kAlike * other.q.norm() * candidate.q.norm();
+    return std::abs(other.q.dot(candidate.q)) >
+           tuning::kAlike * other.q.norm() * candidate.q.norm();
   };
   const auto place = std::ranges::find_if(
       leaders_, [&](const Candidate& other) { return other.value < candidate.value; });
@@ -58,7 +52,7 @@ void ElitePool::add_leader(const Candidate& candidate) {
   }
   const auto after = leaders_.insert(place, candidate) + 1;
   leaders_.erase(std::remove_if(after, leaders_.end(), alike), leaders_.end());
-  leaders_.resize(std::min(leaders_.size(), kLeaders));
+  leaders_.resize(std::min<std::size_t>(leaders_.size(), tuning::kLeaders));
 }
 
 }  // namespace kinkbound::witness

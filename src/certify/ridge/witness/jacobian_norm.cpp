@@ -4,35 +4,30 @@
 #include <cmath>
 
 #include "base/blas.hpp"
+#include "base/spectral_estimate.hpp"
 #include "certify/vectors.hpp"
 
 namespace kinkbound::witness {
 namespace {
 
-// With at most this many inputs or outputs, forming the Jacobian is cheaper than iterating.
-constexpr Index kNarrowJacobian = 16;
-constexpr Index kKrylovSize = 24;
-constexpr int kKrylovRestarts = 8;
 constexpr Index kJacobianBlock = 512;
 
-// By repeated squaring, which no start can mislead. `gram` is small and positive semidefinite.
-// Stops early once its top eigenvalue is known to be under `floor`.
-Vector top_eigenvector(Matrix gram, double floor = 0) {
-  double ceiling = 1;
-  Matrix square(gram.rows(), gram.cols());
-  for (int squarings = 0; squarings < 40; ++squarings) {
-    const double trace = gram.trace();
-    ceiling *= std::pow(trace, std::ldexp(1.0, -squarings));
-    if (!(trace > 0) || ceiling < floor || (squarings > 0 && trace > 1 - 1e-9)) {
-      break;
-    }
-    gram /= trace;
-    multiply(View<double>(square), gram, gram);
-    gram.swap(square);
+// Noise reaches the directions that the guess, which may be empty, lacks.
+Vector stretched_most(const LinearMap& map, Index size, const Vector& guess, double tolerance,
+                      double floor) {
+  Vector start(size);
+  Random(0).fill_normal(start);
+  start = steepest(start);
+  if (guess.size() > 0) {
+    start = steepest(guess + tuning::kGuessNoise * start);
   }
-  Index largest = 0;
-  gram.diagonal().maxCoeff(&largest);
-  return steepest(gram.row(largest));
+  return estimate_spectral_norm(map, start, {tolerance, tuning::kMostNormProducts, floor, true})
+      .direction;
+}
+
+Vector top_eigenvector(const Matrix& gram, double floor) {
+  const auto map = [&](const Vector& vector, bool /*transposed*/) { return times(gram, vector); };
+  return stretched_most(map, gram.rows(), {}, tuning::kNarrowNormTolerance, floor);
 }
 
 Matrix jacobian_of(const SearchProblem& problem, const Vector& slopes) {
@@ -83,52 +78,6 @@ Vector tangent_part(const SearchProblem& problem, const Vector& x, Vector vector
   return vector;
 }
 
-// Lanczos steps on J J' from candidate.p, which they replace. True if no more are needed.
-bool lanczos(const SearchProblem& problem, Candidate& candidate, double floor) {
-  Matrix basis = Matrix::Zero(kKrylovSize, candidate.p.size());
-  Matrix projected = Matrix::Zero(kKrylovSize + 1, kKrylovSize + 1);
-  Vector next = candidate.p;
-  for (Index k = 0; k < kKrylovSize; ++k) {
-    basis.row(k) = next;
-    next = problem.push_forward(
-        candidate.slopes,
-        tangent_part(problem, candidate.x, problem.pull_back(candidate.slopes, next)));
-    projected(k, k) = basis.row(k).dot(next);
-    next -= combine(basis, times(basis, next));
-    next -= combine(basis, times(basis, next));
-    const double rest = projected(k, k + 1) = projected(k + 1, k) = length(next);
-    next = steepest(next);
-
-    const Matrix corner = projected.topLeftCorner(k + 1, k + 1);
-    Vector weights = top_eigenvector(corner);
-    const double eigenvalue = weights.dot(times(corner, weights));
-    const double residual = rest * std::abs(weights[k]);
-    weights.conservativeResizeLike(Vector::Zero(kKrylovSize));
-    candidate.p = steepest(combine(basis, weights));
-    const bool hopeless =
-        k >= 2 && residual < 0.01 * eigenvalue && eigenvalue + 4 * residual < floor * floor;
-    if (hopeless || !(residual > 1e-5 * eigenvalue)) {
-      return true;
-    }
-  }
-  return false;
-}
-
-void iterate_output_direction(const SearchProblem& problem, Candidate& candidate,
-                              const Vector& guess, double floor) {
-  // The noise reaches directions that the guess lacks.
-  Vector noise(problem.form.output_count());
-  Random(0).fill_normal(noise);
-  candidate.p = steepest(noise);
-  if (guess.size() > 0) {
-    candidate.p = steepest(guess + 0.03 * candidate.p);
-  }
-  int restarts = 0;
-  while (!lanczos(problem, candidate, floor) && restarts < kKrylovRestarts) {
-    ++restarts;
-  }
-}
-
 }  // namespace
 
 Candidate candidate_at(const SearchProblem& problem, Vector x, const Vector& guess, double floor) {
@@ -141,8 +90,14 @@ Candidate candidate_at(const SearchProblem& problem, Vector x, const Vector& gue
   if (form.output_count() == 1) {
     candidate.p = Vector::Ones(1);
   } else if (problem.norm == Norm::l2 &&
-             std::min(form.output_count(), form.input_count()) > kNarrowJacobian) {
-    iterate_output_direction(problem, candidate, guess, floor);
+             std::min(form.output_count(), form.input_count()) > tuning::kNarrowJacobian) {
+    const auto map = [&](const Vector& vector, bool forward) {
+      return forward
+                 ? problem.push_forward(candidate.slopes, vector)
+                 : tangent_part(problem, candidate.x, problem.pull_back(candidate.slopes, vector));
+    };
+    candidate.p =
+        stretched_most(map, form.output_count(), guess, tuning::kWideNormTolerance, floor);
   } else {
     Matrix jacobian = jacobian_of(problem, candidate.slopes);
     if (problem.region.sphere()) {

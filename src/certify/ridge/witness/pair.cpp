@@ -10,7 +10,6 @@ namespace {
 
 // Rounding turns a pair that is this long, relative to its place, by about 1e-11.
 constexpr double kRoomyPair = 1e-5;
-constexpr int kCenteringSteps = 12;
 // In an activation's own units: under this a difference of values cancels, and Simpson's rule is
 // exact to rounding.
 constexpr double kShortStep = 1e-3;
@@ -106,13 +105,16 @@ SteepPair pair_on_line(const SearchProblem& problem, const Candidate& candidate,
 SteepPair best_length(const SearchProblem& problem, const Candidate& candidate, Span span) {
   SteepPair best;
   double half = std::max(-span.low, span.high);
-  for (int rung = 0; rung < 40 && best.slope < candidate.value * (1 - 1e-9); ++rung) {
-    SteepPair pair = pair_on_line(
-        problem, candidate, {std::max(0.9 * span.low, -half), std::min(0.9 * span.high, half)});
-    half /= 8;
+  for (int rung = 0; rung < tuning::kPairLengths && best.slope < candidate.value * (1 - 1e-9);
+       ++rung) {
+    SteepPair pair = pair_on_line(problem, candidate,
+                                  {std::max(tuning::kPairReach * span.low, -half),
+                                   std::min(tuning::kPairReach * span.high, half)});
+    half /= tuning::kPairShrinkage;
     if (pair.slope >= best.slope) {
       best = std::move(pair);
-    } else if (best.slope > 0.999 * candidate.value || half < 1e-13 * length(candidate.x)) {
+    } else if (best.slope > tuning::kGoodPair * candidate.value ||
+               half < 1e-13 * length(candidate.x)) {
       break;
     }
   }
@@ -189,7 +191,7 @@ SteepPair pair_around(const SearchProblem& problem, const Candidate& candidate) 
     return best;
   }
   Candidate inner = candidate;
-  const int steps = problem.any_smooth ? 2 : kCenteringSteps;
+  const int steps = problem.any_smooth ? 2 : tuning::kCenteringSteps;
   for (int step = 0; step < steps && cramped(); ++step) {
     move_inwards(problem, inner, problem.region.bounded() && step % 3 == 0);
     span = cell_span(problem, inner, inner.q);

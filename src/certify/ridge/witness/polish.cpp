@@ -11,7 +11,6 @@ namespace {
 
 // How far a probe strays from the sphere along a tangent.
 constexpr double kTangentProbe = 1e-7;
-constexpr int kClimbStepsPerDirection = 20;
 
 // What a unit of slope on each ridge adds to <p, J q>.
 Vector ridge_worth(const SearchProblem& problem, const Vector& p, const Vector& q) {
@@ -87,7 +86,7 @@ bool cross_one_kink(const SearchProblem& problem, Candidate& candidate, int& lin
     const Vector normal = steepest(problem.form.rows.row(ridge));
     const Stop stop =
         best_on_line(problem, candidate, worth, normal, problem.region.span(candidate.x, normal));
-    if (stop.value > candidate.value * (1 + 1e-12)) {
+    if (stop.value > candidate.value * tuning::kPolishGain) {
       Candidate moved = candidate_at(
           problem, problem.region.nearest(candidate.x + stop.step * normal), candidate.p);
       if (moved.value > candidate.value) {
@@ -170,12 +169,14 @@ void climb_for_output(const SearchProblem& problem, Candidate& candidate, int st
     Candidate next = candidate_for_output(
         problem, problem.region.nearest(candidate.x + rate * gradient), candidate.p);
     if (!(next.value > candidate.value && next.x.allFinite())) {
-      rate /= 4;
+      rate /= tuning::kRateChange;
       continue;
     }
     Vector next_gradient = smooth_gradient(problem, next);
     const double bend = (next.x - candidate.x).dot(gradient - next_gradient);
-    rate = bend > 0 ? std::min((next.x - candidate.x).squaredNorm() / bend, 100 * rate) : 4 * rate;
+    rate = bend > 0 ? std::min((next.x - candidate.x).squaredNorm() / bend,
+                               tuning::kMostRateGrowth * rate)
+                    : tuning::kRateChange * rate;
     candidate = std::move(next);
     gradient = std::move(next_gradient);
   }
@@ -249,10 +250,11 @@ Vector probe_overlap(const SearchProblem& problem, const Kink& kink, const Vecto
 
 void climb_smooth(const SearchProblem& problem, Candidate& candidate, int steps) {
   const double room = problem.region.bounded() ? length(problem.region.reach()) : kEndless;
-  double rate = 0.1 * std::min(problem.scale, room) / length(smooth_gradient(problem, candidate));
-  for (; steps > 0 && std::isfinite(rate); steps -= kClimbStepsPerDirection) {
+  double rate = tuning::kFirstClimbStep * std::min(problem.scale, room) /
+                length(smooth_gradient(problem, candidate));
+  for (; steps > 0 && std::isfinite(rate); steps -= tuning::kClimbStepsPerDirection) {
     const double before = candidate.value;
-    climb_for_output(problem, candidate, std::min(steps, kClimbStepsPerDirection), rate);
+    climb_for_output(problem, candidate, std::min(steps, tuning::kClimbStepsPerDirection), rate);
     candidate = candidate_at(problem, candidate.x, candidate.p);
     if (!(candidate.value > before * (1 + 1e-10))) {
       break;

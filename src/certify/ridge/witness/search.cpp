@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/narrow.hpp"
 #include "certify/ridge/witness/batched_ascent.hpp"
 #include "certify/ridge/witness/elite_pool.hpp"
 #include "certify/ridge/witness/polish.hpp"
@@ -51,7 +52,7 @@ class RidgeWitnessSearch::Rounds {
     const double before = best().slope;
     // Where the slope varies within a cell, a point that is a little short may still lead higher.
     const bool curved = problem_.any_smooth || problem_.region.sphere();
-    const double floor = curved ? tuning::kPromisingOffer * before : before * (1 + 1e-11);
+    const double floor = curved ? tuning::kPromisingOffer * before : before * tuning::kPairGain;
     Candidate candidate =
         candidate_at(problem_, problem_.region.nearest(point),
                      elite_.leaders().empty() ? Vector() : elite_.leaders()[0].p, floor);
@@ -98,9 +99,9 @@ class RidgeWitnessSearch::Rounds {
   }
 
   std::vector<Candidate> first_ascent() {
-    std::vector<witness::Start> starts(problem_.passes(tuning::kFirstStarts) / 8 * 8);
+    std::vector<witness::Start> starts(problem_.passes(tuning::kFirstStarts) / kLanes * kLanes);
     for (std::size_t run = 0; run < starts.size(); ++run) {
-      starts[run] = fresh_start(run % 4 != 3);
+      starts[run] = fresh_start((run + 1) % tuning::kUnhintedEvery != 0);
     }
     const witness::AnnealingPlan schedule{.steps = frame_->free()
                                                        ? tuning::kFirstAscentSteps.least
@@ -116,8 +117,8 @@ class RidgeWitnessSearch::Rounds {
   // Every other round starts near the leaders.
   std::vector<Candidate> later_ascent() {
     const bool local = round_ % 2 == 0 && !elite_.leaders().empty();
-    const bool hinted = random_.uniform() < 0.5;
-    std::vector<witness::Start> starts(problem_.passes(tuning::kLaterStarts) / 8 * 8);
+    const bool hinted = random_.uniform() < tuning::kHintedShare;
+    std::vector<witness::Start> starts(problem_.passes(tuning::kLaterStarts) / kLanes * kLanes);
     for (witness::Start& start : starts) {
       start = local ? start_near(some_leader()) : fresh_start(hinted);
     }
@@ -159,7 +160,7 @@ class RidgeWitnessSearch::Rounds {
       random_.fill_normal(normal);
       start.p = hint_p_.lazyProduct(normal).cast<double>();
       start.q = hint_q_.lazyProduct(normal).cast<double>();
-    } else if (random_.uniform() < 0.5) {
+    } else if (random_.uniform() < tuning::kKinkStartShare) {
       const witness::Kink& kink = problem_.kinks[random_.below(std::ssize(problem_.kinks))];
       const double side = kink.threshold < 0 ? -kink.jump : kink.jump;
       start.p = witness::steepest(side * problem_.form.outputs.row(kink.ridge));
@@ -198,7 +199,7 @@ class RidgeWitnessSearch::Rounds {
         walk(candidate, steps / static_cast<double>(candidates.size()), heat);
       }
       std::ranges::stable_sort(candidates, std::greater(), &Candidate::value);
-      candidates.resize(round_ == 0 ? 0 : candidates.size() / 4);
+      candidates.resize(round_ == 0 ? 0 : candidates.size() / tuning::kRaceCut);
     }
   }
 

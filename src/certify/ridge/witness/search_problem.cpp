@@ -130,21 +130,20 @@ Vector SearchProblem::slopes(const Vector& z) const {
 }
 
 int SearchProblem::passes(const tuning::Budget& budget) const {
-  const Index rows = form.sparse_rows ? 4 * form.sparse_rows->entry_count() : form.rows.size();
-  const Index per_ridge = form.output_count() + (any_smooth ? 200 : 20);
-  const Index pass =
-      rows + form.size() * per_ridge + 20 * std::ssize(kinks) + form.skip.size() + 1000;
+  const Index rows = form.sparse_rows ? tuning::kSparseEntryWork * form.sparse_rows->entry_count()
+                                      : form.rows.size();
+  const Index per_ridge =
+      form.output_count() + (any_smooth ? tuning::kSmoothRidgeWork : tuning::kKinkWork);
+  const Index pass = rows + form.size() * per_ridge + tuning::kKinkWork * std::ssize(kinks) +
+                     form.skip.size() + tuning::kPassOverhead;
   return static_cast<int>(
       std::clamp<double>(budget.work / static_cast<double>(pass), budget.least, budget.most));
 }
 
 bool SearchProblem::walkable() const {
-  // Beyond these, a step from vertex to vertex costs too much for what it gains.
-  constexpr Index kWalkInputs = 256;
-  constexpr Index kWalkEntries = 1 << 20;
   const Index inputs = form.input_count();
-  return !region.sphere() && !any_smooth && inputs <= kWalkInputs &&
-         inputs * std::ssize(kinks) <= kWalkEntries;
+  return !region.sphere() && !any_smooth && inputs <= tuning::kWalkInputs &&
+         inputs * std::ssize(kinks) <= tuning::kWalkEntries;
 }
 
 Vector SearchProblem::pull_back(const Vector& slopes, const Vector& p) const {

@@ -11,7 +11,6 @@ namespace {
 
 // Room for the pair, between a point and the walls of its cell.
 constexpr double kWallMargin = 3e-8;
-constexpr int kSlides = 4;
 
 // The points center + cos(angle) * radial + sin(angle) * tangent.
 struct Circle {
@@ -115,12 +114,12 @@ double chord_gradient(const SearchProblem& problem, const Witness& chord, Witnes
 
 void slide_on_sphere(const SearchProblem& problem, Candidate& candidate, int walls) {
   // A fresh start lets go of walls that no longer hold the point back.
-  for (int slide = 0; slide < kSlides; ++slide) {
+  for (int slide = 0; slide < tuning::kSlides; ++slide) {
     Vector gradient = problem.pull_back(candidate.slopes, candidate.p);
     gradient *= std::copysign(1.0, gradient.dot(candidate.x));
     Candidate moved =
         candidate_at(problem, slide_once(problem, candidate.x, gradient, walls), candidate.p);
-    if (!(moved.value > candidate.value * (1 + 1e-12))) {
+    if (!(moved.value > candidate.value * tuning::kPolishGain)) {
       break;
     }
     candidate = std::move(moved);
@@ -145,8 +144,8 @@ SteepPair climb_chord(const SearchProblem& problem, const Candidate& candidate, 
       break;
     }
     const double stride = 0.1 * length(chord.y - chord.x) * std::pow(0.003, 1.0 * step / steps);
-    velocity.x = 0.8 * velocity.x + stride / size * gradient.x;
-    velocity.y = 0.8 * velocity.y + stride / size * gradient.y;
+    velocity.x = tuning::kChordMomentum * velocity.x + stride / size * gradient.x;
+    velocity.y = tuning::kChordMomentum * velocity.y + stride / size * gradient.y;
     chord = {problem.region.nearest(chord.x + velocity.x),
              problem.region.nearest(chord.y + velocity.y)};
   }

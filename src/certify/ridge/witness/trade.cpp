@@ -9,9 +9,6 @@
 namespace kinkbound::witness {
 namespace {
 
-constexpr int kTradesPerRestart = 128;
-constexpr int kMostGivenUp = 12;
-
 // In the frame's coordinates, at h = 1. A wide ball stands in for R^d.
 double ball_radius(const SearchProblem& problem) {
   return std::sqrt(static_cast<double>(problem.form.input_count())) *
@@ -70,7 +67,7 @@ class Trader {
     trial_ = cell_;
     Vector gradient = gradient_;
     double value = flip(wanted, gradient);
-    for (int traded = 0; value > floor && traded < kMostGivenUp; ++traded) {
+    for (int traded = 0; value > floor && traded < tuning::kMostGivenUp; ++traded) {
       if (trial_.reaches_unit_ball()) {
         accept(std::move(gradient), value);
         return;
@@ -130,7 +127,7 @@ class Trader {
     std::swap(cell_, trial_);
     gradient_ = std::move(gradient);
     survey();
-    if (value > best_value_ * (1 + 1e-9)) {
+    if (value > best_value_ * tuning::kWalkGain) {
       best_value_ = value;
       best_position_.setOnes(planes_.cols());
       best_position_.head(planes_.cols() - 1) = radius_ * cell_.point();
@@ -158,7 +155,7 @@ Vector trade_kinks(const SearchProblem& problem, const SearchFrame& frame, const
                    const Cooling& cooling, Random& random, const std::function<bool()>& stop) {
   Trader trader(problem, frame, start, random);
   for (int step = 0; step < cooling.steps && !stop(); ++step) {
-    if (step % kTradesPerRestart == 0 && !trader.restart()) {
+    if (step % tuning::kTradesPerRestart == 0 && !trader.restart()) {
       break;
     }
     trader.step(cooling.at(step));

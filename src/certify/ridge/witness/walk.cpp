@@ -10,9 +10,7 @@ namespace {
 
 // Crossings closer than this may be one point, with no cell between them.
 constexpr double kLeastEdge = 1e-9;
-constexpr Index kCrossingsInView = 12;
 constexpr int kStepsPerPoll = 32;
-constexpr Index kSweepsPerRefresh = 16;
 
 Vector sides_of(const Tableau& tableau, Index kinks) {
   Vector sides = Vector::Ones(tableau.planes());
@@ -50,7 +48,8 @@ class Walker {
       return;
     }
     tableau_.find_crossings(window_, crossings_);
-    window_ = std::min(window_ * (std::ssize(crossings_) > kCrossingsInView ? 0.9 : 1.1), 2.0);
+    window_ =
+        std::min(window_ * (std::ssize(crossings_) > tuning::kCrossingsInView ? 0.9 : 1.1), 2.0);
     const auto ahead = std::ranges::upper_bound(crossings_, 0.0, {}, &Tableau::Crossing::step);
     options_.clear();
     const Index own = tableau_.held(slot);
@@ -120,13 +119,13 @@ class Walker {
 
   const Option& draw(double temperature) {
     const auto top = std::ranges::max_element(options_, {}, &Option::value);
-    if (top->value > best_value_ * (1 + 1e-9)) {
+    if (top->value > best_value_ * tuning::kWalkGain) {
       return *top;
     }
     double total = 0;
     for (Option& option : options_) {
       const double loss = (top->value - option.value) / temperature;
-      option.weight = total += (loss < 10 ? std::exp(-static_cast<float>(loss)) : 0);
+      option.weight = total += (loss < tuning::kMostLoss ? std::exp(-static_cast<float>(loss)) : 0);
     }
     const auto drawn =
         std::ranges::lower_bound(options_, total * random_.uniform(), {}, &Option::weight);
@@ -144,7 +143,7 @@ class Walker {
     if (option.stop >= 0) {
       tableau_.move_to(crossings_[option.stop]);
     }
-    if (value_ > best_value_ * (1 + 1e-9)) {
+    if (value_ > best_value_ * tuning::kWalkGain) {
       best_value_ = value_;
       best_position_ = tableau_.position_inside(sides_);
     }
@@ -174,7 +173,7 @@ Vector walk_edges(const SearchProblem& problem, const SearchFrame& frame, const 
   Walker walker(problem, frame, start, random);
   for (int step = 1; step <= cooling.steps; ++step) {
     walker.step(step % walker.slots(), cooling.at(step));
-    if (step % (kSweepsPerRefresh * walker.slots()) == 0 && !walker.refresh()) {
+    if (step % (tuning::kSweepsPerRefresh * walker.slots()) == 0 && !walker.refresh()) {
       break;
     }
     if (step % kStepsPerPoll == 0 && stop()) {
