@@ -1,5 +1,4 @@
 // The explicit networks of arXiv:2607.07778, and one that nearly meets the floor.
-// docs/reference/sample.md proves the bounds.
 #pragma once
 
 #include <cstdint>
@@ -65,6 +64,7 @@ struct CircleOptions {
   /// The jump in slope at each kink: the paper's Lambda.
   double jump = 1;
   /// The constant is to be at most jump / ratio. Default: the paper's instance with ratio 4.99.
+  /// A ratio is met along chords, and so is 4.3% more along arcs.
   std::optional<double> ratio{};
 };
 

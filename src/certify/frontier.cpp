@@ -51,7 +51,9 @@ bool Frontier::take(Batch& batch) {
                       std::clamp<std::int64_t>(nodes_ / 16, kLeastNodeBudget, kMostNodeBudget)};
   batch.nodes.clear();
   batch.bound = heap_.front().bound;
-  const size_t count = in_tree_order_ ? std::min(heap_.size() / kLeavesPerOrderedEntry + 1, kLargestOrderedBatch) : std::min(heap_.size() / kLeavesPerBatchEntry + 1, kLargestBatch);
+  const size_t count =
+      in_tree_order_ ? std::min(heap_.size() / kLeavesPerOrderedEntry + 1, kLargestOrderedBatch)
+                     : std::min(heap_.size() / kLeavesPerBatchEntry + 1, kLargestBatch);
   do {
     std::pop_heap(heap_.begin(), heap_.end());
     bytes_ -= bytes_held(heap_.back());

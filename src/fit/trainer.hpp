@@ -1,7 +1,14 @@
 // Trains f = scale * U sigma(W x + b) + c with |U| <= 1 and |W| <= 1, so that `scale` bounds the
-// constant at every step. With absolute values, some linear units and the spectral norm, the least
-// such scale of a network is the value of its relaxation. With ReLUs and the Frobenius norm it is
-// the path norm. docs/reference/fit.md has the derivation.
+// constant at every step, and no eigenvalue is ever computed.
+//
+// As relu(z) = (z + |z|) / 2, a network is J x + B |A x + b| + c. Its relaxation is at most s if,
+// after the units are rescaled, [A'A  J'; J  BB'] <= s I. That holds exactly if J = H G for some H
+// and G such that U = [B H] and W = [A; G] have squared spectral norms of at most s. So with
+// absolute values and min(inputs, outputs) linear units, the least scale of a network is the value
+// of its relaxation. With ReLUs and the Frobenius norm it is the path norm.
+//
+// Each step of Adam is mapped back to norms of at most 1. The error is a quadratic in the scale, so
+// each step takes the least scale that meets the error, or else the one with the least error.
 #pragma once
 
 #include <limits>

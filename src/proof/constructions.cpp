@@ -66,11 +66,25 @@ bool CapGeometry::exceeds(double inner, double level) const {
   return below(inner - error_) > level;
 }
 
+// The bound holds along chords too, without the paper's factor of pi / 2. For a point of length r
+// let cos a = 3 / (4 r), and let K be the largest weight * r sin a = weight * sqrt(r^2 - 9/16).
+//
+// At an angle p inside a rim, |f| = weight * r (cos(a - p) - cos a) <= K sin p. Two points at an
+// angle t, in different caps or none, have depths with p + q <= t. So f differs by at most
+// K (sin p + sin q) <= 2 K sin(t / 2), which is K times their chord. A chord within one cap is
+// perpendicular to its midpoint, whose direction lies in that cap, so its part along x_i is at most
+// sin a times its length. The slope just inside a rim tends to K.
 double CapGeometry::disjoint_constant(double weight) const {
   return above(weight * above(std::sqrt(above(square_ - kRim * kRim))));
 }
 
-// If no three caps meet, L^2 <= 64 max(1, |x_i|^2) - 36.
+// Let q >= 1 bound every |x_i|^2. A point in three caps needs |x_i + x_j + x_k| >= 9/4, so there is
+// none if q + 2 max <x_i, x_j> < 27/16. Where f = <J, x> + e, its extension along rays has the
+// squared slope |J|^2 + e^2 + 2 e <J, x>, which is at most:
+//
+//     in one cap                   e <J, x> <= -e^2 = -9             16 q - 9
+//     in two caps with one label   e <J, x> <= -e^2 = -36            64 q - 36
+//     in two opposite caps         e = 0 and |x_i + x_j| >= 3/2      16 (4 q - 9/4) = 64 q - 36
 double CapGeometry::pairwise_constant(double largest_inner) const {
   const double square = std::max(square_, 1.0);
   const bool three_apart = above(square + 2 * above(std::abs(largest_inner) + error_)) < 27.0 / 16;

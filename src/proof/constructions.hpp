@@ -1,5 +1,4 @@
 // The closed-form upper bounds of the explicit networks, with their rounding.
-// docs/reference/sample.md and reproduce.md derive them.
 #pragma once
 
 #include <optional>

@@ -1,6 +1,15 @@
-// The checker of the data floor. For vectors p on pairs of rows, with net outflow r at each row,
-// every L-Lipschitz f has <r, f> = sum <p, f(x_i) - f(x_j)> <= L sum |p| |x_i - x_j|, and the
-// error of f bounds <r, f> from below by Cauchy-Schwarz.
+// The checker of the data floor. A flow puts a vector p on each of some pairs of rows, and r is the
+// net outflow at each row. Every L-Lipschitz f has
+//
+//     <r, f>  =  sum <p, f(x_i) - f(x_j)>  <=  L sum |p| |x_i - x_j|.
+//
+// If f has a mean squared error of at most E over n label values y, Cauchy-Schwarz gives
+// <r, f> >= <r, y> - |r| sqrt(n E). The quotient of the two bounds L from below. It is evaluated in
+// exact rationals, with every square root rounded up.
+//
+// Where inputs are equal, y holds their mean label, their outflow is shared evenly, and their
+// summed squared deviation from that mean is taken off n E. By convex duality the best flow gives
+// the least constant of any fit on the rows, which by Kirszbraun's theorem extends to all of space.
 #pragma once
 
 #include <array>

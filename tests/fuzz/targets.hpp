@@ -1,4 +1,4 @@
-// One target for each parser. docs/fuzzing.md says how to run them and to add one.
+// One target for each parser. docs/contributing.md says how to run them.
 #pragma once
 
 #include <filesystem>

@@ -297,3 +297,17 @@ def test_keywords_that_do_not_go_together(model):
             call()
     with pytest.raises(TypeError, match="'timelimit'"):
         kb.certify(model, timelimit=1)
+
+
+def test_a_certificate_written_out_field_by_field_verifies():
+    certificate = b"KINKCERT" + bytes.fromhex(
+        "01000000 6bb7b996"  # version 1, and the fingerprint
+        "000000000000f03f 980000000000f03f"  # the lower and the upper end
+        "00 00 00 00"  # R^d, the 2-norm, chords, all outputs
+        "01 0000000000800e40 01 000000000000f33f"  # the witness: 3.8125 and 1.1875
+        "00"  # no cone level
+        "11 980000000000d03f 00"  # a triangle claim of a quarter of the upper end, no multipliers
+        "9da86b5e"  # the checksum
+    )
+    result = kb.verify(kb.Network([[1], [1]], [0, -1], [[1, -2]]), certificate)
+    assert (result.lower, result.upper) == (1, 1.0000000000000338)

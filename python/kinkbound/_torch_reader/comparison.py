@@ -1,4 +1,8 @@
-"""Checks a reading against the module, on random inputs."""
+"""Checks a reading against the module, on random inputs.
+
+Each input must take the same steps with the same constants. The logits must agree to half the
+digits of the module's float type, and a batch must give what its rows give alone.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,12 @@
 // Branch and bound on a graph: on the Jacobian's lines, on the input box, and on units.
+//
+// Lines come first: with many outputs in the inf-norm one ellipsoid bounds them all, and only the
+// steep ones get their own. A box of few inputs is halved while many units matter alike. Otherwise
+// the cut goes through the unit with the largest h |G| |U| in the sweeps, above all if only stable
+// units feed it, since its cut is then a true half-space.
+//
+// The slopes of back-substitution are not optimised: on a box around an image, that makes only 1%
+// of the unstable units stable.
 #pragma once
 
 #include <deque>

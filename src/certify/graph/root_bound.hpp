@@ -1,4 +1,8 @@
 // The first bound on a region of a graph, from a cold start.
+//
+// The sweeps' radii are widened a little from layer to layer, so that each test has room. If one
+// fails, the sweeps go on or the rank doubles: mending that layer by a factor would grow through
+// all later ones. The last resort is one radius a layer, as in ECLipsE-Fast, which always passes.
 #pragma once
 
 #include "certify/graph/sweeps.hpp"

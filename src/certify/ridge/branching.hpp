@@ -1,4 +1,5 @@
-// Where to split a region whose relaxation is too loose.
+// Where to split a region whose relaxation is too loose. Strong branching, learnt clauses, and
+// triangle and pair cuts are left out: none saved the time that it cost.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,6 @@
-// The variables of a MATLAB file that name activations.
+// The variables of a MATLAB file that name activations: act, activ, activation and transferFcn, in
+// any case and with any underscores. They may follow `hidden`, or for the last layer output, out,
+// final or last. They may end in fcn, fn, fun, func, function, name or type, and in s.
 #pragma once
 
 #include "io/mat/variables.hpp"

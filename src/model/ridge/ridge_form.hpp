@@ -6,6 +6,24 @@
 // Rows and thresholds are exact: a row is a stored row times a power of two. Each entry of
 // `outputs`, `skip` and `slopes` is within 2^-52 of its true value relatively, or 2^-1000
 // absolutely.
+//
+// Certificates of format 1 refer to ridges by number and to bounds in units of 2^exponent, so none
+// of the following may change.
+//
+// Order. Piecewise-linear directions come first, in the order of their first units. A direction's
+// ridges are in the lexicographic order of their output vectors, each divided by its first nonzero
+// entry. Smooth ridges follow, in groups of parallel rows that are in the order of their first
+// units. Within a group they are sorted by the row's first nonzero entry, the bias, the activation
+// (tanh, sigmoid, gelu, gelu_tanh, silu, softplus, elu, softsign) and ELU's alpha.
+//
+// Rows. A ridge's row is that of its first unit, or of its direction's, divided by 2^e.
+//
+// Scale. Let size(v) be the largest bits(numerator) - bits(denominator) + 1 of the nonzero entries
+// of v, in lowest terms. The exponent is the largest of these, or 0 if there is none: the size of a
+// nonzero skip term; e + size(output weights) for a smooth ridge; and e + size(output vector) +
+// size(slopes) for any other. There the output vector has 1 as its first nonzero entry, and slopes
+// are with respect to the unscaled row. If a direction has one unit and several outputs are chosen,
+// the output vector is instead that unit's output weights.
 #pragma once
 
 #include <optional>

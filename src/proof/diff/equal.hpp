@@ -1,3 +1,5 @@
+// Decides equality in rationals, from the canonical form of the difference: no kink may be left in
+// the domain, and the affine rest must be 0.
 #pragma once
 
 #include "kinkbound/diff.hpp"

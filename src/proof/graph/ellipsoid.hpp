@@ -7,6 +7,9 @@
 // at most 1. If U holds the rows u / r of F for a node's unstable units, and I - U'U = L L' is
 // positive definite, then |L's|^2 + sum (e / (h r))^2 <= 1. So F becomes F inverse(L'), with one
 // more column h r for each unit. At the output, the norm of F bounds the Jacobian's.
+//
+// F is kept in place of F F' since a convolution applies to its columns as to a batch of images,
+// and since rounding can then be charged to each row in proportion to its length.
 #pragma once
 
 #include "proof/graph/back_substitution.hpp"

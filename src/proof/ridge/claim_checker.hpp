@@ -1,3 +1,19 @@
+// The claims of format 1. Two of them serve only the sphere, where a region's multipliers give a
+// bound top(u) on <u, x>.
+//
+// Geodesic metric. A unit direction q is orthogonal to x, so <u, q>^2 <= k for
+// k = max(0, |u|^2 - min(0, top(u))^2). A relaxation may name u as a tangent cut, and add
+// u u' - k I to the inputs' block of the matrix that must be definite. That term is at most 0 on
+// every q that counts.
+//
+// Chord metric. The constant of any extension of f bounds that on the sphere. The cone
+// |x| (f(x / |x|) - level) is one, for any level, and its Jacobian is constant along rays. A cone
+// tree has only cone and empty claims. A cone claim needs one piece left of each ridge, so that
+// f - level = J x + e. With each first piece taken to pass through 0,
+//
+//     e = -level + sum_j b_j sum_k (s_jk - s_j,k+1) t_jk,
+//
+// over the thresholds t_jk below the ridge's piece, where s_jk is the slope before t_jk.
 #pragma once
 
 #include "proof/region_checker.hpp"

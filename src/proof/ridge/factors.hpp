@@ -33,7 +33,8 @@ struct Factors {
 };
 
 /// For the 2-norm. With `shrink`, a side that has far more dimensions than there are ridges is
-/// replaced by a triangular factor whose Gram matrix provably dominates its own.
+/// replaced by a triangular factor whose Gram matrix provably dominates its own. The side is then
+/// that factor times a contraction, so a bound that holds for the factor holds for the side.
 Factors euclidean_factors(const RidgeForm& form, bool shrink);
 
 /// The inf-norm is the largest sum along a row of the Jacobian, and the 1-norm along a column: one

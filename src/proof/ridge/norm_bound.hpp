@@ -1,11 +1,12 @@
 // Bounds on the norm of every Jacobian in a region. With J0 the Jacobian at the middle slopes and
 // h_j half the slope range of ridge j, for all p, q and y > 0,
 //
-//     2 <p, J q>  <=  (q, p)' M(y) (q, p),      M(y) = [ sum y_j a_j a_j'    J0'                  ]
-//                                                      [ J0                  sum h_j^2/y_j b_j b_j'
-//                                                      ]
+//     2 <p, J q>  <=  (q, p)' M(y) (q, p),   M(y) = [ sum y_j a_j a_j'   J0'                   ]
+//                                                   [ J0                 sum h_j^2/y_j b_j b_j']
 //
-// so a diagonal matrix that dominates M(y) bounds the norm.
+// so a diagonal matrix that dominates M(y) bounds the norm. The factors' `slack` is added to each
+// bound. It covers the rounding of b_j, the skip term, the slopes and J0, as a chain of ridges + 16
+// operations on |skip|_F + sum_j max |slope_j| |a_j| |b_j|.
 #pragma once
 
 #include <span>

@@ -1,6 +1,8 @@
 // A part of the domain, cut out by splits, with the slopes that each ridge can take there.
 //
-// Everything here is plain scalar code, so that every machine finds the same ridges free.
+// Which ridges are free decides what the weights of a stored claim mean. So everything here is
+// plain scalar code, which finds the same ridges free on every machine, and its outward rounding is
+// part of certificate format 1.
 #pragma once
 
 #include <vector>

@@ -1,3 +1,4 @@
+// The bracket on the largest difference of two networks.
 #pragma once
 
 #include "kinkbound/diff.hpp"

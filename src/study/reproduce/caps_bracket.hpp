@@ -1,3 +1,6 @@
+// Branching is slow to find and bound the thin lenses where hundreds of caps overlap, so this
+// narrows the bracket from the geometry. The lower end is the checker's exact slope between two
+// points in the lens of two opposite caps, and the upper end is that of proof::CapGeometry.
 #pragma once
 
 #include "kinkbound/construct.hpp"

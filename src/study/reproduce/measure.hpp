@@ -11,7 +11,8 @@ namespace kinkbound::reproduction {
 double row_product(const Matrix& a, Index i, const Matrix& b, Index j);
 
 /// The paper's method: the largest norm of the gradient of a one-output network at `points`. If
-/// `tangential`, they lie on the unit sphere and only the part along it counts.
+/// `tangential`, they lie on the unit sphere and only the part along it counts. The paper takes
+/// 6,000 uniform points and the data.
 double sampled_slope(const Network& network, const Matrix& points, bool tangential);
 
 /// Points of the sphere in the caps {x : <c, x> > threshold} of the unit rows c of `centres`, in
