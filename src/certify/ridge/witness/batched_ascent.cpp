@@ -193,8 +193,7 @@ class BatchedAscent {
     make_steepest(p_.row(run), dual(problem_.norm));
     make_steepest(q_.row(run), problem_.norm);
     if (!frame_.free()) {
-      given_or_drawn(positions_,
-                     start.point.size() > 0 ? frame_.position_of(start.point) : Vector());
+      positions_.row(run) = some_noise(positions_.cols());
       positions_(run, inputs_) = std::abs(positions_(run, inputs_));
       confine(run);
     }

@@ -8,9 +8,8 @@
 
 namespace kinkbound::witness {
 
-/// Each part may be empty, and is then drawn at random.
+/// Each may be empty, and is then drawn at random, as the point always is.
 struct Start {
-  Vector point;
   Vector p;
   Vector q;
 };

@@ -114,13 +114,11 @@ class RidgeWitnessSearch::Rounds {
     return run_ascent(starts, schedule, problem_.passes(tuning::kFirstFinishes));
   }
 
-  // Every other round starts near the leaders.
   std::vector<Candidate> later_ascent() {
-    const bool local = round_ % 2 == 0 && !elite_.leaders().empty();
     const bool hinted = random_.uniform() < tuning::kHintedShare;
     std::vector<witness::Start> starts(problem_.passes(tuning::kLaterStarts) / kLanes * kLanes);
     for (witness::Start& start : starts) {
-      start = local ? start_near(some_leader()) : fresh_start(hinted);
+      start = fresh_start(hinted);
     }
     tuning::Budget longer = tuning::kLaterAscentSteps;
     longer.most *= static_cast<int>(effort());
@@ -130,7 +128,7 @@ class RidgeWitnessSearch::Rounds {
                           : problem_.passes(longer);
     const witness::AnnealingPlan schedule{
         .steps = steps,
-        .first_width = drawn(local ? tuning::kFirstWidthNearLeaders : tuning::kFirstWidth),
+        .first_width = drawn(tuning::kFirstWidth),
         .last_width = drawn(tuning::kLastWidth),
         .noise = drawn(tuning::kNoise),
         .hold = drawn(tuning::kHold),
@@ -172,15 +170,6 @@ class RidgeWitnessSearch::Rounds {
   const Candidate& some_leader() {
     const auto count = static_cast<double>(elite_.leaders().size());
     return elite_.leaders()[static_cast<std::size_t>(count * std::pow(random_.uniform(), 2))];
-  }
-
-  witness::Start start_near(const Candidate& leader) {
-    const auto shaken = [&](const Vector& direction) -> Vector {
-      Vector noise(direction.size());
-      random_.fill_normal(noise);
-      return witness::steepest(direction) + random_.uniform() * witness::steepest(noise);
-    };
-    return {leader.x, leader.p.size() > 1 ? shaken(leader.p) : leader.p, shaken(leader.q)};
   }
 
   [[nodiscard]] double walk_steps() const {

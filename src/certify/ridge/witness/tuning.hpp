@@ -66,7 +66,6 @@ constexpr Budget kFinishesToWalkFrom{2e6, 1, 16};
 constexpr Budget kLaterFinishes{2e6, 1, 4};
 constexpr Spread kShortAscentSteps{20, 100};
 constexpr Spread kFirstWidth{0.3, 1.2};
-constexpr Spread kFirstWidthNearLeaders{0.1, 0.6};
 constexpr Spread kLastWidth{0.005, 0.05};
 constexpr Spread kNoise{0.5, 4};
 constexpr Spread kHold{0.05, 0.8};
@@ -115,12 +114,14 @@ constexpr int kRaceCut = 4;
 /// A step that loses so many temperatures is never taken.
 constexpr double kMostLoss = 10;
 
-// Probes at single kinks whose jump is at least this share of the best slope.
+// Probes at single kinks whose jump is at least this share of the best slope. They add nothing on
+// trained networks, but find thin slabs and the lenses of overlapping caps.
 constexpr double kLargeJumpShare = 0.2;
 constexpr Budget kFirstProbes{3e4, 4, 25};
 constexpr Budget kLaterProbes{1e6, 4, 25};
 
-// Polishing, for points within these shares of the best slope.
+// Polishing, for points within these shares of the best slope. It serves the sphere and smooth
+// units.
 constexpr double kPromisingProbe = 0.95;
 constexpr double kPromisingOffer = 0.99;
 constexpr double kPolishWork = 1e5;
