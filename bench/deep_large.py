@@ -47,7 +47,8 @@ def dual_value(weights: list[Array], rank: int = 48, steps: int = 200) -> float:
     generator = np.random.default_rng(1)
     weights = [weight.astype(np.float32) for weight in weights]
     sizes = [weight.shape[1] for weight in weights]
-    last = point = [generator.normal(size=(size, rank)).astype(np.float32) for size in sizes]
+    point: list[Array] = [generator.normal(size=(size, rank)).astype(np.float32) for size in sizes]
+    last = point
     best, streak = 0.0, 0
     for _ in range(steps):
         momentum = streak / (streak + 3)

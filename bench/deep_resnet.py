@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from torch import nn
 
 
-class Block(nn.Module):
+class Block(nn.Module):  # type: ignore[misc]
     """Named as the checkpoint's tensors are."""
 
     def __init__(self, inputs: int, outputs: int) -> None:

@@ -25,8 +25,8 @@ template <typename T, int kRows, int kCols, int kBytes>
   constexpr int kParts = kCols * sizeof(T) / kBytes;
   Lanes sums[kRows][kParts] = {};
   for (Index l = 0; l < depth; ++l, a += depth_step, b += b_stride) {
-    __builtin_prefetch(reinterpret_cast<const void*>(ahead + l * kRows * sizeof(T)), 0,
-                       2);  // NOLINT
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie beyond the matrix.
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead + l * kRows * sizeof(T)), 0, 2);
 #pragma GCC unroll 8
     for (int i = 0; i < kRows; ++i) {
 #pragma GCC unroll 2

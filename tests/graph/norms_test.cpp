@@ -43,7 +43,8 @@ TEST(StepNorms, HoldEveryKindOfConvolution) {
   for (int seed = 0; seed < case_count(100); ++seed) {
     Random random(seed, 93);
     const LinearOperator step = random_convolution(random);
-    const auto [output_area, input_area] = proof::channel_areas(step);
+    const Index output_area = proof::channel_areas(step).output;
+    const Index input_area = proof::channel_areas(step).input;
     const Vector rows = grid_matrix(random, step.rows() / output_area, 1).array().abs() + 0.1;
     const Vector columns = grid_matrix(random, step.cols() / input_area, 1).array().abs() + 0.1;
     Matrix dense = Matrix::Zero(step.rows(), step.cols());
