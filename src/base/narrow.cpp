@@ -16,17 +16,43 @@ constexpr Index kMostDoubleColumns = 64;
 constexpr Index kMostCachedEntries = Index{1} << 15;
 constexpr Index kLeastSharedWork = Index{1} << 21;
 
+/// What a tile asks the memory for, a little at each step. It may lie beyond the matrix.
+struct Prefetch {
+  std::uintptr_t address;
+  Index step;
+};
+
+// A large `a` comes from memory, so what follows the tile at (row, first) is asked for in order, at
+// the pace of use. A thread's share of a transposed factor is not contiguous, and is asked for one
+// stored row at a time.
+template <typename T>
+[[gnu::always_inline]] inline Prefetch prefetch_after(const View<const T>& a, Index row,
+                                                      Index first, Index tall) {
+  const auto at = [&](Index entry, Index step) {
+    return Prefetch{reinterpret_cast<std::uintptr_t>(a.data) + entry * sizeof(T), step};
+  };
+  constexpr Index kSize = sizeof(T);
+  if (!a.transposed) {
+    return at((row + tall) * a.stride, tall * kSize);
+  }
+  const Index next_block = (first + kDepthBlock) * a.stride;
+  if (a.stride - a.rows < kLanes) {
+    return at(next_block + row * kDepthBlock, tall * kSize);
+  }
+  return at(next_block + row * kDepthBlock / a.rows * a.stride, a.rows * kSize / kDepthBlock + 1);
+}
+
 /// Sums of `kRows` rows and `kCols` columns, held in vectors of `kBytes`.
 template <typename T, int kRows, int kCols, int kBytes>
 [[gnu::always_inline]] inline void narrow_tile(T* c, Index c_stride, const T* a, Index row_step,
                                                Index depth_step, const T* b, Index b_stride,
-                                               Index depth, bool add, std::uintptr_t ahead) {
+                                               Index depth, bool add, Prefetch ahead) {
   using Lanes [[gnu::vector_size(kBytes), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
   constexpr int kParts = kCols * sizeof(T) / kBytes;
   Lanes sums[kRows][kParts] = {};
-  for (Index l = 0; l < depth; ++l, a += depth_step, b += b_stride) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie beyond the matrix.
-    __builtin_prefetch(reinterpret_cast<const void*>(ahead + l * kRows * sizeof(T)), 0, 2);
+  for (Index l = 0; l < depth; ++l, a += depth_step, b += b_stride, ahead.address += ahead.step) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
 #pragma GCC unroll 8
     for (int i = 0; i < kRows; ++i) {
 #pragma GCC unroll 2
@@ -56,10 +82,7 @@ template <typename T, int kTall, int kCols, int kBytes>
     for (Index row = 0; row < c.rows;) {
       const Index left = c.rows - row;
       const T* from = a.data + row * row_step + first * depth_step;
-      // A large `a` comes from memory, so the next rows are asked for in order, at the pace of use.
-      const Index next =
-          a.transposed ? (first + block) * a.stride + row * depth : (row + kTall) * a.stride;
-      const std::uintptr_t ahead = reinterpret_cast<std::uintptr_t>(a.data) + next * sizeof(T);
+      const Prefetch ahead = prefetch_after(a, row, first, kTall);
       for (Index col = 0; col < c.cols; col += kCols) {
         T* to = c.data + row * c.stride + col;
         const T* by = b.data + first * b.stride + col;

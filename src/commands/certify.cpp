@@ -1,4 +1,5 @@
 #include "kinkbound/certify.hpp"
+#include "base/parallel.hpp"
 #include "commands/question_options.hpp"
 #include "commands/shared_options.hpp"
 #include "io/file.hpp"
@@ -59,7 +60,10 @@ Verdict union_verdict(const GraphModel& model, CertifyOptions options,
 
 Exit run_certify(Call& call) {
   CertifyOptions options = certify_options_from(call);
-  const GraphModel model = graph_from(call);
+  const GraphModel model = [&] {
+    const ThreadBudget budget(options.run.threads);
+    return graph_from(call);
+  }();
   options.question = question_from(call, model.graph);
   const std::vector<Domain> domains = domains_from(call, model);
   call.begin_work();

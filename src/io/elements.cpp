@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/large_matrix.hpp"
 #include "base/require.hpp"
 
 namespace kinkbound::io {
@@ -120,7 +121,13 @@ std::string shape_text(std::span<const Index> shape) {
 Index byte_size(Element element) { return kCodecs.at(static_cast<size_t>(element)).size; }
 
 void decode(Element element, std::string_view bytes, double* out) {
-  kCodecs.at(static_cast<size_t>(element)).widen(bytes, out);
+  const Codec& codec = kCodecs.at(static_cast<size_t>(element));
+  const Index count = std::ssize(bytes) / codec.size;
+  prefer_huge_pages(out, count * sizeof(double));
+  const auto share = [&](Index begin, Index end) {
+    codec.widen(bytes.substr(begin * codec.size, (end - begin) * codec.size), out + begin);
+  };
+  parallel_passes(count, count, share);
 }
 
 void require_finite_values(std::span<const double> values, std::string_view owner) {

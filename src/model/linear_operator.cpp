@@ -4,6 +4,7 @@
 #include <cmath>
 #include <mutex>
 
+#include "base/large_matrix.hpp"
 #include "base/narrow.hpp"
 #include "base/require.hpp"
 #include "base/simd.hpp"
@@ -166,7 +167,11 @@ const MatrixOf<T>& LinearOperator::weight_as() const {
   if constexpr (std::is_same_v<T, double>) {
     return weight();
   } else {
-    std::call_once(storage_->rounded_once, [&] { storage_->rounded = weight().cast<float>(); });
+    std::call_once(storage_->rounded_once, [&] {
+      FloatMatrix& rounded = storage_->rounded;
+      fill_rows(rounded, weight().rows(), weight().cols(),
+                [&](Index row) { rounded.row(row) = weight().row(row).cast<float>(); });
+    });
     return storage_->rounded;
   }
 }
@@ -224,11 +229,14 @@ void LinearOperator::absolute_product(Vector& out, const Vector& in, bool transp
                                                                 {in.data(), in.size(), 1, 1});
     return;
   }
+  if (kind_ == Kind::dense && !transpose) {
+    const Matrix& matrix = weight();
+    for_each_row(matrix, [&](Index row) { out[row] += matrix.row(row).cwiseAbs().dot(in); });
+    return;
+  }
   for (Index row = 0; row < rows_; ++row) {
-    if (kind_ == Kind::dense && transpose) {
+    if (kind_ == Kind::dense) {
       out += in[row] * weight().row(row).cwiseAbs().transpose();
-    } else if (kind_ == Kind::dense) {
-      out[row] += weight().row(row).cwiseAbs().dot(in);
     } else {
       for_each_in_row(row, [&](Index column, double value) {
         out[transpose ? column : row] += std::abs(value) * in[transpose ? row : column];

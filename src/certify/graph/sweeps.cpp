@@ -1,5 +1,6 @@
 #include "certify/graph/sweeps.hpp"
 
+#include "base/large_matrix.hpp"
 #include "certify/graph/batch.hpp"
 #include "certify/graph/cost.hpp"
 #include "certify/graph/sweep_kernels.hpp"
@@ -102,9 +103,12 @@ class SweepsIn : public Sweeps {
     steps_since_restart_ = value_ < before * (1 - 1e-6) ? 0 : steps_since_restart_ + 1;
     momentum_ = std::min(steps_since_restart_ / (steps_since_restart_ + 3.0), kMostMomentum);
     momentum_ = before == 0 ? 0 : momentum_;
-    update_directions(directions_.rows(), directions_.cols(), adjoints_.rows.data(),
-                      adjoints_.lengths.data(), momentum_, directions_.data(),
-                      extrapolated_.data());
+    parallel_passes(directions_.rows(), directions_.size(), [&](Index begin, Index end) {
+      const Index first = begin * directions_.cols();
+      update_directions(end - begin, directions_.cols(), adjoints_.rows.data() + first,
+                        adjoints_.lengths.data() + begin, momentum_, directions_.data() + first,
+                        extrapolated_.data() + first);
+    });
     return value_;
   }
 

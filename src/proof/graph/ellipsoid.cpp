@@ -2,6 +2,7 @@
 // depends on how the units are scaled. `compress` moves the errors into F itself.
 #include "proof/graph/ellipsoid.hpp"
 
+#include "base/large_matrix.hpp"
 #include "model/exact.hpp"
 #include "proof/definite.hpp"
 #include "proof/rounding.hpp"
@@ -147,21 +148,21 @@ void EllipsoidBound::add_term(const GraphTerm& term, Matrix& rows) const {
   for (Index c = 0; c < std::ssize(pending_) && !dense; ++c) {
     columns[pending_[c].first] = c;
   }
-  for (Index j = 0; j < rows.rows(); ++j) {
+  for_each_row(rows, [&](Index j) {
     double* row = &rows(j, shared_);
     if (dense) {
       const double* weights = &step.weight()(j, 0);
       for (const auto& [entry, value] : pending_) {
         *row++ += weights[entry] * value;
       }
-      continue;
+      return;
     }
     step.for_each_in_row(j, [&](Index entry, double weight) {
       if (const Index c = columns[entry]; c >= 0) {
         row[c] += weight * pending_[c].second;
       }
     });
-  }
+  });
 }
 
 // Computes the rows of the node's pre-activations, and lets go of the nodes that it reads last.
@@ -175,7 +176,7 @@ bool EllipsoidBound::map_sources() {
     return false;
   }
   Tangents& made = tangents_[node_];
-  made.rows.setZero(node.size(), width);
+  set_zero(made.rows, node.size(), width);
   made.error.setZero(node.size());
   const double share = safety_factor_ * chain_error(longest_sum(node));
   for (const GraphTerm& term : node.terms) {
@@ -203,20 +204,19 @@ bool EllipsoidBound::map_sources() {
       made.error[j] = 0;
     }
   }
-  if (!std::isfinite(made.rows.sum() + made.error.sum())) {
+  Vector sizes(node.size());
+  for_each_row(made.rows, [&](Index j) { sizes[j] = made.rows.row(j).cwiseAbs().sum(); });
+  if (!std::isfinite(sizes.sum() + made.error.sum())) {
     return false;
   }
-  rescale();
+  rescale(std::max(sizes.maxCoeff(), made.error.maxCoeff()));
   measure(node_);
   return true;
 }
 
 // Keeps squares far from overflow and underflow, however deep the graph.
-void EllipsoidBound::rescale() {
+void EllipsoidBound::rescale(double largest) {
   constexpr int kLargestDrift = 40;
-  const Tangents& made = tangents_[node_];
-  double largest =
-      std::max(made.rows.size() > 0 ? made.rows.cwiseAbs().maxCoeff() : 0, made.error.maxCoeff());
   for (const Index index : live_) {
     largest = std::max(largest, index == node_ ? 0 : tangents_[index].length.maxCoeff());
   }
@@ -242,7 +242,8 @@ void EllipsoidBound::rescale() {
 
 void EllipsoidBound::measure(Index node) {
   Tangents& tangents = tangents_[node];
-  Vector squares = tangents.rows.rowwise().squaredNorm();
+  Vector squares(tangents.rows.rows());
+  for_each_row(tangents.rows, [&](Index j) { squares[j] = tangents.rows.row(j).squaredNorm(); });
   Eigen::Array<bool, -1, 1> in_use = tangents.error.array() > 0;
   if (node == owner_) {
     for (const auto& [entry, value] : pending_) {
@@ -299,22 +300,22 @@ bool EllipsoidBound::compress() {
     pending_.clear();
   }
   write_out_pending();
-  const auto for_each_live_row = [&](const auto& visit) {
-    Index place = 0;
-    for (const Index index : live_) {
-      for (Index j = 0; j < tangents_[index].length.size(); ++j) {
-        if (tangents_[index].length[j] > 0) {
-          visit(tangents_[index], j, place++);
-        }
+  std::vector<std::pair<Tangents*, Index>> sources;
+  for (const Index index : live_) {
+    for (Index j = 0; j < tangents_[index].length.size(); ++j) {
+      if (tangents_[index].length[j] > 0) {
+        sources.emplace_back(&tangents_[index], j);
       }
     }
-  };
-  Matrix stacked(size, shared_);
-  Matrix gram = Matrix::Zero(size, size);
-  for_each_live_row([&](const Tangents& tangents, Index j, Index place) {
-    const double length = tangents.length[j];
-    const double added = count * tangents.error[j] * tangents.error[j] / kRoomForErrors;
-    stacked.row(place) = tangents.rows.row(j);
+  }
+  Matrix stacked;
+  Matrix gram;
+  set_zero(gram, size, size);
+  fill_rows(stacked, size, shared_, [&](Index place) {
+    const auto [tangents, j] = sources[place];
+    const double length = tangents->length[j];
+    const double added = count * tangents->error[j] * tangents->error[j] / kRoomForErrors;
+    stacked.row(place) = tangents->rows.row(j);
     gram(place, place) =
         (diagonal ? own[j] : 0) + added + share * (length * length + added) + kUnderflow;
   });
@@ -323,11 +324,12 @@ bool EllipsoidBound::compress() {
     return false;
   }
   for (const Index index : live_) {
-    tangents_[index].rows.setZero(tangents_[index].length.size(), size);
+    set_zero(tangents_[index].rows, tangents_[index].length.size(), size);
   }
-  for_each_live_row([&](Tangents& tangents, Index j, Index place) {
-    tangents.rows.row(j).head(place + 1) = gram.row(place).head(place + 1);
-    tangents.error[j] = kLostEntry;
+  for_each_row(gram, [&](Index place) {
+    const auto [tangents, j] = sources[place];
+    tangents->rows.row(j).head(place + 1) = gram.row(place).head(place + 1);
+    tangents->error[j] = kLostEntry;
   });
   shared_ = size;
   growth_ = above(growth_ * (1 + kRoomForErrors / 2));
@@ -342,10 +344,11 @@ bool EllipsoidBound::compress() {
 bool EllipsoidBound::test_unstable_units(const RadiusChooser& choose) {
   const Tangents& made = tangents_[node_];
   const Index count = std::ssize(unstable_);
-  Matrix rows(count, shared_);
+  Matrix rows;
+  fill_rows(rows, count, shared_,
+            [&](Index i) { rows.row(i) = made.rows.row(unstable_[i].entry); });
   Vector radii(count);
   for (Index i = 0; i < count; ++i) {
-    rows.row(i) = made.rows.row(unstable_[i].entry);
     radii[i] = std::ldexp(unstable_[i].radius, static_cast<int>(-exponent_));
   }
   if (choose) {
@@ -359,14 +362,17 @@ bool EllipsoidBound::test_unstable_units(const RadiusChooser& choose) {
     const Index j = unstable_[i].entry;
     unstable_[i].radius = radii[i];
     radii_.push_back(std::ldexp(radii[i], static_cast<int>(exponent_)));
-    rows.row(i) *= 1 / radii[i];
     distances[i] = (made.error[j] + chain_error(2) * made.length[j]) / radii[i];
   }
   growth_ = above(growth_ * above(1 + 2 * norm_above(distances.data(), count)));
 
-  Matrix factor = Matrix::Identity(shared_, shared_);
+  Vector squares(count);
+  for_each_row(rows, [&](Index i) { squares[i] = (rows.row(i) *= 1 / radii[i]).squaredNorm(); });
+  Matrix factor;
+  set_zero(factor, shared_, shared_);
+  factor.diagonal().setOnes();
   add_gram(factor, transposed(rows), -1);
-  const double error = chain_error(count + 2) * (rows.squaredNorm() + 1);
+  const double error = chain_error(count + 2) * (squares.sum() + 1);
   if (problem_.stop() || !proves_definite(factor, error, safety_factor_) || problem_.stop()) {
     return false;
   }
@@ -399,7 +405,7 @@ bool EllipsoidBound::pass_units(const RadiusChooser& choose) {
     }
   }
   Tangents& made = tangents_[node_];
-  made.rows = middles_.asDiagonal() * made.rows;
+  for_each_row(made.rows, [&](Index j) { made.rows.row(j) *= middles_[j]; });
   const Vector errors =
       (made.error + chain_error(0) * made.length).cwiseProduct(middles_.cwiseAbs());
   made.error =

@@ -65,7 +65,8 @@ class EllipsoidBound {
   void start(const SidePart& inputs, std::span<const double> weights);
   bool map_sources();
   void add_term(const GraphTerm& term, Matrix& rows) const;
-  void rescale();
+  /// `largest` is about the size of the newest rows.
+  void rescale(double largest);
   void measure(Index node);
   bool pass_units(const RadiusChooser& choose);
   bool test_unstable_units(const RadiusChooser& choose);

@@ -2,10 +2,12 @@
 // products is an integer under 2^53. Matrix products of the digits are then exact in float64.
 #include "proof/graph/integer_product.hpp"
 
+#include <atomic>
 #include <bit>
 #include <cmath>
 
 #include "base/interrupt.hpp"
+#include "base/large_matrix.hpp"
 #include "base/narrow.hpp"
 #include "base/simd.hpp"
 
@@ -111,15 +113,24 @@ ScaledIntegers integer_product(const LinearOperator& step, const ScaledIntegers&
   // sums[place] holds, for every result, the total of the products of two digits that belong to
   // one power of two, from the highest down. At most 200 products meet there, so none overflows.
   std::vector<std::vector<std::int64_t>> sums;
-  Matrix rest = step.weight();
-  const double largest = rest.cwiseAbs().maxCoeff();
+  const Matrix& weight = step.weight();
+  Matrix rest;
+  Vector sizes(weight.rows());
+  fill_rows(rest, weight.rows(), weight.cols(), [&](Index row) {
+    sizes[row] = (rest.row(row) = weight.row(row)).cwiseAbs().maxCoeff();
+  });
+  const double largest = sizes.maxCoeff();
   int exponent = largest > 0 ? std::ilogb(largest) + 1 : 0;
   const auto weight_digits = std::make_shared<Matrix>(rest.rows(), rest.cols());
   Matrix products(step.rows(), columns.cols());
   Index taken = 0;
-  for (bool left = true; left; ++taken) {
+  for (std::atomic<bool> left = true; left.exchange(false); ++taken) {
     exponent -= bits;
-    left = take_digits(rest.data(), weight_digits->data(), rest.size(), exponent);
+    parallel_passes(rest.size(), rest.size(), [&](Index begin, Index end) {
+      if (take_digits(rest.data() + begin, weight_digits->data() + begin, end - begin, exponent)) {
+        left = true;
+      }
+    });
     const auto convolution = step.kind() == LinearOperator::Kind::convolution
                                  ? LinearOperator::convolution
                                  : LinearOperator::transposed_convolution;
