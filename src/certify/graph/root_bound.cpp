@@ -20,7 +20,7 @@ constexpr double kNoGain = 1e-7;
 /// A sweep's gain, as a share of the tolerance, at which the rank is judged, and a proof is tried.
 constexpr double kNearlySettled = 0.1;
 constexpr double kSettled = 0.01;
-constexpr double kSettledForACostlyProof = 0.001;
+constexpr double kSettledForACostlyProof = 0.002;
 /// The weakest column's share above which the rank doubles. A coarse bound needs fewer columns.
 constexpr double kCrampedShare = 0.15;
 constexpr double kCrampedSharePerTolerance = 15;
