@@ -1,4 +1,9 @@
+#include <cstdlib>
 #include <new>
+
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "cli/parser.hpp"
 #include "cli/terminal.hpp"
@@ -8,6 +13,16 @@ namespace kinkbound::cli {
 namespace {
 
 using commands::Exit;
+
+// Each layer of a deep proof frees matrices of the sizes that the next one needs. By default glibc
+// hands them back to the kernel, which must then clear them again.
+void keep_freed_memory() {
+#ifdef __GLIBC__
+  constexpr int kMegabyte = 1 << 20;
+  mallopt(M_MMAP_THRESHOLD, 32 * kMegabyte);
+  mallopt(M_TRIM_THRESHOLD, 128 * kMegabyte);
+#endif
+}
 
 Exit run_command(const commands::Command& command, commands::Call& call,
                  std::span<const char* const> words) {
@@ -60,5 +75,6 @@ Exit run_program(int argc, const char* const* argv) {
 
 int main(int argc, char** argv) {
   kinkbound::cli::guard_streams();
+  kinkbound::cli::keep_freed_memory();
   return static_cast<int>(kinkbound::cli::run_program(argc, argv));
 }
