@@ -129,7 +129,8 @@ bool read_listed_units(const GraphProblem& problem, Index index, const Ranges& r
 }
 
 void EllipsoidBound::add_term(const GraphTerm& term, Matrix& rows) const {
-  const auto& [source, step] = term;
+  const Index source = term.source;
+  const LinearOperator& step = term.step;
   const Matrix& given = tangents_[source].rows;
   const bool dense = step.kind() == LinearOperator::Kind::dense;
   if (dense) {
