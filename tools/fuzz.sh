@@ -2,7 +2,7 @@
 
 # One tensor at the stated limit takes 2 GiB, so only an allocation above that is a fault.
 fuzz() {
-  local seconds=60 fuzzer=build-fuzz/bin/fuzzer name names folder seeds length status=0
+  local seconds=60 fuzzer=build-fuzz/bin/fuzzer name names folder seed seeds length status=0
   if [[ ${1:-} =~ ^[1-9][0-9]*$ ]]; then
     seconds=$1
     shift
@@ -16,7 +16,10 @@ fuzz() {
     seeds=$("$fuzzer" --seeds="$name")
     folder=build-fuzz/fuzz/$name
     mkdir -p "$folder/corpus"
-    xargs -d '\n' cp -f --no-preserve=mode -t "$folder/corpus" <<<"$seeds"
+    # One at a time, since seeds from different folders may share a name.
+    while read -r seed; do
+      cp -f --no-preserve=mode "$seed" "$folder/corpus/$(basename "$(dirname "$seed")")-${seed##*/}"
+    done <<<"$seeds"
     # The smallest real Keras and policy files are longer than the others need to be.
     [[ $name =~ ^(hdf5|keras|policy)$ ]] && length=49152 || length=16384
     if OPENBLAS_NUM_THREADS=1 "$fuzzer" --target="$name" -max_total_time="$seconds" -timeout=20 \
