@@ -58,6 +58,7 @@ struct CertifyResult {
   /// Distinct kink hyperplanes of the chosen outputs in the domain. None for smooth activations.
   std::optional<Index> kinks;
   /// The usual product of the layers' norms, for comparison. An estimate, not a bound.
+  /// Infinite if the search of a very large graph was stopped.
   double norm_product;
   std::int64_t nodes;
   double seconds;

@@ -108,7 +108,12 @@ std::unique_ptr<NodeSolver> GraphMethod::new_solver(Incumbent& incumbent,
 
 void GraphMethod::describe(CertifyResult& result) const {
   result.method = by_norms_ ? BoundMethod::layer_norms : BoundMethod::ellipsoids;
-  result.norm_product = norm_product(checker_.problem(), checker_.question());
+  // In a very large graph the comparison would keep a caller who has asked to stop waiting.
+  constexpr double kMostWorkAfterAStop = 1e8;
+  const proof::GraphProblem& problem = checker_.problem();
+  result.norm_product = pass_work(problem) > kMostWorkAfterAStop && problem.stop()
+                            ? std::numeric_limits<double>::infinity()
+                            : norm_product(problem, checker_.question());
 }
 
 }  // namespace kinkbound
