@@ -1,7 +1,5 @@
 #pragma once
 
-#include <utility>
-
 #include "kinkbound/matrix.hpp"
 
 namespace kinkbound {
@@ -21,13 +19,14 @@ class Bracket {
  public:
   [[nodiscard]] double lower() const { return lower_; }
   [[nodiscard]] double upper() const { return upper_; }
-  /// The exact slope between these points is at least `lower`.
+  /// The exact slope between these points is at least `lower`. They are equal only if `lower` is 0,
+  /// as in a domain that holds one float64 point.
   [[nodiscard]] const Witness& witness() const { return witness_; }
 
  private:
   friend class proof::Checker;
-  Bracket(double lower, double upper, Witness witness)
-      : lower_(lower), upper_(upper), witness_(std::move(witness)) {}
+  /// Throws std::logic_error unless 0 <= lower <= upper, and both are finite.
+  Bracket(double lower, double upper, Witness witness);
 
   double lower_;
   double upper_;

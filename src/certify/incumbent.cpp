@@ -1,7 +1,6 @@
 #include "certify/incumbent.hpp"
 
 #include "base/random.hpp"
-#include "kinkbound/error.hpp"
 
 namespace kinkbound {
 
@@ -49,12 +48,7 @@ void Incumbent::offer_wall(std::span<const double> g, const proof::InputRegion& 
     point -= (normal.dot(point) + g[inputs]) / normal.squaredNorm() * normal;
     const Vector step = 0x1p-52 * point.cwiseAbs().maxCoeff() * normal.normalized();
     const Vector from = point + (random.uniform() - 1) * step;
-    try {
-      checker_.offer_witness({from, from + random.uniform() * step});
-    } catch (const CertificateRejected&) {
-      // The points are equal, or outside the domain.
-      continue;
-    }
+    checker_.offer_witness({from, from + random.uniform() * step});
   }
   take_lower_end();
 }

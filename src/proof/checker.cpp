@@ -2,6 +2,18 @@
 
 #include "base/require.hpp"
 #include "model/exact.hpp"
+#include "proof/extremes.hpp"
+
+namespace kinkbound {
+
+Bracket::Bracket(double lower, double upper, Witness witness)
+    : lower_(lower), upper_(upper), witness_(std::move(witness)) {
+  if (!(0 <= lower && lower <= upper && upper < proof::kUnproved)) {
+    throw std::logic_error(fmt::format("the checker made {} <= L <= {}", lower, upper));
+  }
+}
+
+}  // namespace kinkbound
 
 namespace kinkbound::proof {
 namespace {
@@ -19,6 +31,13 @@ Vector with_fixed_inputs(const Vector& free_point, const Domain& domain) {
   return point;
 }
 
+Vector point_of(const Domain& domain, Index inputs) {
+  if (domain.kind() == Domain::Kind::box) {
+    return domain.lower();
+  }
+  return domain.kind() == Domain::Kind::ball ? domain.center() : Vector::Unit(inputs, 0);
+}
+
 }  // namespace
 
 void Checker::plant(size_t trees, int exponent) {
@@ -29,7 +48,14 @@ void Checker::plant(size_t trees, int exponent) {
 void Checker::offer_witness(const Witness& free_points) {
   Witness witness{with_fixed_inputs(free_points.x, question_.domain),
                   with_fixed_inputs(free_points.y, question_.domain)};
-  const double slope = slope_between(witness);
+  double slope = 0;
+  try {
+    slope = slope_between(witness);
+  } catch (const CertificateRejected&) {
+    // Rounding has put a point outside the domain.
+    const Vector point = point_of(question_.domain, witness.x.size());
+    witness = {point, point};
+  }
   if (slope > lower_ || witness_.x.size() == 0) {
     lower_ = slope;
     witness_ = std::move(witness);
@@ -54,13 +80,16 @@ std::pair<std::vector<size_t>, double> Checker::proving_trees() const {
   std::vector<size_t> trees = best_trees(bounds);
   double bound = 0;
   for (const size_t tree : trees) {
-    bound = std::max(bound, bounds[tree]);
+    bound = larger(bound, bounds[tree]);
   }
   return {std::move(trees), bound};
 }
 
 Bracket Checker::bracket() const {
   const double upper = true_scale(proving_trees().second);
+  if (upper == kUnproved && stopped()) {
+    throw Interrupted();
+  }
   require(upper < kUnproved, "the network's Lipschitz bound is too large for float64");
   return {lower_, upper, witness_};
 }

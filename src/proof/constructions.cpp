@@ -50,7 +50,7 @@ std::optional<double> finite_difference_above(const Network& network, double ste
 CapGeometry::CapGeometry(const Matrix& points) {
   double longest = 0;
   for (Index row = 0; row < points.rows(); ++row) {
-    longest = std::max(longest, norm_above(&points(row, 0), points.cols()));
+    longest = larger(longest, norm_above(&points(row, 0), points.cols()));
   }
   square_ = above(longest * longest);
   error_ = above(chain_error(points.cols()) * square_);
@@ -86,7 +86,7 @@ double CapGeometry::disjoint_constant(double weight) const {
 //     in two caps with one label   e <J, x> <= -e^2 = -36            64 q - 36
 //     in two opposite caps         e = 0 and |x_i + x_j| >= 3/2      16 (4 q - 9/4) = 64 q - 36
 double CapGeometry::pairwise_constant(double largest_inner) const {
-  const double square = std::max(square_, 1.0);
+  const double square = larger(square_, 1.0);
   const bool three_apart = above(square + 2 * above(std::abs(largest_inner) + error_)) < 27.0 / 16;
   return three_apart ? above(std::sqrt(above(64 * square - 36))) : kUnproved;
 }

@@ -5,6 +5,7 @@
 #include "base/interrupt.hpp"
 #include "base/parallel.hpp"
 #include "proof/big_float.hpp"
+#include "proof/extremes.hpp"
 
 namespace kinkbound::proof {
 namespace {
@@ -98,7 +99,8 @@ std::vector<Enclosure> enclose_output_layer(const Network& network, const Hidden
   for (Index k = 0; k < network.outputs(); ++k) {
     outputs[k].center = std::move(centers[k]);
     if (smooth_units > 0) {
-      outputs[k].radius = error * smooth_units * network.output_weight.row(k).cwiseAbs().maxCoeff();
+      outputs[k].radius =
+          error * smooth_units * largest_entry(network.output_weight.row(k).cwiseAbs());
     }
   }
   return outputs;
@@ -111,6 +113,9 @@ Rational skip_term(const Network& network, Index output, const ExactPoint& x) {
 }  // namespace
 
 Rational exact_value(const Activation& activation, const Rational& z) {
+  if (!activation.is_piecewise_linear()) {
+    throw std::logic_error("exact_value needs a piecewise-linear activation");
+  }
   const std::vector<double>& breakpoints = activation.breakpoints();
   Rational value = activation.parameter();
   Rational from = breakpoints.empty() ? 0 : breakpoints[0];
@@ -129,7 +134,7 @@ Rational exact_value(const Activation& activation, const Rational& z) {
 Rational smooth_value(const Activation& activation, const Rational& z, int bits) {
   const long size = static_cast<long>(mpz_sizeinbase(z.get_num_mpz_t(), 2)) -
                     static_cast<long>(mpz_sizeinbase(z.get_den_mpz_t(), 2)) + 1;
-  const long precision = bits + std::max(size, 0L) + 32;
+  const long precision = bits + larger(size, 0L) + 32;
   BigFloat argument(precision);
   BigFloat value(precision);
   mpfr_set_q(argument, z.get_mpq_t(), MPFR_RNDN);

@@ -69,7 +69,7 @@ Length distance_between(const double* a, const double* b, Index size) {
   }
   double largest = 0;
   for (Index i = 0; i < size; ++i) {
-    largest = std::max(largest, std::abs(a[i] - b[i]));
+    largest = larger(largest, std::abs(a[i] - b[i]));
   }
   if (largest == 0) {
     return {};

@@ -42,7 +42,7 @@ void InputRegion::enter_box(const Split& split, int side) {
   const bool on_coordinate = split.kind == Split::Kind::coordinate;
   box_steps_.push_back({split, box_[on_coordinate ? split.index : 0], charts_passed_});
   if (on_coordinate) {
-    (side == 0 ? box_[split.index].high : box_[split.index].low) = split.value;
+    box_[split.index] = box_[split.index].side_of(split.value, side);
     return;
   }
   chart_size_ = split.value;

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "kinkbound/question.hpp"
+#include "proof/extremes.hpp"
 
 namespace kinkbound::proof {
 
@@ -19,10 +20,13 @@ constexpr double chain_error(Index operations) {
   return static_cast<double>(operations + 4) * 0x1p-52;
 }
 
-/// Beyond the exact result of the one operation that gave `rounded`.
+/// Beyond the exact result of the one operation that gave `rounded`. Infinite if that is NaN.
 inline double above(double rounded) {
-  return std::isinf(rounded) && rounded < 0 ? std::numeric_limits<double>::lowest()
-                                            : rounded + (std::abs(rounded) * 0x1p-51 + 0x1p-1021);
+  if (rounded == -kUnproved) {
+    return std::numeric_limits<double>::lowest();
+  }
+  const double raised = rounded + (std::abs(rounded) * 0x1p-51 + 0x1p-1021);
+  return raised < kUnproved ? raised : kUnproved;
 }
 inline double below(double rounded) { return -above(-rounded); }
 
@@ -50,7 +54,7 @@ inline double length_above(const Vector& values, Norm norm) {
   if (norm == Norm::l1 || !(sum > 0 && sum < kUnproved)) {
     return sum;
   }
-  const double largest = values.cwiseAbs().maxCoeff();
+  const double largest = largest_entry(values.cwiseAbs());
   if (norm == Norm::linf) {
     return largest;
   }

@@ -46,7 +46,7 @@ double SpectralNorm::tight_bound() {
     return 0;
   }
   const double tolerance = gram_.rows() <= kLargestCheapSize ? 1e-7 : 1e-4;
-  double low = std::max(estimate(), 1e-138);
+  double low = larger(estimate(), 1e-138);
   double step = tolerance / 8;
   for (int attempt = 0; !at_most(low * (1 + step)); ++attempt, step *= 8) {
     if (attempt == kMostDoublings) {

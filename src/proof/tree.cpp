@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "proof/certificate.hpp"
+#include "proof/extremes.hpp"
 
 namespace kinkbound::proof {
 
@@ -16,9 +17,9 @@ double Node::subtree_bound() const {
   while (!pending.empty()) {
     const auto [node, inherited] = pending.back();
     pending.pop_back();
-    const double own = std::min(inherited, node->bound_);
+    const double own = smaller(inherited, node->bound_);
     if (node->children_ == nullptr) {
-      bound = std::max(bound, own);
+      bound = larger(bound, own);
     } else if (own > bound) {
       pending.emplace_back(node->children_, own);
       pending.emplace_back(node->children_ + 1, own);
@@ -94,9 +95,9 @@ void Cursor::ascend(double settled) {
   checker_->leave();
   path_.pop_back();
   node_ = node_->parent_;
-  const double bound = std::max(child(0)->bound_, child(1)->bound_);
+  const double bound = larger(child(0)->bound_, child(1)->bound_);
   if (!keep_claims_ && bound <= settled) {
-    node_->bound_ = std::min(node_->bound_, bound);
+    node_->bound_ = smaller(node_->bound_, bound);
     spare_pairs_.push_back(std::exchange(node_->children_, nullptr));
   }
 }

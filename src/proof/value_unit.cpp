@@ -1,6 +1,7 @@
 #include "proof/value_unit.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "proof/enclose.hpp"
 #include "proof/rounding.hpp"
@@ -40,13 +41,13 @@ UnitLine unit_line(const Activation& activation, double center, double radius) {
   const Interval slopes = unit_slopes(activation, z);
   const double chord = (activation(z.high) - activation(z.low)) / (z.high - z.low);
   const double slope = std::fmin(std::fmax(chord, slopes.low), slopes.high);
-  Interval offset{kUnproved, -kUnproved};
+  std::optional<Interval> offsets;
   double rounding = 0;
   const auto include = [&](double at, double spread) {
     const UnitLine point = unit_value_at(activation, at);
     const double rise = slope * (at - center);
-    offset = {std::min(offset.low, point.value - rise - spread),
-              std::max(offset.high, point.value - rise + spread)};
+    const Interval own{point.value - rise - spread, point.value - rise + spread};
+    offsets = hull(offsets.value_or(own), own);
     rounding += point.error + chain_error(4) * (std::abs(point.value) + std::abs(rise) + spread);
   };
   if (activation.is_piecewise_linear()) {
@@ -70,6 +71,7 @@ UnitLine unit_line(const Activation& activation, double center, double radius) {
       from = to;
     }
   }
+  const Interval offset = *offsets;
   return {(offset.low + offset.high) / 2, slope, above((offset.high - offset.low) / 2 + rounding)};
 }
 

@@ -3,6 +3,7 @@
 #include "base/parallel.hpp"
 #include "base/require.hpp"
 #include "base/run_monitor.hpp"
+#include "proof/extremes.hpp"
 #include "proof/graph/checker.hpp"
 #include "proof/ridge/checker.hpp"
 
@@ -36,7 +37,7 @@ class TreeWalk {
       do {
         descend_to_leaf();
         check_leaf(tree);
-        bound = std::max(bound, claim_.bound);
+        bound = larger(bound, claim_.bound);
       } while (move_to_next_side());
     }
     if (!reader_.at_end()) {

@@ -138,7 +138,9 @@ double slope_between(const Model& network, const Question& checked, const Witnes
   const ExactPoint x = witness_point(witness.x, checked.domain, network.inputs());
   const ExactPoint y = witness_point(witness.y, checked.domain, network.inputs());
   Rational run = witness_run(x, y, checked);
-  require_of_witness(run > 0, "its two points are equal");
+  if (run == 0) {
+    return 0;
+  }
   Rational rise = witness_rise(network, checked, x, y);
   const bool squared_run = checked.norm == Norm::l2;
   const bool squared_rise = checked.output_norm.value_or(checked.norm) == Norm::l2;

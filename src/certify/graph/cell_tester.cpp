@@ -195,8 +195,7 @@ std::optional<Vector> CellTester::realise(std::span<const proof::UnitCut> wanted
   proof::Ranges pattern = cursor_.ranges();
   std::vector<proof::UnitCut> cuts = region_.cuts();
   for (const proof::UnitCut& cut : wanted) {
-    proof::Interval range = pattern.units[cut.unit].range;
-    (cut.side == 0 ? range.high : range.low) = cut.level;
+    const proof::Interval range = pattern.units[cut.unit].range.side_of(cut.level, cut.side);
     pattern.units[cut.unit] = proof::unit_bounds(region_.problem().activation_of(cut.unit), range);
     cuts.push_back(cut);
   }

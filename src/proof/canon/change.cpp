@@ -26,7 +26,7 @@ void ValueChange::add(const ValueChange& other, double factor) {
 }
 
 double ValueChange::size() const {
-  return std::isnan(constant + per_norm) ? kUnproved : std::max(constant, per_norm);
+  return std::isnan(constant + per_norm) ? kUnproved : larger(constant, per_norm);
 }
 
 ValueChange affine_extent(const Domain& domain, const double* row, Index size, double bias) {
@@ -42,12 +42,12 @@ ValueChange affine_extent(const Domain& domain, const double* row, Index size, d
   for (Index k = 0; k < size; ++k) {
     const double one = row[k] * lower[k];
     const double other = row[k] * upper[k];
-    high += std::max(one, other);
-    low += std::min(one, other);
-    mass += std::max(std::abs(one), std::abs(other));
+    high += larger(one, other);
+    low += smaller(one, other);
+    mass += larger(std::abs(one), std::abs(other));
   }
   const double error = chain_error(size + 2) * mass + kExtentUnderflow;
-  ValueChange extent{above(std::max(std::abs(high), std::abs(low)) + error), 0};
+  ValueChange extent{above(larger(std::abs(high), std::abs(low)) + error), 0};
   if (!box) {
     extent.add({norm_above(row, size), 0}, domain.radius());
   }
@@ -75,7 +75,7 @@ double Rounder::operator()(const Rational& value) {
   }
   const Rational below = value - Rational(low);
   const Rational above = Rational(high) - value;
-  errors_.push_back(round_up(std::min(below, above)));
+  errors_.push_back(round_up(smaller(below, above)));
   return below <= above ? low : high;
 }
 

@@ -42,8 +42,8 @@ bool BoxCover::misses_domain(const Box& box) const {
   for (Index k = 0; k < box.lower.size(); ++k) {
     const double low = (box.lower[k] - domain_.center()[k]) / domain_.radius();
     const double high = (box.upper[k] - domain_.center()[k]) / domain_.radius();
-    nearest += std::max({low, -high, 0.0}) * std::max({low, -high, 0.0});
-    farthest += std::max(low * low, high * high);
+    nearest += larger(larger(low, -high), 0.0) * larger(larger(low, -high), 0.0);
+    farthest += larger(low * low, high * high);
   }
   const double error = chain_error(box.lower.size() + 8);
   return (std::isfinite(nearest) && nearest > 1 + error) ||
@@ -52,7 +52,7 @@ bool BoxCover::misses_domain(const Box& box) const {
 
 Matrix BoxCover::split_worst() {
   std::vector<Box> halves;
-  Matrix centers(std::min(open_.size(), kBoxesPerBatch), influence_.size());
+  Matrix centers(smaller(open_.size(), kBoxesPerBatch), influence_.size());
   for (Index i = 0; i < centers.rows(); ++i) {
     std::array pair = {open_.top(), open_.top()};
     open_.pop();
@@ -66,7 +66,7 @@ Matrix BoxCover::split_worst() {
   }
   parallel_for(std::ssize(halves), [&](Index i) {
     Box& box = halves[i];
-    box.bound = std::min(box.bound, bound_.on(cell_around(box.lower, box.upper), false));
+    box.bound = smaller(box.bound, bound_.on(cell_around(box.lower, box.upper), false));
   });
   for (Box& box : halves) {
     open_.push(std::move(box));
@@ -79,7 +79,7 @@ double bound_from_center(const Network& network, const Question& question, const
                          double lipschitz) {
   Vector center = cell.center;
   const Index size = center.size();
-  double distance = cell.radii.maxCoeff();
+  double distance = largest_entry(cell.radii);
   if (question.domain.kind() == Domain::Kind::sphere) {
     center[0] = 1;
     distance = question.metric == Metric::chord ? 2 : 3.1416;

@@ -106,10 +106,10 @@ void BackSubstitution::run(const Ranges& ranges, std::span<const Seed> seeds, In
     rows.clear();
   }
   // A coefficient that underflows is off by a fixed amount, times the size of its value.
-  const double largest_sum = 1 + ranges.absolute_sums.maxCoeff();
+  const double largest_sum = 1 + largest_entry(ranges.absolute_sums);
   const double share = chain_error(problem_.longest_chain);
   for (double& error : errors_) {
-    error = safety_factor_ * (share * error + kUnderflow * largest_sum);
+    error = safety_factor_ * (share * error + problem_.underflow * largest_sum);
   }
 }
 

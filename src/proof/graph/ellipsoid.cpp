@@ -31,7 +31,7 @@ double root_of_sum(std::span<const double> weights) {
 void add_dense_product(View<double> out, const Matrix& weight, const Matrix& rows) {
   constexpr Index kBlock = 192;
   for (Index first = 0; first < rows.cols(); first += kBlock) {
-    const Index last = std::min(first + kBlock, rows.cols());
+    const Index last = smaller(first + kBlock, rows.cols());
     Index top = 0;
     while (top < rows.rows() && (rows.row(top).segment(first, last - first).array() == 0).all()) {
       ++top;
@@ -122,7 +122,7 @@ bool read_listed_units(const GraphProblem& problem, Index index, const Ranges& r
     }
     middles[j] = slopes.low / 2 + slopes.high / 2;
     listed.push_back(
-        {j, above(std::max(slopes.high - middles[j], middles[j] - slopes.low)), stated[0].radius});
+        {j, above(larger(slopes.high - middles[j], middles[j] - slopes.low)), stated[0].radius});
     stated = stated.subspan(1);
   }
   return middles.allFinite();
@@ -171,7 +171,7 @@ bool EllipsoidBound::map_sources() {
   const GraphNode& node = problem_.nodes[node_];
   Index width = shared_;
   for (const GraphTerm& term : node.terms) {
-    width = std::max(width, term.source == owner_ ? columns() : tangents_[term.source].rows.cols());
+    width = larger(width, term.source == owner_ ? columns() : tangents_[term.source].rows.cols());
   }
   if (width * node.size() > kMostEllipsoidEntries) {
     return false;
@@ -210,7 +210,7 @@ bool EllipsoidBound::map_sources() {
   if (!std::isfinite(sizes.sum() + made.error.sum())) {
     return false;
   }
-  rescale(std::max(sizes.maxCoeff(), made.error.maxCoeff()));
+  rescale(larger(largest_entry(sizes), largest_entry(made.error)));
   measure(node_);
   return true;
 }
@@ -219,7 +219,7 @@ bool EllipsoidBound::map_sources() {
 void EllipsoidBound::rescale(double largest) {
   constexpr int kLargestDrift = 40;
   for (const Index index : live_) {
-    largest = std::max(largest, index == node_ ? 0 : tangents_[index].length.maxCoeff());
+    largest = larger(largest, index == node_ ? 0 : largest_entry(tangents_[index].length));
   }
   if (largest == 0 || std::abs(std::ilogb(largest)) <= kLargestDrift) {
     return;
@@ -230,7 +230,7 @@ void EllipsoidBound::rescale(double largest) {
   for (const Index index : live_) {
     Tangents& tangents = tangents_[index];
     const auto in_use = index == node_ ? tangents.error.array() : tangents.length.array();
-    tangents.error = (in_use > 0).select(tangents.error.array() * factor + kLostEntry, 0);
+    tangents.error = (in_use == 0).select(0, tangents.error.array() * factor + kLostEntry);
     tangents.rows *= factor;
   }
   for (auto& [entry, value] : pending_) {
@@ -245,7 +245,7 @@ void EllipsoidBound::measure(Index node) {
   Tangents& tangents = tangents_[node];
   Vector squares(tangents.rows.rows());
   for_each_row(tangents.rows, [&](Index j) { squares[j] = tangents.rows.row(j).squaredNorm(); });
-  Eigen::Array<bool, -1, 1> in_use = tangents.error.array() > 0;
+  Eigen::Array<bool, -1, 1> in_use = tangents.error.array() != 0;
   if (node == owner_) {
     for (const auto& [entry, value] : pending_) {
       squares[entry] += value * value;
@@ -273,7 +273,7 @@ void EllipsoidBound::write_out_pending() {
 Index EllipsoidBound::live_rows() const {
   Index count = 0;
   for (const Index index : live_) {
-    count += (tangents_[index].length.array() > 0).count();
+    count += (tangents_[index].length.array() != 0).count();
   }
   return count;
 }
@@ -288,7 +288,7 @@ bool EllipsoidBound::compress() {
   const Index size = live_rows();
   // If the owner's rows are all there is, its pending columns add only to the diagonal.
   const bool diagonal = live_.size() == 1 && live_[0] == owner_;
-  if (size * std::max(size, columns()) > kMostEllipsoidEntries) {
+  if (size * larger(size, columns()) > kMostEllipsoidEntries) {
     return false;
   }
   const auto count = static_cast<double>(size);
@@ -304,7 +304,7 @@ bool EllipsoidBound::compress() {
   std::vector<std::pair<Tangents*, Index>> sources;
   for (const Index index : live_) {
     for (Index j = 0; j < tangents_[index].length.size(); ++j) {
-      if (tangents_[index].length[j] > 0) {
+      if (tangents_[index].length[j] != 0) {
         sources.emplace_back(&tangents_[index], j);
       }
     }
@@ -383,7 +383,7 @@ bool EllipsoidBound::test_unstable_units(const RadiusChooser& choose) {
   for (const Index index : live_) {
     Tangents& tangents = tangents_[index];
     solve_right(tangents.rows, transposed(factor));
-    tangents.error = (tangents.length.array() > 0).select(tangents.error.array() + kLostEntry, 0);
+    tangents.error = (tangents.length.array() == 0).select(0, tangents.error.array() + kLostEntry);
     measure(index);
     tangents.error = (tangents.error + share * tangents.length) * (1 + chain_error(0));
   }
@@ -410,7 +410,7 @@ bool EllipsoidBound::pass_units(const RadiusChooser& choose) {
   const Vector errors =
       (made.error + chain_error(0) * made.length).cwiseProduct(middles_.cwiseAbs());
   made.error =
-      (made.length.array() > 0).select(errors.array() * (1 + chain_error(0)) + kLostEntry, 0);
+      (made.length.array() == 0).select(0, errors.array() * (1 + chain_error(0)) + kLostEntry);
   measure(node_);
   return made.length.allFinite();
 }
@@ -427,7 +427,7 @@ double EllipsoidBound::finish(const SidePart& outputs, std::span<const double> w
   };
   if (problem_.lines.output_norm() == Norm::linf) {
     const Vector sizes = made.length + made.error;
-    return true_bound(sizes.segment(outputs.entries[0].index, outputs.groups()).maxCoeff());
+    return true_bound(largest_entry(sizes.segment(outputs.entries[0].index, outputs.groups())));
   }
   made.error += chain_error(outputs.tied + 2) * made.length;
   // The sum is gathered in the last tied row, so that the groups are the last rows.
@@ -451,7 +451,7 @@ double EllipsoidBound::finish(const SidePart& outputs, std::span<const double> w
     return kUnproved;
   }
   const double allowed = below(round_down(scaled(stated, -exponent_)) / growth);
-  return norm.at_most(std::min(below(allowed - error), kLargestTestedNorm)) ? stated : kUnproved;
+  return norm.at_most(smaller(below(allowed - error), kLargestTestedNorm)) ? stated : kUnproved;
 }
 
 double EllipsoidBound::prove(const Ranges& ranges, LineRange lines, const Claim& claim,

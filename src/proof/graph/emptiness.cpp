@@ -124,7 +124,8 @@ bool spanning_on_whole_space(const GraphRegion& region, const Ranges& ranges,
 /// Turns the coefficient of a stable unit's value into that of its pre-activation.
 void pass_stable_unit(const Activation& activation, const UnitBounds& unit, Rational& coefficient,
                       Rational& offset) {
-  if (!is_homogeneous(activation)) {
+  // The only smooth unit that can be stable is ELU, whose straight pieces pass through 0.
+  if (activation.is_piecewise_linear() && !is_homogeneous(activation)) {
     const Rational inside = std::clamp(0.0, unit.range.low, unit.range.high);
     offset += coefficient * (exact_value(activation, inside) - inside * unit.slopes.low);
   }
@@ -133,7 +134,7 @@ void pass_stable_unit(const Activation& activation, const UnitBounds& unit, Rati
   }
 }
 
-/// A unit's pre-activation, if only stable piecewise-linear units feed it.
+/// A unit's pre-activation, if only stable units feed it.
 std::optional<ExactAffine> exact_pre_activation(const GraphProblem& problem, const Ranges& ranges,
                                                 Index unit, double& work_left) {
   const Index top = problem.node_of(unit);
@@ -149,7 +150,9 @@ std::optional<ExactAffine> exact_pre_activation(const GraphProblem& problem, con
       Rational& coefficient = coefficients[index][j];
       if (coefficient != 0 && index < top && node.has_units()) {
         const UnitBounds& bounds = ranges.units[problem.first_unit[index] + j];
-        if (!bounds.stable()) {
+        const Activation::Kind kind = node.activation(j).kind();
+        if (!bounds.stable() ||
+            (kind != Activation::Kind::piecewise_linear && kind != Activation::Kind::elu)) {
           return std::nullopt;
         }
         pass_stable_unit(node.activation(j), bounds, coefficient, offset);
@@ -198,7 +201,7 @@ std::optional<ExactAffine> exact_constraint(const GraphRegion& region, const Ran
 std::vector<mpz_class> whole_normal(ExactAffine& form, double& guess) {
   long shift = 0;
   for (const Rational& entry : form.normal) {
-    shift = std::max(shift, static_cast<long>(mpz_sizeinbase(entry.get_den_mpz_t(), 2)) - 1);
+    shift = larger(shift, static_cast<long>(mpz_sizeinbase(entry.get_den_mpz_t(), 2)) - 1);
   }
   std::vector<mpz_class> normal;
   for (const Rational& entry : form.normal) {

@@ -25,13 +25,13 @@ Rational largest_row_sum(const LinearOperator& step) {
   constexpr int kShift = 40;
   Vector sums = Vector::Zero(step.rows());
   step.add_absolute(sums, Vector::Constant(step.cols(), std::ldexp(1.0, -kShift)));
-  return scaled(sums.maxCoeff() * (1 + chain_error(step.longest_row())) + 1e-300, kShift);
+  return scaled(largest_entry(sums) * (1 + chain_error(step.longest_row())) + 1e-300, kShift);
 }
 
 double steepest_of(const GraphNode& node) {
   double steepest = node.has_units() ? 0 : 1;
   for (const Activation& activation : node.activations) {
-    steepest = std::max(steepest, steepest_slope(activation));
+    steepest = larger(steepest, steepest_slope(activation));
   }
   return steepest;
 }
@@ -62,8 +62,7 @@ class FixedPointPass {
     std::vector<Rational> influence(nodes.size());
     influence.back() = static_cast<double>(8 * nodes.size());
     for (Index index = std::ssize(nodes) - 1; index >= 0; --index) {
-      const Rational before =
-          rounded_up(influence[index] * std::max(steepest_of(nodes[index]), 1.0));
+      const Rational before = rounded_up(influence[index] * larger(steepest_of(nodes[index]), 1.0));
       values_[index].numbers.exponent = -bits - bit_length(before);
       for (const auto& [source, step] : nodes[index].terms) {
         gains_[index].push_back(largest_row_sum(step));
@@ -125,7 +124,7 @@ class FixedPointPass {
   static void activate(const GraphNode& node, FixedValues& values) {
     const Activation relu;
     const long exponent = values.numbers.exponent;
-    const auto bits = static_cast<int>(std::max(-exponent, 0L));
+    const auto bits = static_cast<int>(larger(-exponent, 0L));
     std::atomic<bool> exact = true;
     const double work = static_cast<double>(node.size()) * (node.activation(0) == relu ? 20 : 2e4);
     parallel_ranges(2 * node.size(), work, [&](Index begin, Index end) {

@@ -38,7 +38,7 @@ class Folding {
     constexpr Index kMostEntries = Index{1} << 22;
     const Index block = padded(kMostEntries / problem_.first_value.back() + 1);
     for (Index first = 0; first < rows && !problem_.stop(); first += block) {
-      pass_back(first, std::min(first + block, rows));
+      pass_back(first, smaller(first + block, rows));
     }
     return !problem_.stop() && errors_.allFinite();
   }
@@ -101,8 +101,8 @@ class Folding {
     adjoints = middles_[index].asDiagonal() * adjoints;
     // A row's own coefficient is 0 until here, so adding 1 is exact.
     const bool output = index == problem_.size() - 1;
-    const Index end = output ? last : std::min(last, first_row_[index + 1]);
-    for (Index row = std::max(first, first_row_[index]); row < end; ++row) {
+    const Index end = output ? last : smaller(last, first_row_[index + 1]);
+    for (Index row = larger(first, first_row_[index]); row < end; ++row) {
       adjoints(output ? row - first_row_[index] : units_[row].entry, row - first) = 1;
     }
   }
@@ -125,7 +125,8 @@ class Folding {
       for (Index j = 0; j < adjoints_[index].rows(); ++j) {
         sums += sizes_[index][j] * adjoints_[index].row(j).cwiseAbs();
       }
-      sums.array() += kUnderflow / share * (1 + sizes_[index].maxCoeff() + sizes_[0].maxCoeff());
+      sums.array() += problem_.underflow / share *
+                      (1 + largest_entry(sizes_[index]) + largest_entry(sizes_[0]));
       for (const auto& [source, step] : problem_.nodes[index].terms) {
         reach(source);
         step.apply_transposed<double>(adjoints_[source], adjoints_[index], true);

@@ -10,6 +10,7 @@
 #include "base/large_matrix.hpp"
 #include "base/narrow.hpp"
 #include "base/simd.hpp"
+#include "proof/extremes.hpp"
 
 namespace kinkbound::proof {
 namespace {
@@ -29,7 +30,7 @@ ScaledIntegers product_by_entries(const LinearOperator& step, const ScaledIntege
   int lowest = 0;
   for (Index row = 0; row < step.rows(); ++row) {
     step.for_each_in_row(row, [&](Index /*column*/, double weight) {
-      lowest = weight == 0 ? lowest : std::min(lowest, unpack(weight).second);
+      lowest = weight == 0 ? lowest : smaller(lowest, unpack(weight).second);
     });
   }
   ScaledIntegers result{std::vector<mpz_class>(step.rows() * count), vectors.exponent + lowest};
@@ -105,7 +106,7 @@ ScaledIntegers integer_product(const LinearOperator& step, const ScaledIntegers&
   const auto bits = static_cast<int>(53 - std::bit_width<size_t>(step.longest_row())) / 2;
   size_t length = 1;
   for (const mpz_class& integer : vectors.integers) {
-    length = std::max(length, mpz_sizeinbase(integer.get_mpz_t(), 2));
+    length = larger(length, mpz_sizeinbase(integer.get_mpz_t(), 2));
   }
   const auto digits = static_cast<Index>(length - 1) / bits + 1;
   const Matrix columns = cut_into_digits(vectors.integers, count, digits, bits);
@@ -117,9 +118,9 @@ ScaledIntegers integer_product(const LinearOperator& step, const ScaledIntegers&
   Matrix rest;
   Vector sizes(weight.rows());
   fill_rows(rest, weight.rows(), weight.cols(), [&](Index row) {
-    sizes[row] = (rest.row(row) = weight.row(row)).cwiseAbs().maxCoeff();
+    sizes[row] = largest_entry((rest.row(row) = weight.row(row)).cwiseAbs());
   });
-  const double largest = sizes.maxCoeff();
+  const double largest = largest_entry(sizes);
   int exponent = largest > 0 ? std::ilogb(largest) + 1 : 0;
   const auto weight_digits = std::make_shared<Matrix>(rest.rows(), rest.cols());
   Matrix products(step.rows(), columns.cols());

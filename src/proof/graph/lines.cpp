@@ -1,4 +1,5 @@
 #include "proof/graph/lines.hpp"
+#include "proof/extremes.hpp"
 
 namespace kinkbound::proof {
 namespace {
@@ -36,7 +37,7 @@ JacobianLines::JacobianLines(Norm input_norm, Vector input_scales, Norm output_n
 // The first entry is taken to be positive, since changing all signs changes no norm.
 void JacobianLines::Side::split_by_signs() {
   by_signs = true;
-  lines = Index{1} << std::min(std::ssize(entries) - 1, kMostLineBits);
+  lines = Index{1} << smaller(std::ssize(entries) - 1, kMostLineBits);
 }
 
 // The bits of a line's number, from the highest, are the signs of the entries after the first.

@@ -88,6 +88,9 @@ class WayBack {
     const ChannelAreas areas = channel_areas(step);
     const Eigen::Map<const Matrix> by_channel(given.data(), step.rows() / areas.output,
                                               areas.output);
+    if (!given.allFinite()) {
+      return false;
+    }
     const Vector stated =
         advice_.input_weights(index, term, by_channel.rowwise().maxCoeff().cwiseSqrt());
     if (stated.size() * areas.input != step.cols()) {

@@ -3,8 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "proof/extremes.hpp"
+#include "proof/graph/unit_bounds.hpp"
+
 namespace kinkbound::proof {
 namespace {
+
+/// More than 2^60 operations can lose.
+constexpr double kLostToUnderflow = 1e-305;
 
 void fill_in_fixed_inputs(std::vector<GraphNode>& nodes, Domain& box) {
   std::vector<Index> free;
@@ -35,8 +41,8 @@ void pick_outputs(std::vector<GraphNode>& nodes, const Question& question) {
   row.reset(nodes.back().size());
   if (question.margin) {
     const auto [first, second] = *question.margin;
-    row.add(std::min(first, second), first < second ? 1 : -1);
-    row.add(std::max(first, second), first < second ? -1 : 1);
+    row.add(smaller(first, second), first < second ? 1 : -1);
+    row.add(larger(first, second), first < second ? -1 : 1);
   } else if (question.output) {
     row.add(*question.output, 1);
   } else {
@@ -107,6 +113,8 @@ void GraphProblem::number_entries() {
     first_value.push_back(first_value.back() + node.size());
     longest_chain += 4 * node.size() * std::max<Index>(std::ssize(node.terms), 1);
     for (const Activation& activation : node.activations) {
+      const double size = steepest_slope(activation) + magnitude(value_range(activation, {0, 0}));
+      underflow = larger(underflow, above(kLostToUnderflow * size));
       homogeneous = homogeneous && is_homogeneous(activation);
       has_smooth_units = has_smooth_units || !activation.is_piecewise_linear();
     }

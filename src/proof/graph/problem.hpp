@@ -5,6 +5,7 @@
 
 #include "model/graph.hpp"
 #include "proof/graph/lines.hpp"
+#include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
 
@@ -28,6 +29,9 @@ struct GraphProblem {
   std::vector<Index> first_value;
   /// More roundings than any one sum has, on the way forward or back.
   Index longest_chain = 0;
+  /// More than underflow in the coefficients of all values can add to a sum of them, for each 1
+  /// in the size of their pre-activations. A steep activation makes a value far larger than that.
+  double underflow = kUnderflow;
   /// Whether every activation has a(c z) = c a(z) for c > 0, as ReLU has.
   bool homogeneous = true;
   bool has_smooth_units = false;

@@ -11,10 +11,7 @@ constexpr double kMostSubstitutionWork = 0x1p35;
 /// With unbounded values, a convolution larger than this is taken to be unbounded too.
 constexpr double kMostOpenWork = 0x1p24;
 
-/// Intersects, and ignores an end that is NaN.
-void narrow(Interval& range, Interval other) {
-  range = {std::fmax(range.low, other.low), std::fmin(range.high, other.high)};
-}
+void narrow(Interval& range, Interval other) { range = intersection(range, other); }
 
 /// For a `w` that is positive, though its lower end may be 0.
 Interval quotient(Interval numerator, Interval w) {
@@ -209,7 +206,7 @@ void RangeFinder::substitute_back(Index index, const InputRegion& region, Ranges
   for (size_t begin = 0; begin < unstable_.size() && (begin == 0 || !problem_.stop());
        begin += block) {
     const auto units =
-        std::span(unstable_).subspan(begin, std::min(block, unstable_.size() - begin));
+        std::span(unstable_).subspan(begin, smaller(block, unstable_.size() - begin));
     seeds_.clear();
     for (const Index j : units) {
       seeds_.push_back({first + j, std::ssize(seeds_), -1});
@@ -264,8 +261,7 @@ void RangeFinder::tighten(Ranges& ranges, const InputRegion& region,
               ranges.empty, boxed};
   }
   for (const auto& [unit, level, side] : cuts) {
-    narrow(ranges.units[unit].range,
-           side == 0 ? Interval{-kUnproved, level} : Interval{level, kUnproved});
+    narrow(ranges.units[unit].range, kWholeLine.side_of(level, side));
   }
   values_.resize(problem_.first_value.back());
   for (Index k = 0; k < problem_.inputs(); ++k) {

@@ -1,6 +1,7 @@
 #include "proof/graph/region.hpp"
 
 #include <cmath>
+#include "proof/extremes.hpp"
 
 namespace kinkbound::proof {
 
@@ -61,7 +62,7 @@ const Ranges& GraphRegion::ranges() {
   if (inherited_ > 0 && levels_[inherited_ - 1].narrowings == narrowings_) {
     return levels_[inherited_ - 1].ranges;
   }
-  levels_.resize(std::max(levels_.size(), inherited_ + 1));
+  levels_.resize(larger(levels_.size(), inherited_ + 1));
   Level& level = levels_[inherited_];
   if (!tightened_) {
     if (inherited_ > 0) {

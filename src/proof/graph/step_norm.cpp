@@ -24,8 +24,8 @@ constexpr double kExcessBetweenSamples = 1.00484;
 /// The frequencies along one axis of a convolution's output.
 struct FrequencyAxis {
   explicit FrequencyAxis(const Convolution::Axis& axis)
-      : degree(std::min((axis.kernel - 1) * axis.dilation / axis.stride, axis.output - 1)),
-        count(degree == 0 ? 1 : std::min(axis.output + degree, kSamplesPerDegree * degree)),
+      : degree(smaller((axis.kernel - 1) * axis.dilation / axis.stride, axis.output - 1)),
+        count(degree == 0 ? 1 : smaller(axis.output + degree, kSamplesPerDegree * degree)),
         excess(degree == 0 || count == axis.output + degree ? 1 : kExcessBetweenSamples) {}
 
   /// exp(2 pi i k / count), correctly rounded but for the angle's last bits.
@@ -198,7 +198,7 @@ ChannelAreas channel_areas(const LinearOperator& step) {
 
 bool has_step_norm(const LinearOperator& step) {
   if (!step.is_convolution()) {
-    const Index side = std::min(step.rows(), step.cols());
+    const Index side = smaller(step.rows(), step.cols());
     return step.kind() == LinearOperator::Kind::dense && side * side <= kMostGramEntries;
   }
   const Convolution& shape = step.shape();

@@ -57,7 +57,8 @@ UnitFacts logistic_facts(double peak, Interval range, double left, double right,
   UnitFacts facts{
       range, {}, around(left), around(right), {value - kLogisticError, value + kLogisticError}};
   facts.slopes = hull(facts.left, facts.right);
-  facts.slopes.high = strictly_inside(0, range) ? peak : std::min(facts.slopes.high, peak);
+  facts.slopes = {facts.slopes.low,
+                  strictly_inside(0, range) ? peak : std::min(facts.slopes.high, peak)};
   return facts;
 }
 

@@ -33,7 +33,7 @@ Interval kinked_offsets(const Activation& activation, double slope, Interval ran
     if (std::isfinite(u)) {
       include(u);
     } else if (rise != 0) {
-      (rise > 0 ? offsets.high : offsets.low) = rise * kUnproved;
+      offsets = offsets.side_of(rise * kUnproved, rise > 0 ? 0 : 1);
     }
   };
   include_end(range.low, slope - activation.slopes().front());
@@ -55,11 +55,11 @@ Interval smooth_offsets(const Activation& activation, double slope, Interval ran
   Interval offsets = start;
   for (int piece = 1; piece <= kPieces; ++piece) {
     const double step = (range.high - range.low) / kPieces;
-    const double to = piece == kPieces ? range.high : std::min(from + step, range.high);
+    const double to = piece == kPieces ? range.high : smaller(from + step, range.high);
     const Interval end = offset_at(activation, slope, to);
     const Interval local = slope_range(activation, {from, to});
-    const double rise = std::max(local.high - slope, 0.0);
-    const double fall = std::max(slope - local.low, 0.0);
+    const double rise = larger(local.high - slope, 0.0);
+    const double fall = larger(slope - local.low, 0.0);
     const double stray =
         above(rise / (rise + fall + kUnderflow) * fall * (to - from) * (1 + chain_error(8))) +
         kUnderflow * (1 + to - from);
@@ -105,8 +105,8 @@ void set_homogeneous_lines(const Activation& activation, UnitBounds& bounds) {
   const double other = (right - chord) * high;
   const double error = chain_error(2) * (std::abs(one) + std::abs(other)) + kUnderflow;
   const Line piece{low + kNearlyHalf * (high - low) > 0 ? right : left, 0};
-  bounds.lower = right > left ? piece : Line{chord, std::min({one, other, 0.0}) - error};
-  bounds.upper = right > left ? Line{chord, std::max({one, other, 0.0}) + error} : piece;
+  bounds.lower = right > left ? piece : Line{chord, smaller(smaller(one, other), 0.0) - error};
+  bounds.upper = right > left ? Line{chord, larger(larger(one, other), 0.0) + error} : piece;
 }
 
 }  // namespace
@@ -118,7 +118,7 @@ Interval inner_slopes(const Activation& activation, Interval range) {
   const std::vector<double>& breakpoints = activation.breakpoints();
   const auto last = std::ranges::lower_bound(breakpoints, range.high) - breakpoints.begin();
   const auto first =
-      std::min(std::ranges::upper_bound(breakpoints, range.low) - breakpoints.begin(), last);
+      smaller(std::ranges::upper_bound(breakpoints, range.low) - breakpoints.begin(), last);
   const auto [low, high] = std::minmax_element(activation.slopes().begin() + first,
                                                activation.slopes().begin() + last + 1);
   return {*low, *high};
@@ -164,7 +164,7 @@ Interval value_range(const Activation& activation, Interval range) {
     }
     const double value = slope * u;
     const double size = above(std::abs(value));
-    const double least = std::isinf(value) ? 0 : std::max(below(std::abs(value)), 0.0);
+    const double least = std::isinf(value) ? 0 : larger(below(std::abs(value)), 0.0);
     return (slope > 0) == (u > 0) ? Interval{least, size} : Interval{-size, -least};
   };
   const Interval ends = hull(at(range.low), at(range.high));

@@ -36,7 +36,7 @@ double ClaimChecker::relaxation_bound(const Task& task, const Claim& claim) {
                                      linear_.largest_on_sphere(claim.normal));
     const double norm = norm_above(claim.normal.data(), std::ssize(claim.normal));
     const double clearance = largest < 0 ? below(largest * largest) : 0;
-    tangent.cost = std::max(above(above(norm * norm) - clearance), 0.0);
+    tangent.cost = larger(above(above(norm * norm) - clearance), 0.0);
   }
   return norm_.by_relaxation(claim, tangent) ? claim.bound : kUnproved;
 }
@@ -96,8 +96,7 @@ double ClaimChecker::cone_bound(const Task& task, const Claim& claim) {
   const double error =
       safety_factor_ * chain_error(offset.size() + 8) * (squares + 2 * std::abs(cross)) +
       (safety_factor_ - 1) * 4 * slack * (jacobian_norm + offset_norm + slack);
-  return above(above(std::sqrt(std::max(squares + 2 * cross + error, 0.0))) +
-               safety_factor_ * slack);
+  return above(above(std::sqrt(larger(squares + 2 * cross + error, 0.0))) + safety_factor_ * slack);
 }
 
 }  // namespace kinkbound::proof

@@ -57,7 +57,7 @@ void measure(Factors& factors, const Region& root) {
   double mass = (factors.summed ? sum_above : norm_above)(factors.skip.data(), factors.skip.size());
   for (Index j = 0; j < form.size(); ++j) {
     const Interval& slope = root.ridges()[j].slope;
-    mass += std::max(-slope.low, slope.high) * factors.strength(j);
+    mass += larger(-slope.low, slope.high) * factors.strength(j);
   }
   factors.slack = chain_error(form.size() + 16) * mass + kUnderflow;
 }

@@ -74,7 +74,7 @@ double LinearBound::largest_on_box() const {
   for (Index k = 0; k < size_; ++k) {
     const Interval& side = region_.box()[k];
     value += sum_[k] * (sum_[k] > 0 ? side.high : side.low);
-    error += (2 * sum_errors_[k] + relative * std::abs(sum_[k])) * std::max(-side.low, side.high);
+    error += (2 * sum_errors_[k] + relative * std::abs(sum_[k])) * larger(-side.low, side.high);
   }
   return value + error;
 }
@@ -175,7 +175,7 @@ double LinearBound::largest_on_sphere(std::span<const double> direction) {
 bool LinearBound::inside_unit_ball() const {
   double sum = 0;
   for (Index k = 0; k + 1 < size_; ++k) {
-    const double farthest = std::max(-region_.box()[k].low, region_.box()[k].high);
+    const double farthest = larger(-region_.box()[k].low, region_.box()[k].high);
     sum += farthest * farthest;
   }
   return sum < 1 - chain_error(size_);

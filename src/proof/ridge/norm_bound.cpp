@@ -40,7 +40,7 @@ void NormBound::use(const Factors& factors) {
   }
   factors_ = &factors;
   jacobian_stamp_ = gram_stamp_ = 0;
-  const Index block = std::min(kRidgesPerBlock, factors.a->rows());
+  const Index block = smaller(kRidgesPerBlock, factors.a->rows());
   const auto fit = [&](Matrix& rows, Index size) {
     rows.resize(block, padded(size));
     rows.rightCols(rows.cols() - size).setZero();
@@ -53,7 +53,7 @@ template <typename Scale, typename Flush>
 void NormBound::in_blocks(const Matrix& left, const Matrix& right, const Scale& scale,
                           const Flush& flush) {
   for (Index first = 0; first < std::ssize(listed_); first += kRidgesPerBlock) {
-    const Index count = std::min(kRidgesPerBlock, std::ssize(listed_) - first);
+    const Index count = smaller(kRidgesPerBlock, std::ssize(listed_) - first);
     for (Index i = 0; i < count; ++i) {
       const Index j = listed_[first + i];
       const auto [left_factor, right_factor] = scale(first + i, region_.ridges()[j]);

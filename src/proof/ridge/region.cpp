@@ -84,7 +84,7 @@ void Region::leave() {
 void Region::cut_ridge(const Split& split, int side) {
   RidgeState state = ridges_[split.index];
   if (split.kind == Split::Kind::level) {
-    (side == 0 ? state.reach.high : state.reach.low) = split.value;
+    state.reach = state.reach.side_of(split.value, side);
   } else if (side == 0) {
     state.last = split.kink;
   } else {
@@ -157,9 +157,9 @@ Interval Region::range_on_box(Index ridge) const {
   for (Index k = 0; k < form_.input_count(); ++k) {
     const double one = row[k] * box()[k].low;
     const double other = row[k] * box()[k].high;
-    low += std::min(one, other);
-    high += std::max(one, other);
-    size += std::max(std::abs(one), std::abs(other));
+    low += smaller(one, other);
+    high += larger(one, other);
+    size += larger(std::abs(one), std::abs(other));
   }
   const double error = chain_error(form_.input_count()) * size + kUnderflow;
   return {low - error, high + error};
