@@ -5,6 +5,7 @@
 #include <set>
 
 #include "io/file.hpp"
+#include "io/keras/description.hpp"
 
 namespace kinkbound::io::keras {
 namespace {
@@ -77,10 +78,39 @@ Tensor batch_normalization(const Layer& layer) {
       scaled ? weights[0] : scalar(1), centered ? weights[scaled ? 1 : 0] : scalar(0));
 }
 
+/// Given statistics broadcast over the kept axes, which `shape` has in their places.
+Tensor on_kept_axes(const Tensor& numbers, const Shape& shape, const Shape& axes) {
+  const Index count = std::ssize(numbers.constants());
+  if (count == 1 || count == shaped::entry_count(shape)) {
+    return reshaped(numbers, count == 1 ? Shape() : shape);
+  }
+  std::set<size_t, std::greater<>> kept;
+  for (const Index axis : axes) {
+    kept.insert(shaped::checked_axis(axis, shape.size()));
+  }
+  Shape spread(shape.size(), 1);
+  auto axis = kept.begin();
+  for (auto length = numbers.shape.rbegin(); length != numbers.shape.rend(); ++length) {
+    require(*length == 1 || (axis != kept.end() && shape[*axis] == *length),
+            "its statistics of the shape {} do not fit its axes", shape_text(numbers.shape));
+    if (axis != kept.end()) {
+      spread[*axis++] = *length;
+    }
+  }
+  // Some versions of Keras 3 broadcast over all axes instead.
+  const auto fits = [](Index length, Index whole) { return length == 1 || length == whole; };
+  require(numbers.rank() > shape.size() ||
+              std::equal(numbers.shape.rbegin(), numbers.shape.rend(), spread.rbegin()) ||
+              !std::equal(numbers.shape.rbegin(), numbers.shape.rend(), shape.rbegin(), fits),
+          "versions of Keras disagree on the axes of its statistics: give them in full");
+  return reshaped(numbers, spread);
+}
+
 Tensor normalization(const Layer& layer) {
   TensorGraph& graph = layer.graph();
   const Tensor& x = layer.input();
-  const Shape shape = statistics_shape(x, layer.has("axis") ? layer.integers("axis") : Shape());
+  const Shape axes = layer.has("axis") ? layer.integers("axis") : Shape();
+  const Shape shape = statistics_shape(x, axes);
   // Adapted statistics are weights, and the third counts the rows.
   std::vector<Tensor> statistics = layer.has("mean")
                                        ? std::vector{constant_from(layer.config.at("mean")),
@@ -88,7 +118,7 @@ Tensor normalization(const Layer& layer) {
                                        : layer.weights(3);
   statistics.resize(2);
   for (Tensor& each : statistics) {
-    each = reshaped(each, each.constants().size() == 1 ? Shape() : shape);
+    each = on_kept_axes(each, shape, axes);
   }
   const Tensor deviation = graph.map(statistics[1], [](double variance) {
     return std::max(std::sqrt(variance), kLeastDeviation);
@@ -174,8 +204,8 @@ const std::map<std::string_view, Apply>& known_layers() {
        }},
       {"ELU",
        [](const Layer& layer) {
-         return layer.graph().activate(layer.input(),
-                                       std::vector{Activation::elu(layer.number("alpha"))});
+         const double alpha = layer.has("alpha") ? layer.number("alpha") : 1;
+         return layer.graph().activate(layer.input(), std::vector{Activation::elu(alpha)});
        }},
       {"Softmax",
        [](const Layer& layer) { return layer.graph().activate(layer.input(), "softmax"); }},
@@ -222,6 +252,19 @@ bool passes_through(const std::string& type) {
                                                 "GaussianNoise",    "GaussianDropout",
                                                 "SpatialDropout3D", "ActivityRegularization"};
   return types.contains(type);
+}
+
+Tensor activated_by_layer(const Layer& owner, const Json& layer, const Tensor& x) {
+  static const std::set<std::string> types{"Activation", "ReLU", "LeakyReLU",
+                                           "PReLU",      "ELU",  "Softmax"};
+  require(
+      types.contains(layer.at("class_name")),
+      "its activation is a function or a layer of the user's: add it as a layer of Keras's own");
+  require_readable(layer);
+  LayerPlace place = owner.place;
+  place.activation = true;
+  return known_layers().at(layer.at("class_name").get_ref<const std::string&>())(
+      {owner.context, place, layer.at("config"), owner.store, {x}});
 }
 
 }  // namespace
@@ -306,9 +349,9 @@ Tensor Layer::activated(const Tensor& x) const {
     return x;
   }
   const Json& given = config.at("activation");
-  require(
-      given.is_string(),
-      "its activation is a function or a layer of the user's: add it as a layer of Keras's own");
+  if (!given.is_string()) {
+    return activated_by_layer(*this, given, x);
+  }
   const auto found = names.find(given.get_ref<const std::string&>());
   require(found != names.end(), "its activation {} is not read",
           in_quotes(given.get<std::string>()));

@@ -1,6 +1,7 @@
 #include "io/keras/weights.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "io/file.hpp"
 
@@ -39,6 +40,20 @@ const Node* descendant(const Node* node, std::string_view path) {
     path.remove_prefix(std::min(step.size() + 1, path.size()));
   }
   return node;
+}
+
+/// An .h5 file lists a layer's frozen weights last, so only their names give the layer's own order.
+void sort_by_role(std::vector<std::string_view>& names) {
+  static constexpr std::array<std::string_view, 12> kRoles{
+      "depthwise_kernel", "pointwise_kernel", "kernel", "bias",     "gamma", "beta",
+      "moving_mean",      "moving_variance",  "mean",   "variance", "count", "alpha"};
+  const auto role = [](std::string_view name) {
+    const std::string_view leaf = split_path(name).second;
+    return std::ranges::find(kRoles, split_number(leaf.substr(0, leaf.find(':'))).first);
+  };
+  if (std::ranges::count(names, kRoles.end(), role) == 0) {
+    std::ranges::stable_sort(names, {}, role);
+  }
 }
 
 shaped::Tensor weight_of(const Node* node) {
@@ -111,12 +126,13 @@ Weights Weights::of_model(const LayerPlace& layer) const {
 
 std::vector<const Node*> Weights::archived(const LayerPlace& layer) const {
   const Group* group = archived_group(layer);
-  const Node* variables = group != nullptr ? group->node->child("vars") : nullptr;
+  const Node* variables = descendant(group != nullptr ? group->node : nullptr,
+                                     layer.activation ? "activation/vars" : "vars");
   std::vector<const Node*> nodes;
   if (variables != nullptr) {
     const std::string_view owner = variables->text_attribute("name");
-    require(owner.empty() || owner == layer.name, "its place in the file holds the weights of {}",
-            in_quotes(owner));
+    require(owner.empty() || layer.activation || owner == layer.name,
+            "its place in the file holds the weights of {}", in_quotes(owner));
     for (size_t k = 0; k < variables->children.size(); ++k) {
       nodes.push_back(variables->child(std::to_string(k)));
     }
@@ -127,16 +143,34 @@ std::vector<const Node*> Weights::archived(const LayerPlace& layer) const {
 std::vector<const Node*> Weights::listed(const LayerPlace& layer) const {
   const Node* group = nested_ ? legacy_ : descendant(legacy_, layer.name);
   const Node* names = group != nullptr ? group->attribute("weight_names") : nullptr;
-  std::vector<const Node*> nodes;
-  if (names != nullptr) {
-    for (const std::string_view name : names->texts) {
-      const std::string owner = "/" + std::string(split_path(name).first);
-      if (!nested_ || owner.ends_with("/" + layer.name)) {
-        nodes.push_back(descendant(group, name));
-      }
+  if (names == nullptr) {
+    return {};
+  }
+  std::vector<std::string_view> own;
+  for (const std::string_view name : names->texts) {
+    const auto [path, leaf] = split_path(name);
+    // The only activation with a weight is PReLU.
+    const bool of_activation = layer.type != "PReLU" && leaf.starts_with("alpha");
+    const std::string owner = "/" + std::string(of_activation ? split_path(path).first : path);
+    if (of_activation == layer.activation && (!nested_ || owner.ends_with("/" + layer.name))) {
+      own.push_back(name);
     }
   }
+  sort_by_role(own);
+  std::vector<const Node*> nodes;
+  std::ranges::transform(own, std::back_inserter(nodes),
+                         [&](std::string_view name) { return descendant(group, name); });
   return nodes;
+}
+
+bool Weights::shows_repeated_layer(const LayerPlace& layer) const {
+  if (!groups_ || !groups_->contains({path_, class_key(layer.type)})) {
+    return false;
+  }
+  // Keras 2.13 and earlier name the container otherwise, and skip numbers in any model.
+  const auto& [number, last] = *groups_->at({path_, class_key(layer.type)}).rbegin();
+  return split_path(last.path).first.ends_with("/layers") &&
+         std::cmp_greater_equal(number, layer.count);
 }
 
 std::vector<shaped::Tensor> Weights::of_layer(const LayerPlace& layer) const {

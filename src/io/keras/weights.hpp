@@ -16,6 +16,8 @@ struct LayerPlace {
   /// It is number `rank`, from 0, of the `count` layers of its type.
   size_t rank = 0;
   size_t count = 0;
+  /// Whether what is meant is the layer that serves as this one's activation.
+  bool activation = false;
 };
 
 /// The weights of one model, perhaps nested in another. It points into the file's tree.
@@ -29,6 +31,9 @@ class Weights {
   [[nodiscard]] Weights of_model(const LayerPlace& layer) const;
   /// In the layer's own order. Throws InputError if they are missing, or are not floats.
   [[nodiscard]] std::vector<shaped::Tensor> of_layer(const LayerPlace& layer) const;
+  /// Whether the numbers of the groups show that a Sequential has more layers of this class than
+  /// its description, which lists a repeated layer once.
+  [[nodiscard]] bool shows_repeated_layer(const LayerPlace& layer) const;
 
  private:
   struct Group {

@@ -144,12 +144,27 @@ Tensor resized_linearly(const Tensor& tensor, const ResizedAxis& axis, const Int
   return mapped({std::move(map), tensor.size(), rounded}, tensor, shape);
 }
 
+bool moves_elements(const ResizedAxis& axis, const Interpolation& way) {
+  return axis.scale != 1 && std::ranges::any_of(progression(axis.output), [&](Index position) {
+           const double x = std::clamp(way.source<double>(axis, position), 0.0,
+                                       static_cast<double>(axis.input - 1));
+           return way.linear ? x != static_cast<double>(position)
+                             : way.nearest(axis, way.source<float>(axis, position)) != position;
+         });
+}
+
 Tensor read_resize(Node& node) {
   const bool old = node.op() == "Upsample" || node.reading().opset < 11;
   const Interpolation way = interpolation_of(node, old);
   const bool by_corners = way.coordinates == "align_corners";
   Tensor tensor = node.input(0);
-  for (const ResizedAxis& axis : resized_axes(node, old)) {
+  const std::vector<ResizedAxis> axes = resized_axes(node, old);
+  // onnxruntime then copies the input, whatever the scales are.
+  const bool keeps_lengths =
+      std::ranges::all_of(axes, [](const ResizedAxis& axis) { return axis.input == axis.output; });
+  for (const ResizedAxis& axis : axes) {
+    require(!keeps_lengths || !moves_elements(axis, way),
+            "runtimes disagree on scales other than 1 that keep all lengths: give it sizes");
     const double excess =
         axis.scale * static_cast<double>(axis.input) - static_cast<double>(axis.output);
     require(!by_corners || std::abs(excess) < 1e-3,

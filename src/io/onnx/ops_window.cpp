@@ -135,9 +135,7 @@ Index padded_window_size(const Window& window, Index position) {
 Tensor read_average_pool(Node& node) {
   const Tensor& input = node.input(0);
   const bool counts_padding = node.integer("count_include_pad").value_or(0) != 0;
-  const Window window =
-      sliding_window(node, input.shape, node.integers("kernel_shape").value_or(Shape()),
-                     node.integer("ceil_mode").value_or(0) != 0);
+  const Window window = pooling_window(node, input.shape);
   const Shape shape = window_output_shape(window, input.shape[0], input.shape[1]);
   const auto overhangs = [](const WindowAxis& axis) {
     return axis.meets(axis.output - 1, axis.kernel - 1) >= axis.input + axis.pad_end;
@@ -171,9 +169,7 @@ Tensor read_average_pool(Node& node) {
 Tensor read_max_pool(Node& node) {
   const Tensor& input = node.varying(0);
   node.ignore("storage_order");  // of the indices, which are not read
-  const Window window =
-      sliding_window(node, input.shape, node.integers("kernel_shape").value_or(Shape()),
-                     node.integer("ceil_mode").value_or(0) != 0);
+  const Window window = pooling_window(node, input.shape);
   const Shape shape = window_output_shape(window, input.shape[0], input.shape[1]);
   std::vector<AxisWindows> axes;
   for (const WindowAxis& axis : window) {

@@ -105,6 +105,16 @@ Window sliding_window(Node& node, const Shape& input, const Shape& kernel, bool 
   return window;
 }
 
+Window pooling_window(Node& node, const Shape& input) {
+  Window window = sliding_window(node, input, node.integers("kernel_shape").value_or(Shape()),
+                                 node.integer("ceil_mode").value_or(0) != 0);
+  // onnxruntime pads for the kernel without its dilation, and the standard for all that it spans.
+  const auto is_dilated = [](const WindowAxis& axis) { return axis.extent() != axis.kernel; };
+  require(!keeps_size(read_auto_pad(node)) || std::ranges::none_of(window, is_dilated),
+          "runtimes disagree on 'auto_pad' with 'dilations': use 'pads'");
+  return window;
+}
+
 Window transposed_window(Node& node, const Shape& input, const Shape& kernel) {
   const AutoPad mode = read_auto_pad(node);
   Window window = window_axes(node, input, kernel);

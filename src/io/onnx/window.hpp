@@ -28,6 +28,7 @@ using Window = std::vector<WindowAxis>;
 
 /// These read the node's strides, dilations and padding. `input` includes batch and channels.
 Window sliding_window(Node& node, const Shape& input, const Shape& kernel, bool ceil_mode);
+Window pooling_window(Node& node, const Shape& input);
 Window transposed_window(Node& node, const Shape& input, const Shape& kernel);
 
 /// [batch, channels, the window's outputs...].
