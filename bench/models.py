@@ -47,7 +47,7 @@ def save(network: Network, path: Path) -> None:
         "2.weight": network.output,
         "2.bias": np.zeros(len(network.output)),
     }
-    index = {}
+    index: dict[str, object] = {"__metadata__": {"activation": "relu"}}
     data = b""
     for name, tensor in tensors.items():
         offsets = [len(data), len(data) + 4 * tensor.size]

@@ -60,7 +60,8 @@ def model_cost(binary: str, path: Path, growth: int) -> Cost:
     network = models.random_network(INPUTS, growth * USUAL_WIDTH, OUTPUTS)
     MODEL_WRITERS[path.suffix[1:]](network, path)
     np.save(point := path.with_name("point.npy"), np.zeros((1, INPUTS)))
-    return measure(binary, "eval", path, "--inputs", point)[1]
+    flags = [] if path.suffix == ".onnx" else ["--activation", "relu"]
+    return measure(binary, "eval", path, "--inputs", point, *flags)[1]
 
 
 def table_cost(binary: str, path: Path, growth: int) -> Cost:

@@ -16,7 +16,7 @@ namespace kinkbound {
 
 /// What a model file cannot say, or leaves to choose.
 struct ReadOptions {
-  /// Default: the file's own metadata, or else ReLU for two layers.
+  /// Needed for weights whose file names none. It also declares them a plain chain.
   std::optional<Activation> activation;
   /// The hidden layer and the output layer, each as NAME[.T][+BIAS]: a matrix or the prefix of its
   /// name. In a list of layers (NNet, MATLAB cells), their numbers from 1.
@@ -26,14 +26,20 @@ struct ReadOptions {
   /// The layers that follow those two, in a deeper chain.
   std::vector<std::string> more_layers{};
   /// "keep" or "drop" the file's head, or the name of an activation to add after the last layer of
-  /// a file that holds only weights. Default: drop it.
+  /// a file that holds only weights. Default: keep it, and refuse one that cannot be a layer.
   std::string head{};
   /// Which tensor of an ONNX graph is the output.
   std::string graph_output{};
   /// The shape of one input, without the batch axis, where the file leaves it open.
   std::vector<Index> input_shape{};
-  /// Refuse the file if reading it takes a guess.
+  /// Also refuse the guesses that are otherwise only listed.
   bool strict = false;
+  /// A file with the normaliser of the inputs: a VecNormalize pickle, or an npz with `mean` and
+  /// `std`. "none" reads the network without one. Default: the one in the checkpoint, if any.
+  std::string normalize{};
+  /// One for each input or output. Default: those in the file, if any.
+  std::vector<std::string> input_names{};
+  std::vector<std::string> output_names{};
 };
 
 struct Model {
@@ -72,9 +78,17 @@ struct GraphModel {
   /// The bounds that the file states for the graph's inputs, if any. They may be infinite.
   Vector input_lower;
   Vector input_upper;
+  /// One for each input or output, all different, or none.
+  std::vector<std::string> input_names;
+  std::vector<std::string> output_names;
+  /// "raw" or "normalised", where the model has a normaliser that may be applied or not.
+  std::string measured_in;
   /// Set only if `read_model` may round this file's weights differently, as it does where BLAS
   /// multiplies two large dense steps. Gives that network, which older certificates are about.
   std::function<Graph()> as_read_model;
+  /// Set only if the same options meant another function up to version 0.2, which left out heads
+  /// and normalisers. Gives that reading, which older certificates are about.
+  std::function<GraphModel()> by_earlier_defaults;
 };
 
 /// Reads a network of any depth. The format is told from the content. Throws InputError.

@@ -12,7 +12,7 @@ from ._core import DEFAULTS
 from ._data import Data, Label, listed, load_named_inputs
 from ._domain import Ball, Box, Domain, reported_domain
 from ._errors import InputError
-from ._load import Model, ReadOptions, is_model, load_graph
+from ._load import Model, ReadOptions, is_model, read_for
 from ._paths import Path, is_path, source_name
 from ._progress import Progress
 from ._record import Record, record
@@ -228,7 +228,7 @@ def audit(
     graphs = {}
     for place, (name, one) in enumerate(several or [(source_name(model, "model"), model)], 1):
         argument = f"MODEL {place}" if several else "MODEL"
-        call.options[argument], graphs[argument] = name, load_graph(one, **reading)
+        call.options[argument], graphs[argument] = name, read_for("audit", one, reading)
     columns = {graph._input_names for graph in graphs.values()} - {()}
     if len(columns) > 1:
         raise InputError("the models name their inputs differently: audit them one at a time")

@@ -49,6 +49,15 @@ class Graph:
         """What the reader assumed or left out."""
         return self._model.notes()[0]
 
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """One for each input, or none."""
+        return _core.labels_of(self._model)[0]
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        return _core.labels_of(self._model)[1]
+
     def __call__(self, rows: ArrayLike) -> Array:
         """The outputs in float64, for inputs along the last axis of `rows`."""
         points, shape = rows_of(rows, self.inputs)
@@ -63,11 +72,12 @@ class Graph:
         return (
             _restored,
             (self.inputs, form, self._model.notes(), self._input_names),
-            self._model.box(),
+            (self._model.box(), _core.labels_of(self._model)),
         )
 
-    def __setstate__(self, box: tuple[Array, Array]) -> None:
-        self._model = self._model.with_box(*box)
+    def __setstate__(self, state: tuple[tuple[Array, Array], "_core._Labels"]) -> None:
+        box, labels = state
+        self._model = _core.with_labels(self._model.with_box(*box), *labels)
 
 
 def _restored(

@@ -17,14 +17,17 @@ from ._core import GraphModel
 from ._errors import InputError
 from ._graph import Graph
 from ._network import Network
-from ._paths import is_path, path_bytes
+from ._paths import Path, is_path, path_bytes
 from ._result import Result
 
 # See `load_graph`. Most of these types belong to packages that may be absent.
 Model: TypeAlias = object
 
 _FIELDS = {field.name for field in fields(Network)}
-_RELU_GUESSED = "ReLU activation: change it with `activation`"
+_RELU_GUESS = ("ReLU as the activation", "give `activation`, such as 'relu' or 'tanh'")
+_NAMES = ("input_names", "output_names")
+# What applies to a model after it is read, whatever its kind.
+_FINISH = ("head", "strict", "normalize")
 
 
 class ReadOptions(TypedDict, total=False):
@@ -37,6 +40,9 @@ class ReadOptions(TypedDict, total=False):
     head: str | None
     strict: bool
     graph_output: str | int | None
+    normalize: Path | None
+    input_names: str | Sequence[str] | None
+    output_names: str | Sequence[str] | None
 
 
 def load_graph(model: Model, **reading: Unpack[ReadOptions]) -> Graph:
@@ -48,9 +54,11 @@ def load_graph(model: Model, **reading: Unpack[ReadOptions]) -> Graph:
     output_bias[, skip]]).
 
     `activation` and `layers` say what bare weights cannot. `nnet_scaling` applies the header of an
-    NNet file. `input_shape` is the shape of one input, without the batch axis. `head` is "keep" or
-    "drop" for a bare last activation, or the name of one to add to bare weights. `graph_output`
-    picks one of a file's outputs. `strict` refuses a model that cannot be read without a guess.
+    NNet file. `input_shape` is the shape of one input, without the batch axis. `head` is "keep"
+    (the default) or "drop" for a bare last activation, or the name of one to add to bare weights.
+    `normalize` is a file with a policy's normaliser, or "none". `graph_output` picks one of a
+    file's outputs. `strict` also refuses the guesses that are otherwise only listed. `input_names`
+    and `output_names` are for reports, and for choosing inputs and outputs.
     """
     return _Reading(reading).graph(model)
 
@@ -65,6 +73,7 @@ def load(
     head: str | None = None,
     strict: bool = False,
     graph_output: str | int | None = None,
+    normalize: Path | None = None,
 ) -> Network:
     """Reads a two-layer network, and refuses any other. See `load_graph` for the arguments."""
     keywords = ReadOptions(
@@ -75,6 +84,7 @@ def load(
         head=head,
         strict=strict,
         graph_output=graph_output,
+        normalize=normalize,
     )
     return read_network(model, keywords)
 
@@ -96,6 +106,11 @@ def is_model(value: object) -> bool:
     )
 
 
+def read_for(command: str, model: Model, reading: ReadOptions) -> Graph:
+    """`load_graph` as "audit" or "verify" needs it: both read more than `certify` does."""
+    return _Reading(reading, command=command).graph(model)
+
+
 def read_two_layers(model: Model, reading: ReadOptions) -> Graph:
     return _Reading(reading, two_layers=True).graph(model)
 
@@ -109,7 +124,11 @@ def read_network(model: Model, reading: ReadOptions) -> Network:
 
 class _Reading:
     def __init__(
-        self, keywords: ReadOptions, two_layers: bool = False, as_network: bool = False
+        self,
+        keywords: ReadOptions,
+        two_layers: bool = False,
+        as_network: bool = False,
+        command: str | None = None,
     ) -> None:
         # A command's misspelt keywords end up here.
         for name in keywords.keys() - ReadOptions.__optional_keys__:
@@ -119,22 +138,27 @@ class _Reading:
         self._activation = keywords.get("activation")
         self._two_layers = two_layers
         self._as_network = as_network
+        self._command = command
+        self._names = [_names(self._keywords.pop(name, None)) for name in _NAMES]
 
     def graph(self, model: Model) -> Graph:
         found = self.read(model)
-        if isinstance(model, Graph):
+        if isinstance(model, Graph) and not any(self._names):
             return model
-        names = getattr(model, "feature_names_in_", ()) if _is_estimator(model) else ()
         found = _core.model_of(found) if isinstance(found, Network) else found
-        return Graph(found, [*map(str, names)])
+        columns = getattr(model, "feature_names_in_", ()) if _is_estimator(model) else ()
+        columns = model._input_names if isinstance(model, Graph) else [*map(str, columns)]
+        inputs, outputs = self._names
+        found = _core.with_labels(found, inputs or columns, outputs, _core.labels_of(found)[2])
+        return Graph(found, () if inputs else columns)
 
     def read(self, model: Model) -> GraphModel | Network:
         if _is_instance(model, "torch.nn", "Module"):
-            self._allow("a torch module", "input_shape", "head", "strict", own_head=True)
+            self._allow("a torch module", "input_shape", *_FINISH, own_head=True)
             read_module = _reader("_torch_reader", "read_module")
             return self._finished(read_module(model, self._shape, self._two_layers))
         if _is_estimator(model):
-            self._allow("a scikit-learn estimator", "head", "strict", own_head=True)
+            self._allow("a scikit-learn estimator", *_FINISH, own_head=True)
             return self._finished(
                 _reader("_sklearn_reader", "read_estimator")(model, self._two_layers)
             )
@@ -149,16 +173,16 @@ class _Reading:
                 raise InputError(f"this needs two dense layers, and the model is {model!r}")
             return model._model
         if isinstance(model, tuple | list):
-            self._allow("a tuple of weights", "activation", "head", "strict")
+            self._allow("a tuple of weights", "activation", *_FINISH)
             return self._from_fields(_named_weights(model))
         if isinstance(model, Mapping):
             if "hidden_weight" in model and model.keys() <= _FIELDS:
                 open_fields = {"activation"} - model.keys()
-                self._allow("the fields of a Network", "head", "strict", *open_fields)
+                self._allow("the fields of a Network", *_FINISH, *open_fields)
                 return self._from_fields(dict(model))
-            self._allow("a mapping of weights", "activation", "layers", "head", "strict")
+            self._allow("a mapping of weights", "activation", "layers", *_FINISH)
             return self._from_mapping(model)
-        call = Call(**self._keywords)
+        call = Call(COMMAND=self._command, **self._keywords)
         if is_path(model):
             call.options["MODEL"] = path_bytes(model, "model")
             return call.run(lambda call: _core.read_model(call, self._two_layers, self._as_network))
@@ -172,7 +196,7 @@ class _Reading:
             raise InputError(f"{kind} shows its own head, so `head` must be 'keep' or 'drop'")
 
     def _finished(self, model: GraphModel) -> GraphModel:
-        call = Call(head=self._keywords.get("head"), strict=self._keywords.get("strict", False))
+        call = Call(COMMAND=self._command, **{name: self._keywords.get(name) for name in _FINISH})
         return _core.finish_reading(call, model, self._two_layers)
 
     def _from_fields(self, values: dict[str, Any]) -> GraphModel | Network:
@@ -182,8 +206,7 @@ class _Reading:
         if self._activation is not None:
             values["activation"] = self._activation
         elif "activation" not in values:
-            values.setdefault("assumptions", (_RELU_GUESSED,))
-            guesses.append(("ReLU as the activation", "give `activation`"))
+            guesses.append(_RELU_GUESS)
         values.setdefault("hidden_bias", None)
         network = Network(**values)
         model = _core.model_of(network).with_notes(network.assumptions, guesses, (), False, False)
@@ -211,7 +234,9 @@ class _Reading:
             else:
                 values = functools.partial(as_float64, value, repr(name))
                 entries.append((name, tuple(map(int, shaped.shape)), values))
-        return _core.read_tensors(Call(**keywords), entries, self._two_layers)
+        return _core.read_tensors(
+            Call(COMMAND=self._command, **keywords), entries, self._two_layers
+        )
 
     def _from_bytes(self, call: Call, content: bytes) -> GraphModel:
         if not content:
@@ -249,6 +274,12 @@ def _shape(sizes: Sequence[int] | None) -> tuple[int, ...] | None:
         return None if sizes is None else tuple(map(operator.index, sizes))
     except TypeError:
         raise InputError(f"`input_shape` must be like (1, 28, 28), not {sizes!r:.60}") from None
+
+
+def _names(names: str | Sequence[str] | None) -> list[str]:
+    if names is None:
+        return []
+    return names.split(",") if isinstance(names, str) else [*map(str, names)]
 
 
 def _named_weights(weights: Sequence[Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from ._core import DEFAULTS
 from ._domain import Domain
 from ._errors import InputError
 from ._gains import GainsResult
-from ._load import Model, ReadOptions, load_graph, read_two_layers
+from ._load import Model, ReadOptions, load_graph, read_for, read_two_layers
 from ._network_results import CanonResult, CertifyResult, DiffResult, VerifyResult
 from ._paths import Path, is_path, path_bytes, source_name
 from ._progress import Progress
@@ -28,9 +28,9 @@ def certify(
     clip: tuple[float, float] | None = None,
     norm: float | str = 2,
     metric: str = "chord",
-    output: int | None = None,
-    margin: tuple[int, int] | None = None,
-    input: int | Sequence[int] | None = None,
+    output: int | str | None = None,
+    margin: tuple[int | str, int | str] | None = None,
+    input: int | str | Sequence[int | str] | None = None,
     output_norm: float | str | None = None,
     input_scale: ArrayLike | Path | None = None,
     output_scale: ArrayLike | Path | None = None,
@@ -95,9 +95,9 @@ def verify(
     clip: tuple[float, float] | None = None,
     norm: float | str | None = None,
     metric: str | None = None,
-    output: int | None = None,
-    margin: tuple[int, int] | None = None,
-    input: int | Sequence[int] | None = None,
+    output: int | str | None = None,
+    margin: tuple[int | str, int | str] | None = None,
+    input: int | str | Sequence[int | str] | None = None,
     output_norm: float | str | None = None,
     input_scale: ArrayLike | Path | None = None,
     output_scale: ArrayLike | Path | None = None,
@@ -136,7 +136,7 @@ def verify(
         output_scale=output_scale,
         threads=threads,
     ).on(domain, center)
-    graph = load_graph(model, **reading)
+    graph = read_for("verify", model, reading)
 
     def check(call: Call) -> VerifyResult | GainsResult:
         answer = _core.run("verify", call, {"MODEL": graph, "CERTIFICATE": content}, None)
@@ -188,8 +188,8 @@ def diff(
     clip: tuple[float, float] | None = None,
     norm: float | str = 2,
     metric: str = "chord",
-    output: int | None = None,
-    margin: tuple[int, int] | None = None,
+    output: int | str | None = None,
+    margin: tuple[int | str, int | str] | None = None,
     gap: float = DEFAULTS["diff"]["gap"],
     time_limit: float = DEFAULTS["diff"]["time_limit"],
     seed: int = 0,

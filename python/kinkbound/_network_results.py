@@ -79,10 +79,12 @@ class Bracket(Result):
 class VerifyResult(Bracket):
     """The bracket that a certificate proves, and the question that it answers.
 
-    `verdict` answers `at_most`.
+    `verdict` answers `at_most`. It is "undecided" if anything is `unstated`: that lists what the
+    certificate takes the model to be, where the keywords do not say so.
     """
 
     verdict: Literal["proved", "refuted", "undecided"] | None
+    unstated: tuple[str, ...] | None
 
 
 @record

@@ -3,6 +3,7 @@
 #include "base/require.hpp"
 #include "base/run_monitor.hpp"
 #include "commands/data_options.hpp"
+#include "commands/list_options.hpp"
 #include "commands/question_options.hpp"
 #include "commands/shared_options.hpp"
 #include "report/audit.hpp"
@@ -74,7 +75,7 @@ std::vector<report::AuditedModel> audit_each(const Call& call, std::vector<Graph
   for (size_t k = 0; k < models.size() && (k == 0 || !audits.back().result.interrupted); ++k) {
     try {
       AuditOptions own = options;
-      auditing::restore_regression_head(models[k], data, own);
+      auditing::take_classifiers_logits(models[k], data, own);
       audits.push_back(
           {{call[names[k]], models[k], call["DATA"], data}, audit(models[k].graph, data, own)});
     } catch (const InputError& error) {
@@ -98,16 +99,17 @@ Exit run_audit(Call& call) {
   std::vector<GraphModel> models;
   for (const std::string& name : model_arguments(call)) {
     call.require_writable("html", {name, "DATA", "labels"});
-    models.push_back(graph_from(call, name));
+    models.push_back(graph_from(call, name, io::Purpose::audit));
   }
+  Dataset data = dataset_from(call);
+  match_columns(call, data, models);
   if (has_domain(call)) {
     options.domain = domain_from(call, models[0]);
   }
-  Question question = question_from(call, models[0].graph);
+  Question question = question_from(call, models[0]);
   options.norm = question.norm;
   options.input_scale = std::move(question.input_scale);
   options.inputs = std::move(question.inputs);
-  const Dataset data = dataset_from(call);
   options.time_limit =
       std::max(0.0, options.time_limit - reading.seconds() / static_cast<double>(models.size()));
   call.begin_work();

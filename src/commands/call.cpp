@@ -63,7 +63,8 @@ void Call::require_writable(std::string_view name,
                fs::weakly_canonical(fs::absolute(other, error), error);
   };
   std::vector<std::string_view> read = inputs;
-  read.insert(read.end(), {"domain", "center", "lower", "upper", "input_scale", "output_scale"});
+  read.insert(read.end(),
+              {"domain", "center", "lower", "upper", "input_scale", "output_scale", "normalize"});
   for (const std::string_view input : read) {
     require(if_text(input) == nullptr || !is_same(*if_text(input)),
             "{}: it is also the file given as {}, and the same file cannot be both", place,

@@ -3,6 +3,7 @@
 
 #include "commands/arguments.hpp"
 #include "io/file.hpp"
+#include "io/table/table.hpp"
 #include "kinkbound/io.hpp"
 #include "kinkbound/run_control.hpp"
 #include "kinkbound/sweep.hpp"
@@ -59,6 +60,8 @@ class Call : public Arguments {
   FrontEnd front_end;
   Objects objects;
   Answer answer;
+  /// The LIST options that have been read, since a pipe can be read only once.
+  mutable Objects::ByName<io::NamedList> lists{};
 
   /// `threads`, and the front end's callbacks.
   [[nodiscard]] RunControl run_control() const;

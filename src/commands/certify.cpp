@@ -41,30 +41,16 @@ OptionGroup search_options() {
            kThreadsOption}};
 }
 
-/// On all parts of the whole model. They share the time that is left.
-Verdict union_verdict(const GraphModel& model, CertifyOptions options,
-                      const report::Brackets& found) {
-  double seconds = options.time_limit;
-  for (const CertifyResult& search : found.searches) {
-    seconds -= search.seconds;
-  }
-  const double share = std::max(seconds, 0.0) / static_cast<double>(found.parts.size());
-  Verdict verdict = Verdict::proved;
-  for (size_t k = 0; k < found.parts.size() && verdict != Verdict::refuted; ++k) {
-    options.question = found.parts[k].question;
-    options.time_limit = found.searches[k].seconds + share;
-    verdict = joint_verdict(verdict, model_verdict(model, options, found.searches[k]));
-  }
-  return verdict;
-}
-
 Exit run_certify(Call& call) {
   CertifyOptions options = certify_options_from(call);
   const GraphModel model = [&] {
     const ThreadBudget budget(options.run.threads);
     return graph_from(call);
   }();
-  options.question = question_from(call, model.graph);
+  options.question = question_from(call, model);
+  if (const auto guess = margin_guess(options.question, model.head)) {
+    io::require_nothing_open({*guess});
+  }
   const std::vector<Domain> domains = domains_from(call, model);
   call.begin_work();
   UnionResult result = certify_union(model.graph, domains, options);
@@ -75,7 +61,7 @@ Exit run_certify(Call& call) {
     found.parts.push_back({options.question, found.searches[k].bracket});
   }
   if (options.at_most) {
-    found.claim = {*options.at_most, union_verdict(model, options, found)};
+    found.claim = {*options.at_most, union_verdict(found.parts, *options.at_most)};
   }
   call.report(report::brackets_text, report::brackets_json, call["MODEL"], model, found);
   if (domains.size() == 1) {

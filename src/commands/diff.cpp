@@ -2,7 +2,6 @@
 #include "commands/question_options.hpp"
 #include "commands/shared_options.hpp"
 #include "report/diff.hpp"
-#include "study/verdicts.hpp"
 
 namespace kinkbound::commands {
 namespace {
@@ -20,17 +19,16 @@ Exit run_diff(Call& call) {
   DiffOptions options = diff_options_from(call);
   const GraphModel first = two_layers_from(call, "A");
   const GraphModel second = two_layers_from(call, "B");
-  options.question = question_from(call, first.graph);
+  options.question = question_from(call, first);
   options.question.domain = domain_from(call, first);
   call.begin_work();
   const DiffResult result = diff(*first.graph.two_layer(), *second.graph.two_layer(), options);
   call.report(report::diff_text, report::diff_json, report::ComparedModel{call["A"], first},
               report::ComparedModel{call["B"], second}, options, result);
-  const DiffVerdict verdict = model_verdict(first, second, options.question, result);
-  if (verdict == DiffVerdict::undecided) {
+  if (result.verdict == DiffVerdict::undecided) {
     return Exit::undecided;
   }
-  return verdict == DiffVerdict::equal ? Exit::answered : Exit::refuted;
+  return result.verdict == DiffVerdict::equal ? Exit::answered : Exit::refuted;
 }
 
 const Registration kDiffCommand({

@@ -1,5 +1,6 @@
 #include "kinkbound/fit.hpp"
 #include "commands/data_options.hpp"
+#include "commands/list_options.hpp"
 #include "commands/question_options.hpp"
 #include "commands/shared_options.hpp"
 #include "report/figures.hpp"
@@ -30,8 +31,9 @@ FitOptions fit_options_from(const Call& call) {
 Exit run_fit(Call& call) {
   FitOptions options = fit_options_from(call);
   const std::string out = model_out_from(call, {"DATA", "labels"});
-  const Dataset data = dataset_from(call);
-  options.domain = domain_from(call, data.inputs.cols());
+  Dataset data = dataset_from(call);
+  name_after_lists(call, data);
+  options.domain = domain_from(call, data);
   call.begin_work();
   const FitResult result = fit(data, options);
   if (!out.empty()) {

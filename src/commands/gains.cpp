@@ -18,7 +18,7 @@ Exit run_gains(Call& call) {
   options.run = call.run_control();
   call.require_writable("html", {"MODEL", "certificate"});
   const GraphModel model = graph_from(call);
-  options.question = question_from(call, model.graph);
+  options.question = question_from(call, model);
   options.question.domain = domain_from(call, model);
   call.begin_work();
   GainsResult result = gains(model.graph, options);

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/number.hpp"
+#include "commands/list_options.hpp"
+#include "io/head.hpp"
 #include "report/text.hpp"
 
 namespace kinkbound::commands {
@@ -16,36 +17,9 @@ bool names_file(const std::string& text) {
   return std::filesystem::exists(text, ignored);
 }
 
-/// A list of numbers, or a file of them. Empty if not given.
-Vector vector_from(const Call& call, std::string_view name) {
-  const std::string* text = call.if_text(name);
-  if (text == nullptr ||
-      (!names_file(*text) && (text->find(',') != std::string::npos || parse_number(*text)))) {
-    const std::vector<double> numbers = call.numbers(name);
-    require(!call.has(name) || !numbers.empty(), "`{}` has no numbers", name);
-    return Eigen::Map<const Vector>(numbers.data(), std::ssize(numbers));
-  }
-  try {
-    const Matrix table = read_matrix(*text);
-    require(table.size() > 0, "{} has no numbers", *text);
-    return Eigen::Map<const Vector>(table.data(), table.size());
-  } catch (const InputError& error) {
-    refuse("`{}`: {}", name, error.what());
-  }
-}
-
-Vector sized(Vector values, std::string_view name, Index count, std::string_view noun) {
-  require(values.size() == 0 || values.size() == count, "`{}` has {}, but the network has {}", name,
-          report::counted(values.size(), "value"), report::counted(count, noun));
-  return values;
-}
-
-/// One number bounds every input.
-Vector bounds_from(const Call& call, std::string_view name, Index inputs) {
+Vector bounds_from(const Call& call, std::string_view name, const Entries& inputs) {
   require(call.has(name), "a box needs both `lower` and `upper`, and `{}` is missing", name);
-  const Vector values = vector_from(call, name);
-  return values.size() == 1 ? Vector::Constant(inputs, values[0])
-                            : sized(values, name, inputs, "input");
+  return repeated_list_from(call, name, inputs);
 }
 
 struct BoxBounds {
@@ -59,14 +33,14 @@ BoxBounds model_box(const GraphModel* model) {
   require(
       model != nullptr && model->input_lower.size() == model->graph.inputs(),
       "`domain` model needs a file that bounds each input: an NNet file with a sound header, or "
-      "a stable-baselines3 file whose observations are a Box. Give `lower` and `upper`");
+      "a stable-baselines3 file whose observations are a Box, read with its normaliser "
+      "(`normalize` FILE) if it had one. Give `lower` and `upper`");
   return {model->input_lower, model->input_upper, "`domain` model"};
 }
 
 /// Moved by `center`, and cut down to `clip`.
-Domain placed_box(const Call& call, BoxBounds box) {
-  if (const Vector center = sized(vector_from(call, "center"), "center", box.lower.size(), "input");
-      center.size() > 0) {
+Domain placed_box(const Call& call, const Entries& inputs, BoxBounds box) {
+  if (const Vector center = list_from(call, "center", inputs); center.size() > 0) {
     box = {box.lower + center, box.upper + center, box.source + " with `center`"};
   }
   if (call.has("clip")) {
@@ -85,15 +59,15 @@ Domain placed_box(const Call& call, BoxBounds box) {
   }
 }
 
-Domain placed(const Call& call, const Domain& given, Index inputs) {
+Domain placed(const Call& call, const Domain& given, const Entries& inputs) {
   if (given.kind() == Domain::Kind::box) {
     Domain box;
     try {
-      box = given.in_dimension(inputs);
+      box = given.in_dimension(inputs.count);
     } catch (const InputError& error) {
       refuse("`domain`: {}", error.what());
     }
-    return placed_box(call, {box.lower(), box.upper(), "`domain`"});
+    return placed_box(call, inputs, {box.lower(), box.upper(), "`domain`"});
   }
   require(!call.has("clip"), "`clip` cuts down a box, and `domain` is none");
   if (!call.has("center")) {
@@ -101,8 +75,7 @@ Domain placed(const Call& call, const Domain& given, Index inputs) {
   }
   require(given.kind() == Domain::Kind::ball,
           "`center` moves a ball or a box: give `domain` ball:R or box:-E,E as well");
-  return Domain::ball(given.radius(),
-                      sized(vector_from(call, "center"), "center", inputs, "input"));
+  return Domain::ball(given.radius(), list_from(call, "center", inputs));
 }
 
 std::vector<Domain> named_domains(const std::string& text) {
@@ -117,17 +90,18 @@ std::vector<Domain> named_domains(const std::string& text) {
   return read_vnnlib_union(text);
 }
 
-std::vector<Domain> read_domains(const Call& call, Index inputs, const GraphModel* model) {
+std::vector<Domain> read_domains(const Call& call, const Entries& inputs, const GraphModel* model) {
   const bool listed = call.has("lower") || call.has("upper");
   const std::string text = call.text("domain").value_or(listed ? "box" : "all");
   require(!listed || (text == "box" && call.objects.domains.empty()),
           "`lower` and `upper` go with `domain` box");
   if (text == "box") {
-    return {placed_box(call, {bounds_from(call, "lower", inputs),
-                              bounds_from(call, "upper", inputs), "`lower` and `upper`"})};
+    return {placed_box(call, inputs,
+                       {bounds_from(call, "lower", inputs), bounds_from(call, "upper", inputs),
+                        "`lower` and `upper`"})};
   }
   if (text == "model") {
-    return {placed_box(call, model_box(model))};
+    return {placed_box(call, inputs, model_box(model))};
   }
   if (text.starts_with("box:")) {
     constexpr const char* kForm = "`domain` box:LO,HI";
@@ -135,8 +109,9 @@ std::vector<Domain> read_domains(const Call& call, Index inputs, const GraphMode
     const std::vector<Value> ends = split_at_commas(size);
     require(ends.size() == 2, "{} needs two values with a comma between them, not '{}'", kForm,
             size);
-    return {placed_box(call, {Vector::Constant(inputs, to_number(kForm, ends[0])),
-                              Vector::Constant(inputs, to_number(kForm, ends[1])), "`domain`"})};
+    return {placed_box(call, inputs,
+                       {Vector::Constant(inputs.count, to_number(kForm, ends[0])),
+                        Vector::Constant(inputs.count, to_number(kForm, ends[1])), "`domain`"})};
   }
   std::vector<Domain> domains =
       call.objects.domains.empty() ? named_domains(text) : call.objects.domains;
@@ -166,8 +141,8 @@ Choice choice_from(const Call& call, std::string_view option, const char* (*name
   refuse("`{}` is '{}', but must be one of {}", option, call.text(option).value_or(""), names);
 }
 
-Vector scales_from(const Call& call, std::string_view name, Index count, std::string_view noun) {
-  Vector scales = sized(vector_from(call, name), name, count, noun);
+Vector scales_from(const Call& call, std::string_view name, const Entries& entries) {
+  Vector scales = repeated_list_from(call, name, entries);
   for (const double scale : scales) {
     require(scale > 0, "`{}` holds {}, but a scale must be positive", name, scale);
   }
@@ -194,15 +169,15 @@ bool has_domain(const Call& call) {
 }
 
 std::vector<Domain> domains_from(const Call& call, const GraphModel& model) {
-  return read_domains(call, model.graph.inputs(), &model);
+  return read_domains(call, inputs_of(model), &model);
 }
 
 Domain domain_from(const Call& call, const GraphModel& model) {
   return only_domain(domains_from(call, model));
 }
 
-Domain domain_from(const Call& call, Index inputs) {
-  return only_domain(read_domains(call, inputs, nullptr));
+Domain domain_from(const Call& call, const Dataset& data) {
+  return only_domain(read_domains(call, {"input", data.inputs.cols(), data.input_names}, nullptr));
 }
 
 Norm norm_from(const Call& call, std::string_view option) {
@@ -213,26 +188,31 @@ OptionGroup question_options() {
   return {"Which constant",
           {{"norm", "NORM", "2 (default), inf or 1, on both inputs and outputs"},
            {"metric", "METRIC", "On the sphere: chord (default) or geodesic"},
-           {"output", "K", "Only output K, counted from 0 (default: all together)"},
+           {"output", "K", "Only output K, by name or from 0 (default: all together)"},
            {"margin", "I,J", "Output I minus output J"}}};
 }
 
 OptionGroup measure_options() {
   return {"Which constant",
-          {{"input", "K,...", "Let only these inputs differ between the two points"},
+          {{"input", "K,...",
+            "Let only these inputs differ between the two points: names,\n"
+            "numbers from 0, or ranges such as 0-14"},
            {"output_norm", "NORM", "Another norm for the outputs"},
            kInputScaleOption,
            kOutputScaleOption}};
 }
 
-Question question_from(const Call& call, const Graph& graph) {
+Question question_from(const Call& call, const GraphModel& model) {
   Question question;
   question.norm = norm_from(call);
   question.metric =
       choice_from(call, "metric", report::metric_name, {Metric::chord, Metric::geodesic});
-  question.output = call.integer("output");
+  if (const auto chosen = choices_from(call, "output", outputs_of(model)); !chosen.empty()) {
+    require(chosen.size() == 1, "`output` takes one output, not {}", chosen.size());
+    question.output = chosen[0];
+  }
   if (call.has("margin")) {
-    const std::vector<Index> outputs = call.integers("margin");
+    const std::vector<Index> outputs = choices_from(call, "margin", outputs_of(model));
     require(outputs.size() == 2, "`margin` needs two values with a comma between them, not {}",
             outputs.size());
     question.margin = {outputs[0], outputs[1]};
@@ -240,15 +220,20 @@ Question question_from(const Call& call, const Graph& graph) {
   if (call.has("output_norm")) {
     question.output_norm = norm_from(call, "output_norm");
   }
-  question.input_scale = scales_from(call, "input_scale", graph.inputs(), "input");
-  question.output_scale = scales_from(call, "output_scale", graph.outputs(), "output");
-  question.inputs = call.integers("input");
-  require(!call.has("input") || !question.inputs.empty(), "`input` names no input");
-  for (const Index input : question.inputs) {
-    require(input < graph.inputs(), "`input` names {}, but the inputs are counted from 0 to {}",
-            input, graph.inputs() - 1);
-  }
+  question.input_scale = scales_from(call, "input_scale", inputs_of(model));
+  question.output_scale = scales_from(call, "output_scale", outputs_of(model));
+  question.inputs = choices_from(call, "input", inputs_of(model));
   return question;
+}
+
+std::optional<Guess> margin_guess(const Question& question, const Head& head) {
+  if (!question.margin || !head.kept || head.chosen ||
+      io::head_name(head).find("sigmoid") == std::string::npos) {
+    return std::nullopt;
+  }
+  return Guess{"a margin after the final sigmoid",
+               "give `head` keep for that of the probabilities, or `head` drop for that of the "
+               "logits"};
 }
 
 }  // namespace kinkbound::commands

@@ -1,7 +1,8 @@
 #include "commands/shared_options.hpp"
 
 #include "base/require.hpp"
-#include "io/head.hpp"
+#include "commands/list_options.hpp"
+#include "io/finish.hpp"
 #include "io/read_model.hpp"
 #include "io/save_model.hpp"
 
@@ -20,16 +21,35 @@ std::string head_from(const Arguments& call) {
   return head;
 }
 
+GraphModel requested_model(const Call& call, std::string_view name, io::Purpose purpose,
+                           bool two_layers) {
+  const auto read = [&] {
+    io::ModelRequest request = read_options_from(call);
+    request.purpose = purpose;
+    request.two_layers = two_layers;
+    return io::read_request(call[name], request);
+  };
+  const auto given = call.objects.models.find(name);
+  GraphModel model = given != call.objects.models.end() ? given->second : read();
+  if (purpose != io::Purpose::audit) {  // whose data may name them
+    name_after_lists(call, model);
+  }
+  return model;
+}
+
 }  // namespace
 
 OptionGroup model_options() {
   return {"Reading the model",
           {{"head", "CHOICE",
-            "keep or drop (default) a final sigmoid, tanh or ReLU; or an\n"
-            "activation to add after the last layer of bare weights"},
-           {"strict", "", "Refuse a file that cannot be read without a guess"},
+            "keep (default) or drop a final sigmoid, tanh or ReLU; drop a\n"
+            "softmax; or an activation to add after bare weights"},
+           {"normalize", "FILE",
+            "A policy's normaliser, as a VecNormalize pickle or an npz\n"
+            "with mean and std; or none, for normalised inputs"},
+           {"strict", "", "Also refuse the guesses that are otherwise only listed"},
            {"activation", "NAME",
-            "For bare weights: relu (default at two layers), relu6, abs,\n"
+            "Bare weights are a plain chain with this: relu, relu6, abs,\n"
             "leaky_relu[:SLOPE], hardtanh, hardsigmoid, identity, tanh,\n"
             "sigmoid, gelu, gelu_tanh, silu, softplus, softsign,\n"
             "elu[:ALPHA] or pwl:BREAKPOINTS:SLOPES:VALUE"},
@@ -38,7 +58,9 @@ OptionGroup model_options() {
             "or prefix; .T for inputs x outputs), or by their numbers"},
            {"graph_output", "NAME", "Which tensor of the file's graph is the output"},
            {"input_shape", "N,...", "The shape of one input, where the file leaves it open"},
-           {"nnet_scaling", "", "Apply the means and ranges in an NNet file's header"}}};
+           {"nnet_scaling", "", "Apply the means and ranges in an NNet file's header"},
+           {"input_names", "A,B,...", "What to call the inputs (default: as in the file)"},
+           {"output_names", "A,B,...", "What to call the outputs"}}};
 }
 
 ReadOptions read_options_from(const Arguments& call) {
@@ -57,22 +79,20 @@ ReadOptions read_options_from(const Arguments& call) {
   options.graph_output = call.text("graph_output").value_or("");
   options.input_shape = call.integers("input_shape", 1);
   options.strict = call.flag("strict");
+  options.normalize = call.has("normalize") ? call["normalize"] : "";
+  require(!call.has("normalize") || !options.normalize.empty(),
+          "`normalize` needs a file, or none");
+  options.input_names = call.list("input_names");
+  options.output_names = call.list("output_names");
   return options;
 }
 
-GraphModel graph_from(const Call& call, std::string_view name) {
-  const auto given = call.objects.models.find(name);
-  return given != call.objects.models.end() ? given->second
-                                            : read_graph(call[name], read_options_from(call));
+GraphModel graph_from(const Call& call, std::string_view name, io::Purpose purpose) {
+  return requested_model(call, name, purpose, false);
 }
 
 GraphModel two_layers_from(const Call& call, std::string_view name) {
-  if (call.objects.models.contains(name)) {
-    return graph_from(call, name);
-  }
-  io::ModelRequest request = read_options_from(call);
-  request.two_layers = true;
-  return io::read_request(call[name], request);
+  return requested_model(call, name, io::Purpose::bounds, true);
 }
 
 Model model_from(const Call& call, std::string_view name) {

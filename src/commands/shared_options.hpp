@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "commands/command.hpp"
+#include "io/request.hpp"
 #include "kinkbound/certify.hpp"
 #include "kinkbound/io.hpp"
 
@@ -12,7 +13,8 @@ namespace kinkbound::commands {
 inline constexpr Option kModelArgument{"MODEL", "", "A file that holds a network"};
 OptionGroup model_options();
 ReadOptions read_options_from(const Arguments& call);
-GraphModel graph_from(const Call& call, std::string_view name = "MODEL");
+GraphModel graph_from(const Call& call, std::string_view name = "MODEL",
+                      io::Purpose purpose = io::Purpose::bounds);
 /// These two refuse all but two-layer networks.
 GraphModel two_layers_from(const Call& call, std::string_view name = "MODEL");
 Model model_from(const Call& call, std::string_view name = "MODEL");

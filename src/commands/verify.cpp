@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "commands/list_options.hpp"
 #include "commands/question_options.hpp"
 #include "commands/shared_options.hpp"
 #include "proof/bundle.hpp"
@@ -18,7 +21,7 @@ std::vector<Question> demanded_questions(const Call& call, const GraphModel& mod
   }
   std::vector<Question> questions;
   for (Domain& domain : given ? domains_from(call, model) : std::vector<Domain>()) {
-    questions.push_back(questions.empty() ? question_from(call, model.graph) : questions[0]);
+    questions.push_back(questions.empty() ? question_from(call, model) : questions[0]);
     questions.back().domain = std::move(domain);
   }
   return questions;
@@ -48,32 +51,68 @@ Exit check_gains(Call& call, const GraphModel& model, std::string_view bytes,
   return Exit::answered;
 }
 
-Exit check_brackets(Call& call, const GraphModel& model, std::string_view bytes,
-                    const std::vector<Question>& demanded, std::optional<double> limit) {
+Exit check_brackets(Call& call, GraphModel model, std::string_view bytes,
+                    const std::vector<Question>& demanded) {
   report::Brackets proved{verify_model(model, bytes, call.run_control())};
   std::vector<Question> answered;
-  Verdict verdict = Verdict::proved;
   for (const VerifyResult& part : proved.parts) {
     answered.push_back(part.question);
-    verdict = limit ? joint_verdict(verdict, model_verdict(model, part, *limit)) : verdict;
   }
   require_demanded(model.graph, answered, demanded);
-  if (limit) {
-    proved.claim = {*limit, verdict};
+  if (const auto guess = margin_guess(answered[0], model.head)) {
+    model.guesses.push_back(*guess);
+  }
+  if (const std::optional<double> limit = call.number("at_most")) {
+    const bool stated = std::ranges::none_of(model.guesses, io::is_open);
+    proved.claim = {*limit, stated ? union_verdict(proved.parts, *limit) : Verdict::undecided};
   }
   call.report(report::brackets_text, report::brackets_json, call["MODEL"], model, proved);
-  return exit_for(verdict);
+  return exit_for(proved.claim ? std::optional(proved.claim->verdict) : std::nullopt);
+}
+
+Exit check_reading(Call& call, const GraphModel& model, std::string_view bytes,
+                   const std::vector<Question>& demanded) {
+  return proof::bundle_kind(bytes) == proof::Bundle::Kind::gains
+             ? check_gains(call, model, bytes, demanded)
+             : check_brackets(call, model, bytes, demanded);
+}
+
+/// A certificate from version 0.2 or before is about what the same options meant then.
+Exit check_either_reading(Call& call, const GraphModel& model, std::string_view bytes,
+                          const std::vector<Question>& demanded) {
+  std::string reason;
+  try {
+    return check_reading(call, model, bytes, demanded);
+  } catch (const CertificateRejected& rejection) {
+    reason = rejection.what();
+  }
+  for (const Guess& guess : model.guesses) {
+    reason +=
+        io::is_open(guess) ? fmt::format("; {} was a guess: {}", guess.subject, guess.remedy) : "";
+  }
+  try {
+    if (model.by_earlier_defaults) {
+      GraphModel earlier = model.by_earlier_defaults();
+      name_after_lists(call, earlier);
+      return check_reading(call, earlier, bytes, demanded_questions(call, earlier));
+    }
+  } catch (const CertificateRejected& rejection) {
+    if (reason != rejection.what()) {
+      reason += fmt::format("; and for the model as version 0.2 read it, {}", rejection.what());
+    }
+  } catch (const InputError&) {
+    throw CertificateRejected(reason);  // the options do not fit that reading
+  }
+  throw CertificateRejected(reason);
 }
 
 Exit run_verify(Call& call) {
-  const std::optional<double> limit = call.number("at_most");
-  const GraphModel model = graph_from(call);
+  static_cast<void>(call.number("at_most"));  // a bad one is refused before the work
+  const GraphModel model = graph_from(call, "MODEL", io::Purpose::certificate);
   const std::vector<Question> demanded = demanded_questions(call, model);
   try {
     return call.parse("CERTIFICATE", [&](std::string_view bytes) {
-      return proof::bundle_kind(bytes) == proof::Bundle::Kind::gains
-                 ? check_gains(call, model, bytes, demanded)
-                 : check_brackets(call, model, bytes, demanded, limit);
+      return check_either_reading(call, model, bytes, demanded);
     });
   } catch (const CertificateRejected& rejection) {
     call.report([] { return ""; },

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "base/printable.hpp"
 #include "io/file.hpp"
 #include "model/graph.hpp"
 
@@ -22,75 +25,17 @@ std::optional<std::string> bare_last_activation(const Graph& graph) {
   return is_head ? std::optional(name) : std::nullopt;
 }
 
-void keep_head(GraphModel& model) {
-  const std::vector<Activation> activations = head_activations(model.head);
-  // ZipMap only labels the outputs.
-  for (const std::string& step : std::span(model.head.steps).subspan(activations.size())) {
-    require(step == "ZipMap", "the final {} cannot be kept as a layer: use `head` drop",
-            in_quotes(step));
-  }
-  model.head.steps.resize(activations.size());
-  if (!activations.empty()) {
-    model.graph = with_activations(model.graph, activations);
-    model.head.kept = true;
-    model.as_read_model = nullptr;
-  }
-}
-
-void require_two_layers(const GraphModel& model) {
-  const Graph& graph = model.graph;
-  if (graph.two_layer() != nullptr) {
-    return;
-  }
-  require(graph.depth() <= 1, "{}{}", not_two_layers(graph.depth()),
-          model.head.kept ? ": its head counts as one, so try `head` drop" : "");
-  refuse("this needs two layers that are dense, but the network's steps are not multiplied out");
-}
-
-}  // namespace
-
-void split_head(GraphModel& model) {
-  while (const std::optional<std::string> name = bare_last_activation(model.graph)) {
-    std::vector<GraphNode> nodes = model.graph.nodes();
+void cut_at_last_activation(Graph& graph) {
+  std::vector<GraphNode> nodes = graph.nodes();
+  while (!nodes.back().has_units()) {
     nodes.pop_back();
-    nodes.back().activations.clear();
-    GraphBuilder builder(model.graph.inputs());
-    model.graph = builder.finish(append_nodes(builder, GraphBuilder::input(), nodes));
-    model.head.steps.insert(model.head.steps.begin(), *name);
   }
+  nodes.back().activations.clear();
+  GraphBuilder builder(graph.inputs());
+  graph = builder.finish(append_nodes(builder, GraphBuilder::input(), nodes));
 }
 
-bool adds_head(const ReadOptions& options) {
-  return !options.head.empty() && options.head != "keep" && options.head != "drop";
-}
-
-GraphModel finish_model(GraphModel model, const ModelRequest& request) {
-  Head& head = model.head;
-  head.chosen = !request.head.empty();
-  if (adds_head(request)) {
-    require(head.steps.empty(), "the file has its own head: use `head` keep or `head` drop");
-    head.steps = {Activation::named(request.head).name()};
-  }
-  if (head.chosen && request.head != "drop") {
-    keep_head(model);
-  } else if (!head.steps.empty()) {
-    model.assumptions.push_back(
-        fmt::format("trailing {} left out: this is the constant of the logits",
-                    fmt::join(head.steps, " and ")));
-  }
-  if (request.two_layers) {
-    require_two_layers(model);
-  }
-  if (request.strict && !model.guesses.empty()) {
-    std::vector<std::string> guesses;
-    for (const auto& [subject, remedy] : model.guesses) {
-      guesses.push_back(fmt::format("{} ({})", subject, remedy));
-    }
-    refuse("`strict` takes no guess, and this reading rests on: {}", fmt::join(guesses, "; "));
-  }
-  return model;
-}
-
+// The steps up to the first that is no activation, such as a softmax.
 std::vector<Activation> head_activations(const Head& head) {
   std::vector<Activation> activations;
   try {
@@ -103,6 +48,110 @@ std::vector<Activation> head_activations(const Head& head) {
   return activations;
 }
 
+// ZipMap only labels the outputs.
+bool can_be_layers(const Head& head) {
+  return std::ranges::all_of(std::span(head.steps).subspan(head_activations(head).size()),
+                             [](const std::string& step) { return step == "ZipMap"; });
+}
+
+Graph with_complement(const Graph& graph) {
+  require(graph.outputs() == 1,
+          "the final step from p to (1 - p, p) is read only for one p: give `head` drop");
+  GraphBuilder builder(graph.inputs());
+  const GraphBuilder::Value p = append_graph(builder, GraphBuilder::input(), graph);
+  return builder.finish(builder.dense(p, Matrix{{-1.0}, {1.0}}, Vector::Unit(2, 0)));
+}
+
+void keep_head(GraphModel& model) {
+  require(can_be_layers(model.head),
+          "the model ends in {}, which cannot be a layer: give `head` drop for the values before "
+          "it",
+          printable(head_name(model.head)));
+  const std::vector<Activation> activations = head_activations(model.head);
+  model.head.steps.resize(activations.size());
+  if (!activations.empty()) {
+    model.graph = with_activations(model.graph, activations);
+    model.head.kept = true;
+    model.as_read_model = nullptr;
+  }
+}
+
+void note_dropped_head(GraphModel& model) {
+  if (!model.head.steps.empty()) {
+    model.assumptions.push_back(
+        fmt::format("trailing {} left out: this is the constant of the logits",
+                    fmt::join(model.head.steps, " and ")));
+  }
+}
+
+}  // namespace
+
+void split_head(GraphModel& model) {
+  while (const std::optional<std::string> name = bare_last_activation(model.graph)) {
+    cut_at_last_activation(model.graph);
+    model.head.steps.insert(model.head.steps.begin(), *name);
+  }
+}
+
+bool adds_head(const ReadOptions& options) {
+  return !options.head.empty() && options.head != "keep" && options.head != "drop";
+}
+
+void settle_head(GraphModel& model, const ModelRequest& request) {
+  Head& head = model.head;
+  const bool both_classes = std::erase(head.steps, kBothClasses) > 0;
+  head.chosen = !request.head.empty();
+  if (adds_head(request)) {
+    require(head.steps.empty(), "the file has its own head: use `head` keep or `head` drop");
+    head.steps = {Activation::named(request.head).name()};
+  }
+  if (request.head == "drop" ||
+      (request.purpose == Purpose::audit && !head.chosen && !can_be_layers(head))) {
+    note_dropped_head(model);
+    return;
+  }
+  keep_head(model);
+  if (both_classes) {
+    model.graph = with_complement(model.graph);
+  }
+}
+
+void settle_head_by_earlier_defaults(GraphModel& model, const ModelRequest& request) {
+  Head& head = model.head;
+  if (std::erase(head.steps, kBothClasses) > 0 && request.head == "keep") {
+    model.guesses.push_back({"the probability of the second class alone",
+                             "give `graph_output` with the name of the Sigmoid's result"});
+  }
+  if (!request.head.empty()) {
+    settle_head(model, request);
+  } else if (!head.steps.empty()) {
+    note_dropped_head(model);
+    model.guesses.push_back({"the values before the final " + head_name(head), "give `head` drop"});
+  }
+}
+
+bool head_default_changed(const Head& head, const ReadOptions& options) {
+  return options.head.empty()
+             ? !head.steps.empty()
+             : options.head == "keep" && std::ranges::count(head.steps, kBothClasses) > 0;
+}
+
+GraphModel before_head(GraphModel model) {
+  for (size_t k = 0; model.head.kept && k < model.head.steps.size(); ++k) {
+    cut_at_last_activation(model.graph);
+  }
+  model.head.kept = false;
+  if (std::ssize(model.output_names) != model.graph.outputs()) {
+    model.output_names.clear();
+  }
+  note_dropped_head(model);
+  return model;
+}
+
+std::string head_name(const Head& head) {
+  return lower_case(fmt::format("{}", fmt::join(head.steps, " and ")));
+}
+
 Graph with_activations(const Graph& graph, const std::vector<Activation>& activations) {
   GraphBuilder builder(graph.inputs());
   GraphBuilder::Value value = append_graph(builder, GraphBuilder::input(), graph);
@@ -111,11 +160,6 @@ Graph with_activations(const Graph& graph, const std::vector<Activation>& activa
     value = builder.activate(value, {activation});
   }
   return builder.finish(value);
-}
-
-Model two_layer_model(const GraphModel& model) {
-  require_two_layers(model);
-  return {*model.graph.two_layer(), model.assumptions};
 }
 
 }  // namespace kinkbound::io

@@ -58,17 +58,6 @@ Chain::const_iterator first_break(const Chain& layers) {
 
 bool is_chain(const Chain& layers) { return first_break(layers) == layers.end(); }
 
-// As --layers would name them.
-std::string chain_text(const Chain& layers, std::string_view suffix = "") {
-  constexpr size_t kMostNamed = 12;
-  std::vector<std::string> names;
-  for (const Layer& layer : std::span(layers).first(std::min(layers.size(), kMostNamed))) {
-    const std::string quoted = in_quotes(layer.prefix + std::string(suffix));
-    names.push_back(quoted.substr(1, quoted.size() - 2));
-  }
-  return fmt::format("'{}{}'", fmt::join(names, ","), layers.size() > kMostNamed ? ",..." : "");
-}
-
 [[noreturn]] void refuse_open_order(const Layer& a, const Layer& b) {
   refuse("either layer could come first ({}; {}): choose with `layers` {} or `layers` {}",
          layer_text(a), layer_text(b), pair_text(a, b), pair_text(b, a));
@@ -98,7 +87,7 @@ Chain ordered_pair(const Layer& a, const Layer& b, Notes& notes) {
   Chain layers{backward ? b : a, backward ? a : b};
   notes.assume(fmt::format("{} feeds {}, going by their shapes", in_quotes(layers[0].prefix),
                            in_quotes(layers[1].prefix)));
-  notes.guess("the order of the layers", "give `layers` " + chain_text(layers));
+  notes.guess("the order of the layers", "confirm it with `layers` " + chain_text(layers));
   return layers;
 }
 
@@ -149,7 +138,7 @@ Chain ordered_chain(const Chain& layers, Notes& notes) {
           chain_text(orders.empty() ? std::ranges::max(runs, {}, &Chain::size) : orders[0]));
   notes.assume(fmt::format("the order of the layers is {}, going by their names and shapes",
                            chain_text(orders[0])));
-  notes.guess("the order of the layers", "give `layers` " + chain_text(orders[0]));
+  notes.guess("the order of the layers", "confirm it with `layers` " + chain_text(orders[0]));
   return orders[0];
 }
 
@@ -360,23 +349,35 @@ void account_for_rest(const NamedTensors& file, const Layout& layout, bool chose
 }
 
 // A residual has no weights, so it can hide wherever two of the widths are equal.
-void note_plain_chain(const Chain& layers, bool chosen, Notes& notes) {
-  if (layers.size() > 2) {
-    notes.assume(fmt::format(
-        "the {} layers are taken as a plain chain: weights cannot show a residual or another step",
-        layers.size()));
-  }
+void note_plain_chain(const Chain& layers, bool declared, Notes& notes) {
   std::set<Index> widths = {layers[0].inputs()};
   for (const Layer& layer : layers) {
     widths.insert(layer.outputs());
   }
-  if (widths.size() <= layers.size() && layers.size() > 1 && !chosen && !has_own_names(layers)) {
+  const bool residual_fits =
+      widths.size() <= layers.size() && layers.size() > 1 && !has_own_names(layers);
+  if (layers.size() > 2 || residual_fits) {
+    notes.assume(fmt::format(
+        "the {} layers are taken as a plain chain: weights cannot show a residual or another step",
+        layers.size()));
+  }
+  if (residual_fits && !declared) {
     notes.guess("a plain chain with no residual",
                 fmt::format("confirm it with `layers` {}, or export to ONNX", chain_text(layers)));
   }
 }
 
 }  // namespace
+
+std::string chain_text(const std::vector<Layer>& layers, std::string_view suffix) {
+  constexpr size_t kMostNamed = 12;
+  std::vector<std::string> names;
+  for (const Layer& layer : std::span(layers).first(std::min(layers.size(), kMostNamed))) {
+    const std::string quoted = in_quotes(layer.prefix + std::string(suffix));
+    names.push_back(quoted.substr(1, quoted.size() - 2));
+  }
+  return fmt::format("'{}{}'", fmt::join(names, ","), layers.size() > kMostNamed ? ",..." : "");
+}
 
 std::string candidate_pairs(const std::vector<Layer>& layers) {
   std::vector<std::string> named;
@@ -418,7 +419,7 @@ Layout find_layout(const NamedTensors& file, const ModelRequest& request, Notes&
   }
   account_for_rest(file, layout, chosen, notes);
   if (!file.implies_chain) {
-    note_plain_chain(layout.layers, chosen, notes);
+    note_plain_chain(layout.layers, chosen || request.activation, notes);
   }
   return layout;
 }

@@ -18,6 +18,9 @@ struct Layout {
 /// Looks only at names and shapes, and notes what these leave open.
 Layout find_layout(const NamedTensors& file, const ModelRequest& request, Notes& notes);
 
+/// As --layers would name them, in quotes.
+std::string chain_text(const std::vector<Layer>& layers, std::string_view suffix = "");
+
 /// The neighbouring layers that fit together, as part of a message.
 std::string candidate_pairs(const std::vector<Layer>& layers);
 

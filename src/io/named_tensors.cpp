@@ -1,12 +1,16 @@
 #include "io/named_tensors.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <numeric>
 
 #include "io/chain.hpp"
 #include "io/file.hpp"
-#include "io/head.hpp"
+#include "io/finish.hpp"
 #include "io/layer_names.hpp"
 #include "io/layers.hpp"
+#include "io/policy/stored_normaliser.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -52,9 +56,9 @@ std::vector<Activation> listed_activations(std::string_view names, Notes& notes)
     const std::string_view name = names.substr(start, end - start);
     activations.push_back(Activation::named(name));
     if (activations.back() == Activation::leaky_relu(0.01) && name.find(':') == std::string::npos) {
-      notes.assume(
-          "the file's leaky_relu names no slope: taken as 0.01, as in PyTorch (Keras has 0.2)");
-      notes.guess("0.01 as the slope of leaky_relu", "give `activation` leaky_relu:SLOPE");
+      notes.guess("0.01 as the slope of leaky_relu",
+                  "give `activation` leaky_relu:SLOPE, since the file names none (PyTorch's "
+                  "default is 0.01, and Keras's 0.2)");
     }
     start = end + 1;
   }
@@ -62,7 +66,7 @@ std::vector<Activation> listed_activations(std::string_view names, Notes& notes)
 }
 
 std::vector<Activation> chosen_activations(const NamedTensors& file, const ReadOptions& options,
-                                           size_t hidden_layers, Notes& notes) {
+                                           Notes& notes) {
   if (options.activation) {
     if (file.activation && *file.activation != options.activation->name()) {
       notes.assume(fmt::format("activation {} as asked, where the file says {}",
@@ -73,15 +77,19 @@ std::vector<Activation> chosen_activations(const NamedTensors& file, const ReadO
   if (file.activation) {
     return listed_activations(*file.activation, notes);
   }
-  require(hidden_layers == 1 || file.implies_relu,
-          "the file holds the weights of {} hidden layers, but names no activation: give "
-          "`activation`, such as relu or tanh",
-          hidden_layers);
-  notes.assume("ReLU activation, as the file names none: change it with `activation`");
-  if (!file.implies_relu) {
-    notes.guess("ReLU as the activation", "give `activation`");
-  }
+  notes.guess("ReLU as the activation",
+              "give `activation`, such as relu or tanh, since the file names no activation");
   return {Activation()};
+}
+
+// The biases decide which units are active together, and so change the constant.
+void note_omitted_biases(size_t layers, Notes& notes) {
+  std::vector<size_t> numbers(layers);
+  std::iota(numbers.begin(), numbers.end(), 1);
+  notes.guess("zero for the biases that LipSDP's export leaves out",
+              fmt::format("give `layers` {} to confirm that there are none, or save them beside "
+                          "the weights as b",
+                          fmt::join(numbers, ",")));
 }
 
 void share_out_activations(std::vector<Activation> activations, std::span<DenseLayer> hidden) {
@@ -112,6 +120,12 @@ void require_tensor_count(size_t count) {
   require(count <= kMaxTensors, "the file is over the limit of {} tensors", kMaxTensors);
 }
 
+Vector flat_values(const LazyTensor& tensor) {
+  Vector values(element_count(tensor.shape));
+  tensor.decode_to(values.data());
+  return values;
+}
+
 Matrix decoded_matrix(const NamedTensors& file, const std::string& name, Index rows, Index cols,
                       Notes& notes) {
   const LazyTensor& tensor = file.tensors.at(name);
@@ -130,13 +144,19 @@ Matrix decoded_matrix(const NamedTensors& file, const std::string& name, Index r
 
 GraphModel graph_from_tensors(const NamedTensors& file, const ModelRequest& request) {
   Notes notes;
-  const Layout layout = find_layout(file, request, notes);
+  const Layout layout = find_layout(policy::without_normalisers(file), request, notes);
   const size_t hidden = layout.layers.size() - 1;
   if (hidden == 0 && (request.activation || file.activation)) {
     notes.assume("one layer has no hidden activation: to add one after it, use `head` NAME");
   }
   std::vector<Activation> activations =
-      hidden > 0 ? chosen_activations(file, request, hidden, notes) : std::vector{Activation()};
+      hidden > 0 ? chosen_activations(file, request, notes) : std::vector{Activation()};
+  if (file.omits_biases && hidden > 0) {
+    note_omitted_biases(layout.layers.size(), notes);
+  }
+  if (request.purpose != Purpose::certificate) {
+    require_nothing_open(notes.guesses);  // before the weights are decoded
+  }
   note_missing_biases(layout.layers, notes);
   std::vector<DenseLayer> layers;
   for (const Layer& layer : layout.layers) {
@@ -151,7 +171,9 @@ GraphModel graph_from_tensors(const NamedTensors& file, const ModelRequest& requ
       layers.back().bias += layer_bias(file, *layout.skip, notes);
     }
   }
-  return notes.added_to(GraphModel(chain_graph(std::move(layers), std::move(skip))));
+  GraphModel model = notes.added_to(GraphModel(chain_graph(std::move(layers), std::move(skip))));
+  policy::apply_stored_normaliser(model, file, layout.layers[0].prefix, request);
+  return model;
 }
 
 Model model_from_tensors(const NamedTensors& file, const ReadOptions& options) {

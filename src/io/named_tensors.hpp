@@ -24,15 +24,21 @@ struct LazyTensor {
 
 struct NamedTensors {
   std::map<std::string, LazyTensor> tensors;
+  /// The rest of a checkpoint, which may hold the model's normaliser.
+  std::map<std::string, LazyTensor> beside;
   /// One activation's name, or with semicolons between, one for each hidden layer or each unit.
   std::optional<std::string> activation;
-  /// The format says that the layers are a plain chain, and that the activation is ReLU.
+  /// The format says that the layers are a plain chain.
   bool implies_chain = false;
-  bool implies_relu = false;
+  /// Its writer leaves out the biases, and nobody has confirmed that there were none.
+  bool omits_biases = false;
 };
 
 /// Refuses a count past the limit.
 void require_tensor_count(size_t count);
+
+/// All its elements, finite or not.
+Vector flat_values(const LazyTensor& tensor);
 
 /// A tensor of rows x cols finite values. Adds its origin to `notes`.
 Matrix decoded_matrix(const NamedTensors& file, const std::string& name, Index rows, Index cols,

@@ -241,6 +241,7 @@ GraphModel parse_nnet(std::string_view bytes, const ModelRequest& request) {
     require(layers.size() == count,
             "`nnet_scaling` belongs to the whole network, not to some of its layers");
     GraphModel model(scaled_nnet(at_means, std::move(layers), notes));
+    model.measured_in = "raw";
     read_nnet_box(at_minima, true, model);
     return notes.added_to(std::move(model));
   }
@@ -248,6 +249,7 @@ GraphModel parse_nnet(std::string_view bytes, const ModelRequest& request) {
       "the NNet layers as stored, without the header's clipping and scaling: `nnet_scaling` "
       "applies the scaling");
   GraphModel model(chain_graph(std::move(layers)));
+  model.measured_in = "normalised";
   if (first == 0) {
     read_nnet_box(at_minima, false, model);
   }

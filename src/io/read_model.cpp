@@ -3,6 +3,7 @@
 #include <array>
 
 #include "io/file.hpp"
+#include "io/finish.hpp"
 #include "io/gzip.hpp"
 #include "io/hdf5/hdf5.hpp"
 #include "io/head.hpp"
@@ -11,6 +12,8 @@
 #include "io/nnet.hpp"
 #include "io/npz.hpp"
 #include "io/onnx/graph.hpp"
+#include "io/policy/normaliser.hpp"
+#include "io/policy/normaliser_beside.hpp"
 #include "io/policy/policy.hpp"
 #include "io/safetensors.hpp"
 #include "io/torch/torch_file.hpp"
@@ -56,6 +59,7 @@ GraphModel parse_archived_model(std::string_view bytes, const io::ModelRequest& 
 
 // Empty if the bytes are in none of the formats that describe their layers in a framework's terms.
 std::optional<GraphModel> parse_framework_model(std::string_view bytes,
+                                                const std::filesystem::path& path,
                                                 const io::ModelRequest& options) {
   const auto require_own_layers = [&](const char* format) {
     require(
@@ -77,9 +81,11 @@ std::optional<GraphModel> parse_framework_model(std::string_view bytes,
     return io::keras::read_archive(archive, options);
   }
   if (io::policy::is_archive(archive)) {
-    require_own_layers("stable-baselines3");
+    require(!options.layers && !io::adds_head(options) && !options.nnet_scaling,
+            "a stable-baselines3 file names its own layers: `layers`, `head` NAME and "
+            "`nnet_scaling` are for files that hold only weights");
     require(options.graph_output.empty(), "a policy has one output: leave out `graph_output`");
-    return io::policy::read_archive(archive, options);
+    return io::policy::read_archive(archive, path, options);
   }
   if (const std::optional<std::string> folder = io::torch_folder_with(archive, "constants.pkl")) {
     require_own_layers("TorchScript");
@@ -113,11 +119,14 @@ std::optional<GraphModel> parse_marked_model(std::string_view bytes,
 
 GraphModel parse_model(std::string_view bytes, const std::filesystem::path& path,
                        const io::ModelRequest& options) {
-  std::optional<GraphModel> known = parse_framework_model(bytes, options);
+  std::optional<GraphModel> known = parse_framework_model(bytes, path, options);
   if (!known) {
     known = parse_marked_model(bytes, options);
     require(!known || options.graph_output.empty(),
             "`graph_output` is for ONNX, Keras and TorchScript files, and this is none");
+    if (const auto beside = known ? io::policy::preprocessor_beside(path) : std::nullopt) {
+      io::policy::note_missing_normaliser(*beside, options, *known);
+    }
   }
   if (known) {
     require(options.input_shape.empty() ||

@@ -4,7 +4,16 @@
 
 #include <algorithm>
 
+#include "base/require.hpp"
+#include "io/policy/normaliser.hpp"
+
 namespace kinkbound::io {
+
+ModelRequest::ModelRequest(const ReadOptions& options) : ReadOptions(options) {
+  if (policy::names_normaliser(options)) {
+    normaliser = std::make_shared<policy::Normaliser>(policy::read_normaliser(normalize));
+  }
+}
 
 std::vector<std::string> ModelRequest::layer_list() const {
   if (!layers) {
@@ -40,6 +49,19 @@ GraphModel Notes::added_to(GraphModel model) const {
   model.assumptions.insert(model.assumptions.end(), assumptions.begin(), assumptions.end());
   model.guesses.insert(model.guesses.end(), guesses.begin(), guesses.end());
   return model;
+}
+
+bool is_open(const Guess& guess) { return guess.remedy.starts_with("give `"); }
+
+void require_nothing_open(const std::vector<Guess>& guesses) {
+  std::string text;
+  for (const Guess& guess : guesses) {
+    if (is_open(guess)) {
+      text += fmt::format("{}{} would be a guess: {}", text.empty() ? "" : "; and ", guess.subject,
+                          guess.remedy);
+    }
+  }
+  require(text.empty(), "{}", text);
 }
 
 std::string not_two_layers(Index hidden_layers) {

@@ -1,6 +1,8 @@
 // What every reader of models is asked, and what it notes on the way.
 #pragma once
 
+#include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -8,13 +10,30 @@
 
 namespace kinkbound::io {
 
+namespace policy {
+struct Normaliser;
+}
+
+/// What a model is read for.
+enum class Purpose : std::uint8_t {
+  bounds,
+  /// A head that cannot be a layer is left out, as the model may be a classifier.
+  audit,
+  /// What the options leave open is read as it was up to version 0.2, and stays among the guesses.
+  certificate,
+};
+
 struct ModelRequest : ReadOptions {
-  ModelRequest(const ReadOptions& options = {}) : ReadOptions(options) {}  // NOLINT: implicit
+  /// Reads the file that `normalize` names.
+  ModelRequest(const ReadOptions& options = {});  // NOLINT: implicit
 
   /// `layers` and `more_layers` as one list.
   [[nodiscard]] std::vector<std::string> layer_list() const;
   void set_layers(const std::vector<std::string>& list);
 
+  /// Null unless `normalize` names a file.
+  std::shared_ptr<const policy::Normaliser> normaliser;
+  Purpose purpose = Purpose::bounds;
   /// The caller takes only a two-layer network.
   bool two_layers = false;
   /// Multiply large dense steps through BLAS, whose rounding depends on the processor.
@@ -32,6 +51,11 @@ struct Notes {
   std::vector<std::string> assumptions;
   std::vector<Guess> guesses;
 };
+
+/// Whether it is the user's to settle, which its remedy says by starting with "give `option`".
+/// Such a guess is refused. The others are listed, and only `strict` refuses them.
+bool is_open(const Guess& guess);
+void require_nothing_open(const std::vector<Guess>& guesses);
 
 /// The start of a refusal: "the network has 3 hidden layers, but this needs two layers ...".
 std::string not_two_layers(Index hidden_layers);

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "commands/shared_options.hpp"
-#include "io/head.hpp"
+#include "io/finish.hpp"
 #include "io/named_tensors.hpp"
 #include "io/parametrizations.hpp"
 #include "io/read_model.hpp"
@@ -13,7 +13,11 @@ namespace {
 
 /// `two_layers` refuses any other network. `as_read_model` also rounds as read_model does.
 io::ModelRequest request_from(nb::handle python_call, bool two_layers, bool as_read_model = false) {
-  io::ModelRequest request = commands::read_options_from(arguments_from(python_call));
+  const commands::Arguments arguments = arguments_from(python_call);
+  io::ModelRequest request = commands::read_options_from(arguments);
+  if (const auto command = arguments.text("COMMAND"); command == "audit" || command == "verify") {
+    request.purpose = command == "audit" ? io::Purpose::audit : io::Purpose::certificate;
+  }
   request.two_layers = two_layers;
   request.through_blas = as_read_model;
   return request;
@@ -38,6 +42,21 @@ GraphModel finish_reading(nb::handle python_call, const GraphModel& read, bool t
   // What became of the head comes first.
   std::rotate(model.assumptions.begin(), model.assumptions.begin() + std::ssize(read.assumptions),
               model.assumptions.end());
+  return model;
+}
+
+/// The names of the inputs and of the outputs, and the units.
+nb::tuple labels_of(const GraphModel& model) {
+  return nb::make_tuple(to_texts(model.input_names), to_texts(model.output_names),
+                        to_text(model.measured_in));
+}
+
+GraphModel with_labels(GraphModel model, nb::handle inputs, nb::handle outputs, nb::handle units) {
+  ReadOptions names;
+  names.input_names = strings_from(inputs);
+  names.output_names = strings_from(outputs);
+  io::give_names(model, names);
+  model.measured_in = string_from(units);
   return model;
 }
 
@@ -85,6 +104,8 @@ const Binding kFileBinding([](nb::module_& module) {
   module.def("read_model_bytes", read_model_bytes);
   module.def("read_tensors", read_tensors);
   module.def("finish_reading", finish_reading);
+  module.def("labels_of", labels_of);
+  module.def("with_labels", with_labels);
   module.def("read_dataset", read_data_file, nb::arg(), nb::arg(), nb::arg().none());
   module.def("check_activation", [](nb::handle name) { Activation::named(string_from(name)); });
   module.def("save_model", save_network);

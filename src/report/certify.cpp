@@ -13,6 +13,7 @@
 #include "report/bounds.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
+#include "study/verdicts.hpp"
 
 namespace kinkbound::report {
 namespace {
@@ -69,11 +70,6 @@ struct LargestPart {
         lower(steepest.bracket.lower()),
         upper(highest.bracket.upper()) {}
 
-  [[nodiscard]] Verdict verdict(double limit) const {
-    return joint_verdict(at_most_verdict(steepest.bracket, limit),
-                         at_most_verdict(highest.bracket, limit));
-  }
-
   const VerifyResult& steepest;
   const VerifyResult& highest;
   double lower;
@@ -93,7 +89,7 @@ CertifyResult joint_search(const Brackets& brackets) {
     joint.method = std::max(joint.method, search.method);
   }
   if (brackets.claim && joint.status != Status::interrupted &&
-      LargestPart(brackets).verdict(brackets.claim->limit) != Verdict::undecided) {
+      brackets.claim->verdict != Verdict::undecided) {
     joint.status = Status::decided;
   }
   return joint;
@@ -127,19 +123,13 @@ std::string bracket_lines(const Graph& graph, const Brackets& brackets, std::str
   return text;
 }
 
-std::string claim_line(const GraphModel& model, double limit, Verdict before, Verdict verdict) {
-  std::string text = fmt::format("L <= {} is {}", limit, verdict_name(verdict));
-  if (before != verdict) {
-    text += fmt::format(
-        ": it is {} before the final {}, but not shown to be so after it; choose with `head` keep "
-        "or `head` drop",
-        verdict_name(before), head_name(model.head));
-  } else if (verdict != Verdict::undecided) {
+std::string claim_line(const GraphModel& model, const Brackets::Claim& claim) {
+  std::string text = fmt::format("L <= {} is {}", claim.limit, verdict_name(claim.verdict));
+  if (std::ranges::any_of(model.guesses, io::is_open)) {
+    text += ": the options do not state the reading that the certificate is about";
+  } else if (claim.verdict != Verdict::undecided) {
     if (!model.head.steps.empty() && !model.head.kept) {
-      text += " before the final " + head_name(model.head);
-      const bool after_too =
-          !model.head.chosen && io::head_activations(model.head).size() == model.head.steps.size();
-      text += after_too ? " and after it" : "";
+      text += " before the final " + io::head_name(model.head);
     }
     text += guesses_text(model.guesses);
   }
@@ -200,9 +190,6 @@ Json brackets_fields(std::string_view file, const GraphModel& model, const Brack
   if (brackets.claim) {
     const auto [limit, verdict] = *brackets.claim;
     fields["at_most"] = {{"limit", limit}, {"verdict", verdict_name(verdict)}};
-    if (largest.verdict(limit) != verdict) {
-      fields["at_most"]["before_head"] = verdict_name(largest.verdict(limit));
-    }
   }
   if (brackets.searches.empty()) {
     return fields;
@@ -232,11 +219,7 @@ std::string stopped_line(Status status) {
 
 std::string brackets_text(std::string_view file, const GraphModel& model,
                           const Brackets& brackets) {
-  std::string claim;
-  if (brackets.claim) {
-    const auto [limit, verdict] = *brackets.claim;
-    claim = claim_line(model, limit, LargestPart(brackets).verdict(limit), verdict);
-  }
+  const std::string claim = brackets.claim ? claim_line(model, *brackets.claim) : "";
   std::string text = headline(file, model);
   if (brackets.searches.empty()) {
     return text + bracket_lines(model.graph, brackets, "certificate accepted") + claim +

@@ -11,7 +11,7 @@ namespace kinkbound::report {
 
 /// What `certify` found or `verify` accepted, on one domain or on each box of a union.
 struct Brackets {
-  /// The claim that the constant is at most `limit`, and `model_verdict` on it.
+  /// The claim that the constant is at most `limit`, and the verdict on it.
   struct Claim {
     double limit;
     Verdict verdict;

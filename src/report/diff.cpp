@@ -106,18 +106,12 @@ std::string diff_text(const ComparedModel& first, const ComparedModel& second,
                       const DiffOptions& options, const DiffResult& result) {
   std::string text = "A  " + headline(first.file, first.model) + assumption_lines(first.model) +
                      "B  " + headline(second.file, second.model) + assumption_lines(second.model);
-  const DiffVerdict verdict = model_verdict(first.model, second.model, options.question, result);
+  const DiffVerdict verdict = result.verdict;
   text +=
       fmt::format("\nVerdict: {} ({}){}, {:.2f} s\n", diff_verdict_name(verdict),
                   question_text(options.question, first.model.graph.inputs()),
                   verdict == DiffVerdict::undecided ? "" : proof_text(first.model, second.model),
                   result.seconds);
-  if (verdict != result.verdict) {
-    text += labelled_line(
-        "Reason", fmt::format("they are {} before their heads, but not shown to be so after them: "
-                              "to compare what comes before, use `head` drop",
-                              diff_verdict_name(result.verdict)));
-  }
   if (result.verdict == DiffVerdict::equal) {
     return text;
   }
@@ -130,11 +124,7 @@ std::string diff_text(const ComparedModel& first, const ComparedModel& second,
 
 std::string diff_json(const ComparedModel& first, const ComparedModel& second,
                       const DiffOptions& options, const DiffResult& result) {
-  const DiffVerdict verdict = model_verdict(first.model, second.model, options.question, result);
-  Json fields = {{"verdict", diff_verdict_name(verdict)}};
-  if (verdict != result.verdict) {
-    fields["before_head"] = diff_verdict_name(result.verdict);
-  }
+  Json fields = {{"verdict", diff_verdict_name(result.verdict)}};
   if (result.largest) {
     fields["largest"] = diff_bounds_json(*result.largest);
   }

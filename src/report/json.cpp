@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/require.hpp"
+#include "io/head.hpp"
 #include "report/text.hpp"
 
 namespace kinkbound::report {
@@ -76,10 +77,22 @@ Json model_fields(std::string_view file, const GraphModel& model) {
   Json fields = {
       {"file", file}, {"network", network_json(model.graph)}, {"assumptions", model.assumptions}};
   if (!model.head.steps.empty()) {
-    fields["head"] = {{"name", head_name(model.head)}, {"kept", model.head.kept}};
+    fields["head"] = {{"name", io::head_name(model.head)}, {"kept", model.head.kept}};
   }
   for (const Guess& guess : model.guesses) {
     fields["guesses"].push_back({{"subject", guess.subject}, {"remedy", guess.remedy}});
+    if (io::is_open(guess)) {
+      fields["unstated"].push_back(guess.subject);
+    }
+  }
+  if (!model.measured_in.empty()) {
+    fields["measured_in"] = model.measured_in;
+  }
+  if (!model.input_names.empty()) {
+    fields["input_names"] = model.input_names;
+  }
+  if (!model.output_names.empty()) {
+    fields["output_names"] = model.output_names;
   }
   return fields;
 }

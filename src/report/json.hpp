@@ -8,7 +8,6 @@
 #include "kinkbound/certify.hpp"
 #include "kinkbound/io.hpp"
 #include "kinkbound/question.hpp"
-#include "study/verdicts.hpp"
 
 namespace kinkbound::report {
 
@@ -22,7 +21,8 @@ Json vector_json(const Vector& vector);
 
 /// The fields `file`, `network` and `assumptions`.
 Json model_fields(std::string_view file, const Model& model);
-/// The same at any depth, and where there are any, `head` and `guesses`.
+/// The same at any depth, and where there are any, `head`, `guesses`, `unstated`, `measured_in`
+/// and the names.
 Json model_fields(std::string_view file, const GraphModel& model);
 
 /// The fields `domain`, `norm`, and where they apply `metric`, `output`, `margin`, `input`,

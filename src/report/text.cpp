@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "io/file.hpp"
+#include "io/head.hpp"
 #include "model/graph.hpp"
 
 namespace kinkbound::report {
@@ -80,21 +80,23 @@ std::string headline(std::string_view file, const GraphModel& model) {
   if (!model.head.steps.empty()) {
     text.insert(text.size() - 1,
                 fmt::format(", {} the final {}", model.head.kept ? "with" : "before",
-                            printable(head_name(model.head))));
+                            printable(io::head_name(model.head))));
+  }
+  if (!model.measured_in.empty()) {
+    text.insert(text.size() - 1, fmt::format(", in {} units", model.measured_in));
   }
   return text;
 }
 
 std::string assumption_lines(const GraphModel& model) {
-  return sentence_lines("Assumed", model.assumptions);
-}
-
-std::string head_name(const Head& head) {
-  std::string text;
-  for (const std::string& step : head.steps) {
-    text += (text.empty() ? "" : " and ") + lower_case(step);
+  std::vector<std::string> unstated;
+  for (const Guess& guess : model.guesses) {
+    if (io::is_open(guess)) {
+      unstated.push_back(
+          fmt::format("{}, which the options do not state: {}", guess.subject, guess.remedy));
+    }
   }
-  return text;
+  return sentence_lines("Reading", unstated) + sentence_lines("Assumed", model.assumptions);
 }
 
 std::string guesses_text(const std::vector<Guess>& guesses) {

@@ -27,12 +27,10 @@ std::string headline(std::string_view file, const Network& network);
 /// The same at any depth, and with what became of the head: "..., before the final tanh".
 std::string headline(std::string_view file, const GraphModel& model);
 
-/// One labelled line for each thing that the reader assumed.
+/// One labelled line for each thing that the reader assumed, or that the options leave open.
 std::string assumption_lines(const Model& model);
 std::string assumption_lines(const GraphModel& model);
 
-/// "tanh", or "sigmoid and softmax".
-std::string head_name(const Head& head);
 /// ", given " and each guess's subject. Empty if there is none.
 std::string guesses_text(const std::vector<Guess>& guesses);
 

@@ -61,7 +61,7 @@ def save(tmp_path):
             "output.weight": output,
             "output.bias": np.zeros(len(output)),
         }
-        header, data = {}, b""
+        header, data = {"__metadata__": {"activation": "relu"}}, b""
         for key, values in tensors.items():
             array = np.array(values, "<f8")
             offsets = [len(data), len(data) + array.nbytes]

@@ -51,7 +51,7 @@ def test_json_fields(kinkbound, model):
     shape = {"inputs": 2, "width": 2, "outputs": 2, "activation": "relu", "skip": False}
     assert report["network"] == shape | {"kinks": 2}
     assert (report["domain"], report["norm"], report["output"]) == ({"kind": "all"}, "2", 0)
-    assert "relu" in report["assumptions"][0].lower()
+    assert report["assumptions"] == []
     x, y = (np.array(report["witness"][point]) for point in "xy")
     rise = (np.maximum(x, 0) - np.maximum(y, 0)) @ [3, 4]
     assert abs(rise) / np.linalg.norm(x - y) >= report["lower"] * (1 - 1e-9)

@@ -45,8 +45,9 @@ def edited(tmp_path):
 
 @pytest.mark.parametrize("name", CASES)
 def test_outputs_are_the_frameworks(outputs, name):
-    found = outputs(DATA / name, CASES[name]["inputs"])
-    if name.startswith("keras/chain"):
+    softmax = name.startswith("keras/chain")
+    found = outputs(DATA / name, CASES[name]["inputs"], *["--head", "drop"] * softmax)
+    if softmax:
         found = np.exp(found) / np.exp(found).sum(axis=1, keepdims=True)
     np.testing.assert_allclose(found, CASES[name]["outputs"], rtol=1e-4, atol=1e-5)
 
@@ -59,14 +60,15 @@ def test_matlab_version_73(outputs, name, activation):
     x = np.random.default_rng(0).normal(size=(3, 3)) / 100
     hidden = x @ np.array([[1, -2, 0], [4, 0, -6], [0, 8, 9], [300, 0, -1]]).T + [1, -2, 3, 0]
     expected = activation(hidden) @ np.array([[0.5, 0, -1.25, 2], [3, 4, 0, -0.125]]).T + [7, -8]
-    options = ["--activation", "abs"] if activation is np.abs else []
+    given = {"plain": "--activation=relu", "struct_array": "--activation=abs"}
+    options = [given.get(name, "--head=drop")]
     np.testing.assert_allclose(outputs(DATA / f"mat/version73_{name}.mat", x, *options), expected)
 
 
 def test_a_policy_is_its_whole_action_and_mentions_the_normaliser(kinkbound):
     report = kinkbound.report("certify", DATA / "policies/sac_2.zip", "--quick", "--strict")
     assert "head" not in report and report["network"]["widths"] == [4, 4, 2]
-    assert any("VecNormalize" in line for line in report["assumptions"])
+    assert any("--normalize" in line for line in report["assumptions"])
     case = CASES["policies/sac_2.zip"]
     rise, run = (
         np.linalg.norm(np.diff(case[key], axis=0), axis=1) for key in ("outputs", "inputs")

@@ -320,7 +320,7 @@ def labels(scores):
 def test_a_head_is_left_out_and_named(kinkbound, graph, outputs, head):
     logits = graph.network(lambda z: z("Tanh"), outputs=1)
     expected = graph.expected(logits)
-    report = kinkbound.report(*graph.command(*outputs(logits)))
+    report = kinkbound.report(*graph.command(*outputs(logits)), "--head", "drop")
     assert_agrees(report, expected)
     assert f"trailing {head} left out" in report["assumptions"][0]
 

@@ -82,13 +82,13 @@ def test_a_network_is_described_by_its_widths(agrees):
     assert report["assumptions"] == []
 
 
-def test_a_bare_head_is_dropped_and_any_other_is_a_layer(evaluate, agrees):
+def test_a_bare_head_can_be_dropped_and_any_other_is_a_layer(evaluate, agrees):
     inputs = np.array([[1, -2, 0.5]], np.float32)
     g = chain([3, 5, 4, 2])
     logits = evaluate(g, inputs)["outputs"]
     g.apply("Tanh")
     g.apply("Flatten")
-    report = evaluate(g, inputs)
+    report = evaluate(g, inputs, "--head", "drop")
     assert (report["outputs"], report["head"]) == (logits, {"name": "tanh", "kept": False})
     assert agrees(g)["head"] == {"name": "tanh", "kept": True}
     g.apply("Mul", g.constant(2))
@@ -101,7 +101,7 @@ def test_a_bare_head_is_dropped_and_any_other_is_a_layer(evaluate, agrees):
 def test_a_softmax_cannot_be_kept(kinkbound, path):
     g = chain([3, 5, 4, 2])
     g.apply("Softmax")
-    assert "'Softmax' cannot be kept" in kinkbound.refusal("certify", path(g), "--head", "keep")
+    assert "softmax, which cannot be a layer" in kinkbound.refusal("certify", path(g))
     g.apply("Neg")
     assert "only as the last step" in kinkbound.refusal("certify", path(g))
 

@@ -72,7 +72,7 @@ def test_a_box_comes_from_files_or_a_point_and_is_shown(kinkbound, model, tmp_pa
         ("--domain box:0,1 --center 1,2,3", "--center has 3 values"),
         ("--clip 0,1", "--clip"),
         ("--domain model", "--domain model"),
-        ("--input-scale 1", "--input-scale has 1 value,"),
+        ("--input-scale 1,2,3", "--input-scale has 3 values,"),
         ("--input-scale 1,0", "--input-scale holds 0"),
         ("--output-scale=-1,1", "--output-scale holds -1"),
         ("--input 2", "--input names 2"),
@@ -165,9 +165,9 @@ def test_verify_is_a_gate(kinkbound, hard_model, tmp_path):
 
 def test_a_users_backticks_stay_text(kinkbound, model, tmp_path):
     path = shutil.copy(model, tmp_path / "`gap`.safetensors")
-    report = kinkbound.report("certify", path)
-    assert report["file"] == str(path)
-    assert "--activation" in " ".join(report["assumptions"])
+    assert kinkbound.report("certify", path)["file"] == str(path)
+    report = kinkbound.report("certify", DATA / "nnet/scaled.nnet")
+    assert "--nnet-scaling" in " ".join(report["assumptions"])
 
 
 @pytest.mark.parametrize("name", ["v1_union", "v1_gains"])

@@ -91,7 +91,7 @@ def test_kernels_cannot_show_their_strides(kinkbound, weights):
 
 
 @pytest.mark.parametrize("scaling", [[], ["--nnet-scaling"]])
-def test_deep_nnet(evaluated, tmp_path, scaling):
+def test_deep_nnet(kinkbound, evaluated, tmp_path, scaling):
     layers = random_layers(3, 4, 5, 2)
     means, ranges = np.array([1, -2, 3, 4]), np.array([2, 3, 5, 7])
     rows = [[3, 3, 2, 5], [3, 4, 5, 2], [0], [-9] * 3, [9] * 3, means, ranges]
@@ -101,7 +101,15 @@ def test_deep_nnet(evaluated, tmp_path, scaling):
     model.write_text("".join(",".join(map(str, row)) + ",\n" for row in rows))
     scaled = forward(layers, (X - means[:3]) / ranges[:3]) * 7 + 4
     expected = scaled if scaling else forward(layers, X)
-    np.testing.assert_allclose(evaluated(model, X, *scaling)["outputs"], expected)
+    report = evaluated(model, X, *scaling)
+    np.testing.assert_allclose(report["outputs"], expected)
+    assert report["measured_in"] == ("raw" if scaling else "normalised")
+    first_line = kinkbound.run("certify", model, "--quick", *scaling).stdout.splitlines()[0]
+    assert first_line.endswith(f"in {report['measured_in']} units")
+
+
+def sigmoid(z):
+    return 1 / (1 + np.exp(-z))
 
 
 def claim(kinkbound, *arguments, code=0):
@@ -112,12 +120,14 @@ def claim(kinkbound, *arguments, code=0):
 def test_the_claim_names_its_guesses_and_strict_refuses_them(kinkbound, weights):
     layers = random_layers(3, 5, 3)
     model = weights("fc1 fc2", layers)
-    assert re.search("proved.*residual.*ReLU", claim(kinkbound, model, "--at-most", 1e3))
-    assert re.search("--activation", kinkbound.refusal("certify", model, "--strict"))
+    assert "--activation" in kinkbound.refusal("certify", model)
     settled = ["--strict", "--activation", "gelu"]
-    assert "--layers 'fc1,fc2'" in kinkbound.refusal("certify", model, *settled)
-    settled += ["--layers", "fc1,fc2"]
     assert claim(kinkbound, model, *settled, "--at-most", 1e3).endswith("is proved")
+    assert "residual" in kinkbound.run("certify", model, *settled, "--quick").stdout
+    model = weights("fc1 fc2", layers, activation="relu")
+    assert re.search("proved.*residual", claim(kinkbound, model, "--at-most", 1e3))
+    assert "--layers 'fc1,fc2'" in kinkbound.refusal("certify", model, "--strict")
+    settled += ["--layers", "fc1,fc2"]
     model = weights("fc1 fc2", layers, **{"norm.weight": np.ones(3)})
     assert "'norm.weight'" in claim(kinkbound, model, *settled[1:], "--at-most", 1e3)
     assert "'norm.weight'" in kinkbound.refusal("certify", model, *settled)
@@ -125,8 +135,8 @@ def test_the_claim_names_its_guesses_and_strict_refuses_them(kinkbound, weights)
 
 def test_constants_that_tools_disagree_on_are_guesses(kinkbound, weights):
     model = weights("0 2", random_layers(3, 5, 2), activation="leaky_relu")
-    assert "Keras has 0.2" in kinkbound.run("certify", model, "--quick").stdout
-    assert "leaky_relu:SLOPE" in kinkbound.refusal("certify", model, "--strict")
+    assert "leaky_relu:SLOPE" in kinkbound.refusal("certify", model)
+    kinkbound.run("certify", model, "--quick", "--activation", "leaky_relu:0.2")
     normed = DATA / "weights/weight_norm.pt"
     assert "weight norm" in kinkbound.refusal("certify", normed, "--strict", "--activation", "relu")
 
@@ -155,33 +165,61 @@ def headed(tmp_path):
     return save
 
 
-def test_a_verdict_must_hold_after_a_dropped_head(kinkbound, headed):
+def test_a_head_counts_unless_it_is_dropped(kinkbound, headed):
     model = headed("Sigmoid")  # 2 before the head, and 0.5 after it
-    assert "before the final sigmoid" in kinkbound.run("certify", model).stdout.splitlines()[0]
-    assert "proved" in claim(kinkbound, model, "--at-most", 3)
-    assert "--head" in claim(kinkbound, model, "--at-most", 1, code=3)
+    assert kinkbound.report("certify", model)["upper"] == pytest.approx(0.5, rel=2e-3)
+    assert claim(kinkbound, model, "--at-most", 1).endswith("is proved")
     assert "refuted" in claim(kinkbound, model, "--at-most", 1, "--head", "drop", code=1)
 
 
+def test_both_columns_of_a_binary_classifier_count(evaluated):
+    model = DATA / "forms/skl_classifier_binary.onnx"
+    x = np.random.default_rng(0).normal(size=(4, 5))
+    p = sigmoid(np.array(evaluated(model, x, "--head", "drop")["outputs"]))
+    np.testing.assert_allclose(evaluated(model, x)["outputs"], np.c_[1 - p, p])
+
+
 def test_a_flat_margin_can_be_steep_after_the_head(kinkbound, headed):
-    model = headed("Tanh", (2, 2), (0, -5))
-    question = ["--margin", "0,1", "--at-most", 0.1, "--quick"]
-    assert "undecided" in claim(kinkbound, model, *question, code=3)
+    question = ["--margin", "0,1", "--at-most", 0.1]
+    assert "refuted" in claim(kinkbound, headed("Tanh", (2, 2), (0, -5)), *question, code=1)
+    model = headed("Sigmoid", (2, 2), (0, -5))
+    assert "--head" in kinkbound.refusal("certify", model, *question)
+    assert "refuted" in claim(kinkbound, model, *question, "--head", "keep", code=1)
     assert "proved" in claim(kinkbound, model, *question, "--head", "drop")
 
 
-def test_diff_minds_the_heads(kinkbound, headed):
-    def verdict(first, second, *options, code):
-        return kinkbound.report("diff", first, second, *options, code=code)["verdict"]
+def test_diff_compares_two_layers_only_if_the_heads_are_dropped(kinkbound, headed):
+    models = headed("Tanh"), headed("Sigmoid")
+    assert "--head drop" in kinkbound.refusal("diff", *models)
+    assert kinkbound.report("diff", *models, "--head", "drop")["verdict"] == "equal"
 
-    tanh, sigmoid = headed("Tanh"), headed("Sigmoid")
-    assert verdict(tanh, tanh, code=0) == "equal"
-    assert verdict(tanh, sigmoid, code=3) == "undecided"
-    assert verdict(tanh, sigmoid, "--head", "drop", code=0) == "equal"
-    assert verdict(tanh, headed("Tanh", (3,)), code=1) == "different"
-    # Both are 0 after the ReLU.
-    assert verdict(headed("Relu", (-1,)), headed("Relu", (-2,)), code=3) == "undecided"
-    assert verdict(headed("Relu", (1,)), headed("Relu", (2,)), code=1) == "different"
+
+def test_audit_takes_a_classifiers_logits_and_a_regressions_head(kinkbound, headed, tmp_path):
+    model, data = headed("Sigmoid", (2,), (-3,)), tmp_path / "data.npy"
+    x = np.linspace(-4, 4, 40)
+    np.save(data, np.c_[x, abs(x) > 1.5])
+    report = kinkbound.report("audit", model, data)
+    assert report["head"] == {"name": "sigmoid", "kept": False}
+    assert report["classifier"]["accuracy"] == 1
+    np.save(data, np.c_[x, sigmoid(2 * abs(x) - 3)])
+    report = kinkbound.report("audit", model, data)
+    assert report["head"]["kept"] and report["mse"] < 1e-20
+
+
+def test_verify_names_a_reading_that_the_options_do_not_state(kinkbound, headed, weights, tmp_path):
+    proof = tmp_path / "proof"
+    bare = weights("0 2", random_layers(3, 5, 2))
+    for model, stated in [(headed("Sigmoid"), "--head drop"), (bare, "--activation relu")]:
+        upper = kinkbound.report("certify", model, *stated.split(), "--certificate", proof)["upper"]
+        check = ["verify", model, proof]
+        assert re.search(f"Reading .*{stated.split()[0]}", kinkbound.run(*check).stdout)
+        for limit, code in [(2 * upper, 0), (upper / 2, 1)]:
+            report = kinkbound.report(*check, "--at-most", limit, code=3)
+            assert (report["upper"], len(report["unstated"])) == (upper, 1)
+            report = kinkbound.report(*check, "--at-most", limit, *stated.split(), code=code)
+            assert "unstated" not in report
+    kinkbound.run("certify", headed("Tanh"), "--head", "drop", "--certificate", proof)
+    kinkbound.run("verify", headed("Tanh"), proof, "--head", "keep", code=1)
 
 
 def test_a_box_may_end_its_lines_with_carriage_returns(kinkbound, save, tmp_path):

@@ -11,6 +11,7 @@
 #include "io/mat/mat.hpp"
 #include "io/nnet.hpp"
 #include "io/npy.hpp"
+#include "io/policy/normaliser.hpp"
 #include "io/read_model.hpp"
 #include "io/safetensors.hpp"
 #include "io/table/table.hpp"
@@ -38,18 +39,27 @@ bool accepts(const Action& action) {
 ReadOptions with_layers(const char* first, const char* second) {
   ReadOptions options;
   options.layers = {first, second};
+  options.activation = Activation();
   return options;
 }
 
+// As for a certificate, which reads on where other commands refuse to guess.
 bool model(std::string_view bytes, const ReadOptions& options = {}) {
-  return accepts([&] { io::graph_from_bytes(bytes, TEST_DATA "/forms/fuzzed", options); });
+  io::ModelRequest request = options;
+  request.purpose = io::Purpose::certificate;
+  return accepts([&] { io::graph_from_bytes(bytes, TEST_DATA "/forms/fuzzed", request); });
 }
 
 bool model_or_block(std::string_view bytes, const char* first, const char* second) {
-  ReadOptions deep;
-  deep.activation = Activation();
-  deep.head = "keep";
-  return model(bytes) || model(bytes, deep) || model(bytes, with_layers(first, second));
+  return model(bytes) || model(bytes, with_layers(first, second));
+}
+
+bool normaliser(std::string_view bytes) {
+  return accepts([&] {
+    const io::policy::Normaliser read = io::policy::parse_normaliser(bytes);
+    GraphModel model(GraphBuilder(std::max<Index>(read.mean.size(), 1)).finish({0}));
+    io::policy::put_first(read, model);
+  });
 }
 
 bool safetensors(std::string_view bytes) {
@@ -75,6 +85,7 @@ bool vnnlib(std::string_view bytes) {
 bool table(std::string_view bytes) {
   bool accepted = false;
   for (const io::TableRequest& request : {io::TableRequest{.holds = Holds::points},
+                                          {.holds = Holds::points, .index_names_entries = true},
                                           {.holds = Holds::inputs},
                                           {.holds = Holds::labels, .rows = 3},
                                           {.holds = Holds::both},
@@ -119,14 +130,10 @@ bool npz(std::string_view bytes) {
   return bytes.starts_with("PK") && (torch_zip(bytes) || table(with_zip_checksums(bytes)));
 }
 
-bool graph(std::string_view bytes) {
-  return accepts([&] { io::graph_from_bytes(bytes, TEST_DATA "/forms/fuzzed", {}); });
-}
-
-bool hdf5(std::string_view bytes) { return bytes.starts_with("\x89HDF") && graph(bytes); }
+bool hdf5(std::string_view bytes) { return bytes.starts_with("\x89HDF") && model(bytes); }
 
 bool archived_graph(std::string_view bytes) {
-  return bytes.starts_with("PK") && graph(with_zip_checksums(bytes));
+  return bytes.starts_with("PK") && model(with_zip_checksums(bytes));
 }
 
 bool torch_old(std::string_view bytes) {
@@ -137,7 +144,7 @@ std::map<std::uint32_t, Network> certified_networks() {
   std::map<std::uint32_t, Network> networks;
   for (const char* file : {TEST_DATA "/certificates/three_inputs.safetensors",
                            TEST_DATA "/certificates/twelve_inputs.safetensors"}) {
-    Network network = read_model(file).network;
+    Network network = read_model(file, {Activation(), {}}).network;
     for (const char* name : {"relu", "leaky_relu:0.1", "hardtanh", "tanh", "gelu"}) {
       network.activations = {Activation::named(name)};
       networks.emplace(proof::fingerprint(network), network);
@@ -164,7 +171,8 @@ bool certificate(std::string_view bytes) {
 }
 
 bool bundle(std::string_view bytes) {
-  static const Graph graph = read_graph(TEST_DATA "/certificates/three_inputs.safetensors").graph;
+  static const Graph graph =
+      read_graph(TEST_DATA "/certificates/three_inputs.safetensors", {Activation(), {}}).graph;
   std::string sealed(bytes.substr(0, bytes.size() - std::min(bytes.size(), sizeof(std::uint32_t))));
   proof::seal(sealed);
   try {
@@ -203,6 +211,7 @@ const std::vector<Target>& targets() {
                                        {"keras", {".keras"}, archived_graph},
                                        {"mat", {".mat"}, mat},
                                        {"nnet", {".nnet"}, nnet},
+                                       {"normaliser", {".pkl"}, normaliser},
                                        {"npy", {".npy"}, npy},
                                        {"npz", {".npz"}, npz},
                                        {"onnx", {".onnx"}, onnx},

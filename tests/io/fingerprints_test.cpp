@@ -12,10 +12,15 @@ TEST(Fingerprints, AreThoseOfTheFirstRelease) {
   std::uint32_t expected = 0;
   int files = 0;
   for (; list >> name >> std::hex >> expected; ++files) {
-    EXPECT_EQ(proof::fingerprint(read_model(data / name).network), expected) << name;
-    const GraphModel model = read_graph(data / name);
-    ASSERT_NE(model.graph.two_layer(), nullptr) << name;
-    EXPECT_EQ(proof::fingerprint(*model.graph.two_layer()), expected) << name;
+    for (const bool through_blas : {false, true}) {
+      io::ModelRequest request;
+      request.purpose = io::Purpose::certificate;
+      request.through_blas = through_blas;
+      const GraphModel today = io::read_request(data / name, request);
+      const Graph graph = (today.by_earlier_defaults ? today.by_earlier_defaults() : today).graph;
+      ASSERT_NE(graph.two_layer(), nullptr) << name;
+      EXPECT_EQ(proof::fingerprint(*graph.two_layer()), expected) << name;
+    }
   }
   EXPECT_GT(files, 100);
 }

@@ -16,7 +16,7 @@ class GzipFiles : public WithFolder {
     return bytes_of(folder / "packed");
   }
   [[nodiscard]] std::string message(std::string_view bytes) const {
-    return refusal([&] { read_model(file_with(bytes)); });
+    return refusal([&] { read_sample(file_with(bytes)); });
   }
 };
 
@@ -24,8 +24,8 @@ TEST_F(GzipFiles, HoldAnyModelFormat) {
   for (const char* name : {"forms/torch_legacy_relu.onnx", "forms/st_fc.safetensors",
                            "mat/octave_v7.mat", "nnet/scaled.nnet"}) {
     const std::filesystem::path path = std::filesystem::path(TEST_DATA) / name;
-    EXPECT_TRUE(read_model(file_with(packed(bytes_of(path)))).network.hidden_weight ==
-                read_model(path).network.hidden_weight)
+    EXPECT_TRUE(read_sample(file_with(packed(bytes_of(path)))).network.hidden_weight ==
+                read_sample(path).network.hidden_weight)
         << name;
   }
   EXPECT_EQ(io::gunzip(bytes_of(sample("torch_legacy_relu.onnx.gz"))),

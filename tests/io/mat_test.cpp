@@ -16,7 +16,7 @@ Model mat_model(const std::string& bytes, const char* first = nullptr, const cha
   if (first != nullptr) {
     options.layers = {first, second};
   }
-  return io::model_from_bytes(bytes, "", options);
+  return sample_from_bytes(bytes, options);
 }
 
 std::string mat_refusal(const std::string& bytes) {
@@ -98,9 +98,9 @@ TEST(MatFiles, StacksAreSplitAlongTheAxisOfTheirWriter) {
 }
 
 TEST(MatFiles, AssumptionsAreRecorded) {
-  const Model bare = mat_model(mat_sample("scipy_lipsdp"));
+  const Model bare = mat_model(mat_sample("scipy_lipsdp"), "1", "2");
   EXPECT_EQ(bare.network.hidden_bias.cwiseAbs().sum(), 0);
-  EXPECT_THAT(bare.assumptions, AllOf(Contains(HasSubstr("ReLU")), Contains(HasSubstr("no bias"))));
+  EXPECT_THAT(bare.assumptions, Contains(HasSubstr("no bias")));
   const Model named = mat_model(mat_sample("scipy_nnv_struct"));
   EXPECT_EQ(named.network.activation(0).name(), "tanh");
   EXPECT_THAT(named.assumptions,
@@ -113,6 +113,7 @@ TEST(MatFiles, WhatIsOpenIsRefusedUntilAnOptionSettlesIt) {
     EXPECT_THAT(mat_refusal(mat_sample(name)), HasSubstr(cause));
     EXPECT_EQ(mat_parameters(mat_model(mat_sample(name), first, second)), saved_mat_parameters());
   };
+  EXPECT_THAT(mat_refusal(mat_sample("scipy_lipsdp")), HasSubstr("give `layers` 1,2 to confirm"));
   expect("scipy_deep", "3 hidden layers", "2", "3");
   expect("scipy_two_networks", "2 networks", "c.W{1}", "c.W{2}");
   expect("scipy_plain_scaled", "'gain'", "W1", "W2");
@@ -133,13 +134,14 @@ TEST(MatFiles, OnlyKnownNamesGiveTheActivation) {
   const auto output = [](const GraphModel& model) {
     return evaluate(model.graph, Matrix{{-2}})(0);
   };
-  EXPECT_EQ(output(read("scipy_output_activation")), 2);
-  EXPECT_THAT(read("scipy_output_activation").head.steps, testing::ElementsAre("sigmoid"));
+  EXPECT_THAT(refusal([&] { read("scipy_output_activation"); }), HasSubstr("`activation`"));
+  EXPECT_DOUBLE_EQ(output(read("scipy_output_activation", {Activation(), {}})),
+                   1 / (1 + std::exp(-2.0)));
   EXPECT_THAT(refusal([&] { read("scipy_odd_activation"); }), HasSubstr("'activation_count'"));
-  EXPECT_DOUBLE_EQ(output(read("scipy_deep_named")), 3 * std::tanh(2.0));
-  ReadOptions kept;
-  kept.head = "keep";
-  EXPECT_DOUBLE_EQ(output(read("scipy_deep_named", kept)), std::tanh(3 * std::tanh(2.0)));
+  EXPECT_DOUBLE_EQ(output(read("scipy_deep_named")), std::tanh(3 * std::tanh(2.0)));
+  ReadOptions dropped;
+  dropped.head = "drop";
+  EXPECT_DOUBLE_EQ(output(read("scipy_deep_named", dropped)), 3 * std::tanh(2.0));
   EXPECT_THAT(refusal([&] { read("scipy_deep"); }), HasSubstr("`activation`"));
 }
 

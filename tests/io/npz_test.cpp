@@ -8,14 +8,14 @@ namespace {
 using Npz = WithFolder;
 
 TEST_F(Npz, ObjectArraysAreRefused) {
-  EXPECT_THAT(refusal([] { read_model(weight_file("objects.npz")); }),
+  EXPECT_THAT(refusal([] { read_sample(weight_file("objects.npz")); }),
               AllOf(HasSubstr("array 'weights'"), HasSubstr("Python objects")));
 }
 
 TEST_F(Npz, DamageNeverChangesTheWeights) {
   for (const char* name : {"columns.npz", "rows.npz", "zip64.npz"}) {
     expect_truncations_refused(name);
-    const Network whole = read_model(weight_file(name)).network;
+    const Network whole = read_sample(weight_file(name)).network;
     const std::vector<Network> survivors = survivors_of_damage(name, 500);
     EXPECT_LT(survivors.size(), 300U);
     for (const Network& network : survivors) {

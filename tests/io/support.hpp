@@ -9,6 +9,7 @@
 #include <string>
 
 #include "io/file.hpp"
+#include "io/read_model.hpp"
 #include "kinkbound/io.hpp"
 
 namespace kinkbound {
@@ -38,6 +39,27 @@ std::string refusal(const Action& action) {
   return "(accepted)";
 }
 
+/// read(options) for the samples, which are compared before their heads, and have ReLU unless they
+/// name another activation.
+template <typename Read>
+auto as_sample(const Read& read, ReadOptions options = {}) {
+  options.head = "drop";
+  if (refusal([&] { read(options); }).find("ReLU as the activation") != std::string::npos) {
+    options.activation = Activation();
+  }
+  return read(options);
+}
+
+inline Model read_sample(const std::filesystem::path& path, const ReadOptions& options = {}) {
+  return as_sample([&](const ReadOptions& settled) { return read_model(path, settled); }, options);
+}
+
+inline Model sample_from_bytes(std::string_view bytes, const ReadOptions& options = {}) {
+  return as_sample(
+      [&](const ReadOptions& settled) { return io::model_from_bytes(bytes, "", settled); },
+      options);
+}
+
 /// Compares each model that `listing` names with its listed outputs, and counts them.
 inline int expect_listed_outputs(const std::filesystem::path& listing) {
   std::ifstream list(listing);
@@ -52,7 +74,11 @@ inline int expect_listed_outputs(const std::filesystem::path& listing) {
     for (Index i = 0; i < x.size(); ++i) {
       list >> x(i);
     }
-    const Matrix found = evaluate(read_model(listing.parent_path() / name).network, x);
+    ReadOptions options;
+    if (name == "custom_holder.pt") {  // whose forward is not in the file
+      options.layers = {"net.0", "net.2"};
+    }
+    const Matrix found = evaluate(read_sample(listing.parent_path() / name, options).network, x);
     EXPECT_EQ(found.cols(), outputs) << name;
     for (Index i = 0; i < found.size(); ++i) {
       double expected = 0;

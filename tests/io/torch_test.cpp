@@ -13,7 +13,7 @@ ReadOptions with_layers(const char* first, const char* second) {
 }
 
 std::string torch_refusal(const char* name, const ReadOptions& options = {}) {
-  return refusal([&] { read_model(weight_file(name), options); });
+  return refusal([&] { read_sample(weight_file(name), options); });
 }
 
 std::string pickle_refusal(std::string_view bytes) {
@@ -25,7 +25,7 @@ TEST(WeightFiles, GiveTheModulesOwnOutputs) {
 }
 
 TEST(Torch, AssumptionsAreRecorded) {
-  const auto assumed = [](const char* name) { return read_model(weight_file(name)).assumptions; };
+  const auto assumed = [](const char* name) { return read_sample(weight_file(name)).assumptions; };
   EXPECT_THAT(assumed("whole_leaky.pt"), IsEmpty());
   EXPECT_THAT(assumed("checkpoint.pt"),
               Contains(AllOf(HasSubstr("'model'"), HasSubstr("'confusion'"))));
@@ -41,8 +41,9 @@ TEST(Torch, WhatCouldBeMisreadIsRefused) {
   EXPECT_THAT(torch_refusal("ema_list.pt"), HasSubstr("several"));
   EXPECT_THAT(torch_refusal("orthogonal.pt"), HasSubstr("parametrizations"));
   EXPECT_THAT(torch_refusal("stacked.pt"), HasSubstr("'0.parametrizations.weight.1'"));
-  EXPECT_THAT(torch_refusal("custom_tanh.pt"),
-              AllOf(HasSubstr("'Tanh'"), HasSubstr("`activation`")));
+  EXPECT_THAT(refusal([] { read_model(weight_file("custom_tanh.pt")); }),
+              HasSubstr("`activation`"));
+  EXPECT_THAT(torch_refusal("custom_holder.pt"), HasSubstr("give `layers` 'net.0,net.2'"));
   EXPECT_THAT(torch_refusal("whole_deep.pt"),
               AllOf(HasSubstr("2 hidden"), HasSubstr("'0,2', '2,4'")));
   EXPECT_THAT(torch_refusal("whole_layer_norm.pt"), HasSubstr("module '1' ('LayerNorm')"));
@@ -54,7 +55,7 @@ TEST(Torch, WhatCouldBeMisreadIsRefused) {
 
 TEST(Torch, LayersPickASetOrABlock) {
   const auto network = [](const char* name, const char* first, const char* second) {
-    return read_model(weight_file(name), with_layers(first, second)).network;
+    return read_sample(weight_file(name), with_layers(first, second)).network;
   };
   const Matrix trained = network("checkpoint.pt", "0", "2").hidden_weight;
   EXPECT_EQ(network("ema.pt", "model.0", "model.2").hidden_weight, trained);

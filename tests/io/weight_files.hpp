@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/random.hpp"
-#include "io/read_model.hpp"
 #include "support.hpp"
 
 namespace kinkbound {
@@ -12,7 +11,7 @@ inline std::filesystem::path weight_file(const std::string& name) {
 }
 
 inline std::string refusal_of_bytes(std::string_view bytes) {
-  return refusal([&] { io::model_from_bytes(bytes, "file", {}); });
+  return refusal([&] { sample_from_bytes(bytes); });
 }
 
 inline void expect_truncations_refused(const std::string& name) {
@@ -30,7 +29,7 @@ inline std::vector<Network> survivors_of_damage(const std::string& name, int tri
   for (int trial = 0; trial < trials; ++trial) {
     std::string damaged = whole;
     damaged[random.below(std::ssize(whole))] = static_cast<char>(random.below(256));
-    refusal([&] { survivors.push_back(io::model_from_bytes(damaged, "file", {}).network); });
+    refusal([&] { survivors.push_back(sample_from_bytes(damaged).network); });
   }
   return survivors;
 }

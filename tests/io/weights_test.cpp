@@ -37,7 +37,7 @@ class Weights : public WithFolder {
     }
     const std::uint64_t length = header.size() + 1;
     const std::string prefix(reinterpret_cast<const char*>(&length), sizeof length);
-    return read_model(file_with(prefix + header + "}" + data), options);
+    return read_sample(file_with(prefix + header + "}" + data), options);
   }
   std::string message(const std::vector<Stored>& tensors) {
     return refusal([&] { read(tensors); });

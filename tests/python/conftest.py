@@ -71,4 +71,7 @@ def weights():
 def hard_weights():
     """A network whose gap stays open far longer than any test runs."""
     random = np.random.default_rng(0)
-    return tuple(random.normal(size=shape) for shape in [(150, 30), 150, (1, 150)])
+    names = {"hidden_weight": (150, 30), "hidden_bias": 150, "output_weight": (1, 150)}
+    return {name: random.normal(size=shape) for name, shape in names.items()} | {
+        "activation": "relu"
+    }

@@ -40,7 +40,7 @@ def test_several_models():
     assert regressions.to_frame()["mse"].tolist() == pytest.approx([0, 11 / 6])
     assert kb.audit([network(1)], (X, Y)).models == ("1: <Network>",)
     # A list of weights is still one model.
-    assert kb.audit([np.eye(2), None, np.eye(2)], (X, Y)).accuracy == 2 / 3
+    assert kb.audit([np.eye(2), None, np.eye(2)], (X, Y), activation="relu").accuracy == 2 / 3
 
 
 def test_other_results_have_frames():

@@ -78,7 +78,7 @@ def test_arrays_place_balls_and_boxes(tmp_path):
 
 def test_certificates_pass_between_python_and_the_command(command, model, weights, tmp_path):
     path = tmp_path / "proof.cert"
-    result = kb.certify(weights, certificate=path, domain="ball:2")
+    result = kb.certify(weights, activation="relu", certificate=path, domain="ball:2")
     assert path.read_bytes() == result.certificate
     assert kb.verify(model, path).to_dict() == command("verify", model, path)
     checked = kb.verify(weights, result.certificate)
@@ -86,7 +86,7 @@ def test_certificates_pass_between_python_and_the_command(command, model, weight
     assert checked.domain == kb.Ball(2, np.zeros(3))
     with pytest.raises(kb.CertificateRejected):
         kb.verify((2 * weights[0], *weights[1:]), result.certificate)
-    assert kb.certify(weights).certificate is None
+    assert kb.certify(model).certificate is None
 
 
 def test_canon_and_diff_equal_the_commands(command, model, tmp_path):
@@ -102,12 +102,12 @@ def test_canon_and_diff_equal_the_commands(command, model, tmp_path):
 
 
 def test_canon_and_diff_on_a_doubled_unit():
-    doubled = ([[1.0], [2.0]], None, [1, 1])
+    doubled = kb.Network([[1.0], [2.0]], None, [1, 1])
     result = kb.canon(doubled)
     assert (result.fates, result.kinks[0].units, result.exact) == (("merged",) * 2, (0, 1), True)
     assert result.network([[2], [-1]]).tolist() == [[6], [0]]
     assert kb.diff(doubled, result.network).verdict == "equal"
-    other = kb.diff(doubled, ([[1.0]], None, [1]), domain="box:-1,1")
+    other = kb.diff(doubled, kb.Network([[1.0]], None, [1]), domain="box:-1,1")
     assert other.verdict == "different"
     assert other.largest.lower <= 2 <= other.largest.upper
     assert other.lipschitz.lower <= 2 <= other.lipschitz.upper
@@ -238,6 +238,8 @@ def test_keywords_and_defaults_are_those_of_the_help(command, name):
     parameters = dict(inspect.signature(getattr(kb, name)).parameters)
     if "reading" in parameters:
         parameters |= inspect.signature(kb.load).parameters
+        names = ("input_names", "output_names")  # which a Network does not have
+        parameters |= dict.fromkeys(names, parameters["activation"])
     options = re.findall(r"^ +(?:-\w, )?--([\w-]+)(.*)", command(name, "--help", text=True), re.M)
     assert options
     for option, text in options:
@@ -255,9 +257,9 @@ def test_keywords_and_defaults_are_those_of_the_help(command, name):
         ({"threads": 10**30}, "`threads` needs a whole number"),
         ({"seed": 1.5}, "`seed` needs a whole number"),
         ({"output": True}, "`output` cannot be True"),
-        ({"output": [0, 1]}, "one value"),
+        ({"output": [0, 1]}, "one output"),
         ({"output": 2}, "output"),
-        ({"margin": (0, 1, 2)}, "two values"),
+        ({"margin": (0, 1, 1)}, "two values"),
         ({"norm": 3}, "`norm` is '3'"),
         ({"gap": 1j}, "complex"),
         ({"quick": "no"}, "True or False"),
@@ -275,7 +277,7 @@ def test_keywords_and_defaults_are_those_of_the_help(command, name):
 )
 def test_bad_keywords_are_named(weights, keywords, words):
     with pytest.raises(kb.InputError, match=words):
-        kb.certify(weights, **keywords)
+        kb.certify(kb.Network(*weights), **keywords)
 
 
 def test_keywords_that_do_not_go_together(model):

@@ -117,17 +117,16 @@ def test_files_and_weights_of_any_depth(tmp_path):
         assert kb.evaluate(weights, [2], activation="relu", head="hardtanh") == 1
         with pytest.raises(kb.InputError, match="`activation`"):
             kb.load_graph(weights)
-        with pytest.raises(kb.InputError, match="`strict` takes no guess"):
-            kb.load_graph(weights, activation="relu", strict=True)
+        assert kb.load_graph(weights, activation="relu", strict=True).depth == 2
         with pytest.raises(kb.InputError, match="2 hidden layers"):
             kb.load(weights, activation="relu")
 
 
 def test_heads():
     module = staircase(nn.Tanh())
-    assert kb.evaluate(module, [0.5]) == 1
-    assert kb.evaluate(module, [0.5], head="keep") == pytest.approx(np.tanh(1))
-    assert "tanh left out" in kb.load_graph(module).assumptions[0]
+    assert kb.evaluate(module, [0.5], head="drop") == 1
+    assert kb.evaluate(module, [0.5]) == pytest.approx(np.tanh(1))
+    assert "tanh left out" in kb.load_graph(module, head="drop").assumptions[0]
     scaled = staircase(nn.Tanh(), Step(lambda x: 2 * x))
     assert kb.evaluate(scaled, [0.5]) == pytest.approx(2 * np.tanh(1))
     with pytest.raises(kb.InputError, match="'keep' or 'drop'"):
@@ -144,15 +143,16 @@ def test_two_layer_commands_say_that_they_need_two_layers():
 def test_other_heads_are_not_called_equal():
     body = nn.Sequential(nn.Linear(2, 3), nn.ReLU(), nn.Linear(3, 1))
     first, second = nn.Sequential(body, nn.Tanh()), nn.Sequential(body, nn.Sigmoid())
-    assert kb.diff(first, second).verdict == "undecided"
+    with pytest.raises(kb.InputError, match="`head` drop"):
+        kb.diff(first, second)
     assert kb.diff(first, second, head="drop").verdict == "equal"
 
 
-def test_guesses_are_refused_when_strict(weights):
+def test_what_a_keyword_settles_is_refused_without_it(weights):
     pooled = nn.Sequential(nn.AdaptiveAvgPool1d(4), nn.Linear(4, 1))
     for model, settled in ((weights, {"activation": "relu"}), (pooled, {"input_shape": (8,)})):
         with pytest.raises(kb.InputError, match=f"`{next(iter(settled))}`"):
-            kb.load_graph(model, strict=True)
+            kb.load_graph(model)
         assert kb.load_graph(model, strict=True, **settled).depth == 1
 
 
@@ -167,11 +167,19 @@ def test_certify_and_verify():
         kb.verify(staircase(nn.Tanh()), result.certificate, head="keep")
 
 
-def test_a_dropped_head_does_not_refute():
+def test_a_verdict_is_about_the_head_too():
     module = staircase(nn.Sigmoid())
-    assert kb.certify(module, at_most=2).verdict == "undecided"
+    assert kb.certify(module, at_most=2).verdict == "proved"
     assert kb.certify(module, at_most=2, head="drop").verdict == "refuted"
-    assert kb.certify(module, at_most=2, head="keep").verdict == "proved"
+
+
+def test_a_graph_keeps_its_names_and_its_head_for_an_audit():
+    graph = kb.load_graph(staircase(Step(lambda x: x - 4), nn.Sigmoid()), input_names=["speed"])
+    graph = pickle.loads(pickle.dumps(graph))
+    assert (graph.input_names, graph.output_names) == (("speed",), ())
+    assert kb.audit(graph, ([[0], [2]], [0, 1])).accuracy == 1
+    result = kb.certify(graph, output_names="stop", input="speed", output="stop", quick=True)
+    assert result.to_dict()["output_names"] == ["stop"]
 
 
 def test_audit_of_a_deep_classifier(tmp_path):

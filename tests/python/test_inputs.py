@@ -26,8 +26,8 @@ def test_any_float_type_and_layout(weights, dtype, layout):
     given = [layout(part.astype(dtype)) for part in weights]
     names = ["fc1.weight", "fc1.bias", "fc2.weight", "fc2.bias"]
     expected = [part.tolist() for part in weights]
-    assert arrays(kb.load(given)) == expected
-    assert arrays(kb.load(dict(zip(names, given, strict=True)))) == expected
+    assert arrays(kb.load(given, activation="relu")) == expected
+    assert arrays(kb.load(dict(zip(names, given, strict=True)), activation="relu")) == expected
 
 
 def test_a_network_computes_its_formula(weights):
@@ -70,7 +70,8 @@ def test_a_mapping_is_read_like_a_file_of_weights(weights):
     assert arrays(network) == [part.tolist() for part in weights]
     assert network.activation == "gelu"
     assert kb.load(vars(network)) == network
-    assert "ReLU" in kb.certify(weights).assumptions[0]
+    with pytest.raises(kb.InputError, match="`activation`"):
+        kb.certify(weights)
     stacked = collections.OrderedDict(state)
     stacked._metadata = {"up.parametrizations.weight.1": {}}
     with pytest.raises(kb.InputError, match="stacked"):
@@ -85,8 +86,8 @@ def test_torch_modules_and_their_tensors(weights):
     expected = [part.tolist() for part in weights]
     assert arrays(kb.load(module, input_shape=[3])) == expected
     module.bfloat16()
-    assert arrays(kb.load(module.state_dict())) == expected
-    assert arrays(kb.load(tuple(module.parameters()))) == expected
+    assert arrays(kb.load(module.state_dict(), activation="relu")) == expected
+    assert arrays(kb.load(tuple(module.parameters()), activation="relu")) == expected
     with pytest.raises(kb.InputError, match="does not apply"):
         kb.load(module, activation="tanh")
 
@@ -136,7 +137,7 @@ if np.finfo(np.longdouble).nmant > 52:
 def test_values_that_would_change_are_refused(values, words):
     for read in [
         lambda: kb.load((values, None, [1])),
-        lambda: kb.load({"fc1.weight": values, "fc2.weight": [[1]]}),
+        lambda: kb.load({"fc1.weight": values, "fc2.weight": [[1]]}, activation="relu"),
         lambda: kb.load_data((values, [1])),
         lambda: kb.Box(values, values),
     ]:
@@ -169,9 +170,8 @@ def test_bad_models_are_refused(model, keywords, words):
 
 
 def test_large_numbers_that_fit_are_kept():
-    assert kb.load(([[2**60, 0.5, 1e300]], None, [1])).hidden_weight.tolist() == [
-        [2**60, 0.5, 1e300]
-    ]
+    network = kb.load(([[2**60, 0.5, 1e300]], None, [1]), activation="relu")
+    assert network.hidden_weight.tolist() == [[2**60, 0.5, 1e300]]
 
 
 def test_a_network_checks_its_activation_at_once():

@@ -71,10 +71,9 @@ def test_outputs_are_the_modules_own(name, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
-def test_the_size_of_the_input_is_found_guessed_or_asked_for(tmp_path):
-    for name, guesses in [("deep", 0), ("generator", 0), ("classifier", 1)]:
+def test_the_size_of_the_input_is_found_or_asked_for(tmp_path):
+    for name in ("deep", "generator"):
         done, expected = evaluate(name, tmp_path)
-        report = json.loads(done.stdout)
-        np.testing.assert_allclose(report["outputs"], expected, atol=1e-12)
-        assert len(report.get("guesses", [])) == guesses
-    assert "--input-shape" in evaluate("windows", tmp_path)[0].stderr
+        np.testing.assert_allclose(json.loads(done.stdout)["outputs"], expected, atol=1e-12)
+    for name in ("classifier", "windows"):
+        assert "--input-shape" in evaluate(name, tmp_path)[0].stderr

@@ -16,7 +16,7 @@ import pytest
 HARD = """
 import numpy as np, kinkbound as kb
 random = np.random.default_rng(0)
-hard = tuple(random.normal(size=shape) for shape in [(150, 30), 150, (1, 150)])
+hard = kb.Network(*(random.normal(size=shape) for shape in [(150, 30), 150, (1, 150)]))
 """
 
 
@@ -120,7 +120,7 @@ before = environment()
 import kinkbound
 assert environment() == before
 kinkbound.floor(data=([0, 1], [0, 1]), mse=0)
-kinkbound.certify(([[1]], None, [1]))
+kinkbound.certify(kinkbound.Network([[1]], None, [1]))
 assert not {"torch", "onnx", "onnxruntime", "sklearn", "pandas", "scipy", "dask"} & set(sys.modules)
 assert not hasattr(ctypes.CDLL(kinkbound._core.__file__), "cblas_dgemm")
 """

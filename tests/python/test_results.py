@@ -78,6 +78,6 @@ def test_a_notebook_shows_users_text_as_text(name):
 
 @pytest.mark.parametrize("scale", [0, 1e-160, 1e150])
 def test_extreme_brackets_have_a_plot(scale):
-    result = kb.certify(([[scale]], None, [scale]))
+    result = kb.certify(kb.Network([[scale]], None, [scale]))
     assert result.lower <= scale * scale <= result.upper
     assert "svg" in Page(result._repr_html_()).tags

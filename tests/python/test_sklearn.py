@@ -91,7 +91,7 @@ def test_columns_are_matched_by_name(tmp_path):
 def test_classifiers_give_logits(labels, outputs, head):
     mlp = MLPClassifier((5,), max_iter=3, random_state=0)
     pipeline = make_pipeline(scalers.StandardScaler(), mlp).fit(X, labels)
-    network = read_estimator(pipeline)
+    network = read_estimator(pipeline, head="drop")
     assert network.outputs == outputs
     assert f"trailing {head} left out" in network.assumptions[0]
     powers = np.exp(network(X))
@@ -101,7 +101,7 @@ def test_classifiers_give_logits(labels, outputs, head):
 
 def test_poisson_regression_gives_the_logarithm():
     pipeline = make_pipeline(scalers.StandardScaler(), regressor(loss="poisson")).fit(X, Y + 1)
-    network = read_estimator(pipeline)
+    network = read_estimator(pipeline, head="drop")
     assert "trailing exp left out" in network.assumptions[0]
     np.testing.assert_allclose(network(X), np.log(pipeline.predict(X)))
 

@@ -145,7 +145,7 @@ FORWARDS = {
 @pytest.mark.parametrize("name", FORWARDS)
 def test_forward_passes(name):
     module = Block(FORWARDS[name])
-    assert_same_function(read_module(module), module)
+    assert_same_function(read_module(module, (4,)), module)
     deep = nn.Sequential(nn.Linear(4, 4), nn.ELU(), nn.Linear(4, 4), nn.ELU(), module).double()
     assert_same_function(load_graph(deep, head="keep"), deep)
 
@@ -156,7 +156,7 @@ def test_forward_passes(name):
     + [("two skips", True), ("normalised", True), ("no activation", True), ("indexed", True)],
 )
 def test_says_when_it_rounds(name, rounds):
-    assumptions = read_module(Block(FORWARDS[name]).eval()).assumptions
+    assumptions = read_module(Block(FORWARDS[name]).eval(), (4,)).assumptions
     assert any("multiplied out" in line for line in assumptions) == rounds
 
 
@@ -205,7 +205,7 @@ def test_traced_modules_and_hooks():
 )
 def test_heads_are_left_out(head):
     module = mlp(nn.ReLU(), head)
-    network = read_module(module)
+    network = load(module, head="drop")
     assert_same_function(network, module[:3])
     assert "left out" in network.assumptions[0]
 
@@ -356,7 +356,8 @@ def test_inferred_shapes():
     output_layer_first = Block(lambda m, x: m.a(m.b(x).relu()))
     assert read_module(output_layer_first).inputs == 6
     pooled = nn.Sequential(nn.AdaptiveAvgPool1d(4), mlp(nn.ReLU()))
-    assert any("input_shape" in line for line in read_module(pooled).assumptions)
+    with pytest.raises(InputError, match="`input_shape`"):
+        read_module(pooled)
     assert_same_function(read_module(pooled, (10,)), pooled, (10,))
 
 

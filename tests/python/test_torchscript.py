@@ -90,6 +90,7 @@ def test_outputs(tmp_path, form, make, shape):
     module, x = make(), 2 * torch.randn(6, *shape)
     FORMS[form](module, x).save(tmp_path / "module.pt")
     options = {"input_shape": shape} if make is Images and form != "traced" else {}
+    options |= {"head": "drop"} if make is Images else {}
     found = torch.tensor(kb.evaluate(tmp_path / "module.pt", x.flatten(1), strict=True, **options))
     found = found.softmax(1) if make is Images else found
     np.testing.assert_allclose(found, module.eval()(x).detach(), rtol=1e-4, atol=1e-5)

@@ -152,7 +152,7 @@ std::optional<GraphModel> model_from_mat_lists(MatVariables variables,
   const std::optional<MatLayerList> biases = mat_bias_list(variables, *weights);
   NamedTensors file;
   file.implies_chain = true;
-  file.implies_relu = weights->name == "weights" && !biases;  // LipSDP's layout
+  file.omits_biases = weights->name == "weights" && !biases && !request.layers;  // LipSDP's layout
   std::vector<std::string> names;
   for (size_t layer = range.first; layer < range.end; ++layer) {
     const std::string name = names.emplace_back(weights->name_of(layer));
@@ -171,8 +171,12 @@ std::optional<GraphModel> model_from_mat_lists(MatVariables variables,
       variables.erase(list->name);
     }
   }
+  std::vector<std::string> keys;
+  for (size_t layer = 1; layer <= weights->size(); ++layer) {
+    keys.push_back(std::to_string(layer));
+  }
   const MatActivations activations = take_mat_activations(
-      variables, split_name(weights->name).parent, range, weights->size(), request, notes);
+      variables, split_name(weights->name).parent, {keys, range}, request, notes);
   file.activation = activations.hidden;
   note_unused_mat_variables(variables, notes);
   chosen.set_layers(names);

@@ -5,6 +5,7 @@
 
 #include "io/file.hpp"
 #include "io/layer_names.hpp"
+#include "io/layers.hpp"
 #include "io/mat/activations.hpp"
 #include "io/mat/variables.hpp"
 
@@ -37,6 +38,23 @@ std::optional<std::string> mat_layer_key(std::string_view name,
   return std::nullopt;
 }
 
+MatLayers mat_layers(const NamedTensors& file,
+                     const std::map<std::string, std::string>& layer_of_key,
+                     const ModelRequest& options) {
+  std::map<std::string_view, std::string_view> key_of_layer;
+  for (const auto& [key, layer] : layer_of_key) {
+    key_of_layer[layer] = key;
+  }
+  Notes unused;
+  const Layout layout = find_layout(file, options, unused);
+  MatLayers layers{{}, {0, layout.layers.size()}};
+  for (const Layer& layer : layout.layers) {
+    layers.keys.emplace_back(key_of_layer[layer.prefix]);
+  }
+  layers.complete = layers.keys.size() + (layout.skip ? 1 : 0) == layer_of_key.size();
+  return layers;
+}
+
 // One variable for each weight and bias. A layer is named after its weight, or after the struct
 // that holds nothing but that layer.
 GraphModel model_from_mat_matrices(MatVariables variables, const ModelRequest& options) {
@@ -57,10 +75,6 @@ GraphModel model_from_mat_matrices(MatVariables variables, const ModelRequest& o
   require(!layer_of_key.empty(),
           "the MATLAB file holds no network that can be read: save a cell array named weights or "
           "W (with b), or matrices W1, b1, W2, b2; for a network object, use exportONNXNetwork");
-  const size_t count = options.layers ? 0 : layer_of_key.size();
-  const MatActivations activations =
-      take_mat_activations(rest, "", {0, options.layers ? 2 : count}, count, options, notes);
-  file.activation = activations.hidden;
   variables.clear();
   for (const auto& [name, array] : rest) {
     const std::optional<std::string> key = mat_layer_key(name, kMatBiasWords);
@@ -76,6 +90,9 @@ GraphModel model_from_mat_matrices(MatVariables variables, const ModelRequest& o
       variables.emplace(name, array);
     }
   }
+  const MatActivations activations =
+      take_mat_activations(variables, "", mat_layers(file, layer_of_key, options), options, notes);
+  file.activation = activations.hidden;
   note_unused_mat_variables(variables, notes);
   GraphModel model = graph_from_tensors(file, options);
   activations.apply_last(model);

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "io/file.hpp"
+#include "io/head.hpp"
 #include "io/layer_names.hpp"
 #include "io/onnx/node.hpp"
 #include "io/onnx/stored_tensor.hpp"
@@ -55,9 +56,12 @@ class HeadWalk {
       if (node == nullptr) {
         node = maker(output.name, {"Identity", "Softmax", "LogSoftmax", "ai.onnx.ml.ZipMap"});
       }
-      node = node != nullptr ? node : sigmoid_of_two_classes(output.name);
       if (node == nullptr) {
-        break;
+        node = sigmoid_of_two_classes(output.name);
+        if (node == nullptr) {
+          break;
+        }
+        output.head.emplace(output.head.begin(), kBothClasses);
       }
       output.name = node->input(0);
       if (node->op_type() != "Identity") {
@@ -134,12 +138,12 @@ MeantOutput meant_output(const onnx::GraphProto& graph, const std::filesystem::p
     }
   }
   // A Sigmoid is a head if labels are made of it, or if its logits are an output too.
-  const bool has_labels = std::ranges::any_of(
+  const auto label_count = std::ranges::count_if(
       graph.output(), [&](const auto& output) { return walk.decision(output.name()) != nullptr; });
   for (MeantOutput& source : sources) {
     const onnx::NodeProto* sigmoid = walk.maker(source.name, {"Sigmoid"});
-    if (sigmoid != nullptr &&
-        (has_labels || std::ranges::count(sources, sigmoid->input(0), &MeantOutput::name) > 0)) {
+    if (sigmoid != nullptr && (label_count > 0 || std::ranges::count(sources, sigmoid->input(0),
+                                                                     &MeantOutput::name) > 0)) {
       source.name = sigmoid->input(0);
       source.head.insert(source.head.begin(), "Sigmoid");
     }
@@ -149,9 +153,11 @@ MeantOutput meant_output(const onnx::GraphProto& graph, const std::filesystem::p
             "the graph has {} outputs, from different tensors: choose among {} with `graph_output`",
             sources.size(), source.name == sources[0].name ? "" : output_names(graph));
   }
-  const auto with_head =
-      std::ranges::find_if(sources, [](const MeantOutput& source) { return !source.head.empty(); });
-  return with_head == sources.end() ? sources[0] : *with_head;
+  // Labels have no slope, so they count only where there is nothing else.
+  const auto scores_end = sources.end() - label_count;
+  const auto with_head = std::find_if(
+      sources.begin(), scores_end, [](const MeantOutput& source) { return !source.head.empty(); });
+  return with_head == scores_end ? sources[0] : *with_head;
 }
 
 }  // namespace kinkbound::io

@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "io/file.hpp"
+#include "io/policy/normaliser.hpp"
+#include "io/policy/normaliser_beside.hpp"
 #include "io/policy/settings.hpp"
 #include "io/shaped/windows.hpp"
 #include "io/torch/torch_file.hpp"
@@ -71,22 +74,36 @@ bool serves_only_training(std::string_view name) {
          name.starts_with("sde_features_extractor.");
 }
 
+/// Whether the policy itself joins the parts of a Dict, in their order.
+bool joins_parts(const Settings& settings) {
+  return settings.policy_class.find("MultiInput") != std::string::npos;
+}
+
 class PolicyReader {
  public:
-  PolicyReader(const Settings& settings, const StateDict& all)
+  PolicyReader(const Settings& settings, const StateDict& all,
+               const std::optional<Activation>& given)
       : settings_(settings),
         family_(family_of(settings.policy_class)),
-        activation_(activation_of(settings, family_)),
+        activation_(given ? given->name() : activation_of(settings, family_)),
         weights_(actor_weights(all)),
-        graph_(input_count()) {}
+        graph_(input_count()) {
+    require(!given || !settings.has_keywords,
+            "a stable-baselines3 file names its own activation: `activation` is for one that was "
+            "saved without its policy_kwargs");
+    if (!settings.has_keywords) {
+      graph_.assume("the file has no policy_kwargs: but for the activation, all are defaults");
+    }
+    if (!settings.has_keywords && !given) {
+      graph_.guess(activation_ + " as the activation",
+                   "give `activation`, since the policy was saved without its policy_kwargs");
+    }
+  }
 
   GraphModel read(bool may_be_head) {
     const Tensor output = act(features());
     require(weights_.empty(), "the policy has the weight {}, which is no part of a standard one",
             in_quotes(weights_.empty() ? "" : weights_.begin()->first));
-    graph_.assume(
-        "the input is the observation as the policy gets it: a normaliser such as VecNormalize is "
-        "not in this file, and is left out");
     GraphModel model = graph_.finish(output, may_be_head);
     const Space& space = settings_.observations;
     model.input_lower = Eigen::Map<const Vector>(space.low.data(), std::ssize(space.low));
@@ -188,11 +205,11 @@ class PolicyReader {
       require(!space.image, "images inside a Dict of observations are not read");
       std::vector<std::string> keys;
       std::ranges::transform(space.keys, std::back_inserter(keys), in_quotes);
-      const bool combined = settings_.policy_class.find("MultiInput") != std::string::npos;
-      graph_.assume(combined ? fmt::format("the input joins the observation's {} in that order, "
-                                           "with discrete parts one-hot",
-                                           fmt::join(keys, ", "))
-                             : "the input is the observation's parts as its wrapper joins them");
+      graph_.assume(joins_parts(settings_)
+                        ? fmt::format("the input joins the observation's {} in that order, "
+                                      "with discrete parts one-hot",
+                                      fmt::join(keys, ", "))
+                        : "the input is the observation's parts as its wrapper joins them");
     } else if (space.type == "Discrete" || space.type == "MultiDiscrete") {
       graph_.assume("the input is the one-hot code of the discrete observation");
     } else if (space.image && settings_.flag("normalize_images", true)) {
@@ -282,9 +299,52 @@ class PolicyReader {
   shaped::TensorGraph graph_;
 };
 
+/// "goal[0]", "goal[1]" and so on, for a Dict.
+std::vector<std::string> part_names(const Settings& settings, Index inputs) {
+  const Space& space = settings.observations;
+  std::vector<std::string> names;
+  if (joins_parts(settings) && std::reduce(space.sizes.begin(), space.sizes.end()) == inputs) {
+    for (size_t k = 0; k < space.keys.size(); ++k) {
+      for (Index entry = 0; entry < space.sizes[k]; ++entry) {
+        names.push_back(space.sizes[k] == 1 ? space.keys[k]
+                                            : fmt::format("{}[{}]", space.keys[k], entry));
+      }
+    }
+  }
+  return names;
+}
+
+/// A wrapper between the two may stack, transpose or join the observations.
+void require_same_observations(const Normaliser& normaliser, const Settings& settings) {
+  const Space& space = settings.observations;
+  const bool has_space = !normaliser.shape.empty() || !normaliser.keys.empty();
+  const bool same_box =
+      normaliser.shape == space.shape ||
+      (space.shape.size() == 1 && element_count(normaliser.shape) == space.shape[0]);
+  require(!has_space || (same_box && normaliser.keys == space.keys &&
+                         (space.keys.empty() || joins_parts(settings))),
+          "the VecNormalize has other observations than the policy takes: if it is this policy's, "
+          "save its 'mean', 'std' and 'clip' in the order of the policy's inputs with numpy.savez");
+}
+
+void account_for_normaliser(const Settings& settings, const std::filesystem::path& path,
+                            const ModelRequest& options, GraphModel& model) {
+  if (options.normaliser) {
+    require_same_observations(*options.normaliser, settings);
+  } else if (const auto beside = vec_normalize_beside(path, model.graph.inputs())) {
+    note_missing_normaliser(*beside, options, model);
+  } else if (settings.was_normalised) {
+    note_missing_normaliser("it was trained behind a VecNormalize", options, model);
+  } else if (options.normalize.empty()) {
+    model.assumptions.emplace_back(
+        "the file shows no normaliser: if the policy had one, give it with `normalize`");
+  }
+}
+
 }  // namespace
 
-GraphModel read_archive(ZipArchive& archive, const ReadOptions& options) {
+GraphModel read_archive(ZipArchive& archive, const std::filesystem::path& path,
+                        const ModelRequest& options) {
   const Settings settings = settings_from(archive.read("data"));
   const auto read = [&](const Pickle& pickle, const Storages& storages) {
     StateDict weights;
@@ -295,9 +355,12 @@ GraphModel read_archive(ZipArchive& archive, const ReadOptions& options) {
       require(is_torch_tensor(*value), "the policy's {} is no tensor", in_quotes(name));
       weights[name] = torch_tensor(*value, name, storages);
     }
-    return PolicyReader(settings, weights).read(!options.head.empty());
+    return PolicyReader(settings, weights, options.activation).read(!options.head.empty());
   };
-  return read_torch_file(archive.read("policy.pth"), read);
+  GraphModel model = read_torch_file(archive.read("policy.pth"), read);
+  model.input_names = part_names(settings, model.graph.inputs());
+  account_for_normaliser(settings, path, options, model);
+  return model;
 }
 
 }  // namespace kinkbound::io::policy

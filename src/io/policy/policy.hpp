@@ -1,8 +1,8 @@
 // The .zip files of stable-baselines3 and sb3-contrib.
 #pragma once
 
+#include "io/request.hpp"
 #include "io/zip.hpp"
-#include "kinkbound/io.hpp"
 
 namespace kinkbound::io::policy {
 
@@ -13,6 +13,8 @@ inline bool is_archive(const ZipArchive& archive) {
 /// From an observation to the deterministic action, as `predict` gives it. Where actions are
 /// discrete: to the logits or Q-values, of which `predict` takes the largest. A bare last tanh is
 /// part of the action, and so is a head only if `options` choose what to do with one.
-GraphModel read_archive(ZipArchive& archive, const ReadOptions& options);
+/// A normaliser is looked for beside `path`, and `finish_model` applies the one that is given.
+GraphModel read_archive(ZipArchive& archive, const std::filesystem::path& path,
+                        const ModelRequest& options);
 
 }  // namespace kinkbound::io::policy

@@ -1,5 +1,8 @@
 #include "io/policy/settings.hpp"
 
+#include <algorithm>
+#include <array>
+#include <optional>
 #include <set>
 
 #include "io/file.hpp"
@@ -89,6 +92,41 @@ bool truth(const Json& value, const char* key) {
   return value != false && value != 0;
 }
 
+Space whole_space(const Pickle& pickle) { return space_of(pickle, pickle.root()); }
+
+bool is_pickled(const Json& data, const char* key) {
+  return data.contains(key) && data[key].is_object();
+}
+
+/// Empty if the member is no array of such observations.
+std::optional<bool> lies_within(const Json& data, const char* key, const Space& box) {
+  try {
+    const std::vector<double> values = read_pickled(
+        data, key, [&](const Pickle& pickle) { return pickled_array(&pickle.root(), key).values; });
+    for (size_t k = 0; k < values.size() && !box.low.empty(); ++k) {
+      if (values[k] < box.low[k % box.low.size()] || values[k] > box.high[k % box.low.size()]) {
+        return false;
+      }
+    }
+    return true;
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+/// On-policy methods keep the original observation only behind a VecNormalize. Off-policy ones
+/// always do, so there it shows only in a last observation that has left its space.
+bool shows_normaliser(const Json& data, const Settings& settings) {
+  constexpr std::array kOffPolicy{".sac.", ".td3.", ".dqn.", ".tqc.", ".qrdqn.", ".crossq."};
+  if (std::ranges::none_of(kOffPolicy, [&](const char* module) {
+        return settings.policy_class.find(module) != std::string::npos;
+      })) {
+    return is_pickled(data, "_last_original_obs");
+  }
+  return lies_within(data, "_last_original_obs", settings.observations) == true &&
+         lies_within(data, "_last_obs", settings.observations) == false;
+}
+
 }  // namespace
 
 bool Settings::flag(const char* key, bool absent) const {
@@ -117,9 +155,11 @@ Settings settings_from(std::string_view data) {
   };
   Settings settings{read_pickled(parsed, "policy_class", class_name),
                     parsed.value("policy_kwargs", Json::object()),
-                    read_pickled(parsed, "observation_space", space_from),
-                    read_pickled(parsed, "action_space", space_from),
+                    read_pickled(parsed, "observation_space", whole_space),
+                    read_pickled(parsed, "action_space", whole_space),
                     truth(parsed.value("use_sde", Json(false)), "use_sde")};
+  settings.has_keywords = parsed.contains("policy_kwargs");
+  settings.was_normalised = shows_normaliser(parsed, settings);
   if (settings.keywords.contains(kPickleKey)) {
     settings.keywords = read_pickled(parsed, "policy_kwargs", plain_keywords);
   }

@@ -17,6 +17,10 @@ struct Settings {
   Space actions;
   /// Generalised state-dependent exploration, which changes the last layer.
   bool use_sde = false;
+  /// `save` can be told to leave them out.
+  bool has_keywords = true;
+  /// Whether its last observations show that it was trained behind a VecNormalize.
+  bool was_normalised = false;
 
   [[nodiscard]] bool flag(const char* key, bool absent) const;
   [[nodiscard]] double number(const char* key, double absent) const;

@@ -44,6 +44,18 @@ Dataset io::parse_table(std::string_view bytes, const TableRequest& request) {
   return text_table(bytes, request);
 }
 
+io::NamedList io::read_list(const std::filesystem::path& path) {
+  Dataset table = table_in_file(path, {.holds = Holds::points, .index_names_entries = true});
+  if (table.inputs.cols() == 1) {
+    table.input_names.clear();  // a title
+  }
+  require(table.input_names.empty() || table.inputs.rows() == 1,
+          "{} has {} rows below its names, but a list is one row or one column", path.string(),
+          table.inputs.rows());
+  return {Eigen::Map<const Vector>(table.inputs.data(), table.inputs.size()),
+          std::move(table.input_names)};
+}
+
 Dataset read_dataset(const std::filesystem::path& path, const DataOptions& options) {
   if (!options.labels) {
     return table_in_file(path, {.holds = Holds::both, .label = options.label});

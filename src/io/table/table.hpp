@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,11 +27,21 @@ struct TableRequest {
   std::vector<std::string> label{};
   /// For a file of labels: the rows of inputs, which can tell a header from a first label.
   Index rows = 0;
+  /// One column beside an index of words, as pandas saves a Series, is one row with those names.
+  bool index_names_entries = false;
 };
 
 /// Tells the format from the bytes. Fills only the parts of the Dataset that the file holds.
 /// Throws InputError.
 Dataset parse_table(std::string_view bytes, const TableRequest& request);
+
+struct NamedList {
+  Vector values;
+  /// One for each value, or none.
+  std::vector<std::string> names;
+};
+/// All the numbers of a table, row by row.
+NamedList read_list(const std::filesystem::path& path);
 
 Dataset text_table(std::string_view bytes, const TableRequest& request);
 Dataset array_table(const NpyArray& array, const TableRequest& request);

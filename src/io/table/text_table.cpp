@@ -35,7 +35,9 @@ class BodyReader {
       : layout_(layout),
         records_(layout.body, layout.separator),
         builder_(most_rows_in(layout), layout.width - layout.index_columns,
-                 {layout.names.begin() + layout.index_columns, layout.names.end()}, request) {}
+                 {layout.names.begin() + layout.index_columns, layout.names.end()}, request),
+        index_names_entries_(request.index_names_entries && layout.index_columns == 1 &&
+                             layout.width == 2) {}
 
   Dataset read(std::vector<std::string> assumptions) {
     Index skipped = 0;
@@ -59,7 +61,13 @@ class BodyReader {
     }
     check_labels(assumptions);
     check_marks(assumptions);
-    return builder_.finish(rows_, std::move(assumptions));
+    Dataset data = builder_.finish(rows_, std::move(assumptions));
+    if (std::ranges::any_of(index_,
+                            [](const auto& name) { return !read_cell(name).has_value(); })) {
+      data.inputs.transposeInPlace();
+      data.input_names = std::move(index_);
+    }
+    return data;
   }
 
  private:
@@ -96,6 +104,9 @@ class BodyReader {
         tally(word_labels_, column);
         builder_.set_word(rows_, records_.cells()[column]);
       }
+    }
+    if (index_names_entries_) {
+      index_.emplace_back(records_.cells()[0]);
     }
     has_cells_to_spare_ = has_cells_to_spare_ || std::ssize(records_.cells()) > layout_.width;
     ++rows_;
@@ -173,6 +184,8 @@ class BodyReader {
   const TableLayout& layout_;
   Records records_;
   TableBuilder builder_;
+  bool index_names_entries_;
+  std::vector<std::string> index_;
   Index rows_ = 0;
   CellTally word_labels_;
   CellTally number_labels_;

@@ -7,6 +7,7 @@
 #include "io/layer_names.hpp"
 #include "io/layers.hpp"
 #include "io/parametrizations.hpp"
+#include "io/policy/stored_normaliser.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -123,6 +124,11 @@ bool names_an_average(std::string_view path) {
       kWords, [&](const char* word) { return path.find(word) != std::string_view::npos; });
 }
 
+bool may_be_statistic(const Located& tensor) {
+  const std::string leaf = lower_case(split_name(tensor.path).leaf);
+  return leaf.ends_with("mean") || leaf.ends_with("std") || leaf.ends_with("variance");
+}
+
 class ModelFinder {
  public:
   ModelFinder(const Pickle& pickle, const Storages& storages, bool layers_chosen)
@@ -139,6 +145,9 @@ class ModelFinder {
       add_tensor(tensor, found.weights);
     }
     add_stacked_parametrizations(found.model, found.weights);
+    for (const Located& tensor : statistics_) {
+      found.weights.beside[tensor.path] = torch_tensor(*tensor.value, tensor.path, storages_);
+    }
     if (!found.model.path.empty()) {
       found.assumptions.push_back(fmt::format(
           "the model is the checkpoint's {}{}", in_quotes(found.model.path),
@@ -162,13 +171,17 @@ class ModelFinder {
     std::vector<Located> holders;
     std::vector<std::string> models;
     std::vector<std::string> others;
+    std::vector<Located> statistics;
     for (const Located& part : parts_of(pickle_, at)) {
       const Contents contents = contents_of(pickle_, part, above);
       const size_t weights = weight_count(contents);
       if (weights > 0) {
         holders.push_back(part);
       } else if (!contents.tensors.empty()) {
-        others.push_back(in_quotes(part.path));
+        std::ranges::copy_if(contents.tensors, std::back_inserter(statistics), may_be_statistic);
+        if (std::ranges::none_of(contents.tensors, policy::is_normaliser_mean, &Located::path)) {
+          others.push_back(in_quotes(part.path));
+        }
       }
       if (weights > 1) {
         models.push_back(in_quotes(part.path));
@@ -184,6 +197,7 @@ class ModelFinder {
       return false;
     }
     left_out_.insert(left_out_.end(), others.begin(), others.end());
+    statistics_.insert(statistics_.end(), statistics.begin(), statistics.end());
     above_ = std::move(above);
     at = holders[0];
     return true;
@@ -229,6 +243,7 @@ class ModelFinder {
   bool layers_chosen_;
   std::vector<const Pickled*> above_;
   std::vector<std::string> left_out_;
+  std::vector<Located> statistics_;
 };
 
 }  // namespace

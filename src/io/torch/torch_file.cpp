@@ -8,6 +8,7 @@
 #include "io/layer_names.hpp"
 #include "io/layers.hpp"
 #include "io/parametrizations.hpp"
+#include "io/policy/stored_normaliser.hpp"
 #include "io/torch/activations.hpp"
 #include "io/torch/step_model.hpp"
 
@@ -35,57 +36,76 @@ std::vector<Located> steps_between(const Pickle& pickle, const Checkpoint& check
   return {};
 }
 
-// Which of a class's modules its forward applies is not in the file, but they can discredit ReLU.
-void check_relu_default(const Pickle& pickle, const Checkpoint& checkpoint,
-                        std::vector<std::string>& assumptions) {
+// Which of a class's modules its forward applies is not in the file.
+void note_held_activations(const Checkpoint& checkpoint, std::vector<std::string>& assumptions) {
   std::set<std::string> held;
   for (const Located& module : checkpoint.modules) {
     if (python_name(*module.value).starts_with("torch.nn.modules.activation.")) {
-      held.insert(torch_nn_class(*module.value));
-    }
-    if (torch_nn_class(*module.value) == "Linear") {
-      require_plain_forward(pickle, module);
+      held.insert(in_quotes(torch_nn_class(*module.value)));
     }
   }
-  const bool has_relu = held.erase("ReLU") > 0;
-  std::vector<std::string> others;
-  for (const std::string& type : held) {
-    require(has_relu || type == "Sigmoid" || type.ends_with("Softmax"),
-            "the module holds a {}, but its forward is not in the file: name the hidden layer's "
-            "activation with `activation`",
-            in_quotes(type));
-    others.push_back(in_quotes(type));
+  if (!held.empty()) {
+    assumptions.push_back(fmt::format("it holds {}, but only `activation` and `head` are applied",
+                                      listed({held.begin(), held.end()})));
   }
-  if (!others.empty()) {
-    assumptions.push_back(fmt::format("the module's {} is not applied", listed(others)));
-  }
+}
+
+GraphModel model_from_sequential(const Pickle& pickle, const Checkpoint& checkpoint,
+                                 std::vector<Located> steps, const ModelRequest& options) {
+  const std::string first = steps.empty() ? "" : steps[0].path;
+  GraphModel model = model_from_steps(pickle, std::move(steps), checkpoint.weights, options);
+  policy::apply_stored_normaliser(model, checkpoint.weights, first, options);
+  return model;
 }
 
 GraphModel model_from_modules(const Pickle& pickle, const Checkpoint& checkpoint,
                               const ModelRequest& options) {
   const Located& root = checkpoint.model;
   if (!options.layers && is_sequential(pickle, *root.value)) {
-    return model_from_steps(pickle, sequential_steps(pickle, root), checkpoint.weights, options);
+    return model_from_sequential(pickle, checkpoint, sequential_steps(pickle, root), options);
   }
   Notes unused;
-  const Layout layout = find_layout(checkpoint.weights, options, unused);
+  const Layout layout =
+      find_layout(policy::without_normalisers(checkpoint.weights), options, unused);
   std::vector<Located> steps = steps_between(pickle, checkpoint, layout);
   if (!steps.empty() && !layout.skip) {
-    GraphModel model = model_from_steps(pickle, std::move(steps), checkpoint.weights, options);
+    GraphModel model = model_from_sequential(pickle, checkpoint, std::move(steps), options);
     model.assumptions.push_back(fmt::format(
         "only the Sequential's steps from {} to {} are read, and nothing around them",
         in_quotes(layout.layers.front().prefix), in_quotes(layout.layers.back().prefix)));
     model.guesses.push_back({"those steps of the Sequential alone, with no residual around them",
                              "save just those steps as a Sequential, or export to ONNX"});
+    if (!options.layers && !options.activation) {
+      model.guesses.back() = {
+          "a forward that only applies its Sequential",
+          fmt::format("give `layers` {} to confirm it, since the class's code is not in the file, "
+                      "or pass the module itself in Python",
+                      chain_text(layout.layers))};
+    }
     return model;
+  }
+  for (const Located& module : checkpoint.modules) {
+    if (torch_nn_class(*module.value) == "Linear" && options.purpose != Purpose::certificate &&
+        std::ranges::count(layout.layers, module.path, &Layer::prefix) > 0) {
+      require_plain_forward(pickle, module);
+    }
   }
   GraphModel model = graph_from_tensors(checkpoint.weights, options);
   model.assumptions.emplace_back(
       "the module's forward is not in the file: only its weights are read");
-  if (!options.activation) {
-    check_relu_default(pickle, checkpoint, model.assumptions);
-  }
+  note_held_activations(checkpoint, model.assumptions);
   return model;
+}
+
+// Training scripts pickle such an object, of NumPy arrays, next to the policy.
+void note_pickled_statistics(const Pickle& pickle, const ReadOptions& options, GraphModel& model) {
+  const bool held = std::ranges::any_of(pickle.values(), [](const Pickled& value) {
+    return value.kind == Pickled::Kind::global &&
+           (value.items[1]->text == "RunningMeanStd" || value.items[1]->text == "VecNormalize");
+  });
+  if (held && model.measured_in.empty()) {
+    policy::note_missing_normaliser("the file holds a RunningMeanStd", options, model);
+  }
 }
 
 GraphModel model_from_pickle(const Pickle& pickle, const Storages& storages,
@@ -98,6 +118,7 @@ GraphModel model_from_pickle(const Pickle& pickle, const Storages& storages,
                                                 : model_from_modules(pickle, checkpoint, options);
   model.assumptions.insert(model.assumptions.begin(), checkpoint.assumptions.begin(),
                            checkpoint.assumptions.end());
+  note_pickled_statistics(pickle, options, model);
   return model;
 }
 

@@ -5,8 +5,8 @@
 
 namespace kinkbound::auditing {
 
-/// A classifier is audited by its logits, but a regression's error is that of the whole model. So
-/// this puts back a head that was dropped without being asked for, and then fixes `options.task`.
-void restore_regression_head(GraphModel& model, const Dataset& data, AuditOptions& options);
+/// A classifier is audited by its logits, and a regression with its head. Unless `head` has chosen,
+/// this takes the head off a classifier, and fixes `options.task`.
+void take_classifiers_logits(GraphModel& model, const Dataset& data, AuditOptions& options);
 
 }  // namespace kinkbound::auditing

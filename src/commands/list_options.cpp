@@ -1,0 +1,206 @@
+#include "commands/list_options.hpp"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <set>
+
+#include "base/number.hpp"
+#include "io/finish.hpp"
+#include "io/layer_names.hpp"
+#include "report/text.hpp"
+
+namespace kinkbound::commands {
+namespace {
+
+constexpr std::array kListsOfInputs{"lower", "upper", "center", "input_scale"};
+
+io::NamedList given_list(const Call& call, std::string_view option) {
+  const std::string* text = call.if_text(option);
+  std::error_code ignored;
+  if (text == nullptr || (!std::filesystem::exists(*text, ignored) &&
+                          (text->find(',') != std::string::npos || parse_number(*text)))) {
+    const std::vector<double> numbers = call.numbers(option);
+    require(!call.has(option) || !numbers.empty(), "`{}` has no numbers", option);
+    return {Eigen::Map<const Vector>(numbers.data(), std::ssize(numbers)), {}};
+  }
+  try {
+    io::NamedList list = io::read_list(*text);
+    require(list.values.size() > 0, "{} has no numbers", *text);
+    return list;
+  } catch (const InputError& error) {
+    refuse("`{}`: {}", option, error.what());
+  }
+}
+
+const io::NamedList& cached_list(const Call& call, std::string_view option) {
+  const auto found = call.lists.find(option);
+  return found != call.lists.end()
+             ? found->second
+             : call.lists.emplace(option, given_list(call, option)).first->second;
+}
+
+std::string quoted_names(std::span<const std::string> names) {
+  std::vector<std::string> quoted;
+  std::ranges::transform(names, std::back_inserter(quoted), in_quotes);
+  return io::listed(quoted, 8);
+}
+
+/// The place of each name in the header, or -1.
+std::vector<Index> places_among(std::span<const std::string> names,
+                                const std::vector<std::string>& header) {
+  std::map<std::string_view, Index> columns;
+  for (Index k = 0; k < std::ssize(header); ++k) {
+    columns[header[k]] = k;
+  }
+  std::vector<Index> places;
+  for (const std::string& name : names) {
+    places.push_back(columns.try_emplace(name, -1).first->second);
+  }
+  return places;
+}
+
+/// Names such as x0, x1, ... x10 give their own order, whichever way they were sorted.
+std::vector<std::string> in_likely_order(std::vector<std::string> names) {
+  const auto stem = [](const std::string& name) {
+    std::string letters = name;
+    std::erase_if(letters, [](char letter) { return letter >= '0' && letter <= '9'; });
+    return letters;
+  };
+  if (std::ranges::all_of(names, [&](const auto& name) { return stem(name) == stem(names[0]); })) {
+    std::ranges::sort(names, io::naturally_before);
+  }
+  return names;
+}
+
+void name_after(const Call& call, std::string_view option, const Entries& entries,
+                std::vector<std::string>& names, std::vector<std::string>& assumptions) {
+  if (!names.empty() || call.if_text(option) == nullptr) {
+    return;
+  }
+  const std::vector<std::string>& header = cached_list(call, option).names;
+  if (std::ssize(header) == entries.count &&
+      std::set(header.begin(), header.end()).size() == header.size()) {
+    names = in_likely_order(header);
+    assumptions.push_back(fmt::format("the {}s are {} in that order, going by the columns of `{}`",
+                                      entries.noun, quoted_names(names), option));
+  }
+}
+
+/// FIRST-LAST, or one number.
+std::optional<std::pair<Index, Index>> as_range(std::string_view text) {
+  const size_t dash = text.find('-', 1);
+  const auto first = parse_number<Index>(text.substr(0, dash));
+  const auto last = dash == std::string::npos ? first : parse_number<Index>(text.substr(dash + 1));
+  return first && last ? std::optional(std::pair(*first, *last)) : std::nullopt;
+}
+
+}  // namespace
+
+Entries inputs_of(const GraphModel& model) {
+  return {"input", model.graph.inputs(), model.input_names};
+}
+
+Entries outputs_of(const GraphModel& model) {
+  return {"output", model.graph.outputs(), model.output_names};
+}
+
+Vector list_from(const Call& call, std::string_view option, const Entries& entries) {
+  const io::NamedList& list = cached_list(call, option);
+  const Index count = list.values.size();
+  require(count == 0 || count == entries.count, "`{}` has {}, but the network has {}", option,
+          report::counted(count, "value"), report::counted(entries.count, entries.noun));
+  if (list.names.empty() || entries.names.empty()) {
+    return list.values;
+  }
+  const std::vector<Index> columns = places_among(entries.names, list.names);
+  if (const auto missing = std::ranges::find(columns, -1); missing != columns.end()) {
+    refuse("`{0}` has no column for the {1} {2}, but {3}: rename them, or give `{1}_names`", option,
+           entries.noun, in_quotes(entries.names[missing - columns.begin()]),
+           quoted_names(list.names));
+  }
+  return list.values(columns);
+}
+
+Vector repeated_list_from(const Call& call, std::string_view option, const Entries& entries) {
+  const Vector& values = cached_list(call, option).values;
+  return values.size() == 1 ? Vector::Constant(entries.count, values[0])
+                            : list_from(call, option, entries);
+}
+
+void name_after_lists(const Call& call, GraphModel& model) {
+  for (const char* option : kListsOfInputs) {
+    name_after(call, option, inputs_of(model), model.input_names, model.assumptions);
+  }
+  name_after(call, "output_scale", outputs_of(model), model.output_names, model.assumptions);
+}
+
+void name_after_lists(const Call& call, Dataset& data) {
+  for (const char* option : kListsOfInputs) {
+    name_after(call, option, {"input", data.inputs.cols()}, data.input_names, data.assumptions);
+  }
+}
+
+void match_columns(const Call& call, Dataset& data, std::span<GraphModel> models) {
+  bool settled = false;
+  for (const GraphModel& model : models) {
+    const std::vector<std::string>& names = model.input_names;
+    const std::vector<Index> columns = places_among(names, data.input_names);
+    const auto missing = std::ranges::find(columns, -1);
+    if (std::ranges::count(columns, -1) == std::ssize(columns) ||
+        names.size() != data.input_names.size()) {
+      continue;
+    }
+    if (missing != columns.end()) {
+      refuse(
+          "the data name some of the model's inputs, but not {}: rename the column, or give "
+          "`input_names`",
+          in_quotes(names[missing - columns.begin()]));
+    }
+    if (names != data.input_names) {
+      require(!settled, "the models order their inputs differently: audit them one at a time");
+      data.inputs = Matrix(data.inputs(Eigen::all, columns));
+      data.input_names = names;
+      data.assumptions.emplace_back("The columns are matched to the model's inputs by name.");
+    }
+    settled = true;
+  }
+  for (GraphModel& model : models) {
+    if (model.input_names.empty()) {
+      model.input_names = data.input_names;
+      io::give_names(model, {});
+    }
+    name_after_lists(call, model);
+  }
+}
+
+std::vector<Index> choices_from(const Call& call, std::string_view option, const Entries& entries) {
+  std::vector<Index> chosen;
+  for (const std::string& item : call.list(option)) {
+    const auto range = as_range(item);
+    if (!range) {
+      const auto named = std::ranges::find(entries.names, item);
+      if (named == entries.names.end()) {
+        refuse("`{}` holds {}, but needs a whole number from 0, a range FIRST-LAST or {}", option,
+               in_quotes(item),
+               entries.names.empty() ? fmt::format("one of `{}_names`", entries.noun)
+                                     : "one of the names " + quoted_names(entries.names));
+      }
+      chosen.push_back(named - entries.names.begin());
+      continue;
+    }
+    const auto [first, last] = *range;
+    require(first <= last, "`{}` holds the range {}, which must rise", option, in_quotes(item));
+    require(first >= 0 && last < entries.count,
+            "`{}` names {}, but the {}s are counted from 0 to {}", option, first < 0 ? first : last,
+            entries.noun, entries.count - 1);
+    require(std::ssize(chosen) <= entries.count, "`{}` names an {} twice", option, entries.noun);
+    for (Index k = first; k <= last; ++k) {
+      chosen.push_back(k);
+    }
+  }
+  require(!call.has(option) || !chosen.empty(), "`{}` names no {}", option, entries.noun);
+  return chosen;
+}
+
+}  // namespace kinkbound::commands

@@ -1,0 +1,38 @@
+// Options that give a number for each input or output, or choose some of them.
+#pragma once
+
+#include <span>
+
+#include "commands/call.hpp"
+
+namespace kinkbound::commands {
+
+/// A network's inputs or its outputs.
+struct Entries {
+  const char* noun;
+  Index count;
+  /// One for each, or none.
+  std::span<const std::string> names{};
+};
+Entries inputs_of(const GraphModel& model);
+Entries outputs_of(const GraphModel& model);
+
+/// Numbers with commas between, or a file of them, whose named columns are matched to the entries
+/// by name. Empty if not given.
+Vector list_from(const Call& call, std::string_view option, const Entries& entries);
+/// The same, where one number may serve for all.
+Vector repeated_list_from(const Call& call, std::string_view option, const Entries& entries);
+
+/// Where the model has no names, takes those of the first LIST file that has some, so that all the
+/// others are matched to it.
+void name_after_lists(const Call& call, GraphModel& model);
+void name_after_lists(const Call& call, Dataset& data);
+
+/// Puts the data's columns in the order of the models' inputs, if they have the same names. Models
+/// with no names take those of the columns, or else those of a LIST file.
+void match_columns(const Call& call, Dataset& data, std::span<GraphModel> models);
+
+/// Each item is a number from 0, a range FIRST-LAST, or a name.
+std::vector<Index> choices_from(const Call& call, std::string_view option, const Entries& entries);
+
+}  // namespace kinkbound::commands
