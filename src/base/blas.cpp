@@ -1,6 +1,8 @@
 #include "base/blas.hpp"
 
 #include <cblas.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
@@ -8,14 +10,19 @@
 #include <cmath>
 #include <cstdlib>
 #include <limits>
+#include <new>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "base/parallel.hpp"
 #include "base/simd.hpp"
 
 // Absent from a shared OpenBLAS, which has started before this library loads.
 extern "C" [[gnu::weak]] void gotoblas_init();
+// OpenBLAS's pool of work buffers. It keeps a buffer that is freed for the next caller.
+extern "C" void* blas_memory_alloc(int position);
+extern "C" void blas_memory_free(void* buffer);
 
 namespace kinkbound {
 namespace {
@@ -46,16 +53,51 @@ void keep_blas_on_one_thread() {
   [[maybe_unused]] static const bool done = (openblas_set_num_threads(1), true);
 }
 
-/// Held during each call to BLAS. Debian's OpenBLAS has work buffers for 128 callers in the whole
-/// process, and breaks beyond that. A thread returns to the slot that it had last, on a cache line
-/// of its own, so this costs one uncontended exchange.
+/// Debian's OpenBLAS has work buffers for 128 callers in the whole process, and breaks beyond that.
+constexpr size_t kMostBlasSlots = 96;
+
+bool is_limited(int resource) {
+  rlimit limit{};
+  return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
+bool can_map(size_t bytes) {
+  void* place = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  return place != MAP_FAILED && munmap(place, bytes) == 0;
+}
+
+/// How many threads may be in BLAS at once. Each needs a buffer of 128 MB, and OpenBLAS retries for
+/// ever if it cannot map one. So under a limit on memory all buffers are made now: one if it fits,
+/// and more while they leave most of the room to the rest of the work.
+size_t reserve_blas_buffers() {
+  constexpr size_t kRoomForABuffer = size_t{144} << 20U;
+  if (!is_limited(RLIMIT_AS) && !is_limited(RLIMIT_DATA)) {
+    return kMostBlasSlots;
+  }
+  const size_t wanted = std::clamp<size_t>(std::thread::hardware_concurrency(), 1, kMostBlasSlots);
+  std::vector<void*> buffers;
+  buffers.reserve(wanted);
+  while (buffers.size() < wanted && can_map((1 + 3 * buffers.size()) * kRoomForABuffer)) {
+    buffers.push_back(blas_memory_alloc(0));
+  }
+  if (buffers.empty()) {
+    throw std::bad_alloc();
+  }
+  std::ranges::for_each(buffers, blas_memory_free);
+  return buffers.size();
+}
+
+/// Held during each call to BLAS. A thread returns to the slot that it had last, on a cache line of
+/// its own, so this costs one uncontended exchange.
 class BlasSlot {
  public:
   BlasSlot() {
+    static const size_t count = reserve_blas_buffers();
     for (size_t tries = 1; slots[mine].taken.exchange(true, std::memory_order_acquire); ++tries) {
-      mine = (mine + 1) % slots.size();
-      if (tries % slots.size() == 0) {
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      mine = (mine + 1) % count;
+      if (tries % count == 0) {
+        std::this_thread::sleep_for(std::chrono::microseconds(50));
       }
     }
   }
@@ -67,7 +109,7 @@ class BlasSlot {
   struct alignas(64) Slot {
     std::atomic<bool> taken;
   };
-  static inline std::array<Slot, 96> slots;
+  static inline std::array<Slot, kMostBlasSlots> slots;
   static inline thread_local size_t mine = 0;
 };
 

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <new>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -27,9 +29,14 @@ class ThreadPool {
   }
 
   /// Runs job(0) here and job(1) ... job(count - 1) on a thread each. The job must not throw.
+  /// Throws std::bad_alloc, before any job, if a thread cannot be started.
   void run(std::ptrdiff_t count, const Job& job) {
-    while (std::ssize(workers_) < count - 1) {
-      hire();
+    try {
+      while (std::ssize(workers_) < count - 1) {
+        hire();
+      }
+    } catch (const std::system_error&) {
+      throw std::bad_alloc();
     }
     job_ = &job;
     for (std::ptrdiff_t i = 0; i < count - 1; ++i) {

@@ -1,3 +1,6 @@
+#include <gmp.h>
+
+#include <cstdio>
 #include <cstdlib>
 #include <new>
 
@@ -13,6 +16,27 @@ namespace kinkbound::cli {
 namespace {
 
 using commands::Exit;
+
+constexpr const char* kOutOfMemory =
+    "out of memory: free some, raise any ulimit, or ask for less (fewer --threads, a lower "
+    "--memory-limit)";
+
+void* block_or_exit(void* block) {
+  if (block == nullptr) {
+    std::fprintf(stderr, "kinkbound: %s\n", kOutOfMemory);
+    std::_Exit(static_cast<int>(Exit::bad_input));
+  }
+  return block;
+}
+
+// GMP cannot recover from a failed allocation, and by default aborts.
+void report_exhaustion_in_gmp() {
+  mp_set_memory_functions([](size_t size) { return block_or_exit(std::malloc(size)); },
+                          [](void* old, size_t /*old_size*/, size_t size) {
+                            return block_or_exit(std::realloc(old, size));
+                          },
+                          nullptr);
+}
 
 // Each layer of a deep proof frees matrices of the sizes that the next one needs. By default glibc
 // hands them back to the kernel, which must then clear them again.
@@ -42,6 +66,10 @@ Exit run_command(const commands::Command& command, commands::Call& call,
     print_answer();
     print_error(with_flags(rejection.what(), words));
     return Exit::refuted;
+  } catch (const InputError&) {
+    // An answer holds although a file that goes with it could not be saved.
+    print_answer();
+    throw;
   }
 }
 
@@ -61,8 +89,7 @@ Exit run_program(int argc, const char* const* argv) {
     print_error("interrupted before there was an answer: nothing was saved");
     return Exit::interrupted;
   } catch (const std::bad_alloc&) {
-    print_error(
-        "out of memory: free some, or ask for less (fewer --threads, a lower --memory-limit)");
+    print_error(kOutOfMemory);
     return Exit::bad_input;
   } catch (const std::exception& error) {
     print_error(std::string("internal error: ") + error.what());
@@ -76,5 +103,6 @@ Exit run_program(int argc, const char* const* argv) {
 int main(int argc, char** argv) {
   kinkbound::cli::guard_streams();
   kinkbound::cli::keep_freed_memory();
+  kinkbound::cli::report_exhaustion_in_gmp();
   return static_cast<int>(kinkbound::cli::run_program(argc, argv));
 }

@@ -1,6 +1,5 @@
 #include "commands/call.hpp"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -8,33 +7,15 @@
 #include <cstring>
 #include <filesystem>
 
-#include "base/parallel.hpp"
-
 namespace kinkbound::commands {
 namespace {
 
 constexpr int kMostThreads = 1024;
 
-// OpenBLAS reserves 128 MB of addresses for each thread, and retries for ever if it cannot.
-void require_address_space(int threads) {
-  constexpr rlim_t kMegabytesPerThread = 192;
-  rlimit limit{};
-  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) {
-    return;
-  }
-  const ThreadBudget budget(threads);
-  const rlim_t megabytes = limit.rlim_cur >> 20U;
-  require(megabytes >= kMegabytesPerThread * ThreadBudget::current(),
-          "out of memory: 'ulimit -v' allows {} MB, but each thread needs {} MB; raise it, or "
-          "lower `threads`",
-          megabytes, kMegabytesPerThread);
-}
-
 }  // namespace
 
 RunControl Call::run_control() const {
   const auto threads = static_cast<int>(integer("threads", 0, kMostThreads).value_or(0));
-  require_address_space(threads);
   return {.threads = threads, .stop = front_end.stop, .progress = front_end.progress};
 }
 

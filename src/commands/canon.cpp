@@ -17,11 +17,11 @@ Exit run_canon(Call& call) {
   options.domain = domain_from(call, model);
   call.begin_work();
   const CanonResult result = canon(*model.graph.two_layer(), options);
-  call.report(report::canon_text, report::canon_json, call["MODEL"], model, options, result, out);
-  call.report_figure([&] { return report::kink_figure(result); });
   if (call.has("out")) {
     save_model(result.network, out);
   }
+  call.report(report::canon_text, report::canon_json, call["MODEL"], model, options, result, out);
+  call.report_figure([&] { return report::kink_figure(result); });
   call.answer.network = Model{result.network, model.assumptions};
   return Exit::answered;
 }

@@ -54,7 +54,6 @@ Exit run_certify(Call& call) {
   const std::vector<Domain> domains = domains_from(call, model);
   call.begin_work();
   UnionResult result = certify_union(model.graph, domains, options);
-  keep_certificate(call, std::move(result.certificate));
   report::Brackets found{{}, std::move(result.parts)};
   for (size_t k = 0; k < domains.size(); ++k) {
     options.question.domain = domains[k];
@@ -67,6 +66,7 @@ Exit run_certify(Call& call) {
   if (domains.size() == 1) {
     call.report_figure([&] { return report::bracket_figure(found.searches[0]); });
   }
+  keep_certificate(call, std::move(result.certificate));
   return exit_for(found.claim ? std::optional(found.claim->verdict) : std::nullopt);
 }
 

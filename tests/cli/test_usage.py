@@ -101,17 +101,37 @@ def test_a_full_disk_is_not_success(kinkbound):
     assert b"standard output" in done.stderr
 
 
-def test_too_little_memory_is_refused(kinkbound, example):
+@pytest.mark.parametrize("command", ["certify", "gains", "audit"])
+def test_an_answer_is_printed_although_its_file_cannot_be_saved(kinkbound, model, tmp_path, command):
+    (tmp_path / "data.csv").write_text("a,b,y\n1,2,0\n2,1,1\n")
+    data = [tmp_path / "data.csv"] if command == "audit" else []
+    saved = "--certificate" if command == "certify" else "--html"
+    done = kinkbound.run(command, model, *data, saved, "/dev/full", "--json", code=2)
+    report = json.loads(done.stdout)
+    assert "No space left" in done.stderr
+    if command == "gains":
+        assert report["most"][0] == pytest.approx([3, 4])
+    else:
+        assert report["lower"] <= (13 + 153**0.5) ** 0.5 <= report["upper"]
+
+
+@pytest.mark.parametrize("kind", [resource.RLIMIT_AS, resource.RLIMIT_DATA])
+@pytest.mark.parametrize("megabytes", [100, 150, 200, 250, 293, 400, 450, 2000])
+def test_a_limit_on_memory_gives_an_answer_or_an_error(kinkbound, example, kind, megabytes):
     if b"__asan_init" in Path(kinkbound.binary).read_bytes():
         pytest.skip("AddressSanitizer cannot start under a limit on addresses")
-    done = subprocess.run(
-        kinkbound.line("certify", example),
-        capture_output=True,
-        timeout=120,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (150 << 20, 150 << 20)),
-    )
-    assert done.returncode == 2
-    assert b"out of memory" in done.stderr
+    rows = example.with_name("digits.csv")
+    for words in (("certify", example, "--quick"), ("audit", example, rows, "--time-limit", 0)):
+        done = subprocess.run(
+            kinkbound.line(*words, "--threads", 2),
+            capture_output=True,
+            timeout=120,
+            preexec_fn=lambda: resource.setrlimit(kind, (megabytes << 20, megabytes << 20)),
+        )
+        if megabytes == 100 or (done.returncode != 0 and megabytes < 2000):
+            assert done.returncode == 2 and b"out of memory" in done.stderr
+        else:
+            assert done.returncode == 0 and b"proved" in done.stdout
 
 
 @pytest.mark.parametrize("closed", [(1,), (0, 1), (0, 1, 2)])
