@@ -48,7 +48,7 @@ RowSpan row_span(const double* row, double bias, const ValueCell& cell) {
 
 double size_above(const double* values, Index size, Norm norm) {
   if (norm == Norm::linf) {
-    return Eigen::Map<const Vector>(values, size).cwiseAbs().maxCoeff();
+    return Eigen::Map<const Vector>(values, size).cwiseAbs().maxCoeff<Eigen::PropagateNaN>();
   }
   return (norm == Norm::l1 ? sum_above : norm_above)(values, size);
 }
@@ -251,7 +251,8 @@ double ValueBound::sum_of(const std::vector<Term>& terms, const ValueCell& cell,
   if (!joint.empty() && !add_joint_block(sum, joint, cell)) {
     return kUnproved;
   }
-  return above(sum.largest(norm_, rounds) + chain_error(count + 16) * magnitude + kUnderflow);
+  const double rounding = chain_error(count + 16) * magnitude + kUnderflow;
+  return std::fmin(above(sum.largest(norm_, rounds) + rounding), kUnproved);
 }
 
 // For any t > 0, the vector of t_j (<v_j, u> + shift_j) is no longer than |T V| |u| + |T shift|.

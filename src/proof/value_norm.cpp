@@ -11,10 +11,10 @@ namespace kinkbound::proof {
 double spectral_above(const Matrix& matrix) {
   const double frobenius = norm_above(matrix.data(), matrix.size()) * (1 + chain_error(4));
   if (std::min(matrix.rows(), matrix.cols()) <= 1 || !(frobenius < 1e70)) {
-    return frobenius;
+    return std::fmin(frobenius, kUnproved);
   }
-  return std::min(above(SpectralNorm(matrix, 1).tight_bound() + chain_error(4) * frobenius),
-                  frobenius);
+  return std::fmin(above(SpectralNorm(matrix, 1).tight_bound() + chain_error(4) * frobenius),
+                   frobenius);
 }
 
 void EllipsoidSum::add_row(const double* row, double factor) {
@@ -90,6 +90,9 @@ double EllipsoidSum::largest(Norm norm, int rounds) const {
       }
       reach[k] += std::sqrt(square);
     }
+  }
+  if (!(sum_above(reach.data(), size_) < kUnproved)) {
+    return kUnproved;
   }
   double bound = *std::ranges::max_element(reach);
   if (norm != Norm::linf && size_ > 1) {

@@ -7,6 +7,17 @@
 #include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
+namespace {
+
+constexpr UnitLine kAnyValue{0, 0, kUnproved};
+
+UnitLine checked_line(const UnitLine& line) {
+  const bool finite =
+      std::isfinite(line.value) && std::isfinite(line.slope) && std::isfinite(line.error);
+  return finite ? line : kAnyValue;
+}
+
+}  // namespace
 
 Interval unit_slopes(const Activation& activation, Interval z) {
   if (!activation.is_piecewise_linear()) {
@@ -21,23 +32,30 @@ Interval unit_slopes(const Activation& activation, Interval z) {
 }
 
 UnitLine unit_value_at(const Activation& activation, double z) {
+  if (!std::isfinite(z)) {
+    return kAnyValue;
+  }
   if (activation.is_piecewise_linear()) {
     const std::vector<double>& breakpoints = activation.breakpoints();
     const Interval slopes = unit_slopes(activation, {-kUnproved, z});
     const double travel = std::abs(z - (breakpoints.empty() ? 0 : breakpoints[0]));
     const double size =
         std::abs(activation.parameter()) + std::max(-slopes.low, slopes.high) * travel;
-    return {activation(z), 0, chain_error(std::ssize(breakpoints) + 2) * size + kUnderflow};
+    return checked_line(
+        {activation(z), 0, chain_error(std::ssize(breakpoints) + 2) * size + kUnderflow});
   }
   const Network unit{Matrix::Ones(1, 1), Vector::Zero(1), Matrix::Ones(1, 1),
                      Vector::Zero(1),    Matrix(),        {activation}};
   const double value =
       round_down(enclose_outputs(unit, ExactPoint(Vector::Constant(1, z)), 64)[0].center);
-  return {value, 0, chain_error(1) * std::abs(value) + 0x1p-63};
+  return checked_line({value, 0, chain_error(1) * std::abs(value) + 0x1p-63});
 }
 
 UnitLine unit_line(const Activation& activation, double center, double radius) {
   const Interval z{below(center - radius), above(center + radius)};
+  if (!std::isfinite(z.high - z.low)) {
+    return kAnyValue;
+  }
   const Interval slopes = unit_slopes(activation, z);
   const double chord = (activation(z.high) - activation(z.low)) / (z.high - z.low);
   const double slope = std::fmin(std::fmax(chord, slopes.low), slopes.high);
@@ -72,7 +90,7 @@ UnitLine unit_line(const Activation& activation, double center, double radius) {
     }
   }
   const Interval offset = *offsets;
-  return {(offset.low + offset.high) / 2, slope, above((offset.high - offset.low) / 2 + rounding)};
+  return checked_line({(offset.low + offset.high) / 2, slope, above((offset.high - offset.low) / 2 + rounding)});
 }
 
 }  // namespace kinkbound::proof

@@ -297,7 +297,8 @@ void LinearBounds::set_lines(Index index) {
   own.size = least.cwiseAbs().cwiseMax(most.cwiseAbs()).array() + 0x1p-900;
   most = most / 2 - least / 2;
   least += most;
-  largest_ += own.size.rowwise().sum();
+  // The radius keeps a NaN at either end, which the larger of the two might not.
+  largest_ += (own.size + 0 * most).rowwise().sum();
 }
 
 Matrix& LinearBounds::reach(Index index, Index count) {

@@ -50,6 +50,10 @@ double Neighbourhood::largest_gain(const double* slopes, const Room& room, doubl
   const Index count = scale.size();
   const auto [on_box, squares] =
       gain_sums(slopes, room.down.data(), room.up.data(), scale.data(), count);
+  // Below, a slope that is not a number could pass for one with no room.
+  if (std::isnan(on_box) && Eigen::Map<const Vector>(slopes, count).hasNaN()) {
+    return kUnproved;
+  }
   // Hoelder's inequality. The box alone is exact in the inf-norm.
   double dual = norm == Norm::l2 ? std::sqrt(squares + kUnderflow) : kUnproved;
   if (norm == Norm::l1) {

@@ -320,7 +320,8 @@ double floor_at_margin(double floor, double margin) { return std::max(0.0, below
 double least_margin_below(const Outputs& outputs, Index row, Index own, double shift) {
   double least = kUnproved;
   for (Index other = 0; other < std::max<Index>(outputs.value.cols(), 2); ++other) {
-    least = other == own ? least : std::min(least, margin_below(outputs, row, own, other));
+    const double margin = other == own ? kUnproved : margin_below(outputs, row, own, other);
+    least = std::min(least, std::fmax(margin, -kUnproved));
   }
   return below(least - 2 * shift);
 }

@@ -26,7 +26,7 @@ bool row_in_ball(const Domain& ball, const double* point) {
 
 bool row_in_box(const Domain& box, const double* point) {
   for (Index k = 0; k < box.lower().size(); ++k) {
-    if (point[k] < box.lower()[k] || point[k] > box.upper()[k]) {
+    if (!(point[k] >= box.lower()[k] && point[k] <= box.upper()[k])) {
       return false;
     }
   }
