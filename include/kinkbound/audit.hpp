@@ -32,7 +32,7 @@ struct AuditOptions {
   double time_limit = 10;
   std::uint64_t seed = 0;
   RunControl run{};
-  /// Radii that are tried for every row of a classifier, before anything else. Default: a few round
+  /// Radii that are tried for every row of a classifier, the least first. Default: a few round
   /// ones, chosen afterwards.
   std::vector<double> radii{};
   /// As in Question, for the radii: their units, and the only inputs that change.
@@ -104,6 +104,9 @@ struct ClassifierAudit {
   /// If radii were listed: the rows that the first pass proved at each, and what that pass took.
   std::vector<Index> first_pass_rows{};
   double first_pass_seconds = 0;
+  /// Rows that are right, but that lie outside `domain` or that the attack had no time for. They
+  /// count as survivors only within their proved radius.
+  std::vector<Index> not_attacked{};
 };
 
 struct AuditResult {

@@ -18,6 +18,12 @@ from ._progress import Progress
 from ._record import Record, record
 from ._result import Fields, Result, frame_of, optional_array
 
+_RADII_COLUMNS = {
+    "radius": "radius",
+    "certified_accuracy": "accuracy",
+    "attack_accuracy": "under_attack",
+}
+
 
 @record
 class Hypothesis(Record):
@@ -39,6 +45,32 @@ def _summary_row(report: Fields) -> Fields:
     return row
 
 
+def _attack_distances(classifier: Fields) -> list[float]:
+    left = set(classifier.get("not_attacked", ()))
+    return [
+        at if at is not None else np.nan if row in left else np.inf
+        for row, at in enumerate(classifier.get("attack_distances", ()))
+    ]
+
+
+def _frame_rows(report: Fields, of: str) -> list[Fields]:
+    if of == "summary":
+        return [_summary_row(report)]
+    if of not in ("rows", "radii") or "classifier" not in report:
+        raise InputError(f"`of` is {of!r}: use 'summary', or for a classifier 'rows' or 'radii'")
+    classifier = report["classifier"]
+    if of == "radii":
+        return [
+            {name: float(entry[key]) for name, key in _RADII_COLUMNS.items()}
+            for entry in classifier["certified_accuracy"]
+        ]
+    columns = classifier["row_classes"], classifier["radii"], _attack_distances(classifier)
+    return [
+        {"label": classifier["classes"][own], "radius": float(radius), "attack_distance": distance}
+        for own, radius, distance in zip(*columns, strict=True)
+    ]
+
+
 def _floors(report: Fields) -> Fields:
     law, rows = report.get("law", {}), report["data_floor"]
     return {
@@ -54,7 +86,8 @@ class AuditResult(Result):
     `law_floor` and `data_floor` bound the same constant as the bracket, and are None where there
     is no such floor; `to_dict` also has those that hold on other domains. `rate` bounds nothing.
     Proved: within `radii[i]` of row i, its class stays strictly ahead. An attack changed it at
-    `attack_distances[i]`, which may be infinite. The two accuracies go with the radii in `grid`.
+    `attack_distances[i]`, which is infinite if it failed, and NaN if it did not reach the row. The
+    two accuracies go with the radii in `grid`.
     """
 
     verdict: str
@@ -82,19 +115,8 @@ class AuditResult(Result):
 
     def to_frame(self, of: Literal["summary", "rows", "radii"] = "summary") -> Any:
         """A pandas frame: one row in all, one for each row of the data, or one for each radius."""
-        report = self.to_dict()
-        if of == "summary":
-            return frame_of([_summary_row(report)])
-        if of not in ("rows", "radii") or self.classes is None:
-            raise InputError(
-                f"`of` is {of!r}: use 'summary', or for a classifier 'rows' or 'radii'"
-            )
-        if of == "radii":
-            names = ("certified_accuracy", "attack_accuracy")
-            return frame_of({"radius": self.grid} | {name: getattr(self, name) for name in names})
-        labels = [self.classes[index] for index in report["classifier"]["row_classes"]]
-        columns = {"label": labels, "radius": self.radii, "attack_distance": self.attack_distances}
-        return frame_of(columns)
+        rows = _frame_rows(self.to_dict(), of)
+        return frame_of(rows or {name: [] for name in _RADII_COLUMNS})
 
     def _summary(self) -> str:
         fit = f"mse {self.mse:.4g}" if self.accuracy is None else f"accuracy {self.accuracy:.4g}"
@@ -103,7 +125,6 @@ class AuditResult(Result):
     @classmethod
     def _derived(cls, report: Fields) -> Fields:
         classifier = report.get("classifier", {})
-        attacks = [np.inf if at is None else at for at in classifier.get("attack_distances", ())]
         table = classifier.get("certified_accuracy")
         keys = {
             "grid": "radius",
@@ -118,7 +139,7 @@ class AuditResult(Result):
             curves
             | _floors(report)
             | {
-                "attack_distances": optional_array(attacks or None),
+                "attack_distances": optional_array(_attack_distances(classifier) or None),
                 "verdict": " ".join(report["verdict"]),
                 "domain": reported_domain(report["domain"]),
                 "kinks": report["network"].get("kinks"),
@@ -143,8 +164,10 @@ class AuditComparison(Result):
     def _summary(self) -> str:
         return f"{len(self.models)} models"
 
-    def _table(self) -> list[Fields]:
-        return [_summary_row(report) for report in self.to_dict()["audits"]]
+    def to_frame(self, of: Literal["summary", "rows", "radii"] = "summary") -> Any:
+        """The frames of all models in one, with a column `model`."""
+        audits = self.to_dict()["audits"]
+        return frame_of([{"model": one["file"]} | row for one in audits for row in _frame_rows(one, of)])
 
     @classmethod
     def _derived(cls, report: Fields) -> Fields:

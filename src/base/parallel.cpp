@@ -82,6 +82,28 @@ void parallel_for(std::ptrdiff_t count, const std::function<void(std::ptrdiff_t)
   }
 }
 
+void parallel_turns(std::ptrdiff_t count, const std::function<bool()>& over,
+                    const std::function<void(std::ptrdiff_t, std::ptrdiff_t)>& task) {
+  const std::ptrdiff_t workers = std::min<std::ptrdiff_t>(thread_budget, count);
+  std::atomic<std::ptrdiff_t> next = 0;
+  std::atomic<std::ptrdiff_t> busy = workers;
+  parallel_for(workers, [&](std::ptrdiff_t worker) {
+    try {
+      for (std::ptrdiff_t k = next++; k < count && !over(); k = next++) {
+        task(k, worker);
+      }
+    } catch (...) {
+      next = count;
+      --busy;
+      throw;
+    }
+    --busy;
+    while (worker == 0 && busy > 0 && !over()) {
+      std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+  });
+}
+
 void parallel_ranges(std::ptrdiff_t count, double work,
                      const std::function<void(std::ptrdiff_t, std::ptrdiff_t)>& task) {
   const auto worthwhile = static_cast<std::ptrdiff_t>(std::min(work / kWorkPerThread, 1e6));

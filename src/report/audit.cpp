@@ -80,6 +80,7 @@ Json classifier_fields(const ClassifierAudit& classifier) {
   fields["certified_accuracy"] = table;
   fields["radii"] = classifier.radii;
   fields["attack_distances"] = attacks;
+  fields["not_attacked"] = classifier.not_attacked;
   fields["row_classes"] = classifier.row_classes;
   for (const Index rows : classifier.first_pass_rows) {
     fields["first_pass"]["accuracy"].push_back(share(rows));

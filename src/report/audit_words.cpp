@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "model/exact.hpp"
 #include "report/bounds.hpp"
@@ -94,6 +95,16 @@ std::string law_verdict(const AuditResult& result) {
   }
   return fmt::format("{}; this one is at most {} times above that.", claim,
                      times_above(result, floor));
+}
+
+/// For each row, the least radius at which it does not count as a survivor.
+std::vector<double> survival_limits(const ClassifierAudit& classifier) {
+  std::vector<double> limits = classifier.attack_distances;
+  for (const Index row : classifier.not_attacked) {
+    const double proved = classifier.radii[row];
+    limits[row] = proved > 0 ? std::nextafter(proved, HUGE_VAL) : 0;
+  }
+  return limits;
 }
 
 std::string radius_units(const ClassifierAudit& classifier) {
@@ -196,12 +207,12 @@ const char* state_words(Hypothesis::State state) {
 }
 
 std::vector<CertifiedRows> certified_rows(const ClassifierAudit& classifier) {
+  const std::vector<double> limits = survival_limits(classifier);
   std::vector<CertifiedRows> table;
   for (const double radius : classifier.grid) {
     table.push_back(
         {radius, std::ranges::count_if(classifier.radii, [&](double own) { return own >= radius; }),
-         std::ranges::count_if(classifier.attack_distances,
-                               [&](double own) { return own > radius; })});
+         std::ranges::count_if(limits, [&](double own) { return own > radius; })});
   }
   return table;
 }
@@ -222,7 +233,7 @@ std::vector<PlotPoint> proved_curve(const ClassifierAudit& classifier) {
 }
 
 std::vector<PlotPoint> unbroken_curve(const ClassifierAudit& classifier, double last) {
-  std::vector<double> distances = classifier.attack_distances;
+  std::vector<double> distances = survival_limits(classifier);
   std::ranges::sort(distances);
   const auto count = static_cast<double>(distances.size());
   const auto broken = static_cast<std::size_t>(std::ranges::count(distances, 0.0));
@@ -264,6 +275,12 @@ std::vector<std::string> verdict(const AuditResult& result) {
   std::vector<std::string> sentences;
   if (result.classifier) {
     sentences.push_back(radii_verdict(*result.classifier));
+    if (const Index left = std::ssize(result.classifier->not_attacked); left > 0) {
+      sentences.push_back(fmt::format(
+          "The attack did not reach {}, for lack of time or outside the domain: such a row counts "
+          "as a survivor only where it is proved.",
+          counted(left, "row")));
+    }
   }
   sentences.insert(sentences.end(), {data_verdict(result), law_verdict(result)});
   if (std::optional<std::string> remark = time_remark(result)) {

@@ -34,7 +34,8 @@ const char* state_words(Hypothesis::State state);
 
 struct CertifiedRows {
   double radius;
-  /// How many rows provably keep their class within it, and how many the attack did not break.
+  /// How many rows provably keep their class within it, and how many are proved or withstood the
+  /// attack.
   Index proved;
   Index unbroken;
 };

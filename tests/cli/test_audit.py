@@ -102,6 +102,22 @@ def test_radii_of_a_deep_network_lie_between_crown_and_an_attack(kinkbound, chai
         assert 0.1 < plain <= entry["accuracy"] <= entry["under_attack"] < 1
 
 
+def test_a_row_that_was_not_attacked_is_no_survivor(kinkbound, three, table):
+    """The rows lose their class at the distances 1, 1 and 4 in the inf-norm."""
+    data = table([[3, 1, 1], [1, 3, 1], [1, 1, 9]], [0, 1, 2])
+    asked = "audit", three, data, "--norm", "inf", "--radii", "0.5,2,5"
+
+    def survivors(*options):
+        found = kinkbound.report(*asked, *options)["classifier"]
+        return found["not_attacked"], [3 * at["under_attack"] for at in found["certified_accuracy"]]
+
+    assert survivors("--time-limit", 60) == ([], [3, 1, 0])
+    left, counts = survivors("--time-limit", 0)
+    assert left == [0, 1, 2] and counts[1] <= 1 and counts[2] == 0
+    assert "did not reach 3 rows" in kinkbound.run(*asked, "--time-limit", 0).stdout
+    assert survivors("--time-limit", 60, "--domain", "box:0,5") == ([2], [2, 0, 0])
+
+
 def test_radii_are_in_the_given_units(kinkbound, three, table):
     data = table(np.diag([1, 2, 3]) + 10, [0, 1, 2])
     found = kinkbound.report("audit", three, data, "--norm", "inf", "--input-scale", "1,2,4")

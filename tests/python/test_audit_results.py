@@ -95,3 +95,14 @@ def test_datasets_and_loaders_are_data(data):
 def test_bad_datasets(items, message):
     with pytest.raises(kb.InputError, match=message):
         kb.load_data(Stream(items))
+
+
+def test_frames_of_a_comparison():
+    result = kb.audit({"a": network(1), "b": network(2)}, (X, Y), norm="inf", radii=[0.5, 2])
+    radii, rows = result.to_frame("radii"), result.to_frame("rows")
+    assert radii["model"].tolist() == ["a", "a", "b", "b"]
+    assert radii["radius"].tolist() == [0.5, 2, 0.5, 2]
+    assert radii["certified_accuracy"].tolist() == [2 / 3, 0, 1 / 3, 0]
+    assert rows["radius"].tolist() == pytest.approx([1, 1, 0, 1 / 3, 5 / 3, 0], rel=2e-3)
+    with pytest.raises(kb.InputError, match="classifier"):
+        kb.audit([network(1)], (X, X)).to_frame("radii")

@@ -58,7 +58,8 @@ class OneRow {
       leads.push_back({0, other - shift, classes_[0] - shift});
     }
     leads.erase(leads.begin() + classes_[0]);
-    return auditing::attack_distances(graph_, around_, row_, leads, [] { return false; })
+    return auditing::attack_distances(graph_, around_, row_, leads, auditing::AttackEffort::full,
+                                      [] { return false; })
         .minCoeff();
   }
 

@@ -10,6 +10,7 @@ namespace kinkbound::auditing {
 namespace {
 
 constexpr int kAttackSteps = 16;
+constexpr int kBriefAttackSteps = 8;
 /// The share of the averaged model that each new linearisation takes.
 constexpr double kModelUpdate = 0.4;
 /// A step goes this much beyond the model's boundary. A miss doubles that, and a hit halves it.
@@ -241,12 +242,15 @@ class Attack {
 
 Vector attack_distances(const Graph& graph, const proof::Neighbourhood& neighbourhood,
                         const Matrix& rows, std::span<const proof::Difference> leads,
-                        const std::function<bool()>& stop) {
+                        AttackEffort effort, const std::function<bool()>& stop) {
   Attack attack(graph, neighbourhood, rows, leads);
-  for (int step = 0; step < kAttackSteps && !stop(); ++step) {
+  const bool brief = effort == AttackEffort::brief;
+  for (int step = 0; step < (brief ? kBriefAttackSteps : kAttackSteps) && !stop(); ++step) {
     attack.step(step == 0 ? 1 : kModelUpdate);
   }
-  attack.shorten(stop);
+  if (!brief) {
+    attack.shorten(stop);
+  }
   return attack.distances();
 }
 

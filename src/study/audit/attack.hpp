@@ -9,10 +9,12 @@
 
 namespace kinkbound::auditing {
 
+enum class AttackEffort : std::uint8_t { brief, full };
+
 /// For each of `leads`, the distance from its row to a point of the domain where float64 makes it
 /// positive, or infinity. Once `stop` is true, it returns what it has.
 Vector attack_distances(const Graph& graph, const proof::Neighbourhood& neighbourhood,
                         const Matrix& rows, std::span<const proof::Difference> leads,
-                        const std::function<bool()>& stop);
+                        AttackEffort effort, const std::function<bool()>& stop);
 
 }  // namespace kinkbound::auditing

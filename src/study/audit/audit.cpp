@@ -138,7 +138,7 @@ AuditResult audit(const Graph& graph, const Dataset& data, const AuditOptions& o
   const Domain domain = chosen_domain(subject, inputs.law, assumptions);
   std::optional<RadiusSearch> radii;
   if (classifier) {
-    radii.emplace(subject, radii_share(domain, options) ? domain : Domain()).try_listed_radii();
+    radii.emplace(subject, radii_share(domain, options) ? domain : Domain()).begin();
   }
   std::optional<CanonResult> form = canonical_form(subject, domain, assumptions);
   Question question;

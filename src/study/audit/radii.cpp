@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/number.hpp"
+#include "base/spread_order.hpp"
 #include "model/question.hpp"
 #include "study/audit/attack.hpp"
 
@@ -16,6 +17,8 @@ using proof::RowRadius;
 
 /// The shares of the time that is left which the stages may take, in their order. In the 2-norm,
 /// constants on the whole domain do most of the work on large data, so they must not starve.
+constexpr double kFirstAttackShare = 0.9;
+constexpr double kSecondAttackShare = 0.1;
 constexpr double kFirstPassShare = 0.7;
 constexpr double kFirstPassShareL2 = 0.2;
 constexpr double kConstantsShare = 0.3;
@@ -78,25 +81,22 @@ RadiusSearch::RadiusSearch(const Subject& subject, const Domain& domain)
       plan_(subject.graph, neighbourhood_),
       radii_(subject.data.inputs, subject.outputs, subject.targets.row_classes, question_.domain),
       constants_(subject, question_, radii_),
-      grid_(subject.options.radii) {
+      grid_(subject.options.radii),
+      grid_failures_(subject.data.size()) {
   std::ranges::sort(grid_);
   grid_.erase(std::unique(grid_.begin(), grid_.end()), grid_.end());
   for (Index row = 0; row < subject.data.size(); ++row) {
     const bool correct = is_correct(subject.outputs.value, row, subject.targets.row_classes[row]);
     attacks_.push_back(correct ? HUGE_VAL : 0);
+    attack_rounds_.push_back(correct ? -1 : 0);
   }
 }
 
 template <typename Next>
 std::vector<RowRadius> RadiusSearch::wanted(const Next& next) const {
   // Rows are often sorted by class, so a stage that is cut short should not take the first ones.
-  const Index count = subject_.data.size();
-  auto stride = static_cast<Index>(0.618 * static_cast<double>(count)) + 1;
-  while (std::gcd(stride, count) != 1) {
-    ++stride;
-  }
   std::vector<RowRadius> all;
-  for (Index k = 0, row = 0; k < count; ++k, row = (row + stride) % count) {
+  for (const Index row : spread_order(subject_.data.size())) {
     if (const double radius = radii_.is_ahead(row) ? next(row) : 0; radius > 0) {
       all.push_back({row, radius});
     }
@@ -105,80 +105,77 @@ std::vector<RowRadius> RadiusSearch::wanted(const Next& next) const {
 }
 
 bool RadiusSearch::try_linear_bounds(const std::vector<RowRadius>& wanted, int tuning_steps,
-                                     const Stage& stage) {
+                                     std::vector<double>& failures, const Stage& stage) {
   const Index size = plan_.batch_rows();
   std::vector<proof::LinearBounds> bounds(ThreadBudget::current(),
                                           proof::LinearBounds(plan_, [&] { return stage.over(); }));
   return stage.share_out((std::ssize(wanted) + size - 1) / size, [&](Index batch, Index worker) {
     radii_.add_linear_bounds(bounds[worker], batch_of(wanted, batch, size), tuning_steps);
+    for (const auto [row, radius] : batch_of(wanted, batch, size)) {
+      failures[row] = radii_.radius(row) < radius && !stage.over() ? radius : failures[row];
+    }
   });
 }
 
-// next(proved, failed) gives a radius between the two, or 0. All rows take each step together.
-template <typename Next>
-bool RadiusSearch::bisect(std::vector<double>& failures, const Next& next, int tuning_steps,
-                          const Stage& stage) {
-  for (int step = 0; step < kMostBisections; ++step) {
-    const auto tries = wanted([&](Index row) { return next(radii_.radius(row), failures[row]); });
-    if (tries.empty() || !try_linear_bounds(tries, tuning_steps, stage)) {
-      return tries.empty();
-    }
-    for (const auto [row, radius] : tries) {
-      failures[row] = radii_.radius(row) < radius ? radius : failures[row];
-    }
+// Each radius is done with before the next begins, so listing larger ones takes nothing from it.
+void RadiusSearch::begin() {
+  attack(0, 0, Stage(subject_, "attack: batch", kFirstAttackShare));
+  if (!grid_.empty()) {
+    attack_in_full(grid_[0], Stage(subject_, "attack: batch", kSecondAttackShare));
   }
-  return true;
-}
-
-bool RadiusSearch::bisect_listed(const Stage& stage) {
-  const auto middle = [&](double proved, double failed) {
-    const auto first = std::ranges::upper_bound(grid_, proved);
-    const auto last = std::ranges::lower_bound(grid_, failed);
-    return first < last ? first[(last - first - 1) / 2] : 0;
-  };
-  return grid_.empty() || bisect(listed_failures_, middle, 0, stage);
-}
-
-void RadiusSearch::try_listed_radii() {
-  const double start = subject_.monitor.seconds();
-  listed_failures_ = attacks_;
-  bisect_listed(Stage(subject_, "listed radii: batch",
-                      question_.norm == Norm::l2 ? kFirstPassShareL2 : kFirstPassShare));
-  first_pass_seconds_ = subject_.monitor.seconds() - start;
+  const Stage stage(subject_, "listed radii: batch",
+                    question_.norm == Norm::l2 ? kFirstPassShareL2 : kFirstPassShare);
+  std::vector<double> plain_failures(subject_.data.size());
   for (const double radius : grid_) {
+    const auto open = [&](Index row) {
+      const bool hopeful = grid_failures_[row] == 0 && radius < attacks_[row];
+      return hopeful && radii_.radius(row) < radius ? radius : 0;
+    };
+    const double start = subject_.monitor.seconds();
+    try_linear_bounds(wanted(open), 0, plain_failures, stage);
+    first_pass_seconds_ += subject_.monitor.seconds() - start;
     first_pass_rows_.push_back(
         std::ssize(wanted([&](Index row) { return radii_.radius(row) >= radius ? radius : 0; })));
+    try_linear_bounds(wanted(open), kTuningSteps, grid_failures_, stage);
   }
 }
 
-bool RadiusSearch::attack(const Stage& stage) {
+bool RadiusSearch::attack(Index round, double radius, const Stage& stage) {
+  const AttackEffort effort = round == 0 ? AttackEffort::brief : AttackEffort::full;
   const Index shift = subject_.graph.outputs() == 1 ? 1 : 0;
   const Index size = std::max(plan_.batch_rows(),
                               subject_.graph.units() < kMostBatchedUnits ? kLeastAttackBatch : 1);
-  for (Index rank = 0; rank < std::min(kMostRivals, radii_.class_count() - 1); ++rank) {
-    std::vector<proof::Difference> leads;
-    for (const auto [row, distance] : wanted([&](Index each) { return attacks_[each]; })) {
-      const Index own = subject_.targets.row_classes[row];
-      const Index rival = ranked_rival(subject_.outputs.value, row, own, rank);
-      if (radii_.radius_against(row, rival) < distance) {
-        leads.push_back({row, rival - shift, own - shift});
-      }
+  std::vector<proof::Difference> leads;
+  for (const auto [row, distance] : wanted([&](Index each) { return attacks_[each]; })) {
+    const Index own = subject_.targets.row_classes[row];
+    const Index rival = ranked_rival(subject_.outputs.value, row, own, std::max<Index>(round - 1, 0));
+    if (attack_rounds_[row] < round && distance > radius && radii_.radius_against(row, rival) < distance) {
+      leads.push_back({row, rival - shift, own - shift});
     }
-    const auto attack_batch = [&](Index batch, Index /*worker*/) {
-      const auto part = batch_of(leads, batch, size);
-      const Vector found = attack_distances(subject_.graph, neighbourhood_, subject_.data.inputs,
-                                            part, [&] { return stage.over(); });
-      for (Index k = 0; k < found.size(); ++k) {
-        attacks_[part[k].row] = std::min(attacks_[part[k].row], found[k]);
-      }
-    };
-    if (!stage.share_out((std::ssize(leads) + size - 1) / size, attack_batch)) {
+  }
+  return stage.share_out((std::ssize(leads) + size - 1) / size, [&](Index batch, Index /*worker*/) {
+    const auto part = batch_of(leads, batch, size);
+    const Vector found = attack_distances(subject_.graph, neighbourhood_, subject_.data.inputs,
+                                          part, effort, [&] { return stage.over(); });
+    const bool finished = !stage.over();
+    for (Index k = 0; k < found.size(); ++k) {
+      const Index row = part[k].row;
+      attacks_[row] = std::min(attacks_[row], found[k]);
+      attack_rounds_[row] = finished ? round : attack_rounds_[row];
+    }
+  });
+}
+
+bool RadiusSearch::attack_in_full(double radius, const Stage& stage) {
+  for (Index round = 1; round <= std::min(kMostRivals, radii_.class_count() - 1); ++round) {
+    if (!attack(round, radius, stage)) {
       return false;
     }
   }
   return true;
 }
 
+// All rows take each step of the bisection together.
 bool RadiusSearch::find_largest_radii(const Stage& stage) {
   const auto between = [](double proved, double failed) {
     if (!(failed > kCloseEnough * proved)) {
@@ -190,20 +187,28 @@ bool RadiusSearch::find_largest_radii(const Stage& stage) {
     return std::max(std::sqrt(proved) * std::sqrt(failed), failed / 4);
   };
   std::vector<double> failures = attacks_;
-  return bisect(failures, between, kTuningSteps, stage);
+  for (int step = 0; step < kMostBisections; ++step) {
+    const auto tries =
+        wanted([&](Index row) { return between(radii_.radius(row), failures[row]); });
+    if (tries.empty() || !try_linear_bounds(tries, kTuningSteps, failures, stage)) {
+      return tries.empty();
+    }
+  }
+  return true;
 }
 
 // A radius can be proved although a smaller one fails, so every one is tried that is still open.
 bool RadiusSearch::try_grid(const Stage& stage) {
   return std::ranges::all_of(grid_, [&](double radius) {
     const auto open = [&](Index row) {
-      return radii_.radius(row) < radius && radius < attacks_[row] ? radius : 0;
+      const bool untried = grid_failures_[row] < radius && radius < attacks_[row];
+      return untried && radii_.radius(row) < radius ? radius : 0;
     };
-    return try_linear_bounds(wanted(open), kTuningSteps, stage);
+    return try_linear_bounds(wanted(open), kTuningSteps, grid_failures_, stage);
   });
 }
 
-// Each row tries the next radius of the grid, those first that are nearest to it.
+// Each row tries the next radius of the grid, the least radii first and then the nearest rows.
 void RadiusSearch::try_local_constants(const Stage& stage) {
   std::vector<char> failed(subject_.data.size());
   const auto next = [&](Index row) {
@@ -212,8 +217,8 @@ void RadiusSearch::try_local_constants(const Stage& stage) {
   };
   for (std::atomic<bool> gained = true; gained.exchange(false);) {
     std::vector<RowRadius> tries = wanted(next);
-    std::ranges::stable_sort(tries, {},
-                             [&](RowRadius one) { return one.radius / radii_.radius(one.row); });
+    std::ranges::stable_sort(
+        tries, {}, [&](RowRadius one) { return std::pair(one.radius, -radii_.radius(one.row)); });
     std::atomic<int> failures = 0;
     stage.share_out(std::ssize(tries), [&](Index k, Index /*worker*/) {
       if (failures < kMostLocalFailures &&
@@ -255,8 +260,8 @@ ClassifierAudit RadiusSearch::finish(std::optional<double> known) {
   constants_.bound_limiting(
       Stage(subject_, "radii: bounding margin",
             question_.norm == Norm::l2 ? kConstantsShareL2 : kConstantsShare));
-  bisect_listed(Stage(subject_, "listed radii: batch", kListedShare));
-  bool whole = attack(Stage(subject_, "attack: batch", kAttackShare));
+  try_grid(Stage(subject_, "listed radii: batch", kListedShare));
+  bool whole = attack_in_full(0, Stage(subject_, "attack: batch", kAttackShare));
   whole &= try_grid(Stage(subject_, "listed radii: batch", kGridShare));
   whole &= find_largest_radii(Stage(subject_, "radii: batch", kBisectionShare));
   if (!listed) {
@@ -274,7 +279,11 @@ ClassifierAudit RadiusSearch::finish(std::optional<double> known) {
     radii[row] = radii_.radius(row);
   }
   Index correct = 0;
+  std::vector<Index> not_attacked;
   for (Index row = 0; row < subject_.data.size(); ++row) {
+    if (attack_rounds_[row] < 0) {
+      not_attacked.push_back(row);
+    }
     correct += is_correct(subject_.outputs.value, row, subject_.targets.row_classes[row]) ? 1 : 0;
   }
   return {.classes = subject_.targets.classes,
@@ -290,7 +299,8 @@ ClassifierAudit RadiusSearch::finish(std::optional<double> known) {
           .grid = grid_,
           .attack_distances = attacks_,
           .first_pass_rows = first_pass_rows_,
-          .first_pass_seconds = first_pass_seconds_};
+          .first_pass_seconds = first_pass_seconds_,
+          .not_attacked = std::move(not_attacked)};
 }
 
 }  // namespace kinkbound::auditing

@@ -12,8 +12,9 @@ class RadiusSearch {
   /// `domain` is convex, or R^d.
   RadiusSearch(const Subject& subject, const Domain& domain);
 
-  /// The first look at the radii that the caller listed. It goes before all else in an audit.
-  void try_listed_radii();
+  /// A brief attack on every row, and then the radii that the caller listed, from the least up. It
+  /// goes before all else in an audit.
+  void begin();
   /// Uses the time that is left. `known` bounds the constant of all outputs, in the radii's domain
   /// and units, if that has been proved already.
   ClassifierAudit finish(std::optional<double> known);
@@ -22,13 +23,13 @@ class RadiusSearch {
   /// The rows that are ahead, with the radius that next(row) gives, if that is not 0.
   template <typename Next>
   [[nodiscard]] std::vector<proof::RowRadius> wanted(const Next& next) const;
+  /// Notes in `failures` each radius that was tried in full and not proved.
   bool try_linear_bounds(const std::vector<proof::RowRadius>& wanted, int tuning_steps,
-                         const Stage& stage);
-  template <typename Next>
-  bool bisect(std::vector<double>& failures, const Next& next, int tuning_steps,
-              const Stage& stage);
-  bool bisect_listed(const Stage& stage);
-  bool attack(const Stage& stage);
+                         std::vector<double>& failures, const Stage& stage);
+  /// Round 0 is brief, and round k aims in full at the k-th rival. It takes the rows that have not
+  /// had that round, and that no attack has broken within `radius`.
+  bool attack(Index round, double radius, const Stage& stage);
+  bool attack_in_full(double radius, const Stage& stage);
   bool find_largest_radii(const Stage& stage);
   bool try_grid(const Stage& stage);
   void try_local_constants(const Stage& stage);
@@ -42,8 +43,10 @@ class RadiusSearch {
   MarginConstants constants_;
   std::vector<double> grid_;
   std::vector<double> attacks_;
-  /// For each row, the least listed radius at which plain linear bounds have failed.
-  std::vector<double> listed_failures_;
+  /// For each row, the last round of attack that was finished on it, or -1.
+  std::vector<Index> attack_rounds_;
+  /// For each row, the last radius of the grid at which tuned linear bounds have failed, or 0.
+  std::vector<double> grid_failures_;
   std::vector<Index> first_pass_rows_;
   double first_pass_seconds_ = 0;
 };

@@ -57,13 +57,12 @@ class Stage {
   /// Runs task(k, worker) for each k below `count`, about in order, on the budget's threads. False
   /// if the stage was over before the last had ended.
   bool share_out(Index count, const std::function<void(Index, Index)>& task) const {
-    std::atomic<Index> next = 0;
-    parallel_for(std::min<Index>(ThreadBudget::current(), count), [&](Index worker) {
-      for (Index k = next++; k < count && !over(); k = next++) {
-        monitor_.report([&] { return fmt::format("{} {} of {}", name_, k + 1, count); });
-        task(k, worker);
-      }
-    });
+    parallel_turns(
+        count, [this] { return over(); },
+        [&](Index k, Index worker) {
+          monitor_.report([&] { return fmt::format("{} {} of {}", name_, k + 1, count); });
+          task(k, worker);
+        });
     return count == 0 || !over();
   }
 
