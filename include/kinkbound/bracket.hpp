@@ -6,7 +6,8 @@ namespace kinkbound {
 
 namespace proof {
 class Checker;
-}
+class OuterBox;
+}  // namespace proof
 
 /// Two points of the domain.
 struct Witness {
@@ -25,6 +26,7 @@ class Bracket {
 
  private:
   friend class proof::Checker;
+  friend class proof::OuterBox;
   /// Throws std::logic_error unless 0 <= lower <= upper, and both are finite.
   Bracket(double lower, double upper, Witness witness);
 

@@ -10,7 +10,7 @@ struct GainsOptions {
   Question question;
   /// Stop once both ends of each range are within `gap` times its larger end of the truth.
   double gap = 1e-3;
-  /// Seconds. A first range for every entry is always finished.
+  /// Seconds. Every entry has a valid range even after none.
   double time_limit = 10;
   /// No branching.
   bool quick = false;
@@ -36,6 +36,8 @@ struct GainsResult {
   Index open;
   double seconds;
   std::string certificate;
+  /// Outputs x inputs: which ranges those are. The truth may be far inside them.
+  Eigen::Array<bool, Eigen::Dynamic, Eigen::Dynamic> wide{};
 };
 
 /// The signed range of each output's slope in each input.

@@ -1,7 +1,7 @@
 """gains and its result."""
 
 from collections.abc import Sequence
-from typing import Literal, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -24,7 +24,8 @@ class GainsResult(Result):
 
     `monotone[i, j]` is 1 where the output is proved never to fall as the input rises, -1 where it
     never rises, and 0 where neither is proved or it is constant. `open` counts the ranges that are
-    not yet within the gap. From `verify`, `status` is "accepted", and `open` is None.
+    not yet within the gap, and `wide[i, j]` marks them. From `verify`, `status` is "accepted", and
+    those two are None.
     """
 
     least: Array
@@ -33,6 +34,7 @@ class GainsResult(Result):
     domain: Ball | Box | str
     status: Status | Literal["accepted"]
     open: int | None
+    wide: NDArray[np.bool_] | None
     seconds: float | None
     assumptions: tuple[str, ...]
     certificate: bytes | None
@@ -41,7 +43,9 @@ class GainsResult(Result):
         return "{} x {} ranges, {}".format(*self.least.shape, self.status)
 
     def _table(self) -> list[Fields]:
-        tables = {"least": self.least, "most": self.most, "monotone": self.monotone}
+        tables: dict[str, NDArray[Any]] = {"least": self.least, "most": self.most, "monotone": self.monotone}
+        if self.wide is not None:
+            tables["wide"] = self.wide
         return [
             {"output": i, "input": j} | {name: table[i, j] for name, table in tables.items()}
             for i, j in np.ndindex(self.least.shape)
@@ -49,7 +53,8 @@ class GainsResult(Result):
 
     @classmethod
     def _derived(cls, report: Fields) -> Fields:
-        tables = {name: np.array(report[name]) for name in ("least", "most", "monotone")}
+        names = ("least", "most", "monotone", "wide")
+        tables = {name: np.array(report[name]) for name in names if name in report}
         return tables | {"domain": reported_domain(report["domain"])}
 
 

@@ -1,5 +1,6 @@
 #include "proof/bundle.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -11,7 +12,9 @@ namespace {
 
 constexpr std::string_view kDomainsMagic = "KINKDOMS";
 constexpr std::string_view kGainsMagic = "KINKGAIN";
-constexpr std::uint32_t kBundleVersion = 1;
+/// Version 2 is for bundles with indirect parts, which follow an empty one.
+constexpr std::uint32_t kPlainBundle = 1;
+constexpr std::uint32_t kDividedBundle = 2;
 
 void require_whole_bundle(bool whole) {
   if (!whole) {
@@ -42,13 +45,25 @@ std::optional<Bundle::Kind> bundle_kind(std::string_view bytes) {
   return bytes.starts_with(kDomainsMagic) ? std::optional(Bundle::Kind::domains) : std::nullopt;
 }
 
+std::string bare_header(std::uint32_t fingerprint, const Question& checked) {
+  std::string bytes;
+  write_header({fingerprint, checked, 0, 0, {}, {}, kGraphFormat}, bytes);
+  seal(bytes);
+  return bytes;
+}
+
 std::string write_bundle(const Bundle& bundle) {
   std::string bytes(bundle.kind == Bundle::Kind::gains ? kGainsMagic : kDomainsMagic);
-  append_field(kBundleVersion, bytes);
-  for (const auto& [shift, certificate] : bundle.parts) {
-    append_field(shift, bytes);
-    append_field(std::uint64_t{certificate.size()}, bytes);
-    bytes += certificate;
+  append_field(bundle.indirect.empty() ? kPlainBundle : kDividedBundle, bytes);
+  const auto append = [&](const Bundle::Part& part) {
+    append_field(part.shift, bytes);
+    append_field(std::uint64_t{part.certificate.size()}, bytes);
+    bytes += part.certificate;
+  };
+  std::ranges::for_each(bundle.parts, append);
+  if (!bundle.indirect.empty()) {
+    append({0, {}});
+    std::ranges::for_each(bundle.indirect, append);
   }
   seal(bytes);
   return bytes;
@@ -64,16 +79,21 @@ Bundle read_bundle(std::string_view bytes, Bundle::Kind kind) {
   require_whole_bundle(sealed == bytes);
   std::string_view rest = std::string_view(sealed).substr(kGainsMagic.size(), length);
   const auto version = take_field<std::uint32_t>(rest);
-  require(version == kBundleVersion, "the certificate has version {}: it needs a later kinkbound",
-          version);
+  require(version == kPlainBundle || version == kDividedBundle,
+          "the certificate has version {}: it needs a later kinkbound", version);
   Bundle bundle{kind, {}};
-  while (!rest.empty()) {
+  for (std::vector<Bundle::Part>* list = &bundle.parts; !rest.empty();) {
     const auto shift = take_field<double>(rest);
     const auto size = take_field<std::uint64_t>(rest);
     require_whole_bundle(std::isfinite(shift) && size <= rest.size());
-    bundle.parts.push_back({shift, std::string(rest.substr(0, size))});
+    if (size == 0 && version == kDividedBundle && list == &bundle.parts) {
+      list = &bundle.indirect;
+    } else {
+      list->push_back({shift, std::string(rest.substr(0, size))});
+    }
     rest.remove_prefix(size);
   }
+  require_whole_bundle(!bundle.parts.empty());
   return bundle;
 }
 

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "kinkbound/question.hpp"
+
 namespace kinkbound::proof {
 
 struct Bundle {
@@ -19,10 +21,16 @@ struct Bundle {
 
   Kind kind;
   std::vector<Part> parts;
+  /// For gains: parts about the network's core. For domains: a part about a box, and then the bare
+  /// headers of the domains inside it.
+  std::vector<Part> indirect{};
 };
 
 /// None if the bytes are no bundle.
 std::optional<Bundle::Kind> bundle_kind(std::string_view bytes);
+
+/// A certificate with no tree, which only states a question.
+std::string bare_header(std::uint32_t fingerprint, const Question& checked);
 
 std::string write_bundle(const Bundle& bundle);
 /// It has a part at least. Throws CertificateRejected for damaged bytes, and InputError for another

@@ -21,6 +21,12 @@ constexpr size_t kMostShownOutputs = 32;
 constexpr size_t kOutputsInABlock = 3;
 constexpr int kGainDigits = 4;
 constexpr const char* kGainMarks = "+ never falls as the input rises, - never rises, 0 is constant";
+constexpr const char* kWideMark =
+    "a range with ? is not within the gap, so the truth may be far inside it";
+
+bool is_wide(const GainsResult* search, Index i, Index j) {
+  return search != nullptr && search->open > 0 && search->wide(i, j);
+}
 
 /// 1 if the output never falls, -1 if it never rises, and 0 if that is not proved or both are.
 int monotone_sign(const Gains& gains, Index i, Index j) {
@@ -34,9 +40,9 @@ const char* gain_mark(const Gains& gains, Index i, Index j) {
   return gains.least(i, j) == 0 ? "0" : "";
 }
 
-std::string gain_range(const Gains& gains, Index i, Index j) {
-  return fmt::format("[{}, {}]", decimal_down(gains.least(i, j), kGainDigits),
-                     decimal_up(gains.most(i, j), kGainDigits));
+std::string gain_range(const Gains& gains, const GainsResult* search, Index i, Index j) {
+  return fmt::format("[{}, {}]{}", decimal_down(gains.least(i, j), kGainDigits),
+                     decimal_up(gains.most(i, j), kGainDigits), is_wide(search, i, j) ? "?" : "");
 }
 
 /// The outputs and inputs that were asked for, or if they are many, those with the largest gains.
@@ -97,8 +103,8 @@ std::string gains_outcome(const ShownGains& shown, const GainsResult* search) {
                      shown.asked - search->open, shown.asked, search->seconds, monotone);
 }
 
-std::string gains_block(const Gains& gains, std::span<const Index> outputs,
-                        const std::vector<Index>& inputs) {
+std::string gains_block(const Gains& gains, const GainsResult* search,
+                        std::span<const Index> outputs, const std::vector<Index>& inputs) {
   const auto line = [&](const std::string& label, const auto& cell) {
     std::string text = fmt::format("  {:<12}", label);
     for (const Index i : outputs) {
@@ -109,26 +115,33 @@ std::string gains_block(const Gains& gains, std::span<const Index> outputs,
   std::string text = '\n' + line("", [](Index i) { return fmt::format("  output {}", i); });
   for (const Index j : inputs) {
     text += line(fmt::format("input {}", j), [&](Index i) {
-      return fmt::format("{:1} {}", gain_mark(gains, i, j), gain_range(gains, i, j));
+      return fmt::format("{:1} {}", gain_mark(gains, i, j), gain_range(gains, search, i, j));
     });
   }
   return text;
 }
 
-Html gains_map(const Gains& gains) {
+Html gains_map(const Gains& gains, const GainsResult* search) {
   const ShownGains shown(gains, kMostMapInputs);
   std::vector<HeatCell> cells;
   for (const Index i : shown.outputs) {
     for (const Index j : shown.inputs) {
-      cells.push_back({gains.least(i, j), gains.most(i, j), gain_mark(gains, i, j),
-                       fmt::format("output {}, input {}: {}", i, j, gain_range(gains, i, j))});
+      cells.push_back(
+          {gains.least(i, j), gains.most(i, j), gain_mark(gains, i, j),
+           fmt::format("output {}, input {}: {}", i, j, gain_range(gains, search, i, j)),
+           is_wide(search, i, j)});
     }
   }
   const std::string omission = shown.omission();
   return heat_map(
       fmt::format("A cell's left half shows the least slope, and its right half the greatest. "
-                  "Proved monotone: {}.{}",
-                  kGainMarks, omission.empty() ? "" : " Shown are " + omission + "."),
+                  "Proved monotone: {}.{}{}",
+                  kGainMarks,
+                  search != nullptr && search->open > 0
+                      ? " A hatched cell is not within the gap: its colours show a loose bound, "
+                        "and not how steep the network is."
+                      : "",
+                  omission.empty() ? "" : " Shown are " + omission + "."),
       {"output", shown.outputs}, {"input", shown.inputs}, cells);
 }
 
@@ -149,9 +162,13 @@ std::string gains_text(std::string_view file, const GraphModel& model, const Gai
                                  gains_outcome(shown, search));
   for (size_t first = 0; first < shown.outputs.size(); first += kOutputsInABlock) {
     const size_t count = std::min(kOutputsInABlock, shown.outputs.size() - first);
-    text += gains_block(gains, std::span(shown.outputs).subspan(first, count), shown.inputs);
+    text +=
+        gains_block(gains, search, std::span(shown.outputs).subspan(first, count), shown.inputs);
   }
   text += '\n' + labelled_line("Marks", kGainMarks);
+  if (search != nullptr && search->open > 0) {
+    text += labelled_line("", kWideMark);
+  }
   if (const std::string omission = shown.omission(); !omission.empty()) {
     text += labelled_line("Shown", omission);
   }
@@ -170,6 +187,12 @@ std::string gains_json(std::string_view file, const GraphModel& model, const Gai
     Json& signs = fields["monotone"][i];
     for (Index j = 0; j < gains.least.cols(); ++j) {
       signs.push_back(monotone_sign(gains, i, j));
+    }
+  }
+  for (Index i = 0; i < gains.least.rows() && search != nullptr; ++i) {
+    Json& wide = fields["wide"][i];
+    for (Index j = 0; j < gains.least.cols(); ++j) {
+      wide.push_back(is_wide(search, i, j));
     }
   }
   if (search != nullptr) {
@@ -192,14 +215,17 @@ Html gains_html(std::string_view file, const GraphModel& model, const Gains& gai
     for (const Index i : shown.outputs) {
       const std::string mark = gain_mark(gains, i, j);
       row.push_back((mark.empty() ? Html() : badge(mark, Tone::good) + " ") +
-                    gain_range(gains, i, j));
+                    gain_range(gains, search, i, j));
     }
   }
   std::string name = headline(file, model);
   name.pop_back();
   Html page = paragraph(name) +
               callout(paragraph(gains_subject(gains) + ": " + gains_outcome(shown, search) + ".")) +
-              gains_map(gains) + table(columns, rows);
+              gains_map(gains, search) + table(columns, rows);
+  if (search != nullptr && search->open > 0) {
+    page += footnote(fmt::format("In the table, {}.", kWideMark));
+  }
   if (const std::string omission = shown.omission(); !omission.empty()) {
     page += footnote("The table has " + omission + ".");
   }

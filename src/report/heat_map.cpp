@@ -11,6 +11,8 @@ namespace {
 constexpr size_t kColumnsInABand = 24;
 /// The strongest colour is this share of the pure one, so that a mark can still be read on it.
 constexpr double kStrongestTint = 75;
+constexpr const char* kHatching =
+    "repeating-linear-gradient(45deg,var(--wash) 0 2px,transparent 2px 7px),";
 
 std::string heat_colour(double share) {
   return fmt::format("color-mix(in srgb,var(--c{}) {:.0f}%,var(--wash))", share < 0 ? 0 : 1,
@@ -23,9 +25,10 @@ Html heat_label(const std::string& text) {
 
 Html heat_cell(const HeatCell& cell, double largest) {
   const std::string style = fmt::format(
-      "background:linear-gradient(90deg,{} 50%,{} "
+      "background:{}linear-gradient(90deg,{} 50%,{} "
       "50%);font-weight:600;height:26px;line-height:26px",
-      heat_colour(cell.low / largest), heat_colour(cell.high / largest));
+      cell.hatched ? kHatching : "", heat_colour(cell.low / largest),
+      heat_colour(cell.high / largest));
   return Html::element("div", {{"title", cell.title}, {"style", style}}, cell.mark);
 }
 

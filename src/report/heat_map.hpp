@@ -16,6 +16,7 @@ struct HeatCell {
   std::string mark;
   /// Shown under the pointer.
   std::string title;
+  bool hatched = false;
 };
 
 struct HeatAxis {

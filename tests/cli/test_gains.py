@@ -60,6 +60,17 @@ def test_with_no_time_the_ranges_still_hold(kinkbound, chain):
     assert (report["least"] <= slopes.min(0)).all() and (slopes.max(0) <= report["most"]).all()
 
 
+def test_ranges_outside_the_gap_are_marked(kinkbound, chain, tmp_path):
+    page, layers = tmp_path / "gains.html", random_layers(3)
+    layers[-1]["weight"][1] = 0
+    asked = "gains", chain(layers), "--activation", "relu", *BOX, "--html", page, "--time-limit"
+    assert kinkbound.report(*asked, 0)["wide"] == [[True] * 2, [False] * 2, [True] * 2]
+    assert kinkbound.run(*asked, 0).stdout.count("]?") == 4
+    assert page.read_text().count("repeating-linear-gradient") == 4
+    assert not np.any(kinkbound.report(*asked, 60)["wide"])
+    assert "]?" not in page.read_text() and "repeating-linear" not in page.read_text()
+
+
 def test_a_monotone_network_is_proved_monotone(kinkbound, chain):
     layers = random_layers(0, (3, 40, 40, 2))
     for layer in layers:

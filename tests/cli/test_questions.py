@@ -175,3 +175,12 @@ def test_stored_bundles_open(kinkbound, name):
     model = DATA / "certificates/three_inputs.safetensors"
     report = kinkbound.report("verify", model, DATA / f"certificates/{name}.certs")
     assert len(report["parts" if name == "v1_union" else "least"]) == 2
+
+
+def test_stored_bundles_of_version_2_open(kinkbound):
+    model = DATA / "certificates/deep_relu.safetensors"
+    parts = kinkbound.report("verify", model, DATA / "certificates/v2_union.certs")["parts"]
+    assert [part["lower"] for part in parts[1:]] == [0] * 3
+    assert len({part["upper"] for part in parts[1:]}) == 1
+    proof = DATA / "certificates/v2_gains.certs"
+    assert kinkbound.report("verify", model, proof, "--head", "hardtanh")["least"][0][0] < -0.59

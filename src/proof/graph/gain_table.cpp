@@ -1,52 +1,31 @@
 #include "proof/graph/gain_table.hpp"
 
+#include <numeric>
+#include <stdexcept>
+
+#include "base/parallel.hpp"
 #include "base/require.hpp"
 #include "kinkbound/gate.hpp"
 #include "model/question.hpp"
 #include "proof/graph/region.hpp"
+#include "proof/graph/signed_interval.hpp"
 #include "proof/region_checker.hpp"
-#include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
 namespace {
 
 constexpr Index kMostGains = Index{1} << 22;
+/// Multiplications that the first ranges may take whatever the time.
+constexpr double kUnhurriedGainWork = 2e7;
 
-// These round outwards but never across 0, so that monotone networks are proved monotone.
-double signed_product_above(double a, double b) {
-  if (a == 0 || b == 0) {
-    return 0;
-  }
-  return (a > 0) == (b > 0) ? above(a * b) : std::min(above(a * b), 0.0);
-}
-
-double signed_sum_above(double a, double b) {
-  const double sum = a + b;
-  if (a == 0 || b == 0) {
-    return sum;
-  }
-  return sum > 0 ? above(sum) : std::min(above(sum), 0.0);
-}
-
-Interval interval_product(Interval a, Interval b) {
-  const auto largest = [&](double first, double second) {
-    return std::max({signed_product_above(first, b.low), signed_product_above(first, b.high),
-                     signed_product_above(second, b.low), signed_product_above(second, b.high)});
-  };
-  return {-largest(-a.low, -a.high), largest(a.low, a.high)};
-}
-
-void add_multiple(Interval& sum, double factor, Interval term) {
-  sum = {
-      -signed_sum_above(-sum.low, signed_product_above(-factor, factor > 0 ? term.low : term.high)),
-      signed_sum_above(sum.high, signed_product_above(factor, factor > 0 ? term.high : term.low))};
-}
-
-/// The slopes of one output in all entries of all nodes, by the chain rule from the last node back.
-std::vector<Interval> slopes_of_output(const GraphProblem& problem, const Ranges& ranges,
-                                       Index output) {
+/// The slopes of some outputs in all entries of all nodes, by the chain rule from the last node
+/// back. For several, each interval holds the slopes of them all.
+std::vector<Interval> slopes_of_outputs(const GraphProblem& problem, const Ranges& ranges,
+                                        std::span<const Index> outputs) {
   std::vector<Interval> slopes(problem.first_value.back(), {0, 0});
-  slopes[problem.first_value[problem.size() - 1] + output] = {1, 1};
+  for (const Index output : outputs) {
+    slopes[problem.first_value[problem.size() - 1] + output] = {outputs.size() > 1 ? 0.0 : 1.0, 1};
+  }
   for (Index index = problem.size() - 1; index > 0; --index) {
     const GraphNode& node = problem.nodes[index];
     for (Index row = 0; row < node.size(); ++row) {
@@ -67,6 +46,16 @@ std::vector<Interval> slopes_of_output(const GraphProblem& problem, const Ranges
   return slopes;
 }
 
+double weights_read(const GraphProblem& problem) {
+  double work = 0;
+  for (const GraphNode& node : problem.nodes) {
+    for (const GraphTerm& term : node.terms) {
+      work += term.step.work();
+    }
+  }
+  return work;
+}
+
 Question domain_alone(const Question& question) {
   Question plain;
   plain.domain = question.domain;
@@ -75,9 +64,10 @@ Question domain_alone(const Question& question) {
 
 }  // namespace
 
-GainTable::GainTable(const Graph& graph, const Question& question,
-                     const std::function<bool()>& stop)
-    : graph_(graph), question_(checked_question(graph.inputs(), graph.outputs(), question)) {
+GainTable::GainTable(const Graph& graph, const Question& question, std::function<bool()> stop)
+    : graph_(graph),
+      question_(checked_question(graph.inputs(), graph.outputs(), question)),
+      stop_(std::move(stop)) {
   const Domain& domain = question_.domain;
   require(domain.kind() != Domain::Kind::sphere,
           "no input can change alone on the sphere: give a ball as `domain`");
@@ -88,26 +78,46 @@ GainTable::GainTable(const Graph& graph, const Question& question,
   question_.norm = Norm::l2;
   question_.output_norm.reset();
   GraphProblem problem(graph, domain_alone(question_));
-  problem.stop = stop;
+  if (weights_read(problem) * static_cast<double>(graph.outputs()) > kUnhurriedGainWork) {
+    problem.stop = stop_;
+  }
   const Ranges ranges = GraphRegion(problem, kSafetyFactorWhenFinding).ranges();
   least_ = most_ = Matrix::Zero(graph.outputs(), graph.inputs());
-  for (Index i = 0; i < graph.outputs(); ++i) {
-    if (stop()) {
-      throw Interrupted();
-    }
-    const std::vector<Interval> slopes = slopes_of_output(problem, ranges, i);
-    for (Index j = 0, free = 0; j < graph.inputs(); ++j) {
-      if (domain.kind() != Domain::Kind::box || domain.lower()[j] < domain.upper()[j]) {
-        least_(i, j) = slopes[free].low;
-        most_(i, j) = slopes[free++].high;
+  const auto set_rows = [&](std::span<const Index> outputs) {
+    const std::vector<Interval> slopes = slopes_of_outputs(problem, ranges, outputs);
+    for (const Index i : outputs) {
+      for (Index j = 0, free = 0; j < graph.inputs(); ++j) {
+        if (domain.kind() != Domain::Kind::box || domain.lower()[j] < domain.upper()[j]) {
+          least_(i, j) = slopes[free].low;
+          most_(i, j) = slopes[free++].high;
+        }
       }
     }
+  };
+  // An output that was asked for goes first.
+  std::vector<Index> order(graph.outputs());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[0], order[question_.output.value_or(0)]);
+  std::vector<char> done(graph.outputs());
+  parallel_turns(graph.outputs(), problem.stop, [&](Index k, Index /*worker*/) {
+    set_rows({&order[k], 1});
+    done[order[k]] = 1;
+  });
+  std::erase_if(order, [&](Index i) { return done[i] != 0; });
+  if (!order.empty()) {
+    set_rows(order);
   }
 }
 
 Gains GainTable::scaled() const {
-  require(least_.allFinite() && most_.allFinite(),
-          "the gains' bounds are beyond the range of float64");
+  const auto require_finite = [](const Matrix& least, const Matrix& most) {
+    require(least.allFinite() && most.allFinite(),
+            "the gains' bounds are beyond the range of float64");
+  };
+  require_finite(least_, most_);
+  if (!(least_.array() <= most_.array()).all()) {
+    throw std::logic_error("the bounds on a gain have crossed");
+  }
   // Adding 0 turns -0 into 0.
   Gains gains{question_, least_.array() + 0.0, most_.array() + 0.0};
   const Vector& in = question_.input_scale;
@@ -120,6 +130,7 @@ Gains GainTable::scaled() const {
       gains.most(i, j) = round_up(Rational(most_(i, j)) * factor);
     }
   }
+  require_finite(gains.least, gains.most);
   return gains;
 }
 
@@ -146,23 +157,75 @@ Graph GainTable::shifted(const Question& part, double shift) const {
   return builder.finish(builder.add(outputs, added));
 }
 
+template <typename Visit>
+void GainTable::for_each_entry(const Question& part, const Visit& visit) const {
+  const Index columns = part.inputs.empty() ? least_.cols() : std::ssize(part.inputs);
+  for (Index i = part.output.value_or(0); i <= part.output.value_or(least_.rows() - 1); ++i) {
+    for (Index k = 0; k < columns; ++k) {
+      visit(i, part.inputs.empty() ? k : part.inputs[k]);
+    }
+  }
+}
+
+bool GainTable::intersect(Index output, Index input, Interval slopes) {
+  double& least = least_(output, input);
+  double& most = most_(output, input);
+  const bool narrows = slopes.low > least || slopes.high < most;
+  least = std::fmax(least, slopes.low);
+  most = std::fmin(most, slopes.high);
+  return narrows;
+}
+
+// No entry of a vector is larger than any of its norms, so the outputs may have any.
 bool GainTable::narrow(const Question& part, double shift, const Bracket& bracket) {
   Question expected = domain_alone(question_);
   expected.output = part.output;
   expected.inputs = part.inputs;
+  expected.output_norm = part.output_norm;
   require_same_question(graph_, part, expected);
-  const double low = round_down(-Rational(bracket.upper()) - Rational(shift));
-  const double high = round_up(Rational(bracket.upper()) - Rational(shift));
+  if (!std::isfinite(bracket.upper())) {
+    return false;
+  }
+  const Interval slopes{round_down(-Rational(bracket.upper()) - Rational(shift)),
+                        round_up(Rational(bracket.upper()) - Rational(shift))};
   bool narrowed = false;
-  const Index columns = part.inputs.empty() ? least_.cols() : std::ssize(part.inputs);
-  for (Index i = part.output.value_or(0); i <= part.output.value_or(least_.rows() - 1); ++i) {
-    for (Index k = 0; k < columns; ++k) {
-      const Index j = part.inputs.empty() ? k : part.inputs[k];
-      narrowed = narrowed || low > least_(i, j) || high < most_(i, j);
-      least_(i, j) = std::max(least_(i, j), low);
-      most_(i, j) = std::min(most_(i, j), high);
+  for_each_entry(part, [&](Index i, Index j) { narrowed |= intersect(i, j, slopes); });
+  return narrowed;
+}
+
+GainTable* GainTable::core() {
+  if (!core_sought_) {
+    core_sought_ = true;
+    core_ = gain_core(graph_, question_.domain);
+    if (core_) {
+      Question question;
+      question.domain = core_->domain;
+      core_table_ = std::make_unique<GainTable>(core_->graph, question, stop_);
     }
   }
+  return core_table_.get();
+}
+
+Interval GainTable::slopes_of_ends(Index output, Index input) const {
+  return core_ ? interval_product(core_->output_slopes[output], core_->input_slopes[input])
+               : kWholeLine;
+}
+
+double GainTable::sign_of_ends(Index output, Index input) const {
+  const Interval slopes = slopes_of_ends(output, input);
+  return (slopes.low >= 0 ? 1 : 0) - (slopes.high <= 0 ? 1 : 0);
+}
+
+bool GainTable::narrow_core(const Question& part, double shift, const Bracket& bracket) {
+  bool narrowed = core_table_->narrow(part, shift, bracket);
+  const Domain& domain = question_.domain;
+  for_each_entry(part, [&](Index i, Index j) {
+    // An input that the box fixes keeps the range [0, 0], although the core's domain frees it.
+    if (domain.kind() != Domain::Kind::box || domain.lower()[j] < domain.upper()[j]) {
+      const Interval inner{core_table_->least_(i, j), core_table_->most_(i, j)};
+      narrowed |= intersect(i, j, interval_product(slopes_of_ends(i, j), inner));
+    }
+  });
   return narrowed;
 }
 

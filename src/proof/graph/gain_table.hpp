@@ -6,16 +6,18 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "kinkbound/certify.hpp"
 #include "kinkbound/gains.hpp"
+#include "proof/graph/gain_core.hpp"
 
 namespace kinkbound::proof {
 
 class GainTable {
  public:
-  /// Throws Interrupted once `stop` returns true.
-  GainTable(const Graph& graph, const Question& question, const std::function<bool()>& stop);
+  /// Once `stop` returns true, the outputs that are left in a large network share one loose range.
+  GainTable(const Graph& graph, const Question& question, std::function<bool()> stop);
 
   [[nodiscard]] const Question& question() const { return question_; }
   /// Before scaling.
@@ -29,11 +31,28 @@ class GainTable {
   /// Throws CertificateRejected if `part` has another domain, a scale or a margin.
   bool narrow(const Question& part, double shift, const Bracket& bracket);
 
+  /// The table of the network's core, made on first use. Null if it has none.
+  GainTable* core();
+  /// These two need a core. As `narrow`, for the core's table and then, through it, for this one.
+  bool narrow_core(const Question& part, double shift, const Bracket& bracket);
+  /// 1 if a slope has the sign of the core's or is 0, -1 for the opposite sign, and 0 if unknown.
+  [[nodiscard]] double sign_of_ends(Index output, Index input) const;
+
  private:
+  /// Calls visit(output, input) for each entry that `part` is about.
+  template <typename Visit>
+  void for_each_entry(const Question& part, const Visit& visit) const;
+  bool intersect(Index output, Index input, Interval slopes);
+  [[nodiscard]] Interval slopes_of_ends(Index output, Index input) const;
+
   Graph graph_;
   Question question_;
   Matrix least_;
   Matrix most_;
+  std::function<bool()> stop_;
+  bool core_sought_ = false;
+  std::optional<GainCore> core_;
+  std::unique_ptr<GainTable> core_table_;
 };
 
 }  // namespace kinkbound::proof
