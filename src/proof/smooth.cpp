@@ -62,7 +62,7 @@ Interval with_error(double value, double size, double t = 0) {
 }
 
 Interval cut_to(Interval range, double least, double greatest) {
-  return {std::max(range.low, least), std::min(range.high, greatest)};
+  return {larger(range.low, least), smaller(range.high, greatest)};
 }
 
 /// 1 - range, for a range inside [-1, 1]: each of the two roundings of an end is at most 2 u.
@@ -70,15 +70,15 @@ Interval one_minus(Interval range) { return {1 - range.high - 0x1p-50, 1 - range
 
 /// The slope of the sigmoid at distance a from 0. Under 140 u.
 Interval sigmoid_slope_at(double a) {
-  const double e = decay(std::min(a, kLargestDecay));
+  const double e = decay(smaller(a, kLargestDecay));
   const double value = e / ((1 + e) * (1 + e));
   return with_error(value, value);
 }
 
 /// The sigmoid's slope is even, and falls with |z|.
 Interval sigmoid_slopes(Interval z) {
-  const double nearest = std::max({z.low, -z.high, 0.0});
-  const double farthest = std::max(-z.low, z.high);
+  const double nearest = larger(larger(z.low, -z.high), 0.0);
+  const double farthest = larger(-z.low, z.high);
   return cut_to({sigmoid_slope_at(farthest).low, sigmoid_slope_at(nearest).high}, 0, 0.25);
 }
 
@@ -96,7 +96,7 @@ KINKBOUND_VECTORISED void scaled_sigmoids(double gain, const double* __restrict 
 
 /// The sigmoid itself, which is the slope of softplus. Under 100 u.
 Interval softplus_slope_at(double z) {
-  const double e = decay(std::min(std::abs(z), kLargestDecay));
+  const double e = decay(smaller(std::abs(z), kLargestDecay));
   const double value = (z < 0 ? e : 1) / (1 + e);
   return with_error(value, value);
 }
@@ -111,7 +111,7 @@ Interval elu_slopes(double alpha, Interval z) {
     return with_error(value, std::abs(value));
   };
   const Interval left =
-      cut_to(hull(at(z.low), at(z.high)), std::min(alpha, 0.0), std::max(alpha, 0.0));
+      cut_to(hull(at(z.low), at(z.high)), smaller(alpha, 0.0), larger(alpha, 0.0));
   return z.high > 0 ? hull(left, right) : left;
 }
 
@@ -121,7 +121,8 @@ Interval softsign_slopes(Interval z) {
     const double value = 1 / (1 + a) / (1 + a);
     return with_error(value, value);
   };
-  return cut_to({at(std::max(-z.low, z.high)).low, at(std::max({z.low, -z.high, 0.0})).high}, 0, 1);
+  return cut_to({at(larger(-z.low, z.high)).low, at(larger(larger(z.low, -z.high), 0.0)).high}, 0,
+                1);
 }
 
 /// The slope of z * sigmoid(w(z)) at z = -a, for odd w, from t = w(a) and growth = a w'(a), each
@@ -134,12 +135,12 @@ Interval sigmoid_gate_slope(double t, double growth) {
 }
 
 Interval silu_left_slope(double a) {
-  a = std::min(a, kLargestDecay);
+  a = smaller(a, kLargestDecay);
   return sigmoid_gate_slope(a, a);
 }
 
 Interval gelu_tanh_left_slope(double a) {
-  a = std::min(a, kLargestGeluTanhArgument);
+  a = smaller(a, kLargestGeluTanhArgument);
   const double linear = 4 * kNormalPeak * a;
   const double cubic = 0.044715 * a * a;
   return sigmoid_gate_slope(linear * (1 + cubic), linear * (1 + 3 * cubic));
@@ -184,7 +185,7 @@ Interval mills_ratio(double a) {
 
 /// Phi(-a) - a phi(a). The density is within (68 + t) u.
 Interval gelu_left_slope(double a) {
-  a = std::min(a, kLargestGeluArgument);
+  a = smaller(a, kLargestGeluArgument);
   const double t = a * a / 2;
   const double density = kNormalPeak * decay(t);
   if (a <= 4) {
@@ -227,7 +228,7 @@ Interval gated_slopes(Interval z, double turn) {
 /// log(1 + e^-a) = 2 atanh(t) for t = e^-a / (2 + e^-a), which is at most 1 / 3. The terms left out
 /// add up to under u of the first, and the rest is within 200 u.
 Interval softplus_left_value(double a) {
-  const double e = decay(std::min(a, kLargestDecay));
+  const double e = decay(smaller(a, kLargestDecay));
   const double t = e / (2 + e);
   double sum = 0;
   for (int power = 37; power > 0; power -= 2) {
@@ -238,7 +239,7 @@ Interval softplus_left_value(double a) {
 
 /// a Phi(-a), with the errors of `gelu_left_slope`.
 Interval gelu_left_size(double a) {
-  a = std::min(a, kLargestGeluArgument);
+  a = smaller(a, kLargestGeluArgument);
   const double t = a * a / 2;
   const double density = kNormalPeak * decay(t);
   if (a <= 4) {
@@ -266,9 +267,9 @@ Interval left_value(Activation::Kind kind, double a) {
   if (kind == Activation::Kind::gelu) {
     size = gelu_left_size(a);
   } else if (kind == Activation::Kind::silu) {
-    size = sigmoid_gate_size(std::min(a, kLargestDecay), std::min(a, kLargestDecay));
+    size = sigmoid_gate_size(smaller(a, kLargestDecay), smaller(a, kLargestDecay));
   } else {
-    a = std::min(a, kLargestGeluTanhArgument);
+    a = smaller(a, kLargestGeluTanhArgument);
     size = sigmoid_gate_size(a, 4 * kNormalPeak * a * (1 + 0.044715 * a * a));
   }
   return {-size.high, -size.low};
@@ -290,18 +291,18 @@ Interval smooth_value_at(const Activation& smooth, double z) {
   constexpr double kLargest = std::numeric_limits<double>::max();
   switch (smooth.kind()) {
     case Activation::Kind::tanh: {
-      const double e = decay(std::min(2 * std::abs(z), kLargestDecay));
+      const double e = decay(smaller(2 * std::abs(z), kLargestDecay));
       return with_error(std::copysign((1 - e) / (1 + e), z), 1);
     }
     case Activation::Kind::sigmoid:
       return softplus_slope_at(z);
     case Activation::Kind::elu: {
       const double alpha = smooth.parameter();
-      return z > 0 ? Interval{std::min(z, kLargest), z}
-                   : with_error(alpha * (decay(std::min(-z, kLargestDecay)) - 1), std::abs(alpha));
+      return z > 0 ? Interval{smaller(z, kLargest), z}
+                   : with_error(alpha * (decay(smaller(-z, kLargestDecay)) - 1), std::abs(alpha));
     }
     case Activation::Kind::softsign: {
-      const double size = std::min(std::abs(z), 0x1p60);
+      const double size = smaller(std::abs(z), 0x1p60);
       return with_error(std::copysign(size / (1 + size), z), 1);
     }
     case Activation::Kind::softplus:
@@ -322,7 +323,7 @@ Interval smooth_value_range(const Activation& smooth, Interval z) {
   const Interval ends = hull(smooth_value_at(smooth, z.low), smooth_value_at(smooth, z.high));
   const auto with_dip = [&](Interval place, double least) {
     const bool meets = z.low <= place.high && z.high >= place.low;
-    return Interval{meets ? std::min(ends.low, least) : ends.low, ends.high};
+    return Interval{meets ? smaller(ends.low, least) : ends.low, ends.high};
   };
   switch (smooth.kind()) {
     case Activation::Kind::gelu:
@@ -363,8 +364,6 @@ Interval third_derivative_range(const Activation& smooth, Interval z, Interval s
 }
 
 Interval slope_range(const Activation& smooth, Interval z) {
-  constexpr double kEndless = std::numeric_limits<double>::infinity();
-  z = {std::isnan(z.low) ? -kEndless : z.low, std::isnan(z.high) ? kEndless : z.high};
   switch (smooth.kind()) {
     case Activation::Kind::tanh: {
       const Interval quarter = sigmoid_slopes({2 * z.low, 2 * z.high});
@@ -403,10 +402,10 @@ void logistic_at(const Activation& logistic, const double* z, Index count, doubl
 double steepest_slope(const Activation& activation) {
   if (activation.is_piecewise_linear()) {
     const auto [least, greatest] = std::ranges::minmax(activation.slopes());
-    return std::max(-least, greatest);
+    return larger(-least, greatest);
   }
   const Interval range = slope_range(activation, {-kUnproved, kUnproved});
-  return std::max(-range.low, range.high);
+  return larger(-range.low, range.high);
 }
 
 }  // namespace kinkbound::proof

@@ -48,7 +48,7 @@ RowSpan row_span(const double* row, double bias, const ValueCell& cell) {
 
 double size_above(const double* values, Index size, Norm norm) {
   if (norm == Norm::linf) {
-    return Eigen::Map<const Vector>(values, size).cwiseAbs().maxCoeff<Eigen::PropagateNaN>();
+    return largest_entry(Eigen::Map<const Vector>(values, size).cwiseAbs());
   }
   return (norm == Norm::l1 ? sum_above : norm_above)(values, size);
 }
@@ -80,14 +80,14 @@ struct ValueBound::Term {
   double shift = 0;
 
   static Term sloped(Index row, Index output, const RowSpan& span, Interval slopes) {
-    const double steepest = std::max(-slopes.low, slopes.high);
+    const double steepest = larger(-slopes.low, slopes.high);
     Term term;
     term.row = row;
     term.output = output;
     term.reach = span.reach;
     term.sector.slope = (slopes.low + slopes.high) / 2;
     term.sector.error = 2 * steepest * span.error;
-    term.spread = std::max(slopes.high - term.sector.slope, term.sector.slope - slopes.low);
+    term.spread = larger(slopes.high - term.sector.slope, term.sector.slope - slopes.low);
     return term;
   }
 
@@ -117,7 +117,7 @@ ValueCell cell_around(const Vector& lower, const Vector& upper) {
   ValueCell cell{lower, lower};
   for (Index k = 0; k < lower.size(); ++k) {
     const double center = lower[k] / 2 + upper[k] / 2;
-    const double radius = std::max(upper[k] - center, center - lower[k]);
+    const double radius = larger(upper[k] - center, center - lower[k]);
     cell.center[k] = center;
     cell.radii[k] = radius > 0 ? above(radius) : 0;
   }
@@ -197,7 +197,7 @@ std::vector<ValueBound::Term> ValueBound::terms(const ValueCell& cell) const {
     const Interval z = spans[unit].range();
     const Interval other_z = spans[other].range();
     const Interval slopes = unit_slopes(
-        network_.activation(unit), {std::min(z.low, other_z.low), std::max(z.high, other_z.high)});
+        network_.activation(unit), {smaller(z.low, other_z.low), larger(z.high, other_z.high)});
     const std::array apart = {single(unit), single(other)};
     std::array together = {Term::of_gap(row, unit, spans[row], slopes), apart[1]};
     together[1].output = row++;
@@ -300,7 +300,7 @@ double ValueBound::on(const ValueCell& cell, bool thorough) const {
   double bound = sum_of(relaxed, cell, kUnproved, rounds);
   if (thorough) {
     for (const double share : {0.75, 0.3, 0.1}) {
-      bound = std::min(bound, sum_of(relaxed, cell, share, rounds));
+      bound = smaller(bound, sum_of(relaxed, cell, share, rounds));
     }
   }
   return bound;

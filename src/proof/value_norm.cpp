@@ -94,7 +94,7 @@ double EllipsoidSum::largest(Norm norm, int rounds) const {
   if (!(sum_above(reach.data(), size_) < kUnproved)) {
     return kUnproved;
   }
-  double bound = *std::ranges::max_element(reach);
+  double bound = largest_entry(Eigen::Map<const Vector>(reach.data(), size_));
   if (norm != Norm::linf && size_ > 1) {
     const double stretch = norm == Norm::l1 ? std::sqrt(static_cast<double>(size_)) : 1;
     bound = std::fmin((norm == Norm::l1 ? sum_above : norm_above)(reach.data(), size_),

@@ -40,7 +40,7 @@ UnitLine unit_value_at(const Activation& activation, double z) {
     const Interval slopes = unit_slopes(activation, {-kUnproved, z});
     const double travel = std::abs(z - (breakpoints.empty() ? 0 : breakpoints[0]));
     const double size =
-        std::abs(activation.parameter()) + std::max(-slopes.low, slopes.high) * travel;
+        std::abs(activation.parameter()) + larger(-slopes.low, slopes.high) * travel;
     return checked_line(
         {activation(z), 0, chain_error(std::ssize(breakpoints) + 2) * size + kUnderflow});
   }
@@ -81,16 +81,17 @@ UnitLine unit_line(const Activation& activation, double center, double radius) {
     double from = z.low;
     for (int piece = 1; piece <= pieces; ++piece) {
       const double to =
-          piece == pieces ? z.high : std::min(z.high, from + (z.high - z.low) / pieces);
+          piece == pieces ? z.high : smaller(z.high, from + (z.high - z.low) / pieces);
       const double middle = (from + to) / 2;
       const Interval local = slope_range(activation, {from, to});
-      include(middle, std::max(local.high - slope, slope - local.low) *
-                          std::max(to - middle, middle - from));
+      include(middle,
+              larger(local.high - slope, slope - local.low) * larger(to - middle, middle - from));
       from = to;
     }
   }
   const Interval offset = *offsets;
-  return checked_line({(offset.low + offset.high) / 2, slope, above((offset.high - offset.low) / 2 + rounding)});
+  return checked_line(
+      {(offset.low + offset.high) / 2, slope, above((offset.high - offset.low) / 2 + rounding)});
 }
 
 }  // namespace kinkbound::proof

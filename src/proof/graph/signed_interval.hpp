@@ -13,10 +13,7 @@ inline double signed_product_above(double a, double b) {
     return 0;
   }
   const double product = a * b;
-  if (std::isnan(product)) {
-    return kUnproved;
-  }
-  return (a > 0) == (b > 0) ? above(product) : std::min(above(product), 0.0);
+  return (a > 0) == (b > 0) || std::isnan(product) ? above(product) : smaller(above(product), 0.0);
 }
 
 inline double signed_sum_above(double a, double b) {
@@ -27,13 +24,14 @@ inline double signed_sum_above(double a, double b) {
   if (a == 0 || b == 0) {
     return sum;
   }
-  return sum > 0 ? above(sum) : std::min(above(sum), 0.0);
+  return sum > 0 ? above(sum) : smaller(above(sum), 0.0);
 }
 
 inline Interval interval_product(Interval a, Interval b) {
   const auto largest = [&](double first, double second) {
-    return std::max({signed_product_above(first, b.low), signed_product_above(first, b.high),
-                     signed_product_above(second, b.low), signed_product_above(second, b.high)});
+    return larger(
+        larger(signed_product_above(first, b.low), signed_product_above(first, b.high)),
+        larger(signed_product_above(second, b.low), signed_product_above(second, b.high)));
   };
   return {-largest(-a.low, -a.high), largest(a.low, a.high)};
 }

@@ -52,13 +52,13 @@ UnitFacts facts_of(const Activation& activation, double center, Interval range) 
 UnitFacts logistic_facts(double peak, Interval range, double left, double right, double value) {
   const auto around = [](double slope) {
     const double error = kLogisticError * slope + 1e-249;
-    return Interval{std::max(slope - error, 0.0), slope + error};
+    return Interval{larger(slope - error, 0.0), slope + error};
   };
   UnitFacts facts{
       range, {}, around(left), around(right), {value - kLogisticError, value + kLogisticError}};
   facts.slopes = hull(facts.left, facts.right);
   facts.slopes = {facts.slopes.low,
-                  strictly_inside(0, range) ? peak : std::min(facts.slopes.high, peak)};
+                  strictly_inside(0, range) ? peak : smaller(facts.slopes.high, peak)};
   return facts;
 }
 
@@ -67,7 +67,7 @@ UnitFacts logistic_facts(double peak, Interval range, double left, double right,
 SlopeLine slope_line(const Activation& activation, double center, const UnitFacts& facts) {
   const auto& [range, slopes, left, right, value] = facts;
   const double middle = slopes.low / 2 + slopes.high / 2;
-  const SlopeLine level{middle, 0, above(std::max(slopes.high - middle, middle - slopes.low)),
+  const SlopeLine level{middle, 0, above(larger(slopes.high - middle, middle - slopes.low)),
                         magnitude(slopes)};
   if (activation.is_piecewise_linear()) {
     return level;
@@ -80,7 +80,7 @@ SlopeLine slope_line(const Activation& activation, double center, const UnitFact
   }
   const double curvature = (right.low - left.low) / width;
   const double slope = left.low + curvature * (center - range.low) + (stray.low + stray.high) / 2;
-  const double ends = std::max(left.high - left.low, right.high - right.low);
+  const double ends = larger(left.high - left.low, right.high - right.low);
   const double rounding = chain_error(16) * (magnitude(slopes) + magnitude(stray)) + kUnderflow;
   return {slope, curvature, (stray.high - stray.low) / 2 + 2 * ends + 4 * rounding, level.steepest};
 }
@@ -151,8 +151,8 @@ double strided_norm(const double* entries, Index count, Index stride, Norm norm)
   double total = 0;
   for (Index k = 0; k < count; ++k) {
     const double size = std::abs(entries[k * stride]);
-    total = norm == Norm::linf ? std::max(total, size)
-                               : total + (norm == Norm::l2 ? size * size : size);
+    total =
+        norm == Norm::linf ? larger(total, size) : total + (norm == Norm::l2 ? size * size : size);
   }
   return norm == Norm::l2 ? std::sqrt(total + kUnderflow) : total;
 }
@@ -260,10 +260,10 @@ double TaylorBound::norm_or_more(const Matrix& matrix, double enough) const {
     const double bound = matrix.rows() == 2 ? rounding * norm_of_two_rows(matrix)
                                             : norm_above(matrix.data(), matrix.size());
     if (bound <= enough || matrix.rows() == 2) {
-      return std::max(bound, enough);
+      return larger(bound, enough);
     }
     SpectralNorm norm(matrix, safety_factor_);
-    return norm.at_most(enough) ? enough : std::max(std::min(bound, norm.tight_bound()), enough);
+    return norm.at_most(enough) ? enough : larger(smaller(bound, norm.tight_bound()), enough);
   }
   const bool by_rows = into == Norm::linf || from == Norm::l2;
   const Norm outer = by_rows ? into : dual(from);
@@ -274,7 +274,7 @@ double TaylorBound::norm_or_more(const Matrix& matrix, double enough) const {
                        : strided_norm(&matrix(0, k), matrix.rows(), matrix.cols(), into)};
     total = k == 0 ? pair[1] : strided_norm(pair.data(), 2, 1, outer);
   }
-  return std::max(rounding * total, enough);
+  return larger(rounding * total, enough);
 }
 
 double TaylorBound::largest_at_corners(const SidePart& inputs, const SidePart& outputs,
@@ -318,7 +318,7 @@ double TaylorBound::prove(const GraphRegion& region, double stated) {
   for (Index k = 0; k < inputs_; ++k) {
     const auto [low, high] = region.box()[k];
     const double center = input.rows(k, 0) = low / 2 + high / 2;
-    input.rows(k, k + 1) = above(std::max(high - center, center - low));
+    input.rows(k, k + 1) = above(larger(high - center, center - low));
     input.rows(k, inputs_ + 1 + k) = problem_.lines.input_scales()[k];
   }
   charge_rounding(input);
@@ -341,7 +341,7 @@ double TaylorBound::prove(const GraphRegion& region, double stated) {
       strided_norm(errors, std::ssize(outputs.entries), kLanes, problem_.lines.output_norm()) *
       stretch * (1 + share_);
   // What is left for the corners, rounded so that adding the remainder gives no more than `stated`.
-  const double enough = std::max(stated * (1 - 0x1p-48) - remainder_, 0.0);
+  const double enough = larger(stated * (1 - 0x1p-48) - remainder_, 0.0);
   const SidePart inputs = problem_.lines.inputs(region.lines());
   const double bound = above(largest_at_corners(inputs, outputs, enough) + remainder_);
   return safety_factor_ > 1 ? bound * (1 + 0x1p-44) : bound;

@@ -46,7 +46,7 @@ Vector dual_row_norms(const LinearOperator& step, const Neighbourhood& neighbour
     step.for_each_in_row(row, [&](Index column, double weight) {
       const double scaled = std::abs(weight) * neighbourhood.scale[column];
       square += scaled * scaled;
-      largest = std::max(largest, scaled);
+      largest = larger(largest, scaled);
     });
     norms[row] = (neighbourhood.norm == Norm::l2 ? std::sqrt(square) : largest) *
                  (1 + chain_error(step.longest_row()));
@@ -246,13 +246,13 @@ void LinearBounds::narrow_unstable_units(Index index) {
       if (wanted && unstable(row, j)) {
         ends.push_back(value > 0 ? Difference{row, -1, j} : Difference{row, j, -1});
       }
-      value = relu ? std::max(value, 0.0) : node.activation(j)(value);
+      value = relu ? larger(value, 0.0) : node.activation(j)(value);
     }
   }
   narrow_ends(index, ends);
   std::erase_if(ends, [&](const Difference& end) {
     const Index j = std::max(end.plus, end.minus);
-    return relu && own.high(end.row, j) <= kMostSlack * std::max(own.low(end.row, j), 0.0);
+    return relu && own.high(end.row, j) <= kMostSlack * larger(own.low(end.row, j), 0.0);
   });
   for (Difference& end : ends) {
     std::swap(end.plus, end.minus);

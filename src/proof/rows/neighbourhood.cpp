@@ -41,8 +41,8 @@ void Neighbourhood::find_room(const double* row, double radius, Room& room) cons
   const bool box = domain.kind() == Domain::Kind::box;
   for (Index k = 0; k < scale.size(); ++k) {
     const double reach = scale[k] > 0 ? radius * scale[k] + 0x1p-1000 : 0;
-    room.down[k] = box ? std::min(reach, row[k] - domain.lower()[k]) : reach;
-    room.up[k] = box ? std::min(reach, domain.upper()[k] - row[k]) : reach;
+    room.down[k] = box ? smaller(reach, row[k] - domain.lower()[k]) : reach;
+    room.up[k] = box ? smaller(reach, domain.upper()[k] - row[k]) : reach;
   }
 }
 
@@ -60,7 +60,7 @@ double Neighbourhood::largest_gain(const double* slopes, const Room& room, doubl
     dual = kUnderflow;
     for (Index k = 0; k < count; ++k) {
       if ((slopes[k] > 0 ? room.up[k] : room.down[k]) > 0) {
-        dual = std::max(dual, std::abs(slopes[k]) * scale[k]);
+        dual = larger(dual, std::abs(slopes[k]) * scale[k]);
       }
     }
   }

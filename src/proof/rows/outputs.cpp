@@ -69,8 +69,8 @@ class ActivationError {
     const Anchor& anchor = found->second;
     const double rise = value - anchor.value;
     const double run = z - center;
-    return std::max(std::abs(rise - anchor.slopes.low * run),
-                    std::abs(rise - anchor.slopes.high * run)) +
+    return larger(std::abs(rise - anchor.slopes.low * run),
+                  std::abs(rise - anchor.slopes.high * run)) +
            chain_error(4) * (std::abs(value) + std::abs(anchor.value) + steepest_ * step) + 0x1p-63;
   }
 
@@ -121,14 +121,14 @@ double step_norm_above(const LinearOperator& step, bool tight) {
   Vector columns = Vector::Constant(step.cols(), kUnderflow);
   step.add_absolute(rows, Vector::Ones(step.cols()));
   step.add_absolute_transposed(columns, Vector::Ones(step.rows()));
-  return std::sqrt(rows.maxCoeff()) * std::sqrt(columns.maxCoeff()) *
+  return std::sqrt(largest_entry(rows)) * std::sqrt(largest_entry(columns)) *
          (1 + chain_error(step.longest_row() + step.longest_column() + 4));
 }
 
 double steepest_unit(const GraphNode& node) {
   double steepest = node.has_units() ? 0 : 1;
   for (const Activation& activation : node.activations) {
-    steepest = std::max(steepest, steepest_slope(activation));
+    steepest = larger(steepest, steepest_slope(activation));
   }
   return steepest;
 }
@@ -235,7 +235,7 @@ Index rows_per_block(const std::vector<GraphNode>& nodes) {
   for (const GraphNode& node : nodes) {
     widest = std::max(widest, node.size());
     for (const GraphTerm& term : node.terms) {
-      work = std::max(work, term.step.work());
+      work = larger(work, term.step.work());
     }
   }
   return std::min(kEnclosedValuesPerBlock / widest,
@@ -312,16 +312,15 @@ double output_shift(const Graph& graph, double distance) {
 }
 
 double floor_on_sphere(double floor, double distance) {
-  return distance > 0 ? std::max(0.0, below(floor * below(1 - distance))) : floor;
+  return distance > 0 ? larger(0.0, below(floor * below(1 - distance))) : floor;
 }
 
-double floor_at_margin(double floor, double margin) { return std::max(0.0, below(floor * margin)); }
+double floor_at_margin(double floor, double margin) { return larger(0.0, below(floor * margin)); }
 
 double least_margin_below(const Outputs& outputs, Index row, Index own, double shift) {
   double least = kUnproved;
   for (Index other = 0; other < std::max<Index>(outputs.value.cols(), 2); ++other) {
-    const double margin = other == own ? kUnproved : margin_below(outputs, row, own, other);
-    least = std::min(least, std::fmax(margin, -kUnproved));
+    least = other == own ? least : smaller(least, margin_below(outputs, row, own, other));
   }
   return below(least - 2 * shift);
 }

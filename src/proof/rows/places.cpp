@@ -62,7 +62,7 @@ bool holds_sphere(const Domain& domain, double radius) {
 std::optional<double> distance_from_sphere(const Matrix& inputs) {
   double farthest = 0;
   for (Index row = 0; row < inputs.rows(); ++row) {
-    farthest = std::max(farthest, std::abs(inputs.row(row).norm() - 1));
+    farthest = larger(farthest, std::abs(inputs.row(row).norm() - 1));
   }
   return farthest <= 1e-3 && inputs.cols() >= 2
              ? std::optional(farthest + chain_error(inputs.cols()))

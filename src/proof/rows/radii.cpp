@@ -23,8 +23,8 @@ ProvedRadii::ProvedRadii(const Matrix& rows, const Outputs& outputs,
 void ProvedRadii::add_constant(Index row, Index other, double constant, double within) {
   if (ahead_[row] && other != classes_[row] && constant >= 0 && within >= 0) {
     const double quotient = margin_below(outputs_, row, classes_[row], other) / constant;
-    const double radius = below(std::min(quotient, std::numeric_limits<double>::max()));
-    radii_(row, other) = std::max(radii_(row, other), std::min(radius, within));
+    const double radius = below(smaller(quotient, std::numeric_limits<double>::max()));
+    radii_(row, other) = larger(radii_(row, other), smaller(radius, within));
   }
 }
 

@@ -18,12 +18,12 @@ double tangent_point(const Activation& activation, Interval range) {
   const auto clears = [&](double u) {
     return activation(u) - activation.slope(u) * (u - range.low) >= start;
   };
-  double from = std::max(range.low / 2 + range.high / 2, 0.0);
+  double from = larger(range.low / 2 + range.high / 2, 0.0);
   if (range.low >= 0 || clears(from)) {
     return from;
   }
   // The tangent at -low always clears it.
-  double to = std::max(from, std::min(range.high, -range.low));
+  double to = larger(from, smaller(range.high, -range.low));
   for (int halving = 0; halving < kTangentHalvings; ++halving) {
     const double middle = from / 2 + to / 2;
     (clears(middle) ? to : from) = middle;
@@ -35,17 +35,17 @@ double tangent_point(const Activation& activation, Interval range) {
 // activation is under its tangent at any point of that part.
 Line line_above(const Activation& activation, Interval range) {
   const auto [low, high] = range;
-  const double point = high > 0 ? std::max(tangent_point(activation, range), 0.0) : high;
+  const double point = high > 0 ? larger(tangent_point(activation, range), 0.0) : high;
   const double chord = (activation(high) - activation(low)) / (high - low);
   const double slope = point < high ? activation.slope(point) : std::fmin(std::fmax(chord, 0), 1);
   double offset = offset_above(activation, slope, point);
   if (high > 0) {
     const Interval slopes = slope_range(activation, {point, point});
-    const double right = std::max(slopes.high - slope, 0.0) * std::abs(high - point);
-    const double left = std::max(slope - slopes.low, 0.0) * std::abs(point - std::max(low, 0.0));
-    offset = above(offset + above(std::max(left, right) * (1 + chain_error(3))));
+    const double right = larger(slopes.high - slope, 0.0) * std::abs(high - point);
+    const double left = larger(slope - slopes.low, 0.0) * std::abs(point - larger(low, 0.0));
+    offset = above(offset + above(larger(left, right) * (1 + chain_error(3))));
   }
-  return {slope, std::max(offset, offset_above(activation, slope, low))};
+  return {slope, larger(offset, offset_above(activation, slope, low))};
 }
 
 }  // namespace
