@@ -167,7 +167,9 @@ class AuditComparison(Result):
     def to_frame(self, of: Literal["summary", "rows", "radii"] = "summary") -> Any:
         """The frames of all models in one, with a column `model`."""
         audits = self.to_dict()["audits"]
-        return frame_of([{"model": one["file"]} | row for one in audits for row in _frame_rows(one, of)])
+        return frame_of(
+            [{"model": one["file"]} | row for one in audits for row in _frame_rows(one, of)]
+        )
 
     @classmethod
     def _derived(cls, report: Fields) -> Fields:

@@ -43,7 +43,11 @@ class GainsResult(Result):
         return "{} x {} ranges, {}".format(*self.least.shape, self.status)
 
     def _table(self) -> list[Fields]:
-        tables: dict[str, NDArray[Any]] = {"least": self.least, "most": self.most, "monotone": self.monotone}
+        tables: dict[str, NDArray[Any]] = {
+            "least": self.least,
+            "most": self.most,
+            "monotone": self.monotone,
+        }
         if self.wide is not None:
             tables["wide"] = self.wide
         return [

@@ -102,7 +102,9 @@ def test_a_full_disk_is_not_success(kinkbound):
 
 
 @pytest.mark.parametrize("command", ["certify", "gains", "audit"])
-def test_an_answer_is_printed_although_its_file_cannot_be_saved(kinkbound, model, tmp_path, command):
+def test_an_answer_is_printed_although_its_file_cannot_be_saved(
+    kinkbound, model, tmp_path, command
+):
     (tmp_path / "data.csv").write_text("a,b,y\n1,2,0\n2,1,1\n")
     data = [tmp_path / "data.csv"] if command == "audit" else []
     saved = "--certificate" if command == "certify" else "--html"

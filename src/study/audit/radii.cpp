@@ -148,8 +148,10 @@ bool RadiusSearch::attack(Index round, double radius, const Stage& stage) {
   std::vector<proof::Difference> leads;
   for (const auto [row, distance] : wanted([&](Index each) { return attacks_[each]; })) {
     const Index own = subject_.targets.row_classes[row];
-    const Index rival = ranked_rival(subject_.outputs.value, row, own, std::max<Index>(round - 1, 0));
-    if (attack_rounds_[row] < round && distance > radius && radii_.radius_against(row, rival) < distance) {
+    const Index rival =
+        ranked_rival(subject_.outputs.value, row, own, std::max<Index>(round - 1, 0));
+    if (attack_rounds_[row] < round && distance > radius &&
+        radii_.radius_against(row, rival) < distance) {
       leads.push_back({row, rival - shift, own - shift});
     }
   }
