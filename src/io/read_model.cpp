@@ -1,9 +1,9 @@
 #include "io/read_model.hpp"
 
-#include <array>
-
 #include "io/file.hpp"
 #include "io/finish.hpp"
+#include "io/flax.hpp"
+#include "io/foreign.hpp"
 #include "io/gzip.hpp"
 #include "io/hdf5/hdf5.hpp"
 #include "io/head.hpp"
@@ -23,37 +23,14 @@
 namespace kinkbound {
 namespace {
 
-// The first bytes of files that are often given by mistake, and what to do about them.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kForeignFormats{{
-    {"version https://git-lfs", "this is a Git LFS pointer: fetch the model with git lfs pull"},
-    {"\x1f\x8b", "this is a gzip file inside a gzip file: unpack it first"},
-    {"\x80",
-     "this is a Python pickle that torch.save did not write, or it is truncated: save the weights "
-     "with torch.save or numpy.savez, or export to ONNX"},
-    {"# Created by Octave", "this is Octave's text format: write it again with save -v7"},
-    {"\x93NUMPY",
-     "this is one NumPy array, not a model: save all the weights in one file with numpy.savez"},
-}};
-
-[[noreturn]] void refuse_format(std::string_view bytes) {
-  for (const auto& [start, message] : kForeignFormats) {
-    require(!bytes.starts_with(start), "{}", message);
-  }
-  // An ONNX file starts with its field number 1.
-  require(!bytes.starts_with('\x08'), "the ONNX file is truncated or damaged");
-  refuse(
-      "this is neither an ONNX, safetensors, PyTorch, Keras, npz, MATLAB nor NNet file, or it is "
-      "truncated; if it is no model, check the order of the arguments");
-}
-
 GraphModel parse_archived_model(std::string_view bytes, const io::ModelRequest& options) {
   io::ZipArchive archive(bytes);
   if (io::is_torch_zip(archive)) {
     return io::parse_torch_zip(archive, options);
   }
-  require(
-      io::is_npz(archive),
-      "this zip archive is neither a PyTorch, Keras, stable-baselines3 nor npz file: unpack it");
+  if (!io::is_npz(archive)) {
+    io::refuse_foreign_archive(archive);
+  }
   return io::graph_from_tensors(io::parse_npz(archive), options);
 }
 
@@ -114,6 +91,9 @@ std::optional<GraphModel> parse_marked_model(std::string_view bytes,
   if (io::is_safetensors(bytes)) {
     return io::graph_from_tensors(io::parse_safetensors(bytes), options);
   }
+  if (io::is_flax(bytes)) {
+    return io::parse_flax(bytes, options);
+  }
   return std::nullopt;
 }
 
@@ -137,7 +117,7 @@ GraphModel parse_model(std::string_view bytes, const std::filesystem::path& path
   }
   std::optional<GraphModel> model = io::parse_onnx(bytes, path, options);
   if (!model) {
-    refuse_format(bytes);
+    io::refuse_foreign_file(bytes, path);
   }
   require(!options.activation && !options.layers && !io::adds_head(options),
           "an ONNX file names its own layers and activation: `layers`, `activation` and `head` "
@@ -161,6 +141,7 @@ GraphModel io::graph_from_bytes(std::string_view bytes, const std::filesystem::p
 }
 
 GraphModel io::read_request(const std::filesystem::path& path, const ModelRequest& request) {
+  require_no_foreign_folder(path);
   return parse_file(path,
                     [&](std::string_view bytes) { return graph_from_bytes(bytes, path, request); });
 }

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "io/file.hpp"
+#include "io/flax.hpp"
 #include "io/gzip.hpp"
 #include "io/mat/mat.hpp"
 #include "io/nnet.hpp"
@@ -64,6 +65,10 @@ bool normaliser(std::string_view bytes) {
 
 bool safetensors(std::string_view bytes) {
   return io::is_safetensors(bytes) && model_or_block(bytes, "0", "2");
+}
+
+bool flax(std::string_view bytes) {
+  return io::is_flax(bytes) && model_or_block(bytes, "Dense_0", "Dense_1");
 }
 
 bool gzip(std::string_view bytes) { return io::is_gzip(bytes) && model(bytes); }
@@ -206,6 +211,7 @@ std::vector<std::filesystem::path> Target::seeds() const {
 const std::vector<Target>& targets() {
   static const std::vector<Target> all{{"bundle", {".certs"}, bundle},
                                        {"certificate", {".cert"}, certificate},
+                                       {"flax", {".msgpack"}, flax},
                                        {"gzip", {".gz"}, gzip},
                                        {"hdf5", {".h5"}, hdf5},
                                        {"keras", {".keras"}, archived_graph},

@@ -36,8 +36,9 @@ bool may_normalise(const fs::path& file, Index inputs) {
   try {
     return fs::is_regular_file(file, ignored) && parse_file(file, [&](std::string_view bytes) {
              is_vec_normalize = bytes.substr(0, 256).find("VecNormalize") != std::string::npos;
-             const Index count = is_vec_normalize ? parse_normaliser(bytes).mean.size() : 0;
-             return count > 0 && inputs % count == 0;  // frames may be stacked after it
+             const Normaliser read = is_vec_normalize ? parse_normaliser(bytes) : Normaliser();
+             // A wrapper after it may stack frames, or leave out parts of a Dict.
+             return read.mean.size() > 0 && (inputs % read.mean.size() == 0 || !read.keys.empty());
            });
   } catch (const InputError&) {
     return is_vec_normalize;

@@ -10,8 +10,8 @@
 
 namespace kinkbound::io::policy {
 
-/// A VecNormalize of so many inputs in the policy's folder, unless its name suggests another policy
-/// there, or where the RL zoo keeps it.
+/// A VecNormalize that could feed so many inputs, in the policy's folder, unless its name suggests
+/// another policy there, or where the RL zoo keeps it.
 std::optional<std::string> vec_normalize_beside(const std::filesystem::path& policy, Index inputs);
 
 /// What skrl writes beside policy_TAG.pt or best_policy.pt if it stores its modules separately.

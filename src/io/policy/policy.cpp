@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
 
@@ -29,6 +30,8 @@ Family family_of(const std::string& policy_class) {
       {"stable_baselines3.sac.policies", Family::sac},
       {"stable_baselines3.td3.policies", Family::td3},
       {"stable_baselines3.dqn.policies", Family::dqn},
+      {"sb3_contrib.common.maskable.policies", Family::actor_critic},
+      {"sb3_contrib.crossq.policies", Family::sac},
       {"sb3_contrib.tqc.policies", Family::sac},
       {"sb3_contrib.qrdqn.policies", Family::qrdqn},
       {"sb3_contrib.ars.policies", Family::ars}};
@@ -134,7 +137,7 @@ class PolicyReader {
     }
     for (const char* first :
          {"mlp_extractor.shared_net.0", "mlp_extractor.policy_net.0", "action_net", "action_net.0",
-          "latent_pi.0", "mu", "mu.0", "q_net.0", "quantile_net.0"}) {
+          "latent_pi.0", "latent_pi.1", "mu", "mu.0", "q_net.0", "quantile_net.0"}) {
       if (has(first) && weights_.at(first + std::string(".weight")).shape.size() == 2) {
         return weights_.at(first + std::string(".weight")).shape[1];
       }
@@ -170,6 +173,31 @@ class PolicyReader {
       }
     }
     return x;
+  }
+
+  /// CrossQ's BatchRenorm, which in eval mode is a batch norm under other names.
+  Tensor renormalised(const Tensor& x, const std::string& layer) {
+    graph_.name(actor_prefix(family_) + layer);
+    weights_.erase(layer + ".steps");
+    const double epsilon = settings_.number("batch_norm_eps", 1e-3);
+    const Tensor spread = graph_.map(
+        take(layer + ".ra_var"), [&](double variance) { return std::sqrt(variance + epsilon); });
+    const Tensor mean = take(layer + ".ra_mean");
+    const Tensor scale = take(layer + ".scale");
+    return graph_.normalise(x, mean, spread, scale, take(layer + ".bias"));
+  }
+
+  /// SAC's hidden layers. CrossQ renormalises before each of them, and after the last.
+  Tensor sac_latent(Tensor x) {
+    const auto layer = [](int place) { return fmt::format("latent_pi.{}", place); };
+    if (!weights_.contains(layer(0) + ".ra_mean")) {
+      return layers(x, "latent_pi", true);
+    }
+    int place = 0;
+    for (; has(layer(place + 1)); place += 3) {
+      x = graph_.activate(linear(renormalised(x, layer(place)), layer(place + 1)), activation_);
+    }
+    return renormalised(x, layer(place));
   }
 
   /// The extractor of Mnih et al. (2015), whose strides the weights do not show.
@@ -268,7 +296,7 @@ class PolicyReader {
     const bool squashed = settings_.flag("squash_output", family_ == Family::ars);
     switch (family_) {
       case Family::sac:
-        return within_box(graph_.activate(sac_mean(layers(x, "latent_pi", true)), "tanh"), true);
+        return within_box(graph_.activate(sac_mean(sac_latent(x)), "tanh"), true);
       case Family::td3:
         return within_box(graph_.activate(layers(x, "mu", false), "tanh"), true);
       case Family::dqn:
@@ -281,11 +309,13 @@ class PolicyReader {
         break;
       case Family::ars:
       case Family::ars_linear:
-        x = layers(x, "action_net", false);
+        // Before sb3-contrib 1.7, a linear policy's layer was in no Sequential.
+        x = has("action_net") ? linear(x, "action_net") : layers(x, "action_net", false);
         break;
     }
     if (!continuous) {
-      return scores(x, "logits");
+      const bool masked = settings_.policy_class.find("Maskable") != std::string::npos;
+      return scores(x, masked ? "logits, before any mask," : "logits");
     }
     const bool has_tanh = squashed && (family_ != Family::actor_critic || settings_.use_sde);
     return within_box(has_tanh ? graph_.activate(x, "tanh") : x, squashed);

@@ -61,7 +61,11 @@ Json plain_keywords(const Pickle& pickle) {
 /// One that a later version adds could change the function.
 void require_known_keywords(const Json& keywords) {
   static const std::set<std::string_view> known{"activation_fn",
+                                                "batch_norm",
+                                                "batch_norm_eps",
+                                                "batch_norm_momentum",
                                                 "clip_mean",
+                                                "device",
                                                 "features_extractor_class",
                                                 "features_extractor_kwargs",
                                                 "full_std",
@@ -73,6 +77,7 @@ void require_known_keywords(const Json& keywords) {
                                                 "optimizer_class",
                                                 "optimizer_kwargs",
                                                 "ortho_init",
+                                                "renorm_warmup_steps",
                                                 "sde_net_arch",
                                                 "share_features_extractor",
                                                 "squash_output",
