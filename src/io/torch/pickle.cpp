@@ -166,9 +166,8 @@ class PickleMachine {
       case 'N':  // NONE
         return push(Pickled{});
       case '\x88':  // NEWTRUE
-        return push_integer(1);
       case '\x89':  // NEWFALSE
-        return push_integer(0);
+        return push({.kind = Pickled::Kind::integer, .integer = code == '\x88' ? 1 : 0, .is_boolean = true});
       case 'I':  // INT
       case 'L':  // LONG
         return push_decimal(line());

@@ -33,6 +33,8 @@ struct Pickled {
   const Pickled* state = nullptr;
   /// Of an opaque value, such as a bytes object.
   std::string_view bytes{};
+  /// Of an integer: it is True or False, as pickles from protocol 2 on tell.
+  bool is_boolean = false;
 };
 
 /// Owns its values side by side, so that sharing, cycles and depth cost nothing to destroy.
