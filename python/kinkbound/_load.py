@@ -22,6 +22,8 @@ from ._result import Result
 
 # See `load_graph`. Most of these types belong to packages that may be absent.
 Model: TypeAlias = object
+# A torch module may take a dict or a tuple of tensors.
+InputShape: TypeAlias = Sequence[Any] | Mapping[str, Any]
 
 _FIELDS = {field.name for field in fields(Network)}
 _RELU_GUESS = ("ReLU as the activation", "give `activation`, such as 'relu' or 'tanh'")
@@ -36,7 +38,7 @@ class ReadOptions(TypedDict, total=False):
     activation: str | None
     layers: str | Sequence[str | int] | None
     nnet_scaling: bool
-    input_shape: Sequence[int] | None
+    input_shape: InputShape | None
     head: str | None
     strict: bool
     graph_output: str | int | None
@@ -69,7 +71,7 @@ def load(
     activation: str | None = None,
     layers: str | Sequence[str | int] | None = None,
     nnet_scaling: bool = False,
-    input_shape: Sequence[int] | None = None,
+    input_shape: InputShape | None = None,
     head: str | None = None,
     strict: bool = False,
     graph_output: str | int | None = None,
@@ -134,7 +136,6 @@ class _Reading:
         for name in keywords.keys() - ReadOptions.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {name!r}")
         self._keywords: dict[str, Any] = dict(keywords)
-        self._shape = self._keywords["input_shape"] = _shape(keywords.get("input_shape"))
         self._activation = keywords.get("activation")
         self._two_layers = two_layers
         self._as_network = as_network
@@ -154,9 +155,12 @@ class _Reading:
 
     def read(self, model: Model) -> GraphModel | Network:
         if _is_instance(model, "torch.nn", "Module"):
-            self._allow("a torch module", "input_shape", *_FINISH, own_head=True)
+            self._allow("a torch module", "input_shape", "graph_output", *_FINISH, own_head=True)
             read_module = _reader("_torch_reader", "read_module")
-            return self._finished(read_module(model, self._shape, self._two_layers))
+            shape, output = map(self._keywords.get, ("input_shape", "graph_output"))
+            output = None if output is None else str(output)
+            return self._finished(read_module(model, shape, output, self._two_layers))
+        self._keywords["input_shape"] = _shape(self._keywords.get("input_shape"))
         if _is_estimator(model):
             self._allow("a scikit-learn estimator", *_FINISH, own_head=True)
             return self._finished(

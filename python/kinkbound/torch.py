@@ -15,6 +15,8 @@ from ._torch_penalty.slopes import slope_ranges
 from ._torch_penalty.sweeps import Problem, Sweeps
 from ._torch_penalty.two_layers import Ascent, Relaxation, WarmStart
 from ._torch_reader import eval_mode, first_weight, read_with_input, state_storages, uncompiled
+from ._torch_reader.calling import Calling, leaf_shapes
+from ._torch_reader.graph import Kind
 from ._torch_reader.layers import Layers, not_two_layers
 from ._torch_reader.recorder import record, storage_of
 from ._torch_reader.trace import Trace
@@ -64,7 +66,8 @@ def _trace(module: torch.nn.Module, shape: torch.Size, kind: type[T]) -> T:
     weight = first_weight(module)
     like = weight.new_zeros((), dtype=torch.promote_types(weight.dtype, torch.float32))
     with eval_mode(module):
-        return kind(record(module, weight.new_zeros(shape), state_storages(module)), like)
+        function = Calling().function(module)
+        return kind(record(function, weight.new_zeros(shape), state_storages(module)), like)
 
 
 def _relaxation(module: torch.nn.Module, shape: torch.Size) -> Relaxation:
@@ -133,9 +136,12 @@ def _swept_value(problem: Problem, state: _State, question: object, steps: int) 
 
 
 def _first_look(module: torch.nn.Module, input_shape: tuple[int, ...] | None) -> _State:
-    _, example = read_with_input(module, input_shape, two_layers=False)
+    _, example = read_with_input(module, Calling(input_shape), two_layers=False)
     with torch.no_grad():
         trace = _trace(module, example.shape, Trace)
+    for step in trace.steps:
+        if step.kind is Kind.OTHER:
+            raise InputError(f"lipschitz_bound does not take the operator '{step.name}'")
     convolutional = any(step.name.endswith("convolution") for step in trace.steps)
     return _State(input_shape, example.shape, not_two_layers(trace), convolutional)
 
@@ -167,6 +173,8 @@ def lipschitz_bound(
         raise InputError(f"lipschitz_bound takes a torch.nn.Module, not {type(module).__name__}")
     if steps is not None and (not isinstance(steps, int) or steps < 1):
         raise InputError(f"steps is {steps!r}, but must be a whole number of at least 1")
+    if input_shape is not None and len(leaf_shapes(input_shape)) > 1:
+        raise InputError("lipschitz_bound takes a module with one input: wrap this one in such")
     order = checked_norm(norm)
     differentiable = torch.is_grad_enabled()
     with (

@@ -17,6 +17,7 @@
 #include "io/policy/policy.hpp"
 #include "io/safetensors.hpp"
 #include "io/torch/torch_file.hpp"
+#include "io/torch_export/torch_export.hpp"
 #include "io/torchscript/torchscript.hpp"
 #include "kinkbound/io.hpp"
 
@@ -63,6 +64,10 @@ std::optional<GraphModel> parse_framework_model(std::string_view bytes,
             "`nnet_scaling` are for files that hold only weights");
     require(options.graph_output.empty(), "a policy has one output: leave out `graph_output`");
     return io::policy::read_archive(archive, path, options);
+  }
+  if (io::exported::is_archive(archive)) {
+    require_own_layers("torch.export");
+    return io::exported::read_archive(archive, options);
   }
   if (const std::optional<std::string> folder = io::torch_folder_with(archive, "constants.pkl")) {
     require_own_layers("TorchScript");

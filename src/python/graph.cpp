@@ -6,6 +6,7 @@
 #include "base/require.hpp"
 #include "io/pooling.hpp"
 #include "python/call.hpp"
+#include "python/graph.hpp"
 
 namespace kinkbound::python {
 namespace {
@@ -44,6 +45,14 @@ class Builder {
   void name(nb::handle text) { builder_.name(string_from(text)); }
   [[nodiscard]] Index size(Index x) const { return builder_.size({x}); }
   Index add(Index left, Index right) { return builder_.add({left}, {right}).node; }
+  Index maximum(Index left, Index right) { return builder_.maximum({left}, {right}).node; }
+  Index concatenate(nb::handle parts) {
+    std::vector<GraphBuilder::Value> values;
+    for (const nb::handle part : parts) {
+      values.push_back({nb::cast<Index>(part)});
+    }
+    return builder_.concatenate(values).node;
+  }
 
   Index shift(Index x, nb::handle bias) {
     return apply(x, LinearOperator::identity(size(x)), bias);
@@ -52,23 +61,13 @@ class Builder {
     return apply(x, LinearOperator::dense(matrix_from(weight)), bias);
   }
 
-  /// Entries by rising row, and then by rising column. The bias gives the number of rows.
+  /// The bias gives the number of rows.
   Index sparse(Index x, const IndexArray& rows, const IndexArray& columns, nb::handle values,
                nb::handle bias) {
-    const Vector entries = vector_from(values);
-    const auto count = static_cast<size_t>(entries.size());
-    require(rows.size() == count && columns.size() == count, "a sparse step's lists differ");
-    SparseRows<double> matrix;
-    matrix.reset(size(x));
-    size_t next = 0;
-    for (auto left = static_cast<Index>(nb::len(bias)); left > 0; --left) {
-      for (; next < count && rows.data()[next] == matrix.rows(); ++next) {
-        matrix.add(columns.data()[next], entries[static_cast<Index>(next)]);
-      }
-      matrix.end_row();
-    }
-    require(next == count, "a sparse step's entries are out of order");
-    return apply(x, LinearOperator::sparse(std::move(matrix)), bias);
+    const LinearOperator step =
+        sparse_step({rows.data(), rows.size()}, {columns.data(), columns.size()},
+                    vector_from(values), static_cast<Index>(nb::len(bias)), size(x));
+    return apply(x, step, bias);
   }
 
   Index convolution(Index x, const IndexArray& geometry, bool transposed, nb::handle kernel,
@@ -85,11 +84,7 @@ class Builder {
   }
 
   Index activate(Index x, nb::handle names) {
-    std::vector<Activation> activations;
-    for (const std::string& each : strings_from(names)) {
-      activations.push_back(Activation::named(each));
-    }
-    return builder_.activate({x}, std::move(activations)).node;
+    return builder_.activate({x}, activations_from(names)).node;
   }
 
   Index maxima(Index x, const IndexArray& groups) {
@@ -226,6 +221,8 @@ const Binding kGraphBinding([](nb::module_& module) {
       .def("name", &Builder::name)
       .def("size", &Builder::size)
       .def("add", &Builder::add)
+      .def("maximum", &Builder::maximum)
+      .def("concatenate", &Builder::concatenate)
       .def("shift", &Builder::shift)
       .def("dense", &Builder::dense)
       .def("sparse", &Builder::sparse)
@@ -237,4 +234,31 @@ const Binding kGraphBinding([](nb::module_& module) {
 });
 
 }  // namespace
+
+LinearOperator sparse_step(std::span<const std::int64_t> rows,
+                           std::span<const std::int64_t> columns, const Vector& entries,
+                           Index row_count, Index column_count) {
+  const auto count = static_cast<size_t>(entries.size());
+  require(rows.size() == count && columns.size() == count, "a sparse step's lists differ");
+  SparseRows<double> matrix;
+  matrix.reset(column_count);
+  size_t next = 0;
+  while (matrix.rows() < row_count) {
+    for (; next < count && rows[next] == matrix.rows(); ++next) {
+      matrix.add(columns[next], entries[static_cast<Index>(next)]);
+    }
+    matrix.end_row();
+  }
+  require(next == count, "a sparse step's entries are out of order");
+  return LinearOperator::sparse(std::move(matrix));
+}
+
+std::vector<Activation> activations_from(nb::handle names) {
+  std::vector<Activation> activations;
+  for (const std::string& each : strings_from(names)) {
+    activations.push_back(Activation::named(each));
+  }
+  return activations;
+}
+
 }  // namespace kinkbound::python

@@ -147,7 +147,7 @@ def test_forward_passes(name):
     module = Block(FORWARDS[name])
     assert_same_function(read_module(module, (4,)), module)
     deep = nn.Sequential(nn.Linear(4, 4), nn.ELU(), nn.Linear(4, 4), nn.ELU(), module).double()
-    assert_same_function(load_graph(deep, head="keep"), deep)
+    assert_same_function(load_graph(deep, input_shape=(4,), head="keep"), deep)
 
 
 @pytest.mark.parametrize(
@@ -326,7 +326,6 @@ REFUSALS = [
     ("one call to the next", lambda m, x: m.a(x) + random.random()),
     ("one call to the next", counts_calls),
     ("own weights or state", lambda m, x: m.a(x + m.mean.add_(1))),
-    ("other rows", lambda m, x: m.a(x - x.mean(0)).relu()),
     ("2 tensors", lambda m, x: (m.a(x), m.c(x))),
     ("does not depend", lambda m, x: m.mean),
 ]

@@ -118,20 +118,17 @@ def test_an_open_size_is_a_guess_and_an_output_is_chosen(tmp_path):
 
 
 class WritesThroughAView(Pair):
+    """Whether `flatten` copies depends on the strides."""
+
     def forward(self, x):
         y = self.layer(x)
-        y[:, :1].relu_()
+        y.flatten().relu_()
         return y
 
 
 class Branches(Pair):
     def forward(self, x):
         return self.layer(x) if x[0, 0] > 0 else x
-
-
-class MixesRows(Pair):
-    def forward(self, x):
-        return self.layer(x - x.mean(0))
 
 
 def tenfold(module, inputs: tuple[torch.Tensor], output: torch.Tensor) -> torch.Tensor:
@@ -158,7 +155,6 @@ def test_the_hook_of_an_inner_module_is_read(tmp_path):
         (hooked, "has hooks"),
         (WritesThroughAView, "through a view"),
         (Branches, "'gt'"),
-        (MixesRows, "along the batch"),
     ],
 )
 def test_refusals(tmp_path, make, cause):

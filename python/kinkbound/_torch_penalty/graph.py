@@ -16,8 +16,8 @@ from torch import Tensor
 
 from .._torch_reader.activations import RELU
 from .._torch_reader.graph import Kind, Step, Unit, mapped
-from .._torch_reader.order import ORDERS
 from .._torch_reader.trace import Trace
+from .order import ORDERS
 
 #: Vectors pass a step that is not understood this much larger, so that its bias cannot swamp them.
 _MAGNIFIED = 2.0**20
@@ -171,13 +171,12 @@ def _product(step: Step, trace: Trace) -> Product | None:
 
 
 class TangentGraph:
-    """Its methods `gather`, `scale`, `maxima` and `sort` are those that ORDERS calls."""
+    """Its methods `gather`, `negated`, `maxima` and `sort` are those that ORDERS calls."""
 
     def __init__(self, trace: Trace) -> None:
         self.like = trace.like
         self.inputs = trace.input.size
         self.nodes: list[Node] = []
-        self.builder = self
         values = {trace.input: 0}
         for step in trace.steps:
             if step.kind is not Kind.INPUT:
@@ -226,11 +225,11 @@ class TangentGraph:
     def _joined(self, *parts: int) -> int:
         return self._add(parts, Concatenation(), sum(map(self._size, parts)))
 
-    def gather(self, x: int, places: ArrayLike, zeros: ArrayLike) -> int:
+    def gather(self, x: int, places: ArrayLike) -> int:
         return self._select((1, x, places))
 
-    def scale(self, x: int, sign: float, zero: float) -> int:
-        return self._select((int(sign), x, None))
+    def negated(self, x: int) -> int:
+        return self._select((-1, x, None))
 
     def maxima(self, x: int, groups: Any) -> int:
         """The largest in each row of places, of which -1 is padding, by a tournament."""

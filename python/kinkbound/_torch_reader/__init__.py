@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import copy
-import operator
 import random
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -15,21 +14,24 @@ import torch
 from torch import nn
 
 from .._agreement import MERGED, ROUNDED
-from .._core import GraphModel, model_of
+from .._core import GraphModel, model_of, read_with_shapes
 from .._errors import InputError
 from .._network import Network
-from .comparison import compare, require_separate_rows, same_steps, tolerance
-from .deep import deep_model
-from .graph import Kind, Step
-from .layers import MAX_WEIGHTS, Layers, not_two_layers
+from .calling import Calling, Shape, leaf_shapes
+from .comparison import compare, same_steps
+from .graph import Kind
+from .layers import Layers, not_two_layers
+from .lowering import lowered
 from .recorder import record, storage_of
 from .rounding import may_round
 from .trace import Trace, activation_names
 
 _MODAL_LAYERS = (nn.modules.batchnorm._NormBase, nn.modules.dropout._DropoutNd)
 _CONVOLUTIONS = nn.modules.conv._ConvNd
-_ELEMENTWISE = ("reshape", "add", "sub", "rsub", "neg", "mul", "div", "scale", "batch_norm")
-_ASK_FOR_SHAPE = "give input_shape, the shape of one input without the batch axis"
+_BY_VECTOR = ("input", "mm", "addmm", "add", "sub", "mul", "div", "scale")
+_ASK_FOR_SHAPE = (
+    "give input_shape, the shape of one input without the batch axis, or a dict or a tuple of shapes"
+)
 
 
 def uncompiled(module: nn.Module) -> nn.Module:
@@ -100,68 +102,64 @@ def _in_eval_mode(twin: nn.Module) -> nn.Module:
     return twin
 
 
-def _likely_shapes(module: nn.Module) -> list[tuple[int, ...]]:
+def _likely_sizes(module: nn.Module) -> list[int]:
     """What the dense layers take: the order of their definitions need not be that of their use."""
     layers = [part for part in module.modules() if isinstance(part, nn.Linear | _CONVOLUTIONS)]
     if not layers or not isinstance(layers[0], nn.Linear):
         raise InputError(f"the module's layers do not tell its input's shape: {_ASK_FOR_SHAPE}")
-    sizes = dict.fromkeys(part.in_features for part in layers if isinstance(part, nn.Linear))
-    return [(size,) for size in sizes]
+    return list(dict.fromkeys(part.in_features for part in layers if isinstance(part, nn.Linear)))
 
 
-def _fixes_input_size(trace: Trace) -> bool:
-    """Whether the whole input reaches a dense layer. After a pool or a slice, many sizes fit."""
-    whole = {trace.input}
-    for step in trace.steps:
-        if whole.isdisjoint(step.sources()):
-            continue
-        if step.name in ("mm", "addmm", "bmm", "mv"):
-            return True
-        if step.name in _ELEMENTWISE or step.unit is not None:
-            whole.add(step)
-    return False
+class _Passes:
+    """Records a module on inputs of any shapes."""
 
+    def __init__(self, module: nn.Module, calling: Calling, protected: set[int]) -> None:
+        self.module, self.calling, self._protected = module, calling, protected
+        self._errors: list[Exception] = []
 
-def _checked_shape(given: Any) -> tuple[int, ...]:
-    try:
-        shape = tuple(map(operator.index, given if np.iterable(given) else [given]))
-    except TypeError:
-        shape = ()
-    if not shape or min(shape) < 1 or np.prod(shape, dtype=float) > MAX_WEIGHTS:
-        raise InputError(
-            f"input_shape is {given!r}, but must be positive whole numbers such as (1, 28, 28), "
-            "with at most 2^28 elements in all"
-        )
-    return shape
+    def zeros(self, shapes: Sequence[Shape]) -> torch.Tensor:
+        return first_weight(self.module).new_zeros(self.calling.joined_shape(shapes))
 
+    def trace(self, shapes: Sequence[Shape], x: torch.Tensor | None = None) -> Trace:
+        function = self.calling.function(self.module, shapes)
+        last = record(function, self.zeros(shapes) if x is None else x, self._protected)
+        return Trace(last, torch.zeros((), dtype=torch.float64, device="cpu"))
 
-def _first_pass(
-    module: nn.Module, shapes: list[tuple[int, ...]], protected: set[int]
-) -> tuple[torch.Tensor, Step]:
-    """An input that the module takes, with a batch axis if it can, and the pass on it."""
-    like = first_weight(module)
-    errors = []
-    for full_shape in (*((1, *shape) for shape in shapes), *shapes):
-        x = torch.zeros(full_shape, dtype=like.dtype, device=like.device)
+    def _attempt(self, shapes: Sequence[Shape]) -> tuple[GraphModel, bool, bool] | None:
         try:
-            return x, record(module, x, protected)
-        except InputError:
-            raise
+            trace = self.trace(shapes)
+            by_vector = all(
+                step.size == step.shape[-1] and (step.unit or step.name in _BY_VECTOR)
+                for step in trace.steps
+                if step.shape
+            )
+            return lowered(trace), not by_vector, trace.last.shape[:-1][:1] == (1,)
         except Exception as error:
-            errors.append(error)
-    raise InputError(
-        f"the module fails on one input of shape {shapes[0]} ({errors[0]}): {_ASK_FOR_SHAPE}"
-    ) from errors[0]
+            self._errors.append(error)
+            return None
+
+    def first_reading(self) -> tuple[GraphModel, list[Shape]]:
+        """For the shapes that it takes, with a batch axis if it has one."""
+        tree = self.calling.tree
+        given, sizes = ([], _likely_sizes(self.module)) if tree is None else (leaf_shapes(tree), [])
+        if found := read_with_shapes(self._attempt, given, sizes):
+            return found
+        for error in self._errors:
+            if isinstance(error, InputError):
+                raise error
+        raise InputError(
+            f"the module fails on one input of shape {tree or (sizes[0],)} ({self._errors[0]}): "
+            f"{_ASK_FOR_SHAPE}"
+        ) from self._errors[0]
 
 
-def _assumptions(module: nn.Module, trace: Trace, guessed_size: bool) -> list[str]:
+def _assumptions(module: nn.Module, trace: Trace, noted: Sequence[str]) -> list[str]:
     lines = []
     modal = {type(part).__name__ for part in module.modules() if isinstance(part, _MODAL_LAYERS)}
     if modal or any(part.training and not _is_torchs(part) for part in module.modules()):
         which = f" ({', '.join(sorted(modal))})" if modal else ""
         lines.append(f"the module is read in eval mode{which}")
-    if guessed_size:
-        lines.append(f"an input has {trace.input.size} elements: change that with `input_shape`")
+    lines += [line for line in noted if line != ROUNDED or not isinstance(trace, Layers)]
     if isinstance(trace, Layers):
         lines += [MERGED] if may_round(trace.steps) else []
     elif any(step.kind is Kind.ROUNDED for step in trace.steps):
@@ -198,19 +196,14 @@ def _network(layers: Layers) -> Network:
     )
 
 
-def _checked_model(
-    module: nn.Module, shapes: list[tuple[int, ...]], protected: set[int], two_layers: bool
-) -> tuple[GraphModel, Trace, torch.Tensor]:
-    exact = torch.zeros((), dtype=torch.float64, device="cpu")
-    x, last = _first_pass(module, shapes, protected)
-    trace = Trace(last, exact)
+def _checked_model(passes: _Passes, two_layers: bool) -> tuple[GraphModel, Trace, list[Shape]]:
+    model, shapes = passes.first_reading()
+    trace = passes.trace(shapes)
     if two_layers or not not_two_layers(trace):
-        trace = Layers(last, exact)
-    model = model_of(_network(trace)) if isinstance(trace, Layers) else deep_model(trace)
-    compare(model, trace, lambda row: Trace(record(module, row, protected), exact), x)
-    if x.dim() > len(shapes[0]):
-        require_separate_rows(module, x, tolerance(trace))
-    return model, trace, x
+        trace = Layers(trace.last, trace.like)
+        model = model_of(_network(trace)).with_notes(*model.notes())
+    compare(model, trace, lambda x: passes.trace(shapes, x), passes.zeros(shapes))
+    return model, trace, shapes
 
 
 def _has_own_modes(module: nn.Module) -> bool:
@@ -224,53 +217,69 @@ def _has_own_modes(module: nn.Module) -> bool:
     return any(part.training for part in module.modules()) and any(own)
 
 
-def _takes_same_steps(
-    module: nn.Module, trace: Trace, x: torch.Tensor, protected: set[int]
-) -> bool:
+def _takes_same_steps(passes: _Passes, trace: Trace, shapes: list[Shape]) -> bool:
     try:
-        with eval_mode(module):
-            return same_steps(trace, Trace(record(module, x, protected), trace.like))
+        with eval_mode(passes.module):
+            return same_steps(trace, passes.trace(shapes))
     except Exception:  # reading the module itself gives the reason
         return False
 
 
-def _require_faithful_copy(module: nn.Module, x: torch.Tensor, protected: set[int]) -> None:
+def _require_faithful_copy(own: _Passes, shapes: list[Shape], protected: set[int]) -> None:
     """For a module whose own eval() must not be called: a copy that skips it too must match."""
-    plain = _copy(uncompiled(module))
+    plain = _copy(uncompiled(own.module))
     with eval_mode(plain):
-        trace = Trace(record(plain, x, protected), x.new_zeros(()))
-    if not _takes_same_steps(module, trace, x, protected):
+        trace = _Passes(plain, own.calling, protected).trace(shapes)
+    if not _takes_same_steps(own, trace, shapes):
         raise InputError(
             "the module is in training mode, and a copy of it takes other steps than it does "
             "itself: call its eval() first"
         )
 
 
-def read_with_input(
-    module: nn.Module, input_shape: tuple[int, ...] | None, two_layers: bool
-) -> tuple[GraphModel, torch.Tensor]:
-    """What `module` computes in eval mode before its head, and an input that it takes."""
-    shapes = _likely_shapes(module) if input_shape is None else [_checked_shape(input_shape)]
+@contextmanager
+def _twin_of(module: nn.Module) -> Iterator[tuple[nn.Module, set[int]]]:
+    """A copy, which a forward pass may change with no harm, and the storages that it may not."""
     with torch.inference_mode(False), torch.no_grad(), _untouched_random_state():
-        # A copy goes first, so that a forward pass that changes its module does no harm.
         twin = _in_eval_mode(_copy(uncompiled(module)))
         # The copy's closures and hooks may still reach the original.
-        protected = state_storages(module) | state_storages(twin)
-        model, trace, x = _checked_model(twin, shapes, protected, two_layers)
+        yield twin, state_storages(module) | state_storages(twin)
+
+
+def shape_that_fits(module: nn.Module, candidates: Sequence[Any], output: str | None) -> Any:
+    """The first `input_shape` with which the forward pass runs, or None."""
+    with _twin_of(module) as (twin, protected):
+        for tree in candidates:
+            passes, given = _Passes(twin, Calling(tree, output), protected), leaf_shapes(tree)
+            for shapes in ([(1, *shape) for shape in given], given):
+                # An InputError is no matter of the shape, and reading raises it again.
+                with suppress(Exception):
+                    with suppress(InputError):
+                        passes.trace(shapes)
+                    return tree
+    return None
+
+
+def read_with_input(
+    module: nn.Module, calling: Calling, two_layers: bool
+) -> tuple[GraphModel, torch.Tensor]:
+    """What `module` computes in eval mode before its head, and an input that it takes."""
+    with _twin_of(module) as (twin, protected):
+        own = _Passes(module, calling, protected)
+        model, trace, shapes = _checked_model(_Passes(twin, calling, protected), two_layers)
         # A copy can lose hooks and patched methods, so the user's own object has the last word.
-        if not _takes_same_steps(module, trace, x, protected):
+        if not _takes_same_steps(own, trace, shapes):
             if _has_own_modes(module):
-                _require_faithful_copy(module, x, protected)
+                _require_faithful_copy(own, shapes, protected)
             else:
                 with eval_mode(module):
-                    model, trace, x = _checked_model(module, shapes, protected, two_layers)
-    guessed_size = input_shape is None and not _fixes_input_size(trace)
-    guesses = [(f"{trace.input.size} inputs", "give `input_shape`")] if guessed_size else []
-    assumptions = _assumptions(module, trace, guessed_size)
-    return model.with_notes(assumptions, guesses, trace.heads, False, False), x
+                    model, trace, shapes = _checked_model(own, two_layers)
+    noted, guesses, *_ = model.notes()
+    assumptions = _assumptions(module, trace, noted)
+    return model.with_notes(assumptions, guesses, trace.heads, False, False), own.zeros(shapes)
 
 
 def read_module(
-    module: nn.Module, input_shape: tuple[int, ...] | None, two_layers: bool
+    module: nn.Module, input_shape: Any, output: str | None, two_layers: bool
 ) -> GraphModel:
-    return read_with_input(module, input_shape, two_layers)[0]
+    return read_with_input(module, Calling(input_shape, output), two_layers)[0]

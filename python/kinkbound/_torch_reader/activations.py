@@ -42,8 +42,6 @@ def _prelu(z: Step, leaks: torch.Tensor | Step) -> Step:
 
 
 def _clamp(z: Step, low: Any = None, high: Any = None) -> Step:
-    if not all(limit is None or isinstance(limit, int | float) for limit in (low, high)):
-        return refused("clamp", z.shape, "its limits are tensors; use numbers")
     low = -math.inf if low is None else float(low)
     high = math.inf if high is None else float(high)
     if not low < high:

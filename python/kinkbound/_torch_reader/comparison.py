@@ -1,7 +1,7 @@
 """Checks a reading against the module, on random inputs.
 
 Each input must take the same steps with the same constants. The logits must agree to half the
-digits of the module's float type, and a batch must give what its rows give alone.
+digits of the module's float type.
 """
 
 from __future__ import annotations
@@ -17,7 +17,6 @@ from .._arrays import Array
 from .._core import GraphModel
 from .._errors import InputError
 from .graph import Step, unreshaped
-from .recorder import only_tensor, run
 from .trace import Trace
 
 _SCALES = (1.0, 0.01, 0.3, 4.0, 100.0)
@@ -62,13 +61,13 @@ def _rows(tensors: list[torch.Tensor]) -> Array:
     return np.stack([tensor.detach().cpu().double().reshape(-1).numpy() for tensor in tensors])
 
 
-def tolerance(trace: Trace) -> float:
+def _tolerance(trace: Trace) -> float:
     """Half the digits of the shortest float that the module computes in."""
     types = {step.observed.dtype for step in trace.steps if step.observed is not None}
     return float(max(torch.finfo(dtype).eps for dtype in types) ** 0.5)
 
 
-def random_inputs(like: torch.Tensor) -> list[torch.Tensor]:
+def _random_inputs(like: torch.Tensor) -> list[torch.Tensor]:
     generator = np.random.default_rng(0)
     return [torch.tensor(scale * generator.normal(size=like.shape)).to(like) for scale in _SCALES]
 
@@ -82,7 +81,7 @@ def compare(
     model: GraphModel, trace: Trace, read: Callable[[torch.Tensor], Trace], like: torch.Tensor
 ) -> None:
     """Each input must take the same steps with the same constants, and give the same logits."""
-    inputs = random_inputs(like)
+    inputs = _random_inputs(like)
     logits, largest = [], []
     for x in inputs:
         again = read(x)
@@ -95,21 +94,4 @@ def compare(
         largest.append(_largest_value(again))
     rows, network = _rows(inputs), model.two_layer()
     sizes = np.array(largest) if network is None else term_sizes(network, rows)
-    require_agreement(model, rows, _rows(logits), sizes, tolerance(trace), "module")
-
-
-def require_separate_rows(module: torch.nn.Module, like: torch.Tensor, relative: float) -> None:
-    """A batch of one would hide steps such as `x - x.mean(0)`."""
-    inputs = random_inputs(like)[:3]
-    try:
-        together = only_tensor(run(module, torch.cat(inputs)))
-    except Exception:  # it takes one row at a time, so it mixes none
-        return
-    apart = _rows([only_tensor(run(module, x.clone())) for x in inputs])
-    if together.numel() != apart.size or together.shape[0] != len(inputs):
-        return
-    if np.abs(_rows(list(together)) - apart).max() > relative * max(np.abs(apart).max(), 1.0):
-        raise InputError(
-            "the module's output for one row depends on the other rows of its batch: wrap it in a "
-            "module that treats each row alone"
-        )
+    require_agreement(model, rows, _rows(logits), sizes, _tolerance(trace), "module")

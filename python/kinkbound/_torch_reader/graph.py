@@ -22,6 +22,7 @@ class Kind(Enum):
     UNIT = auto()
     ORDER = auto()  # takes maxima or sorts
     SOFTMAX = auto()
+    OTHER = auto()  # left to the table of ATen operators, which reads or refuses it
     REFUSED = auto()  # an error only if it reaches the output
 
 

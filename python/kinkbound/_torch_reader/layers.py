@@ -28,6 +28,8 @@ class Matrices:
 def not_two_layers(trace: Trace) -> str | None:
     """Why the steps make no two-layer network, if they do not."""
     names = dict.fromkeys(step.name for step in trace.steps if step.kind in (Kind.UNIT, Kind.ORDER))
+    if other := [step.name for step in trace.steps if step.kind is Kind.OTHER]:
+        return f"has the operator '{other[0]}', which is not multiplied out"
     if trace.depth > 1:
         return f"has {trace.depth} hidden layers ({', '.join(names)})"
     if any(step.kind is Kind.ORDER for step in trace.steps):

@@ -1,4 +1,4 @@
-"""The ATen operators that are understood. Any other is refused if it reaches the output."""
+"""Sorts the recorded operators into the kinds that two layers and the penalty tell apart."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ import torch
 
 from .activations import ACTIVATIONS, RELU, SILU, SOFTSIGN, applied
 from .graph import Kind, Step, refused, reshaped
-from .order import ORDERS
 
 #: The places of the two factors, of which one must be constant.
 _PRODUCTS = {
@@ -30,6 +29,11 @@ _AFFINE = {
     **dict.fromkeys(("sum", "cumsum"), Kind.PRODUCT),
     **dict.fromkeys(("mean", "upsample_linear1d", "upsample_bilinear2d"), Kind.ROUNDED),
 }
+_ORDERS = (
+    *("max", "amax", "min", "amin", "sort", "topk"),
+    *(f"max_pool{n}_with_indices" for n in _AXES),
+    *(f"adaptive_max_pool{n}" for n in _AXES),
+)
 _BATCH_NORMS = ("native_batch_norm", "cudnn_batch_norm", "miopen_batch_norm")
 _GATED = (
     "it multiplies two values that depend on the input. If that spells an activation, call "
@@ -98,11 +102,12 @@ def step_for(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], result: A
         return _copied(args[0], result)
     if name == "copy":
         return _copied(args[1], result)
-    if name in ACTIVATIONS and varying[0]:
+    limits = [*args[1:], *kwargs.values()] if name.startswith("clamp") else []
+    if name in ACTIVATIONS and varying[0] and not any(hasattr(each, "shape") for each in limits):
         return ACTIVATIONS[name](*args, **kwargs)
     if name in ("maximum", "minimum"):
         return _extreme(name, args[0], args[1], shape)
-    if name in ORDERS:
+    if name in _ORDERS:
         return Step(Kind.ORDER, name, shape, args=args, kwargs=kwargs)
     if name == "div" and not kwargs and _is_softsign(*args):
         return applied("softsign", args[0], SOFTSIGN)
@@ -121,6 +126,6 @@ def step_for(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], result: A
     elif name in _AFFINE:
         kind = _AFFINE[name]
     else:
-        return refused(name, shape, "it is neither affine nor a known activation")
+        return Step(Kind.OTHER, name, shape, args=args, kwargs=kwargs)
     options = {key: value for key, value in kwargs.items() if key != "dtype"}
     return Step(kind, name, shape, getattr(torch.ops.aten, name), args, options)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -241,33 +241,22 @@ class _EscapeGuard(TorchFunctionMode):  # type: ignore[misc]
         return func(*args, **(kwargs or {}))
 
 
-def only_tensor(returned: Any) -> torch.Tensor:
-    if isinstance(returned, Mapping):
-        returned = returned["logits"] if "logits" in returned else list(returned.values())
-    tensors = [value for value in flattened(returned) if isinstance(value, torch.Tensor)]
-    if len(tensors) != 1:
-        raise InputError(
-            f"the module returns {len(tensors)} tensors: wrap it in one that returns just one"
-        )
-    return tensors[0]
-
-
-def run(module: torch.nn.Module, x: torch.Tensor) -> Any:
-    """`module(x)`, where torch.compile's wrappers call what they wrap."""
+def run(module: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+    """Calls the module, where torch.compile's wrappers call what they wrap."""
     if "torch._dynamo" not in sys.modules:  # then there are none, and importing it takes seconds
-        return module(x)
+        return module(*args, **kwargs)
     with torch.compiler.set_stance("force_eager"):
-        return module(x)
+        return module(*args, **kwargs)
 
 
-def record(module: torch.nn.Module, x: torch.Tensor, protected: set[int]) -> Step:
-    """The last step of `module(x)`. Writing to a storage in `protected` is refused."""
+def record(function: Callable[[torch.Tensor], torch.Tensor], x: torch.Tensor, protected: set[int]) -> Step:
+    """The last step of `function(x)`. Writing to a storage in `protected` is refused."""
     recorder = _Recorder(protected)
     x = x.clone()
     recorder.write(x, Step(Kind.INPUT, "input", tuple(x.shape)))
     with torch.autocast(x.device.type, enabled=False), _EscapeGuard(recorder), recorder:
-        returned = run(module, x)
-    last = recorder.read(only_tensor(returned))
+        returned = function(x)
+    last = recorder.read(returned)
     if not isinstance(last, Step):
         raise InputError("the module's output does not depend on its input by tensor operators")
     return last

@@ -16,7 +16,7 @@ def _depths(steps: list[Step]) -> dict[Step, int]:
     depths: dict[Step, int] = {}
     for step in steps:
         before = max((depths[source] for source in step.sources()), default=0)
-        depths[step] = before + (step.kind in (Kind.UNIT, Kind.ORDER))
+        depths[step] = before + (step.kind in (Kind.UNIT, Kind.ORDER, Kind.OTHER))
     return depths
 
 
@@ -34,7 +34,7 @@ class Trace:
     """The graph that ends in `last`, evaluated in the type and on the device of `like`."""
 
     def __init__(self, last: Step, like: torch.Tensor) -> None:
-        self.like = like
+        self.last, self.like = last, like
         self.heads: list[str] = []
         depths = _depths(ancestry(last))
         while (head := unreshaped(last)).kind is Kind.SOFTMAX or (

@@ -6,7 +6,6 @@
 #include "model/graph.hpp"
 
 namespace kinkbound::io::shaped {
-namespace {
 
 Shape strides_of(const Shape& shape) {
   Shape strides(shape.size(), 1);
@@ -16,9 +15,9 @@ Shape strides_of(const Shape& shape) {
   return strides;
 }
 
-Selection strided(const Shape& shape, const Shape& strides) {
+Selection strided(const Shape& shape, const Shape& strides, Index first) {
   entry_count(shape);
-  Places places{0};
+  Places places{first};
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     Places longer;
     longer.reserve(places.size() * shape[axis]);
@@ -32,7 +31,12 @@ Selection strided(const Shape& shape, const Shape& strides) {
   return {shape, std::move(places)};
 }
 
-}  // namespace
+Selection composed(const Selection& first, Selection second) {
+  for (Index& place : second.places) {
+    place = place < 0 ? -1 : first.places[place];
+  }
+  return second;
+}
 
 Index entry_count(const Shape& shape) {
   const Index count = element_count(shape);
@@ -115,6 +119,17 @@ Selection along(const Shape& shape, size_t axis, const Places& positions) {
         selection.places.push_back(position < 0 ? -1 : start + position * inner + k);
       }
     }
+  }
+  return selection;
+}
+
+Selection along_last(const Shape& shape, const std::vector<Places>& positions) {
+  require(positions.size() <= shape.size(), "shapes do not match: it works on {} axes of {}",
+          positions.size(), shape_text(shape));
+  Selection selection = strided(shape, strides_of(shape));
+  for (size_t k = 0; k < positions.size(); ++k) {
+    const size_t axis = shape.size() - positions.size() + k;
+    selection = composed(selection, along(selection.shape, axis, positions[k]));
   }
   return selection;
 }

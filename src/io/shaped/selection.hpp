@@ -22,6 +22,13 @@ size_t checked_axis(Index axis, size_t rank);
 /// first, first + step, ..., up to but not including `end`.
 Places counting(Index first, Index end, Index step = 1);
 
+/// Of row-major order.
+Shape strides_of(const Shape& shape);
+/// The place of each entry is `first`, plus its positions times the strides.
+Selection strided(const Shape& shape, const Shape& strides, Index first = 0);
+/// Entry i of the result is entry second.places[i] of what `first` selects.
+Selection composed(const Selection& first, Selection second);
+
 /// By NumPy's rules.
 Shape broadcast_shape(const Shape& first, const Shape& second);
 Selection broadcast(const Shape& from, const Shape& to);
@@ -29,5 +36,7 @@ Selection broadcast(const Shape& from, const Shape& to);
 Selection transposition(const Shape& shape, const Shape& order);
 /// The given positions along one axis. A negative one is padding.
 Selection along(const Shape& shape, size_t axis, const Places& positions);
+/// The same for each of the last axes.
+Selection along_last(const Shape& shape, const std::vector<Places>& positions);
 
 }  // namespace kinkbound::io::shaped

@@ -97,10 +97,10 @@ void TensorGraph::spend(Index numbers) {
 Value TensorGraph::settled(const Tensor& x) {
   if (without_softmax(x).is_constant()) {
     const Places nothing(x.numbers->size(), -1);
-    return builder_.apply(GraphBuilder::input(), LinearOperator::gather(nothing, input().shape[0]),
-                          Eigen::Map<const Vector>(x.numbers->data(), std::ssize(nothing)));
+    return steps_.apply(GraphBuilder::input(), LinearOperator::gather(nothing, input().shape[0]),
+                        Eigen::Map<const Vector>(x.numbers->data(), std::ssize(nothing)));
   }
-  return x.order ? builder_.apply(x.value, LinearOperator::gather(*x.order, std::ssize(*x.order)))
+  return x.order ? steps_.apply(x.value, LinearOperator::gather(*x.order, std::ssize(*x.order)))
                  : x.value;
 }
 
@@ -116,12 +116,31 @@ Tensor TensorGraph::select(const Tensor& x, Selection selection) {
   for (Index& place : places) {
     place = x.order && place >= 0 ? (*x.order)[place] : place;
   }
-  const Index count = builder_.size(x.value);
-  if (!is_permutation(places, count)) {
-    return {std::move(shape), {}, builder_.apply(x.value, LinearOperator::gather(places, count))};
+  const Index count = steps_.size(x.value);
+  if (style_.merges || style_.keeps_idle_steps || !is_permutation(places, count)) {
+    return {std::move(shape), {}, steps_.apply(x.value, LinearOperator::gather(places, count))};
   }
   const bool moved = !std::ranges::is_sorted(places);
   return {std::move(shape), {}, x.value, moved ? std::make_shared<const Places>(places) : nullptr};
+}
+
+Tensor TensorGraph::select(const std::vector<Tensor>& parts, const Selection& selection) {
+  std::optional<Tensor> sum;
+  Index first = 0;
+  for (const Tensor& part : parts) {
+    const Index count = entry_count(part.shape);
+    Selection own = selection;
+    for (Index& place : own.places) {
+      place = place >= first && place < first + count ? place - first : -1;
+    }
+    first += count;
+    if (style_.merges || std::ranges::max(own.places) >= 0) {
+      const Tensor picked = select(part, std::move(own));
+      sum = sum ? add(*sum, picked) : picked;
+    }
+  }
+  require(std::ranges::max(selection.places) < first, "it reads past the end of a tensor");
+  return sum ? *sum : select(scalar(0), selection);
 }
 
 Tensor TensorGraph::transpose(const Tensor& x, const Shape& order) {
@@ -196,10 +215,10 @@ Tensor TensorGraph::affine(const Tensor& x, const std::optional<Tensor>& factors
   if (!scales && (bias.array() == 0).all()) {
     return wide;
   }
-  return with_value(wide, builder_.apply(wide.value,
-                                         scales ? LinearOperator::diagonal(diagonal)
-                                                : LinearOperator::identity(bias.size()),
-                                         bias));
+  return with_value(wide, steps_.apply(wide.value,
+                                       scales ? LinearOperator::diagonal(diagonal)
+                                              : LinearOperator::identity(bias.size()),
+                                       bias));
 }
 
 Tensor TensorGraph::add(const Tensor& left, const Tensor& right) {
@@ -213,10 +232,10 @@ Tensor TensorGraph::add(const Tensor& left, const Tensor& right) {
   const Tensor first = widened(left, shape);
   const Tensor second = widened(right, shape);
   if (first.order && second.order && *first.order == *second.order) {
-    return with_value(first, builder_.add(first.value, second.value));
+    return with_value(first, steps_.add(first.value, second.value));
   }
   const Value earlier = settled(first);
-  return {shape, {}, builder_.add(earlier, settled(second))};
+  return {shape, {}, steps_.add(earlier, settled(second))};
 }
 
 Tensor TensorGraph::subtract(const Tensor& left, const Tensor& right) {
@@ -262,11 +281,33 @@ Tensor TensorGraph::normalise(const Tensor& x, const Tensor& mean, const Tensor&
   assume_rounding();
   const Tensor factors = combined(scale, spread, std::divides());
   const Tensor offsets = combined(shift, combined(factors, mean, std::multiplies()), std::minus());
-  return x.is_constant() ? add(multiply(x, factors), offsets) : affine(x, factors, offsets);
+  if (x.is_constant()) {
+    return add(multiply(x, factors), offsets);
+  }
+  const auto is_one = [](double factor) { return factor == 1; };
+  const bool is_idle = style_.keeps_idle_steps && std::ranges::all_of(*factors.numbers, is_one);
+  return affine(is_idle ? select(x, broadcast(x.shape, x.shape)) : x, factors, offsets);
+}
+
+bool TensorGraph::folds(const Tensor& x) {
+  left_constants_unfolded_ |= x.is_constant() && !style_.folds_constants;
+  return x.is_constant() && style_.folds_constants;
 }
 
 Tensor TensorGraph::apply(const Tensor& x, const LinearOperator& step, Shape shape) {
-  return {std::move(shape), {}, builder_.apply(settled(x), step)};
+  if (!folds(x)) {
+    return {std::move(shape), {}, steps_.apply(settled(x), step)};
+  }
+  require(step.cols() == entry_count(x.shape), "shapes do not match: a step of {} is given {}",
+          step.cols(), shape_text(x.shape));
+  spend(step.rows() * std::max<Index>(step.longest_row(), 1));
+  // Term by term, so that each processor gets the same bits.
+  std::vector<double> numbers(step.rows());
+  for (Index row = 0; row < step.rows(); ++row) {
+    step.for_each_in_row(
+        row, [&](Index column, double value) { numbers[row] += value * (*x.numbers)[column]; });
+  }
+  return constant(std::move(shape), std::move(numbers));
 }
 
 Tensor TensorGraph::dense(const Tensor& x, const Tensor& weight) {
@@ -311,12 +352,26 @@ Tensor TensorGraph::sums(const Tensor& x, const Groups& groups,
 }
 
 Tensor TensorGraph::maxima(const Tensor& x, Groups groups) {
-  return {std::move(groups.shape), {}, group_maxima(builder_, settled(x), groups.members)};
+  if (!folds(x)) {
+    const Value largest = group_maxima(steps_.builder, built(x).value, std::move(groups.members));
+    return {std::move(groups.shape), {}, largest};
+  }
+  std::vector<double> numbers;
+  for (const Places& members : groups.members) {
+    const auto entry = [&](Index place) { return (*x.numbers)[place]; };
+    numbers.push_back(entry(std::ranges::max(members, {}, entry)));
+  }
+  return constant(std::move(groups.shape), std::move(numbers));
+}
+
+Tensor TensorGraph::sorted(const Tensor& x, const Groups& groups) {
+  return {x.shape, {}, sorted_groups(steps_.builder, built(x).value, groups.members)};
 }
 
 Tensor TensorGraph::pooled_maxima(const Tensor& x, const std::vector<AxisWindows>& axes,
                                   Shape shape) {
-  return {std::move(shape), {}, max_pool(builder_, settled(x), x.shape[1], axes)};
+  const Index planes = element_count(std::span(x.shape).first(x.rank() - axes.size()));
+  return {std::move(shape), {}, max_pool(steps_.builder, built(x).value, planes, axes)};
 }
 
 Tensor TensorGraph::activate(const Tensor& x, std::vector<Activation> activations) {
@@ -324,10 +379,15 @@ Tensor TensorGraph::activate(const Tensor& x, std::vector<Activation> activation
     assume_rounding();
     return map(x, activations[0]);
   }
-  if (activations.size() == 1) {
-    return with_value(x, builder_.activate(x.value, std::move(activations)));
+  if (folds(x)) {
+    assume_rounding();
+    size_t place = 0;
+    return map(x, [&](double entry) { return activations.at(place++)(entry); });
   }
-  return {x.shape, {}, builder_.activate(settled(x), std::move(activations))};
+  if (activations.size() == 1) {
+    return with_value(x, steps_.activate(x.value, std::move(activations)));
+  }
+  return {x.shape, {}, steps_.activate(settled(x), std::move(activations))};
 }
 
 Tensor TensorGraph::activate(const Tensor& x, const std::string& name) {
@@ -372,7 +432,10 @@ Tensor TensorGraph::clip(const Tensor& x, const Tensor& low, const Tensor& high)
 GraphModel TensorGraph::finish(Tensor output, bool may_be_head) {
   require(!output.is_constant(), "the model's output does not depend on its input");
   const std::string softmax = std::exchange(output.softmax, {});
-  GraphModel model = notes_.added_to(GraphModel(builder_.finish(settled(output))));
+  if (steps_.rounded) {
+    assume_rounding();
+  }
+  GraphModel model = notes_.added_to(GraphModel(steps_.builder.finish(built(output).value)));
   if (!softmax.empty()) {
     model.head.steps = {softmax};
   }

@@ -1,5 +1,5 @@
 // Tensors with shapes on top of a GraphBuilder, for the formats that describe a network as calls of
-// a framework's layers: Keras, stable-baselines3 and TorchScript.
+// a framework's layers or operators: Keras, stable-baselines3 and PyTorch.
 #pragma once
 
 #include <functional>
@@ -10,6 +10,7 @@
 #include "io/pooling.hpp"
 #include "io/request.hpp"
 #include "io/shaped/selection.hpp"
+#include "io/shaped/steps.hpp"
 
 namespace kinkbound::io::shaped {
 
@@ -36,7 +37,8 @@ Tensor scalar(double number);
 /// One length may be -1, for whatever is left.
 Tensor reshaped(Tensor x, Shape shape);
 
-/// For each entry of a result, the entries of a tensor that it comes from, in rising order.
+/// For each entry of a result, the entries of a tensor that it comes from. Sums need them in
+/// rising order.
 struct Groups {
   Shape shape;
   std::vector<Places> members;
@@ -45,10 +47,14 @@ struct Groups {
 /// Operators broadcast by NumPy's rules, and throw InputError for what they cannot do.
 class TensorGraph {
  public:
-  explicit TensorGraph(Index inputs) : builder_(inputs) {}
+  explicit TensorGraph(Index inputs, Style style = {})
+      : style_(style), steps_(inputs, style.merges) {}
 
-  [[nodiscard]] Tensor input() const { return {{builder_.size(GraphBuilder::input())}}; }
-  void name(std::string name) { builder_.name(std::move(name)); }
+  [[nodiscard]] const Style& style() const { return style_; }
+  /// Whether `Style::folds_constants` would have changed a step so far.
+  [[nodiscard]] bool left_constants_unfolded() const { return left_constants_unfolded_; }
+  [[nodiscard]] Tensor input() const { return {{steps_.size(GraphBuilder::input())}}; }
+  void name(std::string name) { steps_.builder.name(std::move(name)); }
   void assume(std::string sentence) { notes_.assume(std::move(sentence)); }
   void guess(std::string subject, std::string remedy) {
     notes_.guess(std::move(subject), std::move(remedy));
@@ -56,6 +62,8 @@ class TensorGraph {
   void assume_rounding();
 
   Tensor select(const Tensor& x, Selection selection);
+  /// The places count through the entries of one part after another.
+  Tensor select(const std::vector<Tensor>& parts, const Selection& selection);
   Tensor transpose(const Tensor& x, const Shape& order);
   /// Positions `first` to `end` - 1 of an axis. Those that it does not have are 0.
   Tensor slice(const Tensor& x, size_t axis, Index first, Index end);
@@ -69,6 +77,8 @@ class TensorGraph {
   Tensor minimum(const Tensor& left, const Tensor& right);
   /// Applies `function` to each entry of a constant.
   Tensor map(const Tensor& x, const std::function<double(double)>& function);
+  Tensor combined(const Tensor& left, const Tensor& right,
+                  const std::function<double(double, double)>& function);
   /// (x - mean) / spread * scale + shift as one step, for constant statistics.
   Tensor normalise(const Tensor& x, const Tensor& mean, const Tensor& spread, const Tensor& scale,
                    const Tensor& shift);
@@ -79,7 +89,9 @@ class TensorGraph {
   /// The sum of each group, times its factor.
   Tensor sums(const Tensor& x, const Groups& groups, const std::vector<double>& factors);
   Tensor maxima(const Tensor& x, Groups groups);
-  /// Of x as [1, channels, space].
+  /// x with each group's entries in falling order. The groups are disjoint, and have one size.
+  Tensor sorted(const Tensor& x, const Groups& groups);
+  /// Over the last axes of x.
   Tensor pooled_maxima(const Tensor& x, const std::vector<AxisWindows>& axes, Shape shape);
 
   /// One activation for all entries, or one for each.
@@ -89,6 +101,11 @@ class TensorGraph {
   Tensor leaky_relu(const Tensor& x, const Tensor& negative_slopes);
   /// The limits are constants, and may be infinite.
   Tensor clip(const Tensor& x, const Tensor& low, const Tensor& high);
+
+  /// For `Style::merges`: see Steps.
+  void begin(bool as_matrices) { steps_.begin(as_matrices); }
+  Tensor opened(const Tensor& x) { return {x.shape, {}, steps_.opened(settled(x))}; }
+  Tensor built(const Tensor& x) { return {x.shape, {}, steps_.built(settled(x))}; }
 
   /// Counts numbers that a reader is about to make against a limit, since a loop can repeat a step.
   void spend(Index numbers);
@@ -101,13 +118,15 @@ class TensorGraph {
   Tensor widened(const Tensor& x, const Shape& shape);
   /// A constant broadcast to the shape of x, in the order of x.value.
   Vector aligned(const Tensor& numbers, const Tensor& x);
-  Tensor combined(const Tensor& left, const Tensor& right,
-                  const std::function<double(double, double)>& function);
+  /// Whether a step on x is to be worked out.
+  bool folds(const Tensor& x);
   Tensor affine(const Tensor& x, const std::optional<Tensor>& factors, const Tensor& shift);
 
-  GraphBuilder builder_;
+  Style style_;
+  Steps steps_;
   Notes notes_;
   Index spent_ = 0;
+  bool left_constants_unfolded_ = false;
 };
 
 }  // namespace kinkbound::io::shaped

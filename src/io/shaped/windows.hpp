@@ -1,4 +1,4 @@
-// Convolutions and pooling on tensors of [1, channels, one or two axes of space].
+// Convolutions and pooling on tensors of [images, channels, one or two axes of space].
 #pragma once
 
 #include "io/shaped/tensor_graph.hpp"
@@ -25,7 +25,7 @@ Tensor add_to_channels(TensorGraph& graph, const Tensor& x, const Tensor& bias);
 
 /// With `counts_padding` an average counts the padding, which is the same at both ends.
 std::vector<AxisWindows> windows(const Tensor& x, const Slides& slides, bool counts_padding);
-/// The largest entry of each window, or else their mean.
+/// The largest entry of each window, or else their mean, over any number of last axes.
 Tensor pool(TensorGraph& graph, const Tensor& x, const std::vector<AxisWindows>& axes,
             bool largest);
 /// The entries that differ only along `axes`, which keep a length of 1.

@@ -167,7 +167,9 @@ class PickleMachine {
         return push(Pickled{});
       case '\x88':  // NEWTRUE
       case '\x89':  // NEWFALSE
-        return push({.kind = Pickled::Kind::integer, .integer = code == '\x88' ? 1 : 0, .is_boolean = true});
+        return push({.kind = Pickled::Kind::integer,
+                     .integer = code == '\x88' ? 1 : 0,
+                     .is_boolean = true});
       case 'I':  // INT
       case 'L':  // LONG
         return push_decimal(line());

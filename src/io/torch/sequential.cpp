@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "io/file.hpp"
-#include "io/torch/activations.hpp"
+#include "io/layer_names.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -31,15 +31,23 @@ void open_sequential(const Pickle& pickle, const Located& module, int depth,
   }
 }
 
-bool is_known_weight_hook(const Pickle& pickle, const Pickled& hook) {
+bool is_known_weight_hook(const Pickle& pickle, const Pickled& module, const Pickled& hook) {
+  const Pickled* axis = pickle.attribute(hook, "dim");
   const std::string name = python_name(hook);
   return name == "torch.nn.utils.weight_norm.WeightNorm" ||
          name.starts_with("torch.nn.utils.prune.") ||
-         (name == "torch.nn.utils.spectral_norm.SpectralNorm" &&
-          module_number(pickle, hook, "dim") == 0);
+         (name == "torch.nn.utils.spectral_norm.SpectralNorm" && axis != nullptr &&
+          (axis->integer == 0 || torch_nn_class(module).starts_with("Conv")));
 }
 
 }  // namespace
+
+std::string torch_nn_class(const Pickled& module) {
+  const std::string name = python_name(module);
+  const bool known =
+      name.starts_with("torch.nn.modules.") || name.starts_with("torch.nn.parallel.");
+  return known ? std::string(split_name(name).leaf) : "";
+}
 
 std::string step_text(const Located& step) {
   const std::string type = torch_nn_class(*step.value);
@@ -70,7 +78,7 @@ void require_plain_forward(const Pickle& pickle, const Located& module) {
     return pickle.entries(pickle.attribute(*module.value, table));
   };
   const auto is_known = [&](const Pickle::Entry& hook) {
-    return is_known_weight_hook(pickle, *hook.value);
+    return is_known_weight_hook(pickle, *module.value, *hook.value);
   };
   require(hooks("_forward_hooks").empty() &&
               std::ranges::all_of(hooks("_forward_pre_hooks"), is_known) &&

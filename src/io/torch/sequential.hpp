@@ -7,6 +7,9 @@
 
 namespace kinkbound::io {
 
+/// "ReLU" for torch.nn.ReLU. Empty for a class from elsewhere, whatever its name.
+std::string torch_nn_class(const Pickled& module);
+
 /// A Sequential, or one inside DataParallel or torch.compile's wrapper.
 bool is_sequential(const Pickle& pickle, const Pickled& module);
 

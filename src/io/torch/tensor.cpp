@@ -68,13 +68,10 @@ Rebuild innermost_rebuild(const Pickled& value) {
   return call;
 }
 
-bool is_index_type(const std::string& type) {
-  return type == "LongStorage" || type == "IntStorage";
-}
-
 Element torch_element(const std::string& type, const std::string& name, bool integers) {
   if (integers && is_index_type(type)) {
-    return type == "LongStorage" ? Element::i64 : Element::i32;
+    const Element whole = type == "LongStorage" ? Element::i64 : Element::i32;
+    return type == "BoolStorage" ? Element::u8 : whole;
   }
   static const std::map<std::string_view, Element> floats = {
       {"DoubleStorage", Element::f64},
@@ -108,33 +105,54 @@ bool is_negated(const Rebuild& call, const std::string& name) {
   return negated;
 }
 
-struct StridedView {
-  Shape shape;
-  Shape strides;
-  Index offset = 0;
-
-  [[nodiscard]] bool lies_within(Index available) const {
-    Index room = available - 1 - offset;
-    for (size_t axis = 0; axis < shape.size() && room >= 0; ++axis) {
-      const Index steps = shape[axis] - 1;
-      room = steps > 0 && strides[axis] > room / steps ? -1 : room - steps * strides[axis];
-    }
-    return room >= 0;
+void decode_torch_tensor(const Rebuild& call, const std::string& name, const Storages& storages,
+                         double* out) {
+  const StorageId storage = storage_id(*call.arguments[0]);
+  const bool names_type = call.function == "_rebuild_tensor_v3";
+  require_sound_tensor(!names_type || call.arguments.size() >= 7);
+  const Element element = torch_element(names_type ? last_name(*call.arguments[6]) : storage.type,
+                                        name, storages.integers);
+  const StridedView view{tensor_numbers(call.arguments[2]), tensor_numbers(call.arguments[3]),
+                         tensor_number(call.arguments[1])};
+  const Index count = element_count(view.shape);
+  if (count == 0) {
+    return;
   }
-
-  /// Where the element with this row-major number lies.
-  [[nodiscard]] Index place(Index number) const {
-    Index found = offset;
-    for (size_t axis = shape.size(); axis-- > 0; number /= shape[axis]) {
-      found += number % shape[axis] * strides[axis];
-    }
-    return found;
+  const std::string_view bytes = storages.bytes(storage.key);
+  const Index first = std::min(storage.offset, std::ssize(bytes) / byte_size(element));
+  decode_view(view, element, bytes.substr(first * byte_size(element)), storages.big_endian, name,
+              out);
+  if (is_negated(call, name)) {
+    std::transform(out, out + count, out, std::negate<>());
   }
-};
+}
+
+}  // namespace
+
+bool StridedView::lies_within(Index available) const {
+  Index room = available - 1 - offset;
+  for (size_t axis = 0; axis < shape.size() && room >= 0; ++axis) {
+    const Index steps = shape[axis] - 1;
+    room = steps > 0 && strides[axis] > room / steps ? -1 : room - steps * strides[axis];
+  }
+  return room >= 0;
+}
+
+Index StridedView::place(Index number) const {
+  Index found = offset;
+  for (size_t axis = shape.size(); axis-- > 0; number /= shape[axis]) {
+    found += number % shape[axis] * strides[axis];
+  }
+  return found;
+}
 
 void decode_view(const StridedView& view, Element element, std::string_view bytes, bool big_endian,
-                 double* out) {
+                 const std::string& name, double* out) {
   const Index size = byte_size(element);
+  require_sound_tensor(view.shape.size() == view.strides.size() && view.offset >= 0 &&
+                       std::ranges::all_of(view.strides, [](Index step) { return step >= 0; }));
+  require(view.lies_within(std::ssize(bytes) / size),
+          "the file is damaged: tensor {} reaches outside its storage", in_quotes(name));
   const Index count = element_count(view.shape);
   const Index length = view.shape.empty() ? 1 : view.shape.back();
   const Index stride = length == 1 ? 1 : view.strides.back();
@@ -155,33 +173,6 @@ void decode_view(const StridedView& view, Element element, std::string_view byte
     decode(element, gathered, out + first);
   }
 }
-
-void decode_torch_tensor(const Rebuild& call, const std::string& name, const Storages& storages,
-                         double* out) {
-  const StorageId storage = storage_id(*call.arguments[0]);
-  const bool names_type = call.function == "_rebuild_tensor_v3";
-  require_sound_tensor(!names_type || call.arguments.size() >= 7);
-  const Element element = torch_element(names_type ? last_name(*call.arguments[6]) : storage.type,
-                                        name, storages.integers);
-  const StridedView view{tensor_numbers(call.arguments[2]), tensor_numbers(call.arguments[3]),
-                         tensor_number(call.arguments[1])};
-  require_sound_tensor(view.shape.size() == view.strides.size());
-  const Index count = element_count(view.shape);
-  if (count == 0) {
-    return;
-  }
-  const std::string_view bytes = storages.bytes(storage.key);
-  const Index available = std::ssize(bytes) / byte_size(element) - storage.offset;
-  require(available > 0 && view.lies_within(available),
-          "the file is damaged: tensor {} reaches outside its storage", in_quotes(name));
-  decode_view(view, element, bytes.substr(storage.offset * byte_size(element)), storages.big_endian,
-              out);
-  if (is_negated(call, name)) {
-    std::transform(out, out + count, out, std::negate<>());
-  }
-}
-
-}  // namespace
 
 bool is_storage(const Pickled& value) {
   return value.kind == Pickled::Kind::persistent && value.arguments->items.size() >= 5 &&
@@ -221,10 +212,13 @@ bool is_torch_tensor(const Pickled& value) {
          name.starts_with("torch.tensor._rebuild_") || name.starts_with("torch.nn.parameter.");
 }
 
-bool holds_integers(const Pickled& value) {
+std::string storage_type(const Pickled& value) {
   const Rebuild call = innermost_rebuild(value);
-  return call.is_dense() && !call.arguments.empty() &&
-         is_index_type(storage_id(*call.arguments[0]).type);
+  return call.is_dense() && !call.arguments.empty() ? storage_id(*call.arguments[0]).type : "";
+}
+
+bool is_index_type(const std::string& type) {
+  return type == "LongStorage" || type == "IntStorage" || type == "BoolStorage";
 }
 
 std::string torch_tensor_fault(const Pickled& value) {

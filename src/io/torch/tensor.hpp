@@ -14,7 +14,7 @@ struct Storages {
   /// The bytes of the storage with this key.
   std::function<std::string_view(std::string_view)> bytes;
   bool big_endian = false;
-  /// Whether tensors of int32 and int64 may be read. As weights they would be quantised.
+  /// Whether tensors of int32, int64 and bool may be read. As weights they would be quantised.
   bool integers = false;
 };
 
@@ -33,8 +33,24 @@ Index storage_element_size(const StorageId& storage);
 /// Any kind of tensor or Parameter, readable or not.
 bool is_torch_tensor(const Pickled& value);
 
-/// Of a tensor: whether its type is int32 or int64.
-bool holds_integers(const Pickled& value);
+/// Of a tensor, such as "FloatStorage". Empty unless it is dense.
+std::string storage_type(const Pickled& value);
+/// Whether that type is int32, int64 or bool.
+bool is_index_type(const std::string& type);
+
+struct StridedView {
+  Shape shape;
+  Shape strides;
+  Index offset = 0;
+
+  [[nodiscard]] bool lies_within(Index available) const;
+  /// Where the element with this row-major number lies.
+  [[nodiscard]] Index place(Index number) const;
+};
+
+/// Writes its elements in row-major order. Refuses a view that reaches outside `bytes`.
+void decode_view(const StridedView& view, Element element, std::string_view bytes, bool big_endian,
+                 const std::string& name, double* out);
 
 /// What keeps a tensor from being read, as in "is sparse: ...". Empty for a dense one.
 std::string torch_tensor_fault(const Pickled& value);

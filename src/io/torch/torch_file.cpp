@@ -9,8 +9,7 @@
 #include "io/layers.hpp"
 #include "io/parametrizations.hpp"
 #include "io/policy/stored_normaliser.hpp"
-#include "io/torch/activations.hpp"
-#include "io/torch/step_model.hpp"
+#include "io/torch/sequential_model.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -122,11 +121,6 @@ GraphModel model_from_pickle(const Pickle& pickle, const Storages& storages,
   return model;
 }
 
-bool is_torch_export(const ZipArchive& archive) {
-  return torch_folder_with(archive, "archive_format") ||
-         torch_folder_with(archive, "serialized_exported_program.json");
-}
-
 // Each storage is its number of elements, then those elements, little-endian on every machine.
 std::map<std::string_view, std::string_view> old_storages(const Pickle& pickle,
                                                           std::string_view bytes) {
@@ -154,9 +148,6 @@ std::map<std::string_view, std::string_view> old_storages(const Pickle& pickle,
 }
 
 GraphModel read_zipped_torch(ZipArchive& archive, const TorchReader& read) {
-  require(!is_torch_export(archive),
-          "this is a torch.export archive: export it to ONNX, or save "
-          "torch.export.load(path).state_dict with torch.save");
   const std::string folder = torch_folder_with(archive, "data.pkl").value_or("");
   const std::string order =
       archive.contains(folder + "byteorder") ? archive.peek(folder + "byteorder", 16) : "little";
@@ -203,7 +194,7 @@ std::optional<std::string> torch_folder_with(const ZipArchive& archive, std::str
 }
 
 bool is_torch_zip(const ZipArchive& archive) {
-  return torch_folder_with(archive, "data.pkl") || is_torch_export(archive);
+  return torch_folder_with(archive, "data.pkl").has_value();
 }
 
 GraphModel parse_torch_zip(ZipArchive& archive, const ModelRequest& options) {

@@ -12,7 +12,6 @@ namespace kinkbound::io {
 /// All members lie in one folder of any name. Returns that folder, with its slash.
 std::optional<std::string> torch_folder_with(const ZipArchive& archive, std::string_view member);
 
-/// torch.export archives count too, so that they get a refusal of their own.
 bool is_torch_zip(const ZipArchive& archive);
 GraphModel parse_torch_zip(ZipArchive& archive, const ModelRequest& options);
 

@@ -40,31 +40,20 @@ Value Archive::value_of(const Pickled& pickled, const Storages& storages, const 
   modules_.spend(64);
   const std::string maker = python_name(pickled);
   if (is_torch_tensor(pickled)) {
-    if (!tensors_.contains(&pickled)) {
-      const LazyTensor lazy = torch_tensor(pickled, path, storages);
-      decoded_ += shaped::entry_count(lazy.shape);
-      require(decoded_ <= kMaxElements, "the tensors are over the limit of {} entries in all",
-              kMaxElements);
-      std::vector<double> numbers(shaped::entry_count(lazy.shape));
-      lazy.decode_to(numbers.data());
-      const Value tensor =
-          fresh(shaped::constant(lazy.shape, std::move(numbers)), holds_integers(pickled));
-      tensor.variable()->memory->stored = true;
-      tensors_.emplace(&pickled, tensor);
-    }
-    return tensors_.at(&pickled);
+    return tensors_.tensor(pickled, path, storages);
   }
   // These functions only note the type of their first argument.
   if (maker.starts_with("torch.jit._pickle.") && pickled.kind == Pickled::Kind::object &&
       !pickled.arguments->items.empty()) {
     return value_of(*pickled.arguments->items[0], storages, path, level + 1);
   }
+  std::vector<std::string> keys;
   std::vector<Value> items;
   switch (pickled.kind) {
     case Pickled::Kind::none:
       return {};
     case Pickled::Kind::integer:
-      return Index{pickled.integer};
+      return pickled.is_boolean ? Value(pickled.integer != 0) : Value(Index{pickled.integer});
     case Pickled::Kind::real:
       return pickled.real;
     case Pickled::Kind::text:
@@ -73,7 +62,14 @@ Value Archive::value_of(const Pickled& pickled, const Storages& storages, const 
       for (const Pickled* item : pickled.items) {
         items.push_back(value_of(*item, storages, path, level + 1));
       }
-      return list_of(std::move(items), true);
+      return aten::list_of(std::move(items), true);
+    case Pickled::Kind::dictionary:
+      for (const auto& [key, item] : modules_.entries(&pickled)) {
+        require(key->kind == Pickled::Kind::text, "the keys of {} are no texts", in_quotes(path));
+        keys.emplace_back(key->text.substr(0, 256));
+        items.push_back(value_of(*item, storages, path, level + 1));
+      }
+      return aten::dictionary_of(std::move(keys), std::move(items), true);
     default:
       break;
   }

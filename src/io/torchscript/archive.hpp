@@ -1,12 +1,14 @@
 // The parts of a file from torch.jit.save: a tree of modules, their code, and its constants.
 #pragma once
 
-#include "io/torch/tensor.hpp"
+#include "io/torch/stored_values.hpp"
 #include "io/torchscript/source.hpp"
-#include "io/torchscript/value.hpp"
 #include "io/zip.hpp"
 
 namespace kinkbound::io::script {
+
+using aten::Module;
+using aten::Value;
 
 class Archive {
  public:
@@ -38,8 +40,7 @@ class Archive {
   Storages module_storages_;
   Storages constant_storages_;
   std::map<std::string, Source> sources_;
-  std::map<const Pickled*, Value> tensors_;
-  Index decoded_ = 0;
+  StoredValues tensors_;
 };
 
 }  // namespace kinkbound::io::script

@@ -4,12 +4,15 @@
 #include <cmath>
 
 #include "io/file.hpp"
-#include "io/torchscript/operators.hpp"
 
 // NOLINTBEGIN(misc-no-recursion): Nesting limits the depth
 namespace kinkbound::io::script {
 namespace {
 
+using aten::list_of;
+
+/// torch.no_grad() and its like, which change no value.
+constexpr std::string_view kGradientModes = "__torch__.torch.autograd.grad_mode.";
 constexpr int kMostNesting = 200;
 constexpr size_t kMostTokensRead = size_t{1} << 22U;
 
@@ -46,9 +49,33 @@ Value named_value(std::string_view name) {
     return {};
   }
   if (name == "True" || name == "False") {
-    return Index{name == "True" ? 1 : 0};
+    return name == "True";
   }
   return name == "inf" ? Value(HUGE_VAL) : Value(Name{std::string(name)});
+}
+
+/// Lists are told apart only by their first item, which is enough for torch.nn.functional.
+bool is_instance(const Value& value, Tokens type) {
+  if (type[0].is("List") && type.size() > 3) {
+    return value.is<aten::List>() &&
+           (value.items().empty() ||
+            is_instance(value.items()[0], type.subspan(2, type.size() - 3)));
+  }
+  if (type[0].is("(")) {
+    return std::ranges::any_of(split_at_commas(take_bracketed(type, ")")), [&](Tokens each) {
+      return !each.empty() && is_instance(value, each);
+    });
+  }
+  const std::map<std::string_view, bool> kinds{{"int", value.is<Index>()},
+                                               {"float", value.is<double>()},
+                                               {"bool", value.is<bool>()},
+                                               {"str", value.is<std::string>()},
+                                               {"list", value.is<aten::List>()},
+                                               {"tuple", value.is<aten::List>()},
+                                               {"Tensor", value.variable() != nullptr}};
+  require_known_code(
+      type.size() == 1 && kinds.contains(type[0].spelling) && !value.is<aten::Unknown>(), type);
+  return kinds.at(type[0].spelling);
 }
 
 /// "Linear", for __torch__.torch.nn.modules.linear.___torch_mangle_2.Linear.
@@ -76,7 +103,7 @@ class Interpreter::Nesting {
   int& nesting_;
 };
 
-Value Interpreter::forward(shaped::Tensor input) {
+Value Interpreter::forward(Value input) {
   const std::string type = python_name(*archive_.root().object);
   // Those of the modules inside it are part of the code that calls them.
   require(archive_.code(type, kHooks).empty(),
@@ -84,7 +111,7 @@ Value Interpreter::forward(shaped::Tensor input) {
   const Lines code = archive_.code(type, "forward");
   require(!code.empty(), "the TorchScript module has no forward method");
   Arguments arguments;
-  arguments.positional = {archive_.root(), fresh(std::move(input))};
+  arguments.positional = {archive_.root(), std::move(input)};
   modules_ = {archive_.root()};
   return call_code(code, std::move(arguments));
 }
@@ -106,14 +133,20 @@ Value Interpreter::call_code(Lines code, Arguments arguments) {
     require_known_code(!parameter.empty(), code[0].tokens);
     const std::string_view name = parameter[0].spelling;
     const size_t equals = find_outside_brackets(parameter, "=");
-    const bool given = place < arguments.positional.size() || arguments.keywords.contains(name);
+    const auto keyword = arguments.keywords.extract(std::string(name));
+    const bool given = place < arguments.positional.size() || !keyword.empty();
     require(given || equals < parameter.size(),
             "the code needs a further argument, {}: wrap the module in one that takes one tensor",
             in_quotes(name));
-    scope[name] = given ? arguments.take(place, name) : evaluate(parameter.subspan(equals + 1), {});
+    if (place < arguments.positional.size()) {
+      scope[name] = arguments.positional[place];
+    } else {
+      scope[name] = given ? keyword.mapped() : evaluate(parameter.subspan(equals + 1), {});
+    }
     ++place;
   }
-  arguments.require_all_taken();
+  require_known_code(place >= arguments.positional.size() && arguments.keywords.empty(),
+                     code[0].tokens);
   return run_block(code.subspan(1), scope).value_or(Value());
 }
 
@@ -132,8 +165,13 @@ std::optional<Value> Interpreter::run_block(Lines lines, Scope& scope) {
       returned = branch_taken ? run_block(block, scope) : std::nullopt;
     } else if (tokens[0].is("else")) {
       returned = branch_taken ? std::nullopt : run_block(block, scope);
-    } else if (tokens[0].is("for")) {
+    } else if (tokens[0].is("for") || tokens[0].is("while")) {
       returned = run_loop(lines, scope);
+    } else if (tokens[0].is("with") && tokens.size() == 3) {
+      const Value manager = evaluate(tokens.subspan(1, 1), scope);
+      require_known_code(manager.is<Name>() && manager.as<Name>()->path.starts_with(kGradientModes),
+                         tokens);
+      returned = run_block(block, scope);
     } else {
       require_known_code(block.empty(), tokens);
       run_statement(tokens, scope);
@@ -145,13 +183,22 @@ std::optional<Value> Interpreter::run_block(Lines lines, Scope& scope) {
 
 std::optional<Value> Interpreter::run_loop(Lines lines, Scope& scope) {
   const Tokens tokens = lines[0].tokens;
-  require_known_code(tokens.size() > 5 && tokens[2].is("in") && tokens[3].is("range"), tokens);
-  const Index count = evaluate(tokens.subspan(4, tokens.size() - 5), scope).integer();
+  const bool counts = tokens[0].is("for");
+  require_known_code(
+      counts ? tokens.size() > 5 && tokens[2].is("in") && tokens[3].is("range") : tokens.size() > 2,
+      tokens);
+  const Index count = counts ? evaluate(tokens.subspan(4, tokens.size() - 5), scope).integer() : 0;
+  const auto goes_on = [&](Index round) {
+    return counts ? round < count
+                  : evaluate(tokens.subspan(1, tokens.size() - 2), scope).number() != 0;
+  };
   std::optional<Value> returned;
-  for (Index round = 0; round < count && !returned; ++round) {
+  for (Index round = 0; !returned && goes_on(round); ++round) {
     const Lines block = block_after(lines);
     const Nesting nesting(*this, block.size());
-    scope[tokens[1].spelling] = round;
+    if (counts) {
+      scope[tokens[1].spelling] = round;
+    }
     returned = run_block(block, scope);
   }
   return returned;
@@ -168,8 +215,11 @@ void Interpreter::run_statement(Tokens tokens, Scope& scope) {
   for (const Tokens target : targets) {
     require(target.size() == 1, "{} changes its own state, so it is no fixed network", place());
   }
-  const Value value = evaluate(tokens.subspan(equals + 1), scope);
-  const std::vector<Value> values = left.size() == 1 ? std::vector{value} : value.items();
+  std::vector<Value> values = evaluate_each(tokens.subspan(equals + 1), scope);
+  if (left.size() > 1 && values.size() == 1 && !tokens.back().is(",")) {
+    const Value whole = values[0];
+    values = whole.is<aten::Unknown>() ? std::vector(targets.size(), whole) : whole.items();
+  }
   require(values.size() == targets.size(), "shapes do not match: {} unpacks {} values into {}",
           place(), values.size(), targets.size());
   for (size_t k = 0; k < targets.size(); ++k) {
@@ -192,18 +242,37 @@ Value Interpreter::evaluate(Tokens tokens, const Scope& scope) {
   return value;
 }
 
+std::vector<Value> Interpreter::evaluate_each(Tokens tokens, const Scope& scope) {
+  std::vector<Value> values;
+  for (const Tokens part : split_at_commas(tokens)) {
+    values.push_back(evaluate(part, scope));
+  }
+  return values;
+}
+
+Value Interpreter::evaluate_dictionary(Tokens tokens, const Scope& scope) {
+  std::vector<std::string> keys;
+  std::vector<Value> items;
+  for (const Tokens entry : split_at_commas(tokens)) {
+    require_known_code(entry.size() > 2 && entry[0].kind == Token::Kind::text && entry[1].is(":"),
+                       entry);
+    keys.emplace_back(entry[0].spelling.substr(0, 256));
+    items.push_back(evaluate(entry.subspan(2), scope));
+  }
+  return aten::dictionary_of(std::move(keys), std::move(items));
+}
+
 Value Interpreter::take_atom(Tokens& tokens, const Scope& scope) {
   const Token token = tokens[0];
+  if (token.is("{")) {
+    return evaluate_dictionary(take_bracketed(tokens, "}"), scope);
+  }
   if (token.is("(") || token.is("[")) {
     const Tokens inside = take_bracketed(tokens, token.is("(") ? ")" : "]");
     if (token.is("(") && !inside.empty() && find_outside_brackets(inside, ",") == inside.size()) {
       return evaluate(inside, scope);
     }
-    std::vector<Value> items;
-    for (const Tokens item : split_at_commas(inside)) {
-      items.push_back(evaluate(item, scope));
-    }
-    return list_of(std::move(items));
+    return list_of(evaluate_each(inside, scope));
   }
   require_known_code(token.kind != Token::Kind::symbol, tokens);
   tokens = tokens.subspan(1);
@@ -223,8 +292,8 @@ Value Interpreter::take_suffix(const Value& value, Tokens& tokens, const Scope& 
     return attribute_of(value, name);
   }
   if (tokens[0].is("[")) {
-    const Index place = evaluate(take_bracketed(tokens, "]"), scope).integer();
-    return value.items()[shaped::checked_axis(place, value.items().size())];
+    return machine_.call("getitem", {{value, evaluate(take_bracketed(tokens, "]"), scope)}},
+                         place());
   }
   require_known_code(tokens[0].is("(") && value.as<Name>() != nullptr, tokens);
   return call(*value.as<Name>(), take_bracketed(tokens, ")"), scope);
@@ -234,8 +303,8 @@ Value Interpreter::attribute_of(const Value& owner, std::string_view name) {
   if (const auto* module = owner.as<Module>()) {
     const std::optional<Value> stored = archive_.attribute(*module, name);
     if (name == "training" && stored && stored->integer() != 0) {
-      graph_.assume("the module was saved in training mode, and is read in eval mode");
-      return Index{0};
+      machine_.graph.assume("the module was saved in training mode, and is read in eval mode");
+      return false;
     }
     return stored ? *stored : Name{std::string(name.substr(0, 256)), *module};
   }
@@ -254,6 +323,12 @@ Value Interpreter::call(const Name& name, Tokens listed, const Scope& scope) {
   if (name.path == "annotate" || name.path == "unchecked_cast" || name.path == "uninitialized") {
     return parts.size() == 2 ? evaluate(parts[1], scope) : Value();
   }
+  if (name.path.starts_with(kGradientModes)) {
+    return name;
+  }
+  if (name.path == "isinstance" && parts.size() == 2 && !parts[1].empty()) {
+    return is_instance(evaluate(parts[0], scope), parts[1]);
+  }
   Arguments arguments;
   if (name.self) {
     arguments.positional.emplace_back(*name.self);
@@ -270,6 +345,9 @@ Value Interpreter::call(const Name& name, Tokens listed, const Scope& scope) {
   }
   const Lines code = name.self ? archive_.code(python_name(*name.self->object), name.path)
                                : archive_.code(name.path);
+  if (code.empty() && !name.self && !archive_.code(name.path, kNamedTuple).empty()) {
+    return list_of(std::move(arguments.positional));
+  }
   require(!code.empty(), "{} calls {}, whose code is not read", place(), in_quotes(name.path));
   modules_.push_back(name.self.value_or(modules_.back()));
   Value result = call_code(code, std::move(arguments));
@@ -278,36 +356,42 @@ Value Interpreter::call(const Name& name, Tokens listed, const Scope& scope) {
 }
 
 Value Interpreter::call_builtin(const std::string& name, Arguments arguments) {
-  const Value first = arguments.take(0);
-  if (name == "getattr" && arguments.take(1).as<std::string>() != nullptr) {
-    return attribute_of(first, *arguments.take(1).as<std::string>());
+  const std::vector<Value>& given = arguments.positional;
+  const Value first = given.empty() ? Value() : given[0];
+  if (name == "getattr" && given.size() == 2 && given[1].is<std::string>()) {
+    return attribute_of(first, *given[1].as<std::string>());
   }
-  if (name == "float" && first.as<std::string>() != nullptr) {
+  if (name == "float" && first.is<std::string>()) {
     const std::string& text = *first.as<std::string>();
     return text.ends_with("inf") ? Value(text[0] == '-' ? -HUGE_VAL : HUGE_VAL) : number_from(text);
+  }
+  if (name == "ops.prim.RaiseException") {
+    const std::string* text = first.as<std::string>();
+    refuse("the code of {} raises an error for this shape{}", place(),
+           text != nullptr && !text->empty() ? ": " + in_quotes(*text) : "");
   }
   const std::map<std::string_view, std::function<Value()>> conversions{
       {"int", [&] { return Value(std::trunc(first.number())).integer(); }},
       {"float", [&] { return first.number(); }},
-      {"bool", [&] { return Index{first.number() != 0 ? 1 : 0}; }},
-      {"ops.prim.NumToTensor", [&] { return fresh(first.tensor(), first.as<Index>() != nullptr); }},
-      {"ops.prim.data", [&] { return view_of(first, first.tensor()); }},
+      {"bool", [&] { return first.number() != 0; }},
+      {"ops.prim.NumToTensor", [&] { return aten::fresh(first.tensor(), first.type()); }},
       {"ops.prim.device", [] { return std::string("device"); }},
+      {"ops.prim.layout", [] { return Value(); }},
+      {"torch.device", [&] { return Value(first); }},
       {"ops.prim.unchecked_unwrap_optional", [&] { return Value(first); }}};
-  const std::string bare = name.substr(name.rfind('.') + 1);
-  try {
-    if (const auto found = conversions.find(name); found != conversions.end()) {
-      return found->second();
+  if (const auto found = conversions.find(name); found != conversions.end()) {
+    // A number that is only printed may come from the input.
+    if (first.is<aten::Unknown>() || (first.varies() && !name.starts_with("ops."))) {
+      return first.varies() ? machine_.call("item", {{first}}, place()) : first;
     }
-    require(name != "ops.prim.RaiseException", "the code rejects its input");
-    require(name == "torch." + bare, "it is neither affine nor a known activation");
-    graph_.name(modules_.back().path);
-    Value result = call_operator(graph_, bare, std::move(arguments));
-    ++operators_;
-    return result;
-  } catch (const InputError& error) {
-    refuse("operator {} in {}: {}", in_quotes(bare), place(), error.what());
+    return found->second();
   }
+  const std::string bare = name.substr(name.rfind('.') + 1);
+  require(name == "print" || name == "torch." + bare || name == "ops.aten." + bare ||
+              name == "ops.prim." + bare,
+          "operator {} in {}: it is no ATen operator, and is not read", in_quotes(bare), place());
+  machine_.graph.name(modules_.back().path);
+  return machine_.call(bare, std::move(arguments), place());
 }
 
 }  // namespace kinkbound::io::script

@@ -1,19 +1,21 @@
 // Follows a module's forward code with one tensor that stands for any input, and so builds its
-// graph. Only a fixed list of operators means anything, and a branch may depend only on constants.
+// graph. Operators go to the ATen table, and a branch may depend only on constants.
 #pragma once
 
+#include "io/aten/machine.hpp"
 #include "io/torchscript/archive.hpp"
 
 namespace kinkbound::io::script {
 
+using aten::Arguments;
+using aten::Name;
+
 class Interpreter {
  public:
-  Interpreter(Archive& archive, shaped::TensorGraph& graph) : archive_(archive), graph_(graph) {}
+  Interpreter(Archive& archive, aten::Machine& machine) : archive_(archive), machine_(machine) {}
 
   /// Throws InputError, which names the operator and its module.
-  Value forward(shaped::Tensor input);
-  /// How many operators have been applied.
-  [[nodiscard]] Index progress() const { return operators_; }
+  Value forward(Value input);
 
  private:
   using Scope = std::map<std::string_view, Value>;
@@ -27,6 +29,9 @@ class Interpreter {
 
   /// `evaluate` takes all of its tokens, and the others take theirs from the front.
   Value evaluate(Tokens tokens, const Scope& scope);
+  /// Of the parts between commas.
+  std::vector<Value> evaluate_each(Tokens tokens, const Scope& scope);
+  Value evaluate_dictionary(Tokens tokens, const Scope& scope);
   Value take_atom(Tokens& tokens, const Scope& scope);
   Value take_suffix(const Value& value, Tokens& tokens, const Scope& scope);
 
@@ -36,12 +41,11 @@ class Interpreter {
   [[nodiscard]] std::string place() const;
 
   Archive& archive_;
-  shaped::TensorGraph& graph_;
+  aten::Machine& machine_;
   /// The modules whose methods are being followed.
   std::vector<Module> modules_;
   int nesting_ = 0;
   size_t tokens_read_ = 0;
-  Index operators_ = 0;
 };
 
 }  // namespace kinkbound::io::script

@@ -117,6 +117,8 @@ Source::Source(std::string_view text) {
       functions_[owner + name] = place;
     } else if (tokens[0].is("__forward_hooks__") || tokens[0].is("__forward_pre_hooks__")) {
       functions_[owner + kHooks] = place;
+    } else if (tokens[0].is("class") && tokens.size() > 3 && tokens[3].is("NamedTuple")) {
+      functions_[owner + kNamedTuple] = place;
     }
   }
 }

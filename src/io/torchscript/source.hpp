@@ -40,6 +40,8 @@ size_t find_outside_brackets(Tokens tokens, std::string_view symbol);
 
 /// As the name of a method, this finds the line that lists a class's hooks.
 constexpr const char* kHooks = "<hooks>";
+/// This finds the first line of a class that is a NamedTuple.
+constexpr const char* kNamedTuple = "<tuple>";
 
 /// One file under code/. It points into `text`.
 class Source {

@@ -6,7 +6,7 @@
 
 namespace kinkbound::io::script {
 
-/// The members lie in `folder`. `graph_output` is the number of one of several outputs.
+/// The members lie in `folder`.
 GraphModel read_archive(ZipArchive& zip, const std::string& folder, const ReadOptions& options);
 
 }  // namespace kinkbound::io::script

@@ -1,4 +1,4 @@
-"""Maxima and sorts as steps of a graph.
+"""Maxima and sorts as steps of the penalty's graph.
 
 Each function takes the value of its operand and then the arguments of the ATen operator.
 """
@@ -8,13 +8,15 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import InputError
-from .._steps import Steps, indices
-from .graph import Step
+from .._torch_reader.graph import Step
+
+if TYPE_CHECKING:
+    from .graph import TangentGraph
 
 Places = NDArray[np.int64]
 
@@ -23,11 +25,11 @@ def _places(shape: Sequence[int]) -> Places:
     return np.arange(math.prod(shape)).reshape(shape)
 
 
-def _negated(steps: Steps, x: int) -> int:
-    return steps.scale(x, -1.0, 0.0)
+def _negated(steps: TangentGraph, x: int) -> int:
+    return steps.negated(x)
 
 
-def _pooled(steps: Steps, x: int, shape: tuple[int, ...], windows: list[Places]) -> int:
+def _pooled(steps: TangentGraph, x: int, shape: tuple[int, ...], windows: list[Places]) -> int:
     """One axis at a time, which takes fewer units than whole windows that overlap.
 
     There is one table for each of the last axes. Its rows list the positions in a window, and are
@@ -38,14 +40,14 @@ def _pooled(steps: Steps, x: int, shape: tuple[int, ...], windows: list[Places])
         members = np.moveaxis(np.take(_places(lengths), table, axis), axis + 1, -1)
         padding = (table < 0).reshape(len(table), *[1] * (len(shape) - axis - 1), -1)
         groups = np.where(padding, -1, members).reshape(-1, table.shape[1])
-        x = steps.builder.maxima(x, indices(groups))
+        x = steps.maxima(x, groups)
         lengths[axis] = len(table)
     return x
 
 
 def _max_pool(
     axes: int,
-    steps: Steps,
+    steps: TangentGraph,
     x: int,
     step: Step,
     kernel_size: Sequence[int],
@@ -68,7 +70,7 @@ def _max_pool(
     return _pooled(steps, x, shape, windows)
 
 
-def _adaptive_max_pool(steps: Steps, x: int, step: Step, output_size: Sequence[int]) -> int:
+def _adaptive_max_pool(steps: TangentGraph, x: int, step: Step, output_size: Sequence[int]) -> int:
     shape = step.args[0].shape
     windows = []
     for length, count in zip(shape[-len(output_size) :], output_size, strict=True):
@@ -80,34 +82,34 @@ def _adaptive_max_pool(steps: Steps, x: int, step: Step, output_size: Sequence[i
 
 
 def _largest(
-    steps: Steps, x: int, step: Step, dim: int | Sequence[int] = (), keepdim: bool = False
+    steps: TangentGraph, x: int, step: Step, dim: int | Sequence[int] = (), keepdim: bool = False
 ) -> int:
     places = _places(step.args[0].shape or (1,))
     axes = np.atleast_1d(dim).tolist() or list(range(places.ndim))
     groups = np.moveaxis(places, axes, list(range(-len(axes), 0))).reshape(step.size, -1)
-    return steps.builder.maxima(x, indices(groups))
+    return steps.maxima(x, groups)
 
 
 def _least(
-    steps: Steps, x: int, step: Step, dim: int | Sequence[int] = (), keepdim: bool = False
+    steps: TangentGraph, x: int, step: Step, dim: int | Sequence[int] = (), keepdim: bool = False
 ) -> int:
     return _negated(steps, _largest(steps, _negated(steps, x), step, dim))
 
 
 def _sort(
-    steps: Steps, x: int, step: Step, dim: int = -1, descending: bool = False, stable: bool = False
+    steps: TangentGraph, x: int, step: Step, dim: int = -1, descending: bool = False, stable: bool = False
 ) -> int:
     """As many of the first values as the step's shape has room for."""
     places = _places(step.args[0].shape or (1,))
     groups = np.moveaxis(places, dim, -1).reshape(-1, places.shape[dim])
-    falling = steps.builder.sort(x, indices(groups))
+    falling = steps.sort(x, groups)
     count = (step.shape or (1,))[dim]
     kept = np.take(places if descending else np.flip(places, dim), np.arange(count), dim)
-    return steps.gather(falling, kept, np.zeros(step.size))
+    return steps.gather(falling, kept)
 
 
 def _top(
-    steps: Steps,
+    steps: TangentGraph,
     x: int,
     step: Step,
     k: int,
@@ -117,8 +119,6 @@ def _top(
 ) -> int:
     if k == 1:
         return (_largest if largest else _least)(steps, x, step, dim)
-    if not sorted:
-        raise InputError("the module's operator 'topk' is refused: give it sorted=True")
     return _sort(steps, x, step, dim, largest)
 
 

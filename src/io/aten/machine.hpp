@@ -1,0 +1,31 @@
+// The one table of ATen operators. Each way to get a model from PyTorch decodes calls, and hands
+// them to a Machine, which turns them into steps of a graph.
+#pragma once
+
+#include "io/aten/value.hpp"
+
+namespace kinkbound::io::aten {
+
+class Machine {
+ public:
+  explicit Machine(Index inputs, shaped::Style style) : graph(inputs, style) {}
+
+  /// `name` is such as "relu" or "add_", and `place` such as "module '0'". Python's own operations
+  /// on numbers and lists count too. Throws InputError, which names both.
+  Value call(std::string_view name, Arguments arguments, const std::string& place);
+  /// What a tensor holds now, after any writes through its views.
+  Tensor read(const Value& value);
+
+  shaped::TensorGraph graph;
+  /// How many operators have been applied.
+  Index progress = 0;
+  /// Unless this is set, each step treats all vectors along the last axis alike and alone.
+  bool uses_axes = false;
+
+ private:
+  Value dispatch(std::string_view name, Arguments arguments);
+  void refresh(Variable& variable);
+  void write(const Value& target, const Value& result);
+};
+
+}  // namespace kinkbound::io::aten

@@ -1,0 +1,232 @@
+#include "io/torch/sequential_model.hpp"
+
+#include <algorithm>
+
+#include "io/aten/program.hpp"
+#include "io/file.hpp"
+#include "io/layer_names.hpp"
+#include "io/torch/two_layers.hpp"
+
+namespace kinkbound::io {
+namespace {
+
+constexpr size_t kMaxSequentialSteps = 4096;
+constexpr Index kLongestGuessedSide = 1024;
+constexpr shaped::Style kSequentialStyle{.folds_constants = true, .keeps_idle_steps = true};
+
+std::string type_of(const Located& step) { return torch_nn_class(*step.value); }
+bool is_linear(const Located& step) { return type_of(step).ends_with("Linear"); }
+
+bool makes_units(const Located& step) {
+  const ModuleKind kind = module_kind(step);
+  return kind == ModuleKind::activation || kind == ModuleKind::softmax ||
+         type_of(step).find("MaxPool") != std::string::npos;
+}
+
+std::vector<std::string> take_head(std::vector<Located>& steps) {
+  std::vector<std::string> head;
+  for (auto units = std::ranges::count_if(steps, makes_units); !steps.empty(); steps.pop_back()) {
+    const std::string type = type_of(steps.back());
+    const bool squashes = type == "Sigmoid" || type == "Tanh" || type == "ReLU";
+    if (module_kind(steps.back()) == ModuleKind::softmax || (squashes && units > 1)) {
+      head.insert(head.begin(), type);
+      --units;
+    } else if (module_kind(steps.back()) != ModuleKind::idle) {
+      break;
+    }
+  }
+  for (const Located& step : steps) {
+    require(module_kind(step) != ModuleKind::softmax, "{} is read only at the end of the network",
+            step_text(step));
+  }
+  return head;
+}
+
+std::string linear_pairs(const std::vector<Located>& steps) {
+  std::vector<std::string> pairs;
+  const Located* previous = nullptr;
+  for (const Located& step : steps) {
+    if (is_linear(step)) {
+      if (previous != nullptr) {
+        pairs.push_back(in_quotes(previous->path + "," + step.path));
+      }
+      previous = &step;
+    }
+  }
+  return pairs.empty() ? "none" : listed(pairs);
+}
+
+class SequentialReader {
+ public:
+  SequentialReader(std::span<const Located> steps, Modules& modules, const ReadOptions& options)
+      : steps_(steps), modules_(modules), options_(options) {}
+
+  GraphModel read() {
+    const auto forward = [&](aten::Machine& machine, const std::vector<aten::Value>& inputs) {
+      return through(steps_, machine, inputs[0]);
+    };
+    aten::Program program(forward, kSequentialStyle, "");
+    const bool is_given = !options_.input_shape.empty();
+    GraphModel model =
+        program.model_of(is_given ? aten::read_given(program.reader(), {options_.input_shape})
+                                  : program.reader()({input_shape()}),
+                         !is_given);
+    multiply_out(model);
+    return model;
+  }
+
+ private:
+  aten::Value through(std::span<const Located> steps, aten::Machine& machine, aten::Value x) {
+    for (const Located& step : steps) {
+      if (options_.activation && module_kind(step) == ModuleKind::activation) {
+        modules_.notes.assume(fmt::format("activation {} as asked, in place of the file's own",
+                                          options_.activation->name()));
+        machine.graph.name(step.path);
+        x = aten::fresh(machine.graph.activate(x.tensor(), std::vector{*options_.activation}));
+      } else {
+        x = modules_.call(machine, step, x);
+      }
+    }
+    return x;
+  }
+
+  /// With a batch of one. The first step that fixes a size decides.
+  Shape input_shape() {
+    for (const Located& step : steps_) {
+      if (type_of(step) == "Unflatten") {
+        return {1, element_count(modules_.attribute(step, "unflattened_size").integers())};
+      }
+      if (module_kind(step) == ModuleKind::image) {
+        return guessed_image_shape();
+      }
+      if (module_kind(step) == ModuleKind::dense) {
+        return {
+            1,
+            modules_.attribute(step, is_linear(step) ? "in_features" : "num_features").integer()};
+      }
+    }
+    refuse("the Sequential has no layer that tells the size of its input: give `input_shape`");
+  }
+
+  /// How many values the steps make of such an input, or 0 if they do not take it.
+  Index values_made(std::span<const Located> steps, const Shape& shape) {
+    try {
+      aten::Machine machine(shaped::entry_count(shape), kSequentialStyle);
+      const aten::Value input = aten::fresh(shaped::reshaped(machine.graph.input(), shape));
+      return shaped::entry_count(through(steps, machine, input).tensor().shape);
+    } catch (const InputError& error) {
+      return std::string_view(error.what()).find("limit") == std::string::npos ? 0 : kMaxElements;
+    }
+  }
+
+  /// A module does not hold the size of its input. This is the least square that fits its first
+  /// Linear.
+  Shape guessed_image_shape() {
+    const auto linear = std::ranges::find_if(steps_, is_linear);
+    const std::span before(steps_.begin(), linear);
+    const auto first = std::ranges::find_if(
+        before, [](const Located& step) { return type_of(step).starts_with("Conv"); });
+    const char* open =
+        "the file does not hold the size of the images: give it with `input_shape` "
+        "CHANNELS,HEIGHT,WIDTH";
+    require(first != before.end() && linear != steps_.end(), "{}", open);
+    const Index wanted = modules_.attribute(*linear, "in_features").integer();
+    const auto square = [&](Index side) {
+      Shape shape(type_of(*first).end()[-2] - '0' + 2, side);
+      shape[0] = 1;
+      shape[1] = modules_.attribute(*first, "in_channels").integer();
+      return shape;
+    };
+    Index enough = 1;
+    while (enough < kLongestGuessedSide && values_made(before, square(enough)) < wanted) {
+      enough *= 2;
+    }
+    const shaped::Places sides = shaped::counting(enough / 2 + 1, enough + 1);
+    const auto side = std::ranges::partition_point(
+        sides, [&](Index each) { return values_made(before, square(each)) < wanted; });
+    require(side != sides.end() && values_made(before, square(*side)) == wanted, "{}", open);
+    Shape shape = square(*side);
+    const std::string text = shape_text(std::span(shape).subspan(1));
+    modules_.notes.assume(fmt::format("the input has the shape {}, going by the size of {}", text,
+                                      step_text(*linear)));
+    modules_.notes.guess(text + " as the shape of the input", "give `input_shape`");
+    return shape;
+  }
+
+  /// Whether it is one of kinkbound's activations only between two scalings.
+  bool is_scaled(const Located& step) {
+    const std::string type = type_of(step);
+    return type == "SELU" || type == "LogSigmoid" ||
+           (type == "CELU" && modules_.attribute(step, "alpha").number() != 1) ||
+           (type == "Softplus" && modules_.attribute(step, "beta").number() != 1);
+  }
+
+  /// If dense steps on one vector surround at most one activation.
+  void multiply_out(GraphModel& model) {
+    std::vector<Located> acting;
+    std::ranges::copy_if(steps_, std::back_inserter(acting),
+                         [](const Located& step) { return module_kind(step) != ModuleKind::idle; });
+    const auto needs_graph = [&](const Located& step) {
+      return module_kind(step) == ModuleKind::image || is_scaled(step);
+    };
+    if (acting.empty() || module_kind(acting[0]) != ModuleKind::dense ||
+        std::ranges::count_if(acting, makes_units) > 1 ||
+        std::ranges::any_of(acting, needs_graph) || !takes_one_vector(acting, model.graph)) {
+      return;
+    }
+    const auto middle = std::ranges::find_if(acting, makes_units);
+    require(
+        !options_.activation || middle != acting.end() || options_.activation->name() == "identity",
+        "the Sequential has no activation for `activation` to replace");
+    const std::vector<GraphNode>& nodes = model.graph.nodes();
+    const auto units = std::ranges::find_if(nodes, &GraphNode::has_units);
+    model.graph = Graph(multiplied_out(
+        {acting.begin(), middle},
+        units != nodes.end() ? units->activations : std::vector{Activation::named("identity")},
+        {middle + (middle != acting.end() ? 1 : 0), acting.end()}, modules_));
+  }
+
+  bool takes_one_vector(const std::vector<Located>& acting, const Graph& graph) {
+    Index size = graph.inputs();
+    return std::ranges::all_of(acting, [&](const Located& step) {
+      if (module_kind(step) != ModuleKind::dense) {
+        return true;
+      }
+      const Shape shape =
+          modules_.attribute(step, is_linear(step) ? "weight" : "running_mean").tensor().shape;
+      return !shape.empty() && std::exchange(size, shape.front()) == shape.back();
+    });
+  }
+
+  std::span<const Located> steps_;
+  Modules& modules_;
+  const ReadOptions& options_;
+};
+
+}  // namespace
+
+GraphModel model_from_steps(const Pickle& pickle, std::vector<Located> steps,
+                            const NamedTensors& weights, const ModelRequest& request) {
+  require(steps.size() <= kMaxSequentialSteps, "the Sequential has {} steps, over the limit of {}",
+          steps.size(), kMaxSequentialSteps);
+  Modules modules(pickle, weights);
+  for (const Located& step : steps) {
+    module_kind(step);
+    require_plain_forward(pickle, step);
+    const std::string type = type_of(step);
+    if (type.find("BatchNorm") < type.size() || type.find("Dropout") < type.size() ||
+        type == "RReLU") {
+      modules.notes.assume(type + " acts as in eval mode");
+    }
+  }
+  std::vector<std::string> head = take_head(steps);
+  GraphModel model = SequentialReader(steps, modules, request).read();
+  if (request.two_layers && model.graph.depth() > 1) {
+    refuse("{}: pick a block with `layers` FIRST,SECOND; candidate pairs: {}",
+           not_two_layers(model.graph.depth()), linear_pairs(steps));
+  }
+  model.head.steps = std::move(head);
+  return modules.notes.added_to(std::move(model));
+}
+
+}  // namespace kinkbound::io
