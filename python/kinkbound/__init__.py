@@ -16,6 +16,7 @@ from ._domain import Ball, Box
 from ._errors import CertificateRejected, InputError, Interrupted
 from ._fit import FitResult, fit
 from ._gains import GainsResult, gains
+from ._builder import GraphBuilder
 from ._graph import Graph
 from ._law import DataFloorResult, FloorResult, PlanResult, floor, plan
 from ._load import evaluate, load, load_graph
@@ -44,6 +45,7 @@ __all__ = [
     "FloorResult",
     "GainsResult",
     "Graph",
+    "GraphBuilder",
     "InputError",
     "Interrupted",
     "Network",
