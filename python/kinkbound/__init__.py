@@ -11,12 +11,12 @@ import typing
 
 from . import _core
 from ._audit import AuditComparison, AuditResult, audit
+from ._builder import GraphBuilder
 from ._data import Dataset, load_data
 from ._domain import Ball, Box
 from ._errors import CertificateRejected, InputError, Interrupted
 from ._fit import FitResult, fit
 from ._gains import GainsResult, gains
-from ._builder import GraphBuilder
 from ._graph import Graph
 from ._law import DataFloorResult, FloorResult, PlanResult, floor, plan
 from ._load import evaluate, load, load_graph

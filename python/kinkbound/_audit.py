@@ -10,9 +10,10 @@ from ._arrays import Array
 from ._call import Call
 from ._core import DEFAULTS
 from ._data import Data, Label, listed, load_named_inputs
+from ._data_shapes import with_shapes
 from ._domain import Ball, Box, Domain, reported_domain
 from ._errors import InputError
-from ._load import Model, ReadOptions, is_model, read_for
+from ._load import Model, ReadOptions, fitted_to_data, is_model, read_for, takes_shape_from_data
 from ._paths import Path, is_path, source_name
 from ._progress import Progress
 from ._record import Record, record
@@ -250,13 +251,21 @@ def audit(
         threads=threads,
     ).on(domain, center)
     several = _several(model)
-    graphs = {}
+    graphs, modules = {}, {}
     for place, (name, one) in enumerate(several or [(source_name(model, "model"), model)], 1):
         argument = f"MODEL {place}" if several else "MODEL"
-        call.options[argument], graphs[argument] = name, read_for("audit", one, reading)
+        call.options[argument] = name
+        if takes_shape_from_data(one, reading):
+            modules[argument] = one
+        else:
+            graphs[argument] = read_for("audit", one, reading)
     columns = {graph._input_names for graph in graphs.values()} - {()}
     if len(columns) > 1:
         raise InputError("the models name their inputs differently: audit them one at a time")
+    data, shapes = with_shapes(data, labels) if modules else (data, [])
     rows = load_named_inputs(data, next(iter(columns), ()), label, labels)
+    for argument, module in modules.items():
+        fitted = fitted_to_data(module, reading, rows.inputs.shape[1], shapes)
+        graphs[argument] = read_for("audit", module, fitted)
     kind = AuditComparison if several else AuditResult
     return call.command("audit", kind, progress, DATA=rows, **graphs)

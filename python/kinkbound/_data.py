@@ -83,7 +83,7 @@ def load_data(data: Data, *, label: Label = None, labels: object = None) -> Data
         if is_path(labels):
             raise InputError("`labels` can be a file only if the data is one: give an array")
         data = (data, labels)
-    if _is_torch_data(data):
+    if is_torch_data(data):
         data = importlib.import_module("._torch_data", __package__).read_torch_data(data)
     if _is_frame(data):
         return _split_frame(data, listed(label))
@@ -139,7 +139,7 @@ def _is_frame(value: object) -> TypeGuard[Any]:
     return isinstance(value, getattr(sys.modules.get("pandas"), "DataFrame", ()))
 
 
-def _is_torch_data(value: object) -> bool:
+def is_torch_data(value: object) -> bool:
     module = sys.modules.get("torch.utils.data")
     return module is not None and isinstance(value, module.Dataset | module.DataLoader)
 

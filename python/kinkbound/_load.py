@@ -93,7 +93,21 @@ def load(
 
 def evaluate(model: Model, rows: ArrayLike, **reading: Unpack[ReadOptions]) -> Array:
     """The outputs of `model` as read, in float64, for inputs along the last axis of `rows`."""
+    if takes_shape_from_data(model, reading):
+        reading = fitted_to_data(model, reading, (1, *as_array(rows, "rows").shape)[-1])
     return load_graph(model, **reading)(rows)
+
+
+def takes_shape_from_data(model: Model, reading: ReadOptions) -> bool:
+    return _is_instance(model, "torch.nn", "Module") and reading.get("input_shape") is None
+
+
+def fitted_to_data(
+    module: Model, reading: ReadOptions, width: int, shapes: Sequence[Any] = ()
+) -> ReadOptions:
+    """With the first of the shapes of `width` values that the module takes, or else a flat one."""
+    fitting = importlib.import_module("kinkbound._torch_reader").shape_that_fits
+    return reading | {"input_shape": fitting(module, [*shapes, (width,)], width)}
 
 
 def is_model(value: object) -> bool:

@@ -37,7 +37,7 @@ def test_operators(tmp_path, name, route):
     x = inputs(3, *IMAGE)
     model = model_of(PROGRAMS[name], route, tmp_path / "model", x)
     shape = IMAGE if route in ("live", "scripted") else None
-    graph = kb.load_graph(model, input_shape=shape, head="keep", strict=True)
+    graph = kb.load_graph(model, input_shape=shape)
     assert graph.inputs == 48
     assert_outputs(graph, x, module_of(PROGRAMS[name])(x))
 
@@ -46,7 +46,7 @@ def test_operators(tmp_path, name, route):
 def test_pickled_modules(tmp_path, name):
     module, shape = sequential_of(name)
     torch.save(module, tmp_path / "model.pt")
-    graph = kb.load_graph(tmp_path / "model.pt", input_shape=shape, head="keep", strict=True)
+    graph = kb.load_graph(tmp_path / "model.pt", input_shape=shape)
     assert_outputs(graph, x := inputs(3, *shape), module(x))
 
 
@@ -58,7 +58,7 @@ def test_certificates_of_the_last_release_verify(tmp_path, key):
         torch.save(module, model)
     else:
         model = model_of(PROGRAMS[name], route, model, inputs(3, *IMAGE))
-    assert kb.verify(model, RELEASED[key].tobytes(), input_shape=shape, head="keep").upper > 0
+    assert kb.verify(model, RELEASED[key].tobytes(), input_shape=shape).upper > 0
 
 
 HIDDEN = "h = F.linear(x, self.square).relu(); "
@@ -84,7 +84,7 @@ def test_a_first_axis_that_is_no_batch(tmp_path, program, route):
         program = "h * torch.arange(4)[:, None]"
     model = model_of(HIDDEN + program, route, tmp_path / "model", x)
     shape = (4, 6) if route in ("live", "scripted") else None
-    graph = kb.load_graph(model, input_shape=shape, head="keep", strict=True)
+    graph = kb.load_graph(model, input_shape=shape)
     for scale in (1, 1000):
         assert_outputs(graph, scale * x, module_of(HIDDEN + program)(scale * x))
 
@@ -98,19 +98,21 @@ class Dense(torch.nn.Module):
         return self.rest(self.layer(x).relu())
 
 
-@pytest.mark.parametrize("program", ["h[-1] - h[0]", "h - h.mean(0)", "h[:, -1] - h[:, 0]", "h.sum(1)"])
+@pytest.mark.parametrize(
+    "program", ["h[-1] - h[0]", "h - h.mean(0)", "h[:, -1] - h[:, 0]", "h.sum(1)"]
+)
 def test_a_shape_that_would_be_a_guess(tmp_path, program):
     scripted = model_of(HIDDEN + program, "scripted", tmp_path / "model", None)
     for model in (scripted, Dense(eval("lambda h: " + program))):
         with pytest.raises(kb.InputError, match="`input_shape`"):
-            kb.load_graph(model, strict=True)
+            kb.load_graph(model)
 
 
 @pytest.mark.parametrize("program", ["h", "h.t().contiguous().t()", "h.flatten(1)", "h.sum(-1)"])
 def test_a_vector_needs_no_shape(tmp_path, program):
     scripted = model_of(HIDDEN + program, "scripted", tmp_path / "model", None)
     for model in (scripted, Dense(eval("lambda h: " + program))):
-        assert kb.load_graph(model, strict=True).inputs == 6
+        assert kb.load_graph(model).inputs == 6
 
 
 def test_the_slope_between_two_steps_of_a_sequence():
@@ -141,7 +143,7 @@ def test_refusals(tmp_path, program, cause, route):
 def test_batch_norm_does_not_broadcast(tmp_path):
     program = "F.batch_norm(x, self.row, self.row.abs())"
     model = model_of(program, "scripted", tmp_path / "model", None)
-    assert kb.load_graph(model, strict=True).inputs == 6
+    assert kb.load_graph(model).inputs == 6
     with pytest.raises(kb.InputError, match="6 channels"):
         kb.load_graph(model, input_shape=(1,))
 
@@ -162,5 +164,5 @@ SCRIPTS = [
 @pytest.mark.parametrize("program", SCRIPTS)
 def test_scripted_statements(tmp_path, program):
     model = model_of(program, "scripted", tmp_path / "model", None)
-    graph = kb.load_graph(model, input_shape=(6,), head="keep", strict=True)
+    graph = kb.load_graph(model, input_shape=(6,))
     assert_outputs(graph, x := inputs(3, 6), module_of(program)(x))

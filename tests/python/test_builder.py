@@ -26,7 +26,9 @@ def test_each_step_against_numpy():
 def test_the_constant_of_a_residual_step():
     builder = kb.GraphBuilder(1)
     x = builder.input()
-    result = kb.certify(builder.finish(builder.add(x, builder.activate(builder.dense(x, [[2]]), "relu"))))
+    result = kb.certify(
+        builder.finish(builder.add(x, builder.activate(builder.dense(x, [[2]]), "relu")))
+    )
     assert 2.99 < result.lower <= 3 <= result.upper < 3.01
 
 

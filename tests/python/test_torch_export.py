@@ -32,7 +32,7 @@ def exported(module, *example, **options):
 
 
 def assert_outputs(model, x, expected, **reading):
-    found = kb.evaluate(model, x.flatten(1), head="keep", strict=True, **reading)
+    found = kb.evaluate(model, x.flatten(1), **reading)
     np.testing.assert_allclose(found, expected.detach().flatten(1), rtol=1e-4, atol=1e-5)
 
 
@@ -60,7 +60,9 @@ def test_any_batch_gives_one_row(rows, decomposed):
     if rows is None:
         module.forward = lambda x: module.last(module.steps(x).reshape(x.size(0), -1))
     program = torch.export.export(module, (x,), dynamic_shapes=None if rows else [BATCH])
-    assert_outputs(saved(program.run_decompositions() if decomposed else program), x[:4], module(x)[:4])
+    assert_outputs(
+        saved(program.run_decompositions() if decomposed else program), x[:4], module(x)[:4]
+    )
 
 
 class Policy(nn.Module):
@@ -108,7 +110,7 @@ def test_an_open_length_is_asked_for():
     module, x = nn.Sequential(nn.Conv1d(2, 2, 3), nn.ReLU()), torch.randn(3, 2, 9)
     model = exported(module, torch.randn(3, 2, 6), dynamic_shapes=[BATCH | {2: BATCH[0]}])
     with pytest.raises(kb.InputError, match="`input_shape`"):
-        kb.load_graph(model, strict=True)
+        kb.load_graph(model)
     assert_outputs(model, x, module(x), input_shape=(2, 9))
     with pytest.raises(kb.InputError, match="exported for"):
         kb.load_graph(model, input_shape=(3, 9))
@@ -121,8 +123,16 @@ NORMS += [parametrizations.weight_norm, parametrizations.spectral_norm]
 @pytest.mark.parametrize("route", ["exported", "traced"])
 @pytest.mark.parametrize("norm", NORMS)
 def test_normalised_weights(norm, route):
-    layers = [nn.Conv2d(2, 3, 2), nn.ReLU(), nn.ConvTranspose2d(3, 3, 2), nn.Flatten(), nn.Linear(27, 2)]
-    module = nn.Sequential(*(norm(layer) if hasattr(layer, "weight") else layer for layer in layers))
+    layers = [
+        nn.Conv2d(2, 3, 2),
+        nn.ReLU(),
+        nn.ConvTranspose2d(3, 3, 2),
+        nn.Flatten(),
+        nn.Linear(27, 2),
+    ]
+    module = nn.Sequential(
+        *(norm(layer) if hasattr(layer, "weight") else layer for layer in layers)
+    )
     module(x := torch.randn(3, 2, 3, 3))  # moves the spectral norm's vectors
     model = exported(module, x) if route == "exported" else trace(module.eval(), x).save_to_buffer()
     assert_outputs(model, x, module(x), input_shape=(2, 3, 3))
@@ -130,7 +140,9 @@ def test_normalised_weights(norm, route):
 
 def test_training_mode_is_refused():
     for layer in (nn.Dropout(), nn.BatchNorm1d(2)):
-        model = saved(torch.export.export(nn.Sequential(nn.Linear(2, 2), layer), (torch.ones(3, 2),)))
+        model = saved(
+            torch.export.export(nn.Sequential(nn.Linear(2, 2), layer), (torch.ones(3, 2),))
+        )
         with pytest.raises(kb.InputError, match="eval|own weights or state"):
             kb.load_graph(model)
 
@@ -154,10 +166,16 @@ def test_the_layouts_of_earlier_versions():
     torch.save(module.state_dict(), weights := io.BytesIO())
     torch.save({"offset": module.offset}, constants := io.BytesIO())
     newer = {"models/model.json": program, "archive_format": "pt2"}
-    newer |= {"data/weights/model.pt": weights.getvalue(), "data/constants/model.pt": constants.getvalue()}
+    newer |= {
+        "data/weights/model.pt": weights.getvalue(),
+        "data/constants/model.pt": constants.getvalue(),
+    }
     assert_outputs(archive_of(newer), x, module(x))
     older = {"serialized_exported_program.json": program.replace(b'"kind"', b'"unused"')}
-    older |= {"serialized_state_dict.pt": weights.getvalue(), "serialized_constants.pt": constants.getvalue()}
+    older |= {
+        "serialized_state_dict.pt": weights.getvalue(),
+        "serialized_constants.pt": constants.getvalue(),
+    }
     assert_outputs(archive_of(older, ""), x, module(x))
 
 

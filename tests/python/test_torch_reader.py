@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 import torch
-from kinkbound import InputError, certify, load, load_graph
+from kinkbound import InputError, audit, certify, evaluate, load, load_graph
 from torch import nn
 from torch.nn import functional as F
 
@@ -392,3 +392,39 @@ def test_the_callers_modes_do_not_matter():
     with torch.inference_mode(), torch.autocast("cpu"):
         network = read_module(module)
     assert network == read_module(module)
+
+
+def image_data():
+    x = torch.randn(12, 1, 4, 4, dtype=torch.float64)
+    convolution = nn.Sequential(
+        nn.Conv2d(1, 2, 3), nn.ReLU(), nn.Flatten(), nn.Linear(8, 1)
+    ).double()
+    return convolution, x, torch.randn(12, 1, dtype=torch.float64)
+
+
+@pytest.mark.parametrize("form", ["pair", "labels", "loader", "npz"])
+def test_the_shape_comes_from_the_data(tmp_path, form):
+    convolution, x, y = image_data()
+    dense = nn.Sequential(nn.Linear(16, 3), nn.ReLU(), nn.Linear(3, 1)).double()
+    np.savez(tmp_path / "data.npz", x=x, y=y)
+    loader = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(x, y), 5)
+    data = {"pair": (x, y), "labels": x, "loader": loader, "npz": tmp_path / "data.npz"}[form]
+    labels = y if form == "labels" else None
+    result = audit([convolution, dense], data, labels=labels, time_limit=0.2)
+    errors = [F.mse_loss(found, y).item() for found in (convolution(x), dense(x.flatten(1)))]
+    np.testing.assert_allclose(result.mse, errors)
+
+
+def test_the_data_may_be_a_dict():
+    _, x, y = image_data()
+    module = Block(
+        lambda m, seen: m.d(seen["image"].sum(2)[:, 0] - seen["y"]).relu().sum(1)
+    ).double()
+    seen = {"y": y, "image": x}
+    result = audit(module, (seen, y), time_limit=0.2)
+    assert result.mse == pytest.approx(F.mse_loss(module(seen), y[:, 0]).item())
+
+
+def test_evaluate_takes_the_width_of_its_rows():
+    module, x = nn.Sequential(nn.AdaptiveAvgPool1d(4), mlp(nn.ReLU())).double(), torch.randn(3, 10)
+    np.testing.assert_allclose(evaluate(module, x), module(x.double()).detach())

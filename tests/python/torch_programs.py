@@ -104,7 +104,10 @@ def scripted(program):
 
 
 def sequential_of(name):
-    module, generator = nn.Sequential(*SEQUENTIALS[name]()).double().eval(), np.random.default_rng(0)
+    module, generator = (
+        nn.Sequential(*SEQUENTIALS[name]()).double().eval(),
+        np.random.default_rng(0),
+    )
     for key, tensor in module.state_dict().items():
         if tensor.is_floating_point() and (name != "idle steps" or "running" not in key):
             values = random_tensor(generator, *tensor.shape)

@@ -97,7 +97,12 @@ def _least(
 
 
 def _sort(
-    steps: TangentGraph, x: int, step: Step, dim: int = -1, descending: bool = False, stable: bool = False
+    steps: TangentGraph,
+    x: int,
+    step: Step,
+    dim: int = -1,
+    descending: bool = False,
+    stable: bool = False,
 ) -> int:
     """As many of the first values as the step's shape has room for."""
     places = _places(step.args[0].shape or (1,))

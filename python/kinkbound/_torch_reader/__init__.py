@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import copy
+import math
 import random
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -29,9 +30,7 @@ from .trace import Trace, activation_names
 _MODAL_LAYERS = (nn.modules.batchnorm._NormBase, nn.modules.dropout._DropoutNd)
 _CONVOLUTIONS = nn.modules.conv._ConvNd
 _BY_VECTOR = ("input", "mm", "addmm", "add", "sub", "mul", "div", "scale")
-_ASK_FOR_SHAPE = (
-    "give input_shape, the shape of one input without the batch axis, or a dict or a tuple of shapes"
-)
+_ASK_FOR_SHAPE = "give input_shape, the shape of one input without the batch axis, or a dict or a tuple of shapes"
 
 
 def uncompiled(module: nn.Module) -> nn.Module:
@@ -246,14 +245,16 @@ def _twin_of(module: nn.Module) -> Iterator[tuple[nn.Module, set[int]]]:
         yield twin, state_storages(module) | state_storages(twin)
 
 
-def shape_that_fits(module: nn.Module, candidates: Sequence[Any], output: str | None) -> Any:
-    """The first `input_shape` with which the forward pass runs, or None."""
+def shape_that_fits(module: nn.Module, candidates: Sequence[Any], size: int) -> Any:
+    """The first `input_shape` of `size` values with which the forward pass runs, or None."""
     with _twin_of(module) as (twin, protected):
-        for tree in candidates:
-            passes, given = _Passes(twin, Calling(tree, output), protected), leaf_shapes(tree)
+        for tree in filter(None, candidates):
+            if not isinstance(tree, Mapping) and math.prod(tree) != size:
+                continue
+            passes, given = _Passes(twin, Calling(tree), protected), leaf_shapes(tree)
             for shapes in ([(1, *shape) for shape in given], given):
-                # An InputError is no matter of the shape, and reading raises it again.
                 with suppress(Exception):
+                    # An InputError is no matter of the shape, and reading raises it again.
                     with suppress(InputError):
                         passes.trace(shapes)
                     return tree

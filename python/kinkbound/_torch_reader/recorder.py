@@ -249,7 +249,9 @@ def run(module: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
         return module(*args, **kwargs)
 
 
-def record(function: Callable[[torch.Tensor], torch.Tensor], x: torch.Tensor, protected: set[int]) -> Step:
+def record(
+    function: Callable[[torch.Tensor], torch.Tensor], x: torch.Tensor, protected: set[int]
+) -> Step:
     """The last step of `function(x)`. Writing to a storage in `protected` is refused."""
     recorder = _Recorder(protected)
     x = x.clone()
