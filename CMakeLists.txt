@@ -24,15 +24,20 @@ foreach(module IN LISTS KINKBOUND_MODULES)
   find_sources(sources src/${module}/*.cpp)
   target_sources(kinkbound_core PRIVATE ${sources})
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${module})
-  list(FILTER sources INCLUDE REGEX "/src/${module}/graph/")
-  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${module}_graph)
+  foreach(method graph cells)
+    set(own ${sources})
+    list(FILTER own INCLUDE REGEX "/src/${module}/${method}/")
+    set_source_files_properties(${own} PROPERTIES UNITY_GROUP ${module}_${method})
+  endforeach()
   if(module STREQUAL KINKBOUND_LAST_MODULE)
     break()
   endif()
 endforeach()
 set_target_properties(kinkbound_core PROPERTIES UNITY_BUILD_MODE GROUP)
-# Every machine must find the same ridges free in a region, so its arithmetic may not be fused.
-set_source_files_properties(src/proof/ridge/region.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+# Every machine must find the same ridges free in a region, and the same cells, so their
+# arithmetic may not be fused.
+set_source_files_properties(src/proof/ridge/region.cpp src/proof/cells/region.cpp
+  PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 # Nor may the product that folds two dense layers, since a certificate names the result by its bits.
 set_source_files_properties(src/io/onnx/ordered_product.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 if(KINKBOUND_PRECOMPILE)

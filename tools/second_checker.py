@@ -1,8 +1,8 @@
-"""Checks a certificate of format 2 in exact rationals, sharing no code with kinkbound.
+"""Checks a certificate of a graph or of cells in exact rationals, sharing no code with kinkbound.
 
     python tools/second_checker.py MODEL.safetensors CERTIFICATE
 
-It follows docs/reference/certificate-format-2.md, whose headings the sections below repeat. It
+It follows docs/reference/certificate-graphs.md, whose headings the sections below repeat. It
 covers chains of dense layers with piecewise-linear activations, on R^d and on boxes. The exit code
 is 0 if the certificate proves its bracket, and 1 if it does not or is not covered.
 
@@ -15,9 +15,10 @@ import re
 import struct
 import sys
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import product
 from math import inf
 from pathlib import Path
 
@@ -27,6 +28,7 @@ End = Fraction | float
 Range = tuple[End, End]
 ZERO, ONE = Fraction(0), Fraction(1)
 TWO_NORM, INF_NORM, ONE_NORM = 0, 1, 2
+GRAPH, CELLS = 1, 2
 #: Far more than the 53 bits with which the certificate was found.
 BITS = 160
 
@@ -240,7 +242,9 @@ def fingerprint(layers: list[Layer]) -> int:
 
 class Reader:
     def __init__(self, data: bytes) -> None:
-        require(data[:12] == b"KINKCERT\2\0\0\0", "this is no certificate of format 2")
+        self.version = int.from_bytes(data[8:12], "little")
+        known = data[:8] == b"KINKCERT" and self.version in (2, 3)
+        require(known, "this is no certificate of format 2 or 3")
         require(zlib.crc32(data[:-4]).to_bytes(4, "little") == data[-4:], "the checksum is wrong")
         self.data, self.at = data[:-4], 12
 
@@ -338,7 +342,8 @@ class Problem:
         values = zip(evaluate(self.whole, x), evaluate(self.whole, y), strict=True)
         rise = squared_norm([a - b for a, b in values], self.output_norm)
         run = squared_norm(step, self.input_norm)
-        require(run > 0 and lower >= 0 and lower**2 * run <= rise, "the witness is not that steep")
+        steep = lower == 0 or (run > 0 and lower > 0 and lower**2 * run <= rise)
+        require(steep, "the witness is not that steep")
 
 
 # Lines
@@ -670,14 +675,8 @@ def check_leaf(problem: Problem, region: Region, tag: int, file: Reader) -> Frac
     return bound
 
 
-def check(model: Path, certificate: Path) -> str:
-    """Returns what is proved, or raises Rejected."""
-    layers, file = read_chain(model), Reader(certificate.read_bytes())
-    require(file.take(4) == fingerprint(layers).to_bytes(4, "little"), "it is for another network")
-    lower, upper = file.number(), file.number()
-    problem = Problem(layers, file)
-    problem.check_witness(file.numbers(), file.numbers(), lower)
-
+def check_graph_tree(problem: Problem, file: Reader) -> Vector:
+    """Returns the leaves' bounds."""
     inputs, outputs = sides(problem)
     box = (*(problem.domain[k] for k in problem.free), (ONE, ONE))
     pending, bounds = [Region(box, (0, inputs.lines() * outputs.lines() - 1))], []
@@ -690,6 +689,92 @@ def check(model: Path, certificate: Path) -> str:
             pending += reversed(split(problem, region, tag % 8, file))
         else:
             bounds.append(check_leaf(problem, region, tag, file))
+    return bounds
+
+
+# Cells
+
+
+def jacobians(problem: Problem) -> Iterator[Matrix]:
+    """The Jacobian on each piece of the domain with an interior. A value is a row over (x, 1)."""
+    *inputs, one = diagonal([ONE] * (len(problem.free) + 1))
+
+    def plus(row: Vector, factor: Fraction, constant: Fraction) -> Vector:
+        return [factor * a + constant * b for a, b in zip(row, one, strict=True)]
+
+    def visit(node: int, given: Matrix, made: Matrix, walls: Matrix) -> Iterator[Matrix]:
+        if node == len(problem.layers):
+            yield [row[:-1] for row in given]
+            return
+        layer, j = problem.layers[node], len(made)
+        if j == len(layer.bias):
+            yield from visit(node + 1, made, [], walls)
+            return
+        u = plus([dot(layer.weight[j], c) for c in transposed(given)], ONE, layer.bias[j])
+        if not layer.activations or not any(u[:-1]):
+            value = plus(one, ZERO, layer.activations[j](u[-1])) if layer.activations else u
+            yield from visit(node, given, [*made, value], walls)
+            return
+        f = layer.activations[j]
+        for piece, slope in enumerate(f.slopes):
+            own = [plus(u, ONE, -kink) for kink in f.kinks[:piece][-1:]]
+            own += [plus(u, -ONE, kink) for kink in f.kinks[piece:][:1]]
+            if not cancel(walls + own):
+                anchor = f.kinks[max(piece - 1, 0)]
+                value = plus(u, slope, f(anchor) - slope * anchor)
+                yield from visit(node, given, [*made, value], walls + own)
+
+    faces = [one]
+    for x, k in zip(inputs, problem.free, strict=True) if problem.bounded else ():
+        low, high = map(Fraction, problem.domain[k])
+        faces += [plus(x, ONE, -low), plus(x, -ONE, high)]
+    return visit(0, inputs, [], faces)
+
+
+def check_cells(problem: Problem, file: Reader) -> Vector:
+    """The tree only shortens the work, so this skips it, and lists every piece of the network."""
+    bound, leaves, pending = file.number(), 0, 1
+    while pending:
+        tag = file.byte()
+        require(tag in (0, 1, 3, 4, 24), f"a node with the tag {tag} is not covered")
+        for field in {0: (file.count,) * 2, 4: (file.count,), 24: ()}.get(
+            tag, (file.count, file.number)
+        ):
+            field()
+        leaves, pending = leaves + (tag == 24), pending + (-1 if tag == 24 else 1)
+    inputs, outputs = sides(problem)
+    for jacobian in jacobians(problem):
+        for i, o in product(range(inputs.lines()), range(outputs.lines())):
+            images = [[dot(row, v) for row in jacobian] for v in inputs.groups(i, i)]
+            seen = [[dot(p, image) for image in images] for p in outputs.groups(o, o)]
+            if len(seen) == 1:
+                dual = (TWO_NORM, ONE_NORM, INF_NORM)[inputs.norm]
+                holds = squared_norm(seen[0], dual) <= bound**2
+            elif len(images) == 1:
+                holds = squared_norm([row[0] for row in seen], outputs.norm) <= bound**2
+            else:
+                require(inputs.norm == outputs.norm == TWO_NORM, "too many lines")
+                room = congruence(seen, diagonal([-ONE] * len(images)))
+                holds = is_semidefinite(
+                    [
+                        [x + bound**2 * (a == b) for b, x in enumerate(row)]
+                        for a, row in enumerate(room)
+                    ]
+                )
+            require(holds and bound >= 0, "a leaf does not prove its bound")
+    return [bound] * leaves
+
+
+def check(model: Path, certificate: Path) -> str:
+    """Returns what is proved, or raises Rejected."""
+    layers, file = read_chain(model), Reader(certificate.read_bytes())
+    require(file.take(4) == fingerprint(layers).to_bytes(4, "little"), "it is for another network")
+    lower, upper = file.number(), file.number()
+    problem = Problem(layers, file)
+    problem.check_witness(file.numbers(), file.numbers(), lower)
+    method = file.byte() if file.version == 3 else GRAPH
+    require(method in (GRAPH, CELLS), "the two-layer method is not covered")
+    bounds = (check_cells if method == CELLS else check_graph_tree)(problem, file)
     require(file.at == len(file.data), "the file goes on after its tree")
     require(upper == max(bounds), "the upper end is not the largest bound of a leaf")
     names = ", ".join(layer.activations[0].name for layer in problem.hidden)

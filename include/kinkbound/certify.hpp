@@ -47,9 +47,10 @@ enum class Verdict { proved, refuted, undecided };
 
 /// How the upper end was bounded.
 enum class BoundMethod {
-  two_layer,    ///< the relaxation of a two-layer network, whose certificates have format 1
+  two_layer,    ///< the relaxation of a two-layer network
   ellipsoids,   ///< the same relaxation at any depth, or second-order bounds on small boxes
   layer_norms,  ///< a cheaper and looser bound, for a network too wide for the relaxation
+  cells,        ///< the relaxation on cells that are cut along the kinks, for few inputs
 };
 
 struct CertifyResult {

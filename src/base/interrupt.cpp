@@ -7,7 +7,7 @@
 namespace kinkbound {
 namespace {
 
-constexpr unsigned kPointsPerPoll = 8192;
+constexpr unsigned kPointsPerPoll = 256;
 constexpr std::chrono::milliseconds kGrace{200};
 
 thread_local Interruptible* innermost_scope = nullptr;

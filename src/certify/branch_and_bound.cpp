@@ -16,7 +16,8 @@ constexpr double kFirstWait = 0.5;
 
 BranchAndBound::BranchAndBound(Method& method, Incumbent& incumbent, const CertifyOptions& options,
                                RunMonitor& monitor, std::vector<OpenNode> roots)
-    : search_(method.witness_search()),
+    : method_(method),
+      search_(method.witness_search()),
       node_work_(method.node_work()),
       checker_(method.checker()),
       incumbent_(incumbent),
@@ -40,10 +41,10 @@ BranchAndBound::BranchAndBound(Method& method, Incumbent& incumbent, const Certi
   }
 }
 
-Status BranchAndBound::run(std::int64_t most_nodes) {
+Status BranchAndBound::run(const std::function<bool()>& pause) {
   parallel_for(std::ssize(solvers_), [&](Index thread) {
     try {
-      work(thread, most_nodes);
+      work(thread, pause);
     } catch (...) {
       failed_ = true;
       throw;
@@ -52,7 +53,7 @@ Status BranchAndBound::run(std::int64_t most_nodes) {
   if (monitor_.stopped()) {
     return Status::interrupted;
   }
-  if (done() || nodes() >= most_nodes) {
+  if (done() || pause()) {
     return Status::stalled;
   }
   return monitor_.seconds() >= options_.time_limit ? Status::time_limit : Status::memory_limit;
@@ -100,17 +101,17 @@ void BranchAndBound::report_progress() {
   });
 }
 
-void BranchAndBound::work(size_t thread, std::int64_t most_nodes) {
+void BranchAndBound::work(size_t thread, const std::function<bool()>& pause) {
   NodeSolver& solver = *solvers_[thread];
   Frontier::Batch batch;
   Expansion expansion;
-  while (!must_stop() && !done() && nodes() < most_nodes &&
+  while (!must_stop() && !done() && !pause() &&
          tree_bytes_ + frontier_.bytes() + rival_frontier_.bytes() < options_.memory_limit) {
     if (thread == 0) {
       explore_if_due();
     }
     Frontier& frontier = next_frontier();
-    if (!frontier.take(batch)) {
+    if (!frontier.take(batch, method_.dives())) {
       continue;
     }
     const std::int64_t bytes_before = solver.tree_bytes();

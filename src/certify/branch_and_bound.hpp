@@ -12,12 +12,13 @@ class BranchAndBound {
   BranchAndBound(Method& method, Incumbent& incumbent, const CertifyOptions& options,
                  RunMonitor& monitor, std::vector<OpenNode> roots);
 
-  /// Returns the limit that ended it, or `stalled` if it ran out of work or passed `most_nodes`.
-  Status run(std::int64_t most_nodes);
+  /// Returns the limit that ended it, or `stalled` if it ran out of work or `pause` returned true.
+  /// A later call goes on from there.
+  Status run(const std::function<bool()>& pause);
   [[nodiscard]] std::int64_t nodes() const { return frontier_.nodes() + rival_frontier_.nodes(); }
 
  private:
-  void work(size_t thread, std::int64_t most_nodes);
+  void work(size_t thread, const std::function<bool()>& pause);
   bool must_stop();
   void report_progress();
   bool done();
@@ -25,6 +26,7 @@ class BranchAndBound {
   Frontier& next_frontier();
   void explore_if_due();
 
+  const Method& method_;
   const WitnessSearch& search_;
   double node_work_;
   proof::Checker& checker_;

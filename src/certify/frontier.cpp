@@ -29,8 +29,12 @@ void Frontier::add(OpenNode open) {
   push(std::move(open));
 }
 
-bool Frontier::take(Batch& batch) {
+bool Frontier::take(Batch& batch, bool diving) {
   std::unique_lock lock(mutex_);
+  if (diving != std::exchange(diving_, diving)) {
+    threshold_ = diving ? 0 : proof::kUnproved;
+    schedule_.restart_after_dive(static_cast<double>(nodes_));
+  }
   // The next pass is planned from this one's cost, so this one must be over.
   const auto ready = [&] {
     return has_work() && (heap_.front().bound > threshold_ || busy_.empty());
@@ -47,8 +51,9 @@ bool Frontier::take(Batch& batch) {
         schedule_.next_threshold({heap_.front().bound, settled(), static_cast<double>(nodes_)});
     changed_.notify_all();
   }
-  batch.assignment = {threshold_, settled(),
-                      std::clamp<std::int64_t>(nodes_ / 16, kLeastNodeBudget, kMostNodeBudget)};
+  batch.assignment = {
+      threshold_, settled(),
+      std::clamp<std::int64_t>(nodes_ / (diving ? 2 : 16), kLeastNodeBudget, kMostNodeBudget)};
   batch.nodes.clear();
   batch.bound = heap_.front().bound;
   const size_t count =
@@ -59,7 +64,7 @@ bool Frontier::take(Batch& batch) {
     bytes_ -= bytes_held(heap_.back());
     batch.nodes.push_back(std::move(heap_.back()));
     heap_.pop_back();
-  } while (batch.nodes.size() < count && has_work() && heap_.front().bound > threshold_);
+  } while (!diving && batch.nodes.size() < count && has_work() && heap_.front().bound > threshold_);
   busy_.insert(batch.bound);
   lock.unlock();
   std::ranges::stable_sort(batch.nodes, {}, &OpenNode::place);

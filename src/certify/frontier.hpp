@@ -27,7 +27,8 @@ class Frontier {
 
   void add(OpenNode open);
   /// Fills `batch` with the next leaves. If there are none it waits a moment, and returns false.
-  bool take(Batch& batch);
+  /// `diving` is as `Method::dives`.
+  bool take(Batch& batch, bool diving);
   /// Every batch taken comes back, as the sum of its expansions.
   void give_back(const Batch& batch, Expansion& expansion);
 
@@ -51,6 +52,7 @@ class Frontier {
   /// The largest bound of each batch that is out.
   std::multiset<double> busy_;
   Schedule schedule_;
+  bool diving_ = false;
   double threshold_ = proof::kUnproved;
   double stalled_ = 0;
   std::atomic<std::int64_t> nodes_ = 0;

@@ -27,6 +27,12 @@ void Incumbent::offer(const Vector& point) {
   publish();
 }
 
+void Incumbent::adopt(const proof::Checker& other) {
+  const std::lock_guard lock(mutex_);
+  checker_.adopt_witness(other);
+  take_lower_end();
+}
+
 void Incumbent::offer_wall(std::span<const double> g, const proof::InputRegion& region) {
   constexpr int kMostWalls = 4;
   constexpr int kPairs = 128;

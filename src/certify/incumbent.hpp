@@ -21,6 +21,8 @@ class Incumbent {
   /// in the trees' scale. True if the lower end rose.
   bool explore(double upper, const std::function<bool()>& stop);
   void offer(const Vector& point);
+  /// Takes the witness of another method's checker, if it is better.
+  void adopt(const proof::Checker& other);
   /// For a steep cell too thin for any search in floating point: tries pairs a few last digits to
   /// either side of its wall <g, (x, 1)> = 0, exactly.
   void offer_wall(std::span<const double> g, const proof::InputRegion& region);

@@ -27,7 +27,10 @@ struct OpenNode {
   /// Where the solver keeps it: the sides that lead here from the highest bit down, and then a 1.
   std::uint64_t place = std::uint64_t{1} << 63;
 
-  bool operator<(const OpenNode& other) const { return bound < other.bound; }
+  /// Of two with one bound, the earlier in the tree goes first.
+  bool operator<(const OpenNode& other) const {
+    return bound < other.bound || (bound == other.bound && place > other.place);
+  }
 };
 
 /// The work that a solver is given under one open node: to split until every leaf is proved to be
@@ -69,7 +72,7 @@ class Method {
 
   virtual proof::Checker& checker() = 0;
   /// Proves a first bound for every tree, and returns the leaves by falling bound. Once `stop()` is
-  /// true it settles for the quickest bound.
+  /// true it settles for the quickest bound. None if the method cannot take the problem.
   virtual std::vector<OpenNode> bound_roots(const std::function<bool()>& stop) = 0;
   /// Only after `bound_roots`, whose solution guides it.
   virtual WitnessSearch& witness_search() = 0;
@@ -81,6 +84,9 @@ class Method {
   virtual std::optional<OpenNode> rival_root() { return std::nullopt; }
   /// Whether going from leaf to leaf costs more than solving one.
   [[nodiscard]] virtual bool seeks_slowly() const { return false; }
+  /// Whether the search should for now go straight for its target. That takes the fewest nodes,
+  /// but lowers the upper end only once it is over.
+  [[nodiscard]] virtual bool dives() const { return false; }
   /// False if the roots' bounds are all that it can prove.
   [[nodiscard]] virtual bool can_branch() const { return true; }
   /// As many multiplications as take the time of one node.

@@ -4,6 +4,7 @@
 
 #include "base/random.hpp"
 #include "base/spectral_estimate.hpp"
+#include "certify/graph/cost.hpp"
 #include "certify/vectors.hpp"
 #include "proof/graph/selection.hpp"
 #include "proof/smooth.hpp"
@@ -157,6 +158,13 @@ double norm_product(const proof::GraphProblem& problem, const Question& question
     products.push_back(slope * sum);
   }
   return std::isfinite(products.back()) ? products.back() : std::numeric_limits<double>::max();
+}
+
+double norm_product_unless_stopped(const proof::GraphProblem& problem, const Question& question) {
+  constexpr double kMostWorkAfterAStop = 1e8;
+  return pass_work(problem) > kMostWorkAfterAStop && problem.stop()
+             ? std::numeric_limits<double>::infinity()
+             : norm_product(problem, question);
 }
 
 }  // namespace kinkbound

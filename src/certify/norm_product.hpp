@@ -16,4 +16,7 @@ double norm_product(const Network& network, const Question& question);
 /// norms are compared through the 2-norm.
 double norm_product(const proof::GraphProblem& problem, const Question& question);
 
+/// The same, but infinite where it would keep a caller who has asked to stop waiting.
+double norm_product_unless_stopped(const proof::GraphProblem& problem, const Question& question);
+
 }  // namespace kinkbound

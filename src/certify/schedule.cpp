@@ -6,15 +6,26 @@
 namespace kinkbound {
 
 double Schedule::next_threshold(const Progress& progress) {
+  constexpr double kLeastStep = 1e-9;
+  if (!std::isfinite(progress.bound)) {
+    return progress.target;
+  }
+  if (!dive_nodes_) {
+    return next_on_a_line(progress, kLeastStep * progress.bound);
+  }
+  const double floor = std::log(std::max(progress.target, kLeastStep * progress.bound));
+  const double next =
+      next_on_a_line({std::log(progress.bound), floor, progress.nodes - *dive_nodes_}, kLeastStep);
+  return next == floor ? progress.target : std::exp(next);
+}
+
+double Schedule::next_on_a_line(const Progress& progress, double least_step) {
   constexpr double kFirstShare = 1.0 / 16;
   // An unfinished pass is mostly lost, so passes grow less once seconds of work are at stake.
   constexpr double kLeastGrowth = 2;
   constexpr double kMostGrowth = 6;
   constexpr double kAffordableWork = 8e10;
   constexpr double kMostStepGrowth = 2;
-  if (!std::isfinite(progress.bound)) {
-    return progress.target;
-  }
   if (step_ == 0) {
     step_ = kFirstShare * (progress.bound - progress.target);
     threshold_ = progress.bound;
@@ -25,7 +36,7 @@ double Schedule::next_threshold(const Progress& progress) {
     step_ *= std::min(wanted / std::max(seen, 1e-9), kMostStepGrowth);
   }
   nodes_ = progress.nodes;
-  threshold_ = std::min(threshold_, progress.bound) - std::max(step_, 1e-9 * progress.bound);
+  threshold_ = std::min(threshold_, progress.bound) - std::max(step_, least_step);
   // A last pass that is much smaller than this one is not worth its overhead.
   if (threshold_ < progress.target + step_ / 4) {
     threshold_ = progress.target;

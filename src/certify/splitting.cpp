@@ -15,12 +15,10 @@ std::optional<proof::Split> halve_side(const proof::InputRegion& region, Index c
   return wide && region.allows_box_split(split) ? std::optional(split) : std::nullopt;
 }
 
-double bending_middle(proof::Interval range) {
-  // Smooth activations do nearly all their bending within this distance of 0.
-  constexpr double kBendingRange = 4;
-  const double from = std::max(range.low, std::min(-kBendingRange, 3 * range.high));
-  const double to = std::min(range.high, std::max(kBendingRange, 3 * range.low));
-  return (from + to) / 2;
+std::optional<double> scale_of_vast_side(proof::Interval side, double scale) {
+  constexpr double kVastness = 0x1p12;
+  const double length = median_scale({std::max({scale / 2, side.low, -side.high})});
+  return side.high - side.low > kVastness * length ? std::optional(length) : std::nullopt;
 }
 
 double median_scale(std::vector<double> distances) {

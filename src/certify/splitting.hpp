@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "proof/bending.hpp"
 #include "proof/input_region.hpp"
 
 namespace kinkbound {
@@ -13,8 +14,9 @@ constexpr double kSmallestSplitShare = 1e-10;
 /// Halves one side of a boxed region, unless it is tiny.
 std::optional<proof::Split> halve_side(const proof::InputRegion& region, Index coordinate);
 
-/// The middle of the part of a range of pre-activations where a smooth activation bends.
-double bending_middle(proof::Interval range);
+/// If a side reaches so far beyond kinks at `scale` that it is best taken as unbounded: a power of
+/// two at about which its own kinks lie.
+std::optional<double> scale_of_vast_side(proof::Interval side, double scale);
 
 /// A power of two a little above the median of the kinks' distances from the origin.
 double median_scale(std::vector<double> distances);

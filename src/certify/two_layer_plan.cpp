@@ -16,14 +16,18 @@ constexpr double kTooManyTreeEntries = 0x1p27;
 
 }  // namespace
 
+Index free_inputs(const Domain& domain, Index inputs) {
+  return domain.kind() == Domain::Kind::box
+             ? (domain.lower().array() < domain.upper().array()).count()
+             : inputs;
+}
+
 TwoLayerPlan plan_for(const Network& network, const Question& checked, bool quick) {
   if (!is_plain(checked)) {
     return TwoLayerPlan::graph;
   }
   const Domain& domain = checked.domain;
-  const Index inputs = domain.kind() == Domain::Kind::box
-                           ? (domain.lower().array() < domain.upper().array()).count()
-                           : network.inputs();
+  const Index inputs = free_inputs(domain, network.inputs());
   const Index outputs = chosen_outputs(network, checked);
   const Index trees = checked.norm == Norm::linf ? outputs : inputs;
   const auto entries = static_cast<double>(inputs * network.width()) * static_cast<double>(outputs);

@@ -16,6 +16,9 @@ enum class TwoLayerPlan {
   graph_root_then_ridges,
 };
 
+/// Those that a domain, whose vectors are written out, does not fix.
+Index free_inputs(const Domain& domain, Index inputs);
+
 /// `checked` must have come from `checked_question`.
 TwoLayerPlan plan_for(const Network& network, const Question& checked, bool quick);
 

@@ -66,7 +66,7 @@ void put_question(const Question& question, std::string& bytes) {
   }
 }
 
-/// What format 2 adds to the question.
+/// What format 1 lacks of the question.
 void put_measures(const Question& question, std::string& bytes) {
   put(static_cast<std::uint8_t>(question.output_norm.value_or(question.norm)), bytes);
   put_list(question.input_scale, bytes);
@@ -111,6 +111,40 @@ std::uint32_t extend_crc(std::uint32_t crc, const LinearOperator& step) {
   const bool has_weight = step.is_convolution() || step.kind() == LinearOperator::Kind::dense;
   return has_weight ? extend_crc(crc, step.weight().data(), step.weight().size() * sizeof(double))
                     : crc;
+}
+
+bool has_split(ProofMethod method, const Split& split) {
+  switch (split.kind) {
+    case Split::Kind::kink:
+      return method != ProofMethod::graph && !split.skips_ranges;
+    case Split::Kind::level:
+    case Split::Kind::chart:
+      return method == ProofMethod::graph || !split.skips_ranges;
+    case Split::Kind::coordinate:
+      return method == ProofMethod::graph || (method == ProofMethod::ridges && !split.skips_ranges);
+    case Split::Kind::line:
+      return method == ProofMethod::graph || (method == ProofMethod::cells && !split.skips_ranges);
+  }
+  return false;
+}
+
+bool has_claim(ProofMethod method, Claim::Kind kind) {
+  switch (kind) {
+    case Claim::Kind::empty:
+    case Claim::Kind::triangle:
+      return method != ProofMethod::cells;
+    case Claim::Kind::relaxation:
+    case Claim::Kind::cone:
+      return method == ProofMethod::ridges;
+    case Claim::Kind::ellipsoid:
+    case Claim::Kind::taylor:
+    case Claim::Kind::norms:
+    case Claim::Kind::folded:
+      return method == ProofMethod::graph;
+    case Claim::Kind::cell:
+      return method == ProofMethod::cells;
+  }
+  return false;
 }
 
 void expect(bool condition, const char* fault) {
@@ -173,13 +207,18 @@ void write_header(const CertificateHeader& header, std::string& bytes) {
   put(header.lower, bytes);
   put(header.upper, bytes);
   put_question(header.question, bytes);
-  if (header.format == kGraphFormat) {
+  if (header.format != kRidgeFormat) {
     put_measures(header.question, bytes);
   }
   put_list(header.witness.x, bytes);
   put_list(header.witness.y, bytes);
-  if (header.format == kRidgeFormat) {
+  if (header.format == kCertificateFormat) {
+    put(header.method, bytes);
+  }
+  if (header.method == ProofMethod::ridges) {
     put_list(header.cone_level, bytes);
+  } else if (header.method == ProofMethod::cells) {
+    put(header.cell_bound, bytes);
   }
 }
 
@@ -196,6 +235,9 @@ void write_split(const Split& split, std::string& bytes) {
 
 void write_claim(const Claim& claim, double bound, std::string& bytes) {
   put(static_cast<std::uint8_t>(kFirstClaimTag + static_cast<std::uint8_t>(claim.kind)), bytes);
+  if (claim.kind == Claim::Kind::cell) {
+    return;
+  }
   if (claim.kind != Claim::Kind::empty) {
     put(bound, bytes);
   }
@@ -303,21 +345,29 @@ CertificateReader::CertificateReader(std::string_view bytes) {
   const bool whole = read<std::uint32_t>() == extend_crc(0, bytes.data(), body);
   rest_ = bytes.substr(kMagic.size(), body - kMagic.size());
   header_.format = read<std::uint32_t>();
-  require(header_.format == kRidgeFormat || header_.format == kGraphFormat,
-          "the certificate has format version {}; this release reads {} and {}", header_.format,
-          kRidgeFormat, kGraphFormat);
+  require(header_.format >= kRidgeFormat && header_.format <= kCertificateFormat,
+          "the certificate has format version {}; this release reads {} to {}", header_.format,
+          kRidgeFormat, kCertificateFormat);
   expect(whole, "the certificate was changed or cut short: its checksum does not match");
   header_.fingerprint = read<std::uint32_t>();
   header_.lower = read<double>();
   header_.upper = read<double>();
   header_.question = read_question();
-  if (header_.format == kGraphFormat) {
+  if (header_.format != kRidgeFormat) {
     read_measures(header_.question);
   }
   read_list(header_.witness.x);
   read_list(header_.witness.y);
-  if (header_.format == kRidgeFormat) {
+  if (header_.format == kCertificateFormat) {
+    header_.method = read<ProofMethod>();
+    expect(header_.method <= ProofMethod::cells, "the certificate's method is unknown");
+  } else if (header_.format == kRidgeFormat) {
+    header_.method = ProofMethod::ridges;
+  }
+  if (header_.method == ProofMethod::ridges) {
     read_list(header_.cone_level);
+  } else if (header_.method == ProofMethod::cells) {
+    header_.cell_bound = read<double>();
   }
 }
 
@@ -340,14 +390,11 @@ bool CertificateReader::has_one_leaf() const {
 
 bool CertificateReader::read_node(Split& split, Claim& claim) {
   const auto tag = read<std::uint8_t>();
-  const bool graph = header_.format == kGraphFormat;
   if (tag < kFirstClaimTag) {
     split = {};
     split.kind = static_cast<Split::Kind>(tag % kSkipsRangesTag);
     split.skips_ranges = tag >= kSkipsRangesTag;
-    expect(graph ? split.kind != Split::Kind::kink && split.kind <= Split::Kind::line
-                 : split.kind <= Split::Kind::chart && !split.skips_ranges,
-           "the certificate holds a node of an unknown kind");
+    expect(has_split(header_.method, split), "the certificate holds a node of an unknown kind");
     split.index = read_count();
     if (split.kind == Split::Kind::kink) {
       split.kink = read_count();
@@ -357,11 +404,12 @@ bool CertificateReader::read_node(Split& split, Claim& claim) {
     return true;
   }
   const auto kind = static_cast<Claim::Kind>(tag - kFirstClaimTag);
-  expect(kind <= Claim::Kind::triangle ||
-             (graph ? kind > Claim::Kind::cone && kind <= Claim::Kind::folded
-                    : kind <= Claim::Kind::cone),
-         "the certificate holds a node of an unknown kind");
+  expect(has_claim(header_.method, kind), "the certificate holds a node of an unknown kind");
   claim.reset(kind);
+  if (kind == Claim::Kind::cell) {
+    claim.bound = header_.cell_bound;
+    return false;
+  }
   if (kind != Claim::Kind::empty) {
     claim.bound = read<double>();
   }

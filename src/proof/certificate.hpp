@@ -12,8 +12,13 @@
 
 namespace kinkbound::proof {
 
+/// Formats 1 and 2 had one method each, and are only read. Format 3 names its method.
 constexpr std::uint32_t kRidgeFormat = 1;
 constexpr std::uint32_t kGraphFormat = 2;
+constexpr std::uint32_t kCertificateFormat = 3;
+
+/// Which checker reads the trees.
+enum class ProofMethod : std::uint8_t { ridges, graph, cells };
 
 struct CertificateHeader {
   std::uint32_t fingerprint = 0;
@@ -21,9 +26,12 @@ struct CertificateHeader {
   double lower = 0;
   double upper = 0;
   Witness witness;
-  /// Format 1 only. If not empty, the one tree that follows is for the cone goal, at this level.
+  /// Ridges only. If not empty, the one tree that follows is for the cone goal, at this level.
   Vector cone_level;
-  std::uint32_t format = kRidgeFormat;
+  std::uint32_t format = kCertificateFormat;
+  ProofMethod method = ProofMethod::graph;
+  /// Cells only: what each leaf claims.
+  double cell_bound = 0;
 };
 
 /// Tells networks apart. No proof rests on it.

@@ -62,6 +62,13 @@ void Checker::offer_witness(const Witness& free_points) {
   }
 }
 
+void Checker::adopt_witness(const Checker& other) {
+  if (other.lower_ > lower_ || witness_.x.size() == 0) {
+    lower_ = other.lower_;
+    witness_ = other.witness_;
+  }
+}
+
 double Checker::true_scale(double bound) const {
   return std::isfinite(bound) ? round_up(scaled(bound, exponent_)) : kUnproved;
 }
@@ -86,17 +93,18 @@ std::pair<std::vector<size_t>, double> Checker::proving_trees() const {
 }
 
 Bracket Checker::bracket() const {
-  const double upper = true_scale(proving_trees().second);
-  if (upper == kUnproved && stopped()) {
+  const double bound = upper();
+  if (bound == kUnproved && stopped()) {
     throw Interrupted();
   }
-  require(upper < kUnproved, "the network's Lipschitz bound is too large for float64");
-  return {lower_, upper, witness_};
+  require(bound < kUnproved, "the network's Lipschitz bound is too large for float64");
+  return {lower_, bound, witness_};
 }
 
 std::string Checker::certificate() const {
   const auto [trees, bound] = proving_trees();
   CertificateHeader header{0, question_, lower_, true_scale(bound), witness_, {}};
+  header.cell_bound = bound;
   describe(trees, header);
   std::string bytes;
   write_header(header, bytes);

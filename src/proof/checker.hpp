@@ -10,7 +10,7 @@
 namespace kinkbound::proof {
 
 /// Holds the best witness and the trees for one question, and is the only maker of brackets. Its
-/// two kinds, RidgeChecker and GraphChecker, differ in how they bound a region.
+/// kinds, RidgeChecker, GraphChecker and CellChecker, differ in how they bound a region.
 class Checker {
  public:
   Checker(const Checker&) = delete;
@@ -23,8 +23,13 @@ class Checker {
   /// Once `stop` returns true, a proof that takes long gives up.
   void stop_when(std::function<bool()> stop) { stop_ = std::move(stop); }
 
+  /// Once `late` returns true, so does a witness's proof that outlasts all the work before it.
+  void hurry_when(std::function<bool()> late) { late_ = std::move(late); }
+
   /// Takes two points over the free inputs, and keeps them if their proved slope is the best yet.
   void offer_witness(const Witness& free_points);
+  /// Takes the witness of a checker of the same question, if it is better.
+  void adopt_witness(const Checker& other);
   [[nodiscard]] double lower() const { return lower_; }
 
   /// The trees' bounds are in a scale of their own, a power of two. These give a tree's bound as a
@@ -32,7 +37,8 @@ class Checker {
   [[nodiscard]] double true_scale(double bound) const;
   [[nodiscard]] double tree_scale(double bound) const;
 
-  /// No cursor may be at work during these two.
+  /// No cursor may be at work during these three. `upper` may be infinite.
+  [[nodiscard]] double upper() const { return true_scale(proving_trees().second); }
   [[nodiscard]] Bracket bracket() const;
   [[nodiscard]] std::string certificate() const;
 
@@ -46,6 +52,7 @@ class Checker {
       : question_(std::move(checked)), keep_claims_(keep_claims) {}
 
   [[nodiscard]] bool stopped() const { return stop_ && stop_(); }
+  [[nodiscard]] bool late() const { return late_ && late_(); }
   void plant(size_t trees, int exponent);
   /// Not for use while other cursors are at work.
   template <typename Kind, typename... Args>
@@ -72,6 +79,7 @@ class Checker {
   Question question_;
   bool keep_claims_;
   std::function<bool()> stop_;
+  std::function<bool()> late_;
   int exponent_ = 0;
   std::vector<Node> roots_;
   std::vector<std::unique_ptr<Cursor>> cursors_;

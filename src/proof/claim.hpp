@@ -20,12 +20,14 @@ enum class Goal : std::uint8_t {
 /// Side 0 is below the cut, or inside the chart; side 1 is the rest.
 struct Split {
   enum class Kind : std::uint8_t {
-    kink,        ///< ridges only: at threshold number `kink` of ridge `index`
+    kink,        ///< at threshold number `kink` of ridge `index`; in cells, at that breakpoint of
+                 ///< unit `index`
     level,       ///< where <row, x> of the smooth ridge `index` equals `value`; in a graph, where
                  ///< the pre-activation of unit `index` does, and side 0 owns the cut itself
     coordinate,  ///< where homogeneous coordinate `index` equals `value`
-    chart,       ///< R^d only: the next face of the cube of half-width `value`
-    line,        ///< graphs only: before line `index` of the Jacobian
+    chart,  ///< R^d only: the next face of the cube of half-width `value`; in cells, at 0 in input
+            ///< `index`, which is then taken as unbounded on the scale of `value`
+    line,   ///< graphs only: before line `index` of the Jacobian
   };
   double value = 0;
   std::int32_t index = 0;
@@ -59,6 +61,7 @@ struct Claim {
     taylor,      ///< graphs: a first-order expansion of the Jacobian, with its remainder
     norms,       ///< graphs: the norm of each linear step
     folded,      ///< graphs: as `ellipsoid`, but checked on the listed units alone
+    cell,        ///< cells: the checker finds the proof of `bound` by itself
   };
   Kind kind = Kind::triangle;
   double bound = 0;

@@ -6,13 +6,20 @@
 #include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
-namespace {
 
 bool is_chart_size(double value) {
   return value >= 0x1p-100 && value <= 0x1p100 && value == std::ldexp(1.0, std::ilogb(value));
 }
 
-}  // namespace
+Interval bounds_of_input(const Domain& domain, Index input) {
+  if (domain.kind() == Domain::Kind::box) {
+    return {domain.lower()[input], domain.upper()[input]};
+  }
+  return domain.kind() == Domain::Kind::all
+             ? kWholeLine
+             : Interval{below(domain.center()[input] - domain.radius()),
+                        above(domain.center()[input] + domain.radius())};
+}
 
 InputRegion::InputRegion(const Domain& domain, Index inputs)
     : domain_(domain), box_(inputs + 1, kWholeLine) {
@@ -20,10 +27,7 @@ InputRegion::InputRegion(const Domain& domain, Index inputs)
     pivot_ = inputs;
     box_[pivot_] = {1, 1};
     for (Index k = 0; k < pivot_; ++k) {
-      box_[k] = domain.kind() == Domain::Kind::box
-                    ? Interval{domain.lower()[k], domain.upper()[k]}
-                    : Interval{below(domain.center()[k] - domain.radius()),
-                               above(domain.center()[k] + domain.radius())};
+      box_[k] = bounds_of_input(domain, k);
     }
   }
 }

@@ -15,6 +15,11 @@ namespace kinkbound::proof {
 /// Charts are for few inputs only.
 constexpr Index kMostChartInputs = 64;
 
+/// A power of two from 2^-100 to 2^100.
+bool is_chart_size(double value);
+/// Holds one input throughout the domain.
+Interval bounds_of_input(const Domain& domain, Index input);
+
 class InputRegion {
  public:
   /// `domain` covers the free inputs only, and must outlive the region.

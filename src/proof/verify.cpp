@@ -3,6 +3,7 @@
 #include "base/parallel.hpp"
 #include "base/require.hpp"
 #include "base/run_monitor.hpp"
+#include "proof/cells/checker.hpp"
 #include "proof/extremes.hpp"
 #include "proof/graph/checker.hpp"
 #include "proof/ridge/checker.hpp"
@@ -13,6 +14,9 @@ namespace {
 
 // Below this many bytes a certificate has few leaves, and threads serve their products instead.
 constexpr size_t kLeastBytesToShare = 1 << 16;
+constexpr size_t kLeastCellBytesToShare = 1 << 11;
+/// Neighbouring cells share most of their work.
+constexpr Index kCellsPerTurn = 128;
 constexpr std::int64_t kMostPathBytes = std::int64_t{1} << 30;
 
 template <typename... Args>
@@ -23,12 +27,16 @@ template <typename... Args>
 /// One thread's walk over all the trees. It checks the leaves that it is first to reach.
 class TreeWalk {
  public:
-  TreeWalk(CertificateReader reader, std::unique_ptr<RegionChecker> region,
-           std::atomic<Index>& next_leaf, RunMonitor& monitor)
+  using MakeRegion = std::function<std::unique_ptr<RegionChecker>(double safety_factor)>;
+
+  TreeWalk(CertificateReader reader, MakeRegion make_region, std::atomic<Index>& next_leaf,
+           RunMonitor& monitor)
       : reader_(std::move(reader)),
-        region_(std::move(region)),
+        make_region_(std::move(make_region)),
+        region_(make_region_(kSafetyFactorWhenVerifying)),
         next_leaf_(next_leaf),
-        monitor_(monitor) {}
+        monitor_(monitor),
+        leaves_per_turn_(reader_.header().method == ProofMethod::cells ? kCellsPerTurn : 1) {}
 
   /// The largest bound that a leaf states.
   double run(const std::vector<size_t>& trees) {
@@ -63,14 +71,33 @@ class TreeWalk {
   }
 
   void check_leaf(size_t tree) {
-    Index expected = leaf_;
-    if (next_leaf_.compare_exchange_strong(expected, leaf_ + 1) &&
-        !(region_->proved_bound(tree, claim_) <= claim_.bound && claim_.bound < kUnproved)) {
+    if (Index expected = leaf_; leaf_ % leaves_per_turn_ == 0) {
+      has_turn_ = next_leaf_.compare_exchange_strong(expected, leaf_ + leaves_per_turn_);
+    }
+    if (has_turn_ && !holds(*region_, tree) && !holds_as_found(tree)) {
       poll();
       reject("leaf {} of the certificate does not prove its claim", leaf_);
     }
     ++leaf_;
     poll();
+  }
+
+  bool holds(RegionChecker& region, size_t tree) const {
+    return region.proved_bound(tree, claim_) <= claim_.bound && claim_.bound < kUnproved;
+  }
+
+  // Less room for rounding makes a unit's range narrower, but a narrower range may choose other
+  // lines, which widen a later one. So a leaf that fails is tried with the finder's room too.
+  bool holds_as_found(size_t tree) {
+    if (reader_.header().method != ProofMethod::graph) {
+      return false;
+    }
+    const std::unique_ptr<RegionChecker> region = make_region_(kSafetyFactorWhenFinding);
+    for (const auto& [split, side] : path_) {
+      poll();
+      region->enter(split, side);
+    }
+    return holds(*region, tree);
   }
 
   void poll() {
@@ -94,9 +121,12 @@ class TreeWalk {
   }
 
   CertificateReader reader_;
+  MakeRegion make_region_;
   std::unique_ptr<RegionChecker> region_;
   std::atomic<Index>& next_leaf_;
   RunMonitor& monitor_;
+  Index leaves_per_turn_;
+  bool has_turn_ = false;
   std::vector<std::pair<Split, int>> path_;
   Claim claim_;
   Index leaf_ = 0;
@@ -117,7 +147,10 @@ VerifyResult verify_ridges(const Network& network, const CertificateReader& read
 VerifyResult verify_graph(const Graph& graph, const CertificateReader& reader,
                           const RunControl& run) {
   require_same_network(reader.header(), fingerprint(graph));
-  return GraphChecker(graph, reader.header().question, false).verify(reader, run);
+  const Question& question = reader.header().question;
+  return reader.header().method == ProofMethod::cells
+             ? CellChecker(graph, question, false).verify(reader, run)
+             : GraphChecker(graph, question, false).verify(reader, run);
 }
 
 }  // namespace
@@ -135,12 +168,14 @@ VerifyResult Checker::verify(const CertificateReader& reader, const RunControl& 
   }
   const std::vector<size_t> trees = stated_trees(header);
   // One large leaf is better served by threads in its products.
-  const bool shared = reader.bytes_left() >= kLeastBytesToShare && !reader.has_one_leaf();
+  const size_t least_bytes =
+      header.method == ProofMethod::cells ? kLeastCellBytesToShare : kLeastBytesToShare;
+  const bool shared = reader.bytes_left() >= least_bytes && !reader.has_one_leaf();
   std::vector<double> bounds(shared ? ThreadBudget::current() : 1);
   std::atomic<Index> next_leaf = 0;
   parallel_for(std::ssize(bounds), [&](Index thread) {
-    bounds[thread] =
-        TreeWalk(reader, region_checker(kSafetyFactorWhenVerifying), next_leaf, monitor).run(trees);
+    const auto make_region = [&](double safety_factor) { return region_checker(safety_factor); };
+    bounds[thread] = TreeWalk(reader, make_region, next_leaf, monitor).run(trees);
   });
   const double upper = true_scale(bounds[0]);
   if (upper != header.upper || upper == kUnproved) {
@@ -158,7 +193,7 @@ VerifyResult verify(const Network& network, std::string_view certificate, const 
   const ThreadBudget budget(run.threads);
   const std::string bytes(certificate);
   const proof::CertificateReader reader(bytes);
-  return reader.header().format == proof::kRidgeFormat
+  return reader.header().method == proof::ProofMethod::ridges
              ? proof::verify_ridges(network, reader, run)
              : proof::verify_graph(Graph(network), reader, run);
 }
@@ -167,7 +202,7 @@ VerifyResult verify(const Graph& graph, std::string_view certificate, const RunC
   const ThreadBudget budget(run.threads);
   const std::string bytes(certificate);
   const proof::CertificateReader reader(bytes);
-  if (reader.header().format == proof::kGraphFormat) {
+  if (reader.header().method != proof::ProofMethod::ridges) {
     return proof::verify_graph(graph, reader, run);
   }
   if (graph.two_layer() == nullptr) {

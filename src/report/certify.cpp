@@ -54,10 +54,17 @@ const char* verdict_name(Verdict verdict) {
 constexpr size_t kMostBoxesShown = 20;
 
 const char* method_name(BoundMethod method) {
-  if (method == BoundMethod::two_layer) {
-    return "two_layer";
+  constexpr std::array kNames{"two_layer", "ellipsoids", "layer_norms", "cells"};
+  return kNames.at(static_cast<size_t>(method));
+}
+
+const char* method_text(BoundMethod method) {
+  if (method == BoundMethod::cells) {
+    return "the full relaxation, on cells that are cut along the kinks";
   }
-  return method == BoundMethod::ellipsoids ? "ellipsoids" : "layer_norms";
+  return method == BoundMethod::ellipsoids
+             ? "the full relaxation, an ellipsoid through each layer"
+             : "the layers' norms, as the full relaxation would cost too much";
 }
 
 /// The largest of the parts' constants.
@@ -232,10 +239,7 @@ std::string brackets_text(std::string_view file, const GraphModel& model,
   }
   text += claim + stopped_line(search.status);
   if (search.method != BoundMethod::two_layer) {
-    text += labelled_line("Method",
-                          search.method == BoundMethod::ellipsoids
-                              ? "the full relaxation, an ellipsoid through each layer"
-                              : "the layers' norms, as the full relaxation would cost too much");
+    text += labelled_line("Method", method_text(search.method));
   }
   if (const Network* network = model.graph.two_layer(); search.kinks && network != nullptr) {
     text += labelled_line("Kinks", kinks_text(*search.kinks, *network));

@@ -2,17 +2,13 @@
 
 #include <tuple>
 
-#include "certify/graph/sweeps.hpp"
+#include "certify/graph/method.hpp"
 #include "proof/graph/checker.hpp"
 #include "proof/graph/folding.hpp"
-#include "support/brackets.hpp"
-#include "support/graph_enumeration.hpp"
-#include "support/graphs.hpp"
+#include "support/graph_truth.hpp"
 
 namespace kinkbound::support {
 namespace {
-
-constexpr double kDeepGap = 1e-4;
 
 TEST(GraphEnumerationOracle, AgreesWithTheTwoLayerOracle) {
   for (int seed = 0; seed < case_count(40); ++seed) {
@@ -26,35 +22,6 @@ TEST(GraphEnumerationOracle, AgreesWithTheTwoLayerOracle) {
       EXPECT_EQ(flat.compare(kNorms[seed / 3 % 3], bound),
                 deep.compare(kNorms[seed / 3 % 3], bound));
     }
-  }
-}
-
-testing::AssertionResult holds_the_truth(const GraphEnumeration& truth,
-                                         const CertifyResult& result) {
-  if (truth.compare(result.bracket.upper()) > 0) {
-    return testing::AssertionFailure() << "UNSOUND upper end: " << bracket_text(result);
-  }
-  if (result.bracket.lower() < 0 || truth.compare(result.bracket.lower()) < 0) {
-    return testing::AssertionFailure() << "UNSOUND lower end: " << bracket_text(result);
-  }
-  return testing::AssertionSuccess();
-}
-
-testing::AssertionResult closes_on_the_truth(const GraphEnumeration& truth,
-                                             const CertifyResult& result) {
-  const testing::AssertionResult sound = holds_the_truth(truth, result);
-  // Paths may cancel to a constant of 0, where rounding allows no relative gap.
-  const bool vanishes = result.bracket.upper() < 1e-9 && truth.compare(0) == 0;
-  return !sound || vanishes ? sound : is_closed(result, kDeepGap);
-}
-
-testing::AssertionResult verifies(const Graph& graph, const CertifyResult& result) {
-  try {
-    const Bracket checked = verify(graph, result.certificate, options_for({}).run).bracket;
-    return testing::AssertionResult(checked.upper() == result.bracket.upper() &&
-                                    checked.lower() == result.bracket.lower());
-  } catch (const std::exception& error) {
-    return testing::AssertionFailure() << error.what();
   }
 }
 
@@ -72,7 +39,7 @@ TEST_P(DeepAgainstEnumeration, TheBracketClosesOnTheTrueConstant) {
     CertifyOptions options = options_for(question, kDeepGap);
     options.certificate = true;
     options.quick = seed % 10 == 9;
-    const CertifyResult result = certify(graph, options);
+    const CertifyResult result = *certify_by<GraphMethod>(graph, options);
     EXPECT_TRUE((options.quick ? holds_the_truth : closes_on_the_truth)(truth, result))
         << "seed " << seed << case_text(graph, question);
     EXPECT_TRUE(verifies(graph, result)) << "seed " << seed << case_text(graph, question);
@@ -87,23 +54,6 @@ INSTANTIATE_TEST_SUITE_P(
                                      GraphFamily::branched),
                      testing::Values(Domain::Kind::all, Domain::Kind::ball, Domain::Kind::box)));
 
-void add_random_measures(Random& random, const Graph& graph, Question& question) {
-  const auto scales = [&](Index count) -> Vector {
-    return Vector::NullaryExpr(count * random.below(2),
-                               [&] { return std::exp2(8 * random.uniform() - 4); });
-  };
-  question.input_scale = scales(graph.inputs());
-  question.output_scale = scales(question.margin ? 0 : graph.outputs());
-  const Domain& domain = question.domain;
-  const bool all_vary = random.below(2) == 0;
-  for (Index k = 0; k < graph.inputs() && !all_vary; ++k) {
-    const bool fixed = domain.kind() == Domain::Kind::box && domain.lower()[k] == domain.upper()[k];
-    if (!fixed && random.below(3) > 0) {
-      question.inputs.push_back(k);
-    }
-  }
-}
-
 TEST(ScalesAndMixedNorms, TheBracketClosesOnTheTrueConstant) {
   for (int seed = 0; seed < case_count(540); ++seed) {
     Random random(seed, 97);
@@ -115,7 +65,7 @@ TEST(ScalesAndMixedNorms, TheBracketClosesOnTheTrueConstant) {
     add_random_measures(random, graph, question);
     CertifyOptions options = options_for(question, kDeepGap);
     options.certificate = true;
-    const CertifyResult result = certify(graph, options);
+    const CertifyResult result = *certify_by<GraphMethod>(graph, options);
     EXPECT_TRUE(closes_on_the_truth(GraphEnumeration(graph, question), result))
         << "seed " << seed << case_text(graph, question);
     EXPECT_TRUE(verifies(graph, result)) << "seed " << seed;
@@ -179,7 +129,7 @@ TEST(DeepMethodOnTwoLayers, ClosesOnTheSameConstant) {
     const Graph graph = as_deep_graph(network);
     ASSERT_EQ(graph.two_layer(), nullptr);
     const CertifyResult flat = certify(network, options_for(question));
-    const CertifyResult deep = certify(graph, options_for(question, kDeepGap));
+    const CertifyResult deep = *certify_by<GraphMethod>(graph, options_for(question, kDeepGap));
     EXPECT_TRUE(overlap(flat, deep)) << case_text(network, question);
     if (flat.bracket.lower() > 0) {
       EXPECT_TRUE(is_closed(deep, kDeepGap)) << case_text(network, question);

@@ -1,6 +1,7 @@
-// Certificates of format 2 whose checksum is right and whose content is wrong.
+// Certificates of graphs whose checksum is right and whose content is wrong.
 #include <gtest/gtest.h>
 
+#include "certify/graph/method.hpp"
 #include "kinkbound/error.hpp"
 #include "proof/decoded.hpp"
 #include "support/brackets.hpp"
@@ -52,7 +53,7 @@ TEST(DeepForgery, NoCertificateProvesABoundJustUnderTheTruth) {
     question.norm = kNorms[random.below(3)];
     CertifyOptions options = options_for(question, 1e-4);
     options.certificate = true;
-    const CertifyResult result = certify(graph, options);
+    const CertifyResult result = *certify_by<GraphMethod>(graph, options);
     const double under = std::nextafter(result.bracket.lower(), 0);
     for (int attempt = 0; attempt < 20 && under > 0; ++attempt) {
       proof::Decoded forged = proof::decode(result.certificate);
@@ -81,7 +82,7 @@ TEST(DeepForgery, SideZeroOwnsAPreActivationThatStaysAtItsLevel) {
                                   {Matrix{{1, 10}}, Vector{{0}}}});
   CertifyOptions options = options_for({});
   options.certificate = true;
-  const CertifyResult result = certify(graph, options);
+  const CertifyResult result = *certify_by<GraphMethod>(graph, options);
   ASSERT_TRUE(closes_on(result, 10));
   proof::Decoded forged = proof::decode(result.certificate);
   const auto cut = [](std::int32_t unit) {
@@ -107,7 +108,7 @@ TEST(DeepForgery, DamagedBytesAndOtherQuestionsAreRejected) {
   CertifyOptions options = options_for(make_question(Domain::box(-1, 1)), 1e-4);
   options.question.inputs = {1};
   options.certificate = true;
-  const std::string genuine = certify(graph, options).certificate;
+  const std::string genuine = certify_by<GraphMethod>(graph, options)->certificate;
   for (size_t place = 12; place < genuine.size(); ++place) {
     std::string bytes = genuine;
     bytes[place] ^= 1;

@@ -27,7 +27,9 @@ class Forgery : public testing::Test {
                        5,
                        0,
                        {Vector{{3, 2}}, Vector{{3.375, 2.5}}},
-                       {}};
+                       {},
+                       kCertificateFormat,
+                       ProofMethod::ridges};
     Claim empty;
     empty.kind = Claim::Kind::empty;
     empty.multipliers = {{6, 3}, {7, 4}};
@@ -137,7 +139,7 @@ TEST_F(Forgery, AnotherNorm) {
 
 TEST_F(Forgery, AWitnessThatIsNoPairInTheDomain) {
   const Vector& inside = genuine_.header.witness.x;
-  for (const Vector& point : {Vector{{6, 6}}, Vector{{3, std::nextafter(4, 5)}}, inside, Vector(),
+  for (const Vector& point : {Vector{{6, 6}}, Vector{{3, std::nextafter(4, 5)}}, Vector(),
                               Vector{{1, 1, 1}}, Vector{{kNotANumber, 0}}}) {
     forged_.header.lower = 0;
     forged_.header.witness = {inside, point};
@@ -146,6 +148,8 @@ TEST_F(Forgery, AWitnessThatIsNoPairInTheDomain) {
     forged_.header.witness = {point, inside};
     EXPECT_TRUE(is_rejected_for("witness"));
   }
+  forged_.header.witness = {inside, inside};
+  EXPECT_TRUE(is_rejected_for("the witness has slope 0"));
 }
 
 TEST_F(Forgery, ABadMultiplier) {

@@ -90,7 +90,7 @@ TEST_P(SlopeRange, MatchesTheSampledRangeOfAnInterval) {
   for (int trial = 0; trial < 200; ++trial) {
     const double low = 3 * random.normal();
     const double width = 6 * random.uniform();
-    Interval seen = {kNoEnd, -kNoEnd};
+    Interval seen = {activation_.slope(low), activation_.slope(low)};
     for (int step = 0; step <= 1000; ++step) {
       const double slope = activation_.slope(low + width * step / 1000);
       seen = {std::min(seen.low, slope), std::max(seen.high, slope)};

@@ -160,14 +160,20 @@ TEST(WitnessSlope, RejectsPointsThatProveNothing) {
   rejected({}, Vector::Zero(3));
   rejected({}, plane_point(std::nan(""), 0));
   rejected({}, plane_point(0, std::numeric_limits<double>::infinity()));
-  rejected({}, plane_point(1, -0.0));
   rejected(Domain::ball(1), plane_point(-1, 1e-300));
   rejected(Domain::ball(1, plane_point(1, 0)), plane_point(-1e-300, 0));
   rejected(Domain::box(0, 1), plane_point(-5e-324, 0));
   rejected(Domain::box(plane_point(0, 0), plane_point(1, 0)), plane_point(0.5, 5e-324));
   rejected(Domain::sphere(), plane_point(0, 1 + 2e-12));
   rejected(Domain::sphere(), plane_point(0, 1 - 2e-12));
-  rejected(Domain::sphere(), plane_point(1 + 1e-13, 0));
+}
+
+TEST(WitnessSlope, IsZeroBetweenEqualPoints) {
+  const Network network = one_unit_network("relu");
+  const Vector point = plane_point(1, 0);
+  EXPECT_EQ(proved_slope(network, question_on({}), point, plane_point(1, -0.0)), 0);
+  EXPECT_EQ(proved_slope(network, question_on(Domain::sphere()), point, plane_point(1 + 1e-13, 0)),
+            0);
 }
 
 TEST(EncloseOutputs, AgreesWithFloatingPointAndWithMoreBitsOnTwoThreads) {

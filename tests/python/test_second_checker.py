@@ -13,6 +13,7 @@ from conftest import BINARY, ROOT
 
 CHECKER = ROOT / "tools/second_checker.py"
 EMPTY, TRIANGLE, ELLIPSOIDS = 16, 17, {20, 23}
+GRAPH, CELLS = 1, 2
 #: Widths, the activation and the question.
 CASES = [
     ((2, 4, 4, 2), "relu", {}),
@@ -57,8 +58,8 @@ class Proof:
         self.skip_lists(1)
         self.at += 1
         self.skip_lists(8, 8, 1, 8, 8)
-        self.question = self.data[32 : self.at]
-        self.nodes, pending = [], [0]
+        self.question, self.method = self.data[32 : self.at], self.count()
+        self.nodes, pending = [], [0] * (self.method == GRAPH)
         while pending:
             start, cuts, tag = self.at, pending.pop(), self.count()
             self.skip_fields(tag)
@@ -92,8 +93,10 @@ class Proof:
         line = [sys.executable, CHECKER, self.model, self.file]
         return subprocess.run(line, capture_output=True, text=True, timeout=300)
 
-    def rewrite(self, lower, upper, nodes):
-        body = self.data[:16] + f64(lower, upper) + self.question + b"".join(nodes)
+    def rewrite(self, lower, upper, nodes, method=GRAPH):
+        body = (
+            self.data[:16] + f64(lower, upper) + self.question + bytes([method]) + b"".join(nodes)
+        )
         self.file.write_bytes(body + struct.pack("<I", zlib.crc32(body)))
 
     def assert_rejected(self, reason):
@@ -103,12 +106,34 @@ class Proof:
         assert subprocess.run(line, capture_output=True, timeout=120).returncode == 1
 
 
+def fresh_proof(number, folder, command, more_inputs):
+    widths, activation, question = CASES[number]
+    widths = (widths[0] + more_inputs, *widths[1:])
+    question = question | {
+        key: question[key] + question[key][-1:] * more_inputs
+        for key in ("lower", "upper", "input_scale")
+        if key in question
+    }
+    random = np.random.default_rng(number)
+    layers = [(random.normal(size=(b, a)), random.normal(size=b)) for a, b in pairwise(widths)]
+    return Proof(folder, command, layers, activation, question)
+
+
 @pytest.fixture(params=range(len(CASES)))
 def proof(request, tmp_path, command):
-    widths, activation, question = CASES[request.param]
-    random = np.random.default_rng(request.param)
-    layers = [(random.normal(size=(b, a)), random.normal(size=b)) for a, b in pairwise(widths)]
-    return Proof(tmp_path, command, layers, activation, question)
+    """With too many inputs for cells."""
+    return fresh_proof(request.param, tmp_path, command, 7)
+
+
+@pytest.mark.parametrize("number", range(len(CASES)))
+def test_cells_are_accepted_but_not_just_under_a_real_slope(number, tmp_path, command):
+    proof = fresh_proof(number, tmp_path, command, 0)
+    assert proof.method == CELLS
+    done = proof.second_checker()
+    assert f"accepted: {proof.report['lower']} <= L <= {proof.report['upper']}," in done.stdout
+    limit = proof.report["lower"] * (1 - 1e-9)
+    proof.rewrite(0, limit, [f64(limit), proof.data[proof.at + 8 :]], CELLS)
+    proof.assert_rejected("a leaf does not prove its bound")
 
 
 def test_fresh_certificates_are_accepted(proof):

@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include "certify/run.hpp"
 #include "kinkbound/certify.hpp"
 #include "support/networks.hpp"
 
@@ -16,6 +17,17 @@ inline CertifyOptions options_for(const Question& question, double gap = kTightG
   options.gap = gap;
   options.run.threads = 1;
   return options;
+}
+
+/// `certify` with one method alone, made from the graph, the options and `settings`. None if the
+/// method declines.
+template <typename Kind, typename Model, typename... Settings>
+std::optional<CertifyResult> certify_by(const Model& model, const CertifyOptions& options,
+                                        const Settings&... settings) {
+  CertifyRun run(options);
+  CertifyRun::Turn* turn = run.start(std::make_unique<Kind>(model, options, settings...));
+  run.narrow(turn);
+  return turn != nullptr ? std::optional(run.result()) : std::nullopt;
 }
 
 inline std::string bracket_text(const CertifyResult& result) {

@@ -13,6 +13,7 @@ namespace {
 constexpr double kLeastStepWork = 1e5;
 /// On R^d starts lie at these powers of two times the distance of the first kinks.
 constexpr double kLeastOctave = -1.5;
+constexpr double kLeastVastOctave = -3.5;
 constexpr double kOctaves = 9;
 /// The share of a climb after which its points are measured.
 constexpr double kMeasuredFrom = 0.7;
@@ -199,6 +200,9 @@ class AscentIn : public BatchedAscent {
       candidate.place = noise(places_.rows(), random);
       if (unbounded_) {
         candidate.place *= typical_size_ * std::exp2(kLeastOctave + kOctaves * random.uniform());
+      } else if (space_.vast.size() > 0) {
+        const double stretch = std::exp2(kLeastVastOctave + kOctaves * random.uniform());
+        candidate.place.array() *= 1 + (stretch - 1) * space_.vast.array();
       } else if (problem_.domain.radius() > 0) {
         const double share = std::pow(random.uniform(), 1.0 / static_cast<double>(places_.rows()));
         candidate.place *= share / candidate.place.norm();
@@ -325,7 +329,11 @@ class AscentIn : public BatchedAscent {
 
   void project() {
     if (problem_.domain.kind() == Domain::Kind::box) {
-      places_ = places_.cwiseMax(-1).cwiseMin(1);
+      for (Index k = 0; k < places_.rows(); ++k) {
+        places_.row(k) = places_.row(k)
+                             .cwiseMax(static_cast<T>(space_.least[k]))
+                             .cwiseMin(static_cast<T>(space_.most[k]));
+      }
     } else if (!unbounded_) {
       const Row lengths = places_.colwise().norm();
       places_.array().rowwise() /= lengths.max(on_sphere_ ? std::numeric_limits<T>::min() : 1);
@@ -372,7 +380,7 @@ class AscentIn : public BatchedAscent {
   void evaluate(T smoothing) {
     pass_values([&](Index index) {
       Row sizes = Row::Ones(width_);
-      if (unbounded_ && smoothing > 0) {
+      if ((unbounded_ || space_.vast.size() > 0) && smoothing > 0) {
         Row sums = Row::Zero(width_);
         for (Index j = 0; j < values_[index].rows(); ++j) {
           sums += values_[index].row(j).array().abs();
@@ -454,7 +462,15 @@ class AscentIn : public BatchedAscent {
     const T weight = std::max<T>(1 - kSquareDecay, 1 / (step + T{1}));
     squares = (1 - weight) * squares + weight * gradient.cwiseAbs2();
     const auto count = static_cast<T>(places_.rows());
-    if (problem_.domain.kind() == Domain::Kind::box) {
+    if (space_.vast.size() > 0) {
+      const Column vast = space_.vast.cast<T>();
+      const Row sizes = (vast.asDiagonal() * places_).colwise().norm() / std::sqrt(vast.sum());
+      for (Index k = 0; k < places_.rows(); ++k) {
+        places_.row(k).array() += step_size * (1 + vast[k] * (sizes - 1)) *
+                                  velocity.row(k).array() *
+                                  (squares.row(k).array() + kDampingOnOpenSides / count).rsqrt();
+      }
+    } else if (problem_.domain.kind() == Domain::Kind::box) {
       places_.array() += step_size * velocity.array() * (squares.array() + T{1e-6} / count).rsqrt();
     } else if (unbounded_) {
       const Row sizes = step_size * places_.colwise().norm() / std::sqrt(count);

@@ -1,5 +1,7 @@
 #include "certify/graph/ascent_space.hpp"
 
+#include "certify/graph/walls.hpp"
+#include "certify/splitting.hpp"
 #include "certify/vectors.hpp"
 
 namespace kinkbound {
@@ -8,6 +10,9 @@ namespace {
 /// Of the mean of the Gram matrix's diagonal.
 constexpr double kRegularisation = 1e-4;
 constexpr Index kLargestWhitening = 1024;
+/// No box that is smaller is looked at for vast sides.
+constexpr double kOrdinaryReach = 256;
+constexpr double kFarthestPlace = 1e6;
 
 /// The Cholesky factor of gram + share * (its mean diagonal), or an empty matrix.
 Matrix regular_factor(Matrix gram, double share) {
@@ -26,6 +31,21 @@ AscentSpace::AscentSpace(const proof::GraphProblem& problem)
   if (domain.kind() == Domain::Kind::box) {
     origin = (domain.lower() + domain.upper()) / 2;
     scales = (domain.upper() - domain.lower()) / 2;
+    most = Vector::Ones(problem.inputs());
+    least = -most;
+    const double scale =
+        scales.maxCoeff() > kOrdinaryReach ? kink_scale(problem) : proof::kUnproved;
+    for (Index k = 0; k < problem.inputs() && scale < proof::kUnproved; ++k) {
+      const proof::Interval side = proof::bounds_of_input(domain, k);
+      if (const std::optional<double> length = scale_of_vast_side(side, scale)) {
+        origin[k] = std::clamp(0.0, side.low, side.high);
+        scales[k] = *length;
+        least[k] = std::max((side.low - origin[k]) / *length, -kFarthestPlace);
+        most[k] = std::min((side.high - origin[k]) / *length, kFarthestPlace);
+        vast.conservativeResizeLike(Vector::Zero(problem.inputs()));
+        vast[k] = 1;
+      }
+    }
     return;
   }
   if (domain.radius() > 0) {

@@ -15,6 +15,12 @@ struct AscentSpace {
   [[nodiscard]] Vector point(const Vector& place) const;
 
   Vector origin;
+  /// For a box: the least and greatest place. They are -1 and 1 but on a vast side, which is taken
+  /// as R^d is, in steps of the kinks' distance.
+  Vector least;
+  Vector most;
+  /// 1 for a vast side, and otherwise 0. Empty if there is none.
+  Vector vast;
   /// The diagonal of the lift, if `value_nodes` still start from x.
   Vector scales;
   /// Otherwise lift = (the first layer)' * basis, or with no fewer units than inputs, the basis.

@@ -32,11 +32,12 @@ bool fits_float(const proof::GraphProblem& problem) {
   return true;
 }
 
-double pass_work(const proof::GraphProblem& problem) {
+double pass_work(const std::vector<GraphNode>& nodes) {
   // What an entry costs beside its products.
   constexpr double kWorkPerValue = 16;
-  double work = kWorkPerValue * static_cast<double>(problem.first_value.back());
-  for (const GraphNode& node : problem.nodes) {
+  double work = 0;
+  for (const GraphNode& node : nodes) {
+    work += kWorkPerValue * static_cast<double>(node.size());
     for (const GraphTerm& term : node.terms) {
       work += term.step.work();
     }

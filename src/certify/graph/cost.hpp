@@ -22,7 +22,8 @@ inline bool is_sum(const proof::GraphProblem& problem, proof::LineRange lines) {
 }
 
 /// The multiplications that one vector takes to pass through the graph.
-double pass_work(const proof::GraphProblem& problem);
+double pass_work(const std::vector<GraphNode>& nodes);
+inline double pass_work(const proof::GraphProblem& problem) { return pass_work(problem.nodes); }
 
 struct EllipsoidCost {
   double multiplications = 0;

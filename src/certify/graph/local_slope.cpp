@@ -233,6 +233,20 @@ std::optional<std::pair<Witness, double>> LocalSlope::pair() {
   return best;
 }
 
+bool SteepestPair::offer(const Vector& point, const Vector& output) {
+  const Vector inside = local_.projected(point);
+  if (!inside.allFinite() || !(local_.norm_at(inside, output) > slope_ * (1 + 1e-8))) {
+    return false;
+  }
+  auto found = local_.pair();
+  if (!found || !(found->second * (1 - 1e-9) > slope_)) {
+    return false;
+  }
+  pair_ = std::move(found->first);
+  slope_ = found->second * (1 - 1e-9);
+  return true;
+}
+
 Witness LocalSlope::any_pair() const {
   const Domain& domain = problem_.domain;
   const auto varies = problem_.lines.input_scales().array() > 0;

@@ -44,4 +44,23 @@ class LocalSlope {
   double norm_ = 0;
 };
 
+/// The steepest pair that has been found near the points offered.
+class SteepestPair {
+ public:
+  SteepestPair(const proof::GraphProblem& problem, bool on_sphere)
+      : local_(problem, on_sphere), pair_(local_.any_pair()) {}
+
+  /// `output` is as `LocalSlope::norm_at` takes it. True if the pair improved.
+  bool offer(const Vector& point, const Vector& output);
+  [[nodiscard]] Vector projected(Vector point) const { return local_.projected(std::move(point)); }
+  /// An estimate that errs low.
+  [[nodiscard]] double slope() const { return slope_; }
+  [[nodiscard]] const Witness& pair() const { return pair_; }
+
+ private:
+  LocalSlope local_;
+  double slope_ = 0;
+  Witness pair_;
+};
+
 }  // namespace kinkbound

@@ -108,12 +108,7 @@ std::unique_ptr<NodeSolver> GraphMethod::new_solver(Incumbent& incumbent,
 
 void GraphMethod::describe(CertifyResult& result) const {
   result.method = by_norms_ ? BoundMethod::layer_norms : BoundMethod::ellipsoids;
-  // In a very large graph the comparison would keep a caller who has asked to stop waiting.
-  constexpr double kMostWorkAfterAStop = 1e8;
-  const proof::GraphProblem& problem = checker_.problem();
-  result.norm_product = pass_work(problem) > kMostWorkAfterAStop && problem.stop()
-                            ? std::numeric_limits<double>::infinity()
-                            : norm_product(problem, checker_.question());
+  result.norm_product = norm_product_unless_stopped(checker_.problem(), checker_.question());
 }
 
 }  // namespace kinkbound

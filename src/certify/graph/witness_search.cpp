@@ -42,29 +42,14 @@ GraphWitnessSearch::GraphWitnessSearch(const proof::GraphProblem& problem,
       random_(options.seed, 1),
       ascent_(abandoned() ? nullptr
                           : BatchedAscent::make(problem, ranges, is_on_sphere(options), random_)),
-      local_(problem, is_on_sphere(options)),
+      best_(problem, is_on_sphere(options)),
       outputs_(std::move(outputs)),
       upper_(upper),
-      first_patience_(options.quick ? kPatienceAlone : kPatienceBeforeATree),
-      pair_(local_.any_pair()) {}
+      first_patience_(options.quick ? kPatienceAlone : kPatienceBeforeATree) {}
 
 // In a large graph even one look at a point takes too long for a caller who has asked to stop.
 bool GraphWitnessSearch::abandoned() const {
   return pass_work(problem_) > kLargeGraphWork && problem_.stop();
-}
-
-bool GraphWitnessSearch::try_point(const Vector& point, const Vector& output) {
-  const Vector inside = local_.projected(point);
-  if (!inside.allFinite() || !(local_.norm_at(inside, output) > slope_ * (1 + 1e-8))) {
-    return false;
-  }
-  auto found = local_.pair();
-  if (!found || !(found->second * (1 - 1e-9) > slope_)) {
-    return false;
-  }
-  pair_ = std::move(found->first);
-  slope_ = found->second * (1 - 1e-9);
-  return true;
 }
 
 std::vector<Candidate> GraphWitnessSearch::sampled_starts(int batches) {
@@ -150,9 +135,9 @@ void GraphWitnessSearch::explore(double enough, const std::function<bool()>& sto
       break;
     }
   }
-  if ((elite_[0].slope > tried_ || slope_ == 0) && !abandoned()) {
+  if ((elite_[0].slope > tried_ || slope() == 0) && !abandoned()) {
     tried_ = elite_[0].slope;
-    try_point(ascent_->point_of(elite_[0]), elite_[0].output);
+    best_.offer(ascent_->point_of(elite_[0]), elite_[0].output);
   }
   ++rounds_;
 }

@@ -16,9 +16,9 @@ class GraphWitnessSearch : public WitnessSearch {
                      FloatMatrix outputs, double upper, const CertifyOptions& options);
 
   void explore(double enough, const std::function<bool()>& stop) override;
-  bool offer(const Vector& point) override { return try_point(point, {}); }
-  [[nodiscard]] double slope() const override { return slope_; }
-  [[nodiscard]] const Witness& pair() const override { return pair_; }
+  bool offer(const Vector& point) override { return best_.offer(point, {}); }
+  [[nodiscard]] double slope() const override { return best_.slope(); }
+  [[nodiscard]] const Witness& pair() const override { return best_.pair(); }
   [[nodiscard]] double round_work() const override;
 
  private:
@@ -28,12 +28,11 @@ class GraphWitnessSearch : public WitnessSearch {
   std::vector<Candidate> elite_starts(double shake);
   /// Returns the steps that it took.
   int climb_once(int steps, const std::function<bool()>& stop);
-  bool try_point(const Vector& point, const Vector& output);
 
   const proof::GraphProblem& problem_;
   Random random_;
   std::unique_ptr<BatchedAscent> ascent_;
-  LocalSlope local_;
+  SteepestPair best_;
   FloatMatrix outputs_;
   double upper_;
   int first_patience_;
@@ -42,8 +41,6 @@ class GraphWitnessSearch : public WitnessSearch {
   int rounds_ = 0;
   int climbs_ = 0;
   double tried_ = 0;
-  double slope_ = 0;
-  Witness pair_;
 };
 
 }  // namespace kinkbound

@@ -14,7 +14,7 @@ using proof::Split;
 constexpr Index kMostBoxInputs = 16;
 
 double level_to_cut(const Ridge& ridge, const proof::Interval& reach) {
-  const double middle = bending_middle(
+  const double middle = proof::bending_middle(
       {reach.low * ridge.gain + ridge.bias.near, reach.high * ridge.gain + ridge.bias.near});
   return (middle - ridge.bias.near) / ridge.gain;
 }

@@ -1,13 +1,9 @@
 #include "proof/graph/checker.hpp"
 
-#include "base/interrupt.hpp"
-#include "kinkbound/error.hpp"
-#include "model/question.hpp"
 #include "proof/graph/emptiness.hpp"
 #include "proof/graph/folding.hpp"
 #include "proof/graph/norms.hpp"
 #include "proof/graph/triangle.hpp"
-#include "proof/witness_slope.hpp"
 
 namespace kinkbound::proof {
 
@@ -48,48 +44,28 @@ double GraphRegionChecker::proved_bound(size_t /*tree*/, const Claim& claim) {
   return bound >= 0 ? bound : kUnproved;
 }
 
-GraphChecker::GraphChecker(const Graph& graph, const Question& question, bool keep_claims)
-    : Checker(checked_question(graph.inputs(), graph.outputs(), question), keep_claims),
-      graph_(graph),
-      problem_(graph, this->question()) {
-  problem_.stop = [this] { return stopped(); };
-  plant(1, 0);
-}
-
 GraphCursor& GraphChecker::new_cursor() {
   if (!root_ranges_) {
-    root_ranges_ = GraphRegion(problem_, kSafetyFactorWhenFinding).ranges();
+    root_ranges_ = GraphRegion(problem(), kSafetyFactorWhenFinding).ranges();
   }
-  auto& cursor = add_cursor<GraphCursor>(problem_, *root_ranges_);
+  auto& cursor = add_cursor<GraphCursor>(problem(), *root_ranges_);
   cursor.seek(0, root(0));
   return cursor;
 }
 
 std::unique_ptr<RegionChecker> GraphChecker::region_checker(double safety_factor) const {
-  return std::make_unique<GraphRegionChecker>(problem_, *root_ranges_, safety_factor);
+  return std::make_unique<GraphRegionChecker>(problem(),
+                                              safety_factor == kSafetyFactorWhenVerifying
+                                                  ? *root_ranges_
+                                                  : GraphRegion(problem(), safety_factor).ranges(),
+                                              safety_factor);
 }
 
-double GraphChecker::slope_between(const Witness& witness) const {
-  // That takes seconds in a large graph, and 0 is a lower bound too.
-  try {
-    const Interruptible scope(problem_.stop);
-    return witness_slope(graph_, question(), witness);
-  } catch (const Interrupted&) {
-    return 0;
+std::vector<size_t> GraphChecker::stated_trees(const CertificateHeader& header) {
+  if (header.format == kGraphFormat) {
+    substitute_at_any_depth();
   }
-}
-
-std::vector<size_t> GraphChecker::best_trees(const std::vector<double>& /*bounds*/) const {
-  return {0};
-}
-
-void GraphChecker::describe(const std::vector<size_t>& /*trees*/, CertificateHeader& header) const {
-  header.format = kGraphFormat;
-  header.fingerprint = fingerprint(graph_);
-}
-
-std::vector<size_t> GraphChecker::stated_trees(const CertificateHeader& /*header*/) {
-  root_ranges_ = GraphRegion(problem_, kSafetyFactorWhenVerifying).ranges();
+  root_ranges_ = GraphRegion(problem(), kSafetyFactorWhenVerifying).ranges();
   return {0};
 }
 

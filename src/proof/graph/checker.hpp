@@ -1,8 +1,8 @@
-// The checker of networks of any depth, and of certificate format 2. It has one tree.
+// The checker of networks of any depth and any number of inputs.
 #pragma once
 
-#include "proof/checker.hpp"
 #include "proof/graph/ellipsoid.hpp"
+#include "proof/graph/problem_checker.hpp"
 #include "proof/graph/taylor.hpp"
 
 namespace kinkbound::proof {
@@ -43,24 +43,18 @@ class GraphCursor : public Cursor {
   GraphRegionChecker& graph_;
 };
 
-class GraphChecker : public Checker {
+class GraphChecker : public ProblemChecker {
  public:
-  /// Throws InputError for a bad question.
-  GraphChecker(const Graph& graph, const Question& question, bool keep_claims);
+  using ProblemChecker::ProblemChecker;
 
-  [[nodiscard]] const GraphProblem& problem() const { return problem_; }
   /// Starts at the root.
   GraphCursor& new_cursor();
 
  private:
+  [[nodiscard]] ProofMethod method() const override { return ProofMethod::graph; }
   [[nodiscard]] std::unique_ptr<RegionChecker> region_checker(double safety_factor) const override;
-  [[nodiscard]] double slope_between(const Witness& witness) const override;
-  [[nodiscard]] std::vector<size_t> best_trees(const std::vector<double>& bounds) const override;
-  void describe(const std::vector<size_t>& trees, CertificateHeader& header) const override;
   std::vector<size_t> stated_trees(const CertificateHeader& header) override;
 
-  Graph graph_;
-  GraphProblem problem_;
   /// All cursors share the work of the root's ranges, and so do all threads that verify.
   std::optional<Ranges> root_ranges_;
 };

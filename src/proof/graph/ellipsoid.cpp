@@ -5,6 +5,7 @@
 #include "base/large_matrix.hpp"
 #include "model/exact.hpp"
 #include "proof/definite.hpp"
+#include "proof/region_checker.hpp"
 #include "proof/rounding.hpp"
 #include "proof/spectral_norm.hpp"
 
@@ -454,8 +455,25 @@ double EllipsoidBound::finish(const SidePart& outputs, std::span<const double> w
   return norm.at_most(smaller(below(allowed - error), kLargestTestedNorm)) ? stated : kUnproved;
 }
 
+// Taking the errors in changes the bound, for better or worse, and the finder's errors are larger.
+// So a claim that fails here is tried again with the errors taken in where the finder took them in.
 double EllipsoidBound::prove(const Ranges& ranges, LineRange lines, const Claim& claim,
                              const RadiusChooser& choose) {
+  const double bound = pass(ranges, lines, claim, choose, nullptr);
+  if (bound < kUnproved || safety_factor_ >= kSafetyFactorWhenFinding) {
+    return bound;
+  }
+  EllipsoidBound finder(problem_, kSafetyFactorWhenFinding,
+                        kSafetyFactorWhenFinding / safety_factor_ * first_errors_);
+  const double found = finder.pass(ranges, lines, claim, choose, nullptr);
+  return found < kUnproved || finder.blurred_ == blurred_
+             ? found
+             : pass(ranges, lines, claim, choose, &finder.blurred_);
+}
+
+double EllipsoidBound::pass(const Ranges& ranges, LineRange lines, const Claim& claim,
+                            const RadiusChooser& choose, const std::vector<Index>* planned) {
+  blurred_.clear();
   const SidePart inputs = problem_.lines.inputs(lines);
   const SidePart outputs = problem_.lines.outputs(lines);
   const std::span<const double> weights = claim.scales;
@@ -474,8 +492,13 @@ double EllipsoidBound::prove(const Ranges& ranges, LineRange lines, const Claim&
     const Index rows = live_rows();
     const bool narrower = columns() > rows && 4 * rows <= 5 * node.size();
     const Tangents& last = tangents_[node_ - 1];
-    const bool blurred = rows <= kLargestCheapCompression && last.length.size() > 0 &&
-                         last.error.sum() > kLargeError * last.length.sum();
+    const bool blurred = planned != nullptr
+                             ? std::ranges::binary_search(*planned, node_)
+                             : rows <= kLargestCheapCompression && last.length.size() > 0 &&
+                                   last.error.sum() > kLargeError * last.length.sum();
+    if (blurred) {
+      blurred_.push_back(node_);
+    }
     if (((narrower || blurred) && !compress()) ||
         !read_listed_units(problem_, node_, ranges, stated, middles_, unstable_) ||
         !map_sources() || (node.has_units() && !pass_units(choose)) || problem_.stop()) {

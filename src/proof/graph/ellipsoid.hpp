@@ -62,6 +62,9 @@ class EllipsoidBound {
     Vector length;
   };
 
+  /// `planned`, if given, lists the nodes before which the errors are taken in.
+  double pass(const Ranges& ranges, LineRange lines, const Claim& claim,
+              const RadiusChooser& choose, const std::vector<Index>* planned);
   void start(const SidePart& inputs, std::span<const double> weights);
   bool map_sources();
   void add_term(const GraphTerm& term, Matrix& rows) const;
@@ -92,6 +95,8 @@ class EllipsoidBound {
   Vector middles_;
   std::vector<ListedUnit> unstable_;
   std::vector<double> radii_;
+  /// The nodes before which the last pass took the errors in.
+  std::vector<Index> blurred_;
 };
 
 }  // namespace kinkbound::proof

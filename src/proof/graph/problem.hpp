@@ -35,6 +35,9 @@ struct GraphProblem {
   /// Whether every activation has a(c z) = c a(z) for c > 0, as ReLU has.
   bool homogeneous = true;
   bool has_smooth_units = false;
+  /// Back-substitution takes time with the square of the depth. On one region it stops once it has
+  /// passed through this many nodes, which is enough for 180 layers.
+  double most_substituted_nodes = 0x1p14;
   /// Once it returns true, long proofs give up.
   std::function<bool()> stop = [] { return false; };
 

@@ -198,9 +198,10 @@ void RangeFinder::substitute_back(Index index, const InputRegion& region, Ranges
   const double work = 2 * static_cast<double>(unstable_.size()) * column_work_;
   // Intervals are exact for one step from a box.
   const bool exact = index == 1 && node.terms.size() == 1 && region.domain().radius() == 0;
-  if (exact || work > work_left_) {
+  if (exact || work > work_left_ || nodes_left_ < 0) {
     return;
   }
+  nodes_left_ -= unstable_.empty() ? 0 : static_cast<double>(index);
   work_left_ -= work;
   const size_t block = substitution_.most_columns() / 2;
   for (size_t begin = 0; begin < unstable_.size() && (begin == 0 || !problem_.stop());
@@ -278,6 +279,7 @@ void RangeFinder::tighten(Ranges& ranges, const InputRegion& region,
   has_cuts_ = !cuts.empty();
   column_work_ = 0;
   work_left_ = kMostSubstitutionWork;
+  nodes_left_ = problem_.most_substituted_nodes;
   for (Index index = 1; problem_.first_unit[index] < problem_.units() && !ranges.empty; ++index) {
     const GraphNode& node = problem_.nodes[index];
     for (const GraphTerm& term : node.terms) {

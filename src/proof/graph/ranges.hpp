@@ -56,6 +56,7 @@ class RangeFinder {
   /// that back-substitution may still spend.
   double column_work_ = 0;
   double work_left_ = 0;
+  double nodes_left_ = 0;
 };
 
 }  // namespace kinkbound::proof

@@ -37,7 +37,7 @@ std::vector<size_t> RidgeChecker::best_trees(const std::vector<double>& bounds) 
 }
 
 void RidgeChecker::describe(const std::vector<size_t>& trees, CertificateHeader& header) const {
-  header.format = kRidgeFormat;
+  header.method = ProofMethod::ridges;
   header.fingerprint = fingerprint(network_);
   if (tasks_[trees[0]].goal == Goal::cone) {
     header.cone_level = tasks_.back().level;

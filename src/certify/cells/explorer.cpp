@@ -1,0 +1,126 @@
+#include "certify/cells/explorer.hpp"
+
+#include "certify/cells/witness_search.hpp"
+
+namespace kinkbound {
+namespace {
+
+constexpr int kDeepestCellDive = 400;
+/// An inner point is tried as a witness if so few kinks are open, and now and then besides.
+constexpr Index kFewOpenKinks = 3;
+constexpr std::int64_t kNodesPerProbe = 8;
+/// A bound this far over the estimate is easy to prove, and may spare a leaf the next passes.
+constexpr double kEasySlack = 1.3;
+constexpr double kSlackOfAnAffineCell = 1 + 1e-7;
+/// A smaller gain is not worth the proof of a witness.
+constexpr double kLeastGain = 1 + 1e-8;
+
+/// As many multiplications as take the time of a node.
+double work_of_a_cell(Index inputs, Index open_kinks) {
+  const auto kinks = static_cast<double>(open_kinks);
+  return 1e4 + kinks * (15 * kinks + 600 + 30 * std::ldexp(1.0, static_cast<int>(inputs)));
+}
+
+}  // namespace
+
+CellExplorer::CellExplorer(proof::CellCursor& cursor, const proof::GraphProblem& problem,
+                           Shared& shared, Incumbent& incumbent, std::function<bool()> stop)
+    : cursor_(cursor),
+      region_(cursor.region()),
+      problem_(problem),
+      shared_(shared),
+      incumbent_(incumbent),
+      stop_(std::move(stop)) {
+  claim_.reset(proof::Claim::Kind::cell);
+}
+
+void CellExplorer::expand(const OpenNode& open, const Assignment& assignment,
+                          Expansion& expansion) {
+  assignment_ = assignment;
+  assignment_.most_nodes += expansion.nodes;
+  expansion_ = &expansion;
+  cursor_.seek(0, open.node);
+  visit(open.bound, open.place, 0);
+  shared_.work += std::exchange(work_, 0);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+void CellExplorer::visit(double inherited, std::uint64_t place, int level) {
+  const bool goes_on = std::min(inherited, cursor_.bound()) > threshold() &&
+                       expansion_->nodes < assignment_.most_nodes && level < kDeepestCellDive &&
+                       !stop_();
+  if (!goes_on || bound_node()) {
+    if (const double bound = std::min(inherited, cursor_.bound()); bound > target()) {
+      expansion_->open.push_back({bound, cursor_.node(), 0, nullptr, 0, 0, place});
+    }
+    return;
+  }
+  inherited = std::min(inherited, cursor_.bound());
+  const std::optional<proof::CellRegion::Branch> branch = choose_branch();
+  if (!branch) {
+    give_up(inherited);
+    return;
+  }
+  cursor_.split(branch->split);
+  const std::uint64_t step = (place & -place) / 2;
+  for (const int turn : {0, 1}) {
+    cursor_.descend(turn ^ branch->first_side);
+    visit(inherited, turn == 0 ? place - step : place + step, level + 1);
+    cursor_.ascend(assignment_.settled);
+  }
+}
+
+bool CellExplorer::bound_node() {
+  ++expansion_->nodes;
+  const double value = region_.relax(threshold());
+  const Index open = region_.open_kinks();
+  work_ += work_of_a_cell(problem_.inputs(), open);
+  if (value > incumbent_.lower() * kLeastGain &&
+      (++nodes_ % kNodesPerProbe == 0 || open <= kFewOpenKinks)) {
+    try_inner_point(open == 0 && value > target());
+  }
+  if (open == 0) {
+    return (value * kSlackOfAnAffineCell < threshold() && prove(value * kSlackOfAnAffineCell)) ||
+           prove(threshold());
+  }
+  const double easy = std::max(target(), value * kEasySlack);
+  return (easy < threshold() && prove(easy)) || (!(value > threshold()) && prove(threshold()));
+}
+
+bool CellExplorer::prove(double bound) {
+  claim_.bound = bound;
+  return cursor_.prove(claim_, threshold());
+}
+
+void CellExplorer::try_inner_point(bool surely) {
+  if (!region_.find_inner_point(point_)) {
+    return;
+  }
+  region_.find_jacobian(point_, jacobian_);
+  if (const double slope = estimate_jacobian_norm(jacobian_, problem_.lines, surely);
+      slope > incumbent_.lower() * kLeastGain) {
+    incumbent_.offer(point_);
+  }
+}
+
+std::optional<proof::CellRegion::Branch> CellExplorer::choose_branch() {
+  if (cursor_.depth() < std::ssize(shared_.orthants)) {
+    return proof::CellRegion::Branch{shared_.orthants[cursor_.depth()], 0};
+  }
+  return cursor_.depth() + 1 < proof::kDeepestSplit ? region_.branch() : std::nullopt;
+}
+
+// No split is left, so the leaf gets the least bound that can be proved.
+void CellExplorer::give_up(double inherited) {
+  const double value = region_.relax(proof::kUnproved);
+  for (double slack = 1e-10; value * (1 + slack) < std::min(inherited, cursor_.bound());
+       slack *= 10) {
+    prove(value * (1 + slack));
+    if (value == 0) {
+      break;
+    }
+  }
+  expansion_->stalled = std::max(expansion_->stalled, std::min(cursor_.bound(), inherited));
+}
+
+}  // namespace kinkbound

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <chrono>
+
+#include "proof/checker.hpp"
+#include "proof/graph/problem.hpp"
+
+namespace kinkbound::proof {
+
+/// What the checkers of a GraphProblem share: its witnesses, and one tree.
+class ProblemChecker : public Checker {
+ public:
+  /// Throws InputError for a bad question.
+  ProblemChecker(const Graph& graph, const Question& question, bool keep_claims);
+
+  [[nodiscard]] const GraphProblem& problem() const { return problem_; }
+
+ protected:
+  /// As certificates of format 2 expect.
+  void substitute_at_any_depth() { problem_.most_substituted_nodes = kUnproved; }
+
+ private:
+  [[nodiscard]] virtual ProofMethod method() const = 0;
+  [[nodiscard]] double slope_between(const Witness& witness) const override;
+  [[nodiscard]] std::vector<size_t> best_trees(const std::vector<double>& bounds) const override;
+  void describe(const std::vector<size_t>& trees, CertificateHeader& header) const override;
+
+  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  Graph graph_;
+  GraphProblem problem_;
+};
+
+}  // namespace kinkbound::proof
