@@ -106,6 +106,13 @@ REFUSALS = [
         "depends on itself",
     ),
     (KERAS, "config.json", replacing("[null, 3]", "[null, null]"), "--input-shape"),
+    (
+        KERAS,
+        "config.json",
+        replacing('"units"', '"dtype": "int32", "units"'),
+        "('Dense'): its dtype is 'int32'",
+    ),
+    (KERAS, "config.json", replacing('"dtype": "float32"', '"dtype": "uint8"'), "dtype is 'uint8'"),
     (KERAS, "config.json", lambda _: b'{"a":' + b"[" * 10**5, "limit of 100 levels"),
     (KERAS, ".h5", lambda content: content[:3000], "truncated or damaged"),
     (POLICY, "data", replacing('"net_arch"', '"layer_norm"'), "'layer_norm'"),
@@ -128,6 +135,17 @@ def test_refusals_name_the_cause(kinkbound, edited, name, end, change, cause):
 def test_an_activation_that_keras_did_not_have_yet_is_a_guess(kinkbound, edited):
     path = edited("keras/branches_2.keras", "metadata.json", replacing("2.15.0", "2.2.4"))
     assert "'gelu'" in kinkbound.refusal("certify", path, "--strict")
+
+
+def test_files_that_hold_another_function_than_the_model_are_refused(kinkbound):
+    assert "one 'Dense' layer twice" in kinkbound.refusal("certify", DATA / "keras/repeated.keras")
+    message = kinkbound.refusal("certify", DATA / "keras/integers.keras")
+    assert "'whole' ('InputLayer'): its dtype is 'int32'" in message
+
+
+def test_versions_of_keras_that_ignore_the_keys_of_a_dictionary(kinkbound, edited):
+    path = edited("keras/dictionaries_3.keras", "metadata.json", replacing("3.16.0", "3.6.0"))
+    assert "takes its dictionary in order" in kinkbound.refusal("certify", path)
 
 
 def test_what_is_not_read_is_named(kinkbound):

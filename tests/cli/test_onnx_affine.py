@@ -151,6 +151,7 @@ def test_dequantised_weights_are_rounded_as_a_runtime_rounds_them(outputs):
 
 
 ONE, PAIR, KERNEL = np.float32(1), np.ones(2, np.float32), np.ones((2, 2, 2), np.float32)
+SAME_AND_DILATED = {"kernel_shape": [2], "dilations": [2], "auto_pad": "SAME_UPPER"}
 
 
 @pytest.mark.parametrize(
@@ -170,6 +171,8 @@ ONE, PAIR, KERNEL = np.float32(1), np.ones(2, np.float32), np.ones((2, 2, 2), np
         ("Conv", [KERNEL], {"activation": "Relu"}, "'activation' is not read"),
         ("ConvTranspose", [KERNEL], {"output_shape": [9]}, "runtimes disagree"),
         ("AveragePool", [], {"kernel_shape": [1], "pads": [1, 0]}, "only padding"),
+        *[(op, [], SAME_AND_DILATED, "runtimes disagree") for op in ("AveragePool", "MaxPool")],
+        ("Resize", [PAIR[:0], np.float32([1, 1, 1.125])], {"mode": "linear"}, "runtimes disagree"),
         ("Pad", [[0] * 6], {"mode": "symmetric"}, "'mode'"),
         ("Pad", [[0, 0, 2**62, 0, 0, 2**62]], {}, "limit"),
         ("Slice", [[0], [1], [1], [0]], {}, "step is 0"),
@@ -192,6 +195,41 @@ def test_refusals_name_the_node_and_the_cause(refusal, op, constants, attributes
     message = refusal(g)
     assert f"node 'n0' (operator '{op}')" in message
     assert cause in message
+
+
+def pooling_with_any_padding(g):
+    g.apply(
+        g.choice("AveragePool", "MaxPool"),
+        kernel_shape=g.between(2, 3, 2),
+        dilations=g.between(1, 2, 2),
+        strides=g.between(1, 2, 2),
+        auto_pad=g.choice("VALID", "SAME_UPPER", "SAME_LOWER"),
+    )
+
+
+def resizing_by_a_little(g):
+    g.apply(
+        "Resize",
+        g.constant([]),
+        g.constant([1, 1, g.choice(1, 1.0625, 1.125, 1.5), g.choice(1, 1.0625, 1.125)]),
+        mode=g.choice("nearest", "linear"),
+        nearest_mode=g.choice("round_prefer_floor", "floor", "ceil"),
+        coordinate_transformation_mode=g.choice("half_pixel", "pytorch_half_pixel", "asymmetric"),
+    )
+
+
+@pytest.mark.parametrize("step", [pooling_with_any_padding, resizing_by_a_little])
+def test_disputed_windows_are_refused_or_read_as_the_runtime_does(agrees, step):
+    refused = 0
+    for seed in range(40):
+        g = Graph((1, 1, 6, 5), seed=seed)
+        step(g)
+        try:
+            agrees(g.serialized(), g.input_shape)
+        except AssertionError as error:
+            assert "runtimes disagree" in str(error), seed
+            refused += 1
+    assert 0 < refused < 30
 
 
 def test_old_batch_normalisation_shows_training_by_its_outputs(refusal):

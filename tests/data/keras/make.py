@@ -4,6 +4,8 @@ It was run with Keras 2.15 on TensorFlow, and with Keras 3.16 on PyTorch.
 """
 
 import json
+from collections import OrderedDict
+from collections.abc import Callable
 from pathlib import Path
 
 import keras
@@ -11,6 +13,7 @@ import numpy as np
 from keras import layers
 
 FOLDER = Path(__file__).parent
+version = keras.__version__[0]
 random = np.random.default_rng(0)
 
 
@@ -62,6 +65,66 @@ def image() -> keras.Model:
     )
 
 
+def block(outputs: Callable[..., object], names: str = "x") -> keras.Model:
+    """Takes a tensor for each name, and passes `outputs` two layers of their weighted sum."""
+    inputs = [keras.Input((3,), name=name) for name in names]
+    total = inputs[0] if len(names) == 1 else layers.Add()([layers.Dense(3)(x) for x in inputs])
+    first, second = (layers.Dense(3, "tanh")(total) for _ in range(2))
+    return keras.Model(inputs if len(names) > 1 else inputs[0], outputs(first, second))
+
+
+def calls() -> keras.Model:
+    """Nested models whose calls are read by other layers, are outputs, or both."""
+    x, inner = keras.Input((3,)), block(lambda a, b: layers.Subtract()([a, b]))
+    pair = keras.Model(x, [inner(x), layers.Dense(3)(inner(layers.Dense(3, "relu")(x)))])
+    y = keras.Input((3,))
+    last = keras.Sequential([keras.Input((3,)), layers.Dense(3, "tanh")])
+    twice = block(lambda a, b: layers.Add()([a, b]))
+    z = keras.Input((3,))
+    return keras.Model(y, twice(twice(keras.Model(z, last(last(z)))(layers.Subtract()(pair(y))))))
+
+
+def dictionaries() -> keras.Model:
+    """Keys whose sorted order is not the order of the results, nor that of the inputs."""
+    x = y = keras.Input((3,))
+    for kind, keys in (dict, "ba"), (OrderedDict, "ba"), (dict, (10, 2)):
+        entries = block(lambda *pair, kind=kind, keys=keys: kind(zip(keys, pair, strict=True)))(y)
+        y = layers.Subtract()([entries[key] for key in keys])
+    y = block(lambda a, b: layers.Subtract()([a, b]), "vu")({"u": x, "v": y})
+    if version == "2":  # whose Sequential passes on only one tensor
+        return keras.Model(x, y)
+    chained = [block(lambda a, b: {"p": a, "q": b}), block(lambda a, b: a - b, "qp")]
+    return keras.Model(x, keras.Sequential([keras.Input((3,)), *chained])(y))
+
+
+def settings() -> keras.Model:
+    """A frozen gamma and kernel, layers as activations, and statistics that broadcast."""
+    model = keras.Sequential(
+        [
+            keras.Input((2, 3)),
+            layers.Normalization((1, 2), mean=[1.0, -2.0, 0.5], variance=[4.0, 0.25, 1.0]),
+            layers.Normalization((1, 2), mean=[[1.0], [-2.0]], variance=[[4.0], [0.25]]),
+            layers.Dense(3, layers.LeakyReLU(0.125), name="frozen_kernel"),
+            layers.BatchNormalization(name="frozen_gamma"),
+            layers.ELU(),
+            layers.Dense(3, layers.PReLU()),
+            layers.Dense(2),
+        ]
+    )
+    for name in ("kernel", "gamma") if version == "3" else ():
+        getattr(model.get_layer(f"frozen_{name}"), name).trainable = False
+    return model
+
+
+def repeated() -> keras.Model:
+    shared = layers.Dense(3, "tanh")
+    return keras.Sequential([keras.Input((3,)), shared, shared, layers.Dense(1)])
+
+
+def integers() -> keras.Model:
+    return keras.Sequential([keras.Input((3,), dtype="int32", name="whole"), layers.Dense(1)])
+
+
 def recurrent() -> keras.Model:
     return keras.Sequential([keras.Input((2, 2)), layers.LSTM(1, name="memory")])
 
@@ -79,15 +142,16 @@ def sign(weight: "keras.Variable") -> object:
 
 
 if __name__ == "__main__":
-    version = keras.__version__[0]
     listing = FOLDER / "expected.json"
     expected = json.loads(listing.read_text()) if listing.exists() else {}
-    for make in (chain, branches, image):
+    for make in (chain, branches, image, calls, dictionaries, settings):
         model = make()
         case = outputs_of(model)
         for name in (f"{make.__name__}_{version}.h5", f"{make.__name__}_{version}.keras"):
-            model.save(FOLDER / name)
-            expected[name] = case
-    if version == "3":
-        recurrent().save(FOLDER / "recurrent.keras")
+            if name not in expected:  # stored certificates are about the files that are there
+                model.save(FOLDER / name)
+                expected[name] = case
+    for make in (recurrent, repeated, integers) if version == "3" else ():
+        if not (FOLDER / f"{make.__name__}.keras").exists():
+            make().save(FOLDER / f"{make.__name__}.keras")
     listing.write_text(json.dumps(expected, sort_keys=True) + "\n")
