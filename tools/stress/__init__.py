@@ -1,0 +1,14 @@
+"""Holds kinkbound's claims about seeded, hostile networks against an oracle that shares no code
+with it. Run it with `./dev stress`.
+
+Generators: dense_networks, image_networks, questions, building
+The oracle: rationals, activations, network, polytopes, cells, steepest, witnesses
+Checks: check_bracket, check_gains, check_radii, check_norms
+Forgeries: certificate, mutations, false_leaves
+The runner: case, families, runner, __main__
+"""
+
+import os
+
+# NumPy reads these when it is imported. The matrices here are too small for its threads to help.
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
