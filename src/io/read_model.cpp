@@ -47,8 +47,7 @@ std::optional<GraphModel> parse_framework_model(std::string_view bytes,
         format);
   };
   if (io::hdf5::is_hdf5(bytes)) {
-    require_own_layers("Keras");
-    return io::keras::read_legacy_file(bytes, options);
+    return io::keras::read_hdf5_file(bytes, options, [&] { require_own_layers("Keras"); });
   }
   if (!io::is_zip(bytes)) {
     return std::nullopt;

@@ -46,7 +46,8 @@ def edited(tmp_path):
 @pytest.mark.parametrize("name", CASES)
 def test_outputs_are_the_frameworks(outputs, name):
     softmax = name.startswith("keras/chain")
-    found = outputs(DATA / name, CASES[name]["inputs"], *["--head", "drop"] * softmax)
+    options = ["--head", "drop"] if softmax else CASES[name].get("options", ())
+    found = outputs(DATA / name, CASES[name]["inputs"], *options)
     if softmax:
         found = np.exp(found) / np.exp(found).sum(axis=1, keepdims=True)
     np.testing.assert_allclose(found, CASES[name]["outputs"], rtol=1e-4, atol=1e-5)
@@ -141,6 +142,12 @@ def test_files_that_hold_another_function_than_the_model_are_refused(kinkbound):
     assert "one 'Dense' layer twice" in kinkbound.refusal("certify", DATA / "keras/repeated.keras")
     message = kinkbound.refusal("certify", DATA / "keras/integers.keras")
     assert "'whole' ('InputLayer'): its dtype is 'int32'" in message
+
+
+def test_weights_alone_are_read_only_as_a_declared_chain(kinkbound):
+    assert "--activation" in kinkbound.refusal("certify", DATA / "keras/dense_3.weights.h5")
+    path = DATA / "keras/branches.weights.h5"
+    assert "show the layer 'average'" in kinkbound.refusal("certify", path, "--activation", "relu")
 
 
 def test_versions_of_keras_that_ignore_the_keys_of_a_dictionary(kinkbound, edited):

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "io/file.hpp"
+#include "io/joined.hpp"
 #include "io/keras/calls.hpp"
+#include "io/keras/weights_alone.hpp"
 #include "io/python_json.hpp"
 
 namespace kinkbound::io::keras {
@@ -81,10 +83,22 @@ GraphModel read_described(const Json& model, const Weights& weights, std::string
     graph.assume(
         fmt::format("the inputs {} are joined in that order", quoted_list(input_names(model))));
   }
-  const KeyedTensors outputs = call_model(context, model, weights, std::move(inputs),
-                                          {chosen_output(model, options.graph_output)});
-  require(outputs.size() == 1, "the Sequential ends in a model with several outputs");
-  return graph.finish(outputs[0].tensor, true);
+  std::vector<size_t> chosen;
+  for (const std::string& name : output_list(options.graph_output)) {
+    chosen.push_back(chosen_output(model, name));
+  }
+  const KeyedTensors outputs = call_model(context, model, weights, std::move(inputs), chosen);
+  require(outputs.size() == chosen.size(), "the Sequential ends in a model with several outputs");
+  if (outputs.size() == 1) {
+    return graph.finish(outputs[0].tensor, true);
+  }
+  std::vector<Tensor> flat;
+  for (const KeyedTensor& output : outputs) {
+    require(options.head != "drop" && output.tensor.softmax.empty(),
+            "a Keras model's head is left out only where `graph_output` names one output");
+    flat.push_back(shaped::reshaped(output.tensor, {-1}));
+  }
+  return graph.finish(graph.concatenate(flat, 0), false);
 }
 
 template <typename Work>
@@ -113,14 +127,16 @@ GraphModel read_archive(ZipArchive& archive, const ReadOptions& options) {
   });
 }
 
-GraphModel read_legacy_file(std::string_view bytes, const ReadOptions& options) {
+GraphModel read_hdf5_file(std::string_view bytes, const ModelRequest& options,
+                          const std::function<void()>& if_whole_model) {
   std::string storage;
-  const hdf5::Node root = hdf5::read_tree(bytes, {"optimizer_weights"}, storage);
+  const hdf5::Node root = hdf5::read_tree(bytes, {"optimizer_weights", "optimizer"}, storage);
   const std::string_view description = root.text_attribute("model_config");
   const hdf5::Node* weights = root.child("model_weights");
-  require(!description.empty() && weights != nullptr,
-          "this HDF5 file holds no whole Keras model, and weights alone do not show the layers: "
-          "save it with model.save, or save numpy.savez(path, *model.get_weights())");
+  if (description.empty() || weights == nullptr) {
+    return read_weights_alone(weights != nullptr ? *weights : root, options);
+  }
+  if_whole_model();
   const Json model = parse_python_json(description, "the Keras model's description");
   // Some versions write these two only beside the weights.
   const auto noted = [&](std::string_view key) {

@@ -4,43 +4,12 @@
 #include <array>
 
 #include "io/file.hpp"
+#include "io/keras/paths.hpp"
 
 namespace kinkbound::io::keras {
 namespace {
 
 using hdf5::Node;
-
-constexpr size_t kLongestPath = 4096;
-
-/// The same for LeakyReLU and for leaky_re_lu.
-std::string class_key(std::string_view name) {
-  std::string key = lower_case(name);
-  std::erase(key, '_');
-  return key;
-}
-
-/// What comes before the last slash, and what comes after it.
-std::pair<std::string_view, std::string_view> split_path(std::string_view path) {
-  const size_t slash = path.rfind('/');
-  return {path.substr(0, slash == std::string_view::npos ? 0 : slash), path.substr(slash + 1)};
-}
-
-/// "dense_2" is ("dense", 2), and "dense" is ("dense", 0).
-std::pair<std::string_view, Index> split_number(std::string_view name) {
-  const size_t bar = name.rfind('_');
-  const std::optional<Index> number =
-      bar == std::string_view::npos ? std::nullopt : parse_number<Index>(name.substr(bar + 1));
-  return {number ? name.substr(0, bar) : name, number.value_or(0)};
-}
-
-const Node* descendant(const Node* node, std::string_view path) {
-  while (node != nullptr && !path.empty()) {
-    const std::string_view step = path.substr(0, path.find('/'));
-    node = node->child(step);
-    path.remove_prefix(std::min(step.size() + 1, path.size()));
-  }
-  return node;
-}
 
 /// An .h5 file lists a layer's frozen weights last, so only their names give the layer's own order.
 void sort_by_role(std::vector<std::string_view>& names) {
@@ -48,8 +17,7 @@ void sort_by_role(std::vector<std::string_view>& names) {
       "depthwise_kernel", "pointwise_kernel", "kernel", "bias",     "gamma", "beta",
       "moving_mean",      "moving_variance",  "mean",   "variance", "count", "alpha"};
   const auto role = [](std::string_view name) {
-    const std::string_view leaf = split_path(name).second;
-    return std::ranges::find(kRoles, split_number(leaf.substr(0, leaf.find(':'))).first);
+    return std::ranges::find(kRoles, role_of_weight(name));
   };
   if (std::ranges::count(names, kRoles.end(), role) == 0) {
     std::ranges::stable_sort(names, {}, role);
@@ -78,7 +46,7 @@ void Weights::list_groups(const Node& node, const std::string& path, Groups& gro
             kLongestPath);
     const auto [parent, name] = split_path(whole);
     const auto [model, container] = split_path(parent);
-    if (container == "layers" || container == "_layer_checkpoint_dependencies") {
+    if (holds_layers(container)) {
       const auto [type, number] = split_number(name);
       groups[{std::string(model), class_key(type)}][number] = {whole, &child};
     }

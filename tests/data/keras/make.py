@@ -116,6 +116,20 @@ def settings() -> keras.Model:
     return model
 
 
+def dense() -> keras.Model:
+    """Its shapes leave the order open, and so do its names."""
+    hidden = [layers.Dense(3, "tanh", name=name) for name in "zya"]
+    return keras.Sequential([keras.Input((3,)), *hidden, layers.Dropout(0.5), layers.Dense(3)])
+
+
+def heads() -> keras.Model:
+    x = keras.Input((3,), name="state")
+    hidden = layers.Dense(4, "relu")(x)
+    return keras.Model(
+        x, {"value": layers.Dense(1)(hidden), "action": layers.Dense(2, "tanh")(hidden)}
+    )
+
+
 def repeated() -> keras.Model:
     shared = layers.Dense(3, "tanh")
     return keras.Sequential([keras.Input((3,)), shared, shared, layers.Dense(1)])
@@ -133,6 +147,9 @@ def outputs_of(model: keras.Model) -> dict[str, object]:
     model.set_weights([random.uniform(0.5, 1.5, w.shape) * sign(w) for w in model.weights])
     inputs = [random.normal(size=(4, *x.shape[1:])).astype(np.float32) * 2 for x in model.inputs]
     outputs = model.predict(inputs if len(inputs) > 1 else inputs[0], verbose=0)
+    outputs = (
+        np.hstack([outputs["value"], outputs["action"]]) if isinstance(outputs, dict) else outputs
+    )
     rows = np.hstack([x.reshape(4, -1) for x in inputs])
     return {"inputs": rows.tolist(), "outputs": outputs.reshape(4, -1).tolist()}
 
@@ -151,6 +168,17 @@ if __name__ == "__main__":
             if name not in expected:  # stored certificates are about the files that are there
                 model.save(FOLDER / name)
                 expected[name] = case
+    for make, name, options in (
+        (dense, f"dense_{version}.weights.h5", ["--activation", "tanh"]),
+        *([(dense, "dense_2_weights.h5", ["--activation", "tanh"])] if version == "2" else []),
+        (heads, f"heads_{version}.keras", ["--graph-output", "value,action"]),
+    ):
+        if name not in expected:
+            model = make()
+            expected[name] = outputs_of(model) | {"options": options}
+            (model.save_weights if "weights" in name else model.save)(FOLDER / name)
+    if version == "3" and not (FOLDER / "branches.weights.h5").exists():
+        branches().save_weights(FOLDER / "branches.weights.h5")
     for make in (recurrent, repeated, integers) if version == "3" else ():
         if not (FOLDER / f"{make.__name__}.keras").exists():
             make().save(FOLDER / f"{make.__name__}.keras")
