@@ -331,10 +331,3 @@ def test_what_only_resembles_a_head_is_none(kinkbound, graph):
     assert_agrees(kinkbound.report(*graph.command(output)), graph.expected(output))
     assert "2 outputs" in kinkbound.refusal(*graph.command(logits, logits * 2))
     assert "2 outputs" in kinkbound.refusal(*graph.command(logits, labels(-logits)))
-
-
-def test_a_local_function_is_refused_whatever_its_name(kinkbound, graph):
-    body = [helper.make_node("Abs", ["a"], ["b"])]
-    function = helper.make_function("com.microsoft", "Gelu", ["a"], ["b"], body, [])
-    command = graph.command(graph.network(lambda z: z("ms.Gelu")), functions=[function])
-    assert "inline_local_functions" in kinkbound.refusal(*command)

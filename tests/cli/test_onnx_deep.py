@@ -244,7 +244,8 @@ def test_one_of_several_outputs_is_chosen_by_name(kinkbound, path, evaluate):
     model.graph.output.append(helper.make_tensor_value_info(action, TensorProto.FLOAT, None))
     assert f"'{action}' with --graph-output" in kinkbound.refusal("certify", path(model))
     assert evaluate(model, inputs, "--graph-output", action)["outputs"] == expected
-    assert "2 inputs" in kinkbound.refusal("certify", path(model), "--graph-output", g.last)
+    noisy = evaluate(model, [[1, 1, 1, 5, 7]], "--graph-output", g.last)["outputs"]
+    np.testing.assert_allclose(noisy, np.add(expected, [5, 7]))
     assert "'none'" in kinkbound.refusal("certify", path(model), "--graph-output", "none")
 
 

@@ -26,5 +26,29 @@ Picks whole_axes(const Shape& shape);
 std::vector<Index> picked_indices(const Shape& shape, const Picks& picks);
 /// Zero where nothing is taken.
 Tensor picked(const Tensor& tensor, const Picks& picks);
+/// There is at least one part.
+Tensor concatenated(std::span<const Tensor> parts, Index axis);
+
+/// Each element of the result gathers `count` consecutive entries of `sources`.
+struct Reduction {
+  Shape shape;
+  Index count = 1;
+  std::vector<Index> sources;
+};
+
+Reduction reduction_over(const Shape& shape, const Shape& axes, bool keeps_axes);
+/// Of the first input, along the axes that a node of the Reduce family lists.
+Reduction listed_reduction(Node& node);
+
+/// The settings of a TopK node.
+struct TopK {
+  explicit TopK(Node& node);
+  [[nodiscard]] Tensor first_of(const Tensor& sorted) const;
+
+  Index axis;
+  Index count = 0;
+  /// 1 for the largest values, and -1 for the least.
+  int sign;
+};
 
 }  // namespace kinkbound::io

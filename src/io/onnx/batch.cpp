@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/random.hpp"
+#include "io/onnx/axes.hpp"
 #include "io/onnx/steps.hpp"
 
 namespace kinkbound::io {
@@ -90,6 +91,20 @@ bool agrees_at(const Graph& single, const Graph& pair, const Matrix& point) {
   return (expected - found).cwiseAbs().maxCoeff() <= 1e-9 * expected.cwiseAbs().maxCoeff();
 }
 
+// For the operators that leave all other axes alone. An empty list may stand for any axis.
+std::optional<Shape> axes_acted_on(const Operator& op, Node& node) {
+  if (op.name == "Concat" || op.name == "Split" || op.name == "Gather") {
+    return Shape{node.integer("axis").value_or(0)};
+  }
+  if (op.name == "Slice") {
+    return input_or_attribute(node, 3, "axes").value_or(Shape());
+  }
+  if (op.name.starts_with("Reduce") || op.name == "Squeeze" || op.name == "Unsqueeze") {
+    return input_or_attribute(node, 1, "axes").value_or(Shape());
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Graph> one_row_graph(const Graph& graph, Index copies) {
@@ -152,6 +167,22 @@ bool keeps_rows_apart(const Operator& op, Node& node, const Tensor& result, bool
   }
   const Shape target = op.name == "Reshape" ? node.constant_integers(1) : Shape{1};
   return target[0] <= 0 && std::count(target.begin() + 1, target.end(), -1) == 0;
+}
+
+bool keeps_fixed_rows_apart(const Operator& op, Node& node, const Tensor& result, bool from_shape) {
+  if (from_shape || result.rank() == 0 || result.shape[0] != 1) {
+    return false;
+  }
+  if (op.name == "Reshape") {
+    const Index first = node.constant_integers(1)[0];
+    return first <= 0 || first == node.reading().fixed_batch;
+  }
+  const std::optional<Shape> axes = axes_acted_on(op, node);
+  if (!axes) {
+    return keeps_rows_apart(op, node, result, false);
+  }
+  const Index rank = op.name == "Unsqueeze" ? result.rank() : node.input(0).rank();
+  return !axes->empty() && !marked_axes(*axes, rank)[0];
 }
 
 bool acts_row_by_row(const Graph& single, const Graph& pair) {

@@ -4,10 +4,12 @@
 
 #include "io/file.hpp"
 #include "io/onnx/assemble.hpp"
+#include "io/onnx/axes.hpp"
 #include "io/onnx/batch.hpp"
 #include "io/onnx/curve.hpp"
 #include "io/onnx/dialects.hpp"
 #include "io/onnx/fold.hpp"
+#include "io/onnx/stand_in.hpp"
 #include "io/onnx/steps.hpp"
 #include "io/onnx/stored_tensor.hpp"
 #include "kinkbound_onnx.pb.h"
@@ -25,14 +27,24 @@ bool computes(const Operator& op) {
 
 }  // namespace
 
-GraphModel Dataflow::folded(const Shape& shape, Element element) {
-  Tensor output = output_from(Tensor::variables(shape, element, kInput));
+GraphModel Dataflow::folded(const GraphInputs& inputs) {
+  const Shape shape = inputs.joined_shape();
+  Tensor output = output_from(inputs, Tensor::variables(shape, inputs.parts[0].element, kInput));
   return assemble(std::move(output), std::move(reading_), shape);
 }
 
-GraphModel Dataflow::as_stored(const Shape& shape, Element element) {
+double Dataflow::constant_number(const GraphInputs& inputs) {
+  StoredSteps steps(element_count(inputs.joined_shape()));
+  const Tensor output =
+      output_from(inputs, steps.input(inputs.joined_shape(), inputs.parts[0].element));
+  require(output.is_constant() && output.size() == 1, "it is not one constant");
+  return output.values()[0];
+}
+
+GraphModel Dataflow::as_stored(const GraphInputs& inputs) {
+  const Shape shape = inputs.joined_shape();
   StoredSteps steps(element_count(shape));
-  const Tensor output = output_from(steps.input(shape, element));
+  const Tensor output = output_from(inputs, steps.input(shape, inputs.parts[0].element));
   require(output.size() > 0, "the network has no outputs");
   GraphModel model(steps.builder.finish(steps.value_of(output)));
   model.head.steps = output.head;
@@ -42,9 +54,12 @@ GraphModel Dataflow::as_stored(const Shape& shape, Element element) {
   return reading_.added_to(std::move(model));
 }
 
-Tensor Dataflow::output_from(Tensor input) {
-  StoredSteps* steps = input.steps;
-  live_[subgraph_.input->name()] = std::move(input);
+Tensor Dataflow::output_from(const GraphInputs& inputs, const Tensor& joined) {
+  StoredSteps* steps = joined.steps;
+  std::vector<Tensor> parts = inputs.cut_from(joined);
+  for (size_t k = 0; k < parts.size(); ++k) {
+    keep(inputs.parts[k].name, std::move(parts[k]));
+  }
   for (const onnx::NodeProto* node : subgraph_.nodes) {
     settle_inputs(*node);
     if (steps != nullptr) {
@@ -52,16 +67,49 @@ Tensor Dataflow::output_from(Tensor input) {
     }
     reading_.at_end = subgraph_.at_end.contains(node);
     try {
-      read_node(*node);
+      subgraph_.measuring.contains(node) ? measure_node(*node) : read_node(*node);
     } catch (const InputError& error) {
       refuse("{}: {}", node_text(*node), error.what());
     }
   }
-  const MeantOutput& meant = subgraph_.output;
-  Tensor output = settled(take(meant.name), reading_);
-  output.head.insert(output.head.end(), meant.head.begin(), meant.head.end());
+  Tensor output = joined_outputs();
   live_.clear();
   return output;
+}
+
+Tensor Dataflow::joined_outputs() {
+  std::vector<Tensor> outputs;
+  std::vector<std::string> heads;
+  for (const MeantOutput& meant : subgraph_.outputs) {
+    Tensor output = settled(take(meant.name), reading_);
+    output.head.insert(output.head.end(), meant.head.begin(), meant.head.end());
+    if (subgraph_.outputs.size() == 1) {
+      return output;
+    }
+    for (const std::string& step : output.head) {
+      require(subgraph_.with_heads,
+              "one of the outputs ends in {}, which cannot be a layer: give `head` drop for the "
+              "values before each output's head",
+              step);
+      if (std::ranges::count(heads, step) == 0) {
+        heads.push_back(step);
+      }
+    }
+    output_sizes_.push_back(output.size());
+    outputs.push_back(reshaped(output, {output.size()}));
+  }
+  Tensor joined = concatenated(outputs, 0);
+  joined.head = std::move(heads);
+  return joined;
+}
+
+void Dataflow::keep(std::string_view name, Tensor tensor) {
+  if (subgraph_.measured.contains(name)) {
+    shapes_[name] = tensor.shape;
+  }
+  if (uses_.contains(name)) {
+    live_[name] = std::move(tensor);
+  }
 }
 
 Tensor Dataflow::take(const std::string& name) {
@@ -83,7 +131,7 @@ Tensor Dataflow::take(const std::string& name) {
 
 // Done first, so that a curve that is no activation is refused in the name of its own node.
 void Dataflow::settle_inputs(const onnx::NodeProto& proto) {
-  if (keeps_curve(*find_operator(operator_name(proto)))) {
+  if (subgraph_.measuring.contains(&proto) || keeps_curve(subgraph_.operator_of(proto))) {
     return;
   }
   for (const std::string& name : proto.input()) {
@@ -130,14 +178,38 @@ void Dataflow::follow_batch(const Operator& op, const onnx::NodeProto& proto, No
   const bool from_shape = std::ranges::any_of(
       proto.input(), [&](const std::string& name) { return from_shapes_.contains(name); });
   if (!result.is_constant()) {
-    rows_stay_apart_ = rows_stay_apart_ && keeps_rows_apart(op, node, result, from_shape);
+    const auto keeps = reading_.fixed_batch > 1 ? keeps_fixed_rows_apart : keeps_rows_apart;
+    rows_stay_apart_ = rows_stay_apart_ && keeps(op, node, result, from_shape);
   } else if (from_shape || op.name == "Shape" || op.name == "Size") {
     from_shapes_.insert(proto.output().begin(), proto.output().end());
   }
 }
 
+void Dataflow::measure_node(const onnx::NodeProto& proto) {
+  StoredSteps scratch(1);
+  Reading reading;
+  reading.opset = reading_.opset;
+  reading.fixed_batch = reading_.fixed_batch;
+  std::vector<std::optional<Tensor>> inputs(proto.input_size());
+  for (int i = 0; i < proto.input_size(); ++i) {
+    if (const auto found = shapes_.find(proto.input(i)); found != shapes_.end()) {
+      inputs[i] = stand_in(found->second, scratch);
+    } else if (!proto.input(i).empty()) {
+      inputs[i] = settled(take(proto.input(i)), reading_);
+    }
+  }
+  for (int i = 0; i < proto.output_size(); ++i) {
+    Node node(proto, inputs, reading, i);
+    if (subgraph_.measured.contains(proto.output(i))) {
+      shapes_[proto.output(i)] = result_shape(operator_name(proto), node);
+    } else if (!proto.output(i).empty() && uses_.contains(proto.output(i))) {
+      live_[proto.output(i)] = result_of(subgraph_.operator_of(proto), proto, node);
+    }
+  }
+}
+
 void Dataflow::read_node(const onnx::NodeProto& proto) {
-  const Operator& op = *find_operator(operator_name(proto));
+  const Operator& op = subgraph_.operator_of(proto);
   require(std::cmp_less_equal(proto.input_size(), op.max_inputs),
           "it has {} inputs, but takes at most {}", proto.input_size(), op.max_inputs);
   std::vector<std::optional<Tensor>> inputs(proto.input_size());
@@ -147,9 +219,10 @@ void Dataflow::read_node(const onnx::NodeProto& proto) {
     }
   }
   for (int i = 0; i < proto.output_size(); ++i) {
-    if (!proto.output(i).empty() && uses_.contains(proto.output(i))) {
+    const std::string& name = proto.output(i);
+    if (!name.empty() && (uses_.contains(name) || subgraph_.measured.contains(name))) {
       Node node(proto, inputs, reading_, i);
-      live_[proto.output(i)] = result_of(op, proto, node);
+      keep(name, result_of(op, proto, node));
     }
   }
 }

@@ -61,8 +61,9 @@ void expand_fused(const onnx::NodeProto& fused, NodeProtos& nodes) {
       std::ranges::find(fused.attribute(), "activation", &onnx::AttributeProto::name);
   const std::string name = named == fused.attribute().end() ? "" : named->s();
   const Operator* known = find_operator(name);
-  require(name.empty() || (known != nullptr && is_elementwise(*known)),
-          "{} has the activation {}, which is not read", node_text(fused), in_quotes(name));
+  require(
+      name.empty() || (known != nullptr && known->role != Role::constant && is_elementwise(*known)),
+      "{} has the activation {}, which is not read", node_text(fused), in_quotes(name));
   onnx::NodeProto& activation = follow_last(nodes, name.empty() ? "Identity" : name);
   for (const onnx::AttributeProto& attribute : fused.attribute()) {
     if (attribute.name().starts_with("activation_")) {

@@ -91,6 +91,13 @@ Formula cell_by_cell(const Formula& left, const Formula& right,
       [&](const Rational& z) { return join(form_near(left, z), form_near(right, z)); });
 }
 
+// softplus(u) = u + softplus(-u)
+Form rising_softplus(const Polynomial& u) {
+  const bool falls = u[1] < 0;
+  return {falls ? u : Polynomial(), Polynomial::line(1), Gate::spelt_softplus,
+          u.times(falls ? -1 : 1)};
+}
+
 [[noreturn]] void refuse_second_activation() {
   refuse("it acts on a smooth function or a product, and the two make no activation");
 }
@@ -191,7 +198,39 @@ Formula gated(Gate gate, const Formula& argument) {
   });
 }
 
+Formula logarithm_of(const Formula& formula) {
+  const Polynomial one = Polynomial::line(1);
+  return tabulated(formula.cuts, formula.frame, [&](const Rational& z) {
+    // On a cut, the form has lost its slope. That of a neighbour with the same value serves.
+    const auto cut = std::ranges::find(formula.cuts, z);
+    const size_t after = 2 * (cut - formula.cuts.begin()) + 2;
+    const bool joins =
+        cut != formula.cuts.end() && formula.cells[after].at(z) == formula.cells[after - 1];
+    const Form& form = joins ? formula.cells[after] : form_near(formula, z);
+    const bool bare = form.plain.degree() < 0;
+    if (form.factor != one || form.argument.degree() != 1) {
+      refuse_unknown_function();
+    }
+    if (form.gate == Gate::exp && bare) {
+      return plain_form(form.argument);
+    }
+    if (form.gate == Gate::sigmoid && bare) {
+      return form_product(plain_form(one.times(-1)), rising_softplus(form.argument.times(-1)));
+    }
+    if (form.gate != Gate::exp || form.plain != one) {
+      refuse_unknown_function();
+    }
+    return rising_softplus(form.argument);
+  });
+}
+
 Formula operator/(const Formula& dividend, const Formula& divisor) {
+  const Form& below = divisor.cells[0];
+  if (dividend.is_polynomial() && dividend.cells[0].plain.degree() == 0 && divisor.cuts.empty() &&
+      below.gate == Gate::exp && below.factor.degree() == 0 && below.plain == below.factor) {
+    const Polynomial gain = dividend.cells[0].plain.times(1 / below.factor[0]);
+    return {{}, {{{}, gain, Gate::sigmoid, below.argument.times(-1)}}, divisor.frame};
+  }
   if (!dividend.is_polynomial() || dividend.cells[0].plain.degree() != 1 ||
       !divisor.is_piecewise_linear() ||
       divisor.cuts != std::vector{dividend.cells[0].plain.root()}) {

@@ -41,7 +41,9 @@ enum class Gate : std::uint8_t {
   softplus,
   gelu,
   gelu_tanh,
-  softsign
+  softsign,
+  /// Softplus that is spelt with a logarithm. Its argument rises, so that its pieces can join.
+  spelt_softplus
 };
 
 /// plain(z) + factor(z) * gate(argument(z)). With no gate, the last two are zero.
@@ -77,7 +79,10 @@ Formula operator+(const Formula& left, const Formula& right);
 Formula operator-(const Formula& left, const Formula& right);
 Formula operator*(const Formula& left, const Formula& right);
 Formula gated(Gate gate, const Formula& argument);
-/// Only a line over one plus its size, which is softsign.
+/// Only of a sigmoid, of an exponential, and of one plus an exponential.
+Formula logarithm_of(const Formula& formula);
+/// Only softsign, a line over one plus its size, and the sigmoid, a number over one plus an
+/// exponential.
 Formula operator/(const Formula& dividend, const Formula& divisor);
 /// One of three numbers, by the sign of `formula`.
 Formula by_sign(const Formula& formula, int negative, int zero, int positive);

@@ -6,10 +6,12 @@
 #include <climits>
 
 #include "io/file.hpp"
+#include "io/joined.hpp"
 #include "io/onnx/batch.hpp"
 #include "io/onnx/dataflow.hpp"
 #include "io/onnx/dialects.hpp"
-#include "io/onnx/stored_tensor.hpp"
+#include "io/onnx/idioms.hpp"
+#include "io/onnx/inlining.hpp"
 #include "kinkbound_onnx.pb.h"
 
 namespace kinkbound::io {
@@ -17,7 +19,7 @@ namespace {
 
 constexpr Index kOldestOpset = 6;
 constexpr Index kNewestOpset = 29;
-constexpr int kMaxNodes = 100'000;
+constexpr int kMaxBranches = 64;
 
 Index standard_opset(const onnx::ModelProto& model) {
   Index version = kOldestOpset + 1;
@@ -31,37 +33,53 @@ Index standard_opset(const onnx::ModelProto& model) {
   return version;
 }
 
-// A local function may even have the name of a known operator.
-void require_no_local_functions(const onnx::ModelProto& model) {
-  std::set<std::pair<std::string_view, std::string_view>> functions;
-  for (const auto& function : model.functions()) {
-    functions.emplace(function.domain(), function.name());
+Reading start_of_reading(const onnx::ModelProto& model, const std::filesystem::path& path) {
+  Reading reading;
+  reading.path = path;
+  reading.opset = standard_opset(model);
+  if (reading.opset > kNewestOpset) {
+    reading.assume(fmt::format("opset {} is newer than this reader: operators act as in opset {}",
+                               reading.opset, kNewestOpset));
   }
-  for (const onnx::NodeProto& node : model.graph().node()) {
-    if (node.output_size() > 0 && functions.contains({node.domain(), node.op_type()})) {
-      refuse("{} calls a local function: save onnx.inliner.inline_local_functions(model) instead",
-             node_text(node));
-    }
+  return reading;
+}
+
+// Empty if it depends on the values of the input.
+std::optional<bool> condition_of(const onnx::NodeProto& choice, const onnx::ModelProto& model,
+                                 const std::filesystem::path& path, const Shape& input_shape) {
+  try {
+    const Subgraph subgraph(model.graph(), {{{choice.input(0), {}}}, false, true});
+    Reading reading = start_of_reading(model, path);
+    const GraphInputs inputs(subgraph, input_shape, reading);
+    return Dataflow(subgraph, reading).constant_number(inputs) != 0;
+  } catch (const InputError&) {
+    return std::nullopt;
   }
 }
 
-// With 0 for an axis that neither the file nor `given` fixes.
-Shape declared_shape(const onnx::ValueInfoProto& input, const Shape& given) {
-  const auto& type = input.type().tensor_type();
-  require(type.has_shape() || !given.empty(),
-          "the input {} has no shape: give it with `input_shape`", in_quotes(input.name()));
-  Shape shape(type.has_shape() ? 0 : given.size() + 1, 0);
-  for (const auto& axis : type.shape().dim()) {
-    shape.push_back(std::max<Index>(axis.dim_value(), 0));
+// An If that stays is refused later, if the output needs it.
+void write_out(onnx::ModelProto& model, const std::filesystem::path& path,
+               const Shape& input_shape) {
+  onnx::GraphProto& graph = *model.mutable_graph();
+  Inliner inliner(model);
+  inliner.expand_calls();
+  for (int place = 0, branches = 0; place < graph.node_size() && branches < kMaxBranches; ++place) {
+    const onnx::NodeProto& node = graph.node(place);
+    if (operator_name(node) == "If" && node.input_size() == 1 && node.output_size() > 0) {
+      ++branches;
+      if (const std::optional<bool> condition = condition_of(node, model, path, input_shape)) {
+        inliner.take_branch(place--, *condition);
+      }
+    }
   }
-  element_count(shape);
-  const auto fits = [](Index wanted, Index fixed) { return fixed == 0 || fixed == wanted; };
-  require(given.empty() || (given.size() <= shape.size() && given.size() + 1 >= shape.size() &&
-                            std::equal(given.rbegin(), given.rend(), shape.rbegin(), fits)),
-          "`input_shape` is {}, but the input {} has the shape {}, with 0 for an open axis",
-          shape_text(given), in_quotes(input.name()), shape_text(shape));
-  std::copy(given.rbegin(), given.rend(), shape.rbegin());
-  return shape;
+  expand_fused_nodes(graph);
+  skip_rounding_guards(graph, path);
+}
+
+// A name may itself hold a comma.
+std::vector<std::string> chosen_outputs(const onnx::GraphProto& graph, const std::string& text) {
+  const auto makes = [&](const auto& node) { return std::ranges::count(node.output(), text) > 0; };
+  return std::ranges::any_of(graph.node(), makes) ? std::vector{text} : output_list(text);
 }
 
 // Whether the dense matrices of a two-layer Network would be past the limit.
@@ -75,58 +93,71 @@ bool is_too_wide_to_fold(const Graph& graph) {
 class OnnxReader {
  public:
   OnnxReader(const onnx::ModelProto& model, const std::filesystem::path& path,
-             const ModelRequest& request)
-      : request_(request), subgraph_(model.graph(), path, request.graph_output) {
-    start_.path = path;
-    start_.opset = standard_opset(model);
+             const ModelRequest& request, Targets targets)
+      : request_(request),
+        subgraph_(model.graph(), std::move(targets)),
+        start_(start_of_reading(model, path)),
+        inputs_(subgraph_, request.input_shape, start_) {
     start_.products.through_blas = request.through_blas;
-    if (start_.opset > kNewestOpset) {
-      start_.assume(fmt::format("opset {} is newer than this reader: operators act as in opset {}",
-                                start_.opset, kNewestOpset));
-    }
-    read_input();
   }
 
   GraphModel read() {
-    GraphModel model = folded_or_stored();
-    if (open_batch_ && !rows_stay_apart_ && !is_batch()) {
-      Notes notes;
-      note_open_axis(0, notes);
-      return notes.added_to(std::move(model));
+    if (const std::optional<Index> batch = inputs_.fixed_batch()) {
+      return with_fixed_batch(*batch);
     }
-    return model;
+    GraphModel model = folded_or_stored();
+    Notes notes;
+    if (inputs_.open_batch && !rows_stay_apart_ && !is_batch()) {
+      for (const GraphInputs::Part& part : inputs_.parts) {
+        inputs_.note_open_axis(part, 0, notes);
+      }
+    }
+    return notes.added_to(std::move(model));
   }
 
   [[nodiscard]] bool folded_large_product() const { return folded_large_product_; }
 
  private:
-  [[nodiscard]] std::string input_name() const { return in_quotes(subgraph_.input->name()); }
-
-  void note_open_axis(size_t axis, Notes& notes) const {
-    notes.assume(
-        fmt::format("axis {} of the input {} has no fixed length: taken as 1", axis, input_name()));
-    if (axis > 0 || shape_.size() == 1) {
-      notes.guess(fmt::format("1 as the length of axis {}", axis), "give `input_shape`");
+  // The whole batch shows most surely that its rows are alike. One row is the way where the batch
+  // is too long for that, and where joined inputs or outputs would not lie row by row.
+  GraphModel with_fixed_batch(Index batch) {
+    if (inputs_.parts.size() > 1 || subgraph_.outputs.size() > 1 ||
+        subgraph_.largest_stored_matrix() > SparseWriter::kMaxEntries / batch) {
+      std::optional<GraphModel> row = one_row(batch);
+      return row ? std::move(*row) : folded_or_stored();
+    }
+    try {
+      return folded_or_stored();
+    } catch (const InputError&) {
+      if (std::optional<GraphModel> row = one_row(batch)) {
+        return std::move(*row);
+      }
+      throw;
     }
   }
 
-  void read_input() {
-    shape_ = declared_shape(*subgraph_.input, request_.input_shape);
-    element_ = onnx_element(subgraph_.input->type().tensor_type().elem_type());
-    require(is_float(element_), "the input {} holds integers, but a slope needs real inputs",
-            input_name());
-    open_batch_ = !shape_.empty() && shape_[0] == 0;
-    for (size_t axis = 0; axis < shape_.size(); ++axis) {
-      if (shape_[axis] == 0 && (axis > 0 || shape_.size() == 1)) {
-        note_open_axis(axis, start_);
-      }
-      shape_[axis] = std::max<Index>(shape_[axis], 1);
+  std::optional<GraphModel> one_row(Index batch) {
+    const GraphInputs all_rows = std::exchange(inputs_, inputs_.with_rows(1));
+    const Reading start = start_;
+    start_.fixed_batch = batch;
+    note_fixed_batch(batch, start_);
+    std::optional<GraphModel> model;
+    try {
+      model = folded_or_stored();
+    } catch (const InputError&) {
+      model.reset();
     }
+    if (model && rows_stay_apart_) {
+      return model;
+    }
+    inputs_ = all_rows;
+    start_ = start;
+    return std::nullopt;
   }
 
   GraphModel folded() {
     Dataflow flow(subgraph_, start_);
-    GraphModel model = flow.folded(shape_, element_);
+    GraphModel model = flow.folded(inputs_);
     rows_stay_apart_ = flow.rows_stay_apart();
     folded_large_product_ = flow.made_large_product();
     return model;
@@ -134,9 +165,10 @@ class OnnxReader {
 
   GraphModel stored() {
     Dataflow flow(subgraph_, start_);
-    GraphModel model = flow.as_stored(shape_, element_);
+    GraphModel model = flow.as_stored(inputs_);
     rows_stay_apart_ = flow.rows_stay_apart();
-    const Index batch = shape_.size() >= 2 ? shape_[0] : 1;
+    const Shape shape = inputs_.joined_shape();
+    const Index batch = shape.size() >= 2 ? shape[0] : 1;
     Notes notes;
     if (std::optional<Graph> row = batch > 1 ? one_row_graph(model.graph, batch) : std::nullopt) {
       model.graph = std::move(*row);
@@ -176,32 +208,44 @@ class OnnxReader {
 
   // Reads the graph again with two rows. False if it takes only one, and refuses if it mixes them.
   [[nodiscard]] bool is_batch() const {
-    Shape two_rows = shape_;
-    two_rows[0] = 2;
     std::optional<GraphModel> single;
     std::optional<GraphModel> pair;
     try {
-      pair = Dataflow(subgraph_, start_).as_stored(two_rows, element_);
-      single = Dataflow(subgraph_, start_).as_stored(shape_, element_);
+      pair = Dataflow(subgraph_, start_).as_stored(inputs_.with_rows(2));
+      single = Dataflow(subgraph_, start_).as_stored(inputs_);
     } catch (const InputError&) {
-      return shape_.size() == 1;  // which is noted already
+      return inputs_.parts.size() == 1 &&
+             inputs_.parts[0].shape.size() == 1;  // which is noted already
     }
     require(acts_row_by_row(single->graph, pair->graph),
             "axis 0 of the input {} has no fixed length, but is no batch, since the graph does not "
             "treat its rows one by one: give the whole shape with `input_shape`",
-            input_name());
+            inputs_.names());
     return true;
   }
 
   const ModelRequest& request_;
   Subgraph subgraph_;
   Reading start_;
-  Shape shape_;
-  Element element_ = Element::f32;
-  bool open_batch_ = false;
+  GraphInputs inputs_;
   bool rows_stay_apart_ = true;
   bool folded_large_product_ = false;
 };
+
+GraphModel read_targets(const std::shared_ptr<const onnx::ModelProto>& proto,
+                        const std::filesystem::path& path, const ModelRequest& request,
+                        const Targets& targets) {
+  OnnxReader reader(*proto, path, request, targets);
+  GraphModel model = reader.read();
+  if (reader.folded_large_product() && !request.through_blas) {
+    ModelRequest older = request;
+    older.through_blas = true;
+    model.as_read_model = [proto, path, older, targets] {
+      return OnnxReader(*proto, path, older, targets).read().graph;
+    };
+  }
+  return model;
+}
 
 }  // namespace
 
@@ -213,20 +257,26 @@ std::optional<GraphModel> parse_onnx(std::string_view bytes, const std::filesyst
     return std::nullopt;
   }
   standard_opset(*proto);
-  require(proto->graph().node_size() <= kMaxNodes, "the graph has {} nodes, over the limit of {}",
-          proto->graph().node_size(), kMaxNodes);
-  require_no_local_functions(*proto);
-  expand_fused_nodes(*proto->mutable_graph());
-  OnnxReader reader(*proto, path, request);
-  GraphModel model = reader.read();
-  if (reader.folded_large_product() && !request.through_blas) {
-    ModelRequest older = request;
-    older.through_blas = true;
-    model.as_read_model = [proto, path, older] {
-      return OnnxReader(*proto, path, older).read().graph;
-    };
+  const onnx::GraphProto& graph = proto->graph();
+  require(graph.node_size() <= kMaxOnnxNodes, "the graph has {} nodes, over the limit of {}",
+          graph.node_size(), kMaxOnnxNodes);
+  write_out(*proto, path, request.input_shape);
+  Targets targets;
+  for (const std::string& name : chosen_outputs(graph, request.graph_output)) {
+    targets.outputs.push_back(meant_output(graph, path, name));
   }
-  return model;
+  targets.with_heads = targets.outputs.size() == 1 || request.head == "drop";
+  // Reading all values, where that can be done, fixes the order of the nodes that certificates
+  // name.
+  try {
+    return read_targets(proto, path, request, targets);
+  } catch (const InputError&) {
+    if (std::ranges::none_of(graph.node(), reads_only_the_shape)) {
+      throw;
+    }
+  }
+  targets.shapes_apart = true;
+  return read_targets(proto, path, request, targets);
 }
 
 }  // namespace kinkbound::io

@@ -37,6 +37,8 @@ struct Reading : Notes {
   std::filesystem::path path;
   /// The version of the standard operators.
   Index opset = 0;
+  /// The length of the file's batch, if only one row of it is read.
+  Index fixed_batch = 1;
   /// Only when folding.
   std::vector<HiddenGroup> groups;
   LargeProducts products;

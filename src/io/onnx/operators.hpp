@@ -16,6 +16,7 @@ enum class Role : std::uint8_t {
   activation,  ///< makes hidden units
   sorting,     ///< makes hidden units that compare values, and is never folded
   head,        ///< after the output layer it is left out; before it, it may be an activation
+  constant,    ///< takes only constants
 };
 
 struct Operator {
@@ -41,10 +42,13 @@ std::span<const Operator> quantised_operators();
 std::span<const Operator> shape_operators();
 std::span<const Operator> constant_operators();
 std::span<const Operator> activation_operators();
+std::span<const Operator> functions_of_constants();
+std::span<const Operator> operators_on_constant_axes();
 
 bool is_elementwise(const Operator& op);
 
 /// Null if there is none. The name of one from outside the standard domain is DOMAIN.NAME.
-const Operator* find_operator(std::string_view name);
+/// Some are read in another way `on_constants`.
+const Operator* find_operator(std::string_view name, bool on_constants = false);
 
 }  // namespace kinkbound::io

@@ -66,6 +66,8 @@ Tensor read_exp(Node& node) {
              : read_gate<Gate::exp>(node);
 }
 
+Tensor read_log(Node& node) { return applied(node, logarithm_of); }
+
 Tensor read_softmax(Node& node) {
   node.ignore("axis");
   require(!node.input(0).is_constant(), "it is read only as the last step of a network");
@@ -195,6 +197,7 @@ std::span<const Operator> activation_operators() {
       {"Selu", Role::activation, 1, read_selu},
       {"Celu", Role::activation, 1, read_celu},
       {"Exp", Role::activation, 1, read_exp},
+      {"Log", Role::activation, 1, read_log},
       {"Erf", Role::activation, 1, read_gate<Gate::erf>},
       {"Erfc", Role::activation, 1, read_erfc},
       {"Gelu", Role::activation, 1, read_gelu},

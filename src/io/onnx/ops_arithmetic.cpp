@@ -80,13 +80,16 @@ Tensor read_neg(Node& node) { return times_constant(node, node.input(0), scalar(
 
 Tensor read_div(Node& node) {
   const std::vector<Tensor> operands = first_inputs(node, 2);
-  if (operands[0].curve && operands[1].curve && on_one_curve(operands)) {
+  if (operands[1].curve && on_one_curve(operands)) {
     return nonlinear_step(node, operands, [](Formulas x) { return x[0] / x[1]; });
   }
   return quotient_of(node, operands[0], node.constant(1));
 }
 
 Tensor read_reciprocal(Node& node) {
+  if (node.input(0).curve) {
+    return nonlinear_step(node, {scalar(1), node.input(0)}, [](Formulas x) { return x[0] / x[1]; });
+  }
   Tensor inverse = quotient_of(node, scalar(1), node.constant(0));
   inverse.element = node.input(0).element;
   return inverse;

@@ -94,7 +94,8 @@ Tensor read_gather(Node& node) {
   return reshaped(picked(tensor, picks), shape);
 }
 
-Tensor read_gather_elements(Node& node) {
+// For each of the indices, the row-major place in the first input that it names.
+std::vector<Index> indexed_elements(Node& node) {
   const Tensor& tensor = node.input(0);
   const Index axis = checked_axis(node.integer("axis").value_or(0), tensor.rank());
   const Shape positions = node.constant_integers(1);
@@ -110,7 +111,45 @@ Tensor read_gather_elements(Node& node) {
   for (size_t i = 0; i < sources.size(); ++i) {
     sources[i] += checked_position(positions[i], tensor.shape[axis]) * stride;
   }
-  return mapped(LinearMap::selection(sources, tensor.size()), tensor, shape);
+  return sources;
+}
+
+Tensor read_gather_elements(Node& node) {
+  const Tensor& tensor = node.input(0);
+  return mapped(LinearMap::selection(indexed_elements(node), tensor.size()), tensor,
+                node.input(1).shape);
+}
+
+Tensor read_scatter_elements(Node& node) {
+  const Tensor& tensor = node.input(0);
+  const Tensor& updates = node.input(2);
+  require(node.text("reduction").value_or("none") == "none", "its 'reduction' is not read");
+  require(updates.shape == node.input(1).shape, "the shapes {} and {} do not match",
+          shape_text(node.input(1).shape), shape_text(updates.shape));
+  std::vector<Index> kept = progression(tensor.size());
+  std::vector<Index> taken(tensor.size(), -1);
+  Index source = 0;
+  for (const Index target : indexed_elements(node)) {
+    require(std::exchange(kept[target], -1) >= 0, "runtimes disagree on an index that is repeated");
+    taken[target] = source++;
+  }
+  return added(mapped(LinearMap::selection(kept, tensor.size()), tensor, tensor.shape),
+               mapped(LinearMap::selection(taken, updates.size()), updates, tensor.shape));
+}
+
+Tensor read_triangle(Node& node) {
+  const Tensor& tensor = node.input(0);
+  require(tensor.rank() >= 2, "the shape {} holds no matrices", shape_text(tensor.shape));
+  const double above = node.has_input(1) ? node.constant_number(1) : 0;
+  const bool upper = node.integer("upper").value_or(1) != 0;
+  const Index columns = tensor.shape.back();
+  std::vector<Index> sources = progression(tensor.size());
+  for (Index& source : sources) {
+    const Index row = source / columns % tensor.shape[tensor.rank() - 2];
+    const auto diagonal = static_cast<double>(source % columns - row);
+    source = (upper ? diagonal >= above : diagonal <= above) ? source : -1;
+  }
+  return mapped(LinearMap::selection(sources, tensor.size()), tensor, tensor.shape);
 }
 
 // The last axis of the indices holds positions along the first axes that follow the shared ones.
@@ -310,6 +349,8 @@ std::span<const Operator> selection_operators() {
                                         {"GatherElements", Role::affine, 2, read_gather_elements},
                                         {"GatherND", Role::affine, 2, read_gather_nd},
                                         {"ScatterND", Role::affine, 3, read_scatter_nd},
+                                        {"ScatterElements", Role::affine, 3, read_scatter_elements},
+                                        {"Trilu", Role::affine, 2, read_triangle},
                                         {"Expand", Role::affine, 2, read_expand},
                                         {"Tile", Role::affine, 2, read_tile},
                                         {"Pad", Role::affine, 4, read_pad},

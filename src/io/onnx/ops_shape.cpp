@@ -30,6 +30,9 @@ Tensor read_flatten(Node& node) {
 Tensor read_reshape(Node& node) {
   const Tensor& tensor = node.input(0);
   Shape shape = node.constant_integers(1);
+  if (!tensor.is_constant() && !shape.empty() && shape[0] == node.reading().fixed_batch) {
+    shape[0] = 1;
+  }
   const bool zero_copies = node.integer("allowzero").value_or(0) == 0;
   for (size_t axis = 0; axis < std::min(shape.size(), tensor.shape.size()); ++axis) {
     shape[axis] = zero_copies && shape[axis] == 0 ? tensor.shape[axis] : shape[axis];
@@ -75,40 +78,15 @@ Tensor read_transpose(Node& node) {
   return permuted(tensor, axes);
 }
 
-Shape joined_shape(const Node& node, Index axis) {
-  Shape shape = node.input(0).shape;
-  for (size_t i = 1; i < node.input_count(); ++i) {
-    Shape part = node.input(i).shape;
-    const Index length = part.size() == shape.size() ? std::exchange(part[axis], shape[axis]) : 0;
-    require(part == shape, "the shapes {} and {} do not match", shape_text(node.input(0).shape),
-            shape_text(node.input(i).shape));
-    shape[axis] += length;
-  }
-  return shape;
-}
-
 Tensor read_concat(Node& node) {
   const std::optional<Index> given = node.integer("axis");
   require(given.has_value(), "the attribute 'axis' is missing");
   const Index axis = checked_axis(given.value_or(0), node.input(0).rank());
-  const Shape shape = joined_shape(node, axis);
-  const Index count = element_count(shape);
-  const Shape strides = strides_of(shape);
-
-  Tensor joined;
-  Index first = 0;
-  for (size_t i = 0; i < node.input_count(); ++i) {
-    const Tensor& part = node.input(i);
-    std::vector<Index> sources(count, -1);
-    Index source = 0;
-    for (const Index target : strided_indices(part.shape, strides, first)) {
-      sources[target] = source++;
-    }
-    const Tensor placed = mapped(LinearMap::selection(sources, part.size()), part, shape);
-    joined = i == 0 ? placed : added(joined, placed);
-    first += part.shape[axis] * strides[axis];
+  std::vector<Tensor> parts(node.input_count());
+  for (size_t i = 0; i < parts.size(); ++i) {
+    parts[i] = node.input(i);
   }
-  return joined;
+  return concatenated(parts, axis);
 }
 
 }  // namespace

@@ -12,47 +12,6 @@
 namespace kinkbound::io {
 namespace {
 
-/// Each element of the result gathers `count` consecutive entries of `sources`.
-struct Reduction {
-  Shape shape;
-  Index count = 1;
-  std::vector<Index> sources;
-};
-
-Reduction reduction_over(const Shape& shape, const Shape& axes, bool keeps_axes) {
-  const std::vector<bool> marked = marked_axes(axes, std::ssize(shape));
-  const Shape strides = strides_of(shape);
-  Reduction reduction;
-  Shape ordered_shape;
-  Shape ordered_strides;
-  for (const bool reduced : {false, true}) {
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (marked[axis] == reduced) {
-        ordered_shape.push_back(shape[axis]);
-        ordered_strides.push_back(strides[axis]);
-      }
-    }
-  }
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    reduction.count *= marked[axis] ? shape[axis] : 1;
-    if (!marked[axis] || keeps_axes) {
-      reduction.shape.push_back(marked[axis] ? 1 : shape[axis]);
-    }
-  }
-  reduction.sources = strided_indices(ordered_shape, ordered_strides);
-  SparseWriter::require_entries(element_count(reduction.shape));
-  return reduction;
-}
-
-Reduction listed_reduction(Node& node) {
-  const Tensor& tensor = node.input(0);
-  const Shape axes = input_or_attribute(node, 1, "axes").value_or(Shape());
-  const bool none_means_all = node.integer("noop_with_empty_axes").value_or(0) == 0;
-  return reduction_over(tensor.shape,
-                        axes.empty() && none_means_all ? progression(tensor.rank()) : axes,
-                        node.integer("keepdims").value_or(1) != 0);
-}
-
 Tensor sum_over_divisor(const Tensor& tensor, const Reduction& reduction, Index divisor) {
   SparseWriter map;
   SparseWriter::require_entries(tensor.size());
@@ -131,27 +90,18 @@ Tensor read_global_max_pool(Node& node) {
 // Exporters write a sort as this.
 Tensor read_top_k(Node& node) {
   const Tensor& tensor = node.varying(0);
-  const Index axis = checked_axis(node.integer("axis").value_or(-1), tensor.rank());
-  const Shape counts =
-      node.has_input(1) ? node.constant_integers(1) : Shape{node.integer("k").value_or(0)};
-  require(counts.size() == 1 && 1 <= counts[0] && counts[0] <= tensor.shape[axis],
-          "it must take from 1 to {} values", tensor.shape[axis]);
-  require(node.integer("sorted").value_or(1) != 0 || counts[0] == 1,
-          "it leaves the order of its results to the runtime");
-  const int sign = node.integer("largest").value_or(1) != 0 ? 1 : -1;
-  const Reduction reduction = reduction_over(tensor.shape, {axis}, true);
-  if (counts[0] == 1) {
-    return reduced_to_extreme(tensor, reduction, sign);
+  const TopK top(node);
+  const Reduction reduction = reduction_over(tensor.shape, {top.axis}, true);
+  if (top.count == 1) {
+    return reduced_to_extreme(tensor, reduction, top.sign);
   }
   std::vector<Shape> groups = groups_of(reduction);
-  Picks picks = whole_axes(tensor.shape);
-  picks[axis].resize(counts[0]);
-  if (sign < 0) {
+  if (top.sign < 0) {
     std::ranges::for_each(groups, std::ranges::reverse);
   }
   StoredSteps& steps = *tensor.steps;
   const auto sorted = sorted_groups(steps.builder, steps.value_of(tensor), groups);
-  return picked(steps.after_units(sorted, tensor.shape, tensor.element), picks);
+  return top.first_of(steps.after_units(sorted, tensor.shape, tensor.element));
 }
 
 // Exporters multiply the lengths of axes with it.

@@ -3,9 +3,10 @@
 
 #include <set>
 #include <unordered_map>
+#include <unordered_set>
 #include <variant>
 
-#include "io/onnx/node.hpp"
+#include "io/onnx/operators.hpp"
 #include "io/onnx/outputs.hpp"
 
 namespace kinkbound::onnx {
@@ -20,25 +21,49 @@ template <typename Value>
 using ByName = std::unordered_map<std::string_view, Value>;
 using Initializer = std::variant<const onnx::TensorProto*, const onnx::SparseTensorProto*>;
 
+using NameSet = std::unordered_set<std::string_view>;
+
+bool reads_only_the_shape(const onnx::NodeProto& node);
+
+/// What is wanted of a graph.
+struct Targets {
+  std::vector<MeantOutput> outputs;
+  /// Otherwise a last activation is a layer, and a softmax is refused.
+  bool with_heads = true;
+  /// Whether only a shape is worked out where only a shape is read.
+  bool shapes_apart = false;
+};
+
 /// Points into the graph.
-struct Subgraph {
-  /// Refuses operators that are not read, and any number of inputs but one.
-  Subgraph(const onnx::GraphProto& graph, const std::filesystem::path& path,
-           const std::string& chosen_output);
+struct Subgraph : Targets {
+  /// Refuses operators that are not read.
+  Subgraph(const onnx::GraphProto& graph, Targets targets);
   Subgraph(const Subgraph&) = delete;
   Subgraph& operator=(const Subgraph&) = delete;
 
   /// False if some path meets an activation and then weights twice, or if the graph sorts.
   [[nodiscard]] bool may_fold() const;
   [[nodiscard]] bool has_convolution() const;
+  /// The most entries of an initializer that a Gemm or MatMul applies to the input.
+  [[nodiscard]] Index largest_stored_matrix() const;
+  [[nodiscard]] bool varies(const onnx::NodeProto& node) const;
+  /// Not for a node that is `only_measured`.
+  [[nodiscard]] const Operator& operator_of(const onnx::NodeProto& node) const;
 
-  MeantOutput output;
-  const onnx::ValueInfoProto* input = nullptr;
+  /// Those that are read, in the file's order.
+  std::vector<const onnx::ValueInfoProto*> inputs;
   ByName<Initializer> stored;
   /// In order.
   std::vector<const onnx::NodeProto*> nodes;
-  /// How many times each tensor is read.
+  /// How many times each tensor's values are read.
   ByName<Index> uses;
+  /// The tensors that depend on the inputs.
+  NameSet varying;
+  /// With `shapes_apart`: those of them whose shape is read, the nodes that read no more than that,
+  /// and the ones among these whose own results are only measured in turn.
+  NameSet measured;
+  std::set<const onnx::NodeProto*> measuring;
+  std::set<const onnx::NodeProto*> only_measured;
   /// The nodes that only heads and changes of shape follow.
   std::set<const onnx::NodeProto*> at_end;
   /// The nodes on constants whose results reach a Floor, a comparison or another jump. There the

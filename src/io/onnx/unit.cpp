@@ -131,6 +131,13 @@ FormulaUnit one_piece_unit(const Form& form, Element element) {
   if (form.factor.degree() == 1) {
     return product_unit(form, element);
   }
+  if (form.gate == Gate::spelt_softplus) {
+    // With the opposite input, it may need no line beside it.
+    const Polynomial rest = form.plain + form.argument * form.factor;
+    return rest.degree() < 1
+               ? smooth_unit("softplus", form.argument.times(-1), form.factor[0], rest)
+               : smooth_unit("softplus", form.argument, form.factor[0], form.plain);
+  }
   static constexpr std::pair<Gate, const char*> kNames[] = {
       {Gate::tanh, "tanh"},         {Gate::sigmoid, "sigmoid"}, {Gate::softplus, "softplus"},
       {Gate::softsign, "softsign"}, {Gate::gelu, "gelu"},       {Gate::gelu_tanh, "gelu_tanh"}};
@@ -152,7 +159,7 @@ FormulaUnit two_piece_unit(const Formula& formula) {
   require_known(line.is_linear() && curve.plain.degree() <= 1 && curve.factor.degree() == 0 &&
                 input.degree() == 1 && (input[1] > 0) == curve_first &&
                 (formula.cells[1] == line.at(cut) || formula.cells[1] == curve.at(cut)));
-  if (curve.gate == Gate::softplus) {
+  if (curve.gate == Gate::softplus || curve.gate == Gate::spelt_softplus) {
     require_known(input.at(cut) >= kLeastSoftplusThreshold &&
                   line.plain == curve.plain + input * curve.factor);
     FormulaUnit unit = smooth_unit("softplus", input, curve.factor[0], curve.plain);
