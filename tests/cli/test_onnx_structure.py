@@ -61,6 +61,19 @@ def test_a_guard_with_another_constant_is_not_skipped(kinkbound, saved):
     assert "operator" in kinkbound.refusal("certify", saved(model))
 
 
+def test_log1p_and_expm1(kinkbound, saved, tmp_path):
+    """They came with opset 29, so NumPy is the reference."""
+    g = Graph((1, 1), opset=29)
+    g.apply("Exp")
+    g.apply("Log1p")
+    g.apply("Sub", g.node("Add", g.node("Expm1", g.constant(0.5)), g.node("Log1p", g.constant(1))))
+    g.last = g.node("Where", g.node("Less", g.last, g.constant(0)), g.node("Expm1", g.last), g.last)
+    np.save(tmp_path / "x.npy", x := np.linspace(-3, 3, 7)[:, None])
+    z = np.log1p(np.exp(x)) - np.expm1(0.5) - np.log(2)
+    report = kinkbound.report("eval", saved(g), "--inputs", tmp_path / "x.npy")
+    np.testing.assert_allclose(report["outputs"], np.where(z < 0, np.expm1(z), z))
+
+
 def test_a_spelt_log_sigmoid_is_no_steeper_than_one(kinkbound, saved):
     g = Graph((1, 1))
     for op in "Sigmoid", "Log":
@@ -213,6 +226,7 @@ ON_CONSTANTS = {
     "ScatterElements": lambda g, c: g.node(
         "ScatterElements", c, g.integers([[1, 0, -1]]), g.weights(1, 3)
     ),
+    "Compress": lambda g, c: g.node("Compress", c, g.constant([0, 1], bool), axis=0),
     "lower Trilu": lambda g, c: g.node("Trilu", c, g.integers(1), upper=0),
 }
 

@@ -68,6 +68,14 @@ Tensor read_exp(Node& node) {
 
 Tensor read_log(Node& node) { return applied(node, logarithm_of); }
 
+Tensor read_log1p(Node& node) {
+  return applied(node, [](const Formula& x) { return logarithm_of(x + fixed(1)); });
+}
+
+Tensor read_expm1(Node& node) {
+  return applied(node, [](const Formula& x) { return gated(Gate::exp, x) - fixed(1); });
+}
+
 Tensor read_softmax(Node& node) {
   node.ignore("axis");
   require(!node.input(0).is_constant(), "it is read only as the last step of a network");
@@ -198,6 +206,8 @@ std::span<const Operator> activation_operators() {
       {"Celu", Role::activation, 1, read_celu},
       {"Exp", Role::activation, 1, read_exp},
       {"Log", Role::activation, 1, read_log},
+      {"Log1p", Role::activation, 1, read_log1p},
+      {"Expm1", Role::activation, 1, read_expm1},
       {"Erf", Role::activation, 1, read_gate<Gate::erf>},
       {"Erfc", Role::activation, 1, read_erfc},
       {"Gelu", Role::activation, 1, read_gelu},

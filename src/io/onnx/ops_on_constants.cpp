@@ -255,6 +255,8 @@ std::span<const Operator> functions_of_constants() {
       {"Acosh", Role::constant, 1, read_function<::acosh>},
       {"Atanh", Role::constant, 1, read_function<::atanh>},
       {"Log", Role::constant, 1, read_function<::log>},
+      {"Log1p", Role::constant, 1, read_function<::log1p>},
+      {"Expm1", Role::constant, 1, read_function<::expm1>},
       {"Erf", Role::constant, 1, read_function<::erf>},
       {"HardSwish", Role::constant, 1, read_function<hard_swish>},
       {"Mish", Role::constant, 1, read_function<mish>},

@@ -137,6 +137,17 @@ Tensor read_scatter_elements(Node& node) {
                mapped(LinearMap::selection(taken, updates.size()), updates, tensor.shape));
 }
 
+Tensor read_compress(Node& node) {
+  const std::optional<Index> given = node.integer("axis");
+  const Tensor tensor = given ? node.input(0) : reshaped(node.input(0), {node.input(0).size()});
+  const Index axis = checked_axis(given.value_or(0), tensor.rank());
+  const Tensor& wanted = node.constant(1);
+  Picks picks = whole_axes(tensor.shape);
+  std::erase_if(picks[axis],
+                [&](Index i) { return i >= wanted.size() || wanted.values()[i] == 0; });
+  return picked(tensor, picks);
+}
+
 Tensor read_triangle(Node& node) {
   const Tensor& tensor = node.input(0);
   require(tensor.rank() >= 2, "the shape {} holds no matrices", shape_text(tensor.shape));
@@ -350,6 +361,7 @@ std::span<const Operator> selection_operators() {
                                         {"GatherND", Role::affine, 2, read_gather_nd},
                                         {"ScatterND", Role::affine, 3, read_scatter_nd},
                                         {"ScatterElements", Role::affine, 3, read_scatter_elements},
+                                        {"Compress", Role::affine, 2, read_compress},
                                         {"Trilu", Role::affine, 2, read_triangle},
                                         {"Expand", Role::affine, 2, read_expand},
                                         {"Tile", Role::affine, 2, read_tile},
