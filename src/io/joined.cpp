@@ -22,4 +22,24 @@ std::vector<std::string> output_list(const std::string& text) {
   return names;
 }
 
+std::vector<std::string> entry_names(const std::vector<std::string>& tensors, const Shape& sizes) {
+  std::vector<std::string> names;
+  if (tensors.size() < 2 || tensors.size() != sizes.size()) {
+    return names;
+  }
+  // Beyond this, names would take more memory than the network, and no table would show them.
+  constexpr Index kMostNameBytes = Index{1} << 26;
+  Index bytes = 0;
+  for (size_t k = 0; k < tensors.size(); ++k) {
+    bytes += sizes[k] * (std::ssize(tensors[k]) + Index{sizeof(std::string)});
+    if (bytes > kMostNameBytes) {
+      return {};
+    }
+    for (Index entry = 0; entry < sizes[k]; ++entry) {
+      names.push_back(sizes[k] == 1 ? tensors[k] : fmt::format("{}[{}]", tensors[k], entry));
+    }
+  }
+  return names;
+}
+
 }  // namespace kinkbound::io

@@ -144,6 +144,14 @@ def test_files_that_hold_another_function_than_the_model_are_refused(kinkbound):
     assert "'whole' ('InputLayer'): its dtype is 'int32'" in message
 
 
+def test_joined_keras_tensors_name_their_entries(kinkbound):
+    report = kinkbound.report("gains", DATA / KERAS, "--quick")
+    assert report["input_names"] == [*(f"input_layer_1[{k}]" for k in range(3)), "input_layer_2"]
+    path = DATA / "keras/heads_3.keras"
+    report = kinkbound.report("gains", path, "--quick", "--graph-output", "value,action")
+    assert report["output_names"] == ["value", "action[0]", "action[1]"]
+
+
 def test_weights_alone_are_read_only_as_a_declared_chain(kinkbound):
     assert "--activation" in kinkbound.refusal("certify", DATA / "keras/dense_3.weights.h5")
     path = DATA / "keras/branches.weights.h5"

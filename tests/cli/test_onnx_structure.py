@@ -89,6 +89,13 @@ def test_several_inputs_and_outputs_are_joined_in_order(agrees, name, outputs):
     assert "the inputs 'state', 'image' are joined in that order" in report["assumptions"]
 
 
+def test_joined_tensors_name_their_entries(kinkbound):
+    path = EXPORTS / "torch_critic_batch.onnx"
+    report = kinkbound.report("gains", path, "--quick", "--graph-output", "value,action")
+    assert report["input_names"] == ["state[0]", "state[1]", "state[2]", "image[0]", "image[1]"]
+    assert report["output_names"] == ["value", "action[0]", "action[1]"]
+
+
 def test_each_joined_output_loses_its_head(kinkbound, tmp_path):
     np.save(tmp_path / "x.npy", np.ones((1, 5)))
     line = "eval", EXPORTS / "torch_critic.onnx", "--inputs", tmp_path / "x.npy", "--graph-output"

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "io/file.hpp"
 #include "io/joined.hpp"
@@ -57,6 +58,24 @@ std::vector<std::string> input_names(const Json& model) {
   return is_model(*first) ? end_names(*first, "input_layers") : std::vector{name_of(*first)};
 }
 
+GraphModel with_outputs(shaped::TensorGraph& graph, const KeyedTensors& outputs,
+                        const ReadOptions& options) {
+  if (outputs.size() == 1) {
+    return graph.finish(outputs[0].tensor, true);
+  }
+  std::vector<Tensor> flat;
+  Shape sizes;
+  for (const KeyedTensor& output : outputs) {
+    require(options.head != "drop" && output.tensor.softmax.empty(),
+            "a Keras model's head is left out only where `graph_output` names one output");
+    flat.push_back(shaped::reshaped(output.tensor, {-1}));
+    sizes.push_back(flat.back().shape[0]);
+  }
+  GraphModel model = graph.finish(graph.concatenate(flat, 0), false);
+  model.output_names = entry_names(output_list(options.graph_output), sizes);
+  return model;
+}
+
 GraphModel read_described(const Json& model, const Weights& weights, std::string_view version,
                           bool theano, const ReadOptions& options) {
   require(!version.starts_with("0.") && !version.starts_with("1."),
@@ -66,11 +85,10 @@ GraphModel read_described(const Json& model, const Weights& weights, std::string
       "the Keras model is a subclass, whose code is not in the file: export it to ONNX");
   require_readable(model);
   const std::vector<Shape> shapes = input_shapes(model, options.input_shape);
-  Index count = 0;
-  for (const Shape& shape : shapes) {
-    count += shaped::entry_count(shape);
-  }
-  Context context{shaped::TensorGraph(count), std::string(version), theano};
+  Shape sizes;
+  std::ranges::transform(shapes, std::back_inserter(sizes), shaped::entry_count);
+  Context context{shaped::TensorGraph(std::reduce(sizes.begin(), sizes.end())),
+                  std::string(version), theano};
   shaped::TensorGraph& graph = context.graph;
   KeyedTensors inputs;
   Index first = 0;
@@ -89,16 +107,9 @@ GraphModel read_described(const Json& model, const Weights& weights, std::string
   }
   const KeyedTensors outputs = call_model(context, model, weights, std::move(inputs), chosen);
   require(outputs.size() == chosen.size(), "the Sequential ends in a model with several outputs");
-  if (outputs.size() == 1) {
-    return graph.finish(outputs[0].tensor, true);
-  }
-  std::vector<Tensor> flat;
-  for (const KeyedTensor& output : outputs) {
-    require(options.head != "drop" && output.tensor.softmax.empty(),
-            "a Keras model's head is left out only where `graph_output` names one output");
-    flat.push_back(shaped::reshaped(output.tensor, {-1}));
-  }
-  return graph.finish(graph.concatenate(flat, 0), false);
+  GraphModel result = with_outputs(graph, outputs, options);
+  result.input_names = entry_names(input_names(model), sizes);
+  return result;
 }
 
 template <typename Work>

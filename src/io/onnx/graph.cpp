@@ -155,11 +155,25 @@ class OnnxReader {
     return std::nullopt;
   }
 
+  void name_entries(GraphModel& model, const Dataflow& flow) const {
+    std::vector<std::string> names;
+    Shape sizes;
+    for (const GraphInputs::Part& part : inputs_.parts) {
+      names.emplace_back(part.name);
+      sizes.push_back(element_count(part.shape));
+    }
+    model.input_names = entry_names(names, sizes);
+    if (subgraph_.outputs.size() > 1) {
+      model.output_names = entry_names(output_list(request_.graph_output), flow.output_sizes());
+    }
+  }
+
   GraphModel folded() {
     Dataflow flow(subgraph_, start_);
     GraphModel model = flow.folded(inputs_);
     rows_stay_apart_ = flow.rows_stay_apart();
     folded_large_product_ = flow.made_large_product();
+    name_entries(model, flow);
     return model;
   }
 
@@ -167,6 +181,7 @@ class OnnxReader {
     Dataflow flow(subgraph_, start_);
     GraphModel model = flow.as_stored(inputs_);
     rows_stay_apart_ = flow.rows_stay_apart();
+    name_entries(model, flow);
     const Shape shape = inputs_.joined_shape();
     const Index batch = shape.size() >= 2 ? shape[0] : 1;
     Notes notes;
