@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from typing import Unpack
+import contextlib
+from typing import TYPE_CHECKING, Unpack
 
 from numpy.typing import ArrayLike
 
 from . import _core
+from . import _core
 from ._call import Call
+from ._errors import InputError
 from ._core import DEFAULTS
 from ._domain import Domain
 from ._errors import InputError
@@ -16,6 +19,9 @@ from ._load import Model, ReadOptions, load_graph, read_for, read_two_layers
 from ._network_results import CanonResult, CertifyResult, DiffResult, VerifyResult
 from ._paths import Path, is_path, path_bytes, source_name
 from ._progress import Progress
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 def certify(
@@ -42,6 +48,7 @@ def certify(
     certificate: bool | Path | None = False,
     seed: int = 0,
     threads: int | None = None,
+    client: "Client | None" = None,
     progress: Progress = None,
     **reading: Unpack[ReadOptions],
 ) -> CertifyResult:
@@ -56,7 +63,8 @@ def certify(
 
     The search ends at upper <= (1 + gap) * lower, after `time_limit` seconds, at
     `memory_limit` MB, or once `at_most` is decided; `quick` does no branching. With
-    `certificate=True` the result keeps the proof, and a path also saves it.
+    `certificate=True` the result keeps the proof, and a path also saves it. The workers of a Dask
+    `client` join in the search, beside this process's `threads`.
     """
     call = Call(
         MODEL=source_name(model, "model"),
@@ -80,7 +88,19 @@ def certify(
         seed=seed,
         threads=threads,
     ).on(domain, center)
-    return call.command("certify", CertifyResult, progress, MODEL=load_graph(model, **reading))
+    graph = load_graph(model, **reading)
+    if client is None:
+        return call.command("certify", CertifyResult, progress, MODEL=graph)
+    try:
+        from ._certify_dask import RegionRun
+    except ImportError as error:
+        raise InputError(f"a `client` needs Dask: install kinkbound[dask] ({error})") from error
+
+    def on_cluster(call: Call) -> CertifyResult:
+        with contextlib.closing(RegionRun(client, graph)) as run:
+            return CertifyResult._from(_core.run("certify", call, {"MODEL": graph}, run))
+
+    return call.run(on_cluster, progress)
 
 
 def verify(

@@ -33,6 +33,9 @@ BranchAndBound::BranchAndBound(Method& method, Incumbent& incumbent, const Certi
     has_rival_ = true;
     rival_frontier_.add(std::move(*rival));
   }
+  if (RemoteWorkers* workers = RemoteWorkers::current()) {
+    dispatcher_.emplace(*workers, method, incumbent, frontier_, options);
+  }
   for (int thread = 0; thread < ThreadBudget::current(); ++thread) {
     solvers_.push_back(method.new_solver(incumbent, [this] {
       report_progress();
@@ -50,6 +53,9 @@ Status BranchAndBound::run(const std::function<bool()>& pause) {
       throw;
     }
   });
+  if (dispatcher_) {
+    dispatcher_->recall();
+  }
   if (monitor_.stopped()) {
     return Status::interrupted;
   }
@@ -101,8 +107,20 @@ void BranchAndBound::report_progress() {
   });
 }
 
+// A search that is over in a moment would only be slowed by the round trips.
+bool BranchAndBound::serves_remote_workers() {
+  constexpr double kSecondsAlone = 0.2;
+  if (!dispatcher_ || monitor_.seconds() < kSecondsAlone) {
+    return false;
+  }
+  const std::int64_t bytes_before = dispatcher_->tree_bytes();
+  const bool serves = dispatcher_->serve();
+  tree_bytes_ += dispatcher_->tree_bytes() - bytes_before;
+  report_progress();
+  return serves && &next_frontier() == &frontier_;
+}
+
 void BranchAndBound::work(size_t thread, const std::function<bool()>& pause) {
-  NodeSolver& solver = *solvers_[thread];
   Frontier::Batch batch;
   Expansion expansion;
   while (!must_stop() && !done() && !pause() &&
@@ -110,24 +128,30 @@ void BranchAndBound::work(size_t thread, const std::function<bool()>& pause) {
     if (thread == 0) {
       explore_if_due();
     }
-    Frontier& frontier = next_frontier();
-    if (!frontier.take(batch, method_.dives())) {
-      continue;
+    if (thread > 0 || !serves_remote_workers()) {
+      expand_next(*solvers_[thread], batch, expansion);
     }
-    const std::int64_t bytes_before = solver.tree_bytes();
-    expansion.open.clear();
-    expansion.nodes = 0;
-    expansion.stalled = 0;
-    for (const OpenNode& open : batch.nodes) {
-      if (must_stop() || solver.tree_bytes() - bytes_before > options_.memory_limit / 16) {
-        expansion.open.push_back(open);
-      } else {
-        solver.expand(open, batch.assignment, expansion);
-      }
-    }
-    frontier.give_back(batch, expansion);
-    tree_bytes_ += solver.tree_bytes() - bytes_before;
   }
+}
+
+void BranchAndBound::expand_next(NodeSolver& solver, Frontier::Batch& batch, Expansion& expansion) {
+  Frontier& frontier = next_frontier();
+  if (!frontier.take(batch, method_.dives())) {
+    return;
+  }
+  const std::int64_t bytes_before = solver.tree_bytes();
+  expansion.open.clear();
+  expansion.nodes = 0;
+  expansion.stalled = 0;
+  for (const OpenNode& open : batch.nodes) {
+    if (must_stop() || solver.tree_bytes() - bytes_before > options_.memory_limit / 16) {
+      expansion.open.push_back(open);
+    } else {
+      solver.expand(open, batch.assignment, expansion);
+    }
+  }
+  frontier.give_back(batch, expansion);
+  tree_bytes_ += solver.tree_bytes() - bytes_before;
 }
 
 }  // namespace kinkbound

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/run_monitor.hpp"
-#include "certify/frontier.hpp"
+#include "certify/remote/dispatcher.hpp"
 
 namespace kinkbound {
 
@@ -19,6 +19,8 @@ class BranchAndBound {
 
  private:
   void work(size_t thread, const std::function<bool()>& pause);
+  void expand_next(NodeSolver& solver, Frontier::Batch& batch, Expansion& expansion);
+  bool serves_remote_workers();
   bool must_stop();
   void report_progress();
   bool done();
@@ -36,6 +38,7 @@ class BranchAndBound {
   Frontier frontier_;
   Frontier rival_frontier_;
   bool has_rival_ = false;
+  std::optional<Dispatcher> dispatcher_;
   std::vector<std::unique_ptr<NodeSolver>> solvers_;
   std::atomic<std::int64_t> tree_bytes_ = 0;
   std::atomic<bool> failed_ = false;

@@ -29,7 +29,7 @@ void Frontier::add(OpenNode open) {
   push(std::move(open));
 }
 
-bool Frontier::take(Batch& batch, bool diving) {
+bool Frontier::take(Batch& batch, bool diving, size_t shares) {
   std::unique_lock lock(mutex_);
   if (diving != std::exchange(diving_, diving)) {
     threshold_ = diving ? 0 : proof::kUnproved;
@@ -56,15 +56,17 @@ bool Frontier::take(Batch& batch, bool diving) {
       std::clamp<std::int64_t>(nodes_ / (diving ? 2 : 16), kLeastNodeBudget, kMostNodeBudget)};
   batch.nodes.clear();
   batch.bound = heap_.front().bound;
-  const size_t count =
-      in_tree_order_ ? std::min(heap_.size() / kLeavesPerOrderedEntry + 1, kLargestOrderedBatch)
-                     : std::min(heap_.size() / kLeavesPerBatchEntry + 1, kLargestBatch);
+  size_t count = std::min(heap_.size() / kLeavesPerBatchEntry + 1, kLargestBatch);
+  if (shares > 0 || in_tree_order_) {
+    const size_t parts = shares > 0 ? shares : kLeavesPerOrderedEntry;
+    count = diving && shares == 0 ? 1 : std::min(heap_.size() / parts + 1, kLargestOrderedBatch);
+  }
   do {
     std::pop_heap(heap_.begin(), heap_.end());
     bytes_ -= bytes_held(heap_.back());
     batch.nodes.push_back(std::move(heap_.back()));
     heap_.pop_back();
-  } while (!diving && batch.nodes.size() < count && has_work() && heap_.front().bound > threshold_);
+  } while (batch.nodes.size() < count && has_work() && heap_.front().bound > threshold_);
   busy_.insert(batch.bound);
   lock.unlock();
   std::ranges::stable_sort(batch.nodes, {}, &OpenNode::place);

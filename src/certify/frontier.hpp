@@ -27,8 +27,8 @@ class Frontier {
 
   void add(OpenNode open);
   /// Fills `batch` with the next leaves. If there are none it waits a moment, and returns false.
-  /// `diving` is as `Method::dives`.
-  bool take(Batch& batch, bool diving);
+  /// `diving` is as `Method::dives`. If `shares` is given, the batch is one of so many.
+  bool take(Batch& batch, bool diving, size_t shares = 0);
   /// Every batch taken comes back, as the sum of its expansions.
   void give_back(const Batch& batch, Expansion& expansion);
 

@@ -33,6 +33,17 @@ void Incumbent::adopt(const proof::Checker& other) {
   take_lower_end();
 }
 
+Witness Incumbent::witness() {
+  const std::lock_guard lock(mutex_);
+  return checker_.witness();
+}
+
+void Incumbent::offer_whole(Witness witness) {
+  const std::lock_guard lock(mutex_);
+  checker_.offer_whole_witness(std::move(witness));
+  take_lower_end();
+}
+
 void Incumbent::offer_wall(std::span<const double> g, const proof::InputRegion& region) {
   constexpr int kMostWalls = 4;
   constexpr int kPairs = 128;

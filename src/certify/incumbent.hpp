@@ -23,6 +23,9 @@ class Incumbent {
   void offer(const Vector& point);
   /// Takes the witness of another method's checker, if it is better.
   void adopt(const proof::Checker& other);
+  /// The best pair, over all inputs, and a way to offer one that another process has found.
+  [[nodiscard]] Witness witness();
+  void offer_whole(Witness witness);
   /// For a steep cell too thin for any search in floating point: tries pairs a few last digits to
   /// either side of its wall <g, (x, 1)> = 0, exactly.
   void offer_wall(std::span<const double> g, const proof::InputRegion& region);

@@ -87,6 +87,7 @@ class Method {
   /// Whether the search should for now go straight for its target. That takes the fewest nodes,
   /// but lowers the upper end only once it is over.
   [[nodiscard]] virtual bool dives() const { return false; }
+  virtual void count_remote_nodes(std::int64_t /*nodes*/) {}
   /// False if the roots' bounds are all that it can prove.
   [[nodiscard]] virtual bool can_branch() const { return true; }
   /// As many multiplications as take the time of one node.

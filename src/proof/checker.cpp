@@ -46,8 +46,11 @@ void Checker::plant(size_t trees, int exponent) {
 }
 
 void Checker::offer_witness(const Witness& free_points) {
-  Witness witness{with_fixed_inputs(free_points.x, question_.domain),
-                  with_fixed_inputs(free_points.y, question_.domain)};
+  offer_whole_witness({with_fixed_inputs(free_points.x, question_.domain),
+                       with_fixed_inputs(free_points.y, question_.domain)});
+}
+
+void Checker::offer_whole_witness(Witness witness) {
   double slope = 0;
   try {
     slope = slope_between(witness);
@@ -99,6 +102,15 @@ Bracket Checker::bracket() const {
   }
   require(bound < kUnproved, "the network's Lipschitz bound is too large for float64");
   return {lower_, bound, witness_};
+}
+
+std::string Checker::statement() const {
+  CertificateHeader header{0, question_, 0, 0, {}, {}};
+  describe({0}, header);
+  std::string bytes;
+  write_header(header, bytes);
+  seal(bytes);
+  return bytes;
 }
 
 std::string Checker::certificate() const {

@@ -42,6 +42,12 @@ class Checker {
   [[nodiscard]] Bracket bracket() const;
   [[nodiscard]] std::string certificate() const;
 
+  /// A certificate's header with no tree, which names the network, the question and the method.
+  [[nodiscard]] std::string statement() const;
+  [[nodiscard]] const Witness& witness() const { return witness_; }
+  /// As `offer_witness`, for two points over all inputs.
+  void offer_whole_witness(Witness witness);
+
   /// Checks the witness and every leaf of a certificate that was made for this question. The
   /// checker's own witness and trees play no part.
   VerifyResult verify(const CertificateReader& reader, const RunControl& run);

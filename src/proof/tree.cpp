@@ -45,6 +45,13 @@ void Node::write(double bound, std::string& bytes) const {
   }
 }
 
+void Node::keep_claim(std::string_view encoded, char* storage) {
+  const auto size = static_cast<std::uint32_t>(encoded.size());
+  std::memcpy(storage, &size, sizeof size);
+  encoded.copy(storage + sizeof size, size);
+  claim_ = storage;
+}
+
 void Cursor::seek(size_t tree, Node* node) {
   wanted_path_.clear();
   for (Node* step = node; step != nullptr; step = step->parent_) {
@@ -109,11 +116,7 @@ bool Cursor::prove(const Claim& claim, double wanted) {
     if (keep_claims_) {
       encoded_.clear();
       write_claim(claim, bound, encoded_);
-      const auto size = static_cast<std::uint32_t>(encoded_.size());
-      auto* stored = static_cast<char*>(allocate(sizeof size + size, 1));
-      std::memcpy(stored, &size, sizeof size);
-      encoded_.copy(stored + sizeof size, size);
-      node_->claim_ = stored;
+      node_->keep_claim(encoded_, static_cast<char*>(allocate(Node::claim_size(encoded_), 1)));
     }
   }
   return bound <= wanted && bound < kUnproved;

@@ -20,12 +20,19 @@ class Node {
 
  private:
   friend class Cursor;
+  friend class TreeTransfer;
+
+  /// Copies the bytes to `storage`, which must be of `claim_size`.
+  void keep_claim(std::string_view encoded, char* storage);
+  static size_t claim_size(std::string_view encoded) {
+    return sizeof(std::uint32_t) + encoded.size();
+  }
 
   Node* parent_ = nullptr;
   Node* children_ = nullptr;
   Split split_;
   double bound_ = kUnproved;
-  /// The encoded claim behind `bound_`, if claims are kept.
+  /// The encoded claim, or subtree, behind `bound_`, if claims are kept.
   const char* claim_ = nullptr;
 };
 

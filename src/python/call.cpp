@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "certify/remote/workers.hpp"
 #include "commands/shared_options.hpp"
 #include "kinkbound/audit.hpp"
 #include "kinkbound/data_floor.hpp"
@@ -83,7 +84,6 @@ class Callbacks {
     }
   }
 
- private:
   void call_back(const std::function<void()>& python_code) {
     if (raised_) {
       return;
@@ -97,6 +97,7 @@ class Callbacks {
     }
   }
 
+ private:
   nb::handle call_;
   bool raised_ = false;
   std::chrono::steady_clock::time_point next_poll_;
@@ -110,6 +111,41 @@ void append_records(nb::handle run_cells, SweepFile& file) {
     without_gil([&] { file.append(line); });
   }
 }
+
+nb::bytes to_bytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
+
+/// Calls the methods of these names on a kinkbound._certify_dask.RegionRun.
+class PythonWorkers : public RemoteWorkers {
+ public:
+  PythonWorkers(nb::handle run, Callbacks& callbacks) : run_(run), callbacks_(callbacks) {}
+
+  int slots() override {
+    int slots = 0;
+    callbacks_.call_back([&] { slots = nb::cast<int>(run_.attr("slots")()); });
+    return slots;
+  }
+  void submit(std::int64_t ticket, const std::string& job) override {
+    callbacks_.call_back([&] { run_.attr("submit")(ticket, to_bytes(job)); });
+  }
+  std::vector<Arrival> collect() override {
+    std::vector<Arrival> arrivals;
+    callbacks_.call_back([&] {
+      for (const nb::handle pair : run_.attr("collect")()) {
+        const nb::object result = pair[1];
+        arrivals.push_back({nb::cast<std::int64_t>(pair[0]),
+                            result.is_none() ? std::nullopt : std::optional(string_from(result))});
+      }
+    });
+    return arrivals;
+  }
+  void cancel() override {
+    callbacks_.call_back([&] { run_.attr("close")(); });
+  }
+
+ private:
+  nb::handle run_;
+  Callbacks& callbacks_;
+};
 
 report::Html preformatted(std::string_view text) {
   report::Html lines;
@@ -136,20 +172,24 @@ nb::dict to_dict(commands::Answer answer) {
     fields["data"] = to_dataset(std::move(*answer.data));
   }
   if (answer.certificate) {
-    fields["certificate"] = nb::bytes(answer.certificate->data(), answer.certificate->size());
+    fields["certificate"] = to_bytes(*answer.certificate);
   }
   return fields;
 }
 
+/// `cluster` is None, a function that runs a sweep's cells, or an object that expands regions.
 nb::dict run_command(nb::handle name, nb::handle python_call, const nb::dict& held,
-                     nb::handle run_cells) {
+                     nb::handle cluster) {
   const commands::Command* command = commands::find_command(string_from(name));
   require(command != nullptr, "there is no command '{}'", string_from(name));
   commands::Call call{
       arguments_from(python_call), {.notebook = true}, objects_from(python_call, held), {}};
   Callbacks callbacks(python_call, call.front_end);
-  if (!run_cells.is_none()) {
-    call.front_end.run_cells = [&](SweepFile& file) { append_records(run_cells, file); };
+  std::optional<PythonWorkers> workers;
+  if (nb::hasattr(cluster, "slots")) {
+    workers.emplace(cluster, callbacks);
+  } else if (!cluster.is_none()) {
+    call.front_end.run_cells = [&](SweepFile& file) { append_records(cluster, file); };
   }
   without_gil([&] { command->run(call); });
   return to_dict(std::move(call.answer));
@@ -160,6 +200,13 @@ nb::object run_cell(nb::handle python_call, nb::handle cell) {
   Callbacks callbacks(python_call, call.front_end);
   const std::string line = string_from(cell);
   return to_text(without_gil([&] { return run_sweep_cell(line, call.run_control()); }));
+}
+
+nb::bytes expand_regions(RegionWorker& worker, nb::handle python_call, nb::handle job) {
+  commands::Call call{arguments_from(python_call), {}, {}, {}};
+  Callbacks callbacks(python_call, call.front_end);
+  std::string bytes = string_from(job);
+  return to_bytes(without_gil([&] { return worker.expand(std::move(bytes), call.run_control()); }));
 }
 
 /// Sets `_core.DEFAULTS[command][keyword]`, which Python's signatures show.
@@ -184,6 +231,10 @@ void set_defaults(nb::module_& module) {
 const Binding kCommandBinding([](nb::module_& module) {
   module.def("run", run_command, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("sweep_cell", run_cell);
+  nb::class_<RegionWorker>(module, "RegionWorker")
+      .def("__init__",
+           [](RegionWorker* self, nb::handle graph) { new (self) RegionWorker(graph_from(graph).graph); })
+      .def("expand", expand_regions);
   set_defaults(module);
 });
 

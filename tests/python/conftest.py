@@ -75,3 +75,21 @@ def hard_weights():
     return {name: random.normal(size=shape) for name, shape in names.items()} | {
         "activation": "relu"
     }
+
+
+@pytest.fixture(scope="module")
+def client():
+    import distributed
+
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            # Even without a dashboard, the scheduler would take its usual port.
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client

@@ -27,22 +27,6 @@ def local(tmp_path_factory):
     return kinkbound.sweep(SPEC, tmp_path_factory.mktemp("local") / "local.jsonl")
 
 
-@pytest.fixture(scope="module")
-def client():
-    with (
-        distributed.LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address=None,
-            # Even without a dashboard, the scheduler would take its usual port.
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        ) as cluster,
-        distributed.Client(cluster) as client,
-    ):
-        yield client
-
-
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "out.jsonl"

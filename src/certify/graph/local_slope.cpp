@@ -191,18 +191,24 @@ std::optional<Witness> LocalSlope::pair_apart(double distance) const {
 // coordinates hardly turns the line between them.
 std::optional<std::pair<Witness, double>> LocalSlope::pair() {
   constexpr double kSameSlope = 1e-5;
+  constexpr int kMostAttempts = 10;
   const Domain& domain = problem_.domain;
   const double size = std::max(point_.cwiseAbs().maxCoeff(), domain.radius());
   double distance = std::ldexp(1.0, std::ilogb(size > 0 ? size : 0x1p-30) - 24);
+  const double finest = 0x1p-49 * point_.cwiseAbs().maxCoeff();
   if (domain.kind() == Domain::Kind::box) {
     const Vector widths = domain.upper() - domain.lower();
+    // A side of a few last digits would leave the others no room to move.
+    const Vector roomy = (widths.array() > finest).select(direction_, 0);
+    direction_ = roomy.isZero(0) ? direction_ : roomy;
     distance = std::min(distance, (widths.array() / direction_.array().abs()).minCoeff());
   } else if (domain.radius() > 0) {
     distance = std::min(distance, domain.radius() / 4 / witness::length(direction_));
   }
   std::optional<std::pair<Witness, double>> best;
   Vector slopes;
-  for (int attempt = 0; attempt < 3; ++attempt, distance /= 256) {
+  for (int attempt = 0; attempt < 3 || (attempt < kMostAttempts && distance > finest);
+       ++attempt, distance /= attempt < 3 || distance > 0x1p12 * finest ? 256 : 8) {
     std::optional<Witness> points = pair_apart(distance);
     if (!points) {
       break;

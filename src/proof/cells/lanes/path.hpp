@@ -133,6 +133,35 @@ class CellPath {
     return thin && exact_.leave_no_volume(names);
   }
 
+  /// Advice: moves a point to the middle of a cell that is thinner than its walls' shifts.
+  [[nodiscard]] Affine centered(const Affine& start) const {
+    constexpr int kRounds = 3;
+    const Level& level = levels_.back();
+    const Frame& frame = level.cell->frame();
+    Affine point = start;
+    const auto room = [&](const Wall& wall) { return dot(wall.normal, point) - wall.shift; };
+    for (int round = 0; round < kRounds; ++round) {
+      const Wall* nearest = nullptr;
+      for (const WallList* cut = level.cuts; cut != nullptr; cut = cut->earlier) {
+        nearest = nearest == nullptr || room(*cut->wall) < room(*nearest) ? cut->wall : nearest;
+      }
+      if (nearest == nullptr || room(*nearest) > nearest->shift) {
+        break;
+      }
+      Affine way = nearest->normal * frame.reach * frame.reach;
+      way[frame.inputs] = 0;
+      double low = -kUnproved;
+      double high = kUnproved;
+      for (const WallList* cut = level.cuts; cut != nullptr; cut = cut->earlier) {
+        const double rate = dot(cut->wall->normal, way);
+        low = rate > 0 ? std::fmax(low, -room(*cut->wall) / rate) : low;
+        high = rate < 0 ? std::fmin(high, -room(*cut->wall) / rate) : high;
+      }
+      point += (std::isfinite(low + high) ? (low + high) / 2 : 0) * way;
+    }
+    return point;
+  }
+
   [[nodiscard]] Index depth() const { return std::ssize(levels_) - 1; }
   [[nodiscard]] std::int64_t bytes() const { return arena_.bytes(); }
   /// What is taken from this lasts until the top is left.

@@ -76,7 +76,8 @@ class FoldedRegion : public CellRegion {
     if (!arrive() || is_gone_ || level_->cell == nullptr) {
       return false;
     }
-    const Affine inner = problem_.domain.radius() > 0 ? point_in_ball_ : level_->cell->center();
+    const Affine inner =
+        path_.centered(problem_.domain.radius() > 0 ? point_in_ball_ : level_->cell->center());
     point.resize(problem_.inputs());
     for (Index k = 0; k < point.size(); ++k) {
       point[k] = inner[k] / inner[point.size()];
