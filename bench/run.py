@@ -20,6 +20,7 @@ SECTIONS = (
     "deep_large",
     "deep_mip",
     "deep_gaps",
+    "cells",
     "convolution",
     "data_floor",
     "training",

@@ -22,6 +22,14 @@ check_include_order() {
   return $status
 }
 
+# These drop a NaN. A call with a stated type is for integers, and one by rows follows a test.
+check_extremes_in_proofs() {
+  if grep -rnE 'std::(max|min)\(|\.(max|min)Coeff\(\)' src/proof | grep -v 'rowwise()'; then
+    echo "in src/proof, use the functions of proof/extremes.hpp" >&2
+    return 1
+  fi
+}
+
 # What the compiler is given: a unity file for each module and each folder of tests, so that heavy
 # headers are parsed few times, and the sources that are compiled apart.
 translation_units() {
@@ -61,6 +69,7 @@ lint() {
   need_python lint
   clang_format_all --dry-run --Werror
   check_include_order
+  check_extremes_in_proofs
   .venv/bin/ruff format --check .
   .venv/bin/ruff check .
   mypy_all

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from ._arrays import Array
 from ._call import Call
+from ._certify_dask import RegionRun
 from ._data import Dataset
 from ._graph import Graph
 from ._network import Network
@@ -108,7 +109,7 @@ def run(
     command: str,
     call: Call,
     objects: dict[str, object],
-    run_cells: Callable[[list[str]], Iterable[str]] | None,
+    cluster: Callable[[list[str]], Iterable[str]] | RegionRun | None,
     /,
 ) -> _Answer: ...
 def sweep_cell(call: Call, cell: str, /) -> str: ...

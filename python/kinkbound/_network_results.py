@@ -99,7 +99,7 @@ class CertifyResult(Bracket):
     verdict: Literal["proved", "refuted", "undecided"] | None
     kinks: int | None
     norm_product: float | None
-    method: Literal["two_layer", "ellipsoids", "layer_norms"]
+    method: Literal["two_layer", "ellipsoids", "layer_norms", "cells"]
     nodes: int
     seconds: float
     certificate: bytes | None

@@ -10,7 +10,7 @@ namespace kinkbound::proof {
 
 double spectral_above(const Matrix& matrix) {
   const double frobenius = norm_above(matrix.data(), matrix.size()) * (1 + chain_error(4));
-  if (std::min(matrix.rows(), matrix.cols()) <= 1 || !(frobenius < 1e70)) {
+  if (smaller(matrix.rows(), matrix.cols()) <= 1 || !(frobenius < 1e70)) {
     return std::fmin(frobenius, kUnproved);
   }
   return std::fmin(above(SpectralNorm(matrix, 1).tight_bound() + chain_error(4) * frobenius),

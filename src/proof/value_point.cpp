@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "proof/big_float.hpp"
+#include "proof/extremes.hpp"
 
 namespace kinkbound::proof {
 namespace {
@@ -12,7 +13,7 @@ double directed_norm(const std::vector<Rational>& sizes, Norm norm, mpfr_rnd_t d
   Rational total;
   for (const Rational& size : sizes) {
     if (norm == Norm::linf) {
-      total = std::max(total, size);
+      total = larger(total, size);
     } else {
       total += norm == Norm::l2 ? Rational(size * size) : size;
     }

@@ -1,5 +1,5 @@
 """Takes a certificate apart and puts it together. The tree stays a string of bytes, so this knows
-no kind of claim, and serves every format that keeps the header of format 2."""
+no kind of claim."""
 
 import io
 import struct
@@ -12,6 +12,7 @@ from .building import Specimen
 from .case import Case
 
 BALL, BOX = 1, 2
+RIDGES, GRAPH, CELLS = 0, 1, 2
 
 
 def count(number: int) -> bytes:
@@ -43,16 +44,15 @@ class Fields(io.BytesIO):
         for _ in range(self.count()):
             self.count()
 
-    def skip_question(self, version: int) -> None:
+    def skip_question(self) -> None:
         (domain,) = self.read(1)
         self.read(8 if domain == BALL else 0)
         self.skip_reals({BALL: 1, BOX: 2}.get(domain, 0))
         self.read(2)  # the norm and the metric
         self.skip_counts()  # the outputs
-        if version >= 2:
-            self.read(1)  # the outputs' norm
-            self.skip_reals(2)  # the scales
-            self.skip_counts()  # the inputs
+        self.read(1)  # the outputs' norm
+        self.skip_reals(2)  # the scales
+        self.skip_counts()  # the inputs
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,8 @@ class Certificate:
     upper: float
     question: bytes
     witness: bytes
+    method: int
+    #: With what its method adds to the header.
     tree: bytes
 
     HEADER = struct.Struct("<8sIIdd")
@@ -72,19 +74,18 @@ class Certificate:
         _, version, fingerprint, lower, upper = cls.HEADER.unpack_from(data)
         body = data[cls.HEADER.size : -4]
         fields = Fields(body)
-        fields.skip_question(version)
+        fields.skip_question()
         witness = fields.tell()
         fields.skip_reals(2)
-        tree = fields.tell()
-        return cls(
-            version, fingerprint, lower, upper, body[:witness], body[witness:tree], body[tree:]
-        )
+        method = fields.tell()
+        parts = body[:witness], body[witness:method], body[method], body[method + 1 :]
+        return cls(version, fingerprint, lower, upper, *parts)
 
     def __bytes__(self) -> bytes:
         header = self.HEADER.pack(
             b"KINKCERT", self.version, self.fingerprint, self.lower, self.upper
         )
-        return sealed(header + self.question + self.witness + self.tree)
+        return sealed(header + self.question + self.witness + bytes([self.method]) + self.tree)
 
 
 def accepted(

@@ -7,7 +7,7 @@ import numpy as np
 
 from .building import Specimen
 from .case import Case, expect
-from .certificate import Certificate, accepted, reals
+from .certificate import GRAPH, RIDGES, Certificate, accepted, reals
 from .false_leaves import HUGE, NORMS, claim
 from .network import Affine
 
@@ -27,12 +27,12 @@ def check_norms(case: Case, specimen: Specimen) -> None:
     true = Certificate.decode(data)
     weights = dice.uniform(1, dice.pick([1, 2]), specimen.channels)
     norm = float(np.linalg.norm(matrix / np.repeat(weights, matrix.shape[1] // len(weights)), 2))
-    if norm == 0 or true.version < 2:
+    if norm == 0 or true.method == RIDGES:
         return
 
     def is_accepted(size: float) -> bool:
         leaf = claim(NORMS, HUGE, reals(((size * weights) ** 2).tolist()))
-        forged = replace(true, lower=0, upper=HUGE, question=PLAIN_QUESTION, tree=leaf)
+        forged = replace(true, lower=0, upper=HUGE, question=PLAIN_QUESTION, method=GRAPH, tree=leaf)
         return accepted(case, specimen, forged) is not None
 
     assert is_accepted(100 * np.linalg.norm(matrix)), "the forged claim does not fit this format"

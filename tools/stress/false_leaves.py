@@ -11,7 +11,7 @@ import numpy as np
 
 from .activations import HOMOGENEOUS, activation
 from .case import Case, expect
-from .certificate import Certificate, accepted, count, real, reals
+from .certificate import GRAPH, RIDGES, Certificate, accepted, count, real, reals
 from .network import UnitState
 from .questions import Everywhere, Question
 from .rationals import ONE, Vector, exact, root
@@ -127,7 +127,7 @@ def false_claims(
 def check_false_leaves(case: Case, question: Question, true: Certificate, slope: Slope) -> None:
     specimen, network = question.specimen, question.network
     if (
-        true.version < 2
+        true.method == RIDGES
         or not specimen.same_units
         or not Fraction(1, 10**200) < slope.squared < 10**200
     ):
@@ -142,7 +142,7 @@ def check_false_leaves(case: Case, question: Question, true: Certificate, slope:
 
     def forged(leaf: bytes) -> Certificate:
         return replace(
-            true, lower=0, upper=HUGE if path.splits else bound, tree=path.tree_around(leaf)
+            true, lower=0, upper=HUGE if path.splits else bound, method=GRAPH, tree=path.tree_around(leaf)
         )
 
     if path.splits and not accepted(case, specimen, forged(claim(TRIANGLE, HUGE))):

@@ -7,7 +7,7 @@ from dataclasses import replace
 import kinkbound
 
 from .case import Case, Dice, expect
-from .certificate import Certificate, accepted, real
+from .certificate import CELLS, Certificate, accepted, real
 from .questions import Question
 from .witnesses import check_witness
 
@@ -52,6 +52,8 @@ def check_changed_witnesses(case: Case, question: Question, true: Certificate) -
 
 def understated(true: Certificate, bound: float) -> Certificate:
     """Lowers whatever looks like a claim's bound. A stray match only makes another forgery."""
+    if true.method == CELLS:
+        return replace(true, lower=0, upper=bound, tree=real(bound) + true.tree[8:])
     tree = bytearray(true.tree)
     for place in range(len(tree) - 8):
         if (

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "kinkbound/matrix.hpp"
+#include "proof/extremes.hpp"
 
 namespace kinkbound::proof {
 
@@ -14,12 +15,12 @@ template <typename Terms>
   constexpr Index kWays = 8;
   double firsts[kChunk];
   double seconds[kChunk];
-  const Index used = std::min(kChunk, (count + kWays - 1) / kWays * kWays);
+  const Index used = smaller(kChunk, (count + kWays - 1) / kWays * kWays);
   for (Index k = 0; k < used; ++k) {
     firsts[k] = seconds[k] = 0;
   }
   for (Index start = 0; start < count; start += kChunk) {
-    const Index length = std::min(kChunk, count - start);
+    const Index length = smaller(kChunk, count - start);
 #pragma GCC ivdep
     for (Index k = 0; k < length; ++k) {
       const auto [first, second] = terms(start + k);

@@ -145,7 +145,7 @@ LinearBounds::LinearBounds(const LinearBoundPlan& plan, std::function<bool()> st
       coefficients_(nodes_.size()) {}
 
 Index LinearBounds::block_size() const {
-  return std::min(std::max(kLeastBlock, kBlockCoefficients / plan_.values_),
+  return smaller(larger(kLeastBlock, kBlockCoefficients / plan_.values_),
                   kMostBlockCoefficients / plan_.values_ + 1);
 }
 
@@ -206,7 +206,7 @@ void LinearBounds::enclose(Index index) {
 void LinearBounds::narrow_ends(Index index, std::span<const Difference> ends) {
   NodeBounds& own = bounds_[index];
   for (Index first = 0; first < std::ssize(ends) && !stop_(); first += block_size()) {
-    const auto block = ends.subspan(first, std::min(block_size(), std::ssize(ends) - first));
+    const auto block = ends.subspan(first, smaller(block_size(), std::ssize(ends) - first));
     const Vector bounds = upper_bounds(index, block, false);
     for (Index k = 0; k < bounds.size(); ++k) {
       const auto [row, plus, minus] = block[k];
@@ -251,7 +251,7 @@ void LinearBounds::narrow_unstable_units(Index index) {
   }
   narrow_ends(index, ends);
   std::erase_if(ends, [&](const Difference& end) {
-    const Index j = std::max(end.plus, end.minus);
+    const Index j = larger(end.plus, end.minus);
     return relu && own.high(end.row, j) <= kMostSlack * larger(own.low(end.row, j), 0.0);
   });
   for (Difference& end : ends) {
@@ -404,7 +404,7 @@ Matrix LinearBounds::steepest_points(std::span<const Difference> differences) co
     if (neighbourhood.norm != Norm::linf) {
       Vector pull = (change.array() != 0).select(slopes * neighbourhood.scale.array(), 0);
       if (neighbourhood.norm == Norm::l1) {
-        pull = (pull.array().abs() < pull.cwiseAbs().maxCoeff()).select(0, pull);
+        pull = (pull.array().abs() < largest_entry(pull.cwiseAbs())).select(0, pull);
       }
       change = radii_[row] * pull.normalized().cwiseProduct(neighbourhood.scale);
     }
@@ -476,7 +476,7 @@ std::vector<bool> LinearBounds::prove_negative(std::span<const Difference> diffe
   std::vector<Index> open;
   const bool tunable = tuning_steps > 0 && std::ranges::any_of(nodes_, is_relu_node);
   for (Index first = 0; first < std::ssize(differences) && !stop_(); first += block_size()) {
-    const Index count = std::min(block_size(), std::ssize(differences) - first);
+    const Index count = smaller(block_size(), std::ssize(differences) - first);
     const Vector bounds =
         upper_bounds(std::ssize(nodes_) - 1, differences.subspan(first, count), false);
     for (Index k = 0; k < count; ++k) {

@@ -70,7 +70,7 @@ double Neighbourhood::largest_gain(const double* slopes, const Room& room, doubl
 Domain Neighbourhood::cover(const double* row, double radius) const {
   const Vector center = Eigen::Map<const Vector>(row, scale.size());
   if (norm != Norm::linf) {
-    return Domain::ball(above(radius * scale.maxCoeff()), center);
+    return Domain::ball(above(radius * largest_entry(scale)), center);
   }
   Vector lower = center;
   Vector upper = center;

@@ -233,12 +233,12 @@ Index rows_per_block(const std::vector<GraphNode>& nodes) {
   Index widest = 1;
   double work = 1;
   for (const GraphNode& node : nodes) {
-    widest = std::max(widest, node.size());
+    widest = larger(widest, node.size());
     for (const GraphTerm& term : node.terms) {
       work = larger(work, term.step.work());
     }
   }
-  return std::min(kEnclosedValuesPerBlock / widest,
+  return smaller(kEnclosedValuesPerBlock / widest,
                   static_cast<Index>(kEnclosedWorkPerStep / work)) +
          1;
 }
@@ -260,7 +260,7 @@ Outputs enclose_rows(const Graph& graph, const Matrix& inputs, RunMonitor& monit
   Outputs outputs{Matrix(inputs.rows(), graph.outputs()), Matrix(inputs.rows(), graph.outputs())};
   for (Index first = 0; first < inputs.rows(); first += block) {
     monitor.report([&] { return fmt::format("evaluating row {} of {}", first, inputs.rows()); });
-    const Index count = std::min(block, inputs.rows() - first);
+    const Index count = smaller(block, inputs.rows() - first);
     std::vector<EnclosedValues> values(nodes.size());
     values[0].value = inputs.middleRows(first, count).transpose();
     for (Index index = 1; index < std::ssize(nodes); ++index) {

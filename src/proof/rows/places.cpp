@@ -49,7 +49,7 @@ std::vector<bool> rows_inside(const Domain& domain, const Matrix& inputs) {
 
 bool holds_sphere(const Domain& domain, double radius) {
   if (domain.kind() == Domain::Kind::box) {
-    return domain.lower().maxCoeff() <= -radius && domain.upper().minCoeff() >= radius;
+    return largest_entry(domain.lower()) <= -radius && largest_entry(-domain.upper()) <= -radius;
   }
   if (domain.kind() == Domain::Kind::ball) {
     const Vector& center = domain.center();

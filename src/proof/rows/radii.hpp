@@ -4,6 +4,7 @@
 
 #include "proof/rows/linear_bounds.hpp"
 #include "proof/rows/outputs.hpp"
+#include "proof/extremes.hpp"
 
 namespace kinkbound::proof {
 
@@ -22,7 +23,7 @@ class ProvedRadii {
   [[nodiscard]] Index class_count() const { return radii_.cols(); }
   /// False for a mistake, a tie and a row outside the domain, whose radius stays 0.
   [[nodiscard]] bool is_ahead(Index row) const { return ahead_[row]; }
-  [[nodiscard]] double radius(Index row) const { return radii_.row(row).minCoeff(); }
+  [[nodiscard]] double radius(Index row) const { return -largest_entry(-radii_.row(row)); }
   /// The largest float64 for the row's own class.
   [[nodiscard]] double radius_against(Index row, Index other) const { return radii_(row, other); }
 
