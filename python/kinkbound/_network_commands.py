@@ -1,16 +1,14 @@
 """certify, verify, canon and diff."""
 
+import contextlib
 import json
 from collections.abc import Sequence
-import contextlib
 from typing import TYPE_CHECKING, Unpack
 
 from numpy.typing import ArrayLike
 
 from . import _core
-from . import _core
 from ._call import Call
-from ._errors import InputError
 from ._core import DEFAULTS
 from ._domain import Domain
 from ._errors import InputError

@@ -55,7 +55,8 @@ class TreeTransfer {
   Node* take_path(size_t tree, Parcel& parcel);
 
   /// Each leaf in `labels` keeps its place, and its label. Other parts may become one leaf each.
-  static void put_subtree(const Node* root, const std::unordered_map<const Node*, std::int32_t>& labels,
+  static void put_subtree(const Node* root,
+                          const std::unordered_map<const Node*, std::int32_t>& labels,
                           bool with_claims, Parcel& parcel);
   /// Grows a leaf into that subtree, and sets labelled[label] to each labelled leaf.
   void graft(Node* leaf, Parcel& parcel, std::vector<Node*>& labelled);

@@ -232,8 +232,8 @@ const Binding kCommandBinding([](nb::module_& module) {
   module.def("run", run_command, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   module.def("sweep_cell", run_cell);
   nb::class_<RegionWorker>(module, "RegionWorker")
-      .def("__init__",
-           [](RegionWorker* self, nb::handle graph) { new (self) RegionWorker(graph_from(graph).graph); })
+      .def("__init__", [](RegionWorker* self,
+                          nb::handle graph) { new (self) RegionWorker(graph_from(graph).graph); })
       .def("expand", expand_regions);
   set_defaults(module);
 });

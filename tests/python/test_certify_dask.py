@@ -55,26 +55,30 @@ def test_workers_grow_one_certificate_for_each_method(client, results, widths, m
     graph, question = chain(*widths), {"domain": "box:-1,1", "time_limit": 300, "threads": 1}
     with pytest.raises(kinkbound.Interrupted) as stopped:
         kinkbound.certify(
-            graph, client=client, certificate=True, progress=until(lambda: len(results) > 8), **question
+            graph,
+            client=client,
+            certificate=True,
+            progress=until(lambda: len(results) > 8),
+            **question,
         )
     result = stopped.value.result
     assert result.to_dict()["method"] == method and all(results)
     assert_verifies(graph, result)
 
 
-def test_a_worker_that_dies_loses_no_region(client, results):
-    graph, question = chain(5, 32, 32, 32, 2), {"domain": "box:-1,1", "time_limit": 300}
-    alone, killed = kinkbound.certify(graph, **question), []
+def test_a_worker_that_dies_loses_no_region(client, monkeypatch):
+    graph, question = chain(5, 40, 40, 40, 2), {"domain": "box:-1,1", "time_limit": 300}
+    alone, submit = kinkbound.certify(graph, **question), _certify_dask.RegionRun.submit
+    victims = list(client.run(os.getpid).values())[:1]
 
-    def kill_one(line):
-        if results and not killed:
-            killed.append(next(iter(client.run(os.getpid).values())))
-            os.kill(killed[0], 9)
+    def submit_and_kill(run, ticket, job):
+        submit(run, ticket, job)
+        if ticket == 6:
+            os.kill(victims.pop(), 9)
 
-    result = kinkbound.certify(
-        graph, client=client, threads=1, certificate=True, progress=kill_one, **question
-    )
-    assert killed and result.status == "closed"
+    monkeypatch.setattr(_certify_dask.RegionRun, "submit", submit_and_kill)
+    result = kinkbound.certify(graph, client=client, threads=1, certificate=True, **question)
+    assert not victims and result.status == "closed"
     assert result.lower <= alone.upper and alone.lower <= result.upper
     assert_verifies(graph, result)
 
@@ -83,9 +87,11 @@ def test_jobs_that_dask_gives_up_come_back(client, results, monkeypatch):
     take = _certify_dask.RegionRun._result
     lost = iter([True, False] * 3)
     monkeypatch.setattr(
-        _certify_dask.RegionRun, "_result", lambda *given: None if next(lost, False) else take(*given)
+        _certify_dask.RegionRun,
+        "_result",
+        lambda *given: None if next(lost, False) else take(*given),
     )
-    graph = chain(5, 32, 32, 32, 2)
+    graph = chain(5, 40, 40, 40, 2)
     result = kinkbound.certify(
         graph, domain="box:-1,1", client=client, threads=1, certificate=True, time_limit=300
     )

@@ -142,9 +142,9 @@ def test_fresh_certificates_are_accepted(proof):
     assert f"accepted: {proof.report['lower']} <= L <= {proof.report['upper']}," in done.stdout
 
 
-@pytest.mark.parametrize("proof", [0], indirect=True)
-def test_those_certificates_branch(proof):
-    tags = {node[0] for node, _ in proof.nodes}
+def test_those_certificates_branch(tmp_path, command):
+    proofs = [fresh_proof(number, tmp_path, command, 7) for number in range(len(CASES))]
+    tags = {node[0] for proof in proofs for node, _ in proof.nodes}
     assert 1 in tags and tags & ELLIPSOIDS
 
 

@@ -32,7 +32,9 @@ def check_norms(case: Case, specimen: Specimen) -> None:
 
     def is_accepted(size: float) -> bool:
         leaf = claim(NORMS, HUGE, reals(((size * weights) ** 2).tolist()))
-        forged = replace(true, lower=0, upper=HUGE, question=PLAIN_QUESTION, method=GRAPH, tree=leaf)
+        forged = replace(
+            true, lower=0, upper=HUGE, question=PLAIN_QUESTION, method=GRAPH, tree=leaf
+        )
         return accepted(case, specimen, forged) is not None
 
     assert is_accepted(100 * np.linalg.norm(matrix)), "the forged claim does not fit this format"

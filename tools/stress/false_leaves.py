@@ -142,7 +142,11 @@ def check_false_leaves(case: Case, question: Question, true: Certificate, slope:
 
     def forged(leaf: bytes) -> Certificate:
         return replace(
-            true, lower=0, upper=HUGE if path.splits else bound, method=GRAPH, tree=path.tree_around(leaf)
+            true,
+            lower=0,
+            upper=HUGE if path.splits else bound,
+            method=GRAPH,
+            tree=path.tree_around(leaf),
         )
 
     if path.splits and not accepted(case, specimen, forged(claim(TRIANGLE, HUGE))):

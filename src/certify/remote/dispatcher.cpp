@@ -11,7 +11,8 @@ bool Dispatcher::serve() {
     recall();
     return false;
   }
-  for (Frontier::Batch batch; out_.size() < wanted && frontier_.take(batch, method_.dives(), wanted);) {
+  for (Frontier::Batch batch;
+       out_.size() < wanted && frontier_.take(batch, method_.dives(), wanted);) {
     send(std::move(batch));
   }
   for (const auto& [ticket, result] : workers_.collect()) {

@@ -35,7 +35,8 @@ struct Tally {
 
 inline void put_witness(const Witness& witness, proof::Parcel& parcel) {
   for (const Vector* point : {&witness.x, &witness.y}) {
-    parcel.put_bytes({reinterpret_cast<const char*>(point->data()), point->size() * sizeof(double)});
+    parcel.put_bytes(
+        {reinterpret_cast<const char*>(point->data()), point->size() * sizeof(double)});
   }
 }
 

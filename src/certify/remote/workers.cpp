@@ -36,8 +36,7 @@ RemoteWorkers::~RemoteWorkers() { innermost_workers = outer_; }
 RemoteWorkers* RemoteWorkers::current() { return innermost_workers; }
 
 struct RegionWorker::Setup {
-  Setup(const Graph& graph, std::string_view given, const remote::Terms& terms)
-      : statement(given) {
+  Setup(const Graph& graph, std::string_view given, const remote::Terms& terms) : statement(given) {
     const proof::CertificateHeader header = proof::CertificateReader(statement).header();
     options.question = header.question;
     options.gap = terms.gap;
@@ -99,7 +98,8 @@ std::string RegionWorker::expand(std::string job, const RunControl& run) {
   proof::Parcel subtrees;
   for (size_t region = 0; region < terms.regions; ++region) {
     const auto [bound, place, tree] = parcel.take<remote::Leaf>();
-    const OpenNode open{bound, trees.take_path(tree, parcel), tree, setup_->warm_start(tree), 0, 0, place};
+    const OpenNode open{bound, trees.take_path(tree, parcel), tree, setup_->warm_start(tree), 0, 0,
+                        place};
     expansion.open.clear();
     if (region > 0 && over()) {
       expansion.open.push_back(open);

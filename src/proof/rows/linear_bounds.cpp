@@ -146,7 +146,7 @@ LinearBounds::LinearBounds(const LinearBoundPlan& plan, std::function<bool()> st
 
 Index LinearBounds::block_size() const {
   return smaller(larger(kLeastBlock, kBlockCoefficients / plan_.values_),
-                  kMostBlockCoefficients / plan_.values_ + 1);
+                 kMostBlockCoefficients / plan_.values_ + 1);
 }
 
 void LinearBounds::set_rows(Matrix rows, Vector radii) {

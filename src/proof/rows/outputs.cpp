@@ -239,7 +239,7 @@ Index rows_per_block(const std::vector<GraphNode>& nodes) {
     }
   }
   return smaller(kEnclosedValuesPerBlock / widest,
-                  static_cast<Index>(kEnclosedWorkPerStep / work)) +
+                 static_cast<Index>(kEnclosedWorkPerStep / work)) +
          1;
 }
 
