@@ -4,6 +4,7 @@ import atexit
 import contextlib
 import numbers
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -21,6 +22,7 @@ from ._result import Result
 
 R = TypeVar("R")
 Answer = TypeVar("Answer", bound=Result)
+_LISTS = {"lower", "upper", "input_scale", "output_scale"}
 
 
 class Call:
@@ -33,6 +35,8 @@ class Call:
         self.options = {
             name: _plain(name, value) for name, value in keywords.items() if value is not None
         }
+        for name in keywords.keys() & _LISTS:
+            self._add_index(name, keywords[name])
         self.domains: list[Any] = []
         self.progress: Callable[[str], object] | None = None
         self.error: BaseException | None = None
@@ -54,7 +58,15 @@ class Call:
         if center is not None:
             point = center if is_path(center) else center_array(center)  # type: ignore[arg-type]
             self.options["center"] = _plain("center", point)
+            self._add_index("center", center)
         return self
+
+    def _add_index(self, name: str, values: object) -> None:
+        """The command matches the entries of a pandas Series by name, as it does a file's."""
+        if isinstance(values, getattr(sys.modules.get("pandas"), "Series", ())):
+            labels = list(getattr(values, "index", ()))
+            if labels and all(isinstance(label, str) for label in labels):
+                self.options[f"{name} index"] = _plain(name, labels)
 
     def command(
         self, name: str, result: type[Answer], progress: Progress = False, **objects: object

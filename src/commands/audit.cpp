@@ -44,11 +44,13 @@ std::vector<OptionGroup> audit_groups() {
            {kTaskOption,
             {"classes", "A,B,...",
              "The label of each output in turn; for one logit, the negative\n"
-             "class first (default: sorted)"},
+             "class first (default: the outputs' names, or sorted)"},
             {"radii", "R,...", "The radii to try for each row (default: a few round ones)"},
             {"norm", "NORM", "Of the radii: 2 (default), inf or 1"},
             kInputScaleOption,
-            {"input", "K,...", "Within a radius, only these inputs change, counted from 0"}}},
+            {"input", "K,...",
+             "Within a radius, only these inputs change: names, numbers\n"
+             "from 0, or ranges"}}},
           {"The law",
            {{"noise", "VARIANCE",
              "Your statement of the labels' variance given the input\n"
@@ -75,6 +77,11 @@ std::vector<report::AuditedModel> audit_each(const Call& call, std::vector<Graph
   for (size_t k = 0; k < models.size() && (k == 0 || !audits.back().result.interrupted); ++k) {
     try {
       AuditOptions own = options;
+      // Words that name the outputs give their order, which need not be the sorted one.
+      if (own.classes.empty() && !data.classes.empty() &&
+          std::ranges::is_permutation(data.classes, models[k].output_names)) {
+        own.classes = models[k].output_names;
+      }
       auditing::take_classifiers_logits(models[k], data, own);
       audits.push_back(
           {{call[names[k]], models[k], call["DATA"], data}, audit(models[k].graph, data, own)});
@@ -102,7 +109,10 @@ Exit run_audit(Call& call) {
     models.push_back(graph_from(call, name, io::Purpose::audit));
   }
   Dataset data = dataset_from(call);
-  match_columns(call, data, models);
+  match_columns(data, models);
+  for (GraphModel& model : models) {
+    name_after_data(call, data, model);
+  }
   if (has_domain(call)) {
     options.domain = domain_from(call, models[0]);
   }

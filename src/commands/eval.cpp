@@ -1,5 +1,6 @@
 #include "report/eval.hpp"
 #include "base/require.hpp"
+#include "commands/list_options.hpp"
 #include "commands/shared_options.hpp"
 
 namespace kinkbound::commands {
@@ -9,7 +10,9 @@ Exit run_eval(Call& call) {
   const GraphModel model = graph_from(call);
   const Index width = model.graph.inputs();
   const std::string& path = call["inputs"];
-  const Matrix inputs = read_matrix(path);
+  Dataset rows = io::read_points(path);
+  match_columns(rows, {&model, 1});
+  const Matrix& inputs = rows.inputs;
   require(inputs.cols() == width, "{}: each row has {} values, but the network has {} inputs{}",
           path, inputs.cols(), width,
           inputs.cols() == width + 1 ? ": leave out any label column" : "");

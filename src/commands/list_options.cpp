@@ -22,7 +22,8 @@ io::NamedList given_list(const Call& call, std::string_view option) {
                           (text->find(',') != std::string::npos || parse_number(*text)))) {
     const std::vector<double> numbers = call.numbers(option);
     require(!call.has(option) || !numbers.empty(), "`{}` has no numbers", option);
-    return {Eigen::Map<const Vector>(numbers.data(), std::ssize(numbers)), {}};
+    return {Eigen::Map<const Vector>(numbers.data(), std::ssize(numbers)),
+            call.list(fmt::format("{} index", option))};  // from a pandas Series
   }
   try {
     io::NamedList list = io::read_list(*text);
@@ -75,7 +76,7 @@ std::vector<std::string> in_likely_order(std::vector<std::string> names) {
 
 void name_after(const Call& call, std::string_view option, const Entries& entries,
                 std::vector<std::string>& names, std::vector<std::string>& assumptions) {
-  if (!names.empty() || call.if_text(option) == nullptr) {
+  if (!names.empty() || !call.has(option)) {
     return;
   }
   const std::vector<std::string>& header = cached_list(call, option).names;
@@ -85,6 +86,31 @@ void name_after(const Call& call, std::string_view option, const Entries& entrie
     assumptions.push_back(fmt::format("the {}s are {} in that order, going by the columns of `{}`",
                                       entries.noun, quoted_names(names), option));
   }
+}
+
+/// Returns whether the columns moved. Those that share no name with the entries stay as they are.
+/// `settled` says that an earlier model has been matched to them.
+bool put_in_order(const Entries& entries, Matrix& table, std::vector<std::string>& header,
+                  bool& settled) {
+  const std::vector<Index> columns = places_among(entries.names, header);
+  if (std::ranges::count(columns, -1) == std::ssize(columns) || columns.size() != header.size()) {
+    return false;
+  }
+  if (const auto missing = std::ranges::find(columns, -1); missing != columns.end()) {
+    refuse(
+        "the data name some of the model's {0}s, but not {1}: rename the column, or give "
+        "`{0}_names`",
+        entries.noun, in_quotes(entries.names[missing - columns.begin()]));
+  }
+  const bool moves = !std::ranges::is_sorted(columns);
+  require(!moves || !settled, "the models order their {}s differently: audit them one at a time",
+          entries.noun);
+  settled = true;
+  if (moves) {
+    table = Matrix(table(Eigen::all, columns));
+    header.assign(entries.names.begin(), entries.names.end());
+  }
+  return moves;
 }
 
 /// FIRST-LAST, or one number.
@@ -141,37 +167,26 @@ void name_after_lists(const Call& call, Dataset& data) {
   }
 }
 
-void match_columns(const Call& call, Dataset& data, std::span<GraphModel> models) {
-  bool settled = false;
+void match_columns(Dataset& data, std::span<const GraphModel> models) {
+  bool inputs_settled = false;
+  bool labels_settled = false;
   for (const GraphModel& model : models) {
-    const std::vector<std::string>& names = model.input_names;
-    const std::vector<Index> columns = places_among(names, data.input_names);
-    const auto missing = std::ranges::find(columns, -1);
-    if (std::ranges::count(columns, -1) == std::ssize(columns) ||
-        names.size() != data.input_names.size()) {
-      continue;
+    const bool moved_inputs =
+        put_in_order(inputs_of(model), data.inputs, data.input_names, inputs_settled);
+    const bool moved_labels =
+        put_in_order(outputs_of(model), data.labels, data.label_names, labels_settled);
+    if (moved_inputs || moved_labels) {
+      data.assumptions.emplace_back("The columns are matched to the model by name.");
     }
-    if (missing != columns.end()) {
-      refuse(
-          "the data name some of the model's inputs, but not {}: rename the column, or give "
-          "`input_names`",
-          in_quotes(names[missing - columns.begin()]));
-    }
-    if (names != data.input_names) {
-      require(!settled, "the models order their inputs differently: audit them one at a time");
-      data.inputs = Matrix(data.inputs(Eigen::all, columns));
-      data.input_names = names;
-      data.assumptions.emplace_back("The columns are matched to the model's inputs by name.");
-    }
-    settled = true;
   }
-  for (GraphModel& model : models) {
-    if (model.input_names.empty()) {
-      model.input_names = data.input_names;
-      io::give_names(model, {});
-    }
-    name_after_lists(call, model);
+}
+
+void name_after_data(const Call& call, const Dataset& data, GraphModel& model) {
+  if (model.input_names.empty()) {
+    model.input_names = data.input_names;
+    io::give_names(model, {});
   }
+  name_after_lists(call, model);
 }
 
 std::vector<Index> choices_from(const Call& call, std::string_view option, const Entries& entries) {

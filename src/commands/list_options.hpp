@@ -27,10 +27,11 @@ Vector repeated_list_from(const Call& call, std::string_view option, const Entri
 /// others are matched to it.
 void name_after_lists(const Call& call, GraphModel& model);
 void name_after_lists(const Call& call, Dataset& data);
+/// The same, but the names of the data's columns come first.
+void name_after_data(const Call& call, const Dataset& data, GraphModel& model);
 
-/// Puts the data's columns in the order of the models' inputs, if they have the same names. Models
-/// with no names take those of the columns, or else those of a LIST file.
-void match_columns(const Call& call, Dataset& data, std::span<GraphModel> models);
+/// Puts the data's columns in the order of the models' inputs and outputs of the same names.
+void match_columns(Dataset& data, std::span<const GraphModel> models);
 
 /// Each item is a number from 0, a range FIRST-LAST, or a name.
 std::vector<Index> choices_from(const Call& call, std::string_view option, const Entries& entries);

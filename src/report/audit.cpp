@@ -14,7 +14,7 @@
 namespace kinkbound::report {
 namespace {
 
-std::string certified_accuracy_lines(const ClassifierAudit& classifier, Index inputs) {
+std::string certified_accuracy_lines(const ClassifierAudit& classifier, const GraphModel& model) {
   constexpr std::size_t kRadiiPerLine = 8;
   const std::vector<audit_words::CertifiedRows> table = audit_words::certified_rows(classifier);
   const Index rows = std::ssize(classifier.radii);
@@ -34,7 +34,7 @@ std::string certified_accuracy_lines(const ClassifierAudit& classifier, Index in
   }
   return text.empty() ? ""
                       : fmt::format("\nCertified accuracy ({})\n{}",
-                                    audit_words::radii_question(classifier, inputs), text);
+                                    audit_words::radii_question(classifier, model), text);
 }
 
 std::string audit_table_line(const std::string& name, const std::string& value,
@@ -140,16 +140,15 @@ Json audit_fields(const AuditSources& sources, const AuditResult& result) {
 }  // namespace
 
 std::string audit_text(const AuditSources& sources, const AuditResult& result) {
-  const Graph& graph = sources.model.graph;
   const Bracket& bracket = result.constant.bracket;
   std::string text = headline(sources.model_file, sources.model);
   text += printable(sources.data_file + "   " + audit_words::data_summary(sources.data)) + "\n\n";
   text += fmt::format(
       "Fit\n  {}\n\nLipschitz constant ({})\n  {}     {}\n", audit_words::fit_summary(result),
-      question_text(audit_words::question_on(result.domain), graph.inputs()),
+      question_text(audit_words::question_on(result.domain), sources.model),
       interval_text(bracket.lower(), bracket.upper()), audit_words::bracket_remark(result));
   if (result.classifier) {
-    text += certified_accuracy_lines(*result.classifier, graph.inputs());
+    text += certified_accuracy_lines(*result.classifier, sources.model);
   }
   text += "\nVerdict\n";
   for (const std::string& sentence : audit_words::verdict(result)) {
@@ -164,7 +163,7 @@ std::string audit_text(const AuditSources& sources, const AuditResult& result) {
   for (const auto& [name, state, evidence] : result.hypotheses) {
     text += audit_table_line(name, audit_words::state_words(state), evidence);
   }
-  if (const Network* network = graph.two_layer()) {
+  if (const Network* network = sources.model.graph.two_layer()) {
     text += "\nKinks\n" + wrapped_after("  ", audit_words::kinks_summary(*network, result));
   }
   return text;

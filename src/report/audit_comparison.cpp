@@ -58,13 +58,12 @@ std::vector<std::vector<std::string>> comparison_cells(std::span<const AuditedMo
 
 std::vector<std::string> comparison_notes(std::span<const AuditedModel> audits) {
   const auto& [sources, result] = audits.front();
-  const Index inputs = sources.data.inputs.cols();
   std::vector<std::string> notes{
       fmt::format("L is the Lipschitz constant ({}), proved.",
-                  question_text(audit_words::question_on(result.domain), inputs))};
+                  question_text(audit_words::question_on(result.domain), sources.model))};
   if (all_classify(audits) && result.classifier) {
     notes.push_back(fmt::format("Under each radius r is the certified accuracy ({}).",
-                                audit_words::radii_question(*result.classifier, inputs)));
+                                audit_words::radii_question(*result.classifier, sources.model)));
   }
   for (const AuditedModel& one : audits) {
     if (const std::optional<std::string> remark = audit_words::time_remark(one.result)) {
@@ -117,8 +116,7 @@ Html compared_accuracy(std::span<const AuditedModel> audits) {
       series.push_back({short_name(audits, sources), Mark::steps,
                         audit_words::proved_curve(*result.classifier)});
       across = {.title = fmt::format(
-                    "radius ({})",
-                    audit_words::radii_question(*result.classifier, sources.data.inputs.cols()))};
+                    "radius ({})", audit_words::radii_question(*result.classifier, sources.model))};
     } else if (result.classifier) {
       const auto rows = audit_words::certified_rows(*result.classifier);
       ++place;

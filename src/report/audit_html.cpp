@@ -17,7 +17,6 @@ constexpr std::size_t kMostClassesListed = 50;
 using HtmlRows = std::vector<std::vector<Html>>;
 
 Html audit_overview(const AuditSources& sources, const AuditResult& result) {
-  const Graph& graph = sources.model.graph;
   const Bracket& bracket = result.constant.bracket;
   std::string model = headline(sources.model_file + ":", sources.model);
   model.pop_back();
@@ -32,7 +31,7 @@ Html audit_overview(const AuditSources& sources, const AuditResult& result) {
       {"Constant",
        Html::element("strong", interval_text(bracket.lower(), bracket.upper())) +
            fmt::format(" ({}); {}",
-                       question_text(audit_words::question_on(result.domain), graph.inputs()),
+                       question_text(audit_words::question_on(result.domain), sources.model),
                        audit_words::bracket_remark(result))}};
   return table({{}, {}}, rows) + callout(verdict);
 }
@@ -108,7 +107,7 @@ Html kink_strengths(const AuditResult& result) {
               {{"", Mark::bars, ranked_points(std::move(heights))}});
 }
 
-Html class_table(const ClassifierAudit& classifier) {
+Html class_table(const ClassifierAudit& classifier, const std::vector<std::string>& outputs) {
   std::vector<std::vector<double>> radii(classifier.classes.size());
   for (std::size_t row = 0; row < classifier.radii.size(); ++row) {
     radii[classifier.row_classes[row]].push_back(classifier.radii[row]);
@@ -117,7 +116,10 @@ Html class_table(const ClassifierAudit& classifier) {
   for (std::size_t k = 0; k < std::min(radii.size(), kMostClassesListed); ++k) {
     std::vector<double>& own = radii[k];
     std::ranges::sort(own);
-    rows.push_back({classifier.classes[k], std::to_string(own.size()),
+    const std::string& label = classifier.classes[k];
+    const bool named = outputs.size() == radii.size() && outputs[k] != label;
+    rows.push_back({named ? fmt::format("{} ({})", label, outputs[k]) : label,
+                    std::to_string(own.size()),
                     std::to_string(own.end() - std::ranges::upper_bound(own, 0.0)),
                     own.empty() ? "none" : decimal_down(own[own.size() / 2], 3)});
   }
@@ -144,7 +146,7 @@ Html grid_table(const ClassifierAudit& classifier) {
                               rows);
 }
 
-Html audit_radii(const ClassifierAudit& classifier, Index inputs) {
+Html audit_radii(const ClassifierAudit& classifier, const GraphModel& model) {
   const std::vector<PlotPoint> proved = audit_words::proved_curve(classifier);
   const double reach =
       std::max(proved.back().x, classifier.grid.empty() ? 0 : classifier.grid.back());
@@ -153,11 +155,11 @@ Html audit_radii(const ClassifierAudit& classifier, Index inputs) {
       "Certified accuracy",
       plot("The share of rows that keep their class under every change up to this size that stays "
            "in the domain lies between the two curves. The attack is a search, and proves nothing.",
-           {.title = fmt::format("radius ({})", audit_words::radii_question(classifier, inputs))},
+           {.title = fmt::format("radius ({})", audit_words::radii_question(classifier, model))},
            {.title = "rows (%)", .include = {0, 100}},
            {{"proved", Mark::steps, proved},
             {"survive an attack", Mark::steps, audit_words::unbroken_curve(classifier, last)}}) +
-          grid_table(classifier) + class_table(classifier));
+          grid_table(classifier) + class_table(classifier, model.output_names));
 }
 
 }  // namespace
@@ -166,7 +168,7 @@ Html audit_html(const AuditSources& sources, const AuditResult& result) {
   const Graph& graph = sources.model.graph;
   Html page = audit_overview(sources, result);
   if (result.classifier) {
-    page += audit_radii(*result.classifier, graph.inputs());
+    page += audit_radii(*result.classifier, sources.model);
   }
   if (const auto assumed = audit_words::all_assumptions(sources, result); !assumed.empty()) {
     page += section("Assumed", bullet_list({assumed.begin(), assumed.end()}));

@@ -107,11 +107,11 @@ std::vector<double> survival_limits(const ClassifierAudit& classifier) {
   return limits;
 }
 
-std::string radius_units(const ClassifierAudit& classifier) {
+std::string radius_units(const ClassifierAudit& classifier, const std::vector<std::string>& names) {
   std::string text = classifier.input_scale.size() > 0 ? " in multiples of the scales" : "";
   if (!classifier.inputs.empty()) {
     text += fmt::format(", changing only input{} {}", classifier.inputs.size() > 1 ? "s" : "",
-                        fmt::join(classifier.inputs, ", "));
+                        entry_names(names, classifier.inputs, ", "));
   }
   return text;
 }
@@ -125,7 +125,7 @@ std::string radii_verdict(const ClassifierAudit& classifier) {
   }
   return fmt::format(
       "At least half of the rows provably keep their class within L{} distance {}{}{}.",
-      norm_name(classifier.norm), decimal_down(median, 3), radius_units(classifier),
+      norm_name(classifier.norm), decimal_down(median, 3), radius_units(classifier, {}),
       classifier.domain.kind() == Domain::Kind::all ? "" : ", as long as they stay in the domain");
 }
 
@@ -246,9 +246,10 @@ std::vector<PlotPoint> unbroken_curve(const ClassifierAudit& classifier, double 
   return curve;
 }
 
-std::string radii_question(const ClassifierAudit& classifier, Index inputs) {
-  return fmt::format("L{}{}, on {}", norm_name(classifier.norm), radius_units(classifier),
-                     classifier.domain.describe(inputs));
+std::string radii_question(const ClassifierAudit& classifier, const GraphModel& model) {
+  return fmt::format("L{}{}, on {}", norm_name(classifier.norm),
+                     radius_units(classifier, model.input_names),
+                     classifier.domain.describe(model.graph.inputs()));
 }
 
 std::string percent_down(Index part, Index whole) {

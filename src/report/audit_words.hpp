@@ -47,7 +47,7 @@ std::vector<CertifiedRows> certified_rows(const ClassifierAudit& classifier);
 std::vector<PlotPoint> proved_curve(const ClassifierAudit& classifier);
 std::vector<PlotPoint> unbroken_curve(const ClassifierAudit& classifier, double last);
 /// "L2, on R^64".
-std::string radii_question(const ClassifierAudit& classifier, Index inputs);
+std::string radii_question(const ClassifierAudit& classifier, const GraphModel& model);
 /// Rounded down: "99.9%".
 std::string percent_down(Index part, Index whole);
 std::string percent_up(Index part, Index whole);

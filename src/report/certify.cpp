@@ -106,19 +106,21 @@ Question written_out(const Graph& graph, const Question& question) {
   return checked_question(graph.inputs(), graph.outputs(), question);
 }
 
-std::string bracket_lines(const Graph& graph, const Brackets& brackets, std::string_view remark) {
+std::string bracket_lines(const GraphModel& model, const Brackets& brackets,
+                          std::string_view remark) {
+  const Graph& graph = model.graph;
   const LargestPart largest(brackets);
   const Question question = written_out(graph, brackets.parts[0].question);
   const size_t count = brackets.parts.size();
   const std::optional<double> limit =
       brackets.claim ? std::optional(brackets.claim->limit) : std::nullopt;
-  std::string text =
-      fmt::format("\nLipschitz constant ({})\n  {}     proved, {}, {}\n",
-                  count == 1 ? question_text(question, graph.inputs())
-                             : fmt::format("{}, the largest on any one of {} boxes{}",
-                                           measure_text(question), count, scales_text(question)),
-                  interval_text(largest.lower, largest.upper, limit),
-                  gap_text(largest.lower, largest.upper), remark);
+  std::string text = fmt::format(
+      "\nLipschitz constant ({})\n  {}     proved, {}, {}\n",
+      count == 1 ? question_text(question, model)
+                 : fmt::format("{}, the largest on any one of {} boxes{}",
+                               measure_text(question, model), count, scales_text(question)),
+      interval_text(largest.lower, largest.upper, limit), gap_text(largest.lower, largest.upper),
+      remark);
   for (size_t k = 0; count > 1 && k < std::min(count, kMostBoxesShown); ++k) {
     const auto& [asked, bracket] = brackets.parts[k];
     text += fmt::format("    {}  on {}\n", interval_text(bracket.lower(), bracket.upper(), limit),
@@ -229,11 +231,11 @@ std::string brackets_text(std::string_view file, const GraphModel& model,
   const std::string claim = brackets.claim ? claim_line(model, *brackets.claim) : "";
   std::string text = headline(file, model);
   if (brackets.searches.empty()) {
-    return text + bracket_lines(model.graph, brackets, "certificate accepted") + claim +
+    return text + bracket_lines(model, brackets, "certificate accepted") + claim +
            assumption_lines(model);
   }
   const CertifyResult search = joint_search(brackets);
-  text += bracket_lines(model.graph, brackets, effort_text(search));
+  text += bracket_lines(model, brackets, effort_text(search));
   if (std::isfinite(search.norm_product)) {
     text += fmt::format("  product of layer norms: {:.4g} (estimate)\n", search.norm_product);
   }

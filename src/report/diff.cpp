@@ -44,21 +44,22 @@ std::string diff_bounds_lines(std::string_view title, char symbol, const DiffBou
                      gap_text(bounds.lower, bounds.upper), diff_ending(bounds.status).second);
 }
 
-std::string leading_entries(const Vector& vector) {
+std::string leading_entries(const Vector& vector, const std::vector<std::string>& names) {
   constexpr Index kShown = 6;
   std::string text;
   for (Index k = 0; k < std::min(kShown, vector.size()); ++k) {
-    text += fmt::format("{}{:.6g}", k > 0 ? ", " : "", vector[k]);
+    text += fmt::format("{}{}{:.6g}", k > 0 ? ", " : "",
+                        std::ssize(names) == vector.size() ? names[k] + " = " : "", vector[k]);
   }
   return vector.size() > kShown ? fmt::format("{}, ... ({} in all)", text, vector.size()) : text;
 }
 
-std::string diff_point_lines(const DiffResult& result) {
+std::string diff_point_lines(const DiffResult& result, const GraphModel& model) {
   if (result.point) {
-    return labelled_line("At x", leading_entries(result.point->x)) +
-           labelled_line("A(x)", leading_entries(result.point->first)) +
-           labelled_line("B(x)", leading_entries(result.point->second)) +
-           labelled_line("A - B", leading_entries(result.point->difference));
+    return labelled_line("At x", leading_entries(result.point->x, model.input_names)) +
+           labelled_line("A(x)", leading_entries(result.point->first, model.output_names)) +
+           labelled_line("B(x)", leading_entries(result.point->second, model.output_names)) +
+           labelled_line("A - B", leading_entries(result.point->difference, model.output_names));
   }
   if (result.verdict == DiffVerdict::different) {
     return labelled_line("Point", "none found in float64, but the exact forms differ");
@@ -109,7 +110,7 @@ std::string diff_text(const ComparedModel& first, const ComparedModel& second,
   const DiffVerdict verdict = result.verdict;
   text +=
       fmt::format("\nVerdict: {} ({}){}, {:.2f} s\n", diff_verdict_name(verdict),
-                  question_text(options.question, first.model.graph.inputs()),
+                  question_text(options.question, first.model),
                   verdict == DiffVerdict::undecided ? "" : proof_text(first.model, second.model),
                   result.seconds);
   if (result.verdict == DiffVerdict::equal) {
@@ -119,7 +120,7 @@ std::string diff_text(const ComparedModel& first, const ComparedModel& second,
     text += diff_bounds_lines("Largest difference", 'D', *result.largest);
   }
   text += diff_bounds_lines("Lipschitz constant of A - B", 'L', result.lipschitz);
-  return text + diff_point_lines(result);
+  return text + diff_point_lines(result, first.model);
 }
 
 std::string diff_json(const ComparedModel& first, const ComparedModel& second,

@@ -1,6 +1,6 @@
 #include "report/eval.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "report/json.hpp"
 #include "report/text.hpp"
@@ -9,6 +9,9 @@ namespace kinkbound::report {
 
 std::string eval_text(std::string_view file, const GraphModel& model, const Matrix& outputs) {
   std::string text = headline(file, model) + assumption_lines(model) + '\n';
+  if (!model.output_names.empty()) {
+    text += printable(fmt::format("{}", fmt::join(model.output_names, ", "))) + '\n';
+  }
   for (Index row = 0; row < outputs.rows(); ++row) {
     for (Index column = 0; column < outputs.cols(); ++column) {
       text += fmt::format("{}{}", column == 0 ? "" : ", ", outputs(row, column));

@@ -103,32 +103,49 @@ std::string gains_outcome(const ShownGains& shown, const GainsResult* search) {
                      shown.asked - search->open, shown.asked, search->seconds, monotone);
 }
 
-std::string gains_block(const Gains& gains, const GainsResult* search,
+/// "output 2", or its name.
+std::string entry_title(const char* noun, const std::vector<std::string>& names, Index k) {
+  return names.empty() ? fmt::format("{} {}", noun, k) : entry_name(names, k);
+}
+
+std::string gains_block(const GraphModel& model, const Gains& gains, const GainsResult* search,
                         std::span<const Index> outputs, const std::vector<Index>& inputs) {
+  size_t width = 11;
+  for (const Index j : inputs) {
+    width = std::max(width, entry_name(model.input_names, j).size());
+  }
   const auto line = [&](const std::string& label, const auto& cell) {
-    std::string text = fmt::format("  {:<12}", label);
+    std::string text = fmt::format("  {:<{}} ", label, width);
     for (const Index i : outputs) {
       text += fmt::format("{:<27} ", cell(i));
     }
     return text.substr(0, text.find_last_not_of(' ') + 1) + '\n';
   };
-  std::string text = '\n' + line("", [](Index i) { return fmt::format("  output {}", i); });
+  std::string text =
+      '\n' + line("", [&](Index i) { return "  " + entry_title("output", model.output_names, i); });
   for (const Index j : inputs) {
-    text += line(fmt::format("input {}", j), [&](Index i) {
+    text += line(entry_title("input", model.input_names, j), [&](Index i) {
       return fmt::format("{:1} {}", gain_mark(gains, i, j), gain_range(gains, search, i, j));
     });
   }
   return text;
 }
 
-Html gains_map(const Gains& gains, const GainsResult* search) {
+Html gains_map(const GraphModel& model, const Gains& gains, const GainsResult* search) {
   const ShownGains shown(gains, kMostMapInputs);
+  std::vector<std::string> rows;
+  std::vector<std::string> columns;
+  for (const Index j : shown.inputs) {
+    columns.push_back(entry_name(model.input_names, j));
+  }
   std::vector<HeatCell> cells;
   for (const Index i : shown.outputs) {
+    rows.push_back(entry_title("output", model.output_names, i));
     for (const Index j : shown.inputs) {
       cells.push_back(
           {gains.least(i, j), gains.most(i, j), gain_mark(gains, i, j),
-           fmt::format("output {}, input {}: {}", i, j, gain_range(gains, search, i, j)),
+           fmt::format("{}, {}: {}", rows.back(), entry_title("input", model.input_names, j),
+                       gain_range(gains, search, i, j)),
            is_wide(search, i, j)});
     }
   }
@@ -142,7 +159,7 @@ Html gains_map(const Gains& gains, const GainsResult* search) {
                         "and not how steep the network is."
                       : "",
                   omission.empty() ? "" : " Shown are " + omission + "."),
-      {"output", shown.outputs}, {"input", shown.inputs}, cells);
+      "input", rows, columns, cells);
 }
 
 Json matrix_json(const Matrix& matrix) {
@@ -162,8 +179,8 @@ std::string gains_text(std::string_view file, const GraphModel& model, const Gai
                                  gains_outcome(shown, search));
   for (size_t first = 0; first < shown.outputs.size(); first += kOutputsInABlock) {
     const size_t count = std::min(kOutputsInABlock, shown.outputs.size() - first);
-    text +=
-        gains_block(gains, search, std::span(shown.outputs).subspan(first, count), shown.inputs);
+    text += gains_block(model, gains, search, std::span(shown.outputs).subspan(first, count),
+                        shown.inputs);
   }
   text += '\n' + labelled_line("Marks", kGainMarks);
   if (search != nullptr && search->open > 0) {
@@ -207,11 +224,11 @@ Html gains_html(std::string_view file, const GraphModel& model, const Gains& gai
   const ShownGains shown(gains, kMostTableInputs);
   std::vector<TableColumn> columns{{"Input"}};
   for (const Index i : shown.outputs) {
-    columns.push_back({fmt::format("Output {}", i), true});
+    columns.push_back({entry_title("Output", model.output_names, i), true});
   }
   std::vector<std::vector<Html>> rows;
   for (const Index j : shown.inputs) {
-    std::vector<Html>& row = rows.emplace_back(1, std::to_string(j));
+    std::vector<Html>& row = rows.emplace_back(1, entry_name(model.input_names, j));
     for (const Index i : shown.outputs) {
       const std::string mark = gain_mark(gains, i, j);
       row.push_back((mark.empty() ? Html() : badge(mark, Tone::good) + " ") +
@@ -222,7 +239,7 @@ Html gains_html(std::string_view file, const GraphModel& model, const Gains& gai
   name.pop_back();
   Html page = paragraph(name) +
               callout(paragraph(gains_subject(gains) + ": " + gains_outcome(shown, search) + ".")) +
-              gains_map(gains, search) + table(columns, rows);
+              gains_map(model, gains, search) + table(columns, rows);
   if (search != nullptr && search->open > 0) {
     page += footnote(fmt::format("In the table, {}.", kWideMark));
   }

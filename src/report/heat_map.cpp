@@ -9,6 +9,7 @@ namespace kinkbound::report {
 namespace {
 
 constexpr size_t kColumnsInABand = 24;
+constexpr size_t kLettersInABand = 96;
 /// The strongest colour is this share of the pure one, so that a mark can still be read on it.
 constexpr double kStrongestTint = 75;
 constexpr const char* kHatching =
@@ -21,6 +22,12 @@ std::string heat_colour(double share) {
 
 Html heat_label(const std::string& text) {
   return Html::element("div", {{"class", "kb-footnote"}, {"style", "white-space:nowrap"}}, text);
+}
+
+/// Names that would run into their neighbours stand upright.
+Html column_label(const std::string& text, bool upright) {
+  constexpr const char* kUpright = "writing-mode:vertical-rl;rotate:180deg;place-self:end center";
+  return upright ? Html::element("div", {{"style", kUpright}}, heat_label(text)) : heat_label(text);
 }
 
 Html heat_cell(const HeatCell& cell, double largest) {
@@ -44,18 +51,23 @@ Html heat_legend(double largest) {
 
 }  // namespace
 
-Html heat_map(const std::string& caption, const HeatAxis& rows, const HeatAxis& columns,
+Html heat_map(const std::string& caption, const std::string& corner,
+              const std::vector<std::string>& rows, const std::vector<std::string>& columns,
               const std::vector<HeatCell>& cells) {
   double largest = 0;
   for (const HeatCell& cell : cells) {
     largest = std::max({largest, -cell.low, cell.high});
   }
   largest = largest > 0 ? largest : 1;
-  const size_t count = columns.labels.size();
+  const size_t count = columns.size();
   const std::string grid = fmt::format(
-      "display:grid;grid-template-columns:70px repeat({},minmax(24px,140px));gap:3px;"
+      "display:grid;grid-template-columns:minmax(70px,max-content) "
+      "repeat({},minmax(24px,140px));gap:3px;"
       "justify-content:safe center;align-items:center;text-align:center;margin:10px 0",
       std::min(count, kColumnsInABand));
+  const bool upright = std::ranges::any_of(columns, [&](const std::string& label) {
+    return label.size() * std::min(count, kColumnsInABand) > kLettersInABand;
+  });
   Html bands;
   for (size_t first = 0; first < count; first += kColumnsInABand) {
     const auto line = [&](const std::string& label, const auto& entry) {
@@ -65,11 +77,9 @@ Html heat_map(const std::string& caption, const HeatAxis& rows, const HeatAxis& 
       }
       return entries;
     };
-    Html band =
-        line(columns.name, [&](size_t j) { return heat_label(std::to_string(columns.labels[j])); });
-    for (size_t i = 0; i < rows.labels.size(); ++i) {
-      band += line(fmt::format("{} {}", rows.name, rows.labels[i]),
-                   [&](size_t j) { return heat_cell(cells[i * count + j], largest); });
+    Html band = line(corner, [&](size_t j) { return column_label(columns[j], upright); });
+    for (size_t i = 0; i < rows.size(); ++i) {
+      band += line(rows[i], [&](size_t j) { return heat_cell(cells[i * count + j], largest); });
     }
     bands += Html::element("div", {{"style", grid}}, band);
   }

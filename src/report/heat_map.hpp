@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "kinkbound/matrix.hpp"
 #include "report/html.hpp"
 
 namespace kinkbound::report {
@@ -19,13 +18,9 @@ struct HeatCell {
   bool hatched = false;
 };
 
-struct HeatAxis {
-  std::string name;
-  std::vector<Index> labels;
-};
-
-/// `cells` go row by row. Many columns are wrapped into bands.
-Html heat_map(const std::string& caption, const HeatAxis& rows, const HeatAxis& columns,
+/// `cells` go row by row. Many columns are wrapped into bands. `corner` says what the columns are.
+Html heat_map(const std::string& caption, const std::string& corner,
+              const std::vector<std::string>& rows, const std::vector<std::string>& columns,
               const std::vector<HeatCell>& cells);
 
 }  // namespace kinkbound::report

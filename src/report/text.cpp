@@ -11,12 +11,12 @@
 namespace kinkbound::report {
 namespace {
 
-std::string outputs_text(const Question& question) {
+std::string outputs_text(const Question& question, const std::vector<std::string>& names) {
   if (question.margin) {
-    return fmt::format("output {} minus output {}", question.margin->first,
-                       question.margin->second);
+    return "output " +
+           entry_names(names, {question.margin->first, question.margin->second}, " minus output ");
   }
-  return question.output ? fmt::format("output {}", *question.output) : "all outputs";
+  return question.output ? "output " + entry_name(names, *question.output) : "all outputs";
 }
 
 constexpr Index kMostListed = 12;
@@ -135,25 +135,41 @@ std::string activation_name(const Graph& graph) {
   return name.empty() ? "identity" : name;
 }
 
-std::string measure_text(const Question& question) {
+std::string entry_name(const std::vector<std::string>& names, Index k) {
+  return k < std::ssize(names) ? printable(names[k]) : std::to_string(k);
+}
+
+std::string entry_names(const std::vector<std::string>& names, const std::vector<Index>& entries,
+                        std::string_view separator) {
+  std::vector<std::string> texts;
+  texts.reserve(entries.size());
+  for (const Index k : entries) {
+    texts.push_back(entry_name(names, k));
+  }
+  return fmt::format("{}", fmt::join(texts, separator));
+}
+
+std::string measure_text(const Question& question, const GraphModel& model) {
   const Index count = std::ssize(question.inputs);
   std::string inputs = count == 0 ? "" : ", in " + counted(count, "input");
   if (count > 0 && count <= kMostListed) {
-    inputs = fmt::format(", in input{} {}", count == 1 ? "" : "s", fmt::join(question.inputs, ","));
+    inputs = fmt::format(", in input{} {}", count == 1 ? "" : "s",
+                         entry_names(model.input_names, question.inputs, ","));
   }
   return fmt::format(
       "L{}{}, {}{}", norm_name(question.norm),
       question.output_norm ? fmt::format(" to L{}", norm_name(*question.output_norm)) : "",
-      outputs_text(question), inputs);
+      outputs_text(question, model.output_names), inputs);
 }
 
 std::string scales_text(const Question& question) {
   return units_text("inputs", question.input_scale) + units_text("outputs", question.output_scale);
 }
 
-std::string question_text(const Question& question, Index inputs) {
+std::string question_text(const Question& question, const GraphModel& model) {
   const bool sphere = question.domain.kind() == Domain::Kind::sphere;
-  return fmt::format("{}, on {}{}{}", measure_text(question), question.domain.describe(inputs),
+  return fmt::format("{}, on {}{}{}", measure_text(question, model),
+                     question.domain.describe(model.graph.inputs()),
                      sphere ? fmt::format(", {} metric", metric_name(question.metric)) : "",
                      scales_text(question));
 }

@@ -42,11 +42,17 @@ struct UnitLevel {
 };
 std::vector<UnitLevel> unit_levels(const Graph& graph);
 
+/// The name of input or output `k`, fit to print, or its number where there are no names.
+std::string entry_name(const std::vector<std::string>& names, Index k);
+/// The same for several, with `separator` between.
+std::string entry_names(const std::vector<std::string>& names, const std::vector<Index>& entries,
+                        std::string_view separator);
+
 /// "L2, all outputs, on R^64".
-std::string question_text(const Question& question, Index inputs);
+std::string question_text(const Question& question, const GraphModel& model);
 /// Its parts: "Linf to L2, all outputs, in inputs 0, 3", and ", inputs in units of 1, 0.5" or
 /// nothing.
-std::string measure_text(const Question& question);
+std::string measure_text(const Question& question, const GraphModel& model);
 std::string scales_text(const Question& question);
 
 /// As the options `norm` and `metric` spell them.

@@ -1,6 +1,8 @@
 """Names of inputs and outputs, ranges of inputs, and LIST files with named columns."""
 
+import html
 import math
+import re
 
 import pytest
 
@@ -70,3 +72,36 @@ def test_audit_matches_lists_to_the_data_and_the_data_to_the_model(kinkbound, mo
     assert kinkbound.report("audit", model, data, *box, *NAMES)["domain"]["upper"] == [3, 4]
     data = listed("angle,speed,steer,brake\n1,2,10,2\n2,0,8,0\n")
     assert kinkbound.report("audit", model, data, "--label", "steer,brake", *NAMES)["mse"] == 0
+    assert kinkbound.report("audit", model, data, "--label", "brake,steer", *NAMES)["mse"] == 0
+
+
+def test_words_that_name_the_outputs_give_the_classes_order(kinkbound, model, listed, tmp_path):
+    data, page = listed("speed,angle,act\n1,1,steer\n2,1,steer\n-1,-1,brake\n"), tmp_path / "a.html"
+    line = ["audit", model, data, *NAMES, "--input", "angle"]
+    assert kinkbound.report(*line)["classifier"]["classes"] == ["steer", "brake"]
+    for text in (kinkbound.run(*line, "--html", page).stdout, page.read_text()):
+        assert "changing only input angle" in text
+
+
+def test_tables_and_plots_show_the_names_as_text(kinkbound, model, save, listed, tmp_path):
+    name, page = "<b>a long name & more", tmp_path / "gains.html"
+    names = ["--input-names", f"{name},angle", *NAMES[2:]]
+    table = kinkbound.run("gains", model, *names, "--html", page).stdout
+    header, first, second = table.split("\n\n")[2].splitlines()
+    assert header.split() == ["steer", "brake"] and first.startswith(f"  {name} ")
+    assert header.index("steer") == first.index("[") == second.index("[")
+    assert "<b>a" not in page.read_text()
+    figure, rest = html.unescape(page.read_text()).split("</figure>")
+    assert f"steer, {name}: [" in figure and f">{name}<" in figure and f">{name}<" in rest
+    text = kinkbound.run("certify", model, *NAMES, "--margin", "0,1", "--input", 1).stdout
+    assert "output steer minus output brake, in input angle" in text
+    text = kinkbound.run("eval", model, *NAMES, "--inputs", listed("1,1\n")).stdout
+    assert text.endswith("steer, brake\n7, 1\n")
+    other = save([[1, 0], [0, 1]], [[3, 5], [1, 0]], name="other.safetensors")
+    text = kinkbound.run("diff", model, other, *NAMES, code=1).stdout
+    assert re.search(r"At x +speed = .*, angle = .*\nA\(x\) +steer = ", text)
+
+
+def test_eval_matches_its_columns_by_name(kinkbound, model, listed):
+    report = kinkbound.report("eval", model, *NAMES, "--inputs", listed("angle,speed\n1,2\n"))
+    assert report["outputs"] == [[10, 2]]

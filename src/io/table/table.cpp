@@ -75,8 +75,10 @@ Dataset read_dataset(const std::filesystem::path& path, const DataOptions& optio
   return data;
 }
 
-Matrix read_matrix(const std::filesystem::path& path) {
-  return table_in_file(path, {.holds = Holds::points}).inputs;
+Dataset io::read_points(const std::filesystem::path& path) {
+  return table_in_file(path, {.holds = Holds::points});
 }
+
+Matrix read_matrix(const std::filesystem::path& path) { return io::read_points(path).inputs; }
 
 }  // namespace kinkbound

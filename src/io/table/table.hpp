@@ -35,6 +35,9 @@ struct TableRequest {
 /// Throws InputError.
 Dataset parse_table(std::string_view bytes, const TableRequest& request);
 
+/// As read_matrix, with the columns' names.
+Dataset read_points(const std::filesystem::path& path);
+
 struct NamedList {
   Vector values;
   /// One for each value, or none.
