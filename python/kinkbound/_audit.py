@@ -203,7 +203,7 @@ def audit(
     radii: ArrayLike | None = None,
     norm: float | str = 2,
     input_scale: ArrayLike | Path | None = None,
-    input: int | Sequence[int] | None = None,
+    input: int | str | Sequence[int | str] | None = None,
     noise: float | None = None,
     delta: float = DEFAULTS["audit"]["delta"],
     domain: Domain | None = None,

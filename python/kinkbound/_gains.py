@@ -38,6 +38,8 @@ class GainsResult(Result):
     seconds: float | None
     assumptions: tuple[str, ...]
     certificate: bytes | None
+    input_names: tuple[str, ...] | None
+    output_names: tuple[str, ...] | None
 
     def _summary(self) -> str:
         return "{} x {} ranges, {}".format(*self.least.shape, self.status)
@@ -50,8 +52,11 @@ class GainsResult(Result):
         }
         if self.wide is not None:
             tables["wide"] = self.wide
+        outputs = self.output_names or range(self.least.shape[0])
+        inputs = self.input_names or range(self.least.shape[1])
         return [
-            {"output": i, "input": j} | {name: table[i, j] for name, table in tables.items()}
+            {"output": outputs[i], "input": inputs[j]}
+            | {name: table[i, j] for name, table in tables.items()}
             for i, j in np.ndindex(self.least.shape)
         ]
 
@@ -70,8 +75,8 @@ def gains(
     upper: ArrayLike | Path | None = None,
     center: ArrayLike | Path | None = None,
     clip: tuple[float, float] | None = None,
-    output: int | None = None,
-    input: int | Sequence[int] | None = None,
+    output: int | str | None = None,
+    input: int | str | Sequence[int | str] | None = None,
     input_scale: ArrayLike | Path | None = None,
     output_scale: ArrayLike | Path | None = None,
     gap: float = DEFAULTS["gains"]["gap"],

@@ -55,3 +55,18 @@ def test_messages_name_keywords_and_no_flag(hard_weights):
         kinkbound.certify(MODEL, input_scale=[1, 2, 3])
     report = str(kinkbound.certify(hard_weights, quick=True))
     assert "`quick`" in report and "--" not in report
+
+
+def test_a_frame_of_gains_has_the_names():
+    network = kinkbound.Network([[1, 0], [0, 1]], None, [3, 4])
+    result = kinkbound.gains(network, input_names=["speed", "angle"], output_names="steer")
+    frame = result.to_frame().set_index(["output", "input"])
+    assert frame.loc[("steer", "angle"), "most"] == pytest.approx(4)
+
+
+def test_a_series_is_matched_by_name():
+    pandas = pytest.importorskip("pandas")
+    network = kinkbound.Network([[1, 0], [0, 1]], None, [3, 4])
+    scale = pandas.Series({"angle": 2, "speed": 1})
+    result = kinkbound.certify(network, input_names="speed,angle", input_scale=scale)
+    assert result.input_scale == (1, 2)
