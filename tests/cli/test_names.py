@@ -3,6 +3,7 @@
 import html
 import math
 import re
+from pathlib import Path
 
 import pytest
 
@@ -105,3 +106,10 @@ def test_tables_and_plots_show_the_names_as_text(kinkbound, model, save, listed,
 def test_eval_matches_its_columns_by_name(kinkbound, model, listed):
     report = kinkbound.report("eval", model, *NAMES, "--inputs", listed("angle,speed\n1,2\n"))
     assert report["outputs"] == [[10, 2]]
+
+
+def test_a_policy_names_the_parts_of_its_observation(kinkbound):
+    policy = Path(__file__).resolve().parents[1] / "data/policies/ddpg_goal_2.zip"
+    report = kinkbound.report("certify", policy, "--quick", "--input", "state[0]")
+    assert report["input_names"][:3] == ["goal[0]", "goal[1]", "state[0]"]
+    assert report["input"] == [2]

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 
 #include "io/file.hpp"
+#include "io/joined.hpp"
 #include "io/policy/normaliser.hpp"
 #include "io/policy/normaliser_beside.hpp"
 #include "io/policy/settings.hpp"
@@ -329,21 +329,6 @@ class PolicyReader {
   shaped::TensorGraph graph_;
 };
 
-/// "goal[0]", "goal[1]" and so on, for a Dict.
-std::vector<std::string> part_names(const Settings& settings, Index inputs) {
-  const Space& space = settings.observations;
-  std::vector<std::string> names;
-  if (joins_parts(settings) && std::reduce(space.sizes.begin(), space.sizes.end()) == inputs) {
-    for (size_t k = 0; k < space.keys.size(); ++k) {
-      for (Index entry = 0; entry < space.sizes[k]; ++entry) {
-        names.push_back(space.sizes[k] == 1 ? space.keys[k]
-                                            : fmt::format("{}[{}]", space.keys[k], entry));
-      }
-    }
-  }
-  return names;
-}
-
 /// A wrapper between the two may stack, transpose or join the observations.
 void require_same_observations(const Normaliser& normaliser, const Settings& settings) {
   const Space& space = settings.observations;
@@ -388,7 +373,9 @@ GraphModel read_archive(ZipArchive& archive, const std::filesystem::path& path,
     return PolicyReader(settings, weights, options.activation).read(!options.head.empty());
   };
   GraphModel model = read_torch_file(archive.read("policy.pth"), read);
-  model.input_names = part_names(settings, model.graph.inputs());
+  if (joins_parts(settings)) {
+    model.input_names = entry_names(settings.observations.keys, settings.observations.sizes);
+  }
   account_for_normaliser(settings, path, options, model);
   return model;
 }
