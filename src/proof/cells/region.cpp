@@ -17,6 +17,7 @@
 
 #if defined(__x86_64__) && !defined(__clang__) && !defined(KINKBOUND_SANITIZED)
 #define KINKBOUND_WIDE_CELLS
+#include <immintrin.h>
 
 #pragma GCC push_options
 #pragma GCC target("avx2,bmi,bmi2,popcnt")

@@ -22,6 +22,51 @@ using Lanes = Packed<8>;
 /// A point (x, w), or a linear function of one. The lanes after w are 0.
 using Affine = Packed<kAffineLanes>;
 
+enum class Reduction : std::uint8_t { sum, least, most };
+
+/// The least or the most is `b` if either is NaN, as in the processor's own instructions, which the
+/// compiler does not find by itself.
+template <Reduction How, typename Part>
+[[gnu::always_inline]] inline Part joined(Part a, Part b) {
+  if constexpr (How == Reduction::sum) {
+    return a + b;
+#ifdef KINKBOUND_WIDE_CELLS
+  } else if constexpr (sizeof(Part) == 64) {
+    return How == Reduction::least ? _mm512_maskz_min_pd(255, a, b) : _mm512_maskz_max_pd(255, a, b);
+  } else if constexpr (sizeof(Part) == 32) {
+    return How == Reduction::least ? _mm256_min_pd(a, b) : _mm256_max_pd(a, b);
+  } else if constexpr (sizeof(Part) == 16) {
+    return How == Reduction::least ? _mm_min_pd(a, b) : _mm_max_pd(a, b);
+#endif
+  } else if constexpr (How == Reduction::least) {
+    return a < b ? a : b;
+  } else {
+    return a > b ? a : b;
+  }
+}
+
+/// Calls work(inputs). In the commonest build that is a constant, so that its loops unroll.
+template <typename Work>
+[[gnu::always_inline]] inline auto with_count_of_inputs(int inputs, const Work& work) {
+  if constexpr (kAffineLanes == 8) {
+    switch (inputs) {
+      case 2:
+        return work(std::integral_constant<int, 2>());
+      case 3:
+        return work(std::integral_constant<int, 3>());
+      case 4:
+        return work(std::integral_constant<int, 4>());
+      case 5:
+        return work(std::integral_constant<int, 5>());
+      case 6:
+        return work(std::integral_constant<int, 6>());
+      default:
+        break;
+    }
+  }
+  return work(inputs);
+}
+
 // Defines a function that works lane by lane, where `i` numbers the parts.
 #define KINKBOUND_LANEWISE(signature, expression)                             \
   template <int Count>                                                        \
@@ -46,9 +91,9 @@ KINKBOUND_LANEWISE(operator-(const Packed<Count>& a), -a.parts[i])
 KINKBOUND_LANEWISE(filled(double value), value - Native{})
 // These two may drop a NaN, so they serve only advice.
 KINKBOUND_LANEWISE(lesser(const Packed<Count>& a, const Packed<Count>& b),
-                   a.parts[i] < b.parts[i] ? a.parts[i] : b.parts[i])
+                   joined<Reduction::least>(a.parts[i], b.parts[i]))
 KINKBOUND_LANEWISE(greater(const Packed<Count>& a, const Packed<Count>& b),
-                   a.parts[i] > b.parts[i] ? a.parts[i] : b.parts[i])
+                   joined<Reduction::most>(a.parts[i], b.parts[i]))
 KINKBOUND_LANEWISE(where_less(const Packed<Count>& a, const Packed<Count>& b, double then,
                               const Packed<Count>& otherwise),
                    a.parts[i] < b.parts[i] ? then - Native{} : otherwise.parts[i])
@@ -64,19 +109,6 @@ template <int Count>
 template <int Count>
 [[gnu::always_inline]] inline Packed<Count> absolute(const Packed<Count>& a) {
   return greater(a, -a);
-}
-
-enum class Reduction : std::uint8_t { sum, least, most };
-
-template <Reduction How, typename Part>
-[[gnu::always_inline]] inline Part joined(Part a, Part b) {
-  if constexpr (How == Reduction::sum) {
-    return a + b;
-  } else if constexpr (How == Reduction::least) {
-    return a < b ? a : b;
-  } else {
-    return a > b ? a : b;
-  }
 }
 
 template <Reduction How, typename Part>

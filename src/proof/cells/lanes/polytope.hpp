@@ -104,29 +104,25 @@ class Polytope {
   }
 
   /// <g, vertex> for eight vertices.
-  [[nodiscard, gnu::always_inline]] Lanes values(const Affine& g, int block) const {
-    const int inputs = frame_->inputs;
-    const Lanes* points = points_ + block * (inputs + 1);
-    Lanes sum = g[inputs] * points[inputs];
-    for (int c = 0; c < inputs; ++c) {
-      sum += g[c] * points[c];
-    }
-    return sum;
+  [[nodiscard]] Lanes values(const Affine& g, int block) const {
+    return values(g, block, frame_->inputs);
   }
 
   // Each value carries its vertex's number in its last bits.
-  [[nodiscard, gnu::always_inline]] Spread spread(const Affine& g) const {
-    Lanes low = tagged(values(g, 0), 0, tag_mask_);
-    Lanes high = low;
-    for (int block = 1; block < blocks(); ++block) {
-      const Lanes next = tagged(values(g, block), 8 * block, tag_mask_);
-      low = lesser(low, next);
-      high = greater(high, next);
-    }
-    const double least = reduced<Reduction::least>(low);
-    const double most = reduced<Reduction::most>(high);
-    return {least, most, static_cast<int>(std::bit_cast<std::int64_t>(least) & tag_mask_),
-            static_cast<int>(std::bit_cast<std::int64_t>(most) & tag_mask_)};
+  [[nodiscard, gnu::flatten]] Spread spread(const Affine& g) const {
+    return with_count_of_inputs(frame_->inputs, [&](auto inputs) {
+      Lanes low = tagged(values(g, 0, inputs), 0, tag_mask_);
+      Lanes high = low;
+      for (int block = 1; block < blocks(); ++block) {
+        const Lanes next = tagged(values(g, block, inputs), 8 * block, tag_mask_);
+        low = lesser(low, next);
+        high = greater(high, next);
+      }
+      const double least = reduced<Reduction::least>(low);
+      const double most = reduced<Reduction::most>(high);
+      return Spread{least, most, static_cast<int>(std::bit_cast<std::int64_t>(least) & tag_mask_),
+                    static_cast<int>(std::bit_cast<std::int64_t>(most) & tag_mask_)};
+    });
   }
 
   [[nodiscard]] Affine center() const {
@@ -141,31 +137,11 @@ class Polytope {
     return point;
   }
 
-  /// The one trusted step: g = (weights >= 0) * walls + constant * slice + a residual.
-  [[nodiscard, gnu::always_inline]] LowerBound prove_least(const Affine& g, int lowest) const {
-    const int inputs = frame_->inputs;
+  /// `lowest` is the vertex at which g seems least.
+  [[nodiscard]] LowerBound prove_least(const Affine& g, int lowest) const {
     const Corner& at = corner(lowest);
-    Affine weights{};
-    for (int c = 0; c <= inputs; ++c) {
-      weights += g[c] * at.inverse[c];
-    }
-    const double constant = weights[inputs];
-    weights = greater(weights, Affine{});
-    Affine residual = g - constant * frame_->slice;
-    double size = std::abs(constant) * (inputs + 1);
-    double shift = 0;
-    for (int i = 0; i < inputs; ++i) {
-      const Wall& wall = *at.walls[i];
-      residual = residual - weights[i] * wall.normal;
-      size += weights[i] * wall.size;
-      shift += weights[i] * wall.shift;
-    }
-    const double share = chain_error(2 * inputs + 4);
-    const double loss = dot((1 + share) * absolute(residual) + share * absolute(g), frame_->reach) +
-                        share * size + kLeastLoss;
-    return {constant - loss, constant + shift, shift + loss, &at};
+    return with_count_of_inputs(frame_->inputs, [&](auto inputs) { return decompose(g, at, inputs); });
   }
-
   [[nodiscard]] double prove_least(const Affine& g) const {
     return prove_least(g, spread(g).lowest).proved;
   }
@@ -203,6 +179,41 @@ class Polytope {
     std::array<int, 2>* edges;
     int edge_count;
   };
+
+  [[nodiscard, gnu::always_inline]] Lanes values(const Affine& g, int block, int inputs) const {
+    const Lanes* points = points_ + block * (inputs + 1);
+    Lanes sum = g[inputs] * points[inputs];
+#pragma GCC unroll 6
+    for (int c = 0; c < inputs; ++c) {
+      sum += g[c] * points[c];
+    }
+    return sum;
+  }
+
+  /// The one trusted step: g = (weights >= 0) * walls + constant * slice + a residual.
+  [[nodiscard, gnu::always_inline]] LowerBound decompose(const Affine& g, const Corner& at, int inputs) const {
+    Affine weights{};
+#pragma GCC unroll 7
+    for (int c = 0; c <= inputs; ++c) {
+      weights += g[c] * at.inverse[c];
+    }
+    const double constant = weights[inputs];
+    weights = greater(weights, Affine{});
+    Affine residual = g - constant * frame_->slice;
+    double size = std::abs(constant) * (inputs + 1);
+    double shift = 0;
+#pragma GCC unroll 7
+    for (int i = 0; i < inputs; ++i) {
+      const Wall& wall = *at.walls[i];
+      residual = residual - weights[i] * wall.normal;
+      size += weights[i] * wall.size;
+      shift += weights[i] * wall.shift;
+    }
+    const double share = chain_error(2 * inputs + 4);
+    const double loss = dot((1 + share) * absolute(residual) + share * absolute(g), frame_->reach) +
+                        share * size + kLeastLoss;
+    return {constant - loss, constant + shift, shift + loss, &at};
+  }
 
   [[nodiscard]] double& coordinate(int v, int c) const {
     return points_[(v >> 3) * (frame_->inputs + 1) + c][v & 7];
@@ -306,14 +317,14 @@ class Polytope {
   [[nodiscard, gnu::always_inline]] const Corner& corner(int v) const {
     Corner& made = *corners_[v];
     if (!made.ready) {
-      invert(masks_[v], made);
+      with_count_of_inputs(frame_->inputs, [&](auto inputs) { invert(masks_[v], made, inputs); });
     }
     return made;
   }
 
   // Gauss-Jordan elimination. Every mask has d bits.
-  [[gnu::noinline]] void invert(std::uint64_t mask, Corner& made) const {
-    const int inputs = frame_->inputs;
+  template <typename Count>
+  [[gnu::noinline]] void invert(std::uint64_t mask, Corner& made, Count inputs) const {
     Affine rows[kMostCoordinates];
     Affine* inverse = made.inverse;
     for (int i = 0; i <= inputs; ++i, mask &= mask - 1) {
