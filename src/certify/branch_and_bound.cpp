@@ -23,8 +23,8 @@ BranchAndBound::BranchAndBound(Method& method, Incumbent& incumbent, const Certi
       incumbent_(incumbent),
       options_(options),
       monitor_(monitor),
-      frontier_(incumbent, node_work_, method.seeks_slowly()),
-      rival_frontier_(incumbent, node_work_, false),
+      frontier_(incumbent, method),
+      rival_frontier_(incumbent, method),
       next_exploration_(search_.round_work() / node_work_ * kFirstWait) {
   for (OpenNode& root : roots) {
     frontier_.add(std::move(root));
@@ -92,11 +92,11 @@ Frontier& BranchAndBound::next_frontier() {
 // thread, which shrinks while it brings nothing.
 void BranchAndBound::explore_if_due() {
   constexpr int kMostFruitless = 18;
-  if (static_cast<double>(nodes()) >= next_exploration_) {
+  if (method_.effort(nodes()) >= next_exploration_) {
     const double cost = search_.round_work() / node_work_;
     const bool improved = incumbent_.explore(upper(), [&] { return must_stop(); });
     fruitless_explorations_ = improved ? 0 : std::min(fruitless_explorations_ + 1, kMostFruitless);
-    next_exploration_ = static_cast<double>(nodes()) + cost * (2 + fruitless_explorations_);
+    next_exploration_ = method_.effort(nodes()) + cost * (2 + fruitless_explorations_);
   }
 }
 
@@ -136,7 +136,7 @@ void BranchAndBound::work(size_t thread, const std::function<bool()>& pause) {
 
 void BranchAndBound::expand_next(NodeSolver& solver, Frontier::Batch& batch, Expansion& expansion) {
   Frontier& frontier = next_frontier();
-  if (!frontier.take(batch, method_.dives())) {
+  if (!frontier.take(batch)) {
     return;
   }
   const std::int64_t bytes_before = solver.tree_bytes();

@@ -29,11 +29,12 @@ void Frontier::add(OpenNode open) {
   push(std::move(open));
 }
 
-bool Frontier::take(Batch& batch, bool diving, size_t shares) {
+bool Frontier::take(Batch& batch, size_t shares) {
   std::unique_lock lock(mutex_);
+  const bool diving = method_.dives();
   if (diving != std::exchange(diving_, diving)) {
     threshold_ = diving ? 0 : proof::kUnproved;
-    schedule_.restart_after_dive(static_cast<double>(nodes_));
+    schedule_.restart_after_dive(method_.effort(nodes_));
   }
   // The next pass is planned from this one's cost, so this one must be over.
   const auto ready = [&] {
@@ -47,8 +48,7 @@ bool Frontier::take(Batch& batch, bool diving, size_t shares) {
     return false;
   }
   if (heap_.front().bound <= threshold_) {
-    threshold_ =
-        schedule_.next_threshold({heap_.front().bound, settled(), static_cast<double>(nodes_)});
+    threshold_ = schedule_.next_threshold({heap_.front().bound, settled(), method_.effort(nodes_)});
     changed_.notify_all();
   }
   batch.assignment = {
@@ -57,7 +57,7 @@ bool Frontier::take(Batch& batch, bool diving, size_t shares) {
   batch.nodes.clear();
   batch.bound = heap_.front().bound;
   size_t count = std::min(heap_.size() / kLeavesPerBatchEntry + 1, kLargestBatch);
-  if (shares > 0 || in_tree_order_) {
+  if (shares > 0 || method_.seeks_slowly()) {
     const size_t parts = shares > 0 ? shares : kLeavesPerOrderedEntry;
     count = diving && shares == 0 ? 1 : std::min(heap_.size() / parts + 1, kLargestOrderedBatch);
   }

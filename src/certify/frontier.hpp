@@ -21,14 +21,15 @@ class Frontier {
     double bound = 0;
   };
 
-  /// `in_tree_order` makes batches large, and sorts each so that neighbours follow one another.
-  Frontier(const Incumbent& incumbent, double node_work, bool in_tree_order)
-      : incumbent_(incumbent), in_tree_order_(in_tree_order), schedule_(node_work) {}
+  /// If the method seeks slowly, batches are large, and sorted so that neighbours follow one
+  /// another.
+  Frontier(const Incumbent& incumbent, const Method& method)
+      : incumbent_(incumbent), method_(method), schedule_(method.node_work()) {}
 
   void add(OpenNode open);
   /// Fills `batch` with the next leaves. If there are none it waits a moment, and returns false.
-  /// `diving` is as `Method::dives`. If `shares` is given, the batch is one of so many.
-  bool take(Batch& batch, bool diving, size_t shares = 0);
+  /// If `shares` is given, the batch is one of so many.
+  bool take(Batch& batch, size_t shares = 0);
   /// Every batch taken comes back, as the sum of its expansions.
   void give_back(const Batch& batch, Expansion& expansion);
 
@@ -45,7 +46,7 @@ class Frontier {
   void push(OpenNode open);
 
   const Incumbent& incumbent_;
-  bool in_tree_order_;
+  const Method& method_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<OpenNode> heap_;

@@ -87,6 +87,10 @@ class Method {
   /// Whether the search should for now go straight for its target. That takes the fewest nodes,
   /// but lowers the upper end only once it is over.
   [[nodiscard]] virtual bool dives() const { return false; }
+  /// What the nodes so far have cost, in units of `node_work`.
+  [[nodiscard]] virtual double effort(std::int64_t nodes) const {
+    return static_cast<double>(nodes);
+  }
   virtual void count_remote_nodes(std::int64_t /*nodes*/) {}
   /// False if the roots' bounds are all that it can prove.
   [[nodiscard]] virtual bool can_branch() const { return true; }

@@ -25,15 +25,18 @@ double Schedule::next_on_a_line(const Progress& progress, double least_step) {
   constexpr double kLeastGrowth = 2;
   constexpr double kMostGrowth = 6;
   constexpr double kAffordableWork = 8e10;
-  constexpr double kMostStepGrowth = 2;
+  // The first passes after a dive cost nothing, and a step that doubled would overshoot.
+  constexpr double kFirstStepAfterADive = 0.1;
+  const double most_step_growth = dive_nodes_ ? 1.3 : 2;
   if (step_ == 0) {
     step_ = kFirstShare * (progress.bound - progress.target);
+    step_ = dive_nodes_ ? std::min(step_, kFirstStepAfterADive) : step_;
     threshold_ = progress.bound;
   } else {
     const double affordable = kAffordableWork / (node_work_ * (progress.nodes + 1));
     const double wanted = std::log(std::clamp(affordable, kLeastGrowth, kMostGrowth));
     const double seen = std::log((progress.nodes + 8) / (nodes_ + 8));
-    step_ *= std::min(wanted / std::max(seen, 1e-9), kMostStepGrowth);
+    step_ *= std::min(wanted / std::max(seen, 1e-9), most_step_growth);
   }
   nodes_ = progress.nodes;
   threshold_ = std::min(threshold_, progress.bound) - std::max(step_, least_step);

@@ -1,6 +1,8 @@
 #include "proof/tree_transfer.hpp"
 
+#include <stdexcept>
 #include <unordered_set>
+#include <utility>
 
 namespace kinkbound::proof {
 namespace {
@@ -10,6 +12,13 @@ constexpr std::int32_t kUnlabelledLeaf = -1;
 constexpr std::int32_t kSplitNode = -2;
 
 }  // namespace
+
+std::string_view Parcel::next(size_t size) {
+  if (size > bytes_.size() - place_) {
+    throw std::runtime_error("a message between workers ends too soon");
+  }
+  return std::string_view(bytes_).substr(std::exchange(place_, place_ + size), size);
+}
 
 void* TreeTransfer::allocate(size_t size) {
   bytes_ += static_cast<std::int64_t>(size);

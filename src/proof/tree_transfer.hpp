@@ -4,7 +4,6 @@
 
 #include <cstring>
 #include <map>
-#include <stdexcept>
 #include <unordered_map>
 
 #include "proof/tree.hpp"
@@ -36,12 +35,7 @@ class Parcel {
   [[nodiscard]] const std::string& bytes() const { return bytes_; }
 
  private:
-  std::string_view next(size_t size) {
-    if (size > bytes_.size() - place_) {
-      throw std::runtime_error("a message between workers ends too soon");
-    }
-    return std::string_view(bytes_).substr(std::exchange(place_, place_ + size), size);
-  }
+  std::string_view next(size_t size);
 
   std::string bytes_;
   size_t place_ = 0;

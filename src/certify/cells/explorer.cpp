@@ -9,6 +9,9 @@ constexpr int kDeepestCellDive = 400;
 /// An inner point is tried as a witness if so few kinks are open, and now and then besides.
 constexpr Index kFewOpenKinks = 3;
 constexpr std::int64_t kNodesPerProbe = 8;
+/// What following one leaf down to a small cell costs.
+constexpr double kNodesOfAScout = 12;
+constexpr std::int64_t kLeavesPerScout = 64;
 /// A bound this far over the estimate is easy to prove, and may spare a leaf the next passes.
 constexpr double kEasySlack = 1.3;
 constexpr double kSlackOfAnAffineCell = 1 + 1e-7;
@@ -16,9 +19,10 @@ constexpr double kSlackOfAnAffineCell = 1 + 1e-7;
 constexpr double kLeastGain = 1 + 1e-8;
 
 /// As many multiplications as take the time of a node.
-double work_of_a_cell(Index inputs, Index open_kinks) {
+double work_of_a_cell(Index inputs, Index open_kinks, double pass_work) {
   const auto kinks = static_cast<double>(open_kinks);
-  return 1e4 + kinks * (15 * kinks + 600 + 30 * std::ldexp(1.0, static_cast<int>(inputs)));
+  const double vertices = std::pow(2.4, static_cast<double>(inputs));
+  return 1e4 + kinks * (600 + 12 * vertices) + pass_work * (40 + kinks / 8);
 }
 
 }  // namespace
@@ -74,17 +78,28 @@ bool CellExplorer::bound_node() {
   ++expansion_->nodes;
   const double value = region_.relax(threshold());
   const Index open = region_.open_kinks();
-  work_ += work_of_a_cell(problem_.inputs(), open);
+  const double work = work_of_a_cell(problem_.inputs(), open, region_.pass_work());
+  work_ += work;
   if (value > incumbent_.lower() * kLeastGain &&
-      (++nodes_ % kNodesPerProbe == 0 || open <= kFewOpenKinks)) {
-    try_inner_point(open == 0 && value > target());
+      (++nodes_ % kNodesPerProbe == 0 || open <= kFewOpenKinks) &&
+      region_.find_inner_point(point_)) {
+    try_point(open == 0 && value > target());
   }
   if (open == 0) {
     return (value * kSlackOfAnAffineCell < threshold() && prove(value * kSlackOfAnAffineCell)) ||
            prove(threshold());
   }
   const double easy = std::max(target(), value * kEasySlack);
-  return (easy < threshold() && prove(easy)) || (!(value > threshold()) && prove(threshold()));
+  const bool proved =
+      (easy < threshold() && prove(easy)) || (!(value > threshold()) && prove(threshold()));
+  // A pass ends in large cells, whose centers say little.
+  if (proved && value > target() && ++open_leaves_ % kLeavesPerScout == 1) {
+    work_ += kNodesOfAScout * work;
+    if (region_.find_steep_point(incumbent_.lower(), point_)) {
+      try_point(false);
+    }
+  }
+  return proved;
 }
 
 bool CellExplorer::prove(double bound) {
@@ -92,10 +107,7 @@ bool CellExplorer::prove(double bound) {
   return cursor_.prove(claim_, threshold());
 }
 
-void CellExplorer::try_inner_point(bool surely) {
-  if (!region_.find_inner_point(point_)) {
-    return;
-  }
+void CellExplorer::try_point(bool surely) {
   region_.find_jacobian(point_, jacobian_);
   if (const double slope = estimate_jacobian_norm(jacobian_, problem_.lines, surely);
       slope > incumbent_.lower() * kLeastGain) {

@@ -26,7 +26,7 @@ class CellExplorer : public NodeSolver {
   void visit(double inherited, std::uint64_t place, int level);
   bool bound_node();
   bool prove(double bound);
-  void try_inner_point(bool surely);
+  void try_point(bool surely);
   std::optional<proof::CellRegion::Branch> choose_branch();
   void give_up(double inherited);
   [[nodiscard]] double target() const { return std::max(assignment_.settled, incumbent_.target()); }
@@ -42,6 +42,7 @@ class CellExplorer : public NodeSolver {
   Vector point_;
   Matrix jacobian_;
   std::int64_t nodes_ = 0;
+  std::int64_t open_leaves_ = 0;
   double work_ = 0;
 
   Assignment assignment_;

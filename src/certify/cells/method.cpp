@@ -42,7 +42,7 @@ std::vector<OpenNode> CellMethod::bound_roots(const std::function<bool()>& stop)
     return {};
   }
   const double scale = kink_scale(checker_.problem());
-  search_.emplace(checker_, scale, options_.seed);
+  search_.emplace(checker_, scale, options_);
   if (!(region.rounding() <= kHarmlessRoundingShare * value)) {
     search_->explore(proof::kUnproved, stop);
     if (!(region.rounding() <= kMostRoundingShare * search_->slope())) {

@@ -22,6 +22,9 @@ class CellMethod : public Method {
   std::unique_ptr<NodeSolver> new_solver(Incumbent& incumbent, std::function<bool()> stop) override;
   [[nodiscard]] bool seeks_slowly() const override { return true; }
   [[nodiscard]] bool dives() const override { return shared_.work < dive_work_; }
+  [[nodiscard]] double effort(std::int64_t /*nodes*/) const override {
+    return shared_.work / node_work();
+  }
   void count_remote_nodes(std::int64_t nodes) override {
     shared_.work += node_work() * static_cast<double>(nodes);
   }

@@ -31,20 +31,33 @@ double estimate_jacobian_norm(const Matrix& jacobian, const proof::JacobianLines
 }
 
 CellWitnessSearch::CellWitnessSearch(const proof::CellChecker& checker, double scale,
-                                     std::uint64_t seed)
+                                     const CertifyOptions& options)
     : problem_(checker.problem()),
       region_(checker.cells().new_region()),
       scale_(scale),
-      sample_work_(1e4 + 8 * region_->pass_work()),
-      random_(seed, 2),
+      options_(options),
+      random_(options.seed, 2),
       best_(problem_, false) {}
 
-int CellWitnessSearch::samples() const {
-  constexpr double kFirstWork = 1e7;
-  constexpr int kMostDoublings = 6;
-  const double first = std::clamp(kFirstWork / sample_work_, 8.0,
-                                  static_cast<double>(region_->open_kinks()) / 2 + 8);
-  return static_cast<int>(first) << std::min(rounds_, kMostDoublings);
+double CellWitnessSearch::round_work() const {
+  // So late that a search which is about to close does not wait for it.
+  constexpr double kWorkBeforeAnAscent = 6e9;
+  // Its products are in float32 and in batches.
+  constexpr double kCostOfItsWork = 0.25;
+  return ascent_ ? kCostOfItsWork * ascent_->round_work() : kWorkBeforeAnAscent;
+}
+
+void CellWitnessSearch::explore(double enough, const std::function<bool()>& stop) {
+  if (!std::exchange(sampled_, true)) {
+    sample_round(enough, stop);
+    return;
+  }
+  if (!ascent_) {
+    const proof::Ranges unknown{std::vector<proof::UnitBounds>(problem_.units()), {}};
+    ascent_.emplace(problem_, unknown, FloatMatrix(), proof::kUnproved, options_);
+  }
+  ascent_->explore(enough, stop);
+  best_.adopt(ascent_->pair(), ascent_->slope());
 }
 
 Vector CellWitnessSearch::sample(const Vector& near, double share) {
@@ -65,13 +78,15 @@ Vector CellWitnessSearch::sample(const Vector& near, double share) {
   return best_.projected(std::move(point));
 }
 
-// The first half of a round samples all over, and the second near its steepest point so far.
-void CellWitnessSearch::explore(double enough, const std::function<bool()>& stop) {
+// The first half of the round samples all over, and the second near its steepest point so far.
+void CellWitnessSearch::sample_round(double enough, const std::function<bool()>& stop) {
   constexpr double kOctaves = 7;
+  constexpr double kMostWork = 1e6;
   Vector steepest;
   double slope = -1;
   Matrix jacobian;
-  const int count = samples();
+  const double wanted = static_cast<double>(region_->open_kinks()) / 2;
+  const auto count = static_cast<int>(8 + std::min(kMostWork / region_->pass_work(), wanted));
   for (int i = 0; i < count && slope < enough && (i == 0 || !stop()); ++i) {
     const double share = std::exp2(-kOctaves * random_.uniform());
     Vector point = sample(2 * i < count ? Vector() : steepest, share);
@@ -84,7 +99,6 @@ void CellWitnessSearch::explore(double enough, const std::function<bool()>& stop
   if (slope > best_.slope()) {
     offer(steepest);
   }
-  ++rounds_;
 }
 
 }  // namespace kinkbound

@@ -52,6 +52,12 @@ class SteepestPair {
 
   /// `output` is as `LocalSlope::norm_at` takes it. True if the pair improved.
   bool offer(const Vector& point, const Vector& output);
+  void adopt(const Witness& pair, double slope) {
+    if (slope > slope_) {
+      pair_ = pair;
+      slope_ = slope;
+    }
+  }
   [[nodiscard]] Vector projected(Vector point) const { return local_.projected(std::move(point)); }
   /// An estimate that errs low.
   [[nodiscard]] double slope() const { return slope_; }

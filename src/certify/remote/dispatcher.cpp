@@ -11,8 +11,7 @@ bool Dispatcher::serve() {
     recall();
     return false;
   }
-  for (Frontier::Batch batch;
-       out_.size() < wanted && frontier_.take(batch, method_.dives(), wanted);) {
+  for (Frontier::Batch batch; out_.size() < wanted && frontier_.take(batch, wanted);) {
     send(std::move(batch));
   }
   for (const auto& [ticket, result] : workers_.collect()) {

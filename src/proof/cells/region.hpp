@@ -51,6 +51,9 @@ class CellRegion : public RegionChecker {
   virtual std::optional<Branch> branch() = 0;
   /// A point of the domain that is likely to be well inside the cell. False if none is known.
   virtual bool find_inner_point(Vector& point) = 0;
+  /// The same for the small cell that is reached by always taking the side with the higher
+  /// estimate. False once that falls under `least`.
+  virtual bool find_steep_point(double least, Vector& point) = 0;
   /// The folded network's Jacobian at a point, with the inputs' scales.
   virtual void find_jacobian(const Vector& point, Matrix& jacobian) = 0;
 };

@@ -32,7 +32,8 @@ template <Reduction How, typename Part>
     return a + b;
 #ifdef KINKBOUND_WIDE_CELLS
   } else if constexpr (sizeof(Part) == 64) {
-    return How == Reduction::least ? _mm512_maskz_min_pd(255, a, b) : _mm512_maskz_max_pd(255, a, b);
+    return How == Reduction::least ? _mm512_maskz_min_pd(255, a, b)
+                                   : _mm512_maskz_max_pd(255, a, b);
   } else if constexpr (sizeof(Part) == 32) {
     return How == Reduction::least ? _mm256_min_pd(a, b) : _mm256_max_pd(a, b);
   } else if constexpr (sizeof(Part) == 16) {

@@ -140,7 +140,8 @@ class Polytope {
   /// `lowest` is the vertex at which g seems least.
   [[nodiscard]] LowerBound prove_least(const Affine& g, int lowest) const {
     const Corner& at = corner(lowest);
-    return with_count_of_inputs(frame_->inputs, [&](auto inputs) { return decompose(g, at, inputs); });
+    return with_count_of_inputs(frame_->inputs,
+                                [&](auto inputs) { return decompose(g, at, inputs); });
   }
   [[nodiscard]] double prove_least(const Affine& g) const {
     return prove_least(g, spread(g).lowest).proved;
@@ -191,7 +192,8 @@ class Polytope {
   }
 
   /// The one trusted step: g = (weights >= 0) * walls + constant * slice + a residual.
-  [[nodiscard, gnu::always_inline]] LowerBound decompose(const Affine& g, const Corner& at, int inputs) const {
+  [[nodiscard, gnu::always_inline]] LowerBound decompose(const Affine& g, const Corner& at,
+                                                         int inputs) const {
     Affine weights{};
 #pragma GCC unroll 7
     for (int c = 0; c <= inputs; ++c) {

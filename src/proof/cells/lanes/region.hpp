@@ -30,8 +30,15 @@ class FoldedRegion : public CellRegion {
       return 0;
     }
     const double allowance = allowance_for(goal);
-    while (sweeps_.steps() < kFirstSweeps + (is_stale_ ? kSweepsToCatchUp : 0) &&
-           (sweeps_.steps() == 0 || sweeps_.value() + allowance <= goal)) {
+    // With many kinks a test costs many sweeps, and a cut gains little, so the sweeps settle first.
+    const int least = kFirstSweeps + (is_stale_ ? kSweepsToCatchUp : 0);
+    const int most = least + larger(level_->folded.kinks - kKinksOfACheapTest, 0) / kKinksPerSweep;
+    const auto unsettled = [&] {
+      return kPatience * sweeps_.gain() > smaller(goal - sweeps_.value(), sweeps_.value());
+    };
+    while (sweeps_.steps() == 0 ||
+           (sweeps_.value() + allowance <= goal &&
+            (sweeps_.steps() < least || (sweeps_.steps() < most && unsettled())))) {
       sweeps_.step();
     }
     return level_->absolute_jacobian == 0 ? 0 : sweeps_.value() + allowance;
@@ -44,12 +51,14 @@ class FoldedRegion : public CellRegion {
   }
 
   double pass_work() override {
-    double work = 0;
-    for (Index j = 0; arrive() && j < level_->folded.kinks + problem_.outputs(); ++j) {
-      const FoldedRow& row = level_->folded.rows[j];
-      work += static_cast<double>(problem_.inputs() + row.last - row.first);
+    Index work = 0;
+    if (arrive()) {
+      const Folded& folded = level_->folded;
+      for (const FoldedRow& row : std::span(folded.rows, folded.kinks + problem_.outputs())) {
+        work += problem_.inputs() + row.last - row.first;
+      }
     }
-    return work;
+    return static_cast<double>(work);
   }
 
   // Lines that are rows or columns come first, since their common bound is far too high. Signs come
@@ -83,6 +92,32 @@ class FoldedRegion : public CellRegion {
       point[k] = inner[k] / inner[point.size()];
     }
     return inner[point.size()] > 0 && point.allFinite();
+  }
+
+  bool find_steep_point(double least, Vector& point) override {
+    const Index depth = path_.depth();
+    bool promising = true;
+    for (std::optional<Branch> next; promising && open_kinks() > 0 &&
+                                     path_.depth() < depth + kDeepestOwnSplit &&
+                                     (next = branch());) {
+      std::array<double, 2> values{};
+      for (const int side : {1 - next->first_side, next->first_side}) {
+        enter(next->split, side);
+        values[side] = relax(kUnproved);
+        if (side != next->first_side || values[side] < values[1 - side]) {
+          leave();
+        }
+      }
+      if (values[next->first_side] < values[1 - next->first_side]) {
+        enter(next->split, 1 - next->first_side);
+      }
+      promising = larger(values[0], values[1]) > least;
+    }
+    const bool found = promising && find_inner_point(point);
+    while (path_.depth() > depth) {
+      leave();
+    }
+    return found;
   }
 
   void find_jacobian(const Vector& point, Matrix& jacobian) override {
@@ -122,6 +157,9 @@ class FoldedRegion : public CellRegion {
   static constexpr int kFirstSweeps = 2;
   static constexpr int kSweepsBetweenTests = 3;
   static constexpr int kSweepsToCatchUp = 3;
+  static constexpr int kKinksOfACheapTest = 32;
+  static constexpr int kKinksPerSweep = 6;
+  static constexpr double kPatience = 6;
   static constexpr int kTests = 2;
   static constexpr int kPatientTests = 12;
   static constexpr int kDeepestOwnSplit = 200;

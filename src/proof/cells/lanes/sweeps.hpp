@@ -50,6 +50,8 @@ class FoldedSweeps {
   [[nodiscard]] int steps() const { return steps_; }
   /// At most the relaxation's optimum, and rising towards it.
   [[nodiscard]] double value() const { return value_; }
+  /// Of the last step.
+  [[nodiscard]] double gain() const { return gain_; }
   /// How much a kink adds to it, and whether it leans to being on.
   [[nodiscard]] double score(int kink) const { return ratios_[kink] * squares_[kink]; }
   [[nodiscard]] bool leans_on(int kink) const {
@@ -59,7 +61,8 @@ class FoldedSweeps {
   void step() {
     pass_forward();
     pass_back();
-    value_ = normalise_tangents();
+    const double before = std::exchange(value_, normalise_tangents());
+    gain_ = value_ - before;
     ++steps_;
   }
 
@@ -217,6 +220,7 @@ class FoldedSweeps {
   std::uint32_t place_ = 1;
   int steps_ = 0;
   double value_ = 0;
+  double gain_ = 0;
   /// The adjoints of the kinks' outputs: by id, and by place in the present network.
   std::vector<Lanes> adjoints_;
   std::vector<Lanes> own_;
