@@ -12,6 +12,7 @@
 #include "io/policy/normaliser_beside.hpp"
 #include "io/policy/settings.hpp"
 #include "io/shaped/windows.hpp"
+#include "io/torch/modules.hpp"
 #include "io/torch/torch_file.hpp"
 
 namespace kinkbound::io::policy {
@@ -42,21 +43,16 @@ Family family_of(const std::string& policy_class) {
   return policy_class.ends_with(".ARSLinearPolicy") ? Family::ars_linear : found->second;
 }
 
-/// Each class is made with its default arguments.
+/// The ATen operator. Each class is made with its default arguments.
 std::string activation_of(const Settings& settings, Family family) {
-  static const std::map<std::string_view, const char*> names{
-      {"ReLU", "relu"},         {"ReLU6", "relu6"},       {"LeakyReLU", "leaky_relu:0.01"},
-      {"Hardtanh", "hardtanh"}, {"Tanh", "tanh"},         {"Hardsigmoid", "hardsigmoid"},
-      {"Sigmoid", "sigmoid"},   {"ELU", "elu"},           {"CELU", "elu"},
-      {"SELU", "selu"},         {"GELU", "gelu"},         {"SiLU", "silu"},
-      {"Softplus", "softplus"}, {"Softsign", "softsign"}, {"Identity", "identity"}};
   const std::string type =
       settings.text("activation_fn", family == Family::actor_critic ? "torch.nn.modules.Tanh"
                                                                     : "torch.nn.modules.ReLU");
-  const auto found = names.find(type.substr(type.rfind('.') + 1));
-  require(type.starts_with("torch.nn.modules.") && found != names.end(),
-          "the policy's activation {} is not read", in_quotes(type));
-  return found->second;
+  const auto name = default_activation_operator(type.substr(type.rfind('.') + 1));
+  if (!type.starts_with("torch.nn.modules.") || !name) {
+    refuse("the policy's activation {} is not read", in_quotes(type));
+  }
+  return *name;
 }
 
 /// The name of the part of the policy that acts, with its dot.
@@ -88,9 +84,10 @@ class PolicyReader {
                const std::optional<Activation>& given)
       : settings_(settings),
         family_(family_of(settings.policy_class)),
-        activation_(given ? given->name() : activation_of(settings, family_)),
+        given_(given),
+        activation_(given ? "" : activation_of(settings, family_)),
         weights_(actor_weights(all)),
-        graph_(input_count()) {
+        machine_(input_count(), {}) {
     require(!given || !settings.has_keywords,
             "a stable-baselines3 file names its own activation: `activation` is for one that was "
             "saved without its policy_kwargs");
@@ -154,6 +151,17 @@ class PolicyReader {
     return shaped::constant(entry.mapped().shape, std::move(numbers));
   }
 
+  Tensor call(std::string_view name, const std::vector<Tensor>& tensors, aten::Arguments settings = {}) {
+    for (const Tensor& tensor : tensors) {
+      settings.positional.push_back(aten::fresh(tensor));
+    }
+    return machine_.call(name, std::move(settings), "the policy").tensor();
+  }
+
+  Tensor activated(const Tensor& x) {
+    return given_ ? graph_.activate(x, std::vector{*given_}) : call(activation_, {x});
+  }
+
   Tensor linear(const Tensor& x, const std::string& layer) {
     graph_.name(actor_prefix(family_) + layer);
     const Tensor product = graph_.dense(x, take(layer + ".weight"));
@@ -169,7 +177,7 @@ class PolicyReader {
     for (int place = 0; has(layer(place)) || (place == 0 && !activated_last); place += 2) {
       x = linear(x, layer(place));
       if (activated_last || has(layer(place + 2))) {
-        x = graph_.activate(x, activation_);
+        x = activated(x);
       }
     }
     return x;
@@ -195,7 +203,7 @@ class PolicyReader {
     }
     int place = 0;
     for (; has(layer(place + 1)); place += 3) {
-      x = graph_.activate(linear(renormalised(x, layer(place)), layer(place + 1)), activation_);
+      x = activated(linear(renormalised(x, layer(place)), layer(place + 1)));
     }
     return renormalised(x, layer(place));
   }
@@ -206,16 +214,8 @@ class PolicyReader {
       const std::string layer = fmt::format("features_extractor.cnn.{}", place);
       graph_.name(layer);
       const Tensor kernel = take(layer + ".weight");
-      const Shape space = shaped::space_of(x);
-      require(kernel.rank() == 4 && space.size() == 2, "{} is not given an image", layer);
-      shaped::Slides slides;
-      for (size_t k = 0; k < 2; ++k) {
-        const Index size = kernel.shape[k + 2];
-        slides.push_back(
-            {.output = (space[k] - size + stride) / stride, .kernel = size, .stride = stride});
-      }
-      x = shaped::convolve(graph_, x, kernel, slides, 1);
-      x = graph_.activate(shaped::add_to_channels(graph_, x, take(layer + ".bias")), "relu");
+      x = call("conv2d", {x, kernel, take(layer + ".bias")}, {{}, {{"stride", Index{stride}}}});
+      x = call("relu", {x});
     }
     return graph_.activate(linear(shaped::reshaped(x, {-1}), "features_extractor.linear.0"),
                            "relu");
@@ -323,10 +323,12 @@ class PolicyReader {
 
   const Settings& settings_;
   Family family_;
+  std::optional<Activation> given_;
   std::string activation_;
   /// Those that are not used yet, without the actor's prefix.
   StateDict weights_;
-  shaped::TensorGraph graph_;
+  aten::Machine machine_;
+  shaped::TensorGraph& graph_ = machine_.graph;
 };
 
 /// A wrapper between the two may stack, transpose or join the observations.

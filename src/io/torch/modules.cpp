@@ -148,6 +148,15 @@ std::string text_of(const aten::Value& value) {
 
 ModuleKind module_kind(const Located& step) { return module_call(step).kind; }
 
+std::optional<std::string> default_activation_operator(const std::string& type) {
+  const std::optional<ModuleCall> call = find_module_call(type);
+  if (!call || (call->kind != ModuleKind::activation && type != "Identity") || type == "PReLU" ||
+      type == "Threshold") {
+    return std::nullopt;
+  }
+  return type == "ReLU6" ? "relu6" : call->name;
+}
+
 aten::Value Modules::attribute(const Located& step, std::string_view name) {
   const std::string path = joined_name(step.path, name);
   if (const auto found = weights_.tensors.find(path); found != weights_.tensors.end()) {

@@ -21,6 +21,10 @@ enum class ModuleKind : std::uint8_t {
 /// Refuses a class that is not read.
 ModuleKind module_kind(const Located& step);
 
+/// The operator that a class of torch.nn such as "ReLU" calls with its default arguments. Empty
+/// unless that is an activation with no tensors, or Identity.
+std::optional<std::string> default_activation_operator(const std::string& type);
+
 class Modules {
  public:
   Modules(const Pickle& file, const NamedTensors& weights) : pickle(file), weights_(weights) {}
