@@ -224,6 +224,7 @@ const std::vector<Target>& targets() {
                                        {"policy", {".zip"}, archived_graph},
                                        {"safetensors", {".safetensors"}, safetensors},
                                        {"table", {".csv", ".tsv", "savetxt.txt"}, table},
+                                       {"torch_export", {".pt2"}, archived_graph},
                                        {"torch_old", {".pth"}, torch_old},
                                        {"torch_zip", {".pt"}, torch_zip},
                                        {"torchscript", {".jit"}, archived_graph},
