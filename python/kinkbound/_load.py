@@ -107,7 +107,7 @@ def fitted_to_data(
 ) -> ReadOptions:
     """With the first of the shapes of `width` values that the module takes, or else a flat one."""
     fitting = importlib.import_module("kinkbound._torch_reader").shape_that_fits
-    return reading | {"input_shape": fitting(module, [*shapes, (width,)], width)}
+    return reading | ReadOptions(input_shape=fitting(module, [*shapes, (width,)], width))
 
 
 def is_model(value: object) -> bool:

@@ -107,7 +107,7 @@ GraphModel parse_model(std::string_view bytes, const std::filesystem::path& path
   if (!known) {
     known = parse_marked_model(bytes, options);
     require(!known || options.graph_output.empty(),
-            "`graph_output` is for ONNX, Keras and TorchScript files, and this is none");
+            "`graph_output` is for ONNX, Keras, TorchScript and torch.export files, and this is none");
     if (const auto beside = known ? io::policy::preprocessor_beside(path) : std::nullopt) {
       io::policy::note_missing_normaliser(*beside, options, *known);
     }

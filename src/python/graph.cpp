@@ -1,4 +1,4 @@
-// A GraphModel as Python holds it, and the GraphBuilder that the readers of live models drive.
+// A GraphModel as Python holds it, and the GraphBuilder that Python drives.
 #include "model/graph.hpp"
 
 #include <nanobind/ndarray.h>
@@ -89,9 +89,6 @@ class Builder {
 
   Index maxima(Index x, const IndexArray& groups) {
     return io::group_maxima(builder_, {x}, lists_from(groups, size(x))).node;
-  }
-  Index sort(Index x, const IndexArray& groups) {
-    return io::sorted_groups(builder_, {x}, lists_from(groups, size(x))).node;
   }
 
   [[nodiscard]] GraphModel finish(Index output) const {
@@ -229,7 +226,6 @@ const Binding kGraphBinding([](nb::module_& module) {
       .def("convolution", &Builder::convolution)
       .def("activate", &Builder::activate)
       .def("maxima", &Builder::maxima)
-      .def("sort", &Builder::sort)
       .def("finish", &Builder::finish);
 });
 

@@ -131,6 +131,7 @@ def test_the_slope_between_two_steps_of_a_sequence():
         ("y = x.clone(); y.sin_(); y", "'sin_'"),
         ("x[:, x.max(1)[1]]", "places of maxima"),
         ("x.long().double()", "integers"),
+        ("x * (self.row * 0 + 0.7).float().mul(10).floor()", "width of its floats"),
         ("x * (x > 0)", "'gt'"),
         ("y = x.clone(); y.view(-1).masked_fill_(y.view(-1) > 0, 0.0); y", "'gt'"),
     ],
@@ -151,14 +152,23 @@ def test_batch_norm_does_not_broadcast(tmp_path):
 SCRIPTS = [
     "a, b = x, x.relu()\n    for _ in range(3):\n        a, b = b, a + b; a",
     "n = 0\n    while n < x.size(1) // 2:\n        x, n = x.tanh() @ self.square.T, n + 2; x",
-    "y = x\n    for n in range(5, 0, -2):\n        if n == 1:\n            break\n        y = y.roll(n, 1) + y; y",
+    (
+        "y = x\n    for n in range(5, 0, -2):\n        if n == 1:\n"
+        "            break\n        y = y.roll(n, 1) + y; y"
+    ),
     "print('mean', x.mean(), float(x.std())); x.abs()",
-    "mask = torch.tensor([True, False, True, True, False, False]); x[:, mask] + x[:, self.mask][:, 1:]",
+    (
+        "mask = torch.tensor([True, False, True, True, False, False]); x[:, mask] + "
+        "x[:, self.mask][:, 1:]"
+    ),
     "y = x.relu()\n    with torch.no_grad():\n        y = y + self.row; y",
     "parts = {'a': x.relu(), 'b': x}; parts['c'] = x.tanh(); parts['a'] - parts['c']",
     "y = torch.ones_like(x); torch.ones(x.size(), out=y); torch.cumsum(x, 1, out=y); y",
-    "x + torch.zeros(6, dtype=x.dtype, device=x.device) + self.mask.sum() + (self.mask + self.mask)",
-]  # fmt: skip
+    (
+        "x + torch.zeros(6, dtype=x.dtype, device=x.device) + self.mask.sum() + (self.mask + "
+        "self.mask)"
+    ),
+]
 
 
 @pytest.mark.parametrize("program", SCRIPTS)

@@ -30,7 +30,10 @@ from .trace import Trace, activation_names
 _MODAL_LAYERS = (nn.modules.batchnorm._NormBase, nn.modules.dropout._DropoutNd)
 _CONVOLUTIONS = nn.modules.conv._ConvNd
 _BY_VECTOR = ("input", "mm", "addmm", "add", "sub", "mul", "div", "scale")
-_ASK_FOR_SHAPE = "give input_shape, the shape of one input without the batch axis, or a dict or a tuple of shapes"
+_ASK_FOR_SHAPE = (
+    "give input_shape, the shape of one input without the batch axis, "
+    "or a dict or a tuple of shapes"
+)
 
 
 def uncompiled(module: nn.Module) -> nn.Module:

@@ -59,7 +59,7 @@ Tensor of_constants(const Call& call, const std::function<double(double, double)
 Value rounded_quotient(const Call& call, bool down) {
   const Type type = std::max({call["self"].type(), call["other"].type(), Type::integer});
   const Tensor quotient = of_constants(
-      call, [&](double a, double b) { return down ? std::floor(a / b) : std::trunc(a / b); });
+      call, [&](double a, double b) { const double exact = type == Type::real ? clear_of_integers(a / b) : a / b; return down ? std::floor(exact) : std::trunc(exact); });
   return fresh(conformed(call.graph, quotient, type), type);
 }
 
@@ -106,9 +106,9 @@ Value function_of_constant(const Call& call) {
       {"sin", [](double x) { return std::sin(x); }},
       {"cos", [](double x) { return std::cos(x); }},
       {"square", [](double x) { return x * x; }},
-      {"floor", [](double x) { return std::floor(x); }},
-      {"ceil", [](double x) { return std::ceil(x); }},
-      {"trunc", [](double x) { return std::trunc(x); }},
+      {"floor", [](double x) { return std::floor(clear_of_integers(x)); }},
+      {"ceil", [](double x) { return std::ceil(clear_of_integers(x)); }},
+      {"trunc", [](double x) { return std::trunc(clear_of_integers(x)); }},
       {"round", [](double x) { return std::nearbyint(x); }},
       {"sign", [](double x) { return x == 0 ? 0 : std::copysign(1, x); }}};
   read_only_if(!call["self"].varies(), kNotAffine);
@@ -195,11 +195,11 @@ Operators arithmetic_operators() {
           {"mul multiply", "self other", multiply, kEntrywise},
           {"div divide true_divide", "self other rounding_mode", divide, kByVector},
           {"floor_divide", "self other", floor_divide},
-          {"remainder", "self other",
+          {"remainder fmod", "self other",
            [](const Call& call) {
-             return fresh(of_constants(call, [](double a, double b) {
+             return fresh(of_constants(call, [&](double a, double b) {
                const double rest = std::fmod(a, b);
-               return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+               return call.name == "remainder" && rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
              }));
            },
            kPromotes},

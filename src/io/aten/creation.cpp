@@ -147,7 +147,7 @@ Tensor conformed(TensorGraph& graph, const Tensor& x, Type type) {
       return number != 0 ? 1.0 : 0.0;
     }
     require(std::abs(number) < 0x1p31, "{} is too large for an integer", number);
-    return std::trunc(number) + 0.0;
+    return std::trunc(clear_of_integers(number)) + 0.0;
   });
 }
 

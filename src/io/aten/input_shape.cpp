@@ -94,6 +94,13 @@ Reading with_open_rows(Reading single) {
   return single;
 }
 
+bool agree(const Graph& first, const Graph& second) {
+  Matrix points(3, first.inputs());
+  Random(0).fill_normal(points);
+  return first.outputs() == second.outputs() &&
+         evaluate(first, points).isApprox(evaluate(second, points), 1e-9);
+}
+
 /// `x[:, -1]` is the last entry of a vector, or the last vector of a sequence.
 bool may_take_sequences(const ShapeReader& read, const Reading& vector, const Shape& sizes) {
   // A length that is no layer's width cannot be taken for its channels.
@@ -125,7 +132,7 @@ std::optional<Reading> read_given(const ShapeReader& read, const Shapes& given) 
   if (rows == Rows::mixed) {
     return whole ? as_whole(whole) : with_open_rows(*single);
   }
-  if (!whole || shaped::acts_row_by_row(single->model.graph, whole->model.graph)) {
+  if (!whole || agree(single->model.graph, whole->model.graph)) {
     return single;
   }
   // `y[0]` and `y.view(1, -1)` may also come from a module for a batch of just one.

@@ -70,6 +70,16 @@ std::vector<Value> operands_of(const Arguments& arguments) {
   return operands;
 }
 
+/// In the units of `TensorGraph::spend`. An operator may read much, and make little.
+Index work_of(const std::vector<Value>& operands) {
+  Index work = 0;
+  for (const Value& operand : operands) {
+    const Variable* held = operand.variable();
+    work += 16 + (held != nullptr ? entry_count(held->tensor.shape) / 8 : 0);
+  }
+  return work;
+}
+
 Value promoted(const Call& call, const Value& result) {
   Type type = Type::boolean;
   for (const char* operand : {"self", "other", "min", "max"}) {
@@ -193,13 +203,13 @@ Value Machine::call(std::string_view name, Arguments arguments, const std::strin
   const bool writes = name.ends_with('_') || arguments.keywords.contains("out");
   const bool on_list = !arguments.positional.empty() && arguments.positional[0].is<List>();
   try {
+    operands = operands_of(arguments);
+    graph.spend(work_of(operands));
     if (arguments.keywords.empty()) {
       if (std::optional<Value> result = python_operation(name, arguments.positional)) {
         return std::move(*result);
       }
     }
-    operands = operands_of(arguments);
-    graph.spend(std::ssize(operands));
     const auto unknown = std::ranges::find_if(operands, &Value::is<Unknown>);
     if (unknown != operands.end() && !writes && (!on_list || find_operator(name) != nullptr)) {
       return *unknown;

@@ -37,7 +37,7 @@ std::vector<Value> split_input(shaped::TensorGraph& graph, const Shapes& shapes)
 // NOLINTNEXTLINE(misc-no-recursion): lists nest only a few levels
 void list_outputs(const Value& value, const std::string& path, NamedValues& outputs) {
   const List* list = value.as<List>();
-  if (list == nullptr) {
+  if (list == nullptr || list->items->empty()) {
     require(outputs.size() < kMostOutputs, "it returns over the limit of {} values", kMostOutputs);
     outputs.emplace_back(path.empty() ? "0" : path, value);
     return;

@@ -31,6 +31,7 @@ std::vector<ResampledAxis> resampled_axes(const Call& call) {
   for (size_t k = 0; k < count; ++k) {
     const auto input = static_cast<double>(shape[k + 2]);
     const double factor = factors[k].is_none() ? 0 : factors[k].number();
+    require(factor == 0 || factor > 0x1p-20, "its factor is {}", factor);
     const Index output = sizes.empty() ? Value(std::floor(input * factor)).integer() : sizes[k];
     shaped::require_moderate({output}, 1);
     require(output != shape[k + 2] || factor == 0 || factor == 1,

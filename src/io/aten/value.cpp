@@ -95,6 +95,13 @@ Tensor Value::tensor() const {
   return held->tensor;
 }
 
+double clear_of_integers(double number) {
+  const double distance = std::abs(number - std::round(number));
+  require(distance == 0 || distance > 0x1p-22 * std::abs(number),
+          "it rounds {} to an integer, which depends on the width of its floats", number);
+  return number;
+}
+
 Value list_of(std::vector<Value> items, bool stored) {
   int levels = 1;
   for (const Value& item : items) {

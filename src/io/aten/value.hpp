@@ -110,6 +110,10 @@ Value fresh(Tensor tensor, Type type = Type::real);
 /// A weight or a buffer.
 Value stored(Tensor tensor, Type type);
 
+/// For an entry of a tensor that is about to be rounded to an integer. Constants are worked out in
+/// float64, so this refuses one that float32 could put on the other side of an integer.
+double clear_of_integers(double number);
+
 struct Arguments {
   std::vector<Value> positional;
   std::map<std::string, Value, std::less<>> keywords{};

@@ -1,6 +1,7 @@
 #include "io/shaped/batch.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/random.hpp"
 #include "model/graph.hpp"
@@ -21,26 +22,24 @@ Vector reached_outputs(const Graph& graph, Vector marked) {
   return reached.back();
 }
 
-/// Whether `found` lists a run of each row of `expected` by turns.
-bool interleaves(const Matrix& found, const Matrix& expected, Index run) {
-  const double allowed = 1e-9 * expected.cwiseAbs().maxCoeff();
-  for (Index i = 0; i < found.size(); ++i) {
-    const Index column = i / run / expected.rows() * run + i % run;
-    if (std::abs(found(0, i) - expected(i / run % expected.rows(), column)) > allowed) {
-      return false;
-    }
+/// The outputs are sorted, since the rows need not be the first axis of the output.
+bool agrees_at(const Graph& single, const Graph& whole, const Matrix& points) {
+  Matrix expected = evaluate(single, points);
+  Matrix found = evaluate(whole, Eigen::Map<const Matrix>(points.data(), 1, points.size()));
+  if (!expected.allFinite() || !found.allFinite()) {
+    return true;
   }
-  return true;
+  std::sort(expected.data(), expected.data() + expected.size());
+  std::sort(found.data(), found.data() + found.size());
+  found.resize(expected.rows(), expected.cols());
+  return (expected - found).cwiseAbs().maxCoeff() <= 1e-9 * expected.cwiseAbs().maxCoeff();
 }
 
-bool agrees_at(const Graph& single, const Graph& whole, const Matrix& points) {
-  const Matrix expected = evaluate(single, points);
-  const Matrix found = evaluate(whole, Eigen::Map<const Matrix>(points.data(), 1, points.size()));
-  bool agrees = !expected.allFinite() || !found.allFinite();
-  for (Index run = single.outputs(); run > 0 && !agrees; --run) {
-    agrees = single.outputs() % run == 0 && interleaves(found, expected, run);
-  }
-  return agrees;
+/// Where the entries that are 1 start and end.
+std::pair<Index, Index> marked_span(const Vector& marks) {
+  const std::span entries(marks.data(), marks.size());
+  return {std::ranges::find(entries, 1) - entries.begin(),
+          entries.rend() - std::find(entries.rbegin(), entries.rend(), 1)};
 }
 
 }  // namespace
@@ -52,7 +51,11 @@ bool acts_row_by_row(const Graph& single, const Graph& whole) {
   }
   Vector first_row = Vector::Zero(whole.inputs());
   first_row.head(single.inputs()).setOnes();
-  if (reached_outputs(whole, first_row).dot(reached_outputs(whole, 1 - first_row.array())) > 0) {
+  const Vector own = reached_outputs(whole, first_row);
+  const Vector others = reached_outputs(whole, 1 - first_row.array());
+  const bool comes_first = marked_span(own).first <= marked_span(others).first &&
+                           marked_span(own).second <= marked_span(others).second;
+  if (own.dot(others) > 0 || (rows > 1 && !comes_first)) {
     return false;
   }
   // The rows are apart, but the length of the axis may still be a number in the graph.

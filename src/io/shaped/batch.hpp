@@ -6,7 +6,7 @@
 namespace kinkbound::io::shaped {
 
 /// Whether `whole`, the graph for a longer first axis, is `single` on each row. The rows need not
-/// be the first axis of its output, but they keep their order.
+/// be the first axis of its output, but the first of them comes first.
 bool acts_row_by_row(const Graph& single, const Graph& whole);
 
 }  // namespace kinkbound::io::shaped

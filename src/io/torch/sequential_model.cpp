@@ -90,6 +90,16 @@ class SequentialReader {
     return x;
   }
 
+  /// Of a Linear, or of the statistics of a BatchNorm.
+  Shape weight_shape(const Located& step) {
+    const aten::Value weight = modules_.attribute(step, is_linear(step) ? "weight" : "running_mean");
+    require(weight.variable() != nullptr || is_linear(step),
+            "{} has no running statistics, so its result depends on the batch", step_text(step));
+    require(weight.variable() != nullptr && weight.tensor().rank() > 0, "{} has no weight matrix", step_text(step));
+    return weight.tensor().shape;
+  }
+  Index inputs_of(const Located& step) { return weight_shape(step).back(); }
+
   /// With a batch of one. The first step that fixes a size decides.
   Shape input_shape() {
     for (const Located& step : steps_) {
@@ -102,7 +112,7 @@ class SequentialReader {
       if (module_kind(step) == ModuleKind::dense) {
         return {
             1,
-            modules_.attribute(step, is_linear(step) ? "in_features" : "num_features").integer()};
+            inputs_of(step)};
       }
     }
     refuse("the Sequential has no layer that tells the size of its input: give `input_shape`");
@@ -130,7 +140,7 @@ class SequentialReader {
         "the file does not hold the size of the images: give it with `input_shape` "
         "CHANNELS,HEIGHT,WIDTH";
     require(first != before.end() && linear != steps_.end(), "{}", open);
-    const Index wanted = modules_.attribute(*linear, "in_features").integer();
+    const Index wanted = inputs_of(*linear);
     const auto square = [&](Index side) {
       Shape shape(type_of(*first).end()[-2] - '0' + 2, side);
       shape[0] = 1;
@@ -189,12 +199,8 @@ class SequentialReader {
   bool takes_one_vector(const std::vector<Located>& acting, const Graph& graph) {
     Index size = graph.inputs();
     return std::ranges::all_of(acting, [&](const Located& step) {
-      if (module_kind(step) != ModuleKind::dense) {
-        return true;
-      }
-      const Shape shape =
-          modules_.attribute(step, is_linear(step) ? "weight" : "running_mean").tensor().shape;
-      return !shape.empty() && std::exchange(size, shape.front()) == shape.back();
+      return module_kind(step) != ModuleKind::dense ||
+             std::exchange(size, weight_shape(step).front()) == inputs_of(step);
     });
   }
 

@@ -56,6 +56,7 @@ Value named_value(std::string_view name) {
 
 /// Lists are told apart only by their first item, which is enough for torch.nn.functional.
 bool is_instance(const Value& value, Tokens type) {
+  require_known_code(type.size() < kMostNesting, type);
   if (type[0].is("List") && type.size() > 3) {
     return value.is<aten::List>() &&
            (value.items().empty() ||
@@ -371,7 +372,10 @@ Value Interpreter::call_builtin(const std::string& name, Arguments arguments) {
            text != nullptr && !text->empty() ? ": " + in_quotes(*text) : "");
   }
   const std::map<std::string_view, std::function<Value()>> conversions{
-      {"int", [&] { return Value(std::trunc(first.number())).integer(); }},
+      {"int",
+       [&] {
+         return Value(std::trunc(first.is_number() ? first.number() : aten::clear_of_integers(first.number()))).integer();
+       }},
       {"float", [&] { return first.number(); }},
       {"bool", [&] { return first.number() != 0; }},
       {"ops.prim.NumToTensor", [&] { return aten::fresh(first.tensor(), first.type()); }},
