@@ -106,8 +106,9 @@ GraphModel parse_model(std::string_view bytes, const std::filesystem::path& path
   std::optional<GraphModel> known = parse_framework_model(bytes, path, options);
   if (!known) {
     known = parse_marked_model(bytes, options);
-    require(!known || options.graph_output.empty(),
-            "`graph_output` is for ONNX, Keras, TorchScript and torch.export files, and this is none");
+    require(
+        !known || options.graph_output.empty(),
+        "`graph_output` is for ONNX, Keras, TorchScript and torch.export files, and this is none");
     if (const auto beside = known ? io::policy::preprocessor_beside(path) : std::nullopt) {
       io::policy::note_missing_normaliser(*beside, options, *known);
     }

@@ -58,8 +58,10 @@ Tensor of_constants(const Call& call, const std::function<double(double, double)
 
 Value rounded_quotient(const Call& call, bool down) {
   const Type type = std::max({call["self"].type(), call["other"].type(), Type::integer});
-  const Tensor quotient = of_constants(
-      call, [&](double a, double b) { const double exact = type == Type::real ? clear_of_integers(a / b) : a / b; return down ? std::floor(exact) : std::trunc(exact); });
+  const Tensor quotient = of_constants(call, [&](double a, double b) {
+    const double exact = type == Type::real ? clear_of_integers(a / b) : a / b;
+    return down ? std::floor(exact) : std::trunc(exact);
+  });
   return fresh(conformed(call.graph, quotient, type), type);
 }
 
@@ -199,7 +201,8 @@ Operators arithmetic_operators() {
            [](const Call& call) {
              return fresh(of_constants(call, [&](double a, double b) {
                const double rest = std::fmod(a, b);
-               return call.name == "remainder" && rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+               return call.name == "remainder" && rest != 0 && (rest < 0) != (b < 0) ? rest + b
+                                                                                     : rest;
              }));
            },
            kPromotes},

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/random.hpp"
 #include "io/onnx/axes.hpp"
 #include "io/onnx/steps.hpp"
 
@@ -64,31 +63,6 @@ std::optional<LinearOperator> one_row_step(const LinearOperator& step, Index cop
     block.end_row();
   }
   return sparse_or_dense(std::move(block));
-}
-
-// 1 for each output that a path of nonzero weights leads to from an input that is marked so.
-Vector reached_outputs(const Graph& graph, Vector marked) {
-  std::vector<Vector> reached = {std::move(marked)};
-  for (const GraphNode& node : std::span(graph.nodes()).subspan(1)) {
-    Vector sum = Vector::Zero(node.size());
-    for (const auto& [source, step] : node.terms) {
-      step.add_absolute(sum, reached[source]);
-    }
-    reached.emplace_back((sum.array() > 0).cast<double>());
-  }
-  return reached.back();
-}
-
-// The outputs are sorted, since the batch need not be the first axis of the output.
-bool agrees_at(const Graph& single, const Graph& pair, const Matrix& point) {
-  Matrix expected = evaluate(single, point).replicate(1, 2);
-  Matrix found = evaluate(pair, Matrix(point.replicate(1, 2)));
-  if (!expected.allFinite() || !found.allFinite()) {
-    return true;
-  }
-  std::sort(expected.data(), expected.data() + expected.size());
-  std::sort(found.data(), found.data() + found.size());
-  return (expected - found).cwiseAbs().maxCoeff() <= 1e-9 * expected.cwiseAbs().maxCoeff();
 }
 
 // For the operators that leave all other axes alone. An empty list may stand for any axis.
@@ -183,24 +157,6 @@ bool keeps_fixed_rows_apart(const Operator& op, Node& node, const Tensor& result
   }
   const Index rank = op.name == "Unsqueeze" ? result.rank() : node.input(0).rank();
   return !axes->empty() && !marked_axes(*axes, rank)[0];
-}
-
-bool acts_row_by_row(const Graph& single, const Graph& pair) {
-  if (pair.outputs() != 2 * single.outputs()) {
-    return false;
-  }
-  Vector first_row = Vector::Zero(pair.inputs());
-  first_row.head(single.inputs()).setOnes();
-  if (reached_outputs(pair, first_row).dot(reached_outputs(pair, 1 - first_row.array())) > 0) {
-    return false;
-  }
-  // The rows are apart, but the length of the axis may still be a number in the graph.
-  Random random(0);
-  Matrix point(1, single.inputs());
-  return std::ranges::all_of(std::array{0.1, 1.0, 100.0}, [&](double scale) {
-    random.fill_normal(point);
-    return agrees_at(single, pair, scale * point);
-  });
 }
 
 }  // namespace kinkbound::io

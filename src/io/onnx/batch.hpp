@@ -19,7 +19,4 @@ bool keeps_rows_apart(const Operator& op, Node& node, const Tensor& result, bool
 /// The same for one row of a fixed batch, where nothing else can confirm it.
 bool keeps_fixed_rows_apart(const Operator& op, Node& node, const Tensor& result, bool from_shape);
 
-/// Whether `pair`, the graph for a first axis of length 2, is `single` on each row.
-bool acts_row_by_row(const Graph& single, const Graph& pair);
-
 }  // namespace kinkbound::io

@@ -12,6 +12,7 @@
 #include "io/onnx/dialects.hpp"
 #include "io/onnx/idioms.hpp"
 #include "io/onnx/inlining.hpp"
+#include "io/shaped/batch.hpp"
 #include "kinkbound_onnx.pb.h"
 
 namespace kinkbound::io {
@@ -232,7 +233,7 @@ class OnnxReader {
       return inputs_.parts.size() == 1 &&
              inputs_.parts[0].shape.size() == 1;  // which is noted already
     }
-    require(acts_row_by_row(single->graph, pair->graph),
+    require(shaped::acts_row_by_row(single->graph, pair->graph),
             "axis 0 of the input {} has no fixed length, but is no batch, since the graph does not "
             "treat its rows one by one: give the whole shape with `input_shape`",
             inputs_.names());

@@ -151,7 +151,8 @@ class PolicyReader {
     return shaped::constant(entry.mapped().shape, std::move(numbers));
   }
 
-  Tensor call(std::string_view name, const std::vector<Tensor>& tensors, aten::Arguments settings = {}) {
+  Tensor call(std::string_view name, const std::vector<Tensor>& tensors,
+              aten::Arguments settings = {}) {
     for (const Tensor& tensor : tensors) {
       settings.positional.push_back(aten::fresh(tensor));
     }

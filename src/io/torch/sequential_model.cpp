@@ -92,10 +92,12 @@ class SequentialReader {
 
   /// Of a Linear, or of the statistics of a BatchNorm.
   Shape weight_shape(const Located& step) {
-    const aten::Value weight = modules_.attribute(step, is_linear(step) ? "weight" : "running_mean");
+    const aten::Value weight =
+        modules_.attribute(step, is_linear(step) ? "weight" : "running_mean");
     require(weight.variable() != nullptr || is_linear(step),
             "{} has no running statistics, so its result depends on the batch", step_text(step));
-    require(weight.variable() != nullptr && weight.tensor().rank() > 0, "{} has no weight matrix", step_text(step));
+    require(weight.variable() != nullptr && weight.tensor().rank() > 0, "{} has no weight matrix",
+            step_text(step));
     return weight.tensor().shape;
   }
   Index inputs_of(const Located& step) { return weight_shape(step).back(); }
@@ -110,9 +112,7 @@ class SequentialReader {
         return guessed_image_shape();
       }
       if (module_kind(step) == ModuleKind::dense) {
-        return {
-            1,
-            inputs_of(step)};
+        return {1, inputs_of(step)};
       }
     }
     refuse("the Sequential has no layer that tells the size of its input: give `input_shape`");

@@ -374,7 +374,9 @@ Value Interpreter::call_builtin(const std::string& name, Arguments arguments) {
   const std::map<std::string_view, std::function<Value()>> conversions{
       {"int",
        [&] {
-         return Value(std::trunc(first.is_number() ? first.number() : aten::clear_of_integers(first.number()))).integer();
+         return Value(std::trunc(first.is_number() ? first.number()
+                                                   : aten::clear_of_integers(first.number())))
+             .integer();
        }},
       {"float", [&] { return first.number(); }},
       {"bool", [&] { return first.number() != 0; }},
