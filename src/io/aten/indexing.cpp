@@ -182,7 +182,7 @@ Value roll(const Call& call) {
   require(shifts.size() == std::max<size_t>(axes.size(), 1), "it needs one shift for each axis");
   const auto turn = [&](Places& line, size_t k) {
     const Index length = std::ssize(line);
-    std::ranges::rotate(line, line.end() - (shifts[k] % length + length) % length);
+    std::rotate(line.begin(), line.end() - (shifts[k] % length + length) % length, line.end());
   };
   return copied(call, {shape, axes.empty() ? rearranged({entry_count(shape)}, {0}, turn).places
                                            : rearranged(shape, axes, turn).places});

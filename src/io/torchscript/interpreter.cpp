@@ -367,7 +367,7 @@ Value Interpreter::call_builtin(const std::string& name, Arguments arguments) {
     return text.ends_with("inf") ? Value(text[0] == '-' ? -HUGE_VAL : HUGE_VAL) : number_from(text);
   }
   if (name == "ops.prim.RaiseException") {
-    const std::string* text = first.as<std::string>();
+    const auto* text = first.as<std::string>();
     refuse("the code of {} raises an error for this shape{}", place(),
            text != nullptr && !text->empty() ? ": " + in_quotes(*text) : "");
   }
