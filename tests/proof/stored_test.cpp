@@ -155,6 +155,37 @@ TEST(StoredCertificates, OfFormatTwoVerifyAndHoldEveryKindOfNode) {
   EXPECT_EQ(claims.size(), 6);
 }
 
+TEST(StoredCertificates, OfFormatThreeVerifyForEveryMethod) {
+  const std::vector<DeepSample> samples{
+      {"v3_ridges", "twelve_inputs.safetensors", 9.77761876495178, 9.777692888483406},
+      {"v3_graph", "deep_relu.safetensors", 2.2614042363544278, 2.272672183405906},
+      {"v3_cells_all_linf", "deep_relu.safetensors", 2.820116237213054, 2.8229363534502654},
+      {"v3_cells_ball", "deep_relu.safetensors", 2.0835038322322292, 2.0855873360644606},
+      {"v3_cells_tanh_head", "deep_relu.safetensors", 2.0918417436126844, 2.093933585356296}};
+  std::set<ProofMethod> methods;
+  std::set<Split::Kind> splits_of_cells;
+  for (const auto& [name, model, lower, upper] : samples) {
+    SCOPED_TRACE(name);
+    const std::string bytes = stored_bytes(name);
+    ReadOptions reading;
+    reading.activation = Activation();
+    reading.head = name.ends_with("tanh_head") ? "tanh" : "";
+    const Graph graph = read_graph(TEST_DATA "/certificates/" + model, reading).graph;
+    const Bracket bracket = verify(graph, bytes).bracket;
+    EXPECT_EQ(std::pair(bracket.lower(), bracket.upper()), std::pair(lower, upper));
+    const Decoded decoded = decode(bytes);
+    EXPECT_TRUE(encode(decoded) == bytes);
+    methods.insert(decoded.header.method);
+    for (const auto& node : decoded.nodes) {
+      if (decoded.header.method == ProofMethod::cells && std::holds_alternative<Split>(node)) {
+        splits_of_cells.insert(std::get<Split>(node).kind);
+      }
+    }
+  }
+  EXPECT_EQ(methods.size(), 3);
+  EXPECT_EQ(splits_of_cells.size(), 4);
+}
+
 TEST(StoredCertificates, AnUnknownVersionIsAnInputError) {
   const Sample sample = stored_samples().front();
   std::string bytes = sample.bytes();
