@@ -131,7 +131,9 @@ class GainSearch {
 
   bool is_closed(const GainEnd& end) {
     if (end.of_core) {
-      return !has_open_sign(end);
+      // Only a turn carries a sign that the core's first table shows over to the network's.
+      const bool carried = end.attained > -HUGE_VAL || bounds(end).first > 0;
+      return carried && !has_open_sign(end);
     }
     const auto [near, far] = bounds(end);
     return std::isfinite(near - far) && near - std::max(far, end.attained) <= tolerance(end);

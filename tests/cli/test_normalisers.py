@@ -110,3 +110,16 @@ def test_a_policy_without_its_keywords_needs_its_activation(kinkbound, outputs, 
     found = outputs(model, case["inputs"], "--activation", "elu")
     np.testing.assert_allclose(found, case["outputs"], rtol=1e-4, atol=1e-5)
     assert "its own" in kinkbound.refusal("certify", POLICIES / "td3_2.zip", "--activation", "elu")
+
+
+def test_a_clipped_policy_behind_a_normaliser_is_monotone(kinkbound, tmp_path):
+    """Its slope is 0 where the action is clipped, and tanh(x) - tanh(x / 2) rises elsewhere."""
+    model, statistics, proof = tmp_path / "model.npz", tmp_path / "statistics.npz", tmp_path / "p"
+    np.savez(model, W1=[[1], [0.5]], b1=[0, 0], W2=[[9, -9]], b2=[0], activation="tanh")
+    np.savez(statistics, mean=[1], std=[2], clip=10)
+    reading = ["--layers", "W1,W2", "--head", "hardtanh", "--normalize", statistics]
+    report = kinkbound.report(
+        "gains", model, *reading, "--domain=box:1,1.6", "--certificate", proof
+    )
+    assert report["monotone"] == [[1]] and report["least"] == [[0]]
+    assert kinkbound.report("verify", model, proof, *reading)["monotone"] == [[1]]
