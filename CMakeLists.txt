@@ -40,6 +40,15 @@ set_source_files_properties(src/proof/ridge/region.cpp src/proof/cells/region.cp
   PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 # Nor may the product that folds two dense layers, since a certificate names the result by its bits.
 set_source_files_properties(src/io/onnx/ordered_product.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+# The kernel of the Taylor bounds is compiled for each vector width, and one is chosen at run time.
+set(lanes src/proof/graph/lanes)
+set_source_files_properties(${lanes}/plain.cpp ${lanes}/avx2.cpp ${lanes}/avx512.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set_source_files_properties(${lanes}/avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+  set_source_files_properties(${lanes}/avx512.cpp PROPERTIES
+    COMPILE_OPTIONS "-mavx512f;-mavx512dq;-mavx512vl;-mfma")
+endif()
 if(KINKBOUND_PRECOMPILE)
   target_precompile_headers(kinkbound_core PUBLIC cmake/precompiled.hpp)
 endif()

@@ -389,6 +389,21 @@ Interval slope_range(const Activation& smooth, Interval z) {
   throw std::logic_error("slope_range needs a smooth activation");
 }
 
+std::vector<double> slope_turns(const Activation& smooth) {
+  switch (smooth.kind()) {
+    case Activation::Kind::gelu:
+      return {-kGeluTurn, kGeluTurn};
+    case Activation::Kind::gelu_tanh:
+      return {-kGeluTanhTurn, kGeluTanhTurn};
+    case Activation::Kind::silu:
+      return {-kSiluTurn, kSiluTurn};
+    case Activation::Kind::softplus:
+      return {};
+    default:
+      return {0};
+  }
+}
+
 bool is_logistic(const Activation& activation) {
   return activation.kind() == Activation::Kind::tanh ||
          activation.kind() == Activation::Kind::sigmoid;

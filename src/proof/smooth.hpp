@@ -21,6 +21,9 @@ Interval smooth_value_range(const Activation& smooth, Interval z);
 /// line if the slope has a kink.
 Interval third_derivative_range(const Activation& smooth, Interval z, Interval slopes);
 
+/// The points between which its slope is monotone, each within 1e-12.
+std::vector<double> slope_turns(const Activation& smooth);
+
 /// Whether it is tanh or the sigmoid, which have a faster way to many points.
 bool is_logistic(const Activation& activation);
 /// How far off `logistic_at` may be: in a value, and relatively in a slope, beside 1e-250.
