@@ -140,6 +140,7 @@ bool has_claim(ProofMethod method, Claim::Kind kind) {
     case Claim::Kind::taylor:
     case Claim::Kind::norms:
     case Claim::Kind::folded:
+    case Claim::Kind::halving:
       return method == ProofMethod::graph;
     case Claim::Kind::cell:
       return method == ProofMethod::cells;

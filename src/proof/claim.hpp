@@ -62,6 +62,7 @@ struct Claim {
     norms,       ///< graphs: the norm of each linear step
     folded,      ///< graphs: as `ellipsoid`, but checked on the listed units alone
     cell,        ///< cells: the checker finds the proof of `bound` by itself
+    halving,     ///< graphs: the checker halves the box until Taylor bounds prove `bound`
   };
   Kind kind = Kind::triangle;
   double bound = 0;

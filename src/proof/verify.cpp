@@ -132,6 +132,16 @@ class TreeWalk {
   Index leaf_ = 0;
 };
 
+/// Such a leaf takes few bytes, and much work.
+bool has_halving_claim(CertificateReader reader) {
+  Split split;
+  Claim claim;
+  while (!reader.at_end() && claim.kind != Claim::Kind::halving) {
+    reader.read_node(split, claim);
+  }
+  return claim.kind == Claim::Kind::halving;
+}
+
 void require_same_network(const CertificateHeader& header, std::uint32_t fingerprint) {
   if (header.fingerprint != fingerprint) {
     reject("the certificate was made for another network");
@@ -170,7 +180,8 @@ VerifyResult Checker::verify(const CertificateReader& reader, const RunControl& 
   // One large leaf is better served by threads in its products.
   const size_t least_bytes =
       header.method == ProofMethod::cells ? kLeastCellBytesToShare : kLeastBytesToShare;
-  const bool shared = reader.bytes_left() >= least_bytes && !reader.has_one_leaf();
+  const bool shared =
+      (reader.bytes_left() >= least_bytes || has_halving_claim(reader)) && !reader.has_one_leaf();
   std::vector<double> bounds(shared ? ThreadBudget::current() : 1);
   std::atomic<Index> next_leaf = 0;
   parallel_for(std::ssize(bounds), [&](Index thread) {

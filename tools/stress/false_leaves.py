@@ -19,6 +19,7 @@ from .steepest import Slope
 
 UNIT_SPLIT, COORDINATE_SPLIT, CHART_SPLIT, SKIPS_RANGES = 1, 2, 3, 8
 EMPTY, TRIANGLE, ELLIPSOID, TAYLOR, NORMS, FOLDED_ELLIPSOID = 16, 17, 20, 21, 22, 23
+HALVING = 25
 HUGE = 1e300
 
 
@@ -108,6 +109,7 @@ def false_claims(
     dice = question.dice
     yield "triangle", claim(TRIANGLE, bound)
     yield "Taylor", claim(TAYLOR, bound)
+    yield "halving", claim(HALVING, bound)
 
     inputs, outputs = len(question.varied), question.picks.shape[0]
     groups = inputs * (question.norm == "inf" and inputs > 1)

@@ -55,6 +55,7 @@ GraphExplorer::GraphExplorer(proof::GraphCursor& cursor, Incumbent& incumbent,
       sweeps_(Sweeps::make(problem_)),
       scale_(problem_.domain.kind() == Domain::Kind::all ? kink_scale(problem_) : 1),
       tester_(cursor, scale_, stop_),
+      halving_(cursor, incumbent, stop_),
       points_(1) {
   if (BoxSplitter::suits(problem_)) {
     box_splitter_.emplace(region_, scale_);
@@ -102,7 +103,8 @@ std::optional<proof::Split> GraphExplorer::solve(size_t level, int& implied, dou
     ++expansion_->nodes;
     ++nodes_;
     inherited = std::min(inherited, cursor_.bound());
-    const Outcome outcome = box_splitter_ ? examine_smooth_box() : examine_cell(level);
+    const Outcome outcome =
+        box_splitter_ ? examine_smooth_box(inherited) : examine_cell(level, inherited);
     if (outcome.split && cursor_.depth() + 1 < proof::kDeepestSplit) {
       return outcome.split;
     }
@@ -119,6 +121,12 @@ std::optional<proof::Split> GraphExplorer::solve(size_t level, int& implied, dou
   return std::nullopt;
 }
 
+std::optional<GraphExplorer::Outcome> GraphExplorer::try_halving(double inherited) {
+  const auto [proved, split] =
+      halving_.advise(std::min(inherited, cursor_.bound()), threshold(), expansion_->nodes);
+  return proved || split ? std::optional(Outcome{split}) : std::nullopt;
+}
+
 bool GraphExplorer::prove_by_taylor() {
   claim_.reset(proof::Claim::Kind::taylor);
   claim_.bound = target() * (1 - 1e-9);
@@ -133,7 +141,7 @@ bool GraphExplorer::prove_by_taylor() {
   return false;
 }
 
-GraphExplorer::Outcome GraphExplorer::examine_smooth_box() {
+GraphExplorer::Outcome GraphExplorer::examine_smooth_box(double inherited) {
   // A leaf of an earlier pass has had its bound.
   const bool known = cursor_.bound() < proof::kUnproved;
   const std::vector<proof::Multiplier> faces = faces_beyond_ball(region_);
@@ -153,6 +161,12 @@ GraphExplorer::Outcome GraphExplorer::examine_smooth_box() {
       return {};
     }
   }
+  if (std::optional<Outcome> outcome = try_halving(inherited)) {
+    if (outcome->split) {
+      outcome->split->skips_ranges = cursor_.depth() > 0;
+    }
+    return *outcome;
+  }
   // A Taylor bound is the largest over the lines already, unless they are signs.
   std::optional<proof::Split> split =
       only_sweeps || problem_.lines.by_signs() ? split_of_lines(true) : std::nullopt;
@@ -163,13 +177,16 @@ GraphExplorer::Outcome GraphExplorer::examine_smooth_box() {
   return {split, 0, !split};
 }
 
-GraphExplorer::Outcome GraphExplorer::examine_cell(size_t level) {
+GraphExplorer::Outcome GraphExplorer::examine_cell(size_t level, double inherited) {
   if (cursor_.bound() <= threshold() || (problem_.has_smooth_units && prove_by_taylor()) ||
       (cursor_.ranges().empty ? tester_.prove_empty({}) : prove_by_sweeps(level))) {
     return {};
   }
   if (cursor_.bound() < kVanishingBound && value_ < kVanishingBound) {
     return {.stalled = true};
+  }
+  if (const std::optional<Outcome> outcome = try_halving(inherited)) {
+    return *outcome;
   }
   if (const std::optional<proof::Split> split = split_of_lines(false)) {
     return {split};

@@ -13,6 +13,7 @@
 
 #include "certify/graph/box_splitter.hpp"
 #include "certify/graph/cell_tester.hpp"
+#include "certify/graph/halving_advisor.hpp"
 #include "certify/graph/sweeps.hpp"
 #include "certify/incumbent.hpp"
 #include "certify/method.hpp"
@@ -39,8 +40,10 @@ class GraphExplorer : public NodeSolver {
 
   /// None if the node needs no split.
   std::optional<proof::Split> solve(size_t level, int& implied, double inherited);
-  Outcome examine_smooth_box();
-  Outcome examine_cell(size_t level);
+  Outcome examine_smooth_box(double inherited);
+  Outcome examine_cell(size_t level, double inherited);
+  /// None if halving in lanes is of no use here.
+  std::optional<Outcome> try_halving(double inherited);
   bool prove_by_taylor();
   bool prove_by_sweeps(size_t level);
   bool prove_without_sweeping();
@@ -62,6 +65,7 @@ class GraphExplorer : public NodeSolver {
   std::unique_ptr<Sweeps> sweeps_;
   double scale_;
   CellTester tester_;
+  HalvingAdvisor halving_;
   /// Only for a graph that it suits.
   std::optional<BoxSplitter> box_splitter_;
   /// For each depth of its tree: how often the sweeps did what a Taylor bound could not.

@@ -13,7 +13,8 @@ GraphRegionChecker::GraphRegionChecker(const GraphProblem& problem, const Ranges
       region_(problem, safety_factor),
       substitution_(problem, safety_factor),
       ellipsoid_(problem, safety_factor),
-      taylor_(problem, safety_factor) {
+      taylor_(problem, safety_factor),
+      halving_(problem, safety_factor) {
   region_.adopt_root_ranges(root_ranges);
 }
 
@@ -28,6 +29,8 @@ double GraphRegionChecker::proved_bound(size_t /*tree*/, const Claim& claim) {
     bound = (inherited != nullptr && proves(*inherited)) || proves(region_.ranges()) ? 0 : bound;
   } else if (claim.kind == Claim::Kind::taylor) {
     bound = taylor_.prove(region_, claim.bound);
+  } else if (claim.kind == Claim::Kind::halving) {
+    bound = halving_.prove(region_, claim.bound);
   } else if (region_.ranges().empty) {
     bound = 0;
   } else if (claim.kind == Claim::Kind::triangle) {

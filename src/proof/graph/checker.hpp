@@ -1,6 +1,7 @@
 // The checker of networks of any depth and any number of inputs.
 #pragma once
 
+#include "proof/graph/box_halving.hpp"
 #include "proof/graph/ellipsoid.hpp"
 #include "proof/graph/problem_checker.hpp"
 #include "proof/graph/taylor.hpp"
@@ -25,6 +26,7 @@ class GraphRegionChecker : public RegionChecker {
   BackSubstitution substitution_;
   EllipsoidBound ellipsoid_;
   TaylorBound taylor_;
+  BoxHalving halving_;
 };
 
 class GraphCursor : public Cursor {
@@ -38,6 +40,7 @@ class GraphCursor : public Cursor {
   const Ranges& ranges() { return graph_.region_.ranges(); }
   /// What the last Taylor claim left behind.
   [[nodiscard]] const TaylorBound& taylor() const { return graph_.taylor_; }
+  BoxHalving& halving() { return graph_.halving_; }
 
  private:
   GraphRegionChecker& graph_;
