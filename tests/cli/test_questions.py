@@ -184,3 +184,11 @@ def test_stored_bundles_of_version_2_open(kinkbound):
     assert len({part["upper"] for part in parts[1:]}) == 1
     proof = DATA / "certificates/v2_gains.certs"
     assert kinkbound.report("verify", model, proof, "--head", "hardtanh")["least"][0][0] < -0.59
+
+
+def test_a_stored_halving_claim_verifies(kinkbound):
+    model, proof = (
+        DATA / "certificates/deep_tanh.safetensors",
+        DATA / "certificates/v3_halving.cert",
+    )
+    assert kinkbound.report("verify", model, proof)["upper"] == 1.2075334707742524
