@@ -84,7 +84,7 @@ CoreEntrance core_entrance(const std::vector<GraphNode>& nodes, const Domain& do
   CoreEntrance found;
   for (Index j = 0; j < inputs; ++j) {
     found.values.push_back(input_range(domain, j));
-    found.slopes.push_back({1, 1});
+    found.slopes.emplace_back(1, 1);
   }
   for (CoreEntrance step = found; ++step.node < end;) {
     const GraphNode& node = nodes[step.node];

@@ -35,13 +35,10 @@ void set_weight(lanes::Step& step, Index place, double weight) {
   step.sizes[place] = weight == 0 ? 0 : float_above(larger(std::abs(weight), 0x1p-100));
 }
 
-/// Also returns how many roundings one of its sums can add.
-std::pair<lanes::Step, Index> lane_step(const LinearOperator& given, Index source, bool transpose) {
-  lanes::Step step;
-  step.source = source;
-  step.rows = transpose ? given.cols() : given.rows();
-  step.columns = transpose ? given.rows() : given.cols();
-  std::vector<std::vector<std::pair<Index, double>>> rows(step.rows);
+/// For each row, the columns and weights that are not 0.
+std::vector<std::vector<std::pair<Index, double>>> listed_weights(const LinearOperator& given,
+                                                                  bool transpose) {
+  std::vector<std::vector<std::pair<Index, double>>> rows(transpose ? given.cols() : given.rows());
   for (Index i = 0; i < given.rows(); ++i) {
     given.for_each_in_row(i, [&](Index j, double weight) {
       if (weight != 0) {
@@ -49,6 +46,16 @@ std::pair<lanes::Step, Index> lane_step(const LinearOperator& given, Index sourc
       }
     });
   }
+  return rows;
+}
+
+/// Also returns how many roundings one of its sums can add.
+std::pair<lanes::Step, Index> lane_step(const LinearOperator& given, Index source, bool transpose) {
+  lanes::Step step;
+  step.source = source;
+  step.rows = transpose ? given.cols() : given.rows();
+  step.columns = transpose ? given.rows() : given.cols();
+  const auto rows = listed_weights(given, transpose);
   const bool dense = given.kind() == LinearOperator::Kind::dense;
   Index longest = 0;
   for (Index i = 0; i < step.rows && !dense; ++i) {
