@@ -726,7 +726,7 @@ def jacobians(problem: Problem) -> Iterator[Matrix]:
 
     faces = [one]
     for x, k in zip(inputs, problem.free, strict=True) if problem.bounded else ():
-        low, high = map(Fraction, problem.domain[k])
+        low, high = (Fraction(end) for end in problem.domain[k])
         faces += [plus(x, ONE, -low), plus(x, -ONE, high)]
     return visit(0, inputs, [], faces)
 

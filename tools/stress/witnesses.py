@@ -18,7 +18,10 @@ def check_witness(
     x, y = domain.meant_point(bracket.witness.x), domain.meant_point(bracket.witness.y)
     run = minus(x, y)
     moved = {k for k, step in enumerate(run) if step}
-    expect(domain.holds(x) and domain.holds(y) and moved, "the witness is no pair of the domain")
+    expect(domain.holds(x) and domain.holds(y), "the witness is outside the domain")
+    if not moved:
+        expect(bracket.lower == 0, "one point proves no slope")
+        return
     expect(moved <= set(question.varied), "the witness moves an input that was not chosen")
     low, high = Fraction(bracket.lower) ** 2, Fraction(bracket.upper) ** 2
     slope = question.squared_slope(minus(value(x), value(y)), run)
