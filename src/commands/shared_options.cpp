@@ -56,7 +56,7 @@ OptionGroup model_options() {
            {"layers", "FIRST,SECOND,...",
             "The layers in order, each as NAME[.T][+BIAS] (a tensor's name\n"
             "or prefix; .T for inputs x outputs), or by their numbers"},
-           {"graph_output", "NAME", "Which tensor of the file's graph is the output"},
+           {"graph_output", "NAME", "Which tensor is the output, or several as a,b"},
            {"input_shape", "N,...", "The shape of one input, where the file leaves it open"},
            {"nnet_scaling", "", "Apply the means and ranges in an NNet file's header"},
            {"input_names", "A,B,...", "What to call the inputs (default: as in the file)"},
