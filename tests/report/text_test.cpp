@@ -24,12 +24,17 @@ TEST(Printable, EscapesBrokenUtf8) {
 }
 
 TEST(QuestionText, NamesNormOutputsAndDomain) {
+  GraphModel model(
+      Model{{Matrix::Ones(1, 3), Vector::Ones(1), Matrix::Ones(3, 1), Vector::Ones(3), {}}, {}});
   Question question;
-  EXPECT_EQ(question_text(question, 64), "L2, all outputs, on R^64");
+  EXPECT_EQ(question_text(question, model), "L2, all outputs, on R^3");
   question.norm = Norm::linf;
   question.margin = {2, 0};
   question.domain = Domain::box(-1, 1);
-  EXPECT_EQ(question_text(question, 3), "Linf, output 2 minus output 0, on the box [-1, 1]^3");
+  EXPECT_EQ(question_text(question, model), "Linf, output 2 minus output 0, on the box [-1, 1]^3");
+  model.output_names = {"left", "ahead", "right"};
+  EXPECT_EQ(question_text(question, model),
+            "Linf, output right minus output left, on the box [-1, 1]^3");
 }
 
 TEST(AssumptionLines, AreLabelledOnceAndEscaped) {
