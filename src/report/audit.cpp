@@ -131,7 +131,7 @@ Json audit_fields(const AuditSources& sources, const AuditResult& result) {
   if (result.classifier) {
     fields["classifier"] = classifier_fields(*result.classifier);
   }
-  fields["verdict"] = audit_words::verdict(result);
+  fields["verdict"] = audit_words::verdict(result, sources.model);
   fields["interrupted"] = result.interrupted;
   fields["seconds"] = result.seconds;
   return fields;
@@ -151,7 +151,7 @@ std::string audit_text(const AuditSources& sources, const AuditResult& result) {
     text += certified_accuracy_lines(*result.classifier, sources.model);
   }
   text += "\nVerdict\n";
-  for (const std::string& sentence : audit_words::verdict(result)) {
+  for (const std::string& sentence : audit_words::verdict(result, sources.model)) {
     text += wrapped_after("  ", sentence);
   }
   text += audit_words::assumed_lines(audit_words::all_assumptions(sources, result));

@@ -21,7 +21,7 @@ Html audit_overview(const AuditSources& sources, const AuditResult& result) {
   std::string model = headline(sources.model_file + ":", sources.model);
   model.pop_back();
   Html verdict;
-  for (const std::string& sentence : audit_words::verdict(result)) {
+  for (const std::string& sentence : audit_words::verdict(result, sources.model)) {
     verdict += paragraph(sentence);
   }
   HtmlRows rows{

@@ -116,7 +116,7 @@ std::string radius_units(const ClassifierAudit& classifier, const std::vector<st
   return text;
 }
 
-std::string radii_verdict(const ClassifierAudit& classifier) {
+std::string radii_verdict(const ClassifierAudit& classifier, const GraphModel& model) {
   std::vector<double> radii = classifier.radii;
   std::ranges::sort(radii);
   const double median = radii[radii.size() / 2];
@@ -125,7 +125,8 @@ std::string radii_verdict(const ClassifierAudit& classifier) {
   }
   return fmt::format(
       "At least half of the rows provably keep their class within L{} distance {}{}{}.",
-      norm_name(classifier.norm), decimal_down(median, 3), radius_units(classifier, {}),
+      norm_name(classifier.norm), decimal_down(median, 3),
+      radius_units(classifier, model.input_names),
       classifier.domain.kind() == Domain::Kind::all ? "" : ", as long as they stay in the domain");
 }
 
@@ -272,10 +273,10 @@ std::optional<std::string> time_remark(const AuditResult& result) {
   return std::nullopt;
 }
 
-std::vector<std::string> verdict(const AuditResult& result) {
+std::vector<std::string> verdict(const AuditResult& result, const GraphModel& model) {
   std::vector<std::string> sentences;
   if (result.classifier) {
-    sentences.push_back(radii_verdict(*result.classifier));
+    sentences.push_back(radii_verdict(*result.classifier, model));
     if (const Index left = std::ssize(result.classifier->not_attacked); left > 0) {
       sentences.push_back(fmt::format(
           "The attack did not reach {}, for lack of time or outside the domain: such a row counts "

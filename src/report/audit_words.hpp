@@ -55,7 +55,7 @@ std::string percent_up(Index part, Index whole);
 /// A sentence, if more time would have given more.
 std::optional<std::string> time_remark(const AuditResult& result);
 /// Whole sentences.
-std::vector<std::string> verdict(const AuditResult& result);
+std::vector<std::string> verdict(const AuditResult& result, const GraphModel& model);
 /// Of the model's reader, the data's reader and the audit.
 std::vector<std::string> all_assumptions(const AuditSources& sources, const AuditResult& result);
 /// A blank line and then those, wrapped and escaped for a terminal. Empty if there are none.

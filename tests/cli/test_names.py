@@ -81,7 +81,7 @@ def test_words_that_name_the_outputs_give_the_classes_order(kinkbound, model, li
     line = ["audit", model, data, *NAMES, "--input", "angle"]
     assert kinkbound.report(*line)["classifier"]["classes"] == ["steer", "brake"]
     for text in (kinkbound.run(*line, "--html", page).stdout, page.read_text()):
-        assert "changing only input angle" in text
+        assert " ".join(text.split()).count("changing only input angle") == 2
 
 
 def test_tables_and_plots_show_the_names_as_text(kinkbound, model, save, listed, tmp_path):
