@@ -22,6 +22,7 @@ class Arena {
   template <typename T>
   T* take(std::ptrdiff_t count) {
     static_assert(std::is_trivially_destructible_v<T> && alignof(T) <= sizeof(Line));
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): arrays of pointers are taken too
     const size_t lines = (count * sizeof(T) + sizeof(Line) - 1) / sizeof(Line);
     if (top_.chunk == chunks_.size() || top_.lines + lines > chunks_[top_.chunk].lines) {
       start_chunk(lines);

@@ -69,6 +69,7 @@ template <typename Work>
 }
 
 // Defines a function that works lane by lane, where `i` numbers the parts.
+// NOLINTBEGIN(bugprone-macro-parentheses): a signature takes none
 #define KINKBOUND_LANEWISE(signature, expression)                             \
   template <int Count>                                                        \
   [[gnu::always_inline]] inline Packed<Count> signature {                     \
@@ -78,6 +79,7 @@ template <typename Work>
     }                                                                         \
     return result;                                                            \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 KINKBOUND_LANEWISE(operator+(const Packed<Count>& a, const Packed<Count>& b),
                    a.parts[i] + b.parts[i])

@@ -46,11 +46,10 @@ inline const Polytope* first_cell(const GraphProblem& problem, const Orthant& or
   std::array<const Wall*, 2 * kMostCellInputs> faces{};
   for (int k = 0; k < inputs; ++k) {
     const Interval bounds = bounds_of_input(problem.domain, k);
-    for (const int sign : {1, -1}) {
-      const int side = sign > 0 ? 0 : 1;
+    for (const auto& [side, sign, bound] : {std::tuple(0, 1, bounds.low), {1, -1, bounds.high}}) {
       double& end = ends[side][k];
       if (bounded || sign * orthant[k] > 0) {
-        end = !bounded ? 0 : (sign > 0 ? bounds.low : bounds.high);
+        end = bounded ? bound : 0;
         faces[2 * k + side] = make_face(frame, k, end, sign, true, arena);
       } else {
         end = -sign * (2 + 0.137 * k) * frame.reach[k];
