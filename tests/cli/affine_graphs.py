@@ -398,3 +398,9 @@ def random_graph(seed, steps=STEPS):
         if side == 0:
             g.apply("LeakyRelu", alpha=0.25)
     return g
+
+
+def write_model(model, folder):
+    content = model.serialized() if isinstance(model, Graph) else model.SerializeToString()
+    (folder / "model.onnx").write_bytes(content)
+    return folder / "model.onnx"

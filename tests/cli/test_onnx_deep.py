@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from affine_graphs import Graph, run_model
+from affine_graphs import Graph, run_model, write_model
 from deep_graphs import random_deep_graph
 from onnx import TensorProto, helper
 
@@ -16,12 +16,7 @@ EXPORTS = sorted((Path(__file__).parents[1] / "data/deep").glob("*.onnx"))
 
 @pytest.fixture
 def path(tmp_path):
-    def write(graph):
-        saved = graph.serialized() if isinstance(graph, Graph) else graph.SerializeToString()
-        (tmp_path / "model.onnx").write_bytes(saved)
-        return tmp_path / "model.onnx"
-
-    return write
+    return lambda model: write_model(model, tmp_path)
 
 
 @pytest.fixture

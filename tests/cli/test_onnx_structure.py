@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from affine_graphs import Graph
+from affine_graphs import Graph, write_model
 from onnx import AttributeProto, TensorProto, helper
 
 EXPORTS = Path(__file__).parents[1] / "data/exports"
@@ -14,12 +14,7 @@ EXPORTS = Path(__file__).parents[1] / "data/exports"
 
 @pytest.fixture
 def saved(tmp_path):
-    def write(model):
-        content = model.serialized() if isinstance(model, Graph) else model.SerializeToString()
-        (tmp_path / "model.onnx").write_bytes(content)
-        return tmp_path / "model.onnx"
-
-    return write
+    return lambda model: write_model(model, tmp_path)
 
 
 @pytest.fixture
