@@ -18,7 +18,19 @@ class Activation {
     silu,
     softplus,
     elu,
-    softsign
+    softsign,
+    // The elementary functions.
+    square,
+    sqrt,
+    rsqrt,
+    reciprocal,
+    exp,
+    log,
+    sin,
+    cos,
+    /// For the library's own use: stands for a node that is no function of single entries. Whatever
+    /// takes it for one throws std::logic_error.
+    coupled
   };
 
   /// ReLU.
@@ -33,13 +45,19 @@ class Activation {
 
   /// One of relu, leaky_relu[:SLOPE], relu6, abs, hardtanh, hardsigmoid, identity, tanh, sigmoid,
   /// gelu, gelu_tanh, silu, softplus, softsign, elu[:ALPHA], or pwl:BREAKPOINTS:SLOPES:VALUE with
-  /// commas in the two lists. Case, hyphens and underscores do not matter.
+  /// commas in the two lists; or an elementary function: square, sqrt, rsqrt, reciprocal, exp, log,
+  /// sin or cos. Case, hyphens and underscores do not matter.
   static Activation named(std::string_view name);
   /// The text from which `named` makes this same activation.
   [[nodiscard]] std::string name() const;
 
   [[nodiscard]] Kind kind() const { return kind_; }
   [[nodiscard]] bool is_piecewise_linear() const { return kind_ == Kind::piecewise_linear; }
+  /// Such a function may have no value or no finite slope somewhere, or turn without end. A graph
+  /// may hold one, and a Network may not.
+  [[nodiscard]] bool is_elementary() const {
+    return kind_ >= Kind::square && kind_ < Kind::coupled;
+  }
   /// Empty for smooth activations.
   [[nodiscard]] const std::vector<double>& breakpoints() const { return breakpoints_; }
   [[nodiscard]] const std::vector<double>& slopes() const { return slopes_; }
@@ -53,6 +71,7 @@ class Activation {
   bool operator==(const Activation&) const = default;
 
  private:
+  friend class GraphBuilder;
   static Activation smooth(Kind kind, double parameter);
 
   Kind kind_ = Kind::piecewise_linear;

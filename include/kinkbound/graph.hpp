@@ -10,10 +10,12 @@ namespace kinkbound {
 
 // Parts of the implementation, which no public header defines.
 class LinearOperator;
+struct Coupling;
 struct GraphNode;
 
-/// A network of any depth: linear steps and activations, joined with no cycle. It is immutable and
-/// cheap to copy. Make one with `read_graph`, with a GraphBuilder, or from a Network.
+/// A network of any depth: linear steps, activations, products and normalisations, joined with no
+/// cycle. It is immutable and cheap to copy. Make one with `read_graph`, with a GraphBuilder, or
+/// from a Network.
 class Graph {
  public:
   /// Throws InputError as `validate` does.
@@ -49,6 +51,14 @@ class GraphBuilder {
     Index node;
   };
 
+  /// One term of `sum_products`: entry `output` gains entry `left` of one factor times entry
+  /// `right` of the other.
+  struct Product {
+    Index output;
+    Index left;
+    Index right;
+  };
+
   explicit GraphBuilder(Index inputs);
   GraphBuilder(GraphBuilder&& other) noexcept;
   GraphBuilder& operator=(GraphBuilder&& other) noexcept;
@@ -67,14 +77,41 @@ class GraphBuilder {
   Value concatenate(const std::vector<Value>& parts);
   /// The larger of each pair of entries, as right + relu(left - right).
   Value maximum(Value left, Value right);
-  /// For the library's own use: step * x + bias.
+
+  /// The product of each pair of entries.
+  Value multiply(Value left, Value right);
+  /// Any sums of products, as in a product of two matrices.
+  Value sum_products(Value left, Value right, Index outputs, std::vector<Product> products);
+
+  // These take each run u of `group` consecutive entries by itself.
+  /// u / sqrt(|u|^2 + epsilon).
+  Value normalise(Value x, Index group, double epsilon);
+  /// u / max(|u|, least_length).
+  Value direction(Value x, Index group, double least_length);
+  /// |u|, one value for each run.
+  Value length(Value x, Index group);
+  Value softmax(Value x, Index group);
+  Value log_softmax(Value x, Index group);
+  /// One value for each run.
+  Value log_sum_exp(Value x, Index group);
+
+  /// An LSTM's output from the pre-activations (i, f, g, o) of its gates and its old cell c:
+  /// sigmoid(o) tanh(sigmoid(f) c + sigmoid(i) tanh(g)). Its slope has a bound even if c has none.
+  Value lstm_output(Value gates, Value cell);
+
+  /// For the library's own use: step * x + bias, and a coupled node.
   Value apply(Value x, const LinearOperator& step, Vector bias = {});
+  Value couple(Value x, std::shared_ptr<const Coupling> coupling);
 
   /// Leaves out whatever `output` does not depend on. The builder may go on being used.
   [[nodiscard]] Graph finish(Value output) const;
 
  private:
   Value append(GraphNode node);
+  /// The first entries of x, with zeros after them if it has too few.
+  Value resize(Value x, Index entries);
+  /// How many runs of `group` entries x has.
+  [[nodiscard]] Index runs(Value x, Index group) const;
 
   std::vector<GraphNode> nodes_;
   std::vector<Index> depths_;

@@ -6,6 +6,7 @@
 #include <cctype>
 #include <cmath>
 #include <numbers>
+#include <stdexcept>
 
 #include "base/number.hpp"
 #include "base/require.hpp"
@@ -67,10 +68,25 @@ const std::vector<std::pair<std::string_view, Activation>>& named_kinked_activat
 }
 
 constexpr std::pair<std::string_view, Activation::Kind> kSmoothNames[] = {
-    {"tanh", Activation::Kind::tanh},        {"sigmoid", Activation::Kind::sigmoid},
-    {"gelu", Activation::Kind::gelu},        {"gelu_tanh", Activation::Kind::gelu_tanh},
-    {"silu", Activation::Kind::silu},        {"softplus", Activation::Kind::softplus},
-    {"softsign", Activation::Kind::softsign}};
+    {"tanh", Activation::Kind::tanh},
+    {"sigmoid", Activation::Kind::sigmoid},
+    {"gelu", Activation::Kind::gelu},
+    {"gelu_tanh", Activation::Kind::gelu_tanh},
+    {"silu", Activation::Kind::silu},
+    {"softplus", Activation::Kind::softplus},
+    {"softsign", Activation::Kind::softsign},
+    {"square", Activation::Kind::square},
+    {"sqrt", Activation::Kind::sqrt},
+    {"rsqrt", Activation::Kind::rsqrt},
+    {"reciprocal", Activation::Kind::reciprocal},
+    {"exp", Activation::Kind::exp},
+    {"log", Activation::Kind::log},
+    {"sin", Activation::Kind::sin},
+    {"cos", Activation::Kind::cos}};
+
+[[noreturn]] void fail_on_coupling() {
+  throw std::logic_error("a coupled node was taken for a function of single entries");
+}
 
 }  // namespace
 
@@ -135,12 +151,15 @@ Activation Activation::named(std::string_view name) {
   }
   refuse(
       "unknown activation '{}': use relu, leaky_relu[:SLOPE], relu6, abs, hardtanh, hardsigmoid, "
-      "identity, tanh, sigmoid, gelu, gelu_tanh, silu, softplus, softsign, elu[:ALPHA] or "
-      "pwl:BREAKPOINTS:SLOPES:VALUE",
+      "identity, tanh, sigmoid, gelu, gelu_tanh, silu, softplus, softsign, elu[:ALPHA], "
+      "pwl:BREAKPOINTS:SLOPES:VALUE, square, sqrt, rsqrt, reciprocal, exp, log, sin or cos",
       name);
 }
 
 std::string Activation::name() const {
+  if (kind_ == Kind::coupled) {
+    return "coupled";
+  }
   if (kind_ == Kind::elu) {
     return parameter_ == 1 ? "elu" : fmt::format("elu:{}", parameter_);
   }
@@ -179,6 +198,24 @@ double Activation::operator()(double z) const {
       return z > 0 ? z : parameter_ * std::expm1(z);
     case Kind::softsign:
       return std::isinf(z) ? std::copysign(1, z) : z / (1 + std::abs(z));
+    case Kind::square:
+      return z * z;
+    case Kind::sqrt:
+      return std::sqrt(z);
+    case Kind::rsqrt:
+      return 1 / std::sqrt(z);
+    case Kind::reciprocal:
+      return 1 / z;
+    case Kind::exp:
+      return std::exp(z);
+    case Kind::log:
+      return std::log(z);
+    case Kind::sin:
+      return std::sin(z);
+    case Kind::cos:
+      return std::cos(z);
+    case Kind::coupled:
+      fail_on_coupling();
     case Kind::piecewise_linear:
       break;
   }
@@ -213,6 +250,24 @@ double Activation::slope(double z) const {
       return z > 0 ? 1 : parameter_ * std::exp(z);
     case Kind::softsign:
       return 1 / (1 + std::abs(z)) / (1 + std::abs(z));
+    case Kind::square:
+      return 2 * z;
+    case Kind::sqrt:
+      return 0.5 / std::sqrt(z);
+    case Kind::rsqrt:
+      return -0.5 / std::sqrt(z) / z;
+    case Kind::reciprocal:
+      return -1 / z / z;
+    case Kind::exp:
+      return std::exp(z);
+    case Kind::log:
+      return 1 / z;
+    case Kind::sin:
+      return std::cos(z);
+    case Kind::cos:
+      return -std::sin(z);
+    case Kind::coupled:
+      fail_on_coupling();
     case Kind::piecewise_linear:
       break;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/printable.hpp"
 #include "base/require.hpp"
 
 namespace kinkbound {
@@ -29,7 +30,13 @@ Matrix forward_pass(const std::vector<GraphNode>& nodes, const std::vector<Index
         values[term.source] = {};
       }
     }
-    for (Index unit = 0; unit < node.size() && node.has_units(); ++unit) {
+    for (Index column = 0; column < count && node.coupling; ++column) {
+      Vector entries = value.col(column);
+      node.coupling->value({entries.data(), entries.data() + node.size()},
+                           {entries.data(), entries.data() + node.size()});
+      value.col(column) = entries;
+    }
+    for (Index unit = 0; unit < node.size() && node.has_units() && !node.coupling; ++unit) {
       for (double& entry : value.row(unit)) {
         entry = node.activation(unit)(entry);
       }
@@ -103,6 +110,23 @@ Index Graph::units() const {
     count += node.has_units() ? node.size() : 0;
   }
   return count;
+}
+
+const GraphNode* first_general_node(const std::vector<GraphNode>& nodes) {
+  const auto found = std::ranges::find_if(nodes, [](const GraphNode& node) {
+    return node.coupling || std::ranges::any_of(node.activations, &Activation::is_elementary);
+  });
+  return found == nodes.end() ? nullptr : &*found;
+}
+
+std::string node_title(const std::vector<GraphNode>& nodes, const GraphNode& node) {
+  const std::string place = node.name.empty() ? fmt::format("step {}", &node - nodes.data())
+                                              : fmt::format("node '{}'", printable(node.name));
+  if (!node.has_units()) {
+    return place;
+  }
+  return fmt::format("{} ({})", place,
+                     node.coupling ? node.coupling->title() : node.activations[0].name());
 }
 
 std::vector<Index> last_readers(const std::vector<GraphNode>& nodes) {

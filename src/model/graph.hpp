@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "kinkbound/graph.hpp"
+#include "model/coupling.hpp"
 #include "model/linear_operator.hpp"
 
 namespace kinkbound {
@@ -12,6 +13,8 @@ constexpr Index kMostGraphDepth = 10000;
 constexpr Index kMostGraphNodes = 200000;
 /// The entries of all nodes together.
 constexpr Index kMostGraphValues = Index{1} << 26;
+/// The multiplications of one node that multiplies values by values.
+constexpr Index kMostProducts = Index{1} << 24;
 
 struct GraphTerm {
   /// An earlier node.
@@ -29,6 +32,8 @@ struct GraphNode {
   std::vector<Activation> activations;
   /// As the model file calls it. May be empty.
   std::string name;
+  /// If set, it takes the place of the activation, which is then of the kind `coupled`.
+  std::shared_ptr<const Coupling> coupling{};
 
   [[nodiscard]] Index size() const { return bias.size(); }
   [[nodiscard]] bool has_units() const { return !activations.empty(); }
@@ -41,6 +46,11 @@ struct Graph::Parts {
   std::vector<GraphNode> nodes;
   std::shared_ptr<const Network> two_layer;
 };
+
+/// The first node with a coupling or an elementary function, or null. Only some methods take those.
+const GraphNode* first_general_node(const std::vector<GraphNode>& nodes);
+/// For messages: "node 'norm' (a normalisation)".
+std::string node_title(const std::vector<GraphNode>& nodes, const GraphNode& node);
 
 /// The last node that reads each node, or the node itself if none does.
 std::vector<Index> last_readers(const std::vector<GraphNode>& nodes);

@@ -40,6 +40,16 @@ void check_node(const GraphNode& node, const std::vector<GraphNode>& earlier) {
   }
 }
 
+template <typename Rule>
+std::shared_ptr<const Coupling> coupling_of(Rule rule) {
+  return std::make_shared<const Coupling>(Coupling{std::move(rule)});
+}
+
+void check_epsilon(double epsilon, const std::string& title) {
+  require(epsilon >= 0 && std::isfinite(epsilon),
+          "{} has the epsilon {}, but it must be finite and not negative", title, epsilon);
+}
+
 /// How many terms read each node, among the nodes that the last one depends on.
 std::vector<Index> count_readers(const std::vector<GraphNode>& nodes) {
   std::vector<Index> readers(nodes.size());
@@ -110,9 +120,9 @@ std::optional<Network> as_two_layer(const std::vector<GraphNode>& nodes) {
   const auto last = dense_from(output, 1);
   const auto skip = dense_from(output, 0);
   const bool has_skip = skip != output.terms.end();
-  if (nodes.size() != 3 || !hidden.has_units() || hidden.terms.size() != 1 ||
-      dense_from(hidden, 0) == hidden.terms.end() || last == output.terms.end() ||
-      output.terms.size() != (has_skip ? 2 : 1)) {
+  if (nodes.size() != 3 || first_general_node(nodes) != nullptr || !hidden.has_units() ||
+      hidden.terms.size() != 1 || dense_from(hidden, 0) == hidden.terms.end() ||
+      last == output.terms.end() || output.terms.size() != (has_skip ? 2 : 1)) {
     return std::nullopt;
   }
   return Network{hidden.terms[0].step.weight(),
@@ -227,6 +237,118 @@ Value GraphBuilder::maximum(Value left, Value right) {
   return add(right, activate(add(left, negated), {Activation()}));
 }
 
+Value GraphBuilder::couple(Value x, std::shared_ptr<const Coupling> coupling) {
+  return append({{{x.node, LinearOperator::identity(size(x))}},
+                 Vector::Zero(size(x)),
+                 {Activation::smooth(Activation::Kind::coupled, 0)},
+                 {},
+                 std::move(coupling)});
+}
+
+Value GraphBuilder::resize(Value x, Index entries) {
+  if (entries == size(x)) {
+    return x;
+  }
+  if (entries < 1 || entries > kMostGraphValues) {
+    refuse("{} has {} values, but must have from 1 to {}", step_title(name_, nodes_.size()),
+           entries, kMostGraphValues);
+  }
+  std::vector<Index> sources(entries, -1);
+  std::iota(sources.begin(), sources.begin() + std::min(entries, size(x)), 0);
+  return apply(x, LinearOperator::gather(sources, size(x)));
+}
+
+Index GraphBuilder::runs(Value x, Index group) const {
+  if (group < 1 || size(x) % group != 0) {
+    refuse("shapes do not match: {} cannot divide {} values into groups of {}",
+           step_title(name_, nodes_.size()), size(x), group);
+  }
+  return size(x) / group;
+}
+
+Value GraphBuilder::multiply(Value left, Value right) {
+  if (size(left) != size(right)) {
+    refuse("shapes do not match: {} multiplies {} values by {}", step_title(name_, nodes_.size()),
+           size(left), size(right));
+  }
+  if (left.node == right.node) {
+    return activate(left, {Activation::named("square")});
+  }
+  std::vector<Product> products(size(left));
+  for (Index j = 0; j < size(left); ++j) {
+    products[j] = {j, j, j};
+  }
+  return sum_products(left, right, size(left), std::move(products));
+}
+
+Value GraphBuilder::sum_products(Value left, Value right, Index outputs,
+                                 std::vector<Product> products) {
+  if (std::ssize(products) > kMostProducts) {
+    refuse("{} has {} products, and the limit is {}", step_title(name_, nodes_.size()),
+           products.size(), kMostProducts);
+  }
+  const bool same = left.node == right.node;
+  for (Product& product : products) {
+    if (std::min({product.output, product.left, product.right}) < 0 || product.output >= outputs ||
+        product.left >= size(left) || product.right >= size(right)) {
+      refuse("shapes do not match: {} multiplies an entry that does not exist",
+             step_title(name_, nodes_.size()));
+    }
+    product.right += same ? 0 : size(left);
+  }
+  std::ranges::stable_sort(products, {}, &Product::output);
+  const Value factors = same ? left : concatenate({left, right});
+  return resize(couple(resize(factors, std::max(size(factors), outputs)),
+                       coupling_of(Products{std::move(products)})),
+                outputs);
+}
+
+Value GraphBuilder::normalise(Value x, Index group, double epsilon) {
+  static_cast<void>(runs(x, group));
+  check_epsilon(epsilon, step_title(name_, nodes_.size()));
+  return couple(x, coupling_of(Normalisation{group, epsilon, false}));
+}
+
+Value GraphBuilder::direction(Value x, Index group, double least_length) {
+  static_cast<void>(runs(x, group));
+  check_epsilon(least_length, step_title(name_, nodes_.size()));
+  return couple(x, coupling_of(Normalisation{group, least_length, true}));
+}
+
+Value GraphBuilder::length(Value x, Index group) {
+  const Index count = runs(x, group);
+  return resize(couple(x, coupling_of(Length{group})), count);
+}
+
+Value GraphBuilder::softmax(Value x, Index group) {
+  static_cast<void>(runs(x, group));
+  return couple(x, coupling_of(Softmax{group}));
+}
+
+Value GraphBuilder::log_sum_exp(Value x, Index group) {
+  const Index count = runs(x, group);
+  return resize(couple(x, coupling_of(LogSumExp{group})), count);
+}
+
+Value GraphBuilder::log_softmax(Value x, Index group) {
+  const Value sums = log_sum_exp(x, group);
+  SparseRows<double> spread;
+  spread.reset(size(sums));
+  for (Index j = 0; j < size(x); ++j) {
+    spread.add(j / group, -1);
+    spread.end_row();
+  }
+  return add(x, apply(sums, LinearOperator::sparse(std::move(spread))));
+}
+
+Value GraphBuilder::lstm_output(Value gates, Value cell) {
+  if (size(gates) != 4 * size(cell)) {
+    refuse("shapes do not match: {} has {} gates for {} cells, and needs four for each",
+           step_title(name_, nodes_.size()), size(gates), size(cell));
+  }
+  return resize(couple(concatenate({gates, cell}), coupling_of(LstmOutput{})), size(cell));
+}
+
 Graph GraphBuilder::finish(Value output) const {
   const Index outputs = size(output);
   std::vector<GraphNode> nodes(nodes_.begin(), nodes_.begin() + output.node + 1);
@@ -259,7 +381,12 @@ Value append_nodes(GraphBuilder& builder, Value x, std::span<const GraphNode> no
       const std::vector<Index> nothing(node.size(), -1);
       sum = builder.apply(x, LinearOperator::gather(nothing, builder.size(x)), node.bias);
     }
-    values.push_back(node.has_units() ? builder.activate(*sum, node.activations) : *sum);
+    if (node.coupling) {
+      sum = builder.couple(*sum, node.coupling);
+    } else if (node.has_units()) {
+      sum = builder.activate(*sum, node.activations);
+    }
+    values.push_back(*sum);
   }
   return values.back();
 }

@@ -187,7 +187,7 @@ std::uint32_t fingerprint(const Graph& graph) {
       text += fmt::format(" {}", term.source);
     }
     for (const Activation& activation : node.activations) {
-      text += " " + activation.name();
+      text += " " + (node.coupling ? node.coupling->signature() : activation.name());
     }
     text += '\n';
     crc = extend_crc(crc, text.data(), text.size());
@@ -251,6 +251,8 @@ void write_claim(const Claim& claim, double bound, std::string& bytes) {
     put_list(claim.scales, bytes);
   } else if (claim.kind == Claim::Kind::norms) {
     put_list(claim.scales, bytes);
+  } else if (claim.kind == Claim::Kind::tangents) {
+    put_list(claim.normal, bytes);
   }
   put_count(std::ssize(claim.multipliers), bytes);
   for (const Multiplier& multiplier : claim.multipliers) {
@@ -423,6 +425,8 @@ bool CertificateReader::read_node(Split& split, Claim& claim) {
     read_list(claim.scales);
   } else if (kind == Claim::Kind::norms) {
     read_list(claim.scales);
+  } else if (kind == Claim::Kind::tangents) {
+    read_list(claim.normal);
   }
   for (std::int32_t left = read_count(); left > 0; --left) {
     const std::int32_t constraint = read_count();

@@ -63,6 +63,7 @@ struct Claim {
     folded,      ///< graphs: as `ellipsoid`, but checked on the listed units alone
     cell,        ///< cells: the checker finds the proof of `bound` by itself
     halving,     ///< graphs: the checker halves the box until Taylor bounds prove `bound`
+    tangents,  ///< general graphs: ellipsoids on tangent graphs, with all their numbers in `normal`
   };
   Kind kind = Kind::triangle;
   double bound = 0;

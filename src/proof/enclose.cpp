@@ -36,6 +36,9 @@ void set_gate(BigFloat& gate, Activation::Kind kind, BigFloat& z) {
 }
 
 void set_smooth_value(BigFloat& value, const Activation& activation, BigFloat& z) {
+  if (activation.kind() >= Activation::Kind::square) {
+    throw std::logic_error("smooth_value needs an activation of bounded slope");
+  }
   const bool positive = mpfr_sgn(z) > 0;
   if (activation.kind() == Activation::Kind::tanh) {
     mpfr_tanh(value, z, MPFR_RNDN);

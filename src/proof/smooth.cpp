@@ -312,7 +312,7 @@ Interval smooth_value_at(const Activation& smooth, double z) {
       const Interval left = left_value(smooth.kind(), std::abs(z));
       return z > 0 ? Interval{below(left.low + z), above(left.high + z)} : left;
     }
-    case Activation::Kind::piecewise_linear:
+    default:
       break;
   }
   throw std::logic_error("smooth_value_at needs a smooth activation");
@@ -383,7 +383,7 @@ Interval slope_range(const Activation& smooth, Interval z) {
       return gated_slopes<gelu_tanh_left_slope>(z, kGeluTanhTurn);
     case Activation::Kind::silu:
       return gated_slopes<silu_left_slope>(z, kSiluTurn);
-    case Activation::Kind::piecewise_linear:
+    default:
       break;
   }
   throw std::logic_error("slope_range needs a smooth activation");

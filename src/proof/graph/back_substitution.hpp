@@ -11,8 +11,11 @@
 
 namespace kinkbound::proof {
 
+struct CouplingBounds;
+
 /// What is proved of all units on one region.
 struct Ranges {
+  /// An entry of a coupled node has only its `range`.
   std::vector<UnitBounds> units;
   /// For every entry of every node: at least the sum of the absolute terms of its pre-activation.
   /// With no box, that holds where all |x_k| <= 1, and grows no faster than the largest.
@@ -21,6 +24,8 @@ struct Ranges {
   bool empty = false;
   /// Whether these hold for (x, w) in a box, and not for x in R^d or in an unbounded part of it.
   bool boxed = false;
+  /// For each node, if it is coupled. Empty if none is.
+  std::vector<std::shared_ptr<const CouplingBounds>> couplings{};
 };
 
 /// Combination `column` holds `weight` times the pre-activation of `unit`.

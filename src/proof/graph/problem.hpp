@@ -35,6 +35,15 @@ struct GraphProblem {
   /// Whether every activation has a(c z) = c a(z) for c > 0, as ReLU has.
   bool homogeneous = true;
   bool has_smooth_units = false;
+  /// Whether it has a coupling or an elementary function. Only its tangent graphs have bounds.
+  bool general = false;
+  /// Tangent graphs only: runs of units that deviate together, by |e| <= h |u| in the 2-norm. Each
+  /// lies in one node, and all its units have the same slopes and need the same radius. Rising.
+  struct Tie {
+    Index first;
+    Index size;
+  };
+  std::vector<Tie> ties;
   /// Back-substitution takes time with the square of the depth. On one region it stops once it has
   /// passed through this many nodes, which is enough for 180 layers.
   double most_substituted_nodes = 0x1p14;
