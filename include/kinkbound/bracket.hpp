@@ -23,6 +23,10 @@ class Bracket {
   /// The exact slope between these points is at least `lower`. They are equal only if `lower` is 0,
   /// as in a domain that holds one float64 point.
   [[nodiscard]] const Witness& witness() const { return witness_; }
+  /// Whether `upper` rests on a randomised test, as on a wide network. The chance that such tests
+  /// pass any false claim, in the whole life of the process, is under `kErrorProbability`.
+  [[nodiscard]] bool randomised() const { return randomised_; }
+  static constexpr double kErrorProbability = 0x1p-64;
 
  private:
   friend class proof::Checker;
@@ -33,6 +37,7 @@ class Bracket {
   double lower_;
   double upper_;
   Witness witness_;
+  bool randomised_ = false;
 };
 
 }  // namespace kinkbound
