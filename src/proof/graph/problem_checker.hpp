@@ -18,6 +18,8 @@ class ProblemChecker : public Checker {
  protected:
   /// As certificates of format 2 expect.
   void substitute_at_any_depth() { problem_.most_substituted_nodes = kUnproved; }
+  /// Before any cursor is made.
+  GraphProblem& changeable_problem() { return problem_; }
 
  private:
   [[nodiscard]] virtual ProofMethod method() const = 0;
