@@ -23,16 +23,9 @@ void put(T value, std::string& bytes) {
   bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
-void put_count(Index count, std::string& bytes) {
-  for (; count >= 0x80; count >>= 7) {
-    bytes += static_cast<char>(count | 0x80);
-  }
-  bytes += static_cast<char>(count);
-}
-
 template <typename List>
 void put_list(const List& list, std::string& bytes) {
-  put_count(std::ssize(list), bytes);
+  write_count(std::ssize(list), bytes);
   for (const auto value : list) {
     put(value, bytes);
   }
@@ -55,13 +48,13 @@ void put_question(const Question& question, std::string& bytes) {
   put(static_cast<std::uint8_t>(question.norm), bytes);
   put(static_cast<std::uint8_t>(question.metric), bytes);
   if (question.margin) {
-    put_count(2, bytes);
-    put_count(question.margin->first, bytes);
-    put_count(question.margin->second, bytes);
+    write_count(2, bytes);
+    write_count(question.margin->first, bytes);
+    write_count(question.margin->second, bytes);
   } else {
-    put_count(question.output ? 1 : 0, bytes);
+    write_count(question.output ? 1 : 0, bytes);
     if (question.output) {
-      put_count(*question.output, bytes);
+      write_count(*question.output, bytes);
     }
   }
 }
@@ -71,16 +64,16 @@ void put_measures(const Question& question, std::string& bytes) {
   put(static_cast<std::uint8_t>(question.output_norm.value_or(question.norm)), bytes);
   put_list(question.input_scale, bytes);
   put_list(question.output_scale, bytes);
-  put_count(std::ssize(question.inputs), bytes);
+  write_count(std::ssize(question.inputs), bytes);
   for (const Index input : question.inputs) {
-    put_count(input, bytes);
+    write_count(input, bytes);
   }
 }
 
 void put_radii(const std::vector<UnitRadius>& radii, std::string& bytes) {
-  put_count(std::ssize(radii), bytes);
+  write_count(std::ssize(radii), bytes);
   for (const auto& [unit, radius, slopes] : radii) {
-    put_count(2 * Index{unit} + (slopes ? 1 : 0), bytes);
+    write_count(2 * Index{unit} + (slopes ? 1 : 0), bytes);
     put(radius, bytes);
     if (slopes) {
       put(slopes->low, bytes);
@@ -101,9 +94,9 @@ std::uint32_t extend_crc(std::uint32_t crc, const LinearOperator& step) {
     }
   }
   for (Index row = 0; step.kind() == LinearOperator::Kind::sparse && row < step.rows(); ++row) {
-    put_count(std::ssize(step.sparse_rows().row(row)), bytes);
+    write_count(std::ssize(step.sparse_rows().row(row)), bytes);
     for (const auto& [column, value] : step.sparse_rows().row(row)) {
-      put_count(column, bytes);
+      write_count(column, bytes);
       put(value, bytes);
     }
   }
@@ -114,6 +107,9 @@ std::uint32_t extend_crc(std::uint32_t crc, const LinearOperator& step) {
 }
 
 bool has_split(ProofMethod method, const Split& split) {
+  if (method == ProofMethod::values) {
+    return split.kind == Split::Kind::level || split.kind == Split::Kind::coordinate;
+  }
   switch (split.kind) {
     case Split::Kind::kink:
       return method != ProofMethod::graph && !split.skips_ranges;
@@ -132,7 +128,7 @@ bool has_claim(ProofMethod method, Claim::Kind kind) {
   switch (kind) {
     case Claim::Kind::empty:
     case Claim::Kind::triangle:
-      return method != ProofMethod::cells;
+      return method == ProofMethod::ridges || method == ProofMethod::graph;
     case Claim::Kind::relaxation:
     case Claim::Kind::cone:
       return method == ProofMethod::ridges;
@@ -141,7 +137,10 @@ bool has_claim(ProofMethod method, Claim::Kind kind) {
     case Claim::Kind::norms:
     case Claim::Kind::folded:
     case Claim::Kind::halving:
+    case Claim::Kind::tangents:
       return method == ProofMethod::graph;
+    case Claim::Kind::tilts:
+      return method == ProofMethod::values;
     case Claim::Kind::cell:
       return method == ProofMethod::cells;
   }
@@ -201,6 +200,17 @@ std::uint32_t fingerprint(const Graph& graph) {
   return crc;
 }
 
+void write_count(Index count, std::string& bytes) {
+  for (; count >= 0x80; count >>= 7) {
+    bytes += static_cast<char>(count | 0x80);
+  }
+  bytes += static_cast<char>(count);
+}
+
+void write_numbers(std::span<const double> numbers, std::string& bytes) {
+  put_list(numbers, bytes);
+}
+
 void write_header(const CertificateHeader& header, std::string& bytes) {
   bytes += kMagic;
   put(header.format, bytes);
@@ -226,9 +236,9 @@ void write_header(const CertificateHeader& header, std::string& bytes) {
 void write_split(const Split& split, std::string& bytes) {
   const auto kind = static_cast<std::uint8_t>(split.kind);
   put<std::uint8_t>(split.skips_ranges ? kind + kSkipsRangesTag : kind, bytes);
-  put_count(split.index, bytes);
+  write_count(split.index, bytes);
   if (split.kind == Split::Kind::kink) {
-    put_count(split.kink, bytes);
+    write_count(split.kink, bytes);
   } else if (split.kind != Split::Kind::line) {
     put(split.value, bytes);
   }
@@ -253,10 +263,17 @@ void write_claim(const Claim& claim, double bound, std::string& bytes) {
     put_list(claim.scales, bytes);
   } else if (claim.kind == Claim::Kind::tangents) {
     put_list(claim.normal, bytes);
+  } else if (claim.kind == Claim::Kind::tilts) {
+    write_count(std::ssize(claim.tilts), bytes);
+    for (const auto& [unit, slope, weight] : claim.tilts) {
+      write_count(unit, bytes);
+      put(slope, bytes);
+      put(weight, bytes);
+    }
   }
-  put_count(std::ssize(claim.multipliers), bytes);
+  write_count(std::ssize(claim.multipliers), bytes);
   for (const Multiplier& multiplier : claim.multipliers) {
-    put_count(multiplier.constraint, bytes);
+    write_count(multiplier.constraint, bytes);
     put(multiplier.weight, bytes);
   }
 }
@@ -293,6 +310,12 @@ void CertificateReader::read_list(List& list) {
   for (Value& value : list) {
     value = read<Value>();
   }
+}
+
+Vector CertificateReader::read_numbers() {
+  Vector numbers;
+  read_list(numbers);
+  return numbers;
 }
 
 Domain CertificateReader::read_domain() {
@@ -363,7 +386,7 @@ CertificateReader::CertificateReader(std::string_view bytes) {
   read_list(header_.witness.y);
   if (header_.format == kCertificateFormat) {
     header_.method = read<ProofMethod>();
-    expect(header_.method <= ProofMethod::cells, "the certificate's method is unknown");
+    expect(header_.method <= ProofMethod::values, "the certificate's method is unknown");
   } else if (header_.format == kRidgeFormat) {
     header_.method = ProofMethod::ridges;
   }
@@ -427,6 +450,10 @@ bool CertificateReader::read_node(Split& split, Claim& claim) {
     read_list(claim.scales);
   } else if (kind == Claim::Kind::tangents) {
     read_list(claim.normal);
+  } else if (kind == Claim::Kind::tilts) {
+    for (std::int32_t left = read_count(); left > 0; --left) {
+      claim.tilts.push_back({read_count(), read<double>(), read<double>()});
+    }
   }
   for (std::int32_t left = read_count(); left > 0; --left) {
     const std::int32_t constraint = read_count();

@@ -2,6 +2,7 @@
 // trusted.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -18,7 +19,7 @@ constexpr std::uint32_t kGraphFormat = 2;
 constexpr std::uint32_t kCertificateFormat = 3;
 
 /// Which checker reads the trees.
-enum class ProofMethod : std::uint8_t { ridges, graph, cells };
+enum class ProofMethod : std::uint8_t { ridges, graph, cells, values };
 
 struct CertificateHeader {
   std::uint32_t fingerprint = 0;
@@ -41,6 +42,9 @@ std::uint32_t fingerprint(const Graph& graph);
 void write_header(const CertificateHeader& header, std::string& bytes);
 void write_split(const Split& split, std::string& bytes);
 void write_claim(const Claim& claim, double bound, std::string& bytes);
+/// The pieces from which a method may make up what follows the header. A count is under 2^28.
+void write_count(Index count, std::string& bytes);
+void write_numbers(std::span<const double> numbers, std::string& bytes);
 /// Ends the file with its checksum.
 void seal(std::string& bytes);
 
@@ -56,11 +60,12 @@ class CertificateReader {
   [[nodiscard]] bool has_one_leaf() const;
   /// Reads the next node into one of the two, and returns true if it is a split.
   bool read_node(Split& split, Claim& claim);
+  std::int32_t read_count();
+  Vector read_numbers();
 
  private:
   template <typename T>
   T read();
-  std::int32_t read_count();
   template <typename List>
   void read_list(List& list);
   void read_radii(Claim& claim);

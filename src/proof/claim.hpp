@@ -51,6 +51,14 @@ struct UnitRadius {
   std::optional<Interval> slopes;
 };
 
+/// How a claim about a value trades one unit's value for its pre-activation. `proof/values/checker`
+/// says what the two numbers mean.
+struct Tilt {
+  std::int32_t unit;
+  double slope;
+  double weight;
+};
+
 struct Claim {
   enum class Kind : std::uint8_t {
     empty,       ///< `multipliers` show that the region has no interior
@@ -64,6 +72,7 @@ struct Claim {
     cell,        ///< cells: the checker finds the proof of `bound` by itself
     halving,     ///< graphs: the checker halves the box until Taylor bounds prove `bound`
     tangents,  ///< general graphs: ellipsoids on tangent graphs, with all their numbers in `normal`
+    tilts,     ///< values: back-substitution with `tilts`
   };
   Kind kind = Kind::triangle;
   double bound = 0;
@@ -80,6 +89,8 @@ struct Claim {
   /// (into the 1-norm). For norms: the numbers that the way back through the graph asks for, in
   /// order.
   std::vector<double> scales;
+  /// By rising unit.
+  std::vector<Tilt> tilts;
 
   void reset(Kind new_kind) {
     kind = new_kind;
@@ -90,6 +101,7 @@ struct Claim {
     multipliers.clear();
     radii.clear();
     scales.clear();
+    tilts.clear();
   }
 };
 

@@ -12,7 +12,7 @@ namespace kinkbound::proof {
 
 // The least bound b such that every path down from here meets a claim of at most b.
 double Node::subtree_bound() const {
-  double bound = 0;
+  double bound = -kUnproved;
   std::vector<std::pair<const Node*, double>> pending{{this, kUnproved}};
   while (!pending.empty()) {
     const auto [node, inherited] = pending.back();

@@ -156,6 +156,9 @@ VerifyResult verify_ridges(const Network& network, const CertificateReader& read
 
 VerifyResult verify_graph(const Graph& graph, const CertificateReader& reader,
                           const RunControl& run) {
+  if (reader.header().method == ProofMethod::values) {
+    reject("the certificate bounds values, and no Lipschitz constant");
+  }
   require_same_network(reader.header(), fingerprint(graph));
   const Question& question = reader.header().question;
   return reader.header().method == ProofMethod::cells
