@@ -37,7 +37,8 @@ class Part(Record):
 class Bracket(Result):
     """Proved: lower <= L <= upper. `gap` is upper / lower - 1, or None if that is not finite.
 
-    On a union of boxes, L is the largest of the constants of its `parts`.
+    On a union of boxes, L is the largest of the constants of its `parts`. `error_probability` is
+    0 unless the proof is randomised. It then bounds the chance that a false upper end passes.
     """
 
     lower: float
@@ -55,6 +56,7 @@ class Bracket(Result):
     input_scale: tuple[float, ...] | None
     output_scale: tuple[float, ...] | None
     parts: tuple[Part, ...]
+    error_probability: float
 
     def _summary(self) -> str:
         return f"{self.lower!r} <= L <= {self.upper!r}"
@@ -71,6 +73,7 @@ class Bracket(Result):
             "parts": parts,
             "domain": [part.domain for part in parts] or reported_domain(report["domain"]),
             "kinks": report["network"].get("kinks"),
+            "error_probability": report.get("error_probability", 0.0),
             "verdict": report.get("at_most", {}).get("verdict"),
         }
 

@@ -17,6 +17,8 @@ static_assert(std::endian::native == std::endian::little);
 constexpr std::string_view kMagic = "KINKCERT";
 constexpr std::uint8_t kSkipsRangesTag = 8;
 constexpr std::uint8_t kFirstClaimTag = 16;
+/// Added to the method, if a preparation follows it.
+constexpr std::uint8_t kPreparedTag = 128;
 
 template <typename T>
 void put(T value, std::string& bytes) {
@@ -136,6 +138,7 @@ bool has_claim(ProofMethod method, Claim::Kind kind) {
     case Claim::Kind::taylor:
     case Claim::Kind::norms:
     case Claim::Kind::folded:
+    case Claim::Kind::randomised:
     case Claim::Kind::halving:
     case Claim::Kind::tangents:
       return method == ProofMethod::graph;
@@ -145,6 +148,11 @@ bool has_claim(ProofMethod method, Claim::Kind kind) {
       return method == ProofMethod::cells;
   }
   return false;
+}
+
+bool has_radii(Claim::Kind kind) {
+  return kind == Claim::Kind::ellipsoid || kind == Claim::Kind::folded ||
+         kind == Claim::Kind::randomised;
 }
 
 void expect(bool condition, const char* fault) {
@@ -224,7 +232,14 @@ void write_header(const CertificateHeader& header, std::string& bytes) {
   put_list(header.witness.x, bytes);
   put_list(header.witness.y, bytes);
   if (header.format == kCertificateFormat) {
-    put(header.method, bytes);
+    const auto& [simplified, patch_depths] = header.preparation;
+    const bool prepared = simplified || !patch_depths.empty();
+    put<std::uint8_t>(static_cast<std::uint8_t>(header.method) + (prepared ? kPreparedTag : 0),
+                      bytes);
+    if (prepared) {
+      put<std::uint8_t>(simplified ? 1 : 0, bytes);
+      put_list(patch_depths, bytes);
+    }
   }
   if (header.method == ProofMethod::ridges) {
     put_list(header.cone_level, bytes);
@@ -256,7 +271,7 @@ void write_claim(const Claim& claim, double bound, std::string& bytes) {
     put_list(claim.weights, bytes);
     put_list(claim.diagonal, bytes);
     put_list(claim.normal, bytes);
-  } else if (claim.kind == Claim::Kind::ellipsoid || claim.kind == Claim::Kind::folded) {
+  } else if (has_radii(claim.kind)) {
     put_radii(claim.radii, bytes);
     put_list(claim.scales, bytes);
   } else if (claim.kind == Claim::Kind::norms) {
@@ -385,7 +400,15 @@ CertificateReader::CertificateReader(std::string_view bytes) {
   read_list(header_.witness.x);
   read_list(header_.witness.y);
   if (header_.format == kCertificateFormat) {
-    header_.method = read<ProofMethod>();
+    const auto method = read<std::uint8_t>();
+    header_.method = static_cast<ProofMethod>(method % kPreparedTag);
+    if (method >= kPreparedTag) {
+      const auto simplified = read<std::uint8_t>();
+      expect(simplified <= 1 && header_.method == ProofMethod::graph,
+             "the certificate's preparation is unknown");
+      header_.preparation.simplified = simplified == 1;
+      read_list(header_.preparation.patch_depths);
+    }
     expect(header_.method <= ProofMethod::values, "the certificate's method is unknown");
   } else if (header_.format == kRidgeFormat) {
     header_.method = ProofMethod::ridges;
@@ -443,7 +466,7 @@ bool CertificateReader::read_node(Split& split, Claim& claim) {
     read_list(claim.weights);
     read_list(claim.diagonal);
     read_list(claim.normal);
-  } else if (kind == Claim::Kind::ellipsoid || kind == Claim::Kind::folded) {
+  } else if (has_radii(kind)) {
     read_radii(claim);
     read_list(claim.scales);
   } else if (kind == Claim::Kind::norms) {

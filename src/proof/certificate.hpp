@@ -21,6 +21,14 @@ constexpr std::uint32_t kCertificateFormat = 3;
 /// Which checker reads the trees.
 enum class ProofMethod : std::uint8_t { ridges, graph, cells, values };
 
+/// Graphs only: what the checker does before it reads the tree.
+struct Preparation {
+  /// Whether the tree is about the simplified nodes.
+  bool simplified = false;
+  /// None, or for each node how far patches go back for the root's ranges.
+  std::vector<std::int16_t> patch_depths{};
+};
+
 struct CertificateHeader {
   std::uint32_t fingerprint = 0;
   Question question;
@@ -33,6 +41,7 @@ struct CertificateHeader {
   ProofMethod method = ProofMethod::graph;
   /// Cells only: what each leaf claims.
   double cell_bound = 0;
+  Preparation preparation{};
 };
 
 /// Tells networks apart. No proof rests on it.

@@ -101,7 +101,9 @@ Bracket Checker::bracket() const {
     throw Interrupted();
   }
   require(bound < kUnproved, "the network's Lipschitz bound is too large for float64");
-  return {lower_, bound, witness_};
+  Bracket bracket(lower_, bound, witness_);
+  bracket.randomised_ = has_randomised_claim(bound);
+  return bracket;
 }
 
 std::string Checker::statement() const {
@@ -117,6 +119,7 @@ std::string Checker::certificate() const {
   const auto [trees, bound] = proving_trees();
   CertificateHeader header{0, question_, lower_, true_scale(bound), witness_, {}};
   header.cell_bound = bound;
+  header.preparation = preparation();
   describe(trees, header);
   std::string bytes;
   write_header(header, bytes);

@@ -76,6 +76,9 @@ class Checker {
   [[nodiscard]] virtual std::vector<size_t> best_trees(const std::vector<double>& bounds) const = 0;
   /// Sets what a header says of the network and of these trees.
   virtual void describe(const std::vector<size_t>& trees, CertificateHeader& header) const = 0;
+  [[nodiscard]] virtual Preparation preparation() const { return {}; }
+  /// Whether a randomised claim of at most this bound has passed.
+  [[nodiscard]] virtual bool has_randomised_claim(double /*bound*/) const { return false; }
   /// The trees that follow this header.
   virtual std::vector<size_t> stated_trees(const CertificateHeader& header) = 0;
 

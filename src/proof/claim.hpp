@@ -72,7 +72,8 @@ struct Claim {
     cell,        ///< cells: the checker finds the proof of `bound` by itself
     halving,     ///< graphs: the checker halves the box until Taylor bounds prove `bound`
     tangents,  ///< general graphs: ellipsoids on tangent graphs, with all their numbers in `normal`
-    tilts,     ///< values: back-substitution with `tilts`
+    randomised,  ///< graphs: as `ellipsoid`, but checked by a randomised test with no dense matrix
+    tilts,       ///< values: back-substitution with `tilts`
   };
   Kind kind = Kind::triangle;
   double bound = 0;

@@ -195,7 +195,9 @@ VerifyResult Checker::verify(const CertificateReader& reader, const RunControl& 
   if (upper != header.upper || upper == kUnproved) {
     reject("the leaves prove the upper bound {}, not the stated {}", upper, header.upper);
   }
-  return {question_, Bracket(header.lower, upper, header.witness)};
+  Bracket bracket(header.lower, upper, header.witness);
+  bracket.randomised_ = has_randomised_claim(upper);
+  return {question_, std::move(bracket)};
 }
 
 }  // namespace proof
