@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "certify/cells/method.hpp"
+#include "certify/couplings/method.hpp"
 #include "certify/graph/cost.hpp"
 #include "certify/graph/method.hpp"
 #include "certify/ridge/method.hpp"
@@ -120,7 +121,11 @@ CertifyResult certify(const Graph& graph, const CertifyOptions& options) {
   }
   CertifyRun run(options);
   const Question question = checked_question(graph.inputs(), graph.outputs(), options.question);
-  certify_graph(run, graph, turn_of_cells(question, graph.inputs(), false, options.quick));
+  if (first_general_node(graph.nodes()) != nullptr) {
+    run.narrow(run.start<GeneralMethod>(graph));
+  } else {
+    certify_graph(run, graph, turn_of_cells(question, graph.inputs(), false, options.quick));
+  }
   return run.result();
 }
 

@@ -15,6 +15,21 @@ std::optional<proof::Split> halve_side(const proof::InputRegion& region, Index c
   return wide && region.allows_box_split(split) ? std::optional(split) : std::nullopt;
 }
 
+std::optional<proof::Split> halve_slopes(const Activation& activation, std::int32_t unit,
+                                         const proof::UnitBounds& bounds) {
+  proof::Split split{.index = unit, .kind = proof::Split::Kind::level};
+  if (!activation.is_piecewise_linear()) {
+    split.value = bending_middle(bounds.range);
+    const bool wide = bounds.slopes.high - bounds.slopes.low > kSmallestSplitShare;
+    return wide && strictly_inside(split.value, bounds.range) ? std::optional(split) : std::nullopt;
+  }
+  const std::vector<double>& breakpoints = activation.breakpoints();
+  const auto first = std::ranges::upper_bound(breakpoints, bounds.range.low);
+  const auto last = std::ranges::lower_bound(breakpoints, bounds.range.high);
+  split.value = first[(last - first - 1) / 2];
+  return split;
+}
+
 std::optional<double> scale_of_vast_side(proof::Interval side, double scale) {
   constexpr double kVastness = 0x1p12;
   const double length = median_scale({std::max({scale / 2, side.low, -side.high})});

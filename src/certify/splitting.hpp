@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "proof/bending.hpp"
+#include "proof/graph/unit_bounds.hpp"
 #include "proof/input_region.hpp"
 
 namespace kinkbound {
@@ -13,6 +14,10 @@ constexpr double kSmallestSplitShare = 1e-10;
 
 /// Halves one side of a boxed region, unless it is tiny.
 std::optional<proof::Split> halve_side(const proof::InputRegion& region, Index coordinate);
+
+/// The cut that halves what is left of a unit's slopes, unless that is next to nothing.
+std::optional<proof::Split> halve_slopes(const Activation& activation, std::int32_t unit,
+                                         const proof::UnitBounds& bounds);
 
 /// If a side reaches so far beyond kinks at `scale` that it is best taken as unbounded: a power of
 /// two at about which its own kinks lie.

@@ -15,6 +15,7 @@ struct Interval {
   constexpr Interval(double least, double greatest)
       : low(least < kEndless ? least : -kEndless),
         high(greatest > -kEndless ? greatest : kEndless) {}
+  constexpr explicit Interval(double point) : Interval(point, point) {}
   constexpr Interval(const Interval&) = default;
   constexpr Interval& operator=(const Interval& other) {  // NOLINT: harmless on itself
     const Interval copy = other;

@@ -12,6 +12,7 @@
 #include <stdexcept>
 
 #include "base/simd.hpp"
+#include "proof/elementary.hpp"
 #include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
@@ -288,6 +289,9 @@ Interval logistic_third_derivative(Interval slopes, double constant) {
 }  // namespace
 
 Interval smooth_value_at(const Activation& smooth, double z) {
+  if (smooth.is_elementary()) {
+    return elementary_derivative(smooth, 0, Interval(z));
+  }
   constexpr double kLargest = std::numeric_limits<double>::max();
   switch (smooth.kind()) {
     case Activation::Kind::tanh: {
@@ -320,6 +324,9 @@ Interval smooth_value_at(const Activation& smooth, double z) {
 
 // Each of them rises, or falls to one least value and then rises.
 Interval smooth_value_range(const Activation& smooth, Interval z) {
+  if (smooth.is_elementary()) {
+    return elementary_derivative(smooth, 0, z);
+  }
   const Interval ends = hull(smooth_value_at(smooth, z.low), smooth_value_at(smooth, z.high));
   const auto with_dip = [&](Interval place, double least) {
     const bool meets = z.low <= place.high && z.high >= place.low;
@@ -341,6 +348,9 @@ Interval smooth_value_range(const Activation& smooth, Interval z) {
 // The constants are the largest sizes, rounded up: 0.0963 for softplus, 0.779 for GELU, 0.781 for
 // its tanh form, and 0.309 for SiLU.
 Interval third_derivative_range(const Activation& smooth, Interval z, Interval slopes) {
+  if (smooth.is_elementary()) {
+    return elementary_derivative(smooth, 3, z);
+  }
   switch (smooth.kind()) {
     case Activation::Kind::tanh:
       return logistic_third_derivative(slopes, 4);
@@ -364,6 +374,9 @@ Interval third_derivative_range(const Activation& smooth, Interval z, Interval s
 }
 
 Interval slope_range(const Activation& smooth, Interval z) {
+  if (smooth.is_elementary()) {
+    return elementary_derivative(smooth, 1, z);
+  }
   switch (smooth.kind()) {
     case Activation::Kind::tanh: {
       const Interval quarter = sigmoid_slopes({2 * z.low, 2 * z.high});
@@ -389,7 +402,19 @@ Interval slope_range(const Activation& smooth, Interval z) {
   throw std::logic_error("slope_range needs a smooth activation");
 }
 
+Interval power_of_e(double z) {
+  constexpr double kLargestPower = 700;
+  if (!(std::abs(z) < kLargestPower)) {
+    return {z > 0 ? 1e300 : 0, z < 0 ? 1e-300 : kUnproved};
+  }
+  const double power = z > 0 ? 1 / decay(z) : decay(-z);
+  return {power * (1 - 0x1p-46), power * (1 + 0x1p-46)};
+}
+
 std::vector<double> slope_turns(const Activation& smooth) {
+  if (smooth.kind() >= Activation::Kind::square) {
+    throw std::logic_error("slope_turns needs an activation whose slope is bounded and settles");
+  }
   switch (smooth.kind()) {
     case Activation::Kind::gelu:
       return {-kGeluTurn, kGeluTurn};

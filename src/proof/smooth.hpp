@@ -21,6 +21,9 @@ Interval smooth_value_range(const Activation& smooth, Interval z);
 /// line if the slope has a kink.
 Interval third_derivative_range(const Activation& smooth, Interval z, Interval slopes);
 
+/// Contains e^z.
+Interval power_of_e(double z);
+
 /// The points between which its slope is monotone, each within 1e-12.
 std::vector<double> slope_turns(const Activation& smooth);
 
@@ -32,7 +35,7 @@ constexpr double kLogisticError = 0x1p-44;
 void logistic_at(const Activation& logistic, const double* z, Index count, double* values,
                  double* slopes);
 
-/// At least the size of the slope of any activation, everywhere.
+/// At least the size of the slope of any activation, everywhere. May be infinite.
 double steepest_slope(const Activation& activation);
 
 }  // namespace kinkbound::proof

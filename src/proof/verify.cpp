@@ -4,6 +4,7 @@
 #include "base/require.hpp"
 #include "base/run_monitor.hpp"
 #include "proof/cells/checker.hpp"
+#include "proof/couplings/checker.hpp"
 #include "proof/extremes.hpp"
 #include "proof/graph/checker.hpp"
 #include "proof/ridge/checker.hpp"
@@ -161,6 +162,9 @@ VerifyResult verify_graph(const Graph& graph, const CertificateReader& reader,
   }
   require_same_network(reader.header(), fingerprint(graph));
   const Question& question = reader.header().question;
+  if (first_general_node(graph.nodes()) != nullptr) {
+    return GeneralChecker(graph, question, false).verify(reader, run);
+  }
   return reader.header().method == ProofMethod::cells
              ? CellChecker(graph, question, false).verify(reader, run)
              : GraphChecker(graph, question, false).verify(reader, run);

@@ -27,22 +27,6 @@ constexpr Index kMostHalvingsOfASide = 9;
 constexpr double kVanishingBound = 1e-270;
 constexpr Index kFewSignLines = 64;
 
-/// The cut that halves what is left of a unit's slopes.
-std::optional<proof::Split> split_of_unit(const Activation& activation, std::int32_t unit,
-                                          const proof::UnitBounds& bounds) {
-  proof::Split split{.index = unit, .kind = proof::Split::Kind::level};
-  if (!activation.is_piecewise_linear()) {
-    split.value = bending_middle(bounds.range);
-    const bool wide = bounds.slopes.high - bounds.slopes.low > kSmallestSplitShare;
-    return wide && strictly_inside(split.value, bounds.range) ? std::optional(split) : std::nullopt;
-  }
-  const std::vector<double>& breakpoints = activation.breakpoints();
-  const auto first = std::ranges::upper_bound(breakpoints, bounds.range.low);
-  const auto last = std::ranges::lower_bound(breakpoints, bounds.range.high);
-  split.value = first[(last - first - 1) / 2];
-  return split;
-}
-
 }  // namespace
 
 GraphExplorer::GraphExplorer(proof::GraphCursor& cursor, Incumbent& incumbent,
@@ -306,8 +290,8 @@ void GraphExplorer::rank_splits() {
     if (splits_.size() >= kMostRankedSplits * (units[i] < beyond_first ? 2 : 1)) {
       continue;
     }
-    if (const auto split = split_of_unit(problem_.activation_of(units[i]), units[i],
-                                         cursor_.ranges().units[units[i]])) {
+    if (const auto split = halve_slopes(problem_.activation_of(units[i]), units[i],
+                                        cursor_.ranges().units[units[i]])) {
       splits_.push_back(*split);
       scores_.push_back(-negated_score);
     }

@@ -36,6 +36,12 @@ Vector LocalSlope::evaluate(const Vector& point, Vector& slopes) {
     const GraphNode& node = problem_.nodes[index];
     batch_.pull(index);
     batch_[index] += node.bias;
+    if (node.coupling) {
+      const std::span entries(batch_[index].data(), node.size());
+      slopes.segment(problem_.first_unit[index], node.size()) = batch_[index].col(0);
+      node.coupling->value(entries, entries);
+      continue;
+    }
     for (Index j = 0; j < node.size() && node.has_units(); ++j) {
       double& value = batch_[index](j, 0);
       slopes[problem_.first_unit[index] + j] = node.activation(j).slope(value);
@@ -45,14 +51,27 @@ Vector LocalSlope::evaluate(const Vector& point, Vector& slopes) {
   return batch_.output();
 }
 
+void LocalSlope::pass_node(Index index, decltype(&Coupling::tangent) through_coupling) {
+  const GraphNode& node = problem_.nodes[index];
+  Matrix& rows = batch_[index];
+  const Index first = problem_.first_unit[index];
+  for (Index column = 0; column < rows.cols() && node.coupling; ++column) {
+    Vector passed = rows.col(column);
+    const std::span entries(passed.data(), node.size());
+    (*node.coupling.*through_coupling)({&slopes_[first], entries.size()}, entries, entries);
+    rows.col(column) = passed;
+  }
+  if (node.has_units() && !node.coupling) {
+    rows = slopes_.segment(first, rows.rows()).asDiagonal() * rows;
+  }
+}
+
 Matrix LocalSlope::forward(const Matrix& tangents) {
   batch_.resize(tangents.cols());
   batch_[0] = tangents;
   for (Index index = 1; index < problem_.size(); ++index) {
     batch_.pull(index);
-    if (Matrix& rows = batch_[index]; problem_.nodes[index].has_units()) {
-      rows = slopes_.segment(problem_.first_unit[index], rows.rows()).asDiagonal() * rows;
-    }
+    pass_node(index, &Coupling::tangent);
   }
   return batch_.output();
 }
@@ -61,9 +80,7 @@ Matrix LocalSlope::backward(const Matrix& adjoints) {
   batch_.resize(adjoints.cols());
   batch_.output() = adjoints;
   for (Index index = problem_.size() - 1; index > 0; --index) {
-    if (Matrix& rows = batch_[index]; problem_.nodes[index].has_units()) {
-      rows = slopes_.segment(problem_.first_unit[index], rows.rows()).asDiagonal() * rows;
-    }
+    pass_node(index, &Coupling::adjoint);
     batch_.push(index);
   }
   return batch_[0];

@@ -26,6 +26,7 @@ class LocalSlope {
  private:
   /// Sets the slopes, and returns the outputs.
   Vector evaluate(const Vector& point, Vector& slopes);
+  void pass_node(Index index, decltype(&Coupling::tangent) through_coupling);
   Matrix forward(const Matrix& tangents);
   Matrix backward(const Matrix& adjoints);
   void write_out_jacobian();
@@ -37,6 +38,7 @@ class LocalSlope {
   bool on_sphere_;
   GraphBatch<double> batch_;
   Vector point_;
+  /// For a coupled node, its pre-activation.
   Vector slopes_;
   /// Empty if it is too large.
   Matrix jacobian_;

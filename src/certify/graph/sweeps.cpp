@@ -237,8 +237,21 @@ class SweepsIn : public Sweeps {
       lengths +=
           static_cast<T>(kFloorShare * kFloorShare) * (level + static_cast<T>(1e-12)) * typical;
     }
+    share_lengths_in_ties(index, side);
     lengths = (lengths + kTiny).sqrt();
     return units;
+  }
+
+  /// The units of a tie move as one vector, so each gets the mean of their squared lengths.
+  void share_lengths_in_ties(Index index, Rows& side) {
+    const auto& ties = problem_.ties;
+    using Tie = proof::GraphProblem::Tie;
+    for (auto tie = std::ranges::lower_bound(ties, problem_.first_unit[index], {}, &Tie::first);
+         tie != ties.end() && tie->first < problem_.first_unit[index + 1]; ++tie) {
+      const Index place = std::ranges::lower_bound(unstable_, tie->first) - unstable_.begin();
+      auto tied = side.lengths.segment(place, tie->size);
+      tied.setConstant(tied.mean());
+    }
   }
 
   void forward() {

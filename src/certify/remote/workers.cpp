@@ -4,6 +4,7 @@
 #include "base/require.hpp"
 #include "base/run_monitor.hpp"
 #include "certify/cells/method.hpp"
+#include "certify/couplings/method.hpp"
 #include "certify/graph/method.hpp"
 #include "certify/remote/messages.hpp"
 #include "certify/ridge/method.hpp"
@@ -20,6 +21,9 @@ thread_local RemoteWorkers* innermost_workers = nullptr;
 
 std::unique_ptr<Method> make_method(proof::ProofMethod kind, const Graph& graph,
                                     const CertifyOptions& options) {
+  if (first_general_node(graph.nodes()) != nullptr) {
+    return std::make_unique<GeneralMethod>(graph, options);
+  }
   if (kind == proof::ProofMethod::cells) {
     return std::make_unique<CellMethod>(graph, options);
   }

@@ -6,6 +6,7 @@
 
 #include "base/narrow.hpp"
 #include "base/simd.hpp"
+#include "proof/couplings/rules.hpp"
 #include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
@@ -83,7 +84,9 @@ void BackSubstitution::run(const Ranges& ranges, std::span<const Seed> seeds, In
     const Index first = problem_.first_unit[index];
     const double* absolute_sums = &ranges.absolute_sums[problem_.first_value[index]];
     std::vector<double>& rows = coefficients_[index];
-    if (!rows.empty() && node.has_units()) {
+    if (!rows.empty() && node.coupling) {
+      ranges.couplings[index]->plane.substitute(block(index), offsets_.data(), errors_.data());
+    } else if (!rows.empty() && node.has_units()) {
       substitute_lines(&ranges.units[first], node.size(), width_, rows.data(), offsets_.data(),
                        errors_.data());
     }
@@ -119,6 +122,13 @@ const std::vector<double>& BackSubstitution::maxima(const InputRegion& region) {
   const double* rows = coefficients_[0].data();
   maxima_.assign(width_, 0.0);
   scratch_.assign(width_, 0.0);
+  if (!region.boxed()) {
+    for (Index c = 0; c < width_; ++c) {
+      const bool level = (Eigen::Map<const Matrix>(rows, inputs, width_).col(c).array() == 0).all();
+      maxima_[c] = level ? above(above(biases_[c] + offsets_[c]) + errors_[c]) : kUnproved;
+    }
+    return maxima_;
+  }
   add_box_maxima(rows, region.box().data(), inputs, width_, maxima_.data(), scratch_.data());
   add_box_maxima(biases_.data(), &region.box().back(), 1, width_, maxima_.data(), scratch_.data());
   const Domain& ball = region.domain();

@@ -54,7 +54,8 @@ class BackSubstitution {
 
   [[nodiscard]] double safety_factor() const { return safety_factor_; }
 
-  /// At least each bound throughout a boxed region. May be infinite or NaN.
+  /// At least each bound throughout a boxed region. May be infinite or NaN. With no box, the run
+  /// must have met only nodes whose absolute sums hold throughout the region, or had all slopes 0.
   const std::vector<double>& maxima(const InputRegion& region);
 
  private:

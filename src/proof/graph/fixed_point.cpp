@@ -4,7 +4,9 @@
 
 #include "base/interrupt.hpp"
 #include "base/parallel.hpp"
+#include "kinkbound/error.hpp"
 #include "proof/big_float.hpp"
+#include "proof/couplings/exact.hpp"
 #include "proof/graph/integer_product.hpp"
 #include "proof/graph/problem.hpp"
 #include "proof/rounding.hpp"
@@ -28,7 +30,15 @@ Rational largest_row_sum(const LinearOperator& step) {
   return scaled(largest_entry(sums) * (1 + chain_error(step.longest_row())) + 1e-300, kShift);
 }
 
+bool is_general(const GraphNode& node) {
+  return node.coupling || std::ranges::any_of(node.activations, &Activation::is_elementary);
+}
+
+/// For a general node it is a guess, and serves only to share out the bits.
 double steepest_of(const GraphNode& node) {
+  if (is_general(node)) {
+    return 256;
+  }
   double steepest = node.has_units() ? 0 : 1;
   for (const Activation& activation : node.activations) {
     steepest = larger(steepest, steepest_slope(activation));
@@ -84,7 +94,9 @@ class FixedPointPass {
     const std::vector<Index> readers = last_readers(nodes_);
     for (Index index = 1; index < std::ssize(nodes_); ++index) {
       add_terms(index);
-      if (nodes_[index].has_units()) {
+      if (is_general(nodes_[index])) {
+        pass_general(nodes_[index], values_[index]);
+      } else if (nodes_[index].has_units()) {
         activate(nodes_[index], values_[index]);
       }
       for (const GraphTerm& term : nodes_[index].terms) {
@@ -119,6 +131,27 @@ class FixedPointPass {
       radius += gains_[index][t] * given.radius;
     }
     radius = rounded_up(radius + scaled(roundings, numbers.exponent));
+  }
+
+  void pass_general(const GraphNode& node, FixedValues& values) const {
+    auto& integers = values.numbers.integers;
+    std::vector<mpz_class> entries(node.size());
+    Rational widest;
+    for (const Index point : {0, 1}) {
+      const auto exchange = [&] {
+        for (Index j = 0; j < node.size(); ++j) {
+          swap(entries[j], integers[2 * j + point]);
+        }
+      };
+      exchange();
+      const auto radius = pass_general_node(node, entries, values.numbers.exponent, values.radius);
+      if (!radius) {
+        throw CertificateRejected(node_title(nodes_, node) + " has no finite value at a point");
+      }
+      exchange();
+      widest = larger(widest, *radius);
+    }
+    values.radius = rounded_up(widest);
   }
 
   static void activate(const GraphNode& node, FixedValues& values) {

@@ -113,6 +113,11 @@ void GraphProblem::number_entries() {
     first_value.push_back(first_value.back() + node.size());
     longest_chain += 4 * node.size() * std::max<Index>(std::ssize(node.terms), 1);
     for (const Activation& activation : node.activations) {
+      if (node.coupling || activation.is_elementary()) {
+        general = has_smooth_units = true;
+        homogeneous = false;
+        continue;
+      }
       const double size = steepest_slope(activation) + magnitude(value_range(activation, {0, 0}));
       underflow = larger(underflow, above(kLostToUnderflow * size));
       homogeneous = homogeneous && is_homogeneous(activation);

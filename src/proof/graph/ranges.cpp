@@ -276,7 +276,7 @@ void RangeFinder::tighten(Ranges& ranges, const InputRegion& region,
       values_[k] = quotient(values_[k], region.box().back());
     }
   }
-  has_cuts_ = !cuts.empty();
+  has_cuts_ = !cuts.empty() && !problem_.general;
   column_work_ = 0;
   work_left_ = kMostSubstitutionWork;
   nodes_left_ = problem_.most_substituted_nodes;
@@ -286,6 +286,10 @@ void RangeFinder::tighten(Ranges& ranges, const InputRegion& region,
       column_work_ += term.step.work() + static_cast<double>(node.size());
     }
     enclose(index, region, ranges);
+    if (problem_.general) {
+      pass_general(index, region, ranges);
+      continue;
+    }
     if (!node.has_units()) {
       continue;
     }

@@ -22,6 +22,8 @@ inline bool has_boxed_ranges(const GraphProblem& problem, const InputRegion& reg
   return region.boxed() && (problem.homogeneous || region.pivot() == region.input_count());
 }
 
+class CouplingAdvice;
+
 class RangeFinder {
  public:
   RangeFinder(const GraphProblem& problem, double safety_factor)
@@ -29,8 +31,15 @@ class RangeFinder {
 
   /// `ranges` must be blank, or hold on a region that contains this one.
   void tighten(Ranges& ranges, const InputRegion& region, std::span<const UnitCut> cuts);
+  /// For a general graph. `advice` must outlive this.
+  void take_advice_from(CouplingAdvice* advice) { advice_ = advice; }
 
  private:
+  // In proof/couplings/ranges.cpp.
+  class CoupledInput;
+  void pass_general(Index index, const InputRegion& region, Ranges& ranges);
+  void pass_coupling(Index index, const InputRegion& region, Ranges& ranges);
+
   void enclose_on_box(Index index, const Interval& w, Ranges& ranges);
   [[nodiscard]] Interval open_enclosure(const GraphNode& node, Index j, double share) const;
   void enclose_on_open_sides(Index index);
@@ -50,6 +59,9 @@ class RangeFinder {
   std::vector<Interval> numerators_;
   std::vector<bool> affine_;
   bool has_cuts_ = false;
+  CouplingAdvice* advice_ = nullptr;
+  /// In a general graph, the nodes that back-substitution may pass.
+  std::vector<bool> enclosed_;
   std::vector<Index> unstable_;
   std::vector<Seed> seeds_;
   /// Multiplications that one column takes to get from the present node to the input, and those

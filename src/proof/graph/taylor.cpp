@@ -4,6 +4,7 @@
 
 #include "base/narrow.hpp"
 #include "base/simd.hpp"
+#include "proof/couplings/taylor_model.hpp"
 #include "proof/rounding.hpp"
 #include "proof/spectral_norm.hpp"
 #include "proof/value_unit.hpp"
@@ -168,6 +169,18 @@ double norm_of_two_rows(const Matrix& matrix) {
 
 }  // namespace
 
+void pass_taylor_unit(const Activation& activation, Index inputs, double* row, double* errors,
+                      double share) {
+  const double radius = above(sum_above(row + 1, inputs) + errors[0]);
+  if (!(std::abs(row[0]) + radius < kLargestTaylorEntry)) {
+    errors[0] = errors[1] = kUnproved;
+    return;
+  }
+  const UnitFacts facts =
+      facts_of(activation, row[0], {below(row[0] - radius), above(row[0] + radius)});
+  pass_unit(inputs, {row, errors}, slope_line(activation, row[0], facts), facts.value, share);
+}
+
 TaylorBound::TaylorBound(const GraphProblem& problem, double safety_factor)
     : problem_(problem),
       safety_factor_(safety_factor),
@@ -322,9 +335,20 @@ double TaylorBound::prove(const GraphRegion& region, double stated) {
     input.rows(k, inputs_ + 1 + k) = problem_.lines.input_scales()[k];
   }
   charge_rounding(input);
+  blame_.setZero(inputs_);
   for (Index index = 1; index < problem_.size(); ++index) {
     map_sources(index);
-    if (problem_.nodes[index].has_units()) {
+    const GraphNode& node = problem_.nodes[index];
+    if (problem_.general && node.has_units()) {
+      const auto swings = models_[index].rows.middleCols(1, inputs_).cwiseAbs();
+      const Vector shares = swings.transpose() * swings.rowwise().sum();
+      blame_ += shares / (shares.sum() + kUnderflow);
+    }
+    if (node.coupling) {
+      pass_coupled_models(*node.coupling, inputs_, share_, models_[index].rows,
+                          models_[index].errors);
+      charge_rounding(models_[index]);
+    } else if (node.has_units()) {
       pass_units(index);
     } else {
       charge_rounding(models_[index]);

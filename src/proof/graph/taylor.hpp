@@ -14,6 +14,10 @@ namespace kinkbound::proof {
 
 constexpr Index kMostTaylorInputs = 10;
 
+/// Takes one entry's row of models, and its two errors, through an activation.
+void pass_taylor_unit(const Activation& activation, Index inputs, double* row, double* errors,
+                      double share);
+
 class TaylorBound {
  public:
   TaylorBound(const GraphProblem& problem, double safety_factor);
@@ -25,6 +29,8 @@ class TaylorBound {
   double prove(const GraphRegion& region, double stated);
   /// After a proof: how much of its bound is the remainder.
   [[nodiscard]] double remainder() const { return remainder_; }
+  /// In a general graph, also how much each input widens the ranges of the nodes that bend.
+  [[nodiscard]] const Vector& blame() const { return blame_; }
 
  private:
   struct Models {
@@ -56,6 +62,7 @@ class TaylorBound {
   Matrix parts_;
   Matrix jacobian_;
   double remainder_ = 0;
+  Vector blame_;
 };
 
 }  // namespace kinkbound::proof

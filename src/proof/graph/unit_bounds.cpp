@@ -1,5 +1,6 @@
 #include "proof/graph/unit_bounds.hpp"
 
+#include "proof/elementary.hpp"
 #include "proof/graph/problem.hpp"
 #include "proof/rounding.hpp"
 #include "proof/value_unit.hpp"
@@ -125,6 +126,9 @@ Interval inner_slopes(const Activation& activation, Interval range) {
 }
 
 UnitBounds unit_bounds(const Activation& activation, Interval range) {
+  if (activation.is_elementary()) {
+    return elementary_bounds(activation, range);
+  }
   UnitBounds bounds{range, inner_slopes(activation, range)};
   const bool kinked = activation.is_piecewise_linear();
   const auto set_parallel = [&](double slope, Interval offsets) {

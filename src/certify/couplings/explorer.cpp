@@ -1,0 +1,180 @@
+#include "certify/couplings/explorer.hpp"
+
+#include "certify/graph/box_splitter.hpp"
+#include "certify/graph/cost.hpp"
+#include "certify/splitting.hpp"
+
+namespace kinkbound {
+namespace {
+
+constexpr int kDeepestGeneralDive = 200;
+constexpr std::int64_t kLeavesPerOffer = 16;
+constexpr double kLeafTolerance = 2e-4;
+/// Under this share of the target, a Taylor bound's remainder leaves ellipsoids nothing to add.
+constexpr double kRemainderWorthEllipsoids = 0.5;
+
+/// Absolute weights, summed back from every node that bends, until they meet another such node.
+Vector input_sensitivities(const proof::GraphProblem& problem) {
+  std::vector<Vector> sums;
+  for (const GraphNode& node : problem.nodes) {
+    sums.emplace_back(Vector::Zero(node.size()));
+  }
+  for (Index index = problem.size() - 1; index > 0; --index) {
+    const GraphNode& node = problem.nodes[index];
+    if (node.has_units()) {
+      sums[index].setConstant(1 / static_cast<double>(node.size()));
+    }
+    for (const auto& [source, step] : node.terms) {
+      step.add_absolute_transposed(sums[source], sums[index]);
+    }
+  }
+  return sums[0];
+}
+
+}  // namespace
+
+GeneralLeaf::GeneralLeaf(proof::GeneralCursor& cursor, const std::function<bool()>& stop)
+    : cursor_(cursor),
+      region_(cursor.region()),
+      problem_(region_.problem()),
+      advisor_(problem_, stop),
+      sensitivities_(input_sensitivities(problem_)) {}
+
+bool GeneralLeaf::prove_empty() {
+  claim_.reset(proof::Claim::Kind::empty);
+  return cursor_.prove(claim_, 0);
+}
+
+bool GeneralLeaf::has_taylor_bounds() const {
+  return region_.boxed() && proof::TaylorBound::applies_to(problem_);
+}
+
+bool GeneralLeaf::prove_by_taylor(double target, double threshold) {
+  claim_.reset(proof::Claim::Kind::taylor);
+  claim_.bound = target * (1 - 1e-9);
+  return cursor_.prove(claim_, threshold);
+}
+
+bool GeneralLeaf::prove_by_tangents(const TangentAdvisor::Goal& goal, double threshold) {
+  advisor_.aim_at(goal);
+  cursor_.tangents().find(advisor_, claim_);
+  return cursor_.prove(claim_, threshold);
+}
+
+// Many signs are split last, since each gains little.
+std::optional<proof::Split> GeneralLeaf::split_of_lines() const {
+  constexpr Index kFewSignLines = 64;
+  const proof::LineRange lines = region_.lines();
+  if (lines.size() == 1 || (problem_.lines.by_signs() && lines.size() > kFewSignLines &&
+                            region_.boxed() && findings().share > 0)) {
+    return std::nullopt;
+  }
+  return proof::Split{.index = static_cast<std::int32_t>(lines.first + lines.size() / 2),
+                      .kind = proof::Split::Kind::line};
+}
+
+// Halving one of d sides takes about 1 / (2 d) off every unit's share. A cut takes all or half of
+// one unit's, but only in a box of many inputs is that worth a region with no simple shape.
+std::optional<proof::Split> GeneralLeaf::split_of_unit() const {
+  const Index unit = findings().unit;
+  const auto inputs = static_cast<double>(problem_.inputs());
+  if (unit < 0 || (region_.boxed() &&
+                   (problem_.inputs() <= kMostInputsToSplit || findings().share * inputs < 1))) {
+    return std::nullopt;
+  }
+  return halve_slopes(problem_.activation_of(unit), static_cast<std::int32_t>(unit),
+                      cursor_.tangents().ranges().units[unit]);
+}
+
+std::optional<proof::Split> GeneralLeaf::split_of_box(bool after_taylor) const {
+  if (!region_.boxed()) {
+    return std::nullopt;
+  }
+  Vector spans = sensitivities_;
+  for (Index k = 0; k < spans.size(); ++k) {
+    spans[k] *= region_.box()[k].high - region_.box()[k].low;
+  }
+  if (after_taylor && std::isnormal(cursor_.taylor().blame().sum())) {
+    spans = cursor_.taylor().blame();
+  }
+  Index side = 0;
+  return spans.maxCoeff(&side) > 0 ? halve_side(region_, side) : std::nullopt;
+}
+
+GeneralExplorer::GeneralExplorer(proof::GeneralCursor& cursor, Incumbent& incumbent,
+                                 std::function<bool()> stop)
+    : cursor_(cursor),
+      incumbent_(incumbent),
+      stop_(std::move(stop)),
+      leaf_(cursor, stop_),
+      smooth_(std::ranges::all_of(cursor.region().problem().nodes, [](const GraphNode& node) {
+        return std::ranges::none_of(node.activations, &Activation::is_piecewise_linear);
+      })) {}
+
+void GeneralExplorer::expand(const OpenNode& open, const Assignment& assignment,
+                             Expansion& expansion) {
+  assignment_ = assignment;
+  assignment_.most_nodes += expansion.nodes;
+  expansion_ = &expansion;
+  cursor_.seek(0, open.node);
+  visit(open.bound, open.place, 0);
+}
+
+void GeneralExplorer::visit(double inherited, std::uint64_t place,  // NOLINT(misc-no-recursion)
+                            int level) {
+  const bool looks =
+      expansion_->nodes < assignment_.most_nodes && level < kDeepestGeneralDive && !stop_();
+  const std::optional<proof::Split> split = looks ? examine(inherited) : std::nullopt;
+  const double bound = std::min(inherited, cursor_.bound());
+  if (split && cursor_.depth() + 1 < proof::kDeepestSplit) {
+    cursor_.split(*split);
+    const std::uint64_t step = (place & -place) / 2;
+    for (const int side : {0, 1}) {
+      cursor_.descend(side);
+      visit(bound, side == 0 ? place - step : place + step, level + 1);
+      cursor_.ascend(assignment_.settled);
+    }
+  } else if (looks && bound > threshold() && !stop_()) {
+    expansion_->stalled = std::max(expansion_->stalled, bound);
+  } else if (bound > target()) {
+    expansion_->open.push_back(
+        {.bound = bound, .node = cursor_.node(), .tree = 0, .warm_start = {}, .place = place});
+  }
+}
+
+std::optional<proof::Split> GeneralExplorer::examine(double inherited) {
+  ++expansion_->nodes;
+  const bool taylor = leaf_.has_taylor_bounds();
+  if (cursor_.bound() <= threshold() || leaf_.prove_empty() ||
+      (taylor && leaf_.prove_by_taylor(target(), threshold()))) {
+    return std::nullopt;
+  }
+  const proof::GraphRegion& region = cursor_.region();
+  if (nodes_++ % kLeavesPerOffer == 0 && region.boxed()) {
+    incumbent_.offer(box_center(region));
+  }
+  records_.resize(std::max<size_t>(records_.size(), cursor_.depth() + 1));
+  ProbeRecord& record = records_[cursor_.depth()];
+  // A kink leaves a remainder however small the box, so ellipsoids always get some turns.
+  const bool near =
+      taylor && smooth_ && cursor_.taylor().remainder() < kRemainderWorthEllipsoids * target();
+  const bool tries = !taylor || (!near && record.worth_trying());
+  if (tries) {
+    // Where nodes are few, each keeps its bound, so that an unfinished pass gains too.
+    const double useless = taylor ? threshold() : std::min(inherited, cursor_.bound());
+    const bool proved =
+        leaf_.prove_by_tangents({kLeafTolerance, threshold(), useless}, threshold());
+    record.note(proved);
+    if (proved) {
+      return std::nullopt;
+    }
+  }
+  std::optional<proof::Split> split;
+  if (!taylor || region.problem().lines.by_signs()) {
+    split = leaf_.split_of_lines();
+  }
+  split = split || !tries ? split : leaf_.split_of_unit();
+  return split ? split : leaf_.split_of_box(taylor);
+}
+
+}  // namespace kinkbound

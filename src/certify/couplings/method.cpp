@@ -1,0 +1,96 @@
+#include "certify/couplings/method.hpp"
+
+#include "base/require.hpp"
+#include "certify/graph/cost.hpp"
+
+namespace kinkbound {
+namespace {
+
+constexpr double kRootTolerance = 1e-3;
+constexpr double kCostlyRootTolerance = 1e-2;
+constexpr double kCostlyPass = 1e6;
+/// Loose ranges may reach where a divisor or a root does not. So much halving is tried before that
+/// is taken for the truth.
+constexpr size_t kMostFirstLeaves = 4096;
+constexpr Index kMostFirstHalvings = 40;
+
+}  // namespace
+
+void GeneralMethod::refuse_unbounded(const proof::Ranges& ranges) const {
+  if (checker_.problem().stop()) {
+    throw Interrupted();
+  }
+  const proof::GraphProblem& problem = checker_.problem();
+  const GraphNode* node = proof::first_unbounded_node(problem, ranges);
+  require(node != nullptr,
+          "no finite bound was proved: the ranges of the network's values grow too wide on this "
+          "domain. Give a smaller one as `domain`");
+  const Activation::Kind kind = node->activation(0).kind();
+  const bool grows = kind == Activation::Kind::square || kind == Activation::Kind::exp ||
+                     (node->coupling && std::holds_alternative<Products>(node->coupling->rule));
+  refuse("no finite bound was proved: the gain of {} is unbounded, since {}. Give {} as `domain`",
+         node_title(problem.nodes, *node),
+         grows ? "what it takes has no bound" : "what it takes may reach 0",
+         problem.domain.kind() == Domain::Kind::all ? "a box or a ball" : "a smaller region");
+}
+
+void GeneralMethod::bound_or_halve(proof::GeneralCursor& cursor,  // NOLINT(misc-no-recursion)
+                                   GeneralLeaf& leaf, const std::function<bool()>& stop) {
+  const bool root = cursor.depth() == 0;
+  const bool taylor = leaf.has_taylor_bounds();
+  if (leaf.prove_empty()) {
+    return;
+  }
+  if (taylor) {
+    leaf.prove_by_taylor(0, 0);
+  }
+  const bool costly = pass_work(checker_.problem()) > kCostlyPass;
+  leaf.prove_by_tangents({costly ? kCostlyRootTolerance : kRootTolerance}, 0);
+  if (root) {
+    ranges_ = cursor.tangents().ranges();
+  }
+  if (cursor.bound() < proof::kUnproved) {
+    leaves_.push_back({cursor.bound(), cursor.node(), 0, nullptr});
+    return;
+  }
+  const std::optional<proof::Split> split = leaf.split_of_box(false);
+  if (!split || stop() || leaves_.size() > kMostFirstLeaves ||
+      cursor.depth() > kMostFirstHalvings || checker_.problem().inputs() > kMostInputsToProbe) {
+    refuse_unbounded(cursor.tangents().ranges());
+  }
+  cursor.split(*split);
+  for (const int side : {0, 1}) {
+    cursor.descend(side);
+    bound_or_halve(cursor, leaf, stop);
+    cursor.ascend(-1);
+  }
+}
+
+std::vector<OpenNode> GeneralMethod::bound_roots(const std::function<bool()>& stop) {
+  constexpr double kPassesPerNode = 2000;
+  constexpr double kPassesPerTaylorBound = 200;
+  const proof::GraphProblem& problem = checker_.problem();
+  proof::GeneralCursor& cursor = checker_.new_cursor();
+  GeneralLeaf leaf(cursor, stop);
+  bound_or_halve(cursor, leaf, stop);
+  std::sort(leaves_.rbegin(), leaves_.rend());
+  node_work_ = leaf.has_taylor_bounds()
+                   ? kPassesPerTaylorBound * pass_work(problem)
+                   : kPassesPerNode * pass_work(problem) + leaf.findings().work;
+  const FloatMatrix& outputs = leaf.findings().outputs;
+  const bool useful = outputs.allFinite() && !is_sum(problem, {0, problem.lines.count()});
+  search_.emplace(problem, ranges_, useful ? outputs : FloatMatrix(), leaves_[0].bound, options_);
+  return std::move(leaves_);
+}
+
+std::unique_ptr<NodeSolver> GeneralMethod::new_solver(Incumbent& incumbent,
+                                                      std::function<bool()> stop) {
+  return std::make_unique<GeneralExplorer>(checker_.new_cursor(), incumbent, std::move(stop));
+}
+
+void GeneralMethod::describe(CertifyResult& result) const {
+  result.method = BoundMethod::ellipsoids;
+  result.norm_product = proof::kUnproved;
+}
+
+}  // namespace kinkbound

@@ -1,0 +1,51 @@
+#include "proof/couplings/checker.hpp"
+
+namespace kinkbound::proof {
+namespace {
+
+bool misses_ball(const InputRegion& region) {
+  const Domain& ball = region.domain();
+  Interval squares(0);
+  for (Index k = 0; k < region.input_count() && ball.radius() > 0; ++k) {
+    squares = squares + square(region.box()[k] - Interval(ball.center()[k]));
+  }
+  return squares.low > square(Interval(ball.radius())).high;
+}
+
+}  // namespace
+
+bool GeneralRegionChecker::allows(const Split& split) const {
+  return split.kind != Split::Kind::chart && region_.allows(split);
+}
+
+void GeneralRegionChecker::enter(const Split& split, int side) {
+  Split bare = split;
+  bare.skips_ranges = true;
+  region_.enter(bare, side);
+  bound_.forget();
+}
+
+void GeneralRegionChecker::leave() {
+  region_.leave();
+  bound_.forget();
+}
+
+double GeneralRegionChecker::proved_bound(size_t /*tree*/, const Claim& claim) {
+  double bound = kUnproved;
+  if (claim.kind == Claim::Kind::empty && misses_ball(region_)) {
+    bound = 0;
+  } else if (claim.kind == Claim::Kind::taylor) {
+    bound = taylor_.prove(region_, claim.bound);
+  } else if (claim.kind == Claim::Kind::tangents) {
+    bound = bound_.prove(claim);
+  }
+  return bound >= 0 ? bound : kUnproved;
+}
+
+GeneralCursor& GeneralChecker::new_cursor() {
+  auto& cursor = add_cursor<GeneralCursor>(problem());
+  cursor.seek(0, root(0));
+  return cursor;
+}
+
+}  // namespace kinkbound::proof

@@ -1,0 +1,52 @@
+// A graph's Jacobians on one region, as those of a plain graph: linear steps, and units of which
+// only the slopes are known. Ellipsoids bound these as they bound any other.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "proof/graph/back_substitution.hpp"
+
+namespace kinkbound::proof {
+
+/// A normalisation and a softmax have two forms of tangent each. The near one tends to the true
+/// Jacobian on small regions, and the wide one loses less on large ones.
+enum class Forms : std::uint8_t { by_size, near, wide };
+
+struct TangentGraph {
+  GraphProblem problem;
+  /// Only the slopes are set.
+  Ranges ranges;
+  /// For each node, the node of the graph whose own units it has, or -1.
+  std::vector<Index> origins;
+};
+
+/// Each call adds a node, and returns its number.
+class TangentBuilder {
+ public:
+  explicit TangentBuilder(Index inputs);
+
+  Index sum(std::vector<GraphTerm> terms, Index size);
+  /// Each entry of the sum is multiplied by one of its slopes.
+  Index units(std::vector<GraphTerm> terms, std::span<const Interval> slopes);
+  /// Each run of `group` entries is multiplied by a matrix m I + E, where m is the middle of the
+  /// run's slopes, and the 2-norm of E is at most their half-width.
+  Index tied_units(std::vector<GraphTerm> terms, std::span<const Interval> slopes, Index group);
+
+ private:
+  friend std::optional<TangentGraph> tangent_graph(const GraphProblem&, const Ranges&, Index,
+                                                   const JacobianLines&, Forms);
+  std::vector<GraphNode> nodes_;
+  Ranges ranges_;
+  std::vector<GraphProblem::Tie> ties_;
+};
+
+/// Up to the pre-activation of node `last`, with `lines` for its Jacobian. None if a slope has no
+/// bound.
+std::optional<TangentGraph> tangent_graph(const GraphProblem& problem, const Ranges& ranges,
+                                          Index last, const JacobianLines& lines, Forms forms);
+
+/// The first node with a slope that has no bound, or null.
+const GraphNode* first_unbounded_node(const GraphProblem& problem, const Ranges& ranges);
+
+}  // namespace kinkbound::proof

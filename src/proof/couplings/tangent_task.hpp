@@ -1,0 +1,44 @@
+// One bound by ellipsoids on a tangent graph, and the numbers that prove it.
+#pragma once
+
+#include <array>
+
+#include "proof/couplings/tangent_graph.hpp"
+
+namespace kinkbound::proof {
+
+class TangentTask {
+ public:
+  /// For `part` of the `lines` of the Jacobian of node `last`'s pre-activation. `problem` and
+  /// `ranges` must outlive it.
+  TangentTask(const GraphProblem& problem, const Ranges& ranges, Index last, JacobianLines lines,
+              LineRange part, double safety_factor);
+
+  /// Null if a slope has no bound.
+  const TangentGraph* graph(Forms forms);
+  /// Whether the graphs of different forms may differ.
+  [[nodiscard]] bool has_forms() const;
+  [[nodiscard]] LineRange part() const { return part_; }
+
+  /// `claim` is about the graph of these forms. Returns the bound that it proves.
+  double prove(Forms forms, const Claim& claim);
+  /// The same from the numbers that a certificate holds. If `stated` is not 0, that or kUnproved.
+  double prove(std::span<const double> numbers, double stated);
+
+  /// The best that has been proved, and its numbers.
+  [[nodiscard]] double bound() const { return bound_; }
+  [[nodiscard]] const std::vector<double>& numbers() const { return numbers_; }
+
+ private:
+  const GraphProblem& problem_;
+  const Ranges& ranges_;
+  Index last_;
+  JacobianLines lines_;
+  LineRange part_;
+  double safety_factor_;
+  std::array<std::optional<TangentGraph>, 3> graphs_;
+  double bound_ = kUnproved;
+  std::vector<double> numbers_;
+};
+
+}  // namespace kinkbound::proof
