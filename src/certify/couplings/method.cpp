@@ -16,24 +16,6 @@ constexpr Index kMostFirstHalvings = 40;
 
 }  // namespace
 
-void GeneralMethod::refuse_unbounded(const proof::Ranges& ranges) const {
-  if (checker_.problem().stop()) {
-    throw Interrupted();
-  }
-  const proof::GraphProblem& problem = checker_.problem();
-  const GraphNode* node = proof::first_unbounded_node(problem, ranges);
-  require(node != nullptr,
-          "no finite bound was proved: the ranges of the network's values grow too wide on this "
-          "domain. Give a smaller one as `domain`");
-  const Activation::Kind kind = node->activation(0).kind();
-  const bool grows = kind == Activation::Kind::square || kind == Activation::Kind::exp ||
-                     (node->coupling && std::holds_alternative<Products>(node->coupling->rule));
-  refuse("no finite bound was proved: the gain of {} is unbounded, since {}. Give {} as `domain`",
-         node_title(problem.nodes, *node),
-         grows ? "what it takes has no bound" : "what it takes may reach 0",
-         problem.domain.kind() == Domain::Kind::all ? "a box or a ball" : "a smaller region");
-}
-
 void GeneralMethod::bound_or_halve(proof::GeneralCursor& cursor,  // NOLINT(misc-no-recursion)
                                    GeneralLeaf& leaf, const std::function<bool()>& stop) {
   const bool root = cursor.depth() == 0;
@@ -56,7 +38,10 @@ void GeneralMethod::bound_or_halve(proof::GeneralCursor& cursor,  // NOLINT(misc
   const std::optional<proof::Split> split = leaf.split_of_box(false);
   if (!split || stop() || leaves_.size() > kMostFirstLeaves ||
       cursor.depth() > kMostFirstHalvings || checker_.problem().inputs() > kMostInputsToProbe) {
-    refuse_unbounded(cursor.tangents().ranges());
+    if (checker_.problem().stop()) {
+      throw Interrupted();
+    }
+    refuse("{}", proof::why_unbounded(checker_.problem(), cursor.tangents().ranges()));
   }
   cursor.split(*split);
   for (const int side : {0, 1}) {

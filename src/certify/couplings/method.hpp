@@ -23,7 +23,6 @@ class GeneralMethod : public Method {
  private:
   void bound_or_halve(proof::GeneralCursor& cursor, GeneralLeaf& leaf,
                       const std::function<bool()>& stop);
-  [[noreturn]] void refuse_unbounded(const proof::Ranges& ranges) const;
 
   const CertifyOptions& options_;
   proof::GeneralChecker checker_;

@@ -1,5 +1,7 @@
 #include "proof/couplings/tangent_graph.hpp"
 
+#include <fmt/core.h>
+
 #include "proof/couplings/rules.hpp"
 
 namespace kinkbound::proof {
@@ -93,13 +95,26 @@ std::optional<TangentGraph> tangent_graph(const GraphProblem& problem, const Ran
   return graph;
 }
 
-const GraphNode* first_unbounded_node(const GraphProblem& problem, const Ranges& ranges) {
-  for (Index index = 1; index < problem.size(); ++index) {
-    if (!has_bounded_slopes(problem, ranges, index)) {
-      return &problem.nodes[index];
+std::string why_unbounded(const GraphProblem& problem, const Ranges& ranges) {
+  const char* remedy =
+      problem.domain.kind() == Domain::Kind::all ? "a box or a ball" : "a smaller region";
+  for (Index index = 1; index < problem.size() && !ranges.empty; ++index) {
+    if (has_bounded_slopes(problem, ranges, index)) {
+      continue;
     }
+    const GraphNode& node = problem.nodes[index];
+    const Activation::Kind kind = node.activation(0).kind();
+    const bool grows = kind == Activation::Kind::square || kind == Activation::Kind::exp ||
+                       (node.coupling && std::holds_alternative<Products>(node.coupling->rule));
+    return fmt::format(
+        "no finite bound was proved: the gain of {} is unbounded, since what it takes {}. Give {} "
+        "as `domain`",
+        node_title(problem.nodes, node), grows ? "has no bound" : "may reach 0", remedy);
   }
-  return nullptr;
+  return fmt::format(
+      "no finite bound was proved: the gains multiply to beyond the range of float64. Give {} as "
+      "`domain`",
+      remedy);
 }
 
 }  // namespace kinkbound::proof

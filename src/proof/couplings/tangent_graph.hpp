@@ -46,7 +46,7 @@ class TangentBuilder {
 std::optional<TangentGraph> tangent_graph(const GraphProblem& problem, const Ranges& ranges,
                                           Index last, const JacobianLines& lines, Forms forms);
 
-/// The first node with a slope that has no bound, or null.
-const GraphNode* first_unbounded_node(const GraphProblem& problem, const Ranges& ranges);
+/// For a user, if a general graph got no finite bound with these ranges.
+std::string why_unbounded(const GraphProblem& problem, const Ranges& ranges);
 
 }  // namespace kinkbound::proof

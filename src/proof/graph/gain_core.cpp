@@ -51,7 +51,11 @@ CoreExit core_exit(const std::vector<GraphNode>& nodes) {
       step.slopes[i] = interval_product(step.slopes[i], {entry->weight, entry->weight});
     }
     step.node = nodes[step.node].terms[0].source;
-    if (const GraphNode& node = nodes[step.node]; node.has_units()) {
+    const GraphNode& node = nodes[step.node];
+    if (node.coupling) {
+      return found;
+    }
+    if (node.has_units()) {
       for (Index i = 0; i < outputs; ++i) {
         step.slopes[i] = interval_product(
             step.slopes[i], inner_slopes(node.activation(step.entries[i]), kWholeLine));
@@ -88,7 +92,7 @@ CoreEntrance core_entrance(const std::vector<GraphNode>& nodes, const Domain& do
   }
   for (CoreEntrance step = found; ++step.node < end;) {
     const GraphNode& node = nodes[step.node];
-    if (node.size() != inputs || readers[step.node - 1] != step.node) {
+    if (node.coupling || node.size() != inputs || readers[step.node - 1] != step.node) {
       break;
     }
     bool bends = false;

@@ -7,8 +7,9 @@
 #include "base/require.hpp"
 #include "kinkbound/gate.hpp"
 #include "model/question.hpp"
+#include "proof/couplings/tangent_graph.hpp"
 #include "proof/graph/region.hpp"
-#include "proof/graph/signed_interval.hpp"
+#include "proof/interval_arithmetic.hpp"
 #include "proof/region_checker.hpp"
 
 namespace kinkbound::proof {
@@ -17,6 +18,36 @@ namespace {
 constexpr Index kMostGains = Index{1} << 22;
 /// Multiplications that the first ranges may take whatever the time.
 constexpr double kUnhurriedGainWork = 2e7;
+
+/// Through a tie an entry gains the middle of the slopes times its own, and at most their
+/// half-width times the length of the whole run. Returns what is added beside the first.
+Interval stray_in_tie(std::span<const Interval> run, Interval slopes) {
+  Interval squares(0);
+  for (const Interval& entry : run) {
+    squares = squares + square(entry);
+  }
+  return (slopes - Interval(rough(slopes))) * hull(-sqrt(squares), sqrt(squares));
+}
+
+void pass_slopes(const GraphProblem& problem, const Ranges& ranges, Index index,
+                 std::span<Interval> entries) {
+  const Index first = problem.first_unit[index];
+  auto tie = std::ranges::lower_bound(problem.ties, first, {}, &GraphProblem::Tie::first);
+  for (Index j = 0; j < std::ssize(entries);) {
+    const Interval slopes = ranges.units[first + j].slopes;
+    if (tie == problem.ties.end() || tie->first != first + j) {
+      entries[j] = entries[j] * slopes;
+      ++j;
+      continue;
+    }
+    const std::span<Interval> run = entries.subspan(j, tie++->size);
+    const Interval stray = stray_in_tie(run, slopes);
+    for (Interval& entry : run) {
+      entry = rough(slopes) * entry + stray;
+    }
+    j += std::ssize(run);
+  }
+}
 
 /// The slopes of some outputs in all entries of all nodes, by the chain rule from the last node
 /// back. For several, each interval holds the slopes of them all.
@@ -28,11 +59,12 @@ std::vector<Interval> slopes_of_outputs(const GraphProblem& problem, const Range
   }
   for (Index index = problem.size() - 1; index > 0; --index) {
     const GraphNode& node = problem.nodes[index];
+    if (node.has_units()) {
+      pass_slopes(problem, ranges, index,
+                  std::span(slopes).subspan(problem.first_value[index], node.size()));
+    }
     for (Index row = 0; row < node.size(); ++row) {
-      Interval slope = slopes[problem.first_value[index] + row];
-      if (node.has_units()) {
-        slope = interval_product(slope, ranges.units[problem.first_unit[index] + row].slopes);
-      }
+      const Interval slope = slopes[problem.first_value[index] + row];
       if (slope.low == 0 && slope.high == 0) {
         continue;
       }
@@ -82,9 +114,17 @@ GainTable::GainTable(const Graph& graph, const Question& question, std::function
     problem.stop = stop_;
   }
   const Ranges ranges = GraphRegion(problem, kSafetyFactorWhenFinding).ranges();
+  std::optional<TangentGraph> tangents;
+  if (problem.general) {
+    tangents = tangent_graph(problem, ranges, problem.size() - 1, problem.lines, Forms::by_size);
+    why_unbounded_ = why_unbounded(problem, ranges);
+  }
   least_ = most_ = Matrix::Zero(graph.outputs(), graph.inputs());
   const auto set_rows = [&](std::span<const Index> outputs) {
-    const std::vector<Interval> slopes = slopes_of_outputs(problem, ranges, outputs);
+    const std::vector<Interval> slopes =
+        tangents          ? slopes_of_outputs(tangents->problem, tangents->ranges, outputs)
+        : problem.general ? std::vector<Interval>(problem.inputs(), kWholeLine)
+                          : slopes_of_outputs(problem, ranges, outputs);
     for (const Index i : outputs) {
       for (Index j = 0, free = 0; j < graph.inputs(); ++j) {
         if (domain.kind() != Domain::Kind::box || domain.lower()[j] < domain.upper()[j]) {
@@ -110,9 +150,8 @@ GainTable::GainTable(const Graph& graph, const Question& question, std::function
 }
 
 Gains GainTable::scaled() const {
-  const auto require_finite = [](const Matrix& least, const Matrix& most) {
-    require(least.allFinite() && most.allFinite(),
-            "the gains' bounds are beyond the range of float64");
+  const auto require_finite = [&](const Matrix& least, const Matrix& most) {
+    require(least.allFinite() && most.allFinite(), "{}", why_unbounded_);
   };
   require_finite(least_, most_);
   if (!(least_.array() <= most_.array()).all()) {

@@ -50,6 +50,7 @@ class GainTable {
   Matrix least_;
   Matrix most_;
   std::function<bool()> stop_;
+  std::string why_unbounded_ = "the gains' bounds are beyond the range of float64";
   bool core_sought_ = false;
   std::optional<GainCore> core_;
   std::unique_ptr<GainTable> core_table_;
