@@ -52,6 +52,9 @@ const GraphNode* first_general_node(const std::vector<GraphNode>& nodes);
 /// For messages: "node 'norm' (a normalisation)".
 std::string node_title(const std::vector<GraphNode>& nodes, const GraphNode& node);
 
+/// Removes the nodes that the last one does not depend on, other than the input.
+void drop_unread(std::vector<GraphNode>& nodes);
+
 /// The last node that reads each node, or the node itself if none does.
 std::vector<Index> last_readers(const std::vector<GraphNode>& nodes);
 

@@ -92,22 +92,6 @@ void absorb_sums(std::vector<GraphNode>& nodes) {
   }
 }
 
-void drop_unread(std::vector<GraphNode>& nodes) {
-  const std::vector<Index> readers = count_readers(nodes);
-  std::vector<Index> places(nodes.size());
-  std::vector<GraphNode> kept;
-  for (size_t index = 0; index < nodes.size(); ++index) {
-    if (index == 0 || readers[index] > 0) {
-      places[index] = std::ssize(kept);
-      kept.push_back(std::move(nodes[index]));
-      for (GraphTerm& term : kept.back().terms) {
-        term.source = places[term.source];
-      }
-    }
-  }
-  nodes = std::move(kept);
-}
-
 /// The Network, if the nodes are one as they stand.
 std::optional<Network> as_two_layer(const std::vector<GraphNode>& nodes) {
   const auto dense_from = [](const GraphNode& node, Index source) {
@@ -134,6 +118,22 @@ std::optional<Network> as_two_layer(const std::vector<GraphNode>& nodes) {
 }
 
 }  // namespace
+
+void drop_unread(std::vector<GraphNode>& nodes) {
+  const std::vector<Index> readers = count_readers(nodes);
+  std::vector<Index> places(nodes.size());
+  std::vector<GraphNode> kept;
+  for (size_t index = 0; index < nodes.size(); ++index) {
+    if (index == 0 || readers[index] > 0) {
+      places[index] = std::ssize(kept);
+      kept.push_back(std::move(nodes[index]));
+      for (GraphTerm& term : kept.back().terms) {
+        term.source = places[term.source];
+      }
+    }
+  }
+  nodes = std::move(kept);
+}
 
 GraphBuilder::GraphBuilder(Index inputs) : depths_{0}, values_(inputs) {
   require(inputs > 0, "the network has no inputs");
