@@ -54,18 +54,22 @@ TEST(GeneralClosedForm, ElementaryFunctionsAreSteepestAtAnEndOrAPeak) {
 
 TEST(GeneralClosedForm, SoftmaxAndLengthHaveTheirKnownConstantsEverywhere) {
   const auto on_all = [](const auto& steps) { return bracket_on(graph_of(12, steps), {}, 0.02); };
-  EXPECT_TRUE(closes_on(on_all([](GraphBuilder& b, Value x) { return b.softmax(x, 6); }), 0.5, 0, 0.02));
-  EXPECT_TRUE(closes_on(on_all([](GraphBuilder& b, Value x) { return b.length(x, 4); }), 1, 0, 0.02));
+  EXPECT_TRUE(
+      closes_on(on_all([](GraphBuilder& b, Value x) { return b.softmax(x, 6); }), 0.5, 0, 0.02));
+  EXPECT_TRUE(
+      closes_on(on_all([](GraphBuilder& b, Value x) { return b.length(x, 4); }), 1, 0, 0.02));
 }
 
 TEST(GeneralClosedForm, ANormalisationIsSteepestWhereItsVectorIsShortest) {
   // The last entry keeps the vector at least 2 from 0.
   const Graph apart = graph_of(12, [](GraphBuilder& builder, Value x) {
-    return builder.normalise(builder.dense(x, Matrix::Identity(13, 12), 2 * Vector::Unit(13, 12)), 13, 0);
+    return builder.normalise(builder.dense(x, Matrix::Identity(13, 12), 2 * Vector::Unit(13, 12)),
+                             13, 0);
   });
   EXPECT_TRUE(closes_on(bracket_on(apart, {}, 0.01), 0.5, 0, 0.01));
   const Graph through_zero = graph_of(12, [](GraphBuilder& builder, Value x) {
-    const Value moved = builder.dense(x, Matrix::Identity(12, 12), Vector::LinSpaced(12, -0.7, 0.4));
+    const Value moved =
+        builder.dense(x, Matrix::Identity(12, 12), Vector::LinSpaced(12, -0.7, 0.4));
     return builder.normalise(builder.activate(moved, {Activation::named("tanh")}), 12, 1e-12);
   });
   const CertifyResult result = bracket_on(through_zero, Domain::box(-1, 1), 0.01);
@@ -94,13 +98,18 @@ TEST(GeneralRefusal, NamesTheNodeWhoseGainHasNoBound) {
   };
   using testing::ContainsRegex;
   using testing::ThrowsMessage;
-  EXPECT_THAT(refusal("square", {}), ThrowsMessage<InputError>(ContainsRegex("culprit.*no bound.*domain")));
-  EXPECT_THAT(refusal("log", Domain::box(-1, 1)), ThrowsMessage<InputError>(ContainsRegex("culprit.*reach 0")));
-  EXPECT_THAT(refusal("reciprocal", Domain::box(0, 1)), ThrowsMessage<InputError>(ContainsRegex("smaller")));
+  EXPECT_THAT(refusal("square", {}),
+              ThrowsMessage<InputError>(ContainsRegex("culprit.*no bound.*domain")));
+  EXPECT_THAT(refusal("log", Domain::box(-1, 1)),
+              ThrowsMessage<InputError>(ContainsRegex("culprit.*reach 0")));
+  EXPECT_THAT(refusal("reciprocal", Domain::box(0, 1)),
+              ThrowsMessage<InputError>(ContainsRegex("smaller")));
 }
 
 double length_in(const Vector& vector, Norm norm) {
-  return norm == Norm::l2 ? vector.norm() : norm == Norm::l1 ? vector.lpNorm<1>() : vector.lpNorm<Eigen::Infinity>();
+  return norm == Norm::l2   ? vector.norm()
+         : norm == Norm::l1 ? vector.lpNorm<1>()
+                            : vector.lpNorm<Eigen::Infinity>();
 }
 
 Vector point_in(Random& random, const Domain& domain, Index inputs) {
@@ -109,7 +118,8 @@ Vector point_in(Random& random, const Domain& domain, Index inputs) {
   if (domain.kind() == Domain::Kind::box) {
     return 0.999 * domain.upper()[0] * point.cwiseMax(-1).cwiseMin(1);
   }
-  return domain.radius() > 0 ? point / std::max(point.norm(), 1.0) * 0.999 * domain.radius() : point;
+  return domain.radius() > 0 ? point / std::max(point.norm(), 1.0) * 0.999 * domain.radius()
+                             : point;
 }
 
 /// By central differences of `evaluate`, which shares no code with the bounds but the formulas.

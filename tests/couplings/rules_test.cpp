@@ -26,8 +26,9 @@ TEST(IntervalArithmetic, HoldsTheFunctionsInLongDoubleAndIsNarrow) {
     const Interval size(std::abs(z));
     for (const auto& [enclosure, truth] :
          {std::pair(sin(point), std::sin(precise)), std::pair(cos(point), std::cos(precise)),
-          std::pair(exp(point), std::exp(precise)), std::pair(log(size), std::log(std::abs(precise))),
-          std::pair(inverse(point), 1 / precise), std::pair(sqrt(size), std::sqrt(std::abs(precise)))}) {
+          std::pair(exp(point), std::exp(precise)),
+          std::pair(log(size), std::log(std::abs(precise))), std::pair(inverse(point), 1 / precise),
+          std::pair(sqrt(size), std::sqrt(std::abs(precise)))}) {
       ASSERT_TRUE(holds(enclosure, truth)) << z;
       ASSERT_LT(enclosure.high - enclosure.low, 1e-11 * (1 + std::abs(truth))) << z;
     }
@@ -125,9 +126,8 @@ TEST(GeneralRanges, HoldThePreActivationsAtSampledPoints) {
     const proof::GraphProblem problem(graph, checked_question(inputs, graph.outputs(), question));
     const proof::Ranges ranges = proof::GraphRegion(problem, 1).ranges();
     ASSERT_FALSE(ranges.empty) << seed;
-    const Matrix points = Matrix::NullaryExpr(64, inputs, [&] {
-      return radius * std::clamp(4 * random.uniform() - 2, -1.0, 1.0);
-    });
+    const Matrix points = Matrix::NullaryExpr(
+        64, inputs, [&] { return radius * std::clamp(4 * random.uniform() - 2, -1.0, 1.0); });
     for (Index index = 1; index < problem.size(); ++index) {
       const Matrix sums = pre_activations(problem, index, points);
       for (Index unit = problem.first_unit[index]; unit < problem.first_unit[index + 1]; ++unit) {

@@ -62,7 +62,8 @@ class GeneralGraphMaker {
       case Block::power:
         return unit(u, random_.below(2) == 0 ? "square" : "exp");
       case Block::ratio:
-        return unit(positive(u), std::array{"sqrt", "rsqrt", "reciprocal", "log"}[random_.below(4)]);
+        return unit(positive(u),
+                    std::array{"sqrt", "rsqrt", "reciprocal", "log"}[random_.below(4)]);
       case Block::relu:
         return unit(u, "relu");
     }

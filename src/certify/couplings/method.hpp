@@ -23,6 +23,7 @@ class GeneralMethod : public Method {
  private:
   void bound_or_halve(proof::GeneralCursor& cursor, GeneralLeaf& leaf,
                       const std::function<bool()>& stop);
+  void offer_vanishing_points();
 
   const CertifyOptions& options_;
   proof::GeneralChecker checker_;
@@ -30,6 +31,8 @@ class GeneralMethod : public Method {
   proof::Ranges ranges_;
   std::vector<OpenNode> leaves_;
   double node_work_ = 0;
+  /// The first node that normalises a vector which may be 0, or else 0.
+  Index vanishing_ = 0;
   std::optional<GraphWitnessSearch> search_;
 };
 

@@ -240,6 +240,9 @@ std::optional<std::pair<Witness, double>> LocalSlope::pair() {
     const Vector step = points->y - points->x;
     Vector rise = outputs(points->y);
     rise -= outputs(points->x);
+    // A normalisation near 0 turns on a scale that no slope or pre-activation shows.
+    same_cell = same_cell && (!problem_.general ||
+                              (rise - Vector(forward(step))).norm() < kSameSlope * rise.norm());
     rise = same_cell ? Vector(forward(step)) : rise;
     const proof::JacobianLines& lines = problem_.lines;
     const Vector run = (step.array() == 0).select(0, step.cwiseQuotient(lines.input_scales()));

@@ -23,12 +23,15 @@ class LocalSlope {
   /// Any two points of the domain.
   [[nodiscard]] Witness any_pair() const;
 
+  /// Returns the outputs at a point. `backward` then multiplies by the transposed Jacobian there.
+  Vector move_to(const Vector& point) { return evaluate(point, slopes_); }
+  Matrix backward(const Matrix& adjoints);
+
  private:
   /// Sets the slopes, and returns the outputs.
   Vector evaluate(const Vector& point, Vector& slopes);
   void pass_node(Index index, decltype(&Coupling::tangent) through_coupling);
   Matrix forward(const Matrix& tangents);
-  Matrix backward(const Matrix& adjoints);
   void write_out_jacobian();
   [[nodiscard]] Vector steepest_output_of_jacobian() const;
   [[nodiscard]] std::optional<Witness> pair_apart(double distance) const;

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "proof/graph/problem.hpp"
+
+namespace kinkbound {
+
+/// A point of the domain at which the vector that node `index` normalises is as short as
+/// Gauss-Newton steps can make it. The slope there is steep in a region far too small for a climb.
+Vector vanishing_point(const proof::GraphProblem& problem, Index index, Vector start);
+
+}  // namespace kinkbound
