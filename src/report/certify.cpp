@@ -83,6 +83,17 @@ struct LargestPart {
   double upper;
 };
 
+bool is_randomised(const Brackets& brackets) {
+  return std::ranges::any_of(brackets.parts,
+                             [](const VerifyResult& part) { return part.bracket.randomised(); });
+}
+
+std::string chance_line(const Brackets& brackets) {
+  return is_randomised(brackets)
+             ? labelled_line("Proof", "randomised: a false bound passes with a chance under 2^-64")
+             : "";
+}
+
 /// The searches' totals, with the status of the first that stopped early.
 CertifyResult joint_search(const Brackets& brackets) {
   CertifyResult joint = brackets.searches[0];
@@ -192,6 +203,9 @@ Json brackets_fields(std::string_view file, const GraphModel& model, const Brack
   fields.update(model_fields(file, model));
   fields.update(question_fields(written_out(model.graph, brackets.parts[0].question)));
   fields["witness"] = witness_json(largest.steepest.bracket);
+  if (is_randomised(brackets)) {
+    fields["error_probability"] = Bracket::kErrorProbability;
+  }
   if (brackets.parts.size() > 1) {
     fields["domain"] = {{"kind", "union"}};
     fields["parts"] = union_json(model.graph, brackets);
@@ -232,6 +246,7 @@ std::string brackets_text(std::string_view file, const GraphModel& model,
   std::string text = headline(file, model);
   if (brackets.searches.empty()) {
     return text + bracket_lines(model, brackets, "certificate accepted") + claim +
+           chance_line(brackets) +
            assumption_lines(model);
   }
   const CertifyResult search = joint_search(brackets);
@@ -243,6 +258,7 @@ std::string brackets_text(std::string_view file, const GraphModel& model,
   if (search.method != BoundMethod::two_layer) {
     text += labelled_line("Method", method_text(search.method));
   }
+  text += chance_line(brackets);
   if (const Network* network = model.graph.two_layer(); search.kinks && network != nullptr) {
     text += labelled_line("Kinks", kinks_text(*search.kinks, *network));
   }

@@ -254,7 +254,7 @@ void RangeFinder::narrow_units(Index index, Ranges& ranges) {
 }
 
 void RangeFinder::tighten(Ranges& ranges, const InputRegion& region,
-                          std::span<const UnitCut> cuts) {
+                          std::span<const UnitCut> cuts, const Narrower& instead) {
   const bool boxed = has_boxed_ranges(problem_, region);
   // Inside a chart, values are those of (x, w), so that earlier ranges no longer apply.
   if (ranges.absolute_sums.size() == 0 || ranges.boxed != boxed) {
@@ -294,7 +294,9 @@ void RangeFinder::tighten(Ranges& ranges, const InputRegion& region,
       continue;
     }
     list_unstable_units(index, ranges);
-    substitute_back(index, region, ranges);
+    if (!instead || !instead(index, unstable_, values_, ranges)) {
+      substitute_back(index, region, ranges);
+    }
     narrow_units(index, ranges);
   }
 }

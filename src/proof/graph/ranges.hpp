@@ -29,8 +29,14 @@ class RangeFinder {
   RangeFinder(const GraphProblem& problem, double safety_factor)
       : problem_(problem), safety_factor_(safety_factor), substitution_(problem, safety_factor) {}
 
+  /// Another way to narrow the ranges of a node's unstable entries, given intervals for all earlier
+  /// values. If it returns true, back-substitution leaves the node alone.
+  using Narrower = std::function<bool(Index node, std::span<const Index> unstable,
+                                      std::span<const Interval> values, Ranges& ranges)>;
+
   /// `ranges` must be blank, or hold on a region that contains this one.
-  void tighten(Ranges& ranges, const InputRegion& region, std::span<const UnitCut> cuts);
+  void tighten(Ranges& ranges, const InputRegion& region, std::span<const UnitCut> cuts,
+               const Narrower& instead = {});
   /// For a general graph. `advice` must outlive this.
   void take_advice_from(CouplingAdvice* advice) { advice_ = advice; }
 
