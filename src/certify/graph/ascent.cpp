@@ -1,9 +1,7 @@
 #include "certify/graph/ascent.hpp"
 
 #include "base/narrow.hpp"
-#include "base/simd.hpp"
-#include "certify/graph/ascent_space.hpp"
-#include "certify/graph/batch.hpp"
+#include "certify/graph/ascent_passes.hpp"
 #include "certify/graph/cost.hpp"
 
 namespace kinkbound {
@@ -11,148 +9,38 @@ namespace {
 
 /// What a step costs beside its arithmetic, in multiplications.
 constexpr double kLeastStepWork = 1e5;
-/// On R^d starts lie at these powers of two times the distance of the first kinks.
-constexpr double kLeastOctave = -1.5;
-constexpr double kLeastVastOctave = -3.5;
+/// On open sides, starts lie at these powers of two times the distance of the first kinks.
+constexpr double kLeastOctave = -3;
 constexpr double kOctaves = 9;
-/// The share of a climb after which its points are measured.
-constexpr double kMeasuredFrom = 0.7;
+/// Elsewhere their warmth is one of these powers of two.
+constexpr double kColdestOctave = -7;
+constexpr double kWarmthOctaves = 7.5;
+/// With fewer open sides, the distance from the origin is too much of a point's freedom to hold.
+constexpr double kLeastSidesToHold = 9;
 
-/// The pre-activations of one node for a batch, and what the ascent needs of its units there.
-template <typename T>
-struct UnitBlock {
-  Index count;
-  Index width;
-  /// Pre-activations in, values out.
-  T* values;
-  T* slopes;
-  /// The derivative of the smoothed slope.
-  T* bends;
-  /// A unit's smoothing in a column is the product of these.
-  const T* spreads;
-  const T* column_smoothing;
-};
+/// A climb has a hot and a cold phase. In each, these fall geometrically from one value to the
+/// next. They are shares of the typical change of a pre-activation, and of an input.
+constexpr std::array kSmoothings = {0.6, 0.05, 0.004};
+constexpr std::array kStepSizes = {0.3, 0.015, 0.002};
+constexpr double kHotShare = 0.7;
+/// The share of the cold phase over which the lean falls to 0.
+constexpr double kLeaningShare = 2.0 / 3;
+constexpr int kStepsPerMeasure = 5;
 
-/// For one kink at 0. The step from `left` to `right` is smoothed to u / sqrt(u^2 + smoothing^2).
-template <typename T>
-[[gnu::always_inline]] inline void smooth_kinks_as(const UnitBlock<T>& block, T left, T right) {
-  constexpr T kLeastSquare = std::is_same_v<T, float> ? 1e-24 : 1e-200;
-  const T middle = (left + right) / 2;
-  const T half = (right - left) / 2;
-  for (Index j = 0; j < block.count; ++j) {
-    T* __restrict values = block.values + j * block.width;
-    T* __restrict slopes = block.slopes + j * block.width;
-    T* __restrict bends = block.bends + j * block.width;
-    const T spread = block.spreads[j];
-    for (Index c = 0; c < block.width; ++c) {
-      const T u = values[c];
-      const T smoothing = spread * block.column_smoothing[c];
-      const T inverse = 1 / std::sqrt(u * u + smoothing * smoothing + kLeastSquare);
-      slopes[c] = middle + half * u * inverse;
-      bends[c] = half * (smoothing * inverse) * (smoothing * inverse) * inverse;
-      values[c] = u * (u > 0 ? right : left);
-    }
+/// Uniform on [-1, 1].
+Vector uniform_noise(Index size, Random& random) {
+  Vector values(size);
+  std::uint64_t bits = 0;
+  for (Index k = 0; k < size; ++k, bits >>= 16) {
+    bits = k % 4 == 0 ? random.bits() : bits;
+    values[k] = (static_cast<double>(bits & 0xffff) + 0.5) * 0x1p-15 - 1;
   }
-}
-
-KINKBOUND_VECTORISED void smooth_kinks(const UnitBlock<float>& block, float left, float right) {
-  smooth_kinks_as(block, left, right);
-}
-
-void smooth_kinks(const UnitBlock<double>& block, double left, double right) {
-  const auto step = [&](double u) { return u > 0 ? right : left; };
-  for (Index k = 0; k < block.count * block.width; ++k) {
-    const double u = block.values[k];
-    const double smoothing =
-        block.spreads[k / block.width] * block.column_smoothing[k % block.width];
-    const double length = std::hypot(u, smoothing);
-    const double share = smoothing > 0 ? smoothing / length : 0;
-    block.slopes[k] = smoothing > 0 ? (left + right + (right - left) * u / length) / 2 : step(u);
-    block.bends[k] = smoothing > 0 ? (right - left) / 2 * share * share / length : 0;
-    block.values[k] = u * step(u);
-  }
-}
-
-/// Tanh and the sigmoid need no smoothing. Their second derivative follows from the value.
-template <typename T>
-void evaluate_logistic(const UnitBlock<T>& block, const Activation& activation) {
-  constexpr Index kRun = 256;
-  const bool is_tanh = activation.kind() == Activation::Kind::tanh;
-  std::array<double, kRun> points{};
-  std::array<double, kRun> values{};
-  std::array<double, kRun> slopes{};
-  for (Index first = 0; first < block.count * block.width; first += kRun) {
-    const Index count = std::min(kRun, block.count * block.width - first);
-    std::copy_n(block.values + first, count, points.begin());
-    proof::logistic_at(activation, points.data(), count, values.data(), slopes.data());
-    for (Index k = 0; k < count; ++k) {
-      // Subnormal floats are slow.
-      const double slope = slopes[k] > 1e-12 ? slopes[k] : 1e-12;
-      block.values[first + k] = static_cast<T>(values[k] + 1e-12);
-      block.slopes[first + k] = static_cast<T>(slope);
-      block.bends[first + k] = static_cast<T>(slope * ((is_tanh ? 0 : 1) - 2 * values[k]));
-    }
-  }
-}
-
-/// For any activation, by differences over the smoothing's width.
-template <typename T>
-void smooth_by_differences(const UnitBlock<T>& block, const GraphNode& node) {
-  constexpr double kLeastSmoothStep = 1e-3;
-  for (Index j = 0; j < block.count; ++j) {
-    const Activation& activation = node.activation(j);
-    for (Index c = 0, k = j * block.width; c < block.width; ++c, ++k) {
-      const double u = block.values[k];
-      const double value = activation(u);
-      double step = 2 * block.spreads[j] * block.column_smoothing[c];
-      block.values[k] = static_cast<T>(value);
-      if (step == 0) {
-        block.slopes[k] = static_cast<T>(activation.slope(u));
-        block.bends[k] = 0;
-        continue;
-      }
-      step = activation.is_piecewise_linear() ? step : std::max(step, kLeastSmoothStep);
-      const double after = (activation(u + step) - value) / step;
-      const double before = (value - activation(u - step)) / step;
-      block.slopes[k] = static_cast<T>((after + before) / 2);
-      block.bends[k] = static_cast<T>((after - before) / step);
-    }
-  }
-}
-
-/// Makes each column the vector of length 1 in `norm` that it has the largest product with, and
-/// returns those products.
-template <typename T>
-Eigen::Array<T, 1, -1> steepest_columns(MatrixOf<T>& columns, Norm norm) {
-  using Row = Eigen::Array<T, 1, -1>;
-  Row largest = Row::Constant(columns.cols(), std::numeric_limits<T>::min());
-  Row lengths = Row::Zero(columns.cols());
-  for (const auto& row : columns.rowwise()) {
-    largest = largest.max(row.array().abs());
-  }
-  const Row inverse = largest.inverse();
-  for (auto row : columns.rowwise()) {
-    if (norm == Norm::l2) {
-      lengths += (row.array() *= inverse).square();
-    } else if (norm == Norm::linf) {
-      lengths += row.array().abs();
-      row = (row.array() < 0).select(-1, Row::Ones(columns.cols()));
-    } else {
-      const auto first_largest = row.array().abs() == largest && lengths == 0;
-      row = first_largest.select(row.array() * inverse, 0);
-      lengths += row.array().abs();
-    }
-  }
-  if (norm == Norm::l2) {
-    lengths = lengths.sqrt();
-    columns.array().rowwise() *= (lengths + std::numeric_limits<T>::epsilon()).inverse();
-  }
-  return norm == Norm::linf ? lengths : Row(lengths * largest);
+  return values;
 }
 
 template <typename T>
 class AscentIn : public BatchedAscent {
-  using Row = Eigen::Array<T, 1, -1>;
+  using Row = ColumnNumbers<T>;
   using Column = Eigen::Matrix<T, -1, 1>;
 
  public:
@@ -161,358 +49,282 @@ class AscentIn : public BatchedAscent {
       : problem_(problem),
         space_(problem),
         on_sphere_(on_sphere),
-        unbounded_(problem.domain.kind() == Domain::Kind::all),
         width_(width),
-        values_(space_.value_nodes),
-        tangents_(space_.tangent_nodes),
-        slopes_(problem.size()),
-        bends_(problem.size()),
-        spreads_(problem.size()),
-        places_(space_.value_nodes[0].size(), width) {
-    values_.resize(width);
-    tangents_.resize(width);
-    for (const GraphNode& node : problem.nodes) {
-      biases_.emplace_back(node.bias.cast<T>());
-    }
+        passes_(problem, space_, on_sphere, width),
+        places_(passes_.places()),
+        open_(space_.open.cast<T>()),
+        open_sides_(open_.sum()),
+        least_(space_.least.cast<T>()),
+        most_(space_.most.cast<T>()),
+        spreads_(problem.size()) {
     measure_spreads(ranges, random);
   }
 
   [[nodiscard]] Index width() const override { return width_; }
 
   [[nodiscard]] double step_work() const override {
-    const double saved = space_.wide_layer == nullptr
-                             ? 0
-                             : static_cast<double>(space_.wide_layer->size() - space_.basis.size());
-    // A unit that is smoothed by differences takes three calls of its activation.
-    double smooth = 0;
+    constexpr double kWorkPerSmoothUnit = 50;
+    double work = pass_work(space_.value_nodes);
     for (const GraphNode& node : problem_.nodes) {
-      const bool slow = node.has_units() && !proof::is_homogeneous(node.activation(0)) &&
-                        !proof::is_logistic(node.activation(0));
-      smooth += slow ? 300 * static_cast<double>(node.size()) : 0;
+      const bool smooth = node.has_units() && problem_.has_smooth_units;
+      work += smooth ? kWorkPerSmoothUnit * static_cast<double>(node.size()) : 0;
     }
-    return kLeastStepWork +
-           4 * static_cast<double>(width_) * (pass_work(problem_) - saved + smooth);
+    return kLeastStepWork + 4 * static_cast<double>(width_) * work;
   }
 
-  std::vector<Candidate> random_starts(const FloatMatrix& outputs, Random& random) override {
-    std::vector<Candidate> batch(width_, {0, {}, {}});
-    for (Candidate& candidate : batch) {
-      candidate.place = noise(places_.rows(), random);
-      if (unbounded_) {
-        candidate.place *= typical_size_ * std::exp2(kLeastOctave + kOctaves * random.uniform());
-      } else if (space_.vast.size() > 0) {
-        const double stretch = std::exp2(kLeastVastOctave + kOctaves * random.uniform());
-        candidate.place.array() *= 1 + (stretch - 1) * space_.vast.array();
-      } else if (problem_.domain.radius() > 0) {
-        const double share = std::pow(random.uniform(), 1.0 / static_cast<double>(places_.rows()));
-        candidate.place *= share / candidate.place.norm();
-      }
-      candidate.output = outputs.cols() > 0
-                             ? Vector(outputs.cast<double>() * noise(outputs.cols(), random))
-                             : noise(problem_.outputs(), random);
+  Candidate random_start(const FloatMatrix& outputs, Random& random) const override {
+    Candidate start;
+    start.place = uniform_noise(places_.rows(), random);
+    if (open_sides_ > 0) {
+      stretch(start, typical_size_ * std::exp2(kLeastOctave + kOctaves * random.uniform()));
+    } else {
+      start.warmth = std::exp2(kColdestOctave + kWarmthOctaves * random.uniform());
     }
-    return batch;
+    if (problem_.domain.radius() > 0) {
+      const double share = std::pow(random.uniform(), 1.0 / static_cast<double>(places_.rows()));
+      start.place *= share / start.place.norm();
+    }
+    start.output = outputs.cols() > 0
+                       ? Vector(outputs.cast<double>() * uniform_noise(outputs.cols(), random))
+                       : uniform_noise(problem_.outputs(), random);
+    return start;
   }
 
-  void measure(std::vector<Candidate>& batch) override {
-    load(batch);
-    for (Candidate& candidate : batch) {
-      candidate.slope = -1;
+  void take_after(Candidate& candidate, const Candidate& parent, Random& random) const override {
+    const double change = 2 * random.uniform() - 1;
+    if (open_sides_ == 0) {
+      candidate.warmth = parent.warmth * std::exp2(change);
+      return;
     }
-    keep_steeper(batch, 2);
-  }
-
-  void climb(std::vector<Candidate>& batch, const AscentSchedule& schedule,
-             const std::function<bool()>& stop) override {
-    constexpr int kStepsPerMeasure = 4;
-    load(batch);
-    MatrixOf<T> velocity = MatrixOf<T>::Zero(places_.rows(), width_);
-    MatrixOf<T> squares = velocity;
-    for (int step = 0; step < schedule.steps && !stop(); ++step) {
-      const double done = step / std::max(schedule.steps - 1.0, 1.0);
-      const auto between = [&](const std::pair<double, double>& ends) {
-        return static_cast<T>(ends.first * std::pow(ends.second / ends.first, done));
-      };
-      evaluate(between(schedule.smoothing));
-      if (step == 0) {
-        pull_adjoints();
-      }
-      push_tangents(true);
-      pull_adjoints_and_gradient();
-      move(velocity, squares, step, between(schedule.step_size));
-      if (done > kMeasuredFrom && (schedule.steps - 1 - step) % kStepsPerMeasure == 0) {
-        keep_steeper(batch, 1);
-      }
-    }
-  }
-
-  void shake(Candidate& candidate, double share, Random& random) const override {
-    const double size = problem_.domain.kind() == Domain::Kind::box
-                            ? 1
-                            : candidate.place.norm() / std::sqrt(candidate.place.size() + 0.0);
-    candidate.place += share * size * noise(candidate.place.size(), random);
+    const double ratio = space_.open.cwiseProduct(parent.place).norm() /
+                         space_.open.cwiseProduct(candidate.place).norm();
+    stretch(candidate, std::isnormal(ratio) ? ratio * std::exp2(change * change * change) : 1);
   }
 
   [[nodiscard]] Vector point_of(const Candidate& candidate) const override {
     return space_.point(candidate.place);
   }
 
- private:
-  /// Uniform on [-1, 1].
-  static Vector noise(Index size, Random& random) {
-    Vector values(size);
-    std::uint64_t bits = 0;
-    for (Index k = 0; k < size; ++k, bits >>= 16) {
-      bits = k % 4 == 0 ? random.bits() : bits;
-      values[k] = (static_cast<double>(bits & 0xffff) + 0.5) * 0x1p-15 - 1;
+  void begin(std::vector<Candidate> batch, int steps) override {
+    batch_ = std::move(batch);
+    for (Index c = 0; c < width_; ++c) {
+      places_.col(c) = batch_[c].place.template cast<T>();
+      passes_.outputs().col(c) = batch_[c].output.template cast<T>();
     }
-    return values;
+    project();
+    radii_ = open_lengths();
+    velocity_.setZero(places_.rows(), width_);
+    squares_.setZero(places_.rows(), width_);
+    steps_ = steps;
+    step_ = 0;
+  }
+
+  [[nodiscard]] bool climbing() const override { return step_ < steps_; }
+
+  void step() override {
+    const double done = step_ / std::max(steps_ - 1.0, 1.0);
+    const bool cold = done > kHotShare;
+    const double phase_done = cold ? (done - kHotShare) / (1 - kHotShare) : done / kHotShare;
+    Row smoothings(width_);
+    Row step_sizes(width_);
+    for (Index c = 0; c < width_; ++c) {
+      const double skipped = cold ? 0 : batch_[c].head_start;
+      const auto now = [&](const std::array<double, 3>& ends) {
+        const double* from = &ends[cold ? 1 : 0];
+        return from[0] * std::pow(from[1] / from[0], skipped + (1 - skipped) * phase_done);
+      };
+      smoothings[c] = static_cast<T>(batch_[c].warmth * now(kSmoothings));
+      step_sizes[c] = static_cast<T>(now(kStepSizes));
+    }
+    const double lean = cold ? std::max(1 - phase_done / kLeaningShare, 0.0) : 1;
+    evaluate(smoothings, static_cast<T>(step_ == 0 ? 0 : lean));
+    if (step_ == 0) {
+      passes_.pull_adjoints();
+    }
+    passes_.push_tangents(true);
+    move(passes_.pull_adjoints_and_gradient(), step_sizes, cold);
+    ++step_;
+    if (cold && (steps_ - step_) % kStepsPerMeasure == 0) {
+      measure();
+    }
+  }
+
+  void measure() override {
+    passes_.evaluate([](Index /*index*/, const MatrixOf<T>& /*values*/) { return Smoothing<T>(); });
+    Row slopes;
+    for (int power_step = 0; power_step < (step_ == 0 ? 2 : 1); ++power_step) {
+      passes_.pull_adjoints();
+      slopes = passes_.push_tangents(false);
+    }
+    for (Index c = 0; c < width_; ++c) {
+      if (slopes[c] > batch_[c].slope && std::isfinite(slopes[c])) {
+        batch_[c].slope = slopes[c];
+        batch_[c].place = places_.col(c).template cast<double>();
+        batch_[c].output = passes_.outputs().col(c).template cast<double>();
+      }
+    }
+  }
+
+  [[nodiscard]] const std::vector<Candidate>& steepest() const override { return batch_; }
+
+ private:
+  void stretch(Candidate& candidate, double factor) const {
+    candidate.place.array() *= 1 + space_.open.array() * factor - space_.open.array();
+  }
+
+  /// Sets each unit's spread from the places, and returns the first node that has units.
+  Index sample_spreads(double& mean_offset) {
+    Index first = 0;
+    passes_.evaluate([&](Index index, const MatrixOf<T>& values) {
+      const Column means = values.rowwise().mean();
+      Column& spreads = spreads_[index];
+      spreads = width_ == 1 ? Column(values.cwiseAbs() / 2)
+                            : Column((values.colwise() - means).cwiseAbs().rowwise().mean() * 1.25);
+      if (first == 0 && spreads.maxCoeff() > 0) {
+        first = index;
+        mean_offset = means.cwiseAbs().mean();
+      }
+      return Smoothing<T>();
+    });
+    return first;
   }
 
   /// How much each pre-activation varies over the domain, or on R^d at the scale of the first
   /// kinks.
   void measure_spreads(const proof::Ranges& ranges, Random& random) {
     for (Index c = 0; c < width_; ++c) {
-      places_.col(c) = noise(places_.rows(), random).template cast<T>();
+      places_.col(c) = uniform_noise(places_.rows(), random).template cast<T>();
     }
     project();
-    const auto sample = [&](Index index) {
-      const MatrixOf<T>& block = values_[index];
-      spreads_[index].resize(block.rows());
-      for (Index j = 0; j < block.rows(); ++j) {
-        spreads_[index][j] = (block.row(j).array() - block.row(j).mean()).abs().maxCoeff() / 2;
+    double offset = 0;
+    const Index first = sample_spreads(offset);
+    const double change = first > 0 ? spreads_[first].mean() : 0;
+    const bool unbounded = problem_.domain.kind() == Domain::Kind::all;
+    double reach = 1;
+    if (unbounded) {
+      const double size = (offset + (problem_.homogeneous ? 0 : 0.5)) / change;
+      typical_size_ = std::isnormal(size) ? size : 1;
+      places_ *= static_cast<T>(4 * typical_size_);
+      sample_spreads(offset);
+    } else if (open_sides_ == 0 && first > 0) {
+      // Random points move a unit far less than the domain can.
+      double widths = 0;
+      for (Index unit = problem_.first_unit[first]; unit < problem_.first_unit[first + 1]; ++unit) {
+        widths += ranges.units[unit].range.high - ranges.units[unit].range.low;
       }
-      // A few points say little of any one unit.
-      if (width_ < kLanes) {
-        spreads_[index].setConstant(width_ == 1 ? block.cwiseAbs().mean() / 2
-                                                : spreads_[index].mean());
-      }
-    };
-    if (unbounded_) {
-      double biases = 0;
-      double changes = 0;
-      pass_values([&](Index index) {
-        sample(index);
-        if (changes == 0) {
-          biases = Column(values_[index].rowwise().mean()).cwiseAbs().mean() +
-                   (problem_.homogeneous ? 0 : 0.5);
-          changes = spreads_[index].mean();
-        }
-        smooth(index, Row::Zero(width_));
-      });
-      typical_size_ = std::isnormal(biases / changes) ? biases / changes : 1;
-      places_ *= static_cast<T>(8 * typical_size_);
+      reach = widths / 2 / static_cast<double>(spreads_[first].size()) / change;
+      reach = std::isnormal(reach) ? reach : std::sqrt(static_cast<double>(places_.rows()));
     }
-    pass_values([&](Index index) {
-      sample(index);
-      smooth(index, Row::Zero(width_));
-      const T least = spreads_[index].maxCoeff() * std::numeric_limits<T>::epsilon() *
-                      std::numeric_limits<T>::epsilon();
-      for (Index j = 0; j < spreads_[index].size(); ++j) {
-        const proof::UnitBounds& unit = ranges.units[problem_.first_unit[index] + j];
-        T& spread = spreads_[index][j];
-        spread = unit.stable() && !unbounded_
-                     ? 0
-                     : std::max({spread, least, std::numeric_limits<T>::min()});
+    for (Index index = 1; index < problem_.size(); ++index) {
+      Column& spreads = spreads_[index];
+      // A few points say little of any one unit.
+      const T mean = spreads.size() > 0 ? spreads.mean() + std::numeric_limits<T>::min() : 0;
+      const Index units = problem_.first_unit[index + 1] - problem_.first_unit[index];
+      spreads = (spreads.array() + mean) * static_cast<T>(reach);
+      for (Index j = 0; j < units && open_sides_ == 0; ++j) {
+        spreads[j] = ranges.units[problem_.first_unit[index] + j].stable() ? 0 : spreads[j];
       }
+    }
+  }
+
+  /// With open sides a point can be at any distance, so the smoothing follows the size of its
+  /// pre-activations.
+  void evaluate(const Row& smoothings, T lean) {
+    Row columns = smoothings;
+    passes_.evaluate([&](Index index, const MatrixOf<T>& values) {
+      if (open_sides_ > 0) {
+        const auto size = [u = values.data()](Index /*row*/, Index k) { return std::abs(u[k]); };
+        columns = smoothings * column_sums(values, size) / spreads_[index].sum();
+      }
+      return Smoothing<T>{spreads_[index].data(), columns.data(), lean};
     });
   }
 
-  void load(const std::vector<Candidate>& batch) {
-    outputs_.resize(problem_.outputs(), width_);
-    for (Index c = 0; c < width_; ++c) {
-      places_.col(c) = batch[c].place.template cast<T>();
-      outputs_.col(c) = batch[c].output.template cast<T>();
-    }
-    project();
+  /// For each column, the sum of left * right over the open sides.
+  Row open_products(const MatrixOf<T>& left, const MatrixOf<T>& right) const {
+    return column_sums(left, [a = left.data(), b = right.data(), open = open_.data()](
+                                 Index row, Index k) { return open[row] * a[k] * b[k]; });
+  }
+  [[nodiscard]] Row open_lengths() const {
+    return open_products(places_, places_).sqrt() + std::numeric_limits<T>::min();
+  }
+
+  /// Adds factors * places to `batch` on the open sides.
+  void add_radially(MatrixOf<T>& batch, const Row& factors) {
+    for_each_entry(batch, [to = batch.data(), place = places_.data(), open = open_.data(),
+                           factor = factors.data()](Index row, Index c, Index k) {
+      to[k] += open[row] * factor[c] * place[k];
+    });
   }
 
   void project() {
     if (problem_.domain.kind() == Domain::Kind::box) {
-      for (Index k = 0; k < places_.rows(); ++k) {
-        places_.row(k) = places_.row(k)
-                             .cwiseMax(static_cast<T>(space_.least[k]))
-                             .cwiseMin(static_cast<T>(space_.most[k]));
-      }
-    } else if (!unbounded_) {
+      for_each_entry(places_, [place = places_.data(), least = least_.data(), most = most_.data()](
+                                  Index row, Index /*column*/, Index k) {
+        const T raised = place[k] < least[row] ? least[row] : place[k];
+        place[k] = raised > most[row] ? most[row] : raised;
+      });
+    } else if (problem_.domain.radius() > 0) {
       const Row lengths = places_.colwise().norm();
-      places_.array().rowwise() /= lengths.max(on_sphere_ ? std::numeric_limits<T>::min() : 1);
+      scale_columns<T>(places_,
+                       lengths.max(on_sphere_ ? std::numeric_limits<T>::min() : 1).inverse());
     }
   }
 
-  /// Calls activate(node) wherever pre-activations must become values.
-  template <typename Activate>
-  void pass_values(const Activate& activate) {
-    values_[0] = places_;
-    if (space_.scales.size() > 0) {
-      values_[0] =
-          (space_.scales.cast<T>().asDiagonal() * places_).colwise() + space_.origin.cast<T>();
-    }
-    for (Index index = 1; problem_.first_unit[index] < problem_.units(); ++index) {
-      values_.pull(index);
-      values_[index].colwise() += biases_[index];
-      if (problem_.nodes[index].has_units()) {
-        activate(index);
-      }
-    }
-  }
-
-  void smooth(Index index, const Row& smoothing) {
-    const GraphNode& node = problem_.nodes[index];
-    slopes_[index].resize(node.size(), width_);
-    bends_[index].resize(node.size(), width_);
-    const UnitBlock<T> block{node.size(),           width_,
-                             values_[index].data(), slopes_[index].data(),
-                             bends_[index].data(),  spreads_[index].data(),
-                             smoothing.data()};
-    const Activation& first = node.activations[0];
-    if (node.activations.size() == 1 && proof::is_homogeneous(first)) {
-      smooth_kinks(block, static_cast<T>(first.slopes().front()),
-                   static_cast<T>(first.slopes().back()));
-    } else if (node.activations.size() == 1 && proof::is_logistic(first)) {
-      evaluate_logistic(block, first);
-    } else {
-      smooth_by_differences(block, node);
-    }
-  }
-
-  /// On R^d a point can be at any distance, so the smoothing follows its pre-activations' size.
-  void evaluate(T smoothing) {
-    pass_values([&](Index index) {
-      Row sizes = Row::Ones(width_);
-      if ((unbounded_ || space_.vast.size() > 0) && smoothing > 0) {
-        Row sums = Row::Zero(width_);
-        for (Index j = 0; j < values_[index].rows(); ++j) {
-          sums += values_[index].row(j).array().abs();
-        }
-        sizes = sums / spreads_[index].sum();
-      }
-      smooth(index, smoothing * sizes);
-    });
-  }
-
-  /// From the input directions to the output directions. With `for_gradient`, each bend is
-  /// multiplied by its tangent.
-  Row push_tangents(bool for_gradient) {
-    for (Index index = 1; index < problem_.size(); ++index) {
-      tangents_.pull(index);
-      if (problem_.nodes[index].has_units()) {
-        if (for_gradient) {
-          bends_[index].array() *= tangents_[index].array();
-        }
-        tangents_[index].array() *= slopes_[index].array();
-      }
-    }
-    outputs_ = tangents_.output();
-    return steepest_columns(outputs_, dual(problem_.lines.output_norm()));
-  }
-
-  template <typename AtNode>
-  void pull_adjoints_with(const AtNode& at_node) {
-    tangents_.output() = outputs_;
-    for (Index index = problem_.size() - 1; index > 0; --index) {
-      at_node(index);
-      if (problem_.nodes[index].has_units()) {
-        tangents_[index].array() *= slopes_[index].array();
-      }
-      tangents_.push(index);
-    }
-    if (on_sphere_) {
-      const Row along = (tangents_[0].array() * places_.array()).colwise().sum();
-      tangents_[0].array() -= places_.array().rowwise() * along;
-    }
-    const auto scale = [&] {
-      if (problem_.lines.is_scaled()) {
-        tangents_[0].array().colwise() *= problem_.lines.input_scales().array().template cast<T>();
-      }
-    };
-    scale();
-    steepest_columns(tangents_[0], problem_.lines.input_norm());
-    scale();
-  }
-
-  void pull_adjoints() {
-    pull_adjoints_with([](Index /*index*/) {});
-  }
-
-  /// Leaves the gradient in values_[0].
-  void pull_adjoints_and_gradient() {
-    values_.output().setZero();
-    pull_adjoints_with([&](Index index) {
-      if (problem_.nodes[index].has_units()) {
-        values_[index].array() = values_[index].array() * slopes_[index].array() +
-                                 bends_[index].array() * tangents_[index].array();
-      }
-      values_.push(index);
-    });
-  }
-
-  /// Adam, on gradients that are first brought to one size.
-  void move(MatrixOf<T>& velocity, MatrixOf<T>& squares, int step, T step_size) {
-    constexpr T kVelocityDecay = 0.6;
-    constexpr T kSquareDecay = 0.9;
-    constexpr T kDampingOnOpenSides = 0.1;
-    MatrixOf<T>& gradient = values_[0];
-    if (space_.scales.size() > 0) {
-      gradient = space_.scales.cast<T>().asDiagonal() * gradient;
+  /// Adam, on gradients that are first brought to one size. Left to itself, a long climb drifts
+  /// outwards until the biases vanish, so a hot point keeps its distance from the origin.
+  void move(MatrixOf<T>& gradient, const Row& step_sizes, bool cold) {
+    constexpr T kVelocityDecay = 0.8;
+    constexpr T kSquareDecay = 0.95;
+    const bool holds = open_sides_ >= kLeastSidesToHold && !cold;
+    if (holds) {
+      add_radially(gradient, -open_products(gradient, places_) / radii_ / radii_);
     }
     steepest_columns(gradient, Norm::l2);
-    gradient = gradient.array().isFinite().select(gradient, 0);
-    velocity = kVelocityDecay * velocity + (1 - kVelocityDecay) * gradient;
-    const T weight = std::max<T>(1 - kSquareDecay, 1 / (step + T{1}));
-    squares = (1 - weight) * squares + weight * gradient.cwiseAbs2();
     const auto count = static_cast<T>(places_.rows());
-    if (space_.vast.size() > 0) {
-      const Column vast = space_.vast.cast<T>();
-      const Row sizes = (vast.asDiagonal() * places_).colwise().norm() / std::sqrt(vast.sum());
-      for (Index k = 0; k < places_.rows(); ++k) {
-        places_.row(k).array() += step_size * (1 + vast[k] * (sizes - 1)) *
-                                  velocity.row(k).array() *
-                                  (squares.row(k).array() + kDampingOnOpenSides / count).rsqrt();
-      }
-    } else if (problem_.domain.kind() == Domain::Kind::box) {
-      places_.array() += step_size * velocity.array() * (squares.array() + T{1e-6} / count).rsqrt();
-    } else if (unbounded_) {
-      const Row sizes = step_size * places_.colwise().norm() / std::sqrt(count);
-      places_.array() +=
-          (velocity.array() * (squares.array() + kDampingOnOpenSides / count).rsqrt()).rowwise() *
-          sizes;
-    } else {
-      places_ += step_size * velocity;
+    const Row sizes = radii_ / std::sqrt(std::max<T>(open_sides_, 1));
+    const T weight = std::max<T>(1 - kSquareDecay, 1 / (static_cast<T>(step_) + 1));
+    // A ball has no axes of its own, so there all coordinates get one scale.
+    const bool round = problem_.domain.radius() > 0;
+    const T own_share = round ? 0 : 1;
+    const T floor = round ? 1 : (open_sides_ > 0 ? T{0.1} : T{1e-4}) / count;
+    for_each_entry(places_, [=, place = places_.data(), slope = gradient.data(),
+                             velocity = velocity_.data(), square = squares_.data(),
+                             open = open_.data(), size = sizes.data(),
+                             step_size = step_sizes.data()](Index row, Index c, Index k) {
+      const T pull = std::abs(slope[k]) <= 2 ? slope[k] : 0;
+      velocity[k] = kVelocityDecay * velocity[k] + (1 - kVelocityDecay) * pull;
+      square[k] = (1 - weight) * square[k] + weight * pull * pull;
+      place[k] += step_size[c] * (open[row] * size[c] + (1 - open[row])) * velocity[k] /
+                  std::sqrt(own_share * square[k] + floor);
+    });
+    if (holds) {
+      add_radially(places_, radii_ / open_lengths() - 1);
+    } else if (open_sides_ > 0) {
+      radii_ = open_lengths();
     }
     project();
-  }
-
-  void keep_steeper(std::vector<Candidate>& batch, int power_steps) {
-    evaluate(0);
-    Row slopes;
-    for (int step = 0; step < power_steps; ++step) {
-      pull_adjoints();
-      slopes = push_tangents(false);
-    }
-    for (Index c = 0; c < width_; ++c) {
-      if (slopes[c] > batch[c].slope && std::isfinite(slopes[c])) {
-        batch[c] = {slopes[c], places_.col(c).template cast<double>(),
-                    outputs_.col(c).template cast<double>()};
-      }
-    }
   }
 
   const proof::GraphProblem& problem_;
   AscentSpace space_;
   bool on_sphere_;
-  bool unbounded_;
   Index width_;
-  /// On the way back these hold the gradient in x, and the adjoints.
-  GraphBatch<T> values_;
-  GraphBatch<T> tangents_;
-  std::vector<Column> biases_;
-  std::vector<MatrixOf<T>> slopes_;
-  std::vector<MatrixOf<T>> bends_;
+  AscentPasses<T> passes_;
+  MatrixOf<T>& places_;
+  Column open_;
+  T open_sides_;
+  Column least_;
+  Column most_;
   std::vector<Column> spreads_;
-  MatrixOf<T> places_;
-  MatrixOf<T> outputs_;
   double typical_size_ = 1;
+
+  std::vector<Candidate> batch_;
+  Row radii_;
+  MatrixOf<T> velocity_;
+  MatrixOf<T> squares_;
+  int steps_ = 0;
+  int step_ = 0;
 };
 
 }  // namespace

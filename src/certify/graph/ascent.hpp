@@ -2,7 +2,6 @@
 // in a slope is smoothed, and the smoothing is lowered slowly. The power method moves p and q.
 #pragma once
 
-#include <functional>
 #include <memory>
 
 #include "base/random.hpp"
@@ -12,19 +11,17 @@ namespace kinkbound {
 
 struct Candidate {
   /// An estimate of the Jacobian's norm at the point.
-  double slope;
+  double slope = 0;
   /// In the ascent's own coordinates.
   Vector place;
   /// The output direction p.
   Vector output;
-};
-
-struct AscentSchedule {
-  int steps;
-  /// Each falls geometrically from the first to the second. Both are shares of the typical change
-  /// of a pre-activation, or of an input.
-  std::pair<double, double> smoothing;
-  std::pair<double, double> step_size;
+  /// A factor on the smoothing of its climb. The best one differs widely from box to box.
+  double warmth = 1;
+  /// The share of the hot phase that its climb skips.
+  double head_start = 0;
+  /// Which fresh start it descends from.
+  std::int64_t line = 0;
 };
 
 class BatchedAscent {
@@ -41,18 +38,22 @@ class BatchedAscent {
   [[nodiscard]] virtual Index width() const = 0;
   /// The multiplications of one step.
   [[nodiscard]] virtual double step_work() const = 0;
-  /// A batch of random points, on R^d at many scales. Their output directions mix the columns of
-  /// `outputs`, if it has any.
-  virtual std::vector<Candidate> random_starts(const FloatMatrix& outputs, Random& random) = 0;
-  /// Sets their slopes and output directions. There must be `width` of them.
-  virtual void measure(std::vector<Candidate>& batch) = 0;
-  /// Replaces each by the steepest point that its climb met.
-  virtual void climb(std::vector<Candidate>& batch, const AscentSchedule& schedule,
-                     const std::function<bool()>& stop) = 0;
-  /// Adds noise of this share of a typical input.
-  virtual void shake(Candidate& candidate, double share, Random& random) const = 0;
+  /// A random point, on R^d at one of many scales. Its output direction mixes the columns of
+  /// `outputs`, if that has any.
+  virtual Candidate random_start(const FloatMatrix& outputs, Random& random) const = 0;
+  /// Gives `candidate` about the distance from the origin and the warmth that `parent` has.
+  virtual void take_after(Candidate& candidate, const Candidate& parent, Random& random) const = 0;
   /// Over the free inputs.
   [[nodiscard]] virtual Vector point_of(const Candidate& candidate) const = 0;
+
+  /// Starts a climb from `width` points.
+  virtual void begin(std::vector<Candidate> batch, int steps) = 0;
+  [[nodiscard]] virtual bool climbing() const = 0;
+  virtual void step() = 0;
+  /// Takes the slopes where the points are now. The late steps of a climb do so themselves.
+  virtual void measure() = 0;
+  /// The steepest point at which each has been measured.
+  [[nodiscard]] virtual const std::vector<Candidate>& steepest() const = 0;
 };
 
 }  // namespace kinkbound

@@ -1,5 +1,6 @@
 #include "certify/graph/ascent_space.hpp"
 
+#include "certify/graph/ascent_node.hpp"
 #include "certify/graph/walls.hpp"
 #include "certify/splitting.hpp"
 #include "certify/vectors.hpp"
@@ -20,10 +21,39 @@ Matrix regular_factor(Matrix gram, double share) {
   return cholesky(gram) ? Matrix(gram.triangularView<Eigen::Lower>()) : Matrix();
 }
 
+/// The first node with units, if it is a small dense layer at the end of a plain chain. Otherwise 0.
+Index whitened_node(const proof::GraphProblem& problem) {
+  for (Index index = 1; index < problem.size(); ++index) {
+    const GraphNode& node = problem.nodes[index];
+    if (problem.last_reader[index - 1] != index || node.terms.size() != 1) {
+      return 0;
+    }
+    const LinearOperator& step = node.terms[0].step;
+    if (node.has_units()) {
+      const bool small = std::min(node.size(), problem.inputs()) <= kLargestWhitening &&
+                         node.size() * problem.inputs() <= 4 * step.rows() * step.cols();
+      return step.kind() == LinearOperator::Kind::dense && small ? index : 0;
+    }
+  }
+  return 0;
+}
+
+/// Makes `layer` all that lies between the input and node `index`.
+void start_with(std::vector<GraphNode>& nodes, Index index, Matrix layer) {
+  for (Index before = 0; before < index; ++before) {
+    nodes[before].bias.setZero(layer.cols());
+    for (GraphTerm& term : nodes[before].terms) {
+      term.step = LinearOperator::identity(layer.cols());
+    }
+  }
+  nodes[index].terms[0].step = LinearOperator::dense(std::move(layer));
+}
+
 }  // namespace
 
 AscentSpace::AscentSpace(const proof::GraphProblem& problem)
     : origin(Vector::Zero(problem.inputs())),
+      open(Vector::Zero(problem.inputs())),
       scales(Vector::Ones(problem.inputs())),
       value_nodes(problem.nodes),
       tangent_nodes(problem.nodes) {
@@ -42,8 +72,7 @@ AscentSpace::AscentSpace(const proof::GraphProblem& problem)
         scales[k] = *length;
         least[k] = std::max((side.low - origin[k]) / *length, -kFarthestPlace);
         most[k] = std::min((side.high - origin[k]) / *length, kFarthestPlace);
-        vast.conservativeResizeLike(Vector::Zero(problem.inputs()));
-        vast[k] = 1;
+        open[k] = 1;
       }
     }
     return;
@@ -53,13 +82,20 @@ AscentSpace::AscentSpace(const proof::GraphProblem& problem)
     scales *= domain.radius();
     return;
   }
-  const std::vector<GraphTerm>& terms = problem.nodes[1].terms;
-  if (problem.last_reader[0] != 1 || terms.size() != 1 ||
-      terms[0].step.kind() != LinearOperator::Kind::dense ||
-      std::min(terms[0].step.rows(), terms[0].step.cols()) > kLargestWhitening) {
+  open.setOnes();
+  const Index first_units = whitened_node(problem);
+  if (first_units == 0) {
     return;
   }
-  const Matrix& layer = terms[0].step.weight();
+  Matrix layer = problem.nodes[first_units].terms[0].step.weight();
+  Vector bias = problem.nodes[first_units].bias;
+  for (Index index = first_units - 1; index > 0; --index) {
+    const GraphNode& node = problem.nodes[index];
+    bias += witness::times(layer, node.bias);
+    Matrix columns(node.terms[0].step.cols(), layer.rows());
+    node.terms[0].step.apply_transposed<double>(columns, Matrix(layer.transpose()), false);
+    layer = columns.transpose();
+  }
   const bool wide = layer.rows() < layer.cols();
   const Index size = std::min(layer.rows(), layer.cols());
   Matrix gram = Matrix::Zero(size, size);
@@ -72,27 +108,32 @@ AscentSpace::AscentSpace(const proof::GraphProblem& problem)
   solve_right(basis, transposed(factor));
   Matrix first;
   if (wide) {
-    wide_layer = &layer;
     solve_right(basis, factor);
     first = Matrix::Identity(size, size) - kRegularisation * gram.diagonal().mean() * basis;
   } else {
     first = product(layer, basis);
   }
-  value_nodes[0].bias.resize(size);
-  value_nodes[1].terms[0].step = LinearOperator::dense(std::move(first));
+  open.setOnes(size);
+  centre.setZero(size);
+  if (saturates(problem.nodes[first_units].activation(0))) {
+    centre = -witness::combine(first, bias);
+    bias += witness::times(first, centre);
+  }
+  start_with(value_nodes, first_units, std::move(first));
+  value_nodes[first_units].bias = bias;
   scales.resize(0);
   if (wide && problem.lines.input_norm() == Norm::l2 && !problem.lines.is_scaled()) {
-    tangent_nodes[0].bias.resize(size);
-    tangent_nodes[1].terms[0].step = LinearOperator::dense(factor);
+    start_with(tangent_nodes, first_units, factor);
   }
+  wide_layer = wide ? std::move(layer) : Matrix();
 }
 
 Vector AscentSpace::point(const Vector& place) const {
   if (scales.size() > 0) {
     return origin + scales.cwiseProduct(place);
   }
-  const Vector lifted = witness::times(basis, place);
-  return wide_layer != nullptr ? witness::combine(*wide_layer, lifted) : lifted;
+  const Vector lifted = witness::times(basis, place + centre);
+  return wide_layer.size() > 0 ? witness::combine(wide_layer, lifted) : lifted;
 }
 
 }  // namespace kinkbound

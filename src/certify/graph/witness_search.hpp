@@ -1,5 +1,5 @@
-// The search for a steep pair of points of a graph: batches of ascents, from the steepest of many
-// samples and from the best points so far.
+// The search for a steep pair of points of a graph: generations of ascents, which start afresh or
+// reheat the best points so far. A climb that a round leaves unfinished goes on in the next.
 #pragma once
 
 #include "certify/graph/ascent.hpp"
@@ -24,10 +24,10 @@ class GraphWitnessSearch : public WitnessSearch {
  private:
   [[nodiscard]] bool abandoned() const;
   [[nodiscard]] int steps_per_climb() const;
-  std::vector<Candidate> sampled_starts(int batches);
-  std::vector<Candidate> elite_starts(double shake);
-  /// Returns the steps that it took.
-  int climb_once(int steps, const std::function<bool()>& stop);
+  std::vector<Candidate> fresh_starts(Index count, int sampled_batches);
+  /// Returns the multiplications that it took.
+  double begin_generation();
+  void take_steepest();
 
   const proof::GraphProblem& problem_;
   Random random_;
@@ -36,10 +36,11 @@ class GraphWitnessSearch : public WitnessSearch {
   FloatMatrix outputs_;
   double upper_;
   int first_patience_;
-  /// The steepest that the climbs have found, by falling slope.
+  /// The steepest point of each of the best lines of descent, by falling slope.
   std::vector<Candidate> elite_;
   int rounds_ = 0;
-  int climbs_ = 0;
+  int generations_ = 0;
+  std::int64_t lines_ = 0;
   double tried_ = 0;
 };
 
