@@ -246,8 +246,7 @@ std::string brackets_text(std::string_view file, const GraphModel& model,
   std::string text = headline(file, model);
   if (brackets.searches.empty()) {
     return text + bracket_lines(model, brackets, "certificate accepted") + claim +
-           chance_line(brackets) +
-           assumption_lines(model);
+           chance_line(brackets) + assumption_lines(model);
   }
   const CertifyResult search = joint_search(brackets);
   text += bracket_lines(model, brackets, effort_text(search));

@@ -288,16 +288,16 @@ class AscentIn : public BatchedAscent {
     const bool round = problem_.domain.radius() > 0;
     const T own_share = round ? 0 : 1;
     const T floor = round ? 1 : (open_sides_ > 0 ? T{0.1} : T{1e-4}) / count;
-    for_each_entry(places_, [=, place = places_.data(), slope = gradient.data(),
-                             velocity = velocity_.data(), square = squares_.data(),
-                             open = open_.data(), size = sizes.data(),
-                             step_size = step_sizes.data()](Index row, Index c, Index k) {
-      const T pull = std::abs(slope[k]) <= 2 ? slope[k] : 0;
-      velocity[k] = kVelocityDecay * velocity[k] + (1 - kVelocityDecay) * pull;
-      square[k] = (1 - weight) * square[k] + weight * pull * pull;
-      place[k] += step_size[c] * (open[row] * size[c] + (1 - open[row])) * velocity[k] /
-                  std::sqrt(own_share * square[k] + floor);
-    });
+    for_each_entry(places_,
+                   [=, place = places_.data(), slope = gradient.data(), velocity = velocity_.data(),
+                    square = squares_.data(), open = open_.data(), size = sizes.data(),
+                    step_size = step_sizes.data()](Index row, Index c, Index k) {
+                     const T pull = std::abs(slope[k]) <= 2 ? slope[k] : 0;
+                     velocity[k] = kVelocityDecay * velocity[k] + (1 - kVelocityDecay) * pull;
+                     square[k] = (1 - weight) * square[k] + weight * pull * pull;
+                     place[k] += step_size[c] * (open[row] * size[c] + (1 - open[row])) *
+                                 velocity[k] / std::sqrt(own_share * square[k] + floor);
+                   });
     if (holds) {
       add_radially(places_, radii_ / open_lengths() - 1);
     } else if (open_sides_ > 0) {

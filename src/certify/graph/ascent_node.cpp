@@ -5,7 +5,8 @@
 namespace kinkbound {
 namespace {
 
-/// e^-t for t >= 0. In float it vectorises, and it stays far from subnormal numbers, which are slow.
+/// e^-t for t >= 0. In float it vectorises, and it stays far from subnormal numbers, which are
+/// slow.
 template <typename T>
 [[gnu::always_inline]] inline T falling_exponential(T t) {
   if constexpr (std::is_same_v<T, double>) {
@@ -134,8 +135,8 @@ class UnitsNode : public AscentNode<T> {
                      const T width = smoothing.spreads[row] * smoothing.columns[column];
                      const T lean = smoothing.lean * width;
                      const T gain = all.gains[k];
-                     values[k] = body(all, k, values[k], width,
-                                      gain > 0 ? lean : (gain < 0 ? -lean : 0));
+                     values[k] =
+                         body(all, k, values[k], width, gain > 0 ? lean : (gain < 0 ? -lean : 0));
                    });
   }
 
@@ -182,6 +183,18 @@ class UnitsNode : public AscentNode<T> {
       all.upright_slopes[k] = (curve(u + step).value - curve(u - step).value) * inverse / 2;
       return curve(u).value;
     });
+  }
+
+  /// For the elementary functions, which have no steps to smooth. Their bend is a difference.
+  void activate_unsmoothed(const Rows& rows, const Activation& activation) {
+    for (Index k = rows.first * slopes_.cols(); k < rows.last * slopes_.cols(); ++k) {
+      const double u = rows.values.data()[k];
+      const double step = 1e-6 * std::abs(u) + 1e-12;
+      const double slope = activation.slope(u);
+      rows.values.data()[k] = static_cast<T>(activation(u));
+      slopes_.data()[k] = upright_slopes_.data()[k] = static_cast<T>(slope);
+      bends_.data()[k] = static_cast<T>((activation.slope(u + step) - slope) / step);
+    }
   }
 
   /// The step from 0 to 1 at u = 0, smoothed to (1 + u / hypot(u, width)) / 2, and its slope.
@@ -272,6 +285,8 @@ class UnitsNode : public AscentNode<T> {
         return activate_ramp(rows, [alpha = static_cast<T>(activation.parameter())](T u) {
           return elu_point(u, alpha);
         });
+      default:
+        return activate_unsmoothed(rows, activation);
     }
   }
 

@@ -20,10 +20,9 @@ ColumnNumbers<T> steepest_columns(MatrixOf<T>& columns, Norm norm) {
   });
   if (norm == Norm::l2) {
     scale_columns<T>(columns, largest.inverse());
-    const Row lengths =
-        column_sums(columns, [entries](Index /*row*/, Index k) {
-          return entries[k] * entries[k];
-        }).sqrt();
+    const Row lengths = column_sums(columns, [entries](Index /*row*/, Index k) {
+                          return entries[k] * entries[k];
+                        }).sqrt();
     scale_columns<T>(columns, (lengths + std::numeric_limits<T>::epsilon()).inverse());
     return lengths * largest;
   }

@@ -21,7 +21,8 @@ Matrix regular_factor(Matrix gram, double share) {
   return cholesky(gram) ? Matrix(gram.triangularView<Eigen::Lower>()) : Matrix();
 }
 
-/// The first node with units, if it is a small dense layer at the end of a plain chain. Otherwise 0.
+/// The first node with units, if it is a small dense layer at the end of a plain chain. Otherwise
+/// 0.
 Index whitened_node(const proof::GraphProblem& problem) {
   for (Index index = 1; index < problem.size(); ++index) {
     const GraphNode& node = problem.nodes[index];

@@ -1,9 +1,9 @@
 // The coordinates in which the ascent moves: x = origin + lift * place.
 //
-// A box becomes [-1, 1]^d and a ball the unit ball. On R^d, if the first units are a dense layer, the
-// coordinates make that layer as near to orthogonal as it can be. That keeps the ascent from
-// crawling along the layer's weak directions, and drops the directions that it ignores. If the layer
-// saturates, places are counted from where its pre-activations are least.
+// A box becomes [-1, 1]^d and a ball the unit ball. On R^d, if the first units are a dense layer,
+// the coordinates make that layer as near to orthogonal as it can be. That keeps the ascent from
+// crawling along the layer's weak directions, and drops the directions that it ignores. If the
+// layer saturates, places are counted from where its pre-activations are least.
 #pragma once
 
 #include "proof/graph/problem.hpp"

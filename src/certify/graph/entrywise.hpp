@@ -43,8 +43,9 @@ ColumnNumbers<T> column_sums(const MatrixOf<T>& batch, Term term) {
 
 template <typename T>
 void scale_columns(MatrixOf<T>& batch, const ColumnNumbers<T>& factors) {
-  for_each_entry(batch, [entries = batch.data(), factor = factors.data()](
-                            Index /*row*/, Index column, Index k) { entries[k] *= factor[column]; });
+  for_each_entry(batch,
+                 [entries = batch.data(), factor = factors.data()](
+                     Index /*row*/, Index column, Index k) { entries[k] *= factor[column]; });
 }
 
 template <typename T>

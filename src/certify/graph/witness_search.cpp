@@ -87,7 +87,8 @@ double GraphWitnessSearch::begin_generation() {
   const int sampled_batches = few && generations_ % 2 == 0 ? steps / 2 : 0;
   const Index width = ascent_->width();
   const double fresh_share = few ? kFreshShareOfFewInputs : kFreshShare;
-  const auto fresh = static_cast<Index>(fresh_share * static_cast<double>(width) + random_.uniform());
+  const auto fresh =
+      static_cast<Index>(fresh_share * static_cast<double>(width) + random_.uniform());
   std::vector<Candidate> batch = fresh_starts(elite_.empty() ? width : fresh, sampled_batches);
   const auto skewed = [&] { return std::pow(random_.uniform(), 2); };
   const auto parent = [&]() -> const Candidate& {
@@ -130,7 +131,8 @@ int GraphWitnessSearch::steps_per_climb() const {
 
 double GraphWitnessSearch::round_work() const {
   return std::min(kFirstRoundWork * std::exp2(std::min(rounds_, kMostDoublings)),
-                  kMostClimbs * kFirstSteps * std::exp2(std::min(rounds_, kMostDoublings) / 2.0) * ascent_->step_work());
+                  kMostClimbs * kFirstSteps * std::exp2(std::min(rounds_, kMostDoublings) / 2.0) *
+                      ascent_->step_work());
 }
 
 // The first round is part of every run, so it ends early where the bound leaves little to gain.

@@ -253,8 +253,8 @@ void RangeFinder::narrow_units(Index index, Ranges& ranges) {
   }
 }
 
-void RangeFinder::tighten(Ranges& ranges, const InputRegion& region,
-                          std::span<const UnitCut> cuts, const Narrower& instead) {
+void RangeFinder::tighten(Ranges& ranges, const InputRegion& region, std::span<const UnitCut> cuts,
+                          const Narrower& instead) {
   const bool boxed = has_boxed_ranges(problem_, region);
   // Inside a chart, values are those of (x, w), so that earlier ranges no longer apply.
   if (ranges.absolute_sums.size() == 0 || ranges.boxed != boxed) {
