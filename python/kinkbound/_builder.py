@@ -10,7 +10,7 @@ from . import _core
 from ._arrays import as_float64
 from ._errors import InputError
 from ._graph import Graph
-from ._steps import floats
+from ._steps import floats, indices
 
 
 class GraphBuilder:
@@ -71,6 +71,43 @@ class GraphBuilder:
     def maximum(self, left: Value, right: Value) -> Value:
         """The larger of each pair of entries, as right + relu(left - right)."""
         return self._value(self._builder.maximum(self._node(left), self._node(right)))
+
+    def multiply(self, left: Value, right: Value) -> Value:
+        """The product of each pair of entries."""
+        return self._value(self._builder.multiply(self._node(left), self._node(right)))
+
+    def sum_products(self, left: Value, right: Value, outputs: int, products: ArrayLike) -> Value:
+        """For each row (k, i, j) of `products`, output k gains left[i] * right[j]."""
+        table = np.asarray(products)
+        if table.ndim != 2 or table.shape[1] != 3 or table.dtype.kind not in "iu":
+            raise InputError("`products` must be rows of three whole numbers")
+        factors = self._node(left), self._node(right)
+        return self._value(self._builder.sum_products(*factors, outputs, indices(table)))
+
+    def normalise(self, x: Value, group: int, epsilon: float) -> Value:
+        """u / sqrt(|u|^2 + epsilon), for each run u of `group` entries."""
+        return self._value(self._builder.normalise(self._node(x), group, epsilon))
+
+    def direction(self, x: Value, group: int, least_length: float) -> Value:
+        """u / max(|u|, least_length), for each run u of `group` entries."""
+        return self._value(self._builder.direction(self._node(x), group, least_length))
+
+    def length(self, x: Value, group: int) -> Value:
+        """The 2-norm of each run of `group` entries."""
+        return self._value(self._builder.length(self._node(x), group))
+
+    def softmax(self, x: Value, group: int) -> Value:
+        return self._value(self._builder.softmax(self._node(x), group))
+
+    def log_softmax(self, x: Value, group: int) -> Value:
+        return self._value(self._builder.log_softmax(self._node(x), group))
+
+    def log_sum_exp(self, x: Value, group: int) -> Value:
+        return self._value(self._builder.log_sum_exp(self._node(x), group))
+
+    def lstm_output(self, gates: Value, cell: Value) -> Value:
+        """sigmoid(o) tanh(sigmoid(f) cell + sigmoid(i) tanh(g)), where `gates` is (i, f, g, o)."""
+        return self._value(self._builder.lstm_output(self._node(gates), self._node(cell)))
 
     def finish(self, output: Value) -> Graph:
         """Leaves out whatever `output` does not depend on. The builder may go on being used."""

@@ -88,7 +88,7 @@ def _restored(
     steps = Steps(inputs)
     builder = steps.builder
     values = [0]
-    for name, bias, activations, terms in form:
+    for name, bias, rule, terms in form:
         builder.name(name)
         parts = [
             getattr(builder, method)(
@@ -97,5 +97,8 @@ def _restored(
             for place, (source, (method, *arguments)) in enumerate(terms)
         ]
         total = steps.total(parts or [steps.gather(0, np.full(len(bias), -1), bias)])
-        values.append(builder.activate(total, activations) if activations else total)
+        if isinstance(rule, str):
+            values.append(builder.couple(total, rule))
+        else:
+            values.append(builder.activate(total, rule) if rule else total)
     return Graph(builder.finish(values[-1]).with_notes(*notes), input_names)

@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <sstream>
+
 #include "base/overloaded.hpp"
+#include "base/require.hpp"
 #include "model/coupling_formulas.hpp"
 
 namespace kinkbound {
@@ -178,6 +181,54 @@ std::string Coupling::signature() const {
                  [](const Softmax& softmax) { return fmt::format("softmax:{}", softmax.group); },
                  [](const LogSumExp& sum) { return fmt::format("log_sum_exp:{}", sum.group); },
                  [](const LstmOutput&) { return std::string("lstm_output"); }},
+      rule);
+}
+
+Coupling Coupling::from_signature(std::string text) {
+  std::ranges::replace_if(text, [](char letter) { return letter == ':' || letter == ','; }, ' ');
+  std::istringstream words(text);
+  words.imbue(std::locale::classic());
+  std::string kind;
+  words >> kind;
+  if (kind == "products") {
+    Products products;
+    for (GraphBuilder::Product term{}; words >> term.output >> term.left >> term.right;) {
+      products.terms.push_back(term);
+    }
+    return {std::move(products)};
+  }
+  Index group = 0;
+  double epsilon = 0;
+  words >> group >> epsilon;
+  for (Coupling& known : std::vector<Coupling>{{Normalisation{group, epsilon, false}},
+                                               {Normalisation{group, epsilon, true}},
+                                               {Length{group}},
+                                               {Softmax{group}},
+                                               {LogSumExp{group}},
+                                               {LstmOutput{}}}) {
+    if (const std::string own = known.signature(); own.substr(0, own.find(':')) == kind) {
+      return std::move(known);
+    }
+  }
+  refuse("a step is of no known kind");
+}
+
+bool Coupling::fits(Index size) const {
+  const auto inside = [&](const GraphBuilder::Product& term) {
+    const auto [least, most] = std::minmax({term.output, term.left, term.right});
+    return least >= 0 && most < size;
+  };
+  const auto divides = [&](Index group) { return group > 0 && size % group == 0; };
+  return std::visit(
+      Overloaded{[&](const Products& products) {
+                   return std::ranges::all_of(products.terms, inside) &&
+                          std::ranges::is_sorted(products.terms, {}, &GraphBuilder::Product::output);
+                 },
+                 [&](const Normalisation& norm) {
+                   return divides(norm.group) && norm.epsilon >= 0 && std::isfinite(norm.epsilon);
+                 },
+                 [&](const LstmOutput&) { return divides(5); },
+                 [&](const auto& in_runs) { return divides(in_runs.group); }},
       rule);
 }
 

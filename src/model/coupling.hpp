@@ -49,6 +49,10 @@ struct Coupling {
   [[nodiscard]] const char* title() const;
   /// Text that no other coupling has.
   [[nodiscard]] std::string signature() const;
+  /// Throws InputError for text that is no signature.
+  static Coupling from_signature(std::string text);
+  /// Whether a node of that size can have it.
+  [[nodiscard]] bool fits(Index size) const;
 
   // In floating point, at the pre-activation u. All vectors have the node's size, and the result
   // may be written over any of them.

@@ -238,6 +238,10 @@ Value GraphBuilder::maximum(Value left, Value right) {
 }
 
 Value GraphBuilder::couple(Value x, std::shared_ptr<const Coupling> coupling) {
+  if (!coupling->fits(size(x))) {
+    refuse("shapes do not match: {} is {} that does not fit {} values",
+           step_title(name_, nodes_.size()), coupling->title(), size(x));
+  }
   return append({{{x.node, LinearOperator::identity(size(x))}},
                  Vector::Zero(size(x)),
                  {Activation::smooth(Activation::Kind::coupled, 0)},

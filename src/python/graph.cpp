@@ -87,6 +87,26 @@ class Builder {
     return builder_.activate({x}, activations_from(names)).node;
   }
 
+  Index couple(Index x, nb::handle signature) {
+    const Coupling coupling = Coupling::from_signature(string_from(signature));
+    return builder_.couple({x}, std::make_shared<const Coupling>(coupling)).node;
+  }
+
+  /// Each row of `table` is an output, and the entries of the two factors.
+  Index sum_products(Index left, Index right, Index outputs, const IndexArray& table) {
+    std::vector<GraphBuilder::Product> products;
+    for (size_t k = 0; k + 2 < table.size(); k += 3) {
+      products.push_back({table.data()[k], table.data()[k + 1], table.data()[k + 2]});
+    }
+    return builder_.sum_products({left}, {right}, outputs, std::move(products)).node;
+  }
+
+  /// A method of GraphBuilder that takes a value, and then these.
+  template <auto kMethod, typename... Arguments>
+  Index step(Index x, Arguments... arguments) {
+    return (builder_.*kMethod)({x}, {arguments}...).node;
+  }
+
   Index maxima(Index x, const IndexArray& groups) {
     return io::group_maxima(builder_, {x}, lists_from(groups, size(x))).node;
   }
@@ -141,7 +161,8 @@ nb::tuple step_recipe(const LinearOperator& step) {
   return nb::make_tuple("sparse", to_indices(first), to_indices(columns), to_values(values));
 }
 
-/// For each node after the input: its name, bias, activations, and (source, recipe) of each term.
+/// For each node after the input: its name, bias, activations or else its coupling's signature, and
+/// (source, recipe) of each term.
 nb::list node_recipes(const GraphModel& model) {
   nb::list nodes;
   for (const GraphNode& node : std::span(model.graph.nodes()).subspan(1)) {
@@ -153,8 +174,9 @@ nb::list node_recipes(const GraphModel& model) {
     for (const GraphTerm& term : node.terms) {
       terms.append(nb::make_tuple(term.source, step_recipe(term.step)));
     }
-    nodes.append(
-        nb::make_tuple(to_text(node.name), to_values(node.bias), to_texts(activations), terms));
+    const nb::object rule = node.coupling ? nb::object(to_text(node.coupling->signature()))
+                                          : nb::object(to_texts(activations));
+    nodes.append(nb::make_tuple(to_text(node.name), to_values(node.bias), rule, terms));
   }
   return nodes;
 }
@@ -225,6 +247,16 @@ const Binding kGraphBinding([](nb::module_& module) {
       .def("sparse", &Builder::sparse)
       .def("convolution", &Builder::convolution)
       .def("activate", &Builder::activate)
+      .def("couple", &Builder::couple)
+      .def("sum_products", &Builder::sum_products)
+      .def("multiply", &Builder::step<&GraphBuilder::multiply, Index>)
+      .def("normalise", &Builder::step<&GraphBuilder::normalise, Index, double>)
+      .def("direction", &Builder::step<&GraphBuilder::direction, Index, double>)
+      .def("length", &Builder::step<&GraphBuilder::length, Index>)
+      .def("softmax", &Builder::step<&GraphBuilder::softmax, Index>)
+      .def("log_softmax", &Builder::step<&GraphBuilder::log_softmax, Index>)
+      .def("log_sum_exp", &Builder::step<&GraphBuilder::log_sum_exp, Index>)
+      .def("lstm_output", &Builder::step<&GraphBuilder::lstm_output, Index>)
       .def("maxima", &Builder::maxima)
       .def("finish", &Builder::finish);
 });

@@ -1,4 +1,5 @@
-"""Gives kinkbound a network of the oracle's. Only this module uses the private builder."""
+"""Gives kinkbound a network of the oracle's. Only this module and `couplings` use the private
+builder."""
 
 import functools
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ import numpy as np
 from kinkbound import _core
 
 from .case import Dice
-from .network import Affine, Maxima, Network, Units
+from .network import Affine, Coupled, Maxima, Network, Units
 from .rationals import Array
 
 
@@ -81,7 +82,9 @@ def from_nodes(dice: Dice, network: Network) -> Specimen:
                 made.append(builder.activate(made[source], names))
             case Maxima(source):
                 made.append(builder.maxima(made[source], node.table(filler=-1)))
-    same_units = not any(isinstance(node, Maxima) for node in network.nodes)
+            case Coupled(source, rule):
+                made.append(rule.build(builder, made[source]))
+    same_units = not any(isinstance(node, Maxima | Coupled) for node in network.nodes)
     return Specimen(network, kinkbound.Graph(builder.finish(made[-1])), same_units)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import dense_networks, image_networks
+from . import dense_networks, general_networks, image_networks
 from .building import Specimen
 from .case import Case, Dice
 from .check_bracket import check_bracket
@@ -32,6 +32,7 @@ FAMILIES = {
     "rescaled": Family(12, dense_networks.rescaled_chain),
     "overflow": Family(4, dense_networks.overflowing_chain),
     "stable": Family(0.7, dense_networks.mostly_stable_chain, [check_bracket]),
+    "general": Family(18, general_networks.general_chain),
     "image": Family(7, image_networks.small_image),
     "wide": Family(0.3, image_networks.wide_image, [check_bracket]),
     "norms": Family(3, image_networks.one_convolution, [check_norms]),

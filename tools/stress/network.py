@@ -5,11 +5,13 @@ from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
+import mpmath
 import numpy as np
 from scipy import sparse
 
 from .activations import PiecewiseLinear, activation
-from .rationals import ZERO, Array, ExactMatrix, Matrix, Vector, exact
+from .couplings import Rule
+from .rationals import ZERO, Array, ExactMatrix, Matrix, Vector, exact, from_multiprecision, to_multiprecision
 
 
 class Moving(NamedTuple):
@@ -147,7 +149,41 @@ class Maxima:
         return Linearised(values[winners], sparse.csr_array(jacobian)[winners])
 
 
-Node = Affine | Units | Maxima
+@dataclass
+class Coupled:
+    """Derivatives are by a complex step, which loses no digits to a difference."""
+
+    source: int
+    rule: Rule
+    size: int
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __str__(self) -> str:
+        return str(self.rule)
+
+    def exactly(self, earlier: list[Moving]) -> Moving:
+        values, tangents = (list(map(to_multiprecision, part)) for part in earlier[self.source])
+        step = mpmath.ldexp(1, -mpmath.mp.prec - 200) / max(1, *map(abs, tangents))
+        u = [mpmath.mpc(z, step * t) for z, t in zip(values, tangents, strict=True)]
+        results = [mpmath.mpc(z) for z in self.rule.values(mpmath, u)]
+        return Moving(
+            [from_multiprecision(z.real) for z in results],
+            [from_multiprecision(z.imag / step) for z in results],
+        )
+
+    def roughly(self, earlier: list[Batch]) -> Batch:
+        values, jacobians = earlier[self.source]
+        step = np.longdouble(1e-150)
+        results = np.array(self.rule.values(np, list(values[:, :, None] + 1j * step * jacobians)))
+        return Batch(results.real[:, :, 0], results.imag / step)
+
+    def linearised(self, earlier: list[Linearised]) -> Linearised:
+        raise NotImplementedError("no wide network has such a node")
+
+
+Node = Affine | Units | Maxima | Coupled
 
 
 class UnitState(NamedTuple):
@@ -184,7 +220,12 @@ class Network:
 
     @property
     def piecewise_linear(self) -> bool:
-        return all(isinstance(activation(name), PiecewiseLinear) for name in self.activation_names)
+        kinked = (isinstance(activation(name), PiecewiseLinear) for name in self.activation_names)
+        return all(kinked) and not self.general
+
+    @property
+    def general(self) -> bool:
+        return any(isinstance(node, Coupled) for node in self.nodes)
 
     def size(self, value: int) -> int:
         return len(self.nodes[value - 1]) if value else self.inputs

@@ -24,6 +24,8 @@ def judged(check: Callable[[Case], None], case: Case) -> Outcome:
     except kinkbound.InputError as error:
         if "float64" in str(error):  # Many networks here are meant to leave its range.
             case.count("refused as beyond float64")
+        elif "no finite bound" in str(error):
+            case.count("refused for an unbounded gain")
         else:
             case.outcome.find("refusal", str(error))
     except (RuntimeError, MemoryError) as error:
