@@ -31,7 +31,9 @@ def sublayer_inputs(weights: dict[str, Array], tokens: list[int]) -> Iterator[Ar
 
     def norm(name: str, x: Array) -> Array:
         z = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + EPSILON)
-        return np.asarray(z * weights[f"{name}.LayerNorm.weight"] + weights[f"{name}.LayerNorm.bias"])
+        return np.asarray(
+            z * weights[f"{name}.LayerNorm.weight"] + weights[f"{name}.LayerNorm.bias"]
+        )
 
     places = {"word": tokens, "position": range(len(tokens)), "token_type": [0] * len(tokens)}
     parts = [weights[f"embeddings.{kind}_embeddings.weight"][list(k)] for kind, k in places.items()]
@@ -61,9 +63,14 @@ def save_sublayer(weights: dict[str, Array], layer: int, path: Path) -> None:
         helper.make_node("Gelu", ["z"], ["h"]),
         helper.make_node("Gemm", ["h", "down.weight", "down.bias"], ["f"], transB=1),
         helper.make_node("Add", ["x", "f"], ["u"]),
-        helper.make_node("LayerNormalization", ["u", "norm.weight", "norm.bias"], ["y"], epsilon=EPSILON),
+        helper.make_node(
+            "LayerNormalization", ["u", "norm.weight", "norm.bias"], ["y"], epsilon=EPSILON
+        ),
     ]
-    ends = [[helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, stored[0].dims[1]])] for name in "xy"]
+    ends = [
+        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, stored[0].dims[1]])]
+        for name in "xy"
+    ]
     graph = helper.make_graph(nodes, "sublayer", ends[0], ends[1], stored)
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)]), path)
 

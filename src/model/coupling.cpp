@@ -185,7 +185,8 @@ std::string Coupling::signature() const {
 }
 
 Coupling Coupling::from_signature(std::string text) {
-  std::ranges::replace_if(text, [](char letter) { return letter == ':' || letter == ','; }, ' ');
+  std::ranges::replace_if(
+      text, [](char letter) { return letter == ':' || letter == ','; }, ' ');
   std::istringstream words(text);
   words.imbue(std::locale::classic());
   std::string kind;
@@ -219,17 +220,18 @@ bool Coupling::fits(Index size) const {
     return least >= 0 && most < size;
   };
   const auto divides = [&](Index group) { return group > 0 && size % group == 0; };
-  return std::visit(
-      Overloaded{[&](const Products& products) {
-                   return std::ranges::all_of(products.terms, inside) &&
-                          std::ranges::is_sorted(products.terms, {}, &GraphBuilder::Product::output);
-                 },
-                 [&](const Normalisation& norm) {
-                   return divides(norm.group) && norm.epsilon >= 0 && std::isfinite(norm.epsilon);
-                 },
-                 [&](const LstmOutput&) { return divides(5); },
-                 [&](const auto& in_runs) { return divides(in_runs.group); }},
-      rule);
+  return std::visit(Overloaded{[&](const Products& products) {
+                                 return std::ranges::all_of(products.terms, inside) &&
+                                        std::ranges::is_sorted(products.terms, {},
+                                                               &GraphBuilder::Product::output);
+                               },
+                               [&](const Normalisation& norm) {
+                                 return divides(norm.group) && norm.epsilon >= 0 &&
+                                        std::isfinite(norm.epsilon);
+                               },
+                               [&](const LstmOutput&) { return divides(5); },
+                               [&](const auto& in_runs) { return divides(in_runs.group); }},
+                    rule);
 }
 
 void Coupling::value(std::span<const double> u, std::span<double> result) const {

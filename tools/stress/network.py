@@ -11,7 +11,16 @@ from scipy import sparse
 
 from .activations import PiecewiseLinear, activation
 from .couplings import Rule
-from .rationals import ZERO, Array, ExactMatrix, Matrix, Vector, exact, from_multiprecision, to_multiprecision
+from .rationals import (
+    ZERO,
+    Array,
+    ExactMatrix,
+    Matrix,
+    Vector,
+    exact,
+    from_multiprecision,
+    to_multiprecision,
+)
 
 
 class Moving(NamedTuple):

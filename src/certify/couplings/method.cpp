@@ -1,7 +1,7 @@
 #include "certify/couplings/method.hpp"
 
 #include "base/require.hpp"
-#include "certify/couplings/vanishing_point.hpp"
+#include "certify/couplings/shortest_point.hpp"
 #include "certify/graph/cost.hpp"
 
 namespace kinkbound {
@@ -52,18 +52,23 @@ void GeneralMethod::bound_or_halve(proof::GeneralCursor& cursor,  // NOLINT(misc
   }
 }
 
-void GeneralMethod::offer_vanishing_points() {
+void GeneralMethod::offer_shortest_points() {
   constexpr int kMostNodesTried = 4;
+  constexpr double kCheapPass = 1e5;
   const proof::GraphProblem& problem = checker_.problem();
   const Domain& domain = problem.domain;
   const Vector center = domain.kind() == Domain::Kind::box ? (domain.lower() + domain.upper()) / 2
                         : domain.radius() > 0              ? domain.center()
                                                            : Vector::Zero(problem.inputs());
+  const bool cheap = pass_work(problem) < kCheapPass;
   int tried = 0;
   for (Index index = 1; index < std::ssize(ranges_.couplings) && tried < kMostNodesTried; ++index) {
-    if (ranges_.couplings[index] && ranges_.couplings[index]->may_vanish) {
-      vanishing_ = tried++ == 0 ? index : vanishing_;
-      search_->offer(vanishing_point(problem, index, center));
+    const auto& bounds = ranges_.couplings[index];
+    if (bounds && std::holds_alternative<Normalisation>(problem.nodes[index].coupling->rule) &&
+        (cheap || bounds->may_vanish)) {
+      ++tried;
+      vanishing_ = vanishing_ == 0 && bounds->may_vanish ? index : vanishing_;
+      search_->offer(shortest_point(problem, index, center));
     }
   }
 }
@@ -82,7 +87,7 @@ std::vector<OpenNode> GeneralMethod::bound_roots(const std::function<bool()>& st
   const FloatMatrix& outputs = leaf.findings().outputs;
   const bool useful = outputs.allFinite() && !is_sum(problem, {0, problem.lines.count()});
   search_.emplace(problem, ranges_, useful ? outputs : FloatMatrix(), leaves_[0].bound, options_);
-  offer_vanishing_points();
+  offer_shortest_points();
   return std::move(leaves_);
 }
 

@@ -23,7 +23,7 @@ class GeneralMethod : public Method {
  private:
   void bound_or_halve(proof::GeneralCursor& cursor, GeneralLeaf& leaf,
                       const std::function<bool()>& stop);
-  void offer_vanishing_points();
+  void offer_shortest_points();
 
   const CertifyOptions& options_;
   proof::GeneralChecker checker_;

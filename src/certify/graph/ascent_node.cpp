@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "certify/couplings/ascent_node.hpp"
+
 namespace kinkbound {
 namespace {
 
@@ -306,6 +308,9 @@ class UnitsNode : public AscentNode<T> {
 
 template <typename T>
 std::unique_ptr<AscentNode<T>> AscentNode<T>::make(const GraphNode& node) {
+  if (node.coupling) {
+    return std::make_unique<CoupledAscentNode<T>>(*node.coupling);
+  }
   return node.has_units() ? std::make_unique<UnitsNode<T>>(node) : nullptr;
 }
 

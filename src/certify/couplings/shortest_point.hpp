@@ -5,7 +5,7 @@
 namespace kinkbound {
 
 /// A point of the domain at which the vector that node `index` normalises is as short as
-/// Gauss-Newton steps can make it. The slope there is steep in a region far too small for a climb.
-Vector vanishing_point(const proof::GraphProblem& problem, Index index, Vector start);
+/// Gauss-Newton steps can make it. Near 0 the slope is steep, in a region too small for a climb.
+Vector shortest_point(const proof::GraphProblem& problem, Index index, Vector start);
 
 }  // namespace kinkbound

@@ -1,4 +1,4 @@
-#include "certify/couplings/vanishing_point.hpp"
+#include "certify/couplings/shortest_point.hpp"
 
 #include "certify/graph/local_slope.hpp"
 
@@ -6,7 +6,7 @@ namespace kinkbound {
 namespace {
 
 constexpr int kMostNewtonSteps = 100;
-constexpr Index kLongestVanishingRun = 1024;
+constexpr Index kLongestShortenedRun = 1024;
 
 /// The shortest step that `jacobian` takes to -`values`, but for some damping.
 Vector newton_step(const Matrix& jacobian, const Vector& values, double damping) {
@@ -24,7 +24,7 @@ Vector newton_step(const Matrix& jacobian, const Vector& values, double damping)
 
 }  // namespace
 
-Vector vanishing_point(const proof::GraphProblem& problem, Index index, Vector start) {
+Vector shortest_point(const proof::GraphProblem& problem, Index index, Vector start) {
   const Index group = std::get<Normalisation>(problem.nodes[index].coupling->rule).group;
   std::vector<GraphNode> nodes(problem.nodes.begin(), problem.nodes.begin() + index + 1);
   nodes.back().activations.clear();
@@ -37,7 +37,7 @@ Vector vanishing_point(const proof::GraphProblem& problem, Index index, Vector s
   Index run = 0;
   values.reshaped(group, values.size() / group).colwise().squaredNorm().minCoeff(&run);
   const auto own = [&](const Vector& all) { return Vector(all.segment(run * group, group)); };
-  if (group > kLongestVanishingRun) {
+  if (group > kLongestShortenedRun) {
     return point;
   }
   Matrix picks = Matrix::Zero(values.size(), group);
