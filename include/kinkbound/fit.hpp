@@ -17,7 +17,7 @@ enum class Penalty {
 };
 
 struct FitOptions {
-  /// ReLU units. The network also has a skip term.
+  /// Hidden units. The network also has a skip term.
   Index width = 0;
   /// Give one of these two: the mean squared error to meet, over rows and outputs, or the most that
   /// the proved constant may be.
@@ -37,6 +37,8 @@ struct FitOptions {
   double time_limit = 2;
   std::uint64_t seed = 0;
   RunControl run{};
+  /// Any whose slope is bounded.
+  Activation activation{};
 };
 
 struct FitResult {

@@ -40,6 +40,7 @@ def fit(
     data: Data,
     *,
     width: int,
+    activation: str = "relu",
     mse: float | None = None,
     lipschitz: float | None = None,
     label: Label = None,
@@ -59,15 +60,17 @@ def fit(
     threads: int | None = None,
     progress: Progress = None,
 ) -> FitResult:
-    """Trains the flattest ReLU network with error `mse`, or the best fit under `lipschitz`.
+    """Trains the flattest network with error `mse`, or the best fit under `lipschitz`.
 
-    `data` is anything that `load_data` takes. `penalty` is "certified" or "path-norm".
+    `data` is anything that `load_data` takes. `activation` is any with a bounded slope, such as
+    "tanh" or "gelu". `penalty` is "certified" or "path-norm".
     `time_limit` is for narrowing the final bracket, on `domain`. `out` saves the network.
     """
     call = Call(
         DATA=source_name(data, "data"),
         labels=labels if is_path(labels) else None,
         width=width,
+        activation=activation,
         mse=mse,
         lipschitz=lipschitz,
         task=task,

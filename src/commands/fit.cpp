@@ -3,6 +3,8 @@
 #include "commands/list_options.hpp"
 #include "commands/question_options.hpp"
 #include "commands/shared_options.hpp"
+#include "fit/bend.hpp"
+#include "io/save_model.hpp"
 #include "report/figures.hpp"
 #include "report/fit.hpp"
 #include "study/form_limit.hpp"
@@ -13,6 +15,7 @@ namespace {
 FitOptions fit_options_from(const Call& call) {
   FitOptions options;
   options.width = call.required_integer("width");
+  options.activation = Activation::named(call.text("activation").value_or("relu"));
   options.mse = call.number("mse");
   options.lipschitz = call.number("lipschitz");
   options.task = task_from(call);
@@ -28,9 +31,18 @@ FitOptions fit_options_from(const Call& call) {
   return options;
 }
 
+/// Refuses before the training what `save_model` would refuse after it.
+void require_savable(const Activation& activation, const std::string& out) {
+  fitting::require_bounded_slope(activation);
+  if (!out.empty() && io::model_format(out) == io::ModelFormat::onnx) {
+    io::onnx_bytes({Matrix{{1}}, Vector::Zero(1), Matrix{{1}}, Vector::Zero(1), {}, {activation}});
+  }
+}
+
 Exit run_fit(Call& call) {
   FitOptions options = fit_options_from(call);
   const std::string out = model_out_from(call, {"DATA", "labels"});
+  require_savable(options.activation, out);
   Dataset data = dataset_from(call);
   name_after_lists(call, data);
   options.domain = domain_from(call, data);
@@ -39,7 +51,7 @@ Exit run_fit(Call& call) {
   if (!out.empty()) {
     save_model(result.network, out);
   }
-  call.report(report::fit_text, report::fit_json, out.empty() ? "<fit>" : out, data, options,
+  call.report(report::fit_text, report::fit_json, out.empty() ? "fitted network" : out, data, options,
               result, form_limit(data, options, result));
   call.report_figure([&] { return report::bracket_figure(result.constant); });
   call.answer.network = Model{result.network, {}};
@@ -52,7 +64,8 @@ const Registration kFitCommand({
     .summary = "Train the flattest network that fits, and prove its constant",
     .groups = {{"Options",
                 {kDataArgument,
-                 {"width", "M", "ReLU units; the network also has a skip term", true},
+                 {"width", "M", "Hidden units; the network also has a skip term", true},
+                 {"activation", "NAME", "Any with a bounded slope, such as tanh (default: relu)"},
                  {"mse", "E", "Find the flattest network with at most this error"},
                  {"lipschitz", "L", "Or: find the best fit whose proved constant is at most L"},
                  {"out", "FILE", "Save the network as .onnx or .safetensors", true}}},
@@ -67,6 +80,7 @@ const Registration kFitCommand({
                  kThreadsOption}},
                domain_options()},
     .examples = {"data.csv --width 96 --mse 0.1 -o flat.onnx",
+                 "data.csv --width 96 --mse 0.1 --activation gelu -o flat.safetensors",
                  "digits.csv --task classification --width 128 --lipschitz 2 -o robust.onnx",
                  "noise.csv --width 24 --mse 0.15 --domain sphere -o flat.safetensors"},
     .run = run_fit,

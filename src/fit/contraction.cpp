@@ -11,6 +11,16 @@ namespace {
 constexpr float kSquareDecay = 0.99F;
 constexpr float kFirstSpareShare = 0.1F;
 
+/// gram = rows * rows'. For many rows, the block above the diagonal is copied from the one below.
+void symmetric_product(FloatMatrix& gram, const FloatMatrix& rows) {
+  constexpr Index kLeastHalf = 24;
+  const Index top = rows.rows() < 2 * kLeastHalf ? 0 : padded(rows.rows() / 2);
+  const Index rest = rows.rows() - top;
+  multiply(gram.topLeftCorner(top, top), rows.topRows(top), transposed(rows.topRows(top)));
+  multiply(gram.bottomRows(rest), rows.bottomRows(rest), transposed(rows));
+  gram.topRightCorner(top, rest) = gram.bottomLeftCorner(rest, top).transpose();
+}
+
 }  // namespace
 
 Contraction::Contraction(Index rows, Index cols, Measure measure, Random& random)
@@ -20,6 +30,9 @@ Contraction::Contraction(Index rows, Index cols, Measure measure, Random& random
       frame_(std::min(rows, cols), spectral_ ? padded(rows + cols) : length_),
       gradient_(FloatMatrix::Zero(frame_.rows(), frame_.cols())),
       small_(frame_.rows(), frame_.rows()),
+      gram_(small_.rows(), small_.rows()),
+      correction_(small_.rows(), small_.rows()),
+      scratch_(small_.rows(), small_.rows()),
       adam_(frame_.size(), kSquareDecay) {
   Matrix start(frame_.rows(), frame_.cols());
   random.fill_normal(start);
@@ -59,7 +72,8 @@ void Contraction::project_gradient() {
 }
 
 // Newton and Schulz's step takes a singular value s to s (3 - s^2) / 2, which is at most 1, and
-// squares its distance from 1. It needs s^2 < 3, which a row sum of the Gram matrix ensures.
+// squares its distance from 1. It needs s^2 < 3, which a row sum of the Gram matrix ensures. The
+// rounds work on that small matrix, and the frame is multiplied once, by their product.
 void Contraction::retract() {
   constexpr int kMostRounds = 8;
   constexpr float kCloseEnough = 0.25F;
@@ -68,19 +82,28 @@ void Contraction::retract() {
     frame_ /= frame_.norm();
     return;
   }
+  symmetric_product(gram_, frame_);
   for (int round = 0; round < kMostRounds; ++round) {
-    multiply(small_, frame_, transposed(frame_));
+    small_ = gram_;
     small_.diagonal().array() -= 1;
     const float distance = std::min(small_.norm(), small_.cwiseAbs().rowwise().sum().maxCoeff());
     const float shrink = std::min(1.0F, std::sqrt(kLargestSquare / (1 + distance)));
     small_ *= -shrink * shrink * shrink / 2;
     small_.diagonal().array() += shrink * (3 - shrink * shrink) / 2;
-    narrow_multiply(gradient_, small_, frame_);
-    frame_.swap(gradient_);
+    if (round == 0) {
+      correction_ = small_;
+    } else {
+      multiply(scratch_, small_, correction_);
+      correction_.swap(scratch_);
+    }
     if (distance < kCloseEnough) {
       break;
     }
+    multiply(scratch_, small_, gram_);
+    multiply(gram_, scratch_, small_);
   }
+  narrow_multiply(gradient_, correction_, frame_);
+  frame_.swap(gradient_);
 }
 
 }  // namespace kinkbound::fitting

@@ -36,7 +36,11 @@ class Contraction {
   Index length_;
   FloatMatrix frame_;
   FloatMatrix gradient_;
+  /// Square work space, of the frame's rows.
   FloatMatrix small_;
+  FloatMatrix gram_;
+  FloatMatrix correction_;
+  FloatMatrix scratch_;
   Adam adam_;
 };
 

@@ -48,7 +48,8 @@ fitting::Training checked_training(const Dataset& data, Index outputs, const Fit
           .lipschitz = options.lipschitz.value_or(kUnlimited) / (1 + kProofRoom),
           .steps = options.steps > 0 ? options.steps : usual_steps,
           .batch = batch,
-          .seed = options.seed};
+          .seed = options.seed,
+          .activation = options.activation};
 }
 
 /// A quick bracket is finished even after an interrupt, since the network is kept.
@@ -85,10 +86,11 @@ FitResult fit(const Dataset& data, const FitOptions& options) {
   auto [network, steps] = fitting::train(inputs, values, training, monitor);
   const double training_seconds = monitor.seconds();
   fitting::rescale_outputs(network, inputs, values, training.mse, training.lipschitz);
-  if (options.mse && !monitor.stopped() &&
-      fitting::error_of(network, inputs, values) > *options.mse) {
+  Matrix outputs = evaluate(network, inputs);
+  if (options.mse && !monitor.stopped() && mean_square_error(outputs, values) > *options.mse) {
     fitting::refit_outputs(network, inputs, values, *options.mse, monitor);
     fitting::rescale_outputs(network, inputs, values, *options.mse, kUnlimited);
+    outputs = evaluate(network, inputs);
   }
 
   CertifyResult constant = final_bracket(network, options, monitor.stopped());
@@ -97,9 +99,9 @@ FitResult fit(const Dataset& data, const FitOptions& options) {
     fitting::rescale_outputs(network, inputs, values, 0,
                              training.lipschitz / constant.bracket.upper());
     constant = final_bracket(network, options, true);
+    outputs = evaluate(network, inputs);
   }
 
-  const Matrix outputs = evaluate(network, inputs);
   const double mse = mean_square_error(outputs, values);
   const bool met = options.mse ? mse <= *options.mse : constant.bracket.upper() <= limit;
   const bool interrupted = monitor.stopped() || constant.status == Status::interrupted;

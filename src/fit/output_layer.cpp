@@ -2,7 +2,6 @@
 
 #include "base/blas.hpp"
 #include "fit/moments.hpp"
-#include "model/squared_error.hpp"
 
 namespace kinkbound::fitting {
 namespace {
@@ -22,7 +21,7 @@ Matrix features_of(const Network& network, const Matrix& inputs, Index first) {
   Matrix features(rows.rows(), network.width() + network.inputs());
   auto units = features.leftCols(network.width());
   multiply(units, rows, transposed(network.hidden_weight));
-  units = (units.rowwise() + network.hidden_bias.transpose()).cwiseMax(0.0);
+  units = (units.rowwise() + network.hidden_bias.transpose()).unaryExpr(std::cref(network.activation(0)));
   features.rightCols(network.inputs()) = rows;
   return features;
 }
@@ -68,10 +67,6 @@ class NormalEquations {
 };
 
 }  // namespace
-
-double error_of(const Network& network, const Matrix& inputs, const Matrix& targets) {
-  return mean_square_error(evaluate(network, inputs), targets);
-}
 
 void rescale_outputs(Network& network, const Matrix& inputs, const Matrix& targets, double mse,
                      double most) {

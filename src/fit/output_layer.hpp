@@ -6,8 +6,6 @@
 
 namespace kinkbound::fitting {
 
-double error_of(const Network& network, const Matrix& inputs, const Matrix& targets);
-
 /// Multiplies the outputs by the least factor that meets `mse`, or else by the best, but by no more
 /// than `most`; and sets the best output bias.
 void rescale_outputs(Network& network, const Matrix& inputs, const Matrix& targets, double mse,

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/blas.hpp"
+#include "fit/active_sums.hpp"
+#include "fit/bend.hpp"
 
 namespace kinkbound::fitting {
 
@@ -12,12 +14,18 @@ struct Weights {
   const float* bias;
   View<const float> output;  ///< outputs x units
   const float* left_slopes;
+  /// With a table, each of the first `bent` units is bend(g z) / g instead, where g is its sharpness.
+  const Bend* table = nullptr;
+  const float* sharpness = nullptr;
+  Index bent = 0;
 };
 
 struct Gradients {
   View<float> hidden;
   float* bias;
   View<float> output;
+  /// By its logarithm.
+  float* sharpness = nullptr;
 };
 
 /// Holds the work space, so that repeated passes allocate nothing.
@@ -31,6 +39,7 @@ class Pass {
   FloatMatrix sums_;
   FloatMatrix units_;
   FloatMatrix outputs_;
+  ActiveSums active_;
 };
 
 }  // namespace kinkbound::fitting

@@ -14,6 +14,8 @@ namespace {
 constexpr double kPeakRate = 0.7;
 /// Faster biases push kinks out of the data, from where they do not return.
 constexpr float kBiasRateShare = 0.05F;
+constexpr float kSharpnessRateShare = 0.02F;
+constexpr float kMostLogSharpness = 4;
 constexpr double kLeastKinkSpread = 0.3;
 constexpr double kWarmUpShare = 0.02;
 constexpr float kBiasSquareDecay = 0.99F;
@@ -80,19 +82,24 @@ Matrix in_float64(View<const float> view) {
   return view.transposed ? Matrix(matrix.transpose()) : matrix;
 }
 
-/// The weights under training: `width` units with a kink, then the linear ones.
+/// The weights under training: `width` units that bend, then the linear ones.
 class Student {
  public:
-  Student(const FloatMatrix& inputs, Index outputs, const Training& training, Random& random)
-      : width_(training.width),
+  Student(const FloatMatrix& inputs, Index outputs, const Training& training, const Bend& bend,
+          Random& random)
+      : bend_(&bend),
+        width_(training.width),
         units_(width_ + std::min(outputs, inputs.cols())),
         hidden_(inputs.cols(), units_, measure(training), random),
         output_(outputs, units_, measure(training), random),
         bias_(FloatVector::Zero(units_)),
         bias_gradient_(units_),
         bias_adam_(units_, kBiasSquareDecay),
-        left_slopes_(FloatVector::Ones(units_)) {
-    left_slopes_.head(width_).setConstant(training.penalty == Penalty::certified ? -1 : 0);
+        left_slopes_(FloatVector::Ones(units_)),
+        log_sharpness_(FloatVector::Zero(bend.left_slope ? 0 : width_)),
+        sharpness_gradient_(log_sharpness_.size()),
+        sharpness_adam_(log_sharpness_.size(), kBiasSquareDecay) {
+    left_slopes_.head(width_).setConstant(bend.left_slope.value_or(0));
     // Each kink starts between the mean and a row; in many dimensions, kinks near the mean do best.
     const double spread =
         std::max(kLeastKinkSpread, 1 / std::sqrt(static_cast<double>(inputs.cols())));
@@ -102,32 +109,43 @@ class Student {
       bias_[j] = static_cast<float>(-rows.row(j).dot(point) * spread);
     }
     bias_size_ = static_cast<float>(rows.norm() / std::sqrt(static_cast<double>(rows.size())));
+    set_sharpness();
   }
 
   [[nodiscard]] Weights weights() const {
-    return {hidden_.matrix(), bias_.data(), output_.matrix(), left_slopes_.data()};
+    return {hidden_.matrix(), bias_.data(),      output_.matrix(), left_slopes_.data(),
+            bend_,            sharpness_.data(), sharpness_.size()};
   }
   [[nodiscard]] Gradients gradients() {
-    return {hidden_.gradient(), bias_gradient_.data(), output_.gradient()};
+    return {hidden_.gradient(), bias_gradient_.data(), output_.gradient(),
+            sharpness_gradient_.data()};
   }
 
   void step(float rate) {
     hidden_.step(rate);
     output_.step(rate);
     bias_adam_.step(bias_.data(), bias_gradient_.data(), rate * bias_size_ * kBiasRateShare);
+    sharpness_adam_.step(log_sharpness_.data(), sharpness_gradient_.data(),
+                         rate * kSharpnessRateShare);
+    set_sharpness();
   }
 
-  /// In the data's own units. A unit of left slope s is s z + (1 - s) relu(z).
-  [[nodiscard]] Network network(const Standardised& inputs) const {
+  /// In the data's own units, with each bend written out as the activation less a line.
+  [[nodiscard]] Network network(const Standardised& inputs, const Activation& activation) const {
     const Matrix rows = in_float64(hidden_.matrix().t());
-    const Matrix outputs = in_float64(output_.matrix());
-    const Vector slopes = left_slopes_.cast<double>();
-    const Matrix linear_part = outputs * slopes.asDiagonal();
-    Network network{rows.topRows(width_), Vector(width_), (outputs - linear_part).leftCols(width_),
-                    Vector::Zero(outputs.rows()), product(linear_part, rows)};
+    Matrix linear_part = in_float64(output_.matrix());
+    Network network{rows.topRows(width_), Vector(width_), linear_part.leftCols(width_),
+                    Vector::Zero(linear_part.rows()), Matrix(), {activation}};
+    const double per_reach = bend_->reach == 0 ? 0 : 1 / bend_->reach;
     for (Index j = 0; j < width_; ++j) {
-      network.hidden_bias[j] = inputs.size * bias_[j] - rows.row(j).dot(inputs.mean);
+      const double stretch = bend_->left_slope ? 1 : bend_->spread * sharpness_[j] / inputs.size;
+      network.hidden_weight.row(j) *= stretch;
+      network.hidden_bias[j] =
+          bend_->center + stretch * (inputs.size * bias_[j] - rows.row(j).dot(inputs.mean));
+      network.output_weight.col(j) *= per_reach / stretch;
+      linear_part.col(j) *= -bend_->middle * per_reach;
     }
+    network.skip = product(linear_part, rows);
     return network;
   }
 
@@ -137,6 +155,13 @@ class Student {
                                                   : Contraction::Measure::frobenius;
   }
 
+  /// At the start, a unit's sums over the data span the bend's spread.
+  void set_sharpness() {
+    log_sharpness_ = log_sharpness_.cwiseMax(-kMostLogSharpness).cwiseMin(kMostLogSharpness);
+    sharpness_ = log_sharpness_.array().exp() / bias_size_;
+  }
+
+  const Bend* bend_;
   Index width_;
   Index units_;
   Contraction hidden_;
@@ -146,6 +171,11 @@ class Student {
   Adam bias_adam_;
   float bias_size_;
   FloatVector left_slopes_;
+  /// These are empty for a bend that looks the same at every scale.
+  FloatVector log_sharpness_;
+  FloatVector sharpness_;
+  FloatVector sharpness_gradient_;
+  Adam sharpness_adam_;
 };
 
 /// A short linear rise, then half a cosine.
@@ -164,7 +194,8 @@ Trained train(const Matrix& inputs, const Matrix& targets, const Training& train
   const double slope_unit = y.size / x.size;
   const double wanted = training.mse / y.size / y.size;
   Random random(training.seed);
-  Student student(x.values, targets.cols(), training, random);
+  const Bend bend(training.activation, training.penalty);
+  Student student(x.values, targets.cols(), training, bend, random);
   Batches batches(x.values, y.values, training.batch);
   Pass pass;
   Moments moments;
@@ -193,7 +224,7 @@ Trained train(const Matrix& inputs, const Matrix& targets, const Training& train
     pass.backward(batches.inputs(), student.weights(), student.gradients());
     student.step(rate_at(step, training.steps));
   }
-  return {(best && step < training.steps ? *best : student).network(x), step};
+  return {(best && step < training.steps ? *best : student).network(x, training.activation), step};
 }
 
 }  // namespace kinkbound::fitting

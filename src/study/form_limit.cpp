@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fit/bend.hpp"
 #include "fit/targets.hpp"
 #include "law/unit_floor.hpp"
 #include "proof/rows/places.hpp"
@@ -26,7 +27,7 @@ std::optional<double> form_limit(const Dataset& data, const FitOptions& options,
                                  const FitResult& result) {
   using namespace auditing;
   const std::optional<double> distance = proof::distance_from_sphere(data.inputs);
-  if (!distance || result.network.outputs() != 1) {
+  if (!distance || result.network.outputs() != 1 || !fitting::has_one_kink(options.activation)) {
     return std::nullopt;
   }
   const Matrix targets = fitting::targets_of(data, options.task).values;

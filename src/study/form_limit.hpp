@@ -14,7 +14,8 @@ namespace kinkbound {
 std::optional<double> form_limit(const LawSetting& setting, Index width, Penalty penalty,
                                  double distance);
 
-/// At the error reached and the default delta, if `data` pass for fair signs on the sphere.
+/// At the error reached and the default delta, if `data` pass for fair signs on the sphere and the
+/// activation has one kink.
 std::optional<double> form_limit(const Dataset& data, const FitOptions& options,
                                  const FitResult& result);
 

@@ -1,4 +1,5 @@
 import json
+import math
 import signal
 import subprocess
 import time
@@ -36,6 +37,38 @@ def test_a_constant_to_stay_under_is_proved(kinkbound, table, tmp_path):
     text = kinkbound.run("fit", table, "--width", 8, "--lipschitz", 0.5, "-o", out, *QUICK).stdout
     assert "L <= 0.5 is met" in text
     kinkbound.run("certify", out, "--at-most", 0.5)
+
+
+@pytest.mark.parametrize(
+    ("name", "function"),
+    [("tanh", np.tanh), ("gelu", np.vectorize(lambda z: z * (1 + math.erf(z / math.sqrt(2))) / 2))],
+)
+def test_smooth_networks_beat_the_constant_that_the_paper_samples(kinkbound, tmp_path, name, function):
+    data, out = Path(__file__).parents[2] / "examples/noise-192x24.csv", tmp_path / "f.safetensors"
+    request = ("--width", 96, "--mse", 0.136, "--activation", name, "--domain", "sphere")
+    report = kinkbound.report("fit", data, *request, "--steps", 600, "--time-limit", 0, "-o", out)
+    assert report["upper"] < 4.88 and "form_limit" not in report
+    content = out.read_bytes()
+    start = 8 + int.from_bytes(content[:8], "little")
+    header = json.loads(content[8:start])
+    assert header.pop("__metadata__")["activation"] == name
+    w = {
+        key: np.frombuffer(content[start:][slice(*at["data_offsets"])]).reshape(at["shape"])
+        for key, at in header.items()
+    }
+    x, y = np.hsplit(np.loadtxt(data, delimiter=",", skiprows=1), [24])
+    units = function(x @ w["hidden.weight"].T + w["hidden.bias"])
+    outputs = units @ w["output.weight"].T + x @ w["skip.weight"].T + w["output.bias"]
+    assert np.mean((outputs - y) ** 2) == pytest.approx(0.136)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("gelu", "safetensors"), ("swirl", "unknown activation"), ("pwl:0:0,1e200:0", "its slope")],
+)
+def test_an_activation_is_refused_before_training(kinkbound, table, tmp_path, name, message):
+    request = ("--width", 4, "--mse", 0.3, "--steps", 10**9, "-o", tmp_path / "flat.onnx")
+    assert message in kinkbound.refusal("fit", table, *request, "--activation", name)
 
 
 def test_a_missed_target_says_so_and_keeps_the_network(kinkbound, table, tmp_path):

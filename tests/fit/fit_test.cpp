@@ -39,6 +39,38 @@ TEST(Fit, TwoPointsNeedTheSlopeBetweenThem) {
   }
 }
 
+// Whatever the activation, the best function for these two rows is a line of slope 1.6 / 5.
+TEST(Fit, EveryActivationReachesTheSlopeBetweenTwoPoints) {
+  const Dataset data{Matrix{{1, 1}, {4, 5}}, Matrix{{-1}, {1}}};
+  for (const char* name : {"tanh", "sigmoid", "gelu", "gelu_tanh", "silu", "softplus", "softsign",
+                           "elu:3", "abs", "leaky_relu:-2", "relu6", "hardsigmoid", "identity",
+                           "pwl:5:3,1:7", "pwl:-1,0,4:2,-1,0,1:3", "pwl::0:1"}) {
+    for (const Penalty penalty : {Penalty::certified, Penalty::path_norm}) {
+      FitOptions options = fitting_options(3, 0.04);
+      options.activation = Activation::named(name);
+      options.penalty = penalty;
+      const FitResult result = fit(data, options);
+      EXPECT_EQ(result.network.activation(2), options.activation);
+      EXPECT_NEAR(recomputed_error(result.network, data), 0.04, 1e-9) << name;
+      EXPECT_NEAR(result.constant.bracket.upper(), 1.6 / 5, 5e-3) << name;
+    }
+  }
+}
+
+// A line cannot fit this noise, and the limit is on the proved constant of the network as exported.
+TEST(Fit, EveryBendFitsNoiseAndKeepsALimit) {
+  const Dataset data = random_signs(48, 8, 2);
+  const double with_relu = fit(data, fitting_options(24, 0.2)).constant.bracket.upper();
+  for (const char* name : {"tanh", "gelu", "elu", "hardtanh", "pwl:5:3,1:7"}) {
+    FitOptions options = fitting_options(24, std::nullopt);
+    options.activation = Activation::named(name);
+    options.lipschitz = 1.5 * with_relu;
+    const FitResult result = fit(data, options);
+    EXPECT_LE(result.constant.bracket.upper(), 1.5 * with_relu) << name;
+    EXPECT_LE(recomputed_error(result.network, data), 0.2) << name;
+  }
+}
+
 TEST(Fit, AnAbsoluteValueIsLearntWithSlopeOne) {
   Dataset data = random_signs(60, 3, 1);
   data.labels = data.inputs.col(0).cwiseAbs();

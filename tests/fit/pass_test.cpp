@@ -41,7 +41,7 @@ struct LinearLoss {
       for (Index i = 0; i < x.cols(); ++i) {
         z += static_cast<double>(x(row, i)) * hidden(i, j);
       }
-      sum += output(k, j) * (z > 0 ? z : slopes(0, j) * z);
+      sum += output(k, j) * unit(j, z);
     }
     return sum;
   }
@@ -65,6 +65,9 @@ struct LinearLoss {
   }
 
   FloatMatrix x, hidden, bias, output, slopes, errors;
+  std::function<double(Index, double)> unit = [this](Index j, double z) {
+    return z > 0 ? z : slopes(0, j) * z;
+  };
 };
 
 void expect_finite_differences(LinearLoss& loss, FloatMatrix& weights, const View<float>& found) {
@@ -91,6 +94,56 @@ TEST(TrainingPass, GradientsMatchFiniteDifferences) {
     expect_finite_differences(loss, loss.hidden, gradients.hidden);
     expect_finite_differences(loss, loss.bias, by_bias);
     expect_finite_differences(loss, loss.output, by_output);
+  }
+}
+
+// One output and many units take the tables of sums, and a second output of zeros the products.
+TEST(TrainingPass, TablesOfSumsGiveTheGradientsOfProducts) {
+  for (const Index inputs : {1, 31, 32, 70}) {
+    Random random(inputs);
+    LinearLoss loss(random, 29 + inputs, inputs, 150, 2);
+    loss.errors.col(1).setZero();
+    std::vector<FloatMatrix> found;
+    for (const Index outputs : {1, 2}) {
+      const Weights weights{loss.hidden, loss.bias.data(), loss.output.topRows(outputs),
+                            loss.slopes.data()};
+      Pass pass;
+      pass.forward(loss.x, weights) = loss.errors.leftCols(outputs);
+      FloatMatrix all = FloatMatrix::Zero(inputs + 3, 150);
+      pass.backward(loss.x, weights,
+                    {all.topRows(inputs), &all(inputs, 0), all.middleRows(inputs + 1, outputs)});
+      found.push_back(all);
+    }
+    EXPECT_LT((found[0] - found[1]).norm(), 1e-5 * found[0].norm());
+  }
+}
+
+// The loss is written here with the activation itself, and the pass has only its table.
+TEST(TrainingPass, BentUnitsFollowTheirActivation) {
+  for (const char* name : {"tanh", "gelu", "softsign", "silu"}) {
+    const Activation activation = Activation::named(name);
+    const Bend bend(activation, Penalty::certified);
+    Random random(3);
+    LinearLoss loss(random, 40, 3, 5, 2);
+    FloatMatrix sharpness = (0.3F * normal_floats(random, 1, 5)).array().exp() / 2;
+    loss.unit = [&](Index j, double z) {
+      const double v = sharpness(0, j) * z;
+      const double rise = activation(bend.center + bend.spread * v) - activation(bend.center);
+      return (rise / bend.spread - bend.middle * v) / bend.reach / sharpness(0, j);
+    };
+    const Weights weights{loss.hidden, loss.bias.data(), loss.output, loss.slopes.data(),
+                          &bend,       sharpness.data(), 5};
+    Pass pass;
+    FloatMatrix& outputs = pass.forward(loss.x, weights);
+    EXPECT_NEAR(outputs(4, 1), loss.value(4, 1), 2e-3) << name;
+    outputs = loss.errors;
+    FloatMatrix by_hidden(3, 5), by_bias(1, 5), by_output(2, 5), by_sharpness(1, 5);
+    pass.backward(loss.x, weights, {by_hidden, by_bias.data(), by_output, by_sharpness.data()});
+    for (Index j = 0; j < 5; ++j) {
+      EXPECT_NEAR(by_hidden(1, j), loss.slope_by(loss.hidden(1, j)), 0.15) << name;
+      EXPECT_NEAR(by_bias(0, j), loss.slope_by(loss.bias(0, j)), 0.15) << name;
+      EXPECT_NEAR(by_sharpness(0, j), sharpness(0, j) * loss.slope_by(sharpness(0, j)), 0.15);
+    }
   }
 }
 
