@@ -26,10 +26,13 @@ struct SweepTable {
   bool real_labels = false;
   /// The CRC-32 of the values that cells use, which SweepFile fills in.
   std::string checksum{};
+  /// Subtract the table's mean row, and scale each row to length 1.
+  bool on_sphere = false;
 
   /// A table stays the same if its file moves.
   bool operator==(const SweepTable& other) const {
-    return real_labels == other.real_labels && checksum == other.checksum;
+    return real_labels == other.real_labels && checksum == other.checksum &&
+           on_sphere == other.on_sphere;
   }
 };
 
@@ -45,11 +48,17 @@ struct SweepSettings {
   double delta = 0.01;
   /// With this, `inputs` is not used, and the spec's `dim` may be empty.
   std::optional<SweepTable> table{};
+  /// A folder in which each cell saves its network, or empty.
+  std::string networks{};
 
-  bool operator==(const SweepSettings&) const = default;
+  /// A sweep stays the same wherever its networks go.
+  bool operator==(const SweepSettings& other) const {
+    return inputs == other.inputs && penalty == other.penalty && steps == other.steps &&
+           batch == other.batch && delta == other.delta && table == other.table;
+  }
 };
 
-/// There is one cell for each combination of the five lists. Their order does not matter.
+/// There is one cell for each combination of the six lists. Their order does not matter.
 struct SweepSpec {
   std::vector<Index> samples{};
   std::vector<Index> dim{};
@@ -57,6 +66,7 @@ struct SweepSpec {
   std::vector<double> mse{};
   std::vector<std::int64_t> seed{0};
   SweepSettings settings{};
+  std::vector<Activation> activation{Activation()};
 
   bool operator==(const SweepSpec&) const = default;
 };
@@ -72,12 +82,14 @@ struct SweepCell {
   double mse = 0;
   std::int64_t seed = 0;
   SweepSettings settings{};
+  Activation activation{};
 
   bool operator==(const SweepCell&) const = default;
 };
 
 /// A finished cell. All four bounds are of one constant: that of the network which was found, on
-/// the unit sphere, for Gaussian inputs on the ball of radius 2, or for a table on R^d.
+/// the unit sphere, for Gaussian inputs on the ball of radius 2, or on R^d for a table that is not
+/// put on the sphere.
 struct SweepRecord {
   SweepCell cell{};
   double mse_reached = 0;
@@ -85,7 +97,7 @@ struct SweepRecord {
   double upper = 0;
   Index kinks = 0;
   /// At the error reached. None if `failed_hypothesis` names a reason, no fit is possible, or the
-  /// rows are a table's.
+  /// rows are a table's. A smooth activation gets the floor that holds for every function.
   std::optional<double> law_floor{};
   std::string failed_hypothesis{};
   /// At the error reached on the rows in the domain: all but `rows_outside`.
@@ -99,6 +111,8 @@ struct SweepRecord {
   std::optional<double> form_limit{};
   /// The proved upper bound of `construct_matching` at this width and the error reached.
   std::optional<double> matching_upper{};
+  /// The network's file, if it is in the folder `networks`. The results file does not hold this.
+  std::string network{};
 
   [[nodiscard]] bool target_met() const { return mse_reached <= cell.mse; }
   /// A contradiction: a fault, or for the law's floor an event of probability at most delta.
@@ -117,7 +131,7 @@ struct SweepExponent {
   Index seeds = 0;
 };
 
-/// The finished cells of one dimension and one target error.
+/// The finished cells of one dimension, target error and activation.
 struct SweepGroup {
   Index dim = 0;
   double mse = 0;
@@ -129,13 +143,16 @@ struct SweepGroup {
   /// depends on n/m alone.
   std::optional<SweepExponent> samples_exponent{};
   std::optional<SweepExponent> width_exponent{};
+  Activation activation{};
+  /// Whether the exponents span widths above `dim`, where this training gains almost nothing.
+  bool widths_above_dim = false;
 };
 
 struct SweepResult {
   SweepSpec spec{};
   /// Cells in the grid.
   Index cells = 0;
-  /// The finished ones, by seed, dim, mse, width and samples.
+  /// The finished ones, by seed, dim, mse, activation, width and samples.
   std::vector<SweepRecord> records{};
   std::vector<SweepGroup> groups{};
   /// What had to be assumed in reading a table, one sentence each.
@@ -147,14 +164,16 @@ struct SweepResult {
 ///     for (const std::string& cell : file.pending()) file.append(run_sweep_cell(cell));
 class SweepFile {
  public:
-  /// Creates the file or resumes it. Throws InputError, and changes nothing, if it is in use,
-  /// damaged, of another spec or a newer version, or no results file.
+  /// Creates the file or resumes it. `spec` may add values to the file's lists. Throws InputError,
+  /// and changes nothing, if it is in use, damaged, of another spec or a newer version, or no
+  /// results file.
   SweepFile(const std::filesystem::path& path, const SweepSpec& spec);
   SweepFile(SweepFile&& other) noexcept;
   SweepFile& operator=(SweepFile&& other) noexcept;
   ~SweepFile();
 
-  /// The unfinished cells, each as one line of JSON that holds all it needs.
+  /// The cells that are unfinished or lack a wanted network, each as one line of JSON that holds
+  /// all it needs.
   [[nodiscard]] std::vector<std::string> pending() const;
   /// Takes a line from `run_sweep_cell`, in any order, and returns once it is on the disk. Returns
   /// false, and writes nothing, if that cell is finished. Throws InputError for a line that is
@@ -170,8 +189,8 @@ class SweepFile {
 };
 
 /// Samples, fits, certifies and computes both floors for one line of `pending`, and returns the
-/// record as one line of JSON. It uses one thread and no file but a table's, and its answer does
-/// not depend on the clock. Throws Interrupted if `run.stop` fires.
+/// record as one line of JSON. It uses one thread and no file but a table's and its network's,
+/// and its answer does not depend on the clock. Throws Interrupted if `run.stop` fires.
 std::string run_sweep_cell(std::string_view cell, const RunControl& run = {});
 
 /// Runs the pending cells, one to a thread. After `run.stop`, the result has the finished ones.

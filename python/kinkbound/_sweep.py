@@ -5,7 +5,7 @@ import itertools
 import json
 import numbers
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,7 +29,8 @@ _MOST_VALUES = 100_000
 class SweepRecord(Record):
     """A finished cell: its keys of the spec, the proved bracket, and both floors.
 
-    `form_limit` bounds the scale that `fit` trains, and not the constant.
+    `form_limit` bounds the scale that `fit` trains, and not the constant. `network` is the
+    path of the saved network.
     """
 
     samples: int
@@ -58,6 +59,8 @@ class SweepRecord(Record):
     matching_upper: float | None
     targets: str | None
     data_crc32: str | None
+    activation: str
+    network: str | None
 
 
 @record
@@ -71,7 +74,10 @@ class SweepExponent(Record):
 
 @record
 class SweepGroup(Record):
-    """The exponents in n/m, in n and in 1/m, for one dimension and one target error."""
+    """The exponents in n/m, in n and in 1/m, for one dimension, target error and activation.
+
+    `widths_above_dim` says that they span widths where this training gains almost nothing.
+    """
 
     dim: int
     mse: float
@@ -79,6 +85,8 @@ class SweepGroup(Record):
     exponent: SweepExponent | None
     samples_exponent: SweepExponent | None
     width_exponent: SweepExponent | None
+    activation: str
+    widths_above_dim: bool
 
 
 @record
@@ -119,6 +127,8 @@ def sweep(
     spec: Mapping[str, Any] | Path,
     out: Path,
     *,
+    activation: str | Sequence[str] | None = None,
+    networks: Path | None = None,
     client: "Client | None" = None,
     csv: Path | None = None,
     html: Path | None = None,
@@ -128,12 +138,13 @@ def sweep(
     """Measures the constant that training reaches over a grid of sizes.
 
     `spec` is a JSON file or a mapping, with a number or several for each of samples, dim, width,
-    mse and seed, and perhaps the path of your own table as data, with "real" or "random" targets.
-    Each cell is added to the file `out` as it finishes, and an existing file is resumed.
+    mse, seed and activation, and perhaps the path of your own table as data, with "real" or
+    "random" targets. Each cell is added to the file `out` as it finishes. An existing file is
+    resumed, also if the lists have grown. `networks` is a folder for the trained networks.
     The cells run on `threads` threads here, or on the workers of a Dask `client`.
     """
     path_bytes(out, "out")
-    call = Call(SPEC=spec if is_path(spec) else None, out=out, csv=csv, html=html, threads=threads)
+    call = Call(SPEC=spec if is_path(spec) else None, out=out, activation=activation, networks=networks, csv=csv, html=html, threads=threads)
     text = None if is_path(spec) else _spec_json(spec)
     if client is None:
         return call.command("sweep", SweepResult, progress, SPEC=text)
@@ -159,7 +170,7 @@ def _spec_json(spec: object) -> str:
 
 
 def _spec_entry(key: str, value: Any) -> object:
-    if key in ("data", "labels"):
+    if key in ("data", "labels", "networks"):
         return os.fsdecode(path_bytes(value, key))
     if isinstance(value, str | bytes | Mapping) or not np.iterable(value):
         return _spec_value(key, value)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace kinkbound::report {
@@ -126,6 +127,19 @@ Html svg_dot(double x, double y, double radius, const std::string& colour, bool 
                                               hollow ? "var(--paper)" : colour, colour)}});
 }
 
+Html svg_marker(double x, double y, int marker, const std::string& colour) {
+  // A square, a triangle and a diamond, filled and then in outline.
+  constexpr std::array kOutlines{"m-3 -3h6v6h-6Z", "m0 -4l4 7h-8Z", "m0 -4l4 4l-4 4l-4 -4Z"};
+  const int shape = marker % 7 - 1;
+  if (shape < 0) {
+    return svg_dot(x, y, 2.5, colour);
+  }
+  return Html::element("path",
+                       {{"d", fmt::format("M{:.1f} {:.1f}{}", x, y, kOutlines.at(shape % 3))},
+                        {"style", fmt::format("fill:{};stroke:{};stroke-width:1.5",
+                                              shape < 3 ? colour : "var(--paper)", colour)}});
+}
+
 Html horizontal_axis(const PlotScale& x, double top, double bottom) {
   Html marks;
   for (const Tick& tick : x.ticks()) {
@@ -199,7 +213,11 @@ Html series_marks(const Series& series, const PlotScale& x, const PlotScale& y,
       up = (up + y(*point.top)) / 2;
     }
     if (series.mark == Mark::points || series.mark == Mark::line_and_points) {
-      marks += svg_dot(across, up, 2.5, colour);
+      marks += svg_marker(across, up, series.marker, colour);
+    }
+    if (!series.label.empty() && &point == &series.points.back()) {
+      const double above = std::min(up, y(point.top.value_or(point.y))) - 7;
+      marks += svg_text(across, std::max(above, 10.0), "middle", series.label, true);
     }
     if (joined && series.mark == Mark::steps) {
       path += fmt::format("H{:.1f}V{:.1f}", across, up);

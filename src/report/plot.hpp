@@ -51,6 +51,10 @@ struct Series {
   std::vector<PlotPoint> points;
   /// Which of the six colours. Default: by the series' position.
   std::optional<int> colour{};
+  /// Which shape the points have: 0 is a dot, and six others follow.
+  int marker = 0;
+  /// Written above the last point.
+  std::string label{};
 };
 
 /// A figure with a legend. The caption also describes it to screen readers.

@@ -31,7 +31,8 @@ std::string shape_lines(const std::vector<SweepShape>& shapes) {
 }
 
 Json group_json(const SweepGroup& group) {
-  Json fields = {{"dim", group.dim}, {"mse", group.mse}, {"usable", group.usable}};
+  Json fields = {{"dim", group.dim}, {"mse", group.mse}, {"activation", group.activation.name()}, {"usable", group.usable},
+  {"widths_above_dim", group.widths_above_dim}};
   const auto add = [&](const char* key, const std::optional<SweepExponent>& exponent) {
     if (exponent) {
       fields[key] = {{"mean", exponent->mean}, {"seeds", exponent->seeds}};
@@ -50,9 +51,11 @@ Json group_json(const SweepGroup& group) {
 
 std::string sweep_text(std::string_view file, const SweepResult& result) {
   std::string text = fmt::format("{}   {}\n", printable(file), sweep_status(result));
-  for (const SweepGroup& group : result.groups) {
-    text += fmt::format("\n{}\n{}", group_title(group), shape_lines(sweep_shapes(result, group)));
-    text += sentence_lines("Exponent", exponent_sentences(result, group));
+  for (const SweepPanel& panel : sweep_panels(result)) {
+    text += fmt::format("\n{}\n{}", panel.title, shape_lines(panel.shapes));
+    for (const SweepGroup& group : panel.groups) {
+      text += sentence_lines("Exponent", exponent_sentences(result, group));
+    }
   }
   text += '\n' + sentence_lines("Notes", sweep_notes(result));
   const std::vector<std::string> flagged = under_floor_sentences(result);
@@ -76,6 +79,9 @@ std::string sweep_json(std::string_view file, const SweepResult& result) {
   Json records = Json::array();
   for (const SweepRecord& record : result.records) {
     records.push_back(sweeping::record_fields(record));
+    if (!record.network.empty()) {
+      records.back()["network"] = record.network;
+    }
   }
   return json_text(
       {{"file", file},
@@ -89,7 +95,7 @@ std::string sweep_json(std::string_view file, const SweepResult& result) {
        {"records", records}});
 }
 
-// Every value is a number or one plain word, so nothing needs quotes.
+// Every value is a number, a plain word or an activation, which may have commas but no quotes.
 std::string sweep_csv(const SweepResult& result) {
   SweepRecord full;
   full.law_floor = full.form_limit = full.matching_upper = 0;
@@ -105,7 +111,8 @@ std::string sweep_csv(const SweepResult& result) {
     const Json fields = sweeping::record_fields(record);
     for (const auto& column : columns.items()) {
       const Json value = fields.value(column.key(), Json(""));
-      text += (value.is_string() ? value.get<std::string>() : value.dump()) + ',';
+      const bool plain = value.is_string() && value.dump().find(',') == std::string::npos;
+      text += (plain ? value.get<std::string>() : value.dump()) + ',';
     }
     text.back() = '\n';
   }

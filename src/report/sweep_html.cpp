@@ -32,7 +32,7 @@ Series fitted_series(const SweepResult& result, const SweepGroup& group, double 
   double log_scale = 0;
   for (const SweepRecord& record : result.records) {
     const SweepCell& cell = record.cell;
-    if (cell.dim == group.dim && cell.mse == group.mse && sweeping::is_usable(record)) {
+    if (sweeping::in_group(record, group) && sweeping::is_usable(record)) {
       ratios.push_back(static_cast<double>(cell.samples) / static_cast<double>(cell.width));
       log_scale += std::log(record.upper) - exponent * std::log(ratios.back());
     }
@@ -45,7 +45,8 @@ Series fitted_series(const SweepResult& result, const SweepGroup& group, double 
   return series;
 }
 
-void add_line_series(const std::vector<SweepShape>& line, std::vector<Series>& all) {
+/// The trained networks and the law's floor come first.
+std::vector<Series> line_series(const std::vector<SweepShape>& line) {
   Series reached{"trained (proved)", Mark::line_and_points, {}, kReached};
   Series law{"law's floor", Mark::line_and_points, {}, kLawFloor};
   Series data{"data floor", Mark::line_and_points, {}, kDataFloor};
@@ -69,8 +70,18 @@ void add_line_series(const std::vector<SweepShape>& line, std::vector<Series>& a
       limit.points.push_back({shape.ratio(), *shape.form_limit});
     }
   }
-  for (Series series : {matching, reached, limit, law, data, missed}) {
-    if (std::ranges::count(all, series.colour, &Series::colour) > 0) {
+  return {reached, law, data, matching, limit, missed};
+}
+
+/// Gives each line its own marker, and its width as a label. The legend names each series once.
+void add_line(std::vector<Series> line, const std::vector<std::vector<SweepShape>>& lines,
+              size_t index, std::vector<Series>& all) {
+  if (lines.size() > 1) {
+    line[0].label = fmt::format("m = {}", lines[index][0].width);
+  }
+  for (Series& series : line) {
+    series.marker = static_cast<int>(index);
+    if (std::ranges::count(all, series.name, &Series::name) > 0) {
       series.name.clear();
     }
     if (!series.points.empty()) {
@@ -79,12 +90,35 @@ void add_line_series(const std::vector<SweepShape>& line, std::vector<Series>& a
   }
 }
 
-Html sweep_plot(const SweepResult& result, const SweepGroup& group,
-                const std::vector<SweepShape>& shapes) {
+Html ratio_plot(const std::string& subject, const std::vector<Series>& series) {
+  return plot(subject + "Each bar spans the proved brackets of the seeds. Values of 0 are not drawn.",
+              {.title = "samples per unit, n/m", .logarithmic = true},
+              {.title = "Lipschitz constant", .logarithmic = true}, series);
+}
+
+Html activation_plot(const SweepResult& result, const SweepPanel& panel) {
+  std::vector<Series> series;
+  int colour = 0;
+  for (const SweepGroup& group : panel.groups) {
+    const auto lines = sweep_lines(result.spec, sweep_shapes(result, group));
+    for (size_t k = 0; k < lines.size(); ++k) {
+      const std::vector<Series> all = line_series(lines[k]);
+      Series floor{"", lines[k].size() > 1 ? Mark::dashed : Mark::points, all[1].points, colour};
+      Series trained{group.activation.name(), all[0].mark, all[0].points, colour};
+      add_line({std::move(trained), std::move(floor)}, lines, k, series);
+    }
+    ++colour;
+  }
+  return ratio_plot("The activations side by side, each above the floor that applies to it. ",
+                    series);
+}
+
+Html sweep_plot(const SweepResult& result, const SweepGroup& group) {
+  const std::vector<SweepShape> shapes = sweep_shapes(result, group);
   std::vector<Series> series;
   const auto lines = sweep_lines(result.spec, shapes);
-  for (const std::vector<SweepShape>& line : lines) {
-    add_line_series(line, series);
+  for (size_t k = 0; k < lines.size(); ++k) {
+    add_line(line_series(lines[k]), lines, k, series);
   }
   const auto [first, last] = std::ranges::minmax(shapes, {}, &SweepShape::ratio);
   series.push_back(
@@ -95,12 +129,9 @@ Html sweep_plot(const SweepResult& result, const SweepGroup& group,
   if (group.exponent) {
     series.push_back(fitted_series(result, group, group.exponent->mean));
   }
-  return plot(
-      fmt::format("Each bar spans the proved brackets of the seeds. {}Values of 0 are not "
-                  "drawn.",
-                  lines.size() > 1 ? "Each line is one width, the widest at the left. " : ""),
-      {.title = "samples per unit, n/m", .logarithmic = true},
-      {.title = "Lipschitz constant", .logarithmic = true}, series);
+  return ratio_plot(fmt::format("Networks of {}. {}", group.activation.name(),
+                                lines.size() > 1 ? "Each width has its own marker. " : ""),
+                    series);
 }
 
 Html shape_table(const std::vector<SweepShape>& shapes) {
@@ -133,15 +164,16 @@ Html sweep_html(std::string_view file, const SweepResult& result) {
   content += flagged.empty()
                  ? callout(paragraph("No cell has a proved upper bound under a floor."))
                  : callout(paragraph(badge("UNDER A FLOOR", Tone::bad)) + sentence_list(flagged));
-  for (const SweepGroup& group : result.groups) {
-    const std::vector<SweepShape> shapes = sweep_shapes(result, group);
-    Html exponents = Html::element("strong", "Exponent:");
-    for (const std::string& sentence : exponent_sentences(result, group)) {
-      exponents += " " + sentence;
+  for (const SweepPanel& panel : sweep_panels(result)) {
+    Html body = panel.groups.size() > 1 ? activation_plot(result, panel) : Html();
+    for (const SweepGroup& group : panel.groups) {
+      Html exponents = Html::element("strong", "Exponent:");
+      for (const std::string& sentence : exponent_sentences(result, group)) {
+        exponents += " " + sentence;
+      }
+      body += paragraph(exponents) + sweep_plot(result, group);
     }
-    content +=
-        section(group_title(group),
-                paragraph(exponents) + sweep_plot(result, group, shapes) + shape_table(shapes));
+    content += section(panel.title, body + shape_table(panel.shapes));
   }
   return content + section("How to read this", sentence_list(sweep_notes(result)));
 }

@@ -9,6 +9,7 @@
 
 #include "base/printable.hpp"
 #include "report/bounds.hpp"
+#include "study/sweep/exponent.hpp"
 
 namespace kinkbound::report {
 namespace {
@@ -47,7 +48,7 @@ std::string exponent_text(const SweepExponent& exponent) {
                          : fmt::format("{:.3f}", exponent.mean);
 }
 
-constexpr std::array kShapeHeadings{"n",          "m",         "n/m",  "lower",
+constexpr std::array kShapeHeadings{"n",          "m",         "n/m",  "activation", "lower",
                                     "upper",      "law floor", "test", "data floor",
                                     "form limit", "matching",  "rate", "target met"};
 constexpr const char* kNoValue = "-";
@@ -57,6 +58,7 @@ std::vector<std::string> shape_cells(const SweepShape& shape) {
   return {std::to_string(shape.samples),
           std::to_string(shape.width),
           fmt::format("{:.4g}", shape.ratio()),
+          shape.activation.empty() ? kNoValue : shape.activation,
           decimal_down(shape.lower, 4),
           decimal_up(shape.upper, 4),
           shape.law_floor ? decimal_down(*shape.law_floor, 3) : kNoValue,
@@ -70,24 +72,24 @@ std::vector<std::string> shape_cells(const SweepShape& shape) {
 
 std::string sweep_rows_text(const SweepSettings& settings) {
   if (const auto& table = settings.table) {
-    return fmt::format("rows of {} with {}, constants on R^d", printable(table->file),
-                       table->real_labels ? "their labels" : "fair signs");
+    return fmt::format("rows of {} with {}, {}", printable(table->file),
+                       table->real_labels ? "their labels" : "fair signs",
+                       table->on_sphere ? "centred and put on the unit sphere, constants there"
+                                        : "constants on R^d");
   }
   return settings.inputs == InputLaw::sphere
              ? "fair signs, constants on the unit sphere"
              : "fair signs, Gaussian inputs, constants on the ball of radius 2";
 }
 
-bool in_group(const SweepRecord& record, const SweepGroup& group) {
-  return record.cell.dim == group.dim && record.cell.mse == group.mse;
-}
+bool only_relu(const SweepSpec& spec) { return spec.activation == SweepSpec().activation; }
 
 }  // namespace
 
 std::vector<SweepShape> sweep_shapes(const SweepResult& result, const SweepGroup& group) {
   std::map<std::pair<Index, Index>, std::vector<const SweepRecord*>> alike;
   for (const SweepRecord& record : result.records) {
-    if (in_group(record, group)) {
+    if (sweeping::in_group(record, group)) {
       alike[{record.cell.width, record.cell.samples}].push_back(&record);
     }
   }
@@ -95,8 +97,27 @@ std::vector<SweepShape> sweep_shapes(const SweepResult& result, const SweepGroup
   shapes.reserve(alike.size());
   for (const auto& [size, records] : alike) {
     shapes.push_back(shape_over_seeds(records));
+    shapes.back().activation = only_relu(result.spec) ? "" : group.activation.name();
   }
   return shapes;
+}
+
+std::vector<SweepPanel> sweep_panels(const SweepResult& result) {
+  std::vector<SweepPanel> panels;
+  for (const SweepGroup& group : result.groups) {
+    const std::string title = fmt::format("d = {}, target error {}", group.dim, group.mse);
+    if (panels.empty() || panels.back().title != title) {
+      panels.push_back({title});
+    }
+    panels.back().groups.push_back(group);
+    std::ranges::move(sweep_shapes(result, group), std::back_inserter(panels.back().shapes));
+  }
+  for (SweepPanel& panel : panels) {
+    std::ranges::stable_sort(panel.shapes, {}, [](const SweepShape& shape) {
+      return std::pair(shape.width, shape.samples);
+    });
+  }
+  return panels;
 }
 
 std::vector<std::vector<std::string>> shape_rows(const std::vector<SweepShape>& shapes) {
@@ -118,10 +139,6 @@ std::string sweep_status(const SweepResult& result) {
                      sweep_rows_text(result.spec.settings));
 }
 
-std::string group_title(const SweepGroup& group) {
-  return fmt::format("d = {}, target error {}", group.dim, group.mse);
-}
-
 std::vector<std::string> exponent_sentences(const SweepResult& result, const SweepGroup& group) {
   std::vector<std::string> sentences;
   if (const auto& exponent = group.exponent) {
@@ -132,13 +149,22 @@ std::vector<std::string> exponent_sentences(const SweepResult& result, const Swe
   } else {
     sentences.emplace_back("Cannot be fitted: no seed has usable cells at two values of n/m.");
   }
+  if (!only_relu(result.spec)) {
+    sentences[0].insert(0, group.activation.name() + ": ");
+  }
   if (group.samples_exponent && group.width_exponent) {
     sentences.push_back(fmt::format("Fitted apart: {} in n, and {} in 1/m.",
                                     exponent_text(*group.samples_exponent),
                                     exponent_text(*group.width_exponent)));
   }
+  if (group.exponent && group.widths_above_dim) {
+    sentences.push_back(fmt::format(
+        "This spans widths above d = {}, where this training gains almost nothing, so it says "
+        "little about the law in m.",
+        group.dim));
+  }
   const auto cells = std::ranges::count_if(
-      result.records, [&](const SweepRecord& record) { return in_group(record, group); });
+      result.records, [&](const SweepRecord& record) { return sweeping::in_group(record, group); });
   if (cells > group.usable) {
     sentences.push_back(
         fmt::format("Left out: {} of {} cells (target missed, a constant of 0, or under a floor).",
@@ -162,9 +188,10 @@ std::vector<std::string> under_floor_sentences(const SweepResult& result) {
                           decimal_down(*record.law_floor), record.cell.settings.delta);
     }
     const SweepCell& cell = record.cell;
-    sentences.push_back(fmt::format("n = {}, d = {}, m = {}, error {}, seed {}: L <= {}, but {}.",
-                                    cell.samples, cell.dim, cell.width, cell.mse, cell.seed,
-                                    decimal_up(record.upper), cause));
+    sentences.push_back(
+        fmt::format("n = {}, d = {}, m = {}, {}, error {}, seed {}: L <= {}, but {}.", cell.samples,
+                    cell.dim, cell.width, cell.activation.name(), cell.mse, cell.seed,
+                    decimal_up(record.upper), cause));
   }
   return sentences;
 }
@@ -186,7 +213,24 @@ std::vector<std::string> sweep_notes(const SweepResult& result) {
   if (std::ranges::any_of(result.records,
                           [](const auto& r) { return r.matching_upper.has_value(); })) {
     notes.emplace_back(
-        "Matching is the proved upper bound of `construct matching` on the same rows.");
+        "Matching is the proved upper bound of the matching network, built on the same rows.");
+  }
+  if (!result.spec.settings.table &&
+      !std::ranges::all_of(result.spec.activation, &Activation::is_piecewise_linear)) {
+    notes.emplace_back(
+        "The law is proved only for piecewise-linear activations. On the sphere, a smooth one gets "
+        "test P, which holds for every function and does not grow with n/m.");
+  }
+  if (const std::string& folder = result.spec.settings.networks; !folder.empty()) {
+    const auto lacking = std::ranges::count(result.records, "", &SweepRecord::network);
+    notes.push_back(fmt::format("Networks in {}: {}.", printable(folder),
+                                std::ssize(result.records) - lacking));
+    if (lacking > 0) {
+      notes.push_back(fmt::format(
+          "Finished cells with no network: {}. If another run does not save them, another release "
+          "or processor trained them: delete their lines to train them afresh.",
+          lacking));
+    }
   }
   for (const std::string& assumption : result.assumptions) {
     notes.push_back("Assumed: " + printable(assumption));

@@ -23,6 +23,8 @@ struct SweepShape {
   std::string law_test{};
   std::optional<double> form_limit{};
   std::optional<double> matching_upper{};
+  /// Empty if the sweep has only ReLU.
+  std::string activation{};
 
   [[nodiscard]] double ratio() const {
     return static_cast<double>(samples) / static_cast<double>(width);
@@ -32,12 +34,21 @@ struct SweepShape {
 /// By width, and then by samples.
 std::vector<SweepShape> sweep_shapes(const SweepResult& result, const SweepGroup& group);
 
+/// The groups of one dimension and one target error, which differ in their activation.
+struct SweepPanel {
+  std::string title;
+  std::vector<SweepGroup> groups{};
+  /// By width, samples and activation.
+  std::vector<SweepShape> shapes{};
+};
+
+std::vector<SweepPanel> sweep_panels(const SweepResult& result);
+
 /// The headings, and then a row for each shape. Columns that no shape fills are left out.
 std::vector<std::vector<std::string>> shape_rows(const std::vector<SweepShape>& shapes);
 
 /// "48 of 48 cells, fair signs on the unit sphere".
 std::string sweep_status(const SweepResult& result);
-std::string group_title(const SweepGroup& group);
 /// The group's exponents, or why it has none.
 std::vector<std::string> exponent_sentences(const SweepResult& result, const SweepGroup& group);
 /// One sentence for each cell that is under a floor.

@@ -90,7 +90,8 @@ def test_a_missed_target_is_marked_and_not_fitted(kinkbound, command):
     arguments = command(samples=[40, 80], dim=2, width=1, seed=0, inputs="gaussian")
     report = kinkbound.report(*arguments)
     assert (report["missed"], report["under_floor"]) == (2, 0)
-    assert report["groups"] == [{"dim": 2, "mse": 0.4, "usable": 0}]
+    (group,) = report["groups"]
+    assert group["usable"] == 0 and "exponent" not in group
     assert report["records"][1]["rows_outside"] > 0
     text = kinkbound.run(*arguments).stdout
     assert all(part in text for part in ("MISSED", "Cannot be fitted", "localisation"))
@@ -125,7 +126,7 @@ def test_a_running_sweep_holds_its_file_until_ctrl_c(kinkbound, command, out):
     assert out.read_text().count("\n") == 1
 
 
-@pytest.mark.parametrize("name", ["version1", "version2", "version2-table"])
+@pytest.mark.parametrize("name", ["version1", "version2", "version2-table", "version3"])
 def test_a_finished_stored_file_is_only_reported(kinkbound, command, out, monkeypatch, name):
     monkeypatch.chdir(STORED)
     shutil.copy(f"{name}.jsonl", out)
@@ -133,7 +134,7 @@ def test_a_finished_stored_file_is_only_reported(kinkbound, command, out, monkey
     before = out.read_text(), out.stat().st_mtime_ns
     records = [json.loads(line) for line in before[0].splitlines()[1:]]
     assert [signed(record) for record in kinkbound.report(*stored)["records"]] == [
-        signed(record) for record in records
+        signed(record | {"activation": record.get("activation", "relu")}) for record in records
     ]
     assert (out.read_text(), out.stat().st_mtime_ns) == before
 
@@ -148,6 +149,66 @@ def test_a_file_of_version_1_resumes_as_version_1(kinkbound, stored, out):
     assert json.loads(added)["law_floor"] > json.loads(last)["law_floor"]
     out.write_text(lines[0][:60])
     assert kinkbound.report(*stored)["finished"] == 4
+
+
+@pytest.mark.parametrize("name", ["version1", "version2"])
+def test_a_grown_spec_keeps_the_finished_cells(kinkbound, command, out, name):
+    shutil.copy(STORED / f"{name}.jsonl", out)
+    spec = json.loads((STORED / f"{name}.json").read_text())
+    _, *finished = out.read_text().splitlines()
+    grown = spec | {"width": [*np.atleast_1d(spec["width"]).tolist(), 3]}
+    report = kinkbound.report(*command(json.dumps(grown)), "--activation", "relu,tanh")
+    header, *lines = out.read_text().splitlines()
+    assert lines[: len(finished)] == finished and len(lines) == report["cells"] > len(finished)
+    assert json.loads(header) == {"format": "kinkbound-sweep", "version": 3, "spec": report["spec"]}
+    whole = out.read_text()
+    assert "'activation' also has" in kinkbound.refusal(*command(json.dumps(grown)))
+    assert kinkbound.report(*command(json.dumps(grown | {"activation": ["tanh", "relu"]}))) == report
+    assert out.read_text() == whole
+
+
+def test_each_activation_gets_the_floor_that_applies(kinkbound, command, tmp_path):
+    table, page = tmp_path / "cells.csv", tmp_path / "page.html"
+    names = "tanh,pwl:-1,0:0,1,-1:0,relu"
+    arguments = *command(samples=200, dim=200, width=[1, 2], seed=1), "--activation", names
+    report = kinkbound.report(*arguments, "--csv", table, "--html", page)
+    zigzag, _, relu, _, tanh, _ = report["records"]
+    rows = csv.DictReader(table.read_text().splitlines())
+    assert [row["activation"] for row in rows][::2] == ["pwl:-1,0:0,1,-1:0", "relu", "tanh"]
+    size = ("--samples", 200, "--dim", 200, "--width", 1, "--mse", tanh["mse_reached"])
+    every = kinkbound.report("floor", *size, "--activation", "tanh")["any_function"]
+    assert (tanh["law_test"], tanh["law_floor"]) == ("P", pytest.approx(every, rel=1e-4))
+    assert every < zigzag["law_floor"] < relu["law_floor"]
+    assert [record["kinks"] for record in (zigzag, relu, tanh)] == [2, 1, 0]
+    assert "form_limit" in relu and "form_limit" not in tanh | zigzag
+    assert all(part in page.read_text() for part in ("side by side", "Networks of tanh"))
+
+
+def test_widths_are_labelled_and_those_above_the_dimension_are_flagged(kinkbound, command, out):
+    page = out.with_name("page.html")
+    arguments = command(samples=[8, 12], dim=8, width=[4, 8], seed=1, steps=150)
+    assert not kinkbound.report(*arguments)["groups"][0]["widths_above_dim"]
+    arguments = command(samples=[8, 12], dim=8, width=[4, 8, 32], seed=1, steps=150)
+    assert "widths above d = 8" in kinkbound.run(*arguments, "--html", page).stdout
+    assert all(f">m = {width}<" in page.read_text() for width in (4, 8, 32))
+
+
+def test_saved_networks_are_those_of_the_records(kinkbound, command, out, tmp_path):
+    folder, arguments = tmp_path / "new/networks", command(seed=1, activation="gelu")
+    kinkbound.run(*arguments)
+    *lines, last = out.read_text().splitlines(keepends=True)
+    # As if another release had trained the last cell.
+    out.write_text(finished := "".join(lines) + signed(json.loads(last) | {"mse_reached": 0.39}))
+    records = kinkbound.report(*arguments, "--networks", folder)["records"]
+    saved = [record for record in records if "network" in record]
+    assert sorted(map(str, folder.iterdir())) == sorted(record["network"] for record in saved)
+    assert len(saved) == 3 and out.read_text() == finished
+    for record in saved:
+        question = ("--domain", "sphere", "--quick", "--seed", 1)
+        found = kinkbound.report("certify", record["network"], *question)
+        assert found["upper"] == pytest.approx(record["upper"])
+    assert "no network: 1" in kinkbound.run(*arguments, "--networks", folder).stdout
+    assert "cannot make" in kinkbound.refusal(*arguments, "--networks", out)
 
 
 def test_narrow_networks_lie_between_the_floor_and_the_matching_one(kinkbound, command, tmp_path):
@@ -186,6 +247,22 @@ def test_own_rows_with_their_labels_get_their_data_floor(kinkbound, own, tmp_pat
     assert not any(tag in page.read_text() for tag in ("<b>rows", "<i>y"))
 
 
+def test_own_rows_go_on_the_sphere(kinkbound, own, tmp_path):
+    arguments = own(targets="real", mse=2, inputs="sphere")
+    (record,) = kinkbound.report(*arguments, "--networks", tmp_path)["records"]
+    y, x = np.hsplit(np.loadtxt(own.table, delimiter=",", skiprows=1), [1])
+    x = x - x.mean(axis=0)
+    np.save(moved := tmp_path / "moved.npy", np.c_[x / np.linalg.norm(x, axis=1, keepdims=True), y])
+    audit = kinkbound.report("audit", record["network"], moved, "--time-limit", 0.1)
+    assert audit["mse"] == pytest.approx(record["mse_reached"])
+    rows = kinkbound.report("floor", "--data", moved, "--mse", record["mse_reached"])
+    assert record["data_floor"] == pytest.approx(rows["data_floor"], rel=1e-2)
+    assert record["inputs"] == "sphere" and "law_floor" not in record
+    assert "another spec" in kinkbound.refusal(*own(targets="real", mse=2))
+    own.table.write_text("0,1,1\n0,2,2\n0,3,3\n")
+    assert "row 2 is the mean" in kinkbound.refusal(*own(targets="real", samples=3, inputs="sphere"))
+
+
 def test_own_inputs_with_random_labels(kinkbound, own, out):
     spec = {"targets": "random", "samples": [10, 30], "seed": [1, 2]}
     records = kinkbound.report(*own(**spec))["records"]
@@ -208,7 +285,7 @@ def test_own_inputs_with_random_labels(kinkbound, own, out):
         ({"targets": "true"}, "'targets'"),
         ({"samples": 31}, "only 30 rows"),
         ({"dim": 6}, "has 5 inputs"),
-        ({"inputs": "sphere"}, "either"),
+        ({"inputs": "gaussian"}, "either"),
         ({"data": "missing.csv"}, "missing.csv"),
         ({"data": 3}, "text"),
         ({"data": None}, "goes with 'data'"),
@@ -239,7 +316,7 @@ def test_a_cell_under_a_floor_is_flagged(kinkbound, stored, out, tmp_path, floor
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda text: text.replace('"version":1', '"version":3'), "version 3"),
+        (lambda text: text.replace('"version":1', '"version":4'), "version 4"),
         (
             lambda text: text.replace('"batch":0', '"batch":7', 1)[:-9],
             "another spec, where 'batch'",
@@ -268,6 +345,10 @@ def test_other_files_are_refused_and_left_alone(kinkbound, stored, out, change, 
         ({"mse": "0.5"}, "'mse'"),
         ({"seed": -1}, "'seed'"),
         ({"inputs": "cube"}, "'inputs'"),
+        ({"activation": ["tanh", "Tanh"]}, "tanh twice"),
+        ({"activation": 3}, "where a name must be"),
+        ({"activation": []}, "'activation' has no value"),
+        ({"activation": "pwl:0:0,1e200:0"}, "its slope"),
         ({"seed": list(range(30000))}, "120000 cells"),
         ({"samples": 10**6, "dim": 10**6}, "2^27"),
         ({"text": '{"dim": 3, "dim": 4}'}, "'dim' is there twice"),

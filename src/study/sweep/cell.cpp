@@ -4,9 +4,11 @@
 #include <stdexcept>
 
 #include "base/parallel.hpp"
+#include "fit/bend.hpp"
 #include "kinkbound/construct.hpp"
 #include "kinkbound/data_floor.hpp"
 #include "kinkbound/error.hpp"
+#include "kinkbound/io.hpp"
 #include "kinkbound/sample.hpp"
 #include "kinkbound/sweep.hpp"
 #include "proof/rows/outputs.hpp"
@@ -20,10 +22,11 @@ namespace sweeping {
 namespace {
 
 Domain cell_domain(const SweepCell& cell) {
-  if (cell.settings.table) {
+  const std::optional<SweepTable>& table = cell.settings.table;
+  if (table && !table->on_sphere) {
     return {};
   }
-  return (cell.settings.inputs == InputLaw::sphere ? Domain::sphere() : Domain::ball(2))
+  return (table || cell.settings.inputs == InputLaw::sphere ? Domain::sphere() : Domain::ball(2))
       .in_dimension(cell.dim);
 }
 
@@ -55,16 +58,30 @@ void add_law_floor(double mse, SweepRecord& record) {
   options.setting.inputs = record.cell.settings.inputs;
   options.setting.delta = record.cell.settings.delta;
   options.setting.mse = std::min(mse, 1.0);
-  options.kinks = record.kinks;
-  options.measured = true;
+  const Activation& activation = record.cell.activation;
+  if (activation.is_piecewise_linear()) {
+    options.kinks = record.kinks;
+    options.measured = true;
+  } else {
+    options.width = record.cell.width;
+    options.activation = activation;
+  }
   const FloorResult law = law_floor(options);
+  // Test P holds for all errors at once, so the error may be read off the network.
+  if (law.any_function) {
+    record.law_floor = law.any_function;
+    record.law_test = "P";
+    return;
+  }
   record.law_floor = law.floor;
   record.failed_hypothesis = law.failed_hypothesis ? law.failed_hypothesis->name : "";
   record.fit_possible = law.fit_possible;
   record.law_test = law.floor && law.proof ? law.proof->test : "";
-  // `mse` has paid for the rows' distance from the sphere.
-  record.form_limit =
-      form_limit(options.setting, record.cell.width, record.cell.settings.penalty, 0);
+  if (fitting::has_one_kink(activation)) {
+    // `mse` has paid for the rows' distance from the sphere.
+    record.form_limit =
+        form_limit(options.setting, record.cell.width, record.cell.settings.penalty, 0);
+  }
 }
 
 Dataset cell_rows(const SweepCell& cell, const RunControl& run) {
@@ -82,7 +99,7 @@ Dataset cell_rows(const SweepCell& cell, const RunControl& run) {
 std::optional<double> matching_upper(const Dataset& data, const SweepRecord& record,
                                      const RunControl& run) {
   const SweepCell& cell = record.cell;
-  if (2 * cell.samples > cell.dim) {
+  if (2 * cell.samples > cell.dim || !fitting::has_one_kink(cell.activation)) {
     return std::nullopt;
   }
   try {
@@ -154,18 +171,23 @@ std::string run_sweep_cell(std::string_view cell, const RunControl& run) {
                                       .domain = sweeping::cell_domain(job),
                                       .time_limit = 0,
                                       .seed = seed,
-                                      .run = alone});
+                                      .run = alone,
+                                      .activation = job.activation});
   SweepRecord record{.cell = job,
                      .mse_reached = fitted.mse,
                      .lower = fitted.constant.bracket.lower(),
                      .upper = fitted.constant.bracket.upper(),
-                     .kinks = fitted.constant.kinks.value_or(job.width)};
+                     .kinks = fitted.constant.kinks.value_or(
+                         job.width * std::ssize(job.activation.breakpoints()))};
   if (!stopped) {
     sweeping::add_floors(fitted.network, data, alone, record);
     record.matching_upper = sweeping::matching_upper(data, record, alone);
   }
   if (stopped) {
     throw Interrupted();
+  }
+  if (!job.settings.networks.empty()) {
+    save_model(fitted.network, sweeping::network_path(job.settings.networks, record));
   }
   return sweeping::record_line(record);
 }

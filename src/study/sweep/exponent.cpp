@@ -3,6 +3,8 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <set>
+#include <tuple>
 
 namespace kinkbound::sweeping {
 namespace {
@@ -19,6 +21,7 @@ struct Curve {
   Column narrowness;
   Column ratio;
   Column constant;
+  std::set<Index> widths;
 };
 
 double mean_of(const Column& values) {
@@ -53,6 +56,7 @@ void fit_curves(const std::map<std::int64_t, Curve>& curves, SweepGroup& group) 
   Column by_width;
   for (const auto& [seed, curve] : curves) {
     group.usable += std::ssize(curve.constant);
+    group.widths_above_dim |= curve.widths.size() > 1 && *curve.widths.rbegin() > group.dim;
     if (const double rr = centred_product(curve.ratio, curve.ratio); rr > kLeastVariation) {
       by_ratio.push_back(centred_product(curve.ratio, curve.constant) / rr);
     }
@@ -80,14 +84,20 @@ bool is_usable(const SweepRecord& record) {
   return record.target_met() && record.lower > 0 && !record.under_floor();
 }
 
+bool in_group(const SweepRecord& record, const SweepGroup& group) {
+  return record.cell.dim == group.dim && record.cell.mse == group.mse &&
+         record.cell.activation == group.activation;
+}
+
 std::vector<SweepGroup> fitted_groups(const std::vector<SweepRecord>& records) {
-  std::map<std::pair<Index, double>, std::map<std::int64_t, Curve>> all;
+  std::map<std::tuple<Index, double, std::string>, std::map<std::int64_t, Curve>> all;
   for (const SweepRecord& record : records) {
-    auto& curves = all[{record.cell.dim, record.cell.mse}];
+    auto& curves = all[{record.cell.dim, record.cell.mse, record.cell.activation.name()}];
     if (is_usable(record)) {
       const auto samples = static_cast<double>(record.cell.samples);
       const auto width = static_cast<double>(record.cell.width);
       Curve& curve = curves[record.cell.seed];
+      curve.widths.insert(record.cell.width);
       curve.samples.push_back(std::log(samples));
       curve.narrowness.push_back(-std::log(width));
       curve.ratio.push_back(std::log(samples / width));
@@ -96,7 +106,8 @@ std::vector<SweepGroup> fitted_groups(const std::vector<SweepRecord>& records) {
   }
   std::vector<SweepGroup> groups;
   for (const auto& [key, curves] : all) {
-    groups.push_back({.dim = key.first, .mse = key.second});
+    const auto& [dim, mse, activation] = key;
+    groups.push_back({.dim = dim, .mse = mse, .activation = Activation::named(activation)});
     fit_curves(curves, groups.back());
   }
   return groups;

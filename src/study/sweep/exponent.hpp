@@ -8,7 +8,9 @@ namespace kinkbound::sweeping {
 /// Whether the record counts towards an exponent.
 bool is_usable(const SweepRecord& record);
 
-/// One group for each dimension and target error among `records`, in increasing order.
+bool in_group(const SweepRecord& record, const SweepGroup& group);
+
+/// One group for each dimension, target error and activation among `records`, in increasing order.
 std::vector<SweepGroup> fitted_groups(const std::vector<SweepRecord>& records);
 
 }  // namespace kinkbound::sweeping

@@ -36,7 +36,7 @@ void sync_folder(const std::filesystem::path& folder) {
 }  // namespace
 
 Journal::Journal(const std::filesystem::path& path)
-    : folder_(path.has_parent_path() ? path.parent_path() : ".") {
+    : path_(path), folder_(path.has_parent_path() ? path.parent_path() : ".") {
   struct stat status {};
   require(::stat(path.c_str(), &status) != 0 || S_ISREG(status.st_mode),
           "results must go to a regular file, since they are read back");
@@ -53,6 +53,10 @@ Journal::Journal(const std::filesystem::path& path)
     ::close(descriptor_);
     require(error != EWOULDBLOCK, "another sweep is using it: wait for that one, or stop it");
     refuse_call("lock", error);
+  }
+  if (::fstat(descriptor_, &status) == 0 && status.st_nlink == 0) {
+    ::close(descriptor_);
+    refuse("another sweep has just replaced it: wait for that one, or stop it");
   }
 }
 
@@ -91,6 +95,16 @@ void Journal::append(std::string_view bytes) {
     sync_folder(folder_);
   }
   size_ += bytes.size();
+}
+
+void Journal::replace(std::string_view bytes) {
+  require_writable();
+  write_file_atomically(path_, bytes);
+  sync_folder(folder_);
+  Journal successor(path_);
+  successor.require_writable();
+  std::swap(descriptor_, successor.descriptor_);
+  size_ = bytes.size();
 }
 
 void Journal::close() {

@@ -1,4 +1,4 @@
-// A locked file that only grows, by writes that are synced to the disk.
+// A locked file that grows by writes that are synced to the disk.
 #pragma once
 
 #include <filesystem>
@@ -22,9 +22,12 @@ class Journal {
   /// Writes continue at `size`. What lies beyond it is dropped by the next one.
   void resume_at(size_t size) { size_ = size; }
   void append(std::string_view bytes);
+  /// Swaps the whole file for a new one at once, and moves the lock to that.
+  void replace(std::string_view bytes);
   void close();
 
  private:
+  std::filesystem::path path_;
   std::filesystem::path folder_;
   int descriptor_ = -1;
   /// Why the file could not be opened for writing, as an errno.

@@ -77,6 +77,15 @@ void read_list(const Json& object, const char* key, std::vector<Number>& list) {
   }
 }
 
+std::vector<Activation> activations_in(const Json& value) {
+  std::vector<Activation> list;
+  for (const Json& item : value.is_array() ? value : Json::array({value})) {
+    require(item.is_string(), "'activation' has {} where a name must be", in_quotes(item.dump()));
+    list.push_back(Activation::named(item.get<std::string>()));
+  }
+  return list;
+}
+
 bool is_first_word(const Json& object, const char* key, const char* first, const char* second) {
   const Json& value = field_of(object, key);
   require(value == first || value == second, R"('{}' is {}, but must be "{}" or "{}")", key,
@@ -108,7 +117,8 @@ SweepTable table_in(const Json& object) {
   SweepTable table{.file = text_in(object, "data"),
                    .labels = text_in(object, "labels"),
                    .real_labels = is_first_word(object, "targets", "real", "random"),
-                   .checksum = word_in(object, "data_crc32")};
+                   .checksum = word_in(object, "data_crc32"),
+                   .on_sphere = !is_first_word(object, "inputs", "data", "sphere")};
   if (object.contains("label")) {
     const Json& given = object["label"];
     std::vector<std::string>& columns = table.label.emplace();
@@ -128,7 +138,7 @@ SweepTable table_in(const Json& object) {
 /// What makes a table the same one.
 void add_table_fields(const SweepSettings& settings, Json& fields) {
   if (const auto& table = settings.table) {
-    fields["inputs"] = "data";
+    fields["inputs"] = table->on_sphere ? "sphere" : "data";
     fields["targets"] = table->real_labels ? "real" : "random";
     fields["data_crc32"] = table->checksum;
   }
@@ -168,7 +178,9 @@ SweepSpec spec_in(const Json& object) {
   read_list(object, "mse", spec.mse);
   read_list(object, "seed", spec.seed);
   SweepSettings& settings = spec.settings;
-  if (field_of(object, "inputs") == "data") {
+  spec.activation = activations_in(object.value("activation", Json("relu")));
+  settings.networks = text_in(object, "networks");
+  if (object.contains("targets")) {
     settings.table = table_in(object);
   } else if (!is_first_word(object, "inputs", "sphere", "gaussian")) {
     settings.inputs = InputLaw::gaussian;
@@ -187,9 +199,44 @@ SweepCell only_cell(const SweepSpec& spec) {
   return cell_at(spec, 0);
 }
 
+/// What makes a cell the same one.
+Json cell_fields(const SweepCell& cell) {
+  Json fields = grid_fields(cell);
+  add_table_fields(cell.settings, fields);
+  fields["activation"] = cell.activation.name();
+  return fields;
+}
+
+Json in_version(Json fields, int version) {
+  if (version < 3) {
+    fields.erase("activation");
+  }
+  return fields;
+}
+
+std::string checksum_of(std::string_view text) {
+  return fmt::format("{:08x}",
+                     crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()));
+}
+
 std::string with_checksum(std::string_view start) {
-  const auto sum = crc32_z(0, reinterpret_cast<const Bytef*>(start.data()), start.size());
-  return fmt::format("{}{}{:08x}\"}}", start, kChecksumKey, sum);
+  return fmt::format("{}{}{}\"}}", start, kChecksumKey, checksum_of(start));
+}
+
+void require_extension(const std::string& key, const Json& stored, const Json& wanted) {
+  if (!wanted.is_array()) {
+    require(stored == wanted,
+            "it belongs to another spec, where '{}' is {} and not {}: name another file", key,
+            in_quotes(stored.dump()), in_quotes(wanted.dump()));
+    return;
+  }
+  const std::set<Json> values(wanted.begin(), wanted.end());
+  for (const Json& value : stored) {
+    require(values.contains(value),
+            "it belongs to another spec, where '{}' also has {}: add that value, since a spec may "
+            "only grow, or name another file",
+            key, in_quotes(value.dump()));
+  }
 }
 
 }  // namespace
@@ -197,6 +244,9 @@ std::string with_checksum(std::string_view start) {
 Json spec_fields(const SweepSpec& spec) {
   Json fields = grid_fields(spec);
   add_table_fields(spec.settings, fields);
+  for (const Activation& activation : spec.activation) {
+    fields["activation"].push_back(activation.name());
+  }
   return fields;
 }
 
@@ -227,15 +277,16 @@ Json record_fields(const SweepRecord& record) {
     fields["matching_upper"] = *record.matching_upper;
   }
   add_table_fields(record.cell.settings, fields);
+  fields["activation"] = record.cell.activation.name();
   return fields;
 }
 
 std::string header_line(const SweepSpec& spec, int version) {
   return fmt::format(R"({}"version":{},"spec":{}}})", kHeaderStart, version,
-                     spec_fields(spec).dump());
+                     in_version(spec_fields(spec), version).dump());
 }
 
-int check_header(std::string_view line, const SweepSpec& spec) {
+Header check_header(std::string_view line, const SweepSpec& spec) {
   require(line.starts_with(kHeaderStart),
           "this is not the results file of a sweep: name another file");
   Index version = 0;
@@ -244,7 +295,11 @@ int check_header(std::string_view line, const SweepSpec& spec) {
     const Json header = parse_object(line);
     read_number(header, "version", version);
     require(version >= 1, "it has no valid version");
-    stored = version > kResultsVersion ? Json() : spec_fields(spec_in(field_of(header, "spec")));
+    if (version <= kResultsVersion) {
+      const Json& fields = field_of(header, "spec");
+      stored = spec_fields(spec_in(fields));
+      require(fields.contains("activation") == (version >= 3), "its keys are not its version's");
+    }
   } catch (const InputError& error) {
     refuse("its header is damaged ({}): restore it, or name another file", error.what());
   }
@@ -253,28 +308,44 @@ int check_header(std::string_view line, const SweepSpec& spec) {
           version, kResultsVersion);
   const Json wanted = spec_fields(spec);
   for (const auto& field : wanted.items()) {
-    require(stored[field.key()] == field.value(),
-            "it belongs to another spec, where '{}' is {} and not {}: name another file",
-            field.key(), in_quotes(stored[field.key()].dump()), in_quotes(field.value().dump()));
+    require_extension(field.key(), stored.value(field.key(), Json()), field.value());
   }
-  return static_cast<int>(version);
+  require(stored.size() == wanted.size(), "it belongs to a spec with 'data': name another file");
+  return {static_cast<int>(version), stored != wanted};
 }
 
 std::string cell_line(const SweepCell& cell) {
-  Json fields = grid_fields(cell);
-  add_table_fields(cell.settings, fields);
+  Json fields = cell_fields(cell);
   if (cell.settings.table) {
     add_table_source(*cell.settings.table, fields);
   }
-  return fields.dump();
+  if (!cell.settings.networks.empty()) {
+    fields["networks"] = cell.settings.networks;
+  }
+  try {
+    return fields.dump();
+  } catch (const Json::type_error&) {
+    refuse("the paths in a sweep must be UTF-8 text");
+  }
 }
 
 SweepCell parse_cell(std::string_view line) { return only_cell(parse_sweep_spec(line)); }
 
-std::string record_line(const SweepRecord& record) {
-  std::string text = record_fields(record).dump();
+std::string record_line(const SweepRecord& record, int version) {
+  std::string text = in_version(record_fields(record), version).dump();
   text.pop_back();
   return with_checksum(text);
+}
+
+std::filesystem::path network_path(const std::string& folder, const SweepRecord& record) {
+  const SweepCell& cell = record.cell;
+  Json identity = cell_fields(cell);
+  identity["mse_reached"] = record.mse_reached;
+  const std::string activation = cell.activation.name();
+  return std::filesystem::path(folder) /
+         fmt::format("{}-n{}-d{}-m{}-seed{}-{}.safetensors",
+                     activation.substr(0, activation.find(':')), cell.samples, cell.dim, cell.width,
+                     cell.seed, checksum_of(identity.dump()));
 }
 
 SweepRecord parse_record(std::string_view line) {
@@ -316,15 +387,16 @@ SweepSpec parse_sweep_spec(std::string_view json) {
   }
   for (const auto& field : given.items()) {
     const bool of_table = std::ranges::count(kTableKeys, field.key()) > 0;
-    require(of_table || fields.contains(field.key()),
-            "the key {} is unknown: the keys are samples, dim, width, mse, seed, inputs, penalty, "
-            "steps, batch, delta, data, targets, label, labels and task",
+    require(of_table || fields.contains(field.key()) || field.key() == "networks",
+            "the key {} is unknown: the keys are samples, dim, width, mse, seed, activation, inputs, "
+            "penalty, steps, batch, delta, networks, data, targets, label, labels and task",
             in_quotes(field.key()));
     require(table || !of_table, "the key {} goes with 'data'", in_quotes(field.key()));
     fields[field.key()] = field.value();
   }
-  require(table == (fields["inputs"] == "data"),
-          "give either 'inputs' as sphere or gaussian, or a file as 'data'");
+  require(fields["inputs"] != (table ? "gaussian" : "data"),
+          "give either 'inputs' as sphere or gaussian, or a file as 'data'. With both, 'inputs' "
+          "must be sphere, which puts the file's rows on the sphere");
   return sweeping::spec_in(fields);
 }
 

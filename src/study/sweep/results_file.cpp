@@ -60,9 +60,17 @@ struct SweepFile::State {
       return;
     }
     const size_t header_end = bytes.find('\n');
-    version = sweeping::check_header(std::string_view(bytes).substr(0, header_end), spec);
+    const sweeping::Header header =
+        sweeping::check_header(std::string_view(bytes).substr(0, header_end), spec);
     require(header_end != std::string::npos, "its header is damaged: name another file");
-    journal.resume_at(read_records(bytes, header_end + 1));
+    const size_t end = read_records(bytes, header_end + 1);
+    if (header.outgrown) {
+      journal.replace(sweeping::header_line(spec, version) +
+                      bytes.substr(header_end, end - header_end));
+    } else {
+      version = header.version;
+      journal.resume_at(end);
+    }
     if (std::ssize(records) < cells) {
       journal.require_writable();
     }
@@ -74,6 +82,16 @@ struct SweepFile::State {
       refuse("the record is of a cell that is not in this sweep");
     }
     return *position;
+  }
+
+  /// Empty unless networks are wanted and this one is there.
+  [[nodiscard]] std::string saved_network(const SweepRecord& record) const {
+    if (spec.settings.networks.empty()) {
+      return {};
+    }
+    const std::filesystem::path file = sweeping::network_path(spec.settings.networks, record);
+    std::error_code error;
+    return std::filesystem::exists(file, error) ? file.string() : "";
   }
 
   /// Returns where the finished lines end.
@@ -103,6 +121,11 @@ struct SweepFile::State {
 SweepFile::SweepFile(const std::filesystem::path& path, const SweepSpec& spec) {
   SweepSpec grid = sweeping::normalised(spec);
   std::vector<std::string> assumptions = sweeping::adopt_table(grid);
+  if (const std::string& folder = grid.settings.networks; !folder.empty()) {
+    std::error_code error;
+    std::filesystem::create_directories(folder, error);
+    require(!error, "{}: cannot make this folder for the networks: {}", folder, error.message());
+  }
   state_ = sweeping::naming_file(path, [&] { return std::make_unique<State>(path, grid); });
   state_->assumptions = std::move(assumptions);
 }
@@ -114,7 +137,9 @@ SweepFile::~SweepFile() = default;
 std::vector<std::string> SweepFile::pending() const {
   std::vector<std::string> cells;
   for (Index position = 0; position < sweeping::cell_count(state_->spec); ++position) {
-    if (!state_->records.contains(position)) {
+    const auto found = state_->records.find(position);
+    if (found == state_->records.end() || (!state_->spec.settings.networks.empty() &&
+                                           state_->saved_network(found->second).empty())) {
       cells.push_back(sweeping::cell_line(sweeping::cell_at(state_->spec, position)));
     }
   }
@@ -125,14 +150,19 @@ bool SweepFile::append(std::string_view record) {
   return sweeping::naming_file(state_->path, [&] {
     SweepRecord parsed = sweeping::parse_record(record);
     const Index position = state_->position_of(parsed);
-    if (state_->records.contains(position)) {
+    if (const auto found = state_->records.find(position); found != state_->records.end()) {
+      // Another release or processor trains another network, which no record describes.
+      if (parsed.mse_reached != found->second.mse_reached) {
+        std::error_code absent;
+        std::filesystem::remove(state_->saved_network(parsed), absent);
+      }
       return false;
     }
     if (state_->version == 1) {  // a file keeps its version, so the release that wrote it reads on
       parsed.law_test.clear();
       parsed.form_limit = parsed.matching_upper = std::nullopt;
     }
-    state_->journal.append(sweeping::record_line(parsed) + '\n');
+    state_->journal.append(sweeping::record_line(parsed, state_->version) + '\n');
     state_->records.emplace(position, parsed);
     return true;
   });
@@ -142,6 +172,7 @@ SweepResult SweepFile::result() const {
   SweepResult result{.spec = state_->spec, .cells = sweeping::cell_count(state_->spec)};
   for (const auto& [position, record] : state_->records) {
     result.records.push_back(record);
+    result.records.back().network = state_->saved_network(record);
   }
   result.groups = sweeping::fitted_groups(result.records);
   result.assumptions = state_->assumptions;

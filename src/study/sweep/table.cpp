@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include <limits>
 #include <numeric>
 
 #include "base/random.hpp"
@@ -65,6 +66,20 @@ void require_table_fits(const Dataset& data, const SweepTable& table, Index samp
           table.file, data.size());
 }
 
+void move_to_sphere(Matrix& rows, const std::string& file) {
+  // Scaled first, so that no sum overflows.
+  rows /= std::max(rows.cwiseAbs().maxCoeff(), std::numeric_limits<double>::min());
+  const Matrix mean = rows.colwise().mean();
+  for (Index row = 0; row < rows.rows(); ++row) {
+    rows.row(row) -= mean;
+    const double length = rows.row(row).stableNorm();
+    require(length > 0,
+            "{}: row {} is the mean of all rows, so it has no place on the sphere: remove it", file,
+            row + 1);
+    rows.row(row) /= length;
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> adopt_table(SweepSpec& spec) {
@@ -81,12 +96,18 @@ std::vector<std::string> adopt_table(SweepSpec& spec) {
   }
   table.checksum = table_checksum(data);
   spec = normalised(spec);
+  if (spec.settings.table && spec.settings.table->on_sphere) {
+    move_to_sphere(data.inputs, spec.settings.table->file);
+  }
   return std::move(data.assumptions);
 }
 
 Dataset table_rows(const SweepCell& cell, const SweepTable& table) {
-  const Dataset data = whole_table(table);
+  Dataset data = whole_table(table);
   require_table_fits(data, table, cell.samples, cell.dim);
+  if (table.on_sphere) {
+    move_to_sphere(data.inputs, table.file);
+  }
   Random random(static_cast<std::uint64_t>(cell.seed), kRowOrderStream);
   std::vector<Index> order(data.size());
   std::iota(order.begin(), order.end(), 0);
