@@ -30,6 +30,8 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
 
 def as_float64(values: Any, name: str) -> Array:
     """A C-ordered float64 array of the same finite numbers. It may share memory with `values`."""
+    if type(values) is np.ndarray and values.dtype.char in "fd" and np.isfinite(values).all():
+        return np.asarray(values if values.flags.aligned else values.copy(), np.float64, "C")
     array = as_array(values, name)
     if array.dtype.kind == "c":
         raise InputError(f"{name} is complex; give real numbers")

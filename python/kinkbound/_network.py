@@ -22,6 +22,9 @@ class Network(Record):
     them, or a tuple with one for each unit. `assumptions` says what a reader assumed or left out.
     """
 
+    # The library's copy, made at the first call. As a slot it is neither compared nor pickled.
+    __slots__ = ("_evaluator",)
+
     hidden_weight: Array
     hidden_bias: Array
     output_weight: Array
@@ -69,7 +72,13 @@ class Network(Record):
     def __call__(self, rows: ArrayLike) -> Array:
         """The outputs in float64, for inputs along the last axis of `rows`."""
         points, shape = rows_of(rows, self.inputs)
-        return _core.model_of(self).evaluate(points).reshape(*shape, self.outputs)
+        evaluator: _core.GraphModel | None = getattr(self, "_evaluator", None)
+        if evaluator is None:
+            object.__setattr__(self, "_evaluator", evaluator := _core.model_of(self))
+        return evaluator.evaluate(points).reshape(*shape, self.outputs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
 
     def save(self, path: Path) -> None:
         """Writes the network in float64, atomically, as .onnx or .safetensors."""

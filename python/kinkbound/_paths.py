@@ -26,8 +26,12 @@ def path_bytes(path: object, name: str) -> bytes:
 
 
 def source_name(source: object, name: str) -> bytes:
-    """What a report calls a model or data: its path, or its type."""
-    return path_bytes(source if is_path(source) else f"<{type(source).__name__}>", name)
+    """What a report calls a model or data: its path, or else its class or its role."""
+    if is_path(source):
+        return path_bytes(source, name)
+    kind = type(source)
+    plain = kind.__module__ in ("builtins", "collections", "numpy")
+    return path_bytes(f"{name if plain else kind.__name__} in memory", name)
 
 
 def source_names(**sources: object) -> dict[str, bytes]:

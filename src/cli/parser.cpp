@@ -29,19 +29,6 @@ std::string spelling(const Option& option) {
   return is_positional(option) ? name : "--" + name;
 }
 
-const Option* find_option(std::string_view keyword) {
-  for (const Command& command : commands::all_commands()) {
-    for (const OptionGroup& group : command.groups) {
-      for (const Option& option : group.options) {
-        if (option.name == keyword) {
-          return &option;
-        }
-      }
-    }
-  }
-  return nullptr;
-}
-
 void declare_option(CLI::App& app, const char* group, const Option& option) {
   const std::string name = spelling(option) == "--out" ? "-o,--out" : spelling(option);
   CLI::Option* declared = is_flag(option) ? app.add_flag(name)->disable_flag_override()
@@ -168,7 +155,7 @@ std::string with_flags(std::string_view text, std::span<const char* const> words
       const size_t place = word.find(quoted);
       return place <= open && text.substr(open - place).starts_with(word);
     };
-    const Option* option = find_option(keyword);
+    const Option* option = commands::find_option(keyword);
     if (option != nullptr && quoted.ends_with('`') && std::ranges::none_of(words, is_inside)) {
       result.append(text.substr(copied, open - copied)).append(spelling(*option));
       copied = open + quoted.size();

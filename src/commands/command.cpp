@@ -28,4 +28,17 @@ const Command* find_command(std::string_view name) {
   return found == registry().end() ? nullptr : &*found;
 }
 
+const Option* find_option(std::string_view keyword) {
+  for (const Command& command : all_commands()) {
+    for (const OptionGroup& group : command.groups) {
+      for (const Option& option : group.options) {
+        if (option.name == keyword) {
+          return &option;
+        }
+      }
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace kinkbound::commands

@@ -61,5 +61,7 @@ struct Registration {
 const std::vector<Command>& all_commands();
 /// Null if there is none.
 const Command* find_command(std::string_view name);
+/// The first option of any command with this keyword, or null.
+const Option* find_option(std::string_view keyword);
 
 }  // namespace kinkbound::commands

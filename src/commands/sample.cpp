@@ -53,7 +53,7 @@ Exit run_sample(Call& call) {
   if (call.has("out")) {
     save_dataset(data, call["out"]);
   }
-  call.report(report::sample_text, report::sample_json, call.text("out").value_or("<sample>"),
+  call.report(report::sample_text, report::sample_json, call.text("out").value_or("sampled rows"),
               options, data);
   call.answer.data = std::move(data);
   return Exit::answered;

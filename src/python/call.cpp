@@ -159,12 +159,26 @@ report::Html preformatted(std::string_view text) {
       "div", {{"class", "kb-scroll"}, {"style", "font:13px/1.4 monospace;white-space:pre"}}, lines);
 }
 
+/// Writes each `option` that a page names as a call would give it: option=.
+std::string with_keywords(std::string_view page) {
+  std::string result(page);
+  for (size_t open = 0; (open = result.find('`', open)) != std::string::npos; ++open) {
+    const size_t close = result.find('`', open + 1);
+    if (close != std::string::npos &&
+        commands::find_option(result.substr(open + 1, close - open - 1)) != nullptr) {
+      result[close] = '=';
+      result.erase(open, 1);
+    }
+  }
+  return result;
+}
+
 nb::dict to_dict(commands::Answer answer) {
   nb::dict fields;
   fields["text"] = to_text(answer.text);
   fields["json"] = to_text(answer.json);
-  fields["html"] = to_text(report::html_fragment(
-      answer.page.markup().empty() ? preformatted(answer.text) + answer.figure : answer.page));
+  fields["html"] = to_text(with_keywords(report::html_fragment(
+      answer.page.markup().empty() ? preformatted(answer.text) + answer.figure : answer.page)));
   if (answer.network) {
     fields["network"] = to_network(answer.network->network, answer.network->assumptions);
   }
@@ -183,7 +197,7 @@ nb::dict run_command(nb::handle name, nb::handle python_call, const nb::dict& he
   const commands::Command* command = commands::find_command(string_from(name));
   require(command != nullptr, "there is no command '{}'", string_from(name));
   commands::Call call{
-      arguments_from(python_call), {.notebook = true}, objects_from(python_call, held), {}};
+      arguments_from(python_call), {.notebook = true, .respell = with_keywords}, objects_from(python_call, held), {}};
   Callbacks callbacks(python_call, call.front_end);
   std::optional<PythonWorkers> workers;
   if (nb::hasattr(cluster, "slots")) {

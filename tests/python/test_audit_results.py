@@ -36,9 +36,9 @@ def test_several_models():
     assert frame["certified at 1"].tolist() == [2 / 3, 1 / 3]
     assert result.upper == pytest.approx([1, 2], rel=2e-3)
     regressions = kb.audit([network(1), network(2).to_torch()], (X, X))
-    assert regressions.models == ("1: <Network>", "2: <Sequential>")
+    assert regressions.models == ("1: Network in memory", "2: Sequential in memory")
     assert regressions.to_frame()["mse"].tolist() == pytest.approx([0, 11 / 6])
-    assert kb.audit([network(1)], (X, Y)).models == ("1: <Network>",)
+    assert kb.audit([network(1)], (X, Y)).models == ("1: Network in memory",)
     # A list of weights is still one model.
     assert kb.audit([np.eye(2), None, np.eye(2)], (X, Y), activation="relu").accuracy == 2 / 3
 
