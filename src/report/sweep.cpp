@@ -95,20 +95,22 @@ std::string sweep_json(std::string_view file, const SweepResult& result) {
        {"records", records}});
 }
 
-// Every value is a number, a plain word or an activation, which may have commas but no quotes.
+// Every value is a number, a plain word, a file name of ours or an activation, which may have commas but no quotes.
 std::string sweep_csv(const SweepResult& result) {
   SweepRecord full;
   full.law_floor = full.form_limit = full.matching_upper = 0;
   full.failed_hypothesis = full.law_test = "any";
   full.cell.settings.table = SweepTable();
-  const Json columns = sweeping::record_fields(full);
+  Json columns = sweeping::record_fields(full);
+  columns["network"] = "";
   std::string text;
   for (const auto& column : columns.items()) {
     text += column.key() + ',';
   }
   text.back() = '\n';
   for (const SweepRecord& record : result.records) {
-    const Json fields = sweeping::record_fields(record);
+    Json fields = sweeping::record_fields(record);
+    fields["network"] = std::filesystem::path(record.network).filename().string();
     for (const auto& column : columns.items()) {
       const Json value = fields.value(column.key(), Json(""));
       const bool plain = value.is_string() && value.dump().find(',') == std::string::npos;

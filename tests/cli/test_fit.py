@@ -64,7 +64,8 @@ def test_smooth_networks_beat_the_constant_that_the_paper_samples(kinkbound, tmp
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("gelu", "safetensors"), ("swirl", "unknown activation"), ("pwl:0:0,1e200:0", "its slope")],
+    [("gelu", "safetensors"), ("swirl", "unknown activation"), ("pwl:0:0,1e200:0", "its slope"),
+     ("square", "its slope"), ("log", "its slope"), ("sin", "periodic")],
 )
 def test_an_activation_is_refused_before_training(kinkbound, table, tmp_path, name, message):
     request = ("--width", 4, "--mse", 0.3, "--steps", 10**9, "-o", tmp_path / "flat.onnx")
