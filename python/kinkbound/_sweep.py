@@ -144,7 +144,15 @@ def sweep(
     The cells run on `threads` threads here, or on the workers of a Dask `client`.
     """
     path_bytes(out, "out")
-    call = Call(SPEC=spec if is_path(spec) else None, out=out, activation=activation, networks=networks, csv=csv, html=html, threads=threads)
+    call = Call(
+        SPEC=spec if is_path(spec) else None,
+        out=out,
+        activation=activation,
+        networks=networks,
+        csv=csv,
+        html=html,
+        threads=threads,
+    )
     text = None if is_path(spec) else _spec_json(spec)
     if client is None:
         return call.command("sweep", SweepResult, progress, SPEC=text)

@@ -51,8 +51,8 @@ Exit run_fit(Call& call) {
   if (!out.empty()) {
     save_model(result.network, out);
   }
-  call.report(report::fit_text, report::fit_json, out.empty() ? "fitted network" : out, data, options,
-              result, form_limit(data, options, result));
+  call.report(report::fit_text, report::fit_json, out.empty() ? "fitted network" : out, data,
+              options, result, form_limit(data, options, result));
   call.report_figure([&] { return report::bracket_figure(result.constant); });
   call.answer.network = Model{result.network, {}};
   return result.target_met ? Exit::answered : Exit::undecided;

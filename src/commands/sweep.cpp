@@ -69,7 +69,10 @@ const Registration kSweepCommand({
                 {{"SPEC", "",
                   "JSON with lists for samples, dim, width, mse and seed,\n"
                   "and perhaps your own table as data"},
-                 {"out", "FILE", "The results, as JSON Lines; an existing file is resumed,\nalso if the spec's lists have grown", true},
+                 {"out", "FILE",
+                  "The results, as JSON Lines; an existing file is resumed,\nalso if the spec's "
+                  "lists have grown",
+                  true},
                  {"activation", "NAME,...", "In place of the spec's activation (default: relu)"},
                  {"networks", "FOLDER", "Also save each cell's network there"},
                  {"csv", "FILE", "Also save one row for each cell"},

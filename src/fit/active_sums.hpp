@@ -1,6 +1,6 @@
-// For each unit, the weighted sum of the rows on which it is active. That is a product with a matrix
-// of zeros and ones, so the method of the four Russians applies: the 32 sums of five rows are
-// tabulated once, and each unit then adds one of them in place of five products.
+// For each unit, the weighted sum of the rows on which it is active. That is a product with a
+// matrix of zeros and ones, so the method of the four Russians applies: the 32 sums of five rows
+// are tabulated once, and each unit then adds one of them in place of five products.
 #pragma once
 
 #include <cstdint>

@@ -30,7 +30,8 @@ double turning(const Activation& activation, double center, double spread) {
   return std::abs(sum);
 }
 
-/// The center and the spread at which the activation turns most. Spreads near its own scale win ties.
+/// The center and the spread at which the activation turns most. Spreads near its own scale win
+/// ties.
 std::pair<double, double> sharpest_turn(const Activation& activation) {
   constexpr int kHalfOctaves = 12;
   constexpr double kClearGain = 1.01;

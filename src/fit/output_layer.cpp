@@ -21,7 +21,8 @@ Matrix features_of(const Network& network, const Matrix& inputs, Index first) {
   Matrix features(rows.rows(), network.width() + network.inputs());
   auto units = features.leftCols(network.width());
   multiply(units, rows, transposed(network.hidden_weight));
-  units = (units.rowwise() + network.hidden_bias.transpose()).unaryExpr(std::cref(network.activation(0)));
+  units = (units.rowwise() + network.hidden_bias.transpose())
+              .unaryExpr(std::cref(network.activation(0)));
   features.rightCols(network.inputs()) = rows;
   return features;
 }

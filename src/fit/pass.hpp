@@ -14,7 +14,8 @@ struct Weights {
   const float* bias;
   View<const float> output;  ///< outputs x units
   const float* left_slopes;
-  /// With a table, each of the first `bent` units is bend(g z) / g instead, where g is its sharpness.
+  /// With a table, each of the first `bent` units is bend(g z) / g instead, where g is its
+  /// sharpness.
   const Bend* table = nullptr;
   const float* sharpness = nullptr;
   Index bent = 0;

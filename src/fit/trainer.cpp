@@ -113,8 +113,8 @@ class Student {
   }
 
   [[nodiscard]] Weights weights() const {
-    return {hidden_.matrix(), bias_.data(),      output_.matrix(), left_slopes_.data(),
-            bend_,            sharpness_.data(), sharpness_.size()};
+    return {hidden_.matrix(),  bias_.data(),     output_.matrix(), left_slopes_.data(), bend_,
+            sharpness_.data(), sharpness_.size()};
   }
   [[nodiscard]] Gradients gradients() {
     return {hidden_.gradient(), bias_gradient_.data(), output_.gradient(),
@@ -134,8 +134,12 @@ class Student {
   [[nodiscard]] Network network(const Standardised& inputs, const Activation& activation) const {
     const Matrix rows = in_float64(hidden_.matrix().t());
     Matrix linear_part = in_float64(output_.matrix());
-    Network network{rows.topRows(width_), Vector(width_), linear_part.leftCols(width_),
-                    Vector::Zero(linear_part.rows()), Matrix(), {activation}};
+    Network network{rows.topRows(width_),
+                    Vector(width_),
+                    linear_part.leftCols(width_),
+                    Vector::Zero(linear_part.rows()),
+                    Matrix(),
+                    {activation}};
     const double per_reach = bend_->reach == 0 ? 0 : 1 / bend_->reach;
     for (Index j = 0; j < width_; ++j) {
       const double stretch = bend_->left_slope ? 1 : bend_->spread * sharpness_[j] / inputs.size;

@@ -7,9 +7,9 @@
 // absolute values and min(inputs, outputs) linear units, the least scale of a network is the value
 // of its relaxation. With ReLUs and the Frobenius norm it is the path norm.
 //
-// The relaxation knows only the range of an activation's slopes, so any other takes the place of the
-// absolute value as its bend (fit/bend.hpp). A bend has a scale of its own, so each unit also learns a
-// sharpness g: it applies bend(g z) / g, whose slopes are the same.
+// The relaxation knows only the range of an activation's slopes, so any other takes the place of
+// the absolute value as its bend (fit/bend.hpp). A bend has a scale of its own, so each unit also
+// learns a sharpness g: it applies bend(g z) / g, whose slopes are the same.
 //
 // Each step of Adam is mapped back to norms of at most 1. The error is a quadratic in the scale, so
 // each step takes the least scale that meets the error, or else the one with the least error.

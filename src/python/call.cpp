@@ -196,8 +196,10 @@ nb::dict run_command(nb::handle name, nb::handle python_call, const nb::dict& he
                      nb::handle cluster) {
   const commands::Command* command = commands::find_command(string_from(name));
   require(command != nullptr, "there is no command '{}'", string_from(name));
-  commands::Call call{
-      arguments_from(python_call), {.notebook = true, .respell = with_keywords}, objects_from(python_call, held), {}};
+  commands::Call call{arguments_from(python_call),
+                      {.notebook = true, .respell = with_keywords},
+                      objects_from(python_call, held),
+                      {}};
   Callbacks callbacks(python_call, call.front_end);
   std::optional<PythonWorkers> workers;
   if (nb::hasattr(cluster, "slots")) {

@@ -31,8 +31,11 @@ std::string shape_lines(const std::vector<SweepShape>& shapes) {
 }
 
 Json group_json(const SweepGroup& group) {
-  Json fields = {{"dim", group.dim}, {"mse", group.mse}, {"activation", group.activation.name()}, {"usable", group.usable},
-  {"widths_above_dim", group.widths_above_dim}};
+  Json fields = {{"dim", group.dim},
+                 {"mse", group.mse},
+                 {"activation", group.activation.name()},
+                 {"usable", group.usable},
+                 {"widths_above_dim", group.widths_above_dim}};
   const auto add = [&](const char* key, const std::optional<SweepExponent>& exponent) {
     if (exponent) {
       fields[key] = {{"mean", exponent->mean}, {"seeds", exponent->seeds}};
@@ -95,7 +98,8 @@ std::string sweep_json(std::string_view file, const SweepResult& result) {
        {"records", records}});
 }
 
-// Every value is a number, a plain word, a file name of ours or an activation, which may have commas but no quotes.
+// Every value is a number, a plain word, a file name of ours or an activation, which may have
+// commas but no quotes.
 std::string sweep_csv(const SweepResult& result) {
   SweepRecord full;
   full.law_floor = full.form_limit = full.matching_upper = 0;

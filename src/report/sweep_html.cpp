@@ -91,9 +91,10 @@ void add_line(std::vector<Series> line, const std::vector<std::vector<SweepShape
 }
 
 Html ratio_plot(const std::string& subject, const std::vector<Series>& series) {
-  return plot(subject + "Each bar spans the proved brackets of the seeds. Values of 0 are not drawn.",
-              {.title = "samples per unit, n/m", .logarithmic = true},
-              {.title = "Lipschitz constant", .logarithmic = true}, series);
+  return plot(
+      subject + "Each bar spans the proved brackets of the seeds. Values of 0 are not drawn.",
+      {.title = "samples per unit, n/m", .logarithmic = true},
+      {.title = "Lipschitz constant", .logarithmic = true}, series);
 }
 
 Html activation_plot(const SweepResult& result, const SweepPanel& panel) {

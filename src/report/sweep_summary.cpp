@@ -48,9 +48,9 @@ std::string exponent_text(const SweepExponent& exponent) {
                          : fmt::format("{:.3f}", exponent.mean);
 }
 
-constexpr std::array kShapeHeadings{"n",          "m",         "n/m",  "activation", "lower",
-                                    "upper",      "law floor", "test", "data floor",
-                                    "form limit", "matching",  "rate", "target met"};
+constexpr std::array kShapeHeadings{
+    "n",    "m",          "n/m",        "activation", "lower", "upper",     "law floor",
+    "test", "data floor", "form limit", "matching",   "rate",  "target met"};
 constexpr const char* kNoValue = "-";
 
 std::vector<std::string> shape_cells(const SweepShape& shape) {
@@ -188,10 +188,9 @@ std::vector<std::string> under_floor_sentences(const SweepResult& result) {
                           decimal_down(*record.law_floor), record.cell.settings.delta);
     }
     const SweepCell& cell = record.cell;
-    sentences.push_back(
-        fmt::format("n = {}, d = {}, m = {}, {}, error {}, seed {}: L <= {}, but {}.", cell.samples,
-                    cell.dim, cell.width, cell.activation.name(), cell.mse, cell.seed,
-                    decimal_up(record.upper), cause));
+    sentences.push_back(fmt::format(
+        "n = {}, d = {}, m = {}, {}, error {}, seed {}: L <= {}, but {}.", cell.samples, cell.dim,
+        cell.width, cell.activation.name(), cell.mse, cell.seed, decimal_up(record.upper), cause));
   }
   return sentences;
 }

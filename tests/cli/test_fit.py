@@ -43,7 +43,9 @@ def test_a_constant_to_stay_under_is_proved(kinkbound, table, tmp_path):
     ("name", "function"),
     [("tanh", np.tanh), ("gelu", np.vectorize(lambda z: z * (1 + math.erf(z / math.sqrt(2))) / 2))],
 )
-def test_smooth_networks_beat_the_constant_that_the_paper_samples(kinkbound, tmp_path, name, function):
+def test_smooth_networks_beat_the_constant_that_the_paper_samples(
+    kinkbound, tmp_path, name, function
+):
     data, out = Path(__file__).parents[2] / "examples/noise-192x24.csv", tmp_path / "f.safetensors"
     request = ("--width", 96, "--mse", 0.136, "--activation", name, "--domain", "sphere")
     report = kinkbound.report("fit", data, *request, "--steps", 600, "--time-limit", 0, "-o", out)
@@ -64,8 +66,14 @@ def test_smooth_networks_beat_the_constant_that_the_paper_samples(kinkbound, tmp
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("gelu", "safetensors"), ("swirl", "unknown activation"), ("pwl:0:0,1e200:0", "its slope"),
-     ("square", "its slope"), ("log", "its slope"), ("sin", "periodic")],
+    [
+        ("gelu", "safetensors"),
+        ("swirl", "unknown activation"),
+        ("pwl:0:0,1e200:0", "its slope"),
+        ("square", "its slope"),
+        ("log", "its slope"),
+        ("sin", "periodic"),
+    ],
 )
 def test_an_activation_is_refused_before_training(kinkbound, table, tmp_path, name, message):
     request = ("--width", 4, "--mse", 0.3, "--steps", 10**9, "-o", tmp_path / "flat.onnx")

@@ -163,7 +163,9 @@ def test_a_grown_spec_keeps_the_finished_cells(kinkbound, command, out, name):
     assert json.loads(header) == {"format": "kinkbound-sweep", "version": 3, "spec": report["spec"]}
     whole = out.read_text()
     assert "'activation' also has" in kinkbound.refusal(*command(json.dumps(grown)))
-    assert kinkbound.report(*command(json.dumps(grown | {"activation": ["tanh", "relu"]}))) == report
+    assert (
+        kinkbound.report(*command(json.dumps(grown | {"activation": ["tanh", "relu"]}))) == report
+    )
     assert out.read_text() == whole
 
 
@@ -260,7 +262,9 @@ def test_own_rows_go_on_the_sphere(kinkbound, own, tmp_path):
     assert record["inputs"] == "sphere" and "law_floor" not in record
     assert "another spec" in kinkbound.refusal(*own(targets="real", mse=2))
     own.table.write_text("0,1,1\n0,2,2\n0,3,3\n")
-    assert "row 2 is the mean" in kinkbound.refusal(*own(targets="real", samples=3, inputs="sphere"))
+    assert "row 2 is the mean" in kinkbound.refusal(
+        *own(targets="real", samples=3, inputs="sphere")
+    )
 
 
 def test_own_inputs_with_random_labels(kinkbound, own, out):

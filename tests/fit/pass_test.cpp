@@ -131,8 +131,8 @@ TEST(TrainingPass, BentUnitsFollowTheirActivation) {
       const double rise = activation(bend.center + bend.spread * v) - activation(bend.center);
       return (rise / bend.spread - bend.middle * v) / bend.reach / sharpness(0, j);
     };
-    const Weights weights{loss.hidden, loss.bias.data(), loss.output, loss.slopes.data(),
-                          &bend,       sharpness.data(), 5};
+    const Weights weights{
+        loss.hidden, loss.bias.data(), loss.output, loss.slopes.data(), &bend, sharpness.data(), 5};
     Pass pass;
     FloatMatrix& outputs = pass.forward(loss.x, weights);
     EXPECT_NEAR(outputs(4, 1), loss.value(4, 1), 2e-3) << name;

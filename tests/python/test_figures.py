@@ -2,10 +2,9 @@ import re
 import sys
 from xml.etree import ElementTree
 
+import kinkbound as kb
 import numpy as np
 import pytest
-
-import kinkbound as kb
 
 NETWORK = kb.Network([[1, 1], [1, -1]], None, [[3, -4]])
 NAMES = ["$a_1 <b>", "a name that is too long to lie flat above its cell"]

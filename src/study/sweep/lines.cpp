@@ -342,10 +342,10 @@ std::filesystem::path network_path(const std::string& folder, const SweepRecord&
   Json identity = cell_fields(cell);
   identity["mse_reached"] = record.mse_reached;
   const std::string activation = cell.activation.name();
-  return std::filesystem::path(folder) /
-         fmt::format("{}-n{}-d{}-m{}-seed{}-{}.safetensors",
-                     activation.substr(0, activation.find(':')), cell.samples, cell.dim, cell.width,
-                     cell.seed, checksum_of(identity.dump()));
+  return std::filesystem::path(folder) / fmt::format("{}-n{}-d{}-m{}-seed{}-{}.safetensors",
+                                                     activation.substr(0, activation.find(':')),
+                                                     cell.samples, cell.dim, cell.width, cell.seed,
+                                                     checksum_of(identity.dump()));
 }
 
 SweepRecord parse_record(std::string_view line) {
@@ -387,10 +387,11 @@ SweepSpec parse_sweep_spec(std::string_view json) {
   }
   for (const auto& field : given.items()) {
     const bool of_table = std::ranges::count(kTableKeys, field.key()) > 0;
-    require(of_table || fields.contains(field.key()) || field.key() == "networks",
-            "the key {} is unknown: the keys are samples, dim, width, mse, seed, activation, inputs, "
-            "penalty, steps, batch, delta, networks, data, targets, label, labels and task",
-            in_quotes(field.key()));
+    require(
+        of_table || fields.contains(field.key()) || field.key() == "networks",
+        "the key {} is unknown: the keys are samples, dim, width, mse, seed, activation, inputs, "
+        "penalty, steps, batch, delta, networks, data, targets, label, labels and task",
+        in_quotes(field.key()));
     require(table || !of_table, "the key {} goes with 'data'", in_quotes(field.key()));
     fields[field.key()] = field.value();
   }

@@ -138,8 +138,8 @@ std::vector<std::string> SweepFile::pending() const {
   std::vector<std::string> cells;
   for (Index position = 0; position < sweeping::cell_count(state_->spec); ++position) {
     const auto found = state_->records.find(position);
-    if (found == state_->records.end() || (!state_->spec.settings.networks.empty() &&
-                                           state_->saved_network(found->second).empty())) {
+    if (found == state_->records.end() ||
+        (!state_->spec.settings.networks.empty() && state_->saved_network(found->second).empty())) {
       cells.push_back(sweeping::cell_line(sweeping::cell_at(state_->spec, position)));
     }
   }
