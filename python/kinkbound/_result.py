@@ -2,7 +2,6 @@
 
 import importlib
 import json
-import os
 from abc import ABC, abstractmethod
 from dataclasses import fields
 from typing import Any, Self, TypeAlias, TypeVar
@@ -11,8 +10,7 @@ import numpy as np
 
 from . import _core
 from ._arrays import Array
-from ._errors import InputError
-from ._figures import figure_svg
+from ._figures import figure_file
 from ._paths import Path, path_bytes
 from ._record import Record, record
 
@@ -38,13 +36,11 @@ class Result(Record, ABC):
         return frame_of(self._table())
 
     def save_figure(self, path: Path, index: int = 0) -> None:
-        """Saves one of the plots that a notebook shows as .svg, or all that it shows as .html."""
-        name = path_bytes(path, "path")
-        suffix = os.path.splitext(name)[1].lower()
-        if suffix not in (b".svg", b".html"):
-            raise InputError(f"`path` is {os.fspath(path)!r}, but must end in .svg or .html")
-        page = f'<!DOCTYPE html>\n<meta charset="utf-8">\n<title>kinkbound</title>\n{self._html}'
-        _core.write_file(name, figure_svg(self._html, index) if suffix == b".svg" else page)
+        """Saves one of the plots that a notebook shows as .svg or .pdf, or all of it as .html.
+
+        A PDF needs matplotlib.
+        """
+        _core.write_file(path_bytes(path, "path"), figure_file(self._html, path, index))
 
     def _table(self) -> list[Fields]:
         return [plain_fields(self)]
