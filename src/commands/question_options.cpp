@@ -227,11 +227,12 @@ Question question_from(const Call& call, const GraphModel& model) {
 }
 
 std::optional<Guess> margin_guess(const Question& question, const Head& head) {
+  const std::string name = io::head_name(head);
   if (!question.margin || !head.kept || head.chosen ||
-      io::head_name(head).find("sigmoid") == std::string::npos) {
+      (name.find("sigmoid") == std::string::npos && name.find("softmax") == std::string::npos)) {
     return std::nullopt;
   }
-  return Guess{"a margin after the final sigmoid",
+  return Guess{"a margin after the final " + name,
                "give `head` keep for that of the probabilities, or `head` drop for that of the "
                "logits"};
 }

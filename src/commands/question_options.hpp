@@ -26,7 +26,8 @@ OptionGroup question_options();
 OptionGroup measure_options();
 /// Reads both groups, and leaves the domain at all of R^d.
 Question question_from(const Call& call, const GraphModel& model);
-/// A classifier's margin may be meant before its sigmoid or after it, until `head` says which.
+/// A classifier's margin may be meant before its sigmoid or softmax or after it, until `head` says
+/// which.
 std::optional<Guess> margin_guess(const Question& question, const Head& head);
 
 }  // namespace kinkbound::commands

@@ -42,8 +42,8 @@ GraphModel requested_model(const Call& call, std::string_view name, io::Purpose 
 OptionGroup model_options() {
   return {"Reading the model",
           {{"head", "CHOICE",
-            "keep (default) or drop a final sigmoid, tanh or ReLU; drop a\n"
-            "softmax; or an activation to add after bare weights"},
+            "keep (default) or drop a final softmax, sigmoid, tanh or ReLU;\n"
+            "or an activation to add after bare weights"},
            {"normalize", "FILE",
             "A policy's normaliser, as a VecNormalize pickle or an npz\n"
             "with mean and std; or none, for normalised inputs"},

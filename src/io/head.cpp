@@ -6,23 +6,55 @@
 
 #include "base/printable.hpp"
 #include "io/file.hpp"
+#include "io/shaped/selection.hpp"
 #include "model/graph.hpp"
 
 namespace kinkbound::io {
 namespace {
 
+/// It acts on groups of `count` outputs that lie `stride` apart.
+struct SoftmaxStep {
+  std::string name;
+  bool logarithm;
+  /// Empty for all outputs.
+  std::optional<Index> count;
+  Index stride;
+};
+
+std::optional<SoftmaxStep> as_softmax(std::string_view step) {
+  const size_t first = step.find(':');
+  const size_t second = step.rfind(':');
+  const std::string name(step.substr(0, first));
+  const std::string key = lower_case(name);
+  if (key != "softmax" && key != "logsoftmax" && key != "log_softmax") {
+    return std::nullopt;
+  }
+  SoftmaxStep found{name, key != "softmax", std::nullopt, 1};
+  if (first < second) {
+    found.count = parse_number<Index>(step.substr(first + 1, second - first - 1)).value_or(0);
+    found.stride = parse_number<Index>(step.substr(second + 1)).value_or(0);
+  }
+  return found;
+}
+
 // The name of the activation whose values are the outputs as they stand, if it can be a head.
 std::optional<std::string> bare_last_activation(const Graph& graph) {
   const std::vector<GraphNode>& nodes = graph.nodes();
   const GraphNode& output = nodes.back();
-  if (graph.depth() < 2 || output.terms.size() != 1 || !output.bias.isZero(0) ||
+  if (output.terms.size() != 1 || !output.bias.isZero(0) ||
       output.terms[0].step.kind() != LinearOperator::Kind::identity) {
     return std::nullopt;
   }
-  const std::vector<Activation>& last = nodes[nodes.size() - 2].activations;
-  const std::string name = last.size() == 1 ? last[0].name() : "";
+  const GraphNode& last = nodes[nodes.size() - 2];
+  if (last.coupling) {
+    const auto* softmax = std::get_if<Softmax>(&last.coupling->rule);
+    return softmax != nullptr ? std::optional(softmax_step(
+                                    "softmax", {last.size() / softmax->group, softmax->group}, {1}))
+                              : std::nullopt;
+  }
+  const std::string name = last.activations.size() == 1 ? last.activations[0].name() : "";
   const bool is_head = name == "relu" || name == "tanh" || name == "sigmoid";
-  return is_head ? std::optional(name) : std::nullopt;
+  return is_head && graph.depth() >= 2 ? std::optional(name) : std::nullopt;
 }
 
 void cut_at_last_activation(Graph& graph) {
@@ -31,27 +63,65 @@ void cut_at_last_activation(Graph& graph) {
     nodes.pop_back();
   }
   nodes.back().activations.clear();
+  nodes.back().coupling = nullptr;
   GraphBuilder builder(graph.inputs());
   graph = builder.finish(append_nodes(builder, GraphBuilder::input(), nodes));
 }
 
-// The steps up to the first that is no activation, such as a softmax.
-std::vector<Activation> head_activations(const Head& head) {
-  std::vector<Activation> activations;
-  try {
-    for (const std::string& step : head.steps) {
-      activations.push_back(Activation::named(step));
-    }
-  } catch (const InputError&) {
-    return activations;
+// The outputs as [blocks, count, stride]. Empty if the groups do not fit, as along a batch.
+Shape softmax_shape(const SoftmaxStep& step, Index outputs) {
+  const Index count = step.count.value_or(outputs);
+  const bool fits = count > 1 && count <= outputs && step.stride > 0 && step.stride <= outputs &&
+                    outputs % (count * step.stride) == 0;
+  return fits ? Shape{outputs / count / step.stride, count, step.stride} : Shape();
+}
+
+// With the last two axes of `shape` swapped.
+GraphBuilder::Value swapped(GraphBuilder& builder, GraphBuilder::Value x, const Shape& shape) {
+  const shaped::Places places = shaped::transposition(shape, {0, 2, 1}).places;
+  return std::ranges::is_sorted(places)
+             ? x
+             : builder.apply(x, LinearOperator::gather(places, std::ssize(places)));
+}
+
+// Undoes `with_head` for one step.
+void cut_step(Graph& graph, const std::string& step) {
+  const Index outputs = graph.outputs();
+  cut_at_last_activation(graph);
+  if (const std::optional<SoftmaxStep> softmax = as_softmax(step); softmax && softmax->stride > 1) {
+    const Shape shape = softmax_shape(*softmax, outputs);
+    GraphBuilder builder(graph.inputs());
+    const GraphBuilder::Value grouped = append_graph(builder, GraphBuilder::input(), graph);
+    graph = builder.finish(swapped(builder, grouped, {shape[0], shape[2], shape[1]}));
   }
-  return activations;
+}
+
+bool can_be_layer(const std::string& step, Index outputs) {
+  if (const std::optional<SoftmaxStep> softmax = as_softmax(step)) {
+    return !softmax_shape(*softmax, outputs).empty();
+  }
+  try {
+    Activation::named(step);
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
 }
 
 // ZipMap only labels the outputs.
-bool can_be_layers(const Head& head) {
-  return std::ranges::all_of(std::span(head.steps).subspan(head_activations(head).size()),
-                             [](const std::string& step) { return step == "ZipMap"; });
+bool can_be_layers(const GraphModel& model) {
+  return std::ranges::all_of(model.head.steps, [&](const std::string& step) {
+    return step == "ZipMap" || can_be_layer(step, model.graph.outputs());
+  });
+}
+
+std::string step_names(const Head& head) {
+  std::vector<std::string> names;
+  for (const std::string& step : head.steps) {
+    const std::optional<SoftmaxStep> softmax = as_softmax(step);
+    names.push_back(softmax ? softmax->name : step);
+  }
+  return fmt::format("{}", fmt::join(names, " and "));
 }
 
 Graph with_complement(const Graph& graph) {
@@ -63,14 +133,13 @@ Graph with_complement(const Graph& graph) {
 }
 
 void keep_head(GraphModel& model) {
-  require(can_be_layers(model.head),
-          "the model ends in {}, which cannot be a layer: give `head` drop for the values before "
-          "it",
+  require(can_be_layers(model),
+          "the model ends in {}, which cannot be a layer here: give `head` drop for the values "
+          "before it",
           printable(head_name(model.head)));
-  const std::vector<Activation> activations = head_activations(model.head);
-  model.head.steps.resize(activations.size());
-  if (!activations.empty()) {
-    model.graph = with_activations(model.graph, activations);
+  std::erase(model.head.steps, "ZipMap");
+  if (!model.head.steps.empty()) {
+    model.graph = with_head(model.graph, model.head.steps);
     model.head.kept = true;
     model.as_read_model = nullptr;
   }
@@ -78,13 +147,50 @@ void keep_head(GraphModel& model) {
 
 void note_dropped_head(GraphModel& model) {
   if (!model.head.steps.empty()) {
-    model.assumptions.push_back(
-        fmt::format("trailing {} left out: this is the constant of the logits",
-                    fmt::join(model.head.steps, " and ")));
+    model.assumptions.push_back(fmt::format(
+        "trailing {} left out: this is the constant of the logits", step_names(model.head)));
   }
 }
 
 }  // namespace
+
+std::string softmax_step(const std::string& name, const Shape& shape, const Shape& axes) {
+  std::vector<bool> marked(shape.size());
+  for (const Index axis : axes) {
+    marked[shaped::checked_axis(axis, shape.size())] = true;
+  }
+  Index count = 1;
+  Index stride = 1;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (marked[axis]) {
+      // Its axes must be neighbours, and a first one of length 1 may stand for a batch.
+      const bool is_batch = axis == 0 && shape.size() > 1 && shape[0] == 1;
+      count *= stride > 1 || is_batch ? 0 : shape[axis];
+    } else if (count > 1) {
+      stride *= shape[axis];
+    }
+  }
+  // The outputs may yet be cut down to one row of a longer batch.
+  const bool is_whole = count == element_count(shape) && (shape.size() < 2 || shape[0] == 1);
+  return is_whole ? name : fmt::format("{}:{}:{}", name, count, stride);
+}
+
+std::string transposed_step(const std::string& step, const Shape& shape, const Shape& order) {
+  const std::optional<SoftmaxStep> softmax = as_softmax(step);
+  if (!softmax || !softmax->count) {
+    return step;
+  }
+  const Shape strides = shaped::strides_of(shape);
+  Shape lengths;
+  Shape axes;
+  for (const Index axis : order) {
+    if (shape[axis] == softmax->count && strides[axis] == softmax->stride) {
+      axes = {std::ssize(lengths)};
+    }
+    lengths.push_back(shape[axis]);
+  }
+  return axes.empty() ? softmax->name + ":0:1" : softmax_step(softmax->name, lengths, axes);
+}
 
 void split_head(GraphModel& model) {
   while (const std::optional<std::string> name = bare_last_activation(model.graph)) {
@@ -106,7 +212,7 @@ void settle_head(GraphModel& model, const ModelRequest& request) {
     head.steps = {Activation::named(request.head).name()};
   }
   if (request.head == "drop" ||
-      (request.purpose == Purpose::audit && !head.chosen && !can_be_layers(head))) {
+      (request.purpose == Purpose::audit && !head.chosen && !can_be_layers(model))) {
     note_dropped_head(model);
     return;
   }
@@ -137,8 +243,8 @@ bool head_default_changed(const Head& head, const ReadOptions& options) {
 }
 
 GraphModel before_head(GraphModel model) {
-  for (size_t k = 0; model.head.kept && k < model.head.steps.size(); ++k) {
-    cut_at_last_activation(model.graph);
+  for (size_t k = model.head.steps.size(); model.head.kept && k-- > 0;) {
+    cut_step(model.graph, model.head.steps[k]);
   }
   model.head.kept = false;
   if (std::ssize(model.output_names) != model.graph.outputs()) {
@@ -148,16 +254,22 @@ GraphModel before_head(GraphModel model) {
   return model;
 }
 
-std::string head_name(const Head& head) {
-  return lower_case(fmt::format("{}", fmt::join(head.steps, " and ")));
-}
+std::string head_name(const Head& head) { return lower_case(step_names(head)); }
 
-Graph with_activations(const Graph& graph, const std::vector<Activation>& activations) {
+Graph with_head(const Graph& graph, const std::vector<std::string>& steps) {
   GraphBuilder builder(graph.inputs());
   GraphBuilder::Value value = append_graph(builder, GraphBuilder::input(), graph);
   builder.name("head");
-  for (const Activation& activation : activations) {
-    value = builder.activate(value, {activation});
+  for (const std::string& step : steps) {
+    if (const std::optional<SoftmaxStep> softmax = as_softmax(step)) {
+      const Shape shape = softmax_shape(*softmax, graph.outputs());
+      value = swapped(builder, value, shape);
+      value = softmax->logarithm ? builder.log_softmax(value, shape[1])
+                                 : builder.softmax(value, shape[1]);
+      value = swapped(builder, value, {shape[0], shape[2], shape[1]});
+    } else {
+      value = builder.activate(value, {Activation::named(step)});
+    }
   }
   return builder.finish(value);
 }

@@ -2,7 +2,6 @@
 
 #include "io/aten/operators.hpp"
 #include "io/file.hpp"
-#include "io/shaped/windows.hpp"
 
 namespace kinkbound::io::aten {
 namespace {
@@ -82,17 +81,16 @@ Value clamp(const Call& call) { return clipped(call, call["min"], call["max"]); 
 Value softmax(const Call& call) {
   const Tensor x = cast(call.graph, call["self"], call["dtype"]).tensor();
   const bool logarithm = call.name.find("log") != std::string_view::npos;
-  if (!x.is_constant()) {
-    return fresh(call.graph.activate(x, logarithm ? "log_softmax" : "softmax"));
-  }
+  return fresh(call.graph.softmax(x, {softmax_axis(call["dim"], x.rank())}, logarithm));
+}
+
+Value gated_linear_unit(const Call& call) {
   TensorGraph& graph = call.graph;
-  const shaped::Groups groups = shaped::across_axes(x.shape, {call["dim"].integer()});
-  const Tensor lowered = graph.subtract(x, graph.maxima(x, groups));
-  const Tensor powers = graph.map(lowered, [](double entry) { return std::exp(entry); });
-  const Tensor shares =
-      graph.divide(powers, graph.sums(powers, groups, std::vector(groups.members.size(), 1.0)));
-  return fresh(logarithm ? graph.map(shares, [](double entry) { return std::log(entry); })
-                         : shares);
+  const size_t axis = call.axis("dim", -1);
+  const Index length = call.self().shape[axis];
+  require(length % 2 == 0, "shapes do not match: it halves an axis of {}", length);
+  const Tensor gate = graph.activate(graph.slice(call.self(), axis, length / 2, length), "sigmoid");
+  return fresh(graph.multiply(graph.slice(call.self(), axis, 0, length / 2), gate));
 }
 
 }  // namespace
@@ -100,6 +98,8 @@ Value softmax(const Call& call) {
 Operators activation_operators() {
   return {{"relu relu6 abs tanh sigmoid hardsigmoid silu selu softsign log_sigmoid", "self",
            by_name, kByVector},
+          {"hardswish mish log1p expm1", "self", by_name, kByVector},
+          {"glu", "self dim", gated_linear_unit},
           {"log_sigmoid_forward", "self",
            [](const Call& call) {
              return list_of({fresh(call.graph.activate(call.self(), "log_sigmoid")),
@@ -141,8 +141,8 @@ Operators activation_operators() {
            kByVector | kPromotes},
           {"clamp clip clamp_min", "self min max", clamp, kByVector | kPromotes},
           {"clamp_max", "self max", clamp, kByVector | kPromotes},
-          {"softmax log_softmax", "self dim dtype", softmax, kByVector},
-          {"_softmax _log_softmax", "self dim half_to_float", softmax, kByVector}};
+          {"softmax log_softmax _safe_softmax", "self dim dtype", softmax},
+          {"_softmax _log_softmax", "self dim half_to_float", softmax}};
 }
 
 }  // namespace kinkbound::io::aten

@@ -1,8 +1,10 @@
-// Sums and scalings, and the functions that only constants may go through.
+// Arithmetic, entry by entry, and the functions that only constants may go through.
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "io/aten/operators.hpp"
+#include "io/shaped/functions.hpp"
 
 namespace kinkbound::io::aten {
 namespace {
@@ -47,7 +49,6 @@ Value multiply(const Call& call) {
   if (comes_from(call["self"], "sigmoid", right)) {
     return fresh(call.graph.activate(right, "silu"));
   }
-  read_only_if(left.is_constant() || right.is_constant(), kGated);
   return fresh(call.graph.multiply(left, right));
 }
 
@@ -81,7 +82,6 @@ Value divide(const Call& call) {
   if (comes_from(call["other"], "abs + 1", left)) {
     return fresh(call.graph.activate(left, "softsign"));
   }
-  read_only_if(!call["other"].varies(), "it divides by a value that depends on the input");
   const Tensor quotient = call.graph.divide(left, call.tensor("other"));
   const auto is_whole = [](double number) { return number == std::trunc(number); };
   // Before PyTorch 1.6 that rounded.
@@ -91,11 +91,45 @@ Value divide(const Call& call) {
   return fresh(quotient);
 }
 
-Value power(const Call& call) {
-  if (call["self"].varies() && call["other"].is_number() && call["other"].number() == 1) {
-    return fresh(call.self());
+Value raised(const Call& call) {
+  return fresh(shaped::power(call.graph, call.self(), call.tensor("other")));
+}
+
+/// addcmul and addcdiv.
+Value plus_product(const Call& call) {
+  TensorGraph& graph = call.graph;
+  const Tensor first = call.tensor("tensor1");
+  const Tensor second = call.tensor("tensor2");
+  const Tensor product =
+      call.name == "addcmul" ? graph.multiply(first, second) : graph.divide(first, second);
+  return fresh(graph.add(call.self(), graph.multiply(product, scalar(call.number("value", 1)))));
+}
+
+Value interpolated(const Call& call) {
+  TensorGraph& graph = call.graph;
+  const Tensor way = graph.subtract(call.tensor("end"), call.self());
+  return fresh(graph.add(call.self(), graph.multiply(way, call.tensor("weight"))));
+}
+
+/// The functions that are quotients or sums of kinkbound's own.
+Value derived_function(const Call& call) {
+  TensorGraph& graph = call.graph;
+  const Tensor x = call.self();
+  if (call.name == "tan") {
+    const Tensor sine = graph.activate(x, "sin");
+    return fresh(graph.divide(sine, graph.activate(x, "cos")));
   }
-  return fresh(of_constants(call, [](double a, double b) { return std::pow(a, b); }));
+  if (call.name == "exp2") {
+    return fresh(shaped::power(graph, scalar(2), x));
+  }
+  if (call.name.starts_with("log")) {
+    const double base = call.name == "log2" ? std::numbers::ln2 : std::numbers::ln10;
+    return fresh(graph.divide(graph.activate(x, "log"), scalar(base)));
+  }
+  const Tensor rising = graph.multiply(graph.activate(x, "exp"), scalar(0.5));
+  const Tensor falling = graph.activate(graph.multiply(x, scalar(-1)), "exp");
+  return fresh(
+      graph.add(rising, graph.multiply(falling, scalar(call.name == "sinh" ? -0.5 : 0.5))));
 }
 
 Value function_of_constant(const Call& call) {
@@ -115,6 +149,11 @@ Value function_of_constant(const Call& call) {
       {"sign", [](double x) { return x == 0 ? 0 : std::copysign(1, x); }}};
   read_only_if(!call["self"].varies(), kNotAffine);
   return fresh(call.graph.map(call.self(), functions.at(call.name)));
+}
+
+Value elementary_function(const Call& call) {
+  return call["self"].varies() ? fresh(call.graph.activate(call.self(), std::string(call.name)))
+                               : function_of_constant(call);
 }
 
 Value comparison(const Call& call) {
@@ -148,25 +187,6 @@ Value logic(const Call& call) {
   return fresh(of_constants(call, join), Type::boolean);
 }
 
-Value batch_norm(const Call& call) {
-  const Tensor x = call.self();
-  require(
-      !call.flag("training") && !call["running_mean"].is_none() && !call["running_var"].is_none(),
-      "it normalises by statistics of its batch: keep running statistics, and call eval() "
-      "before saving");
-  const auto channels = [&](const char* parameter, double absent) {
-    read_only_if(!call[parameter].varies(), kNotAffine);
-    return per_channel(call[parameter], x, absent);
-  };
-  const double epsilon = call["eps"].number();
-  const Tensor spread = call.graph.map(
-      channels("running_var", 1), [&](double variance) { return std::sqrt(variance + epsilon); });
-  Value result = fresh(call.graph.normalise(x, channels("running_mean", 0), spread,
-                                            channels("weight", 1), channels("bias", 0)));
-  const Value statistics = Unknown{"the statistics that a BatchNorm saves are not read"};
-  return call.name == "batch_norm" ? result : list_of({result, statistics, statistics});
-}
-
 Value dropout(const Call& call) {
   require(!call.flag("train", true) || call["p"].number() == 0,
           "it is random: call eval() before saving");
@@ -174,18 +194,6 @@ Value dropout(const Call& call) {
 }
 
 }  // namespace
-
-Tensor per_channel(const Value& numbers, const Tensor& x, double absent) {
-  if (numbers.is_none()) {
-    return scalar(absent);
-  }
-  const Index count = entry_count(numbers.tensor().shape);
-  require(x.rank() >= 2 && x.shape[1] == count,
-          "shapes do not match: it has {} channels, and is given {}", count, shape_text(x.shape));
-  Shape shape(x.rank() - 1, 1);
-  shape[0] = count;
-  return reshaped(numbers.tensor(), shape);
-}
 
 Operators arithmetic_operators() {
   constexpr unsigned kEntrywise = kByVector | kPromotes;
@@ -206,17 +214,16 @@ Operators arithmetic_operators() {
              }));
            },
            kPromotes},
-          {"pow", "self other|exponent", power, kEntrywise},
-          {"sqrt rsqrt reciprocal exp log sin cos", "self", function_of_constant},
-          {"square floor ceil trunc round sign", "self", function_of_constant, kPromotes},
+          {"pow", "self other|exponent", raised, kEntrywise},
+          {"addcmul addcdiv", "self tensor1 tensor2 value", plus_product},
+          {"lerp", "self end weight", interpolated},
+          {"sqrt rsqrt reciprocal exp log sin cos", "self", elementary_function, kByVector},
+          {"square", "self", elementary_function, kEntrywise},
+          {"tan sinh cosh exp2 log2 log10", "self", derived_function, kByVector},
+          {"floor ceil trunc round sign", "self", function_of_constant, kPromotes},
           {"eq ne lt le gt ge", "self other", comparison},
           {"logical_not bitwise_not", "self", logic},
           {"logical_and logical_or bitwise_and bitwise_or __and__ __or__", "self other", logic},
-          {"batch_norm native_batch_norm _native_batch_norm_legit",
-           "self|input weight bias running_mean running_var training momentum eps cudnn_enabled",
-           batch_norm},
-          {"_native_batch_norm_legit_no_training",
-           "self|input weight bias running_mean running_var momentum eps", batch_norm},
           {"dropout feature_dropout alpha_dropout feature_alpha_dropout", "self|input p train",
            dropout, kByVector | kExact}};
 }

@@ -22,8 +22,9 @@ const Operator* find_operator(std::string_view name) {
     std::map<std::string_view, Operator> rows;
     for (const Operators& part :
          {activation_operators(), arithmetic_operators(), creation_operators(),
-          indexing_operators(), product_operators(), reduction_operators(), resampling_operators(),
-          view_operators(), window_operators()}) {
+          indexing_operators(), normalisation_operators(), product_operators(),
+          recurrent_operators(), reduction_operators(), resampling_operators(), view_operators(),
+          window_operators()}) {
       for (const Operator& row : part) {
         for (const std::string_view each : words_of(row.names, ' ')) {
           rows.emplace(each, row);
@@ -157,7 +158,11 @@ void Machine::write(const Value& target, const Value& result) {
 
 Value Machine::dispatch(std::string_view name, Arguments arguments) {
   const bool in_place = works_in_place(name);
-  Call call{graph, name.substr(0, name.size() - (in_place ? 1 : 0))};
+  for (const Value& operand : operands_of(arguments)) {
+    in_float64_ =
+        in_float64_ || (operand.variable() != nullptr && operand.variable()->memory->wide);
+  }
+  Call call{graph, name.substr(0, name.size() - (in_place ? 1 : 0)), in_float64_};
   const Operator* row = find_operator(call.name);
   read_only_if(row != nullptr, kNotAffine);
   auto out = arguments.keywords.extract("out");
@@ -175,6 +180,7 @@ Value Machine::dispatch(std::string_view name, Arguments arguments) {
   }
   const bool one_vector = made != nullptr && made->tensor.rank() > 0 &&
                           made->tensor.shape.back() == entry_count(made->tensor.shape);
+  is_recurrent = is_recurrent || (row->traits & kRecurrent) != 0;
   uses_axes = uses_axes || (varies && ((row->traits & kByVector) == 0 || !one_vector));
 
   if (!in_place && (out.empty() || out.mapped().is_none())) {

@@ -21,11 +21,14 @@ class Machine {
   Index progress = 0;
   /// Unless this is set, each step treats all vectors along the last axis alike and alone.
   bool uses_axes = false;
+  bool is_recurrent = false;
 
  private:
   Value dispatch(std::string_view name, Arguments arguments);
   void refresh(Variable& variable);
   void write(const Value& target, const Value& result);
+
+  bool in_float64_ = false;
 };
 
 }  // namespace kinkbound::io::aten

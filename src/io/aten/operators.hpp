@@ -18,6 +18,8 @@ struct Call {
   TensorGraph& graph;
   /// Without the underscore of an operator that works in place.
   std::string_view name;
+  /// Whether a weight so far was stored in float64.
+  bool in_float64 = false;
   std::map<std::string_view, Value> given{};
 
   /// None if it was not given.
@@ -40,6 +42,7 @@ constexpr unsigned kByVector = 1;
 constexpr unsigned kPromotes = 2;
 /// It does no arithmetic, and so rounds no constant.
 constexpr unsigned kExact = 4;
+constexpr unsigned kRecurrent = 8;
 
 struct Operator {
   /// With spaces between.
@@ -56,7 +59,9 @@ Operators activation_operators();
 Operators arithmetic_operators();
 Operators creation_operators();
 Operators indexing_operators();
+Operators normalisation_operators();
 Operators product_operators();
+Operators recurrent_operators();
 Operators reduction_operators();
 Operators resampling_operators();
 Operators view_operators();
@@ -70,7 +75,6 @@ struct NotRead : InputError {
   using InputError::InputError;
 };
 constexpr const char* kNotAffine = "it is neither affine nor a known activation";
-constexpr const char* kGated = "it multiplies two values that depend on the input";
 inline void read_only_if(bool condition, const char* reason) {
   if (!condition) {
     throw NotRead(reason);

@@ -1,83 +1,13 @@
-// Products of matrices, of which at most one depends on the input.
+// Products of matrices.
 #include <algorithm>
 #include <cctype>
 
 #include "io/aten/operators.hpp"
+#include "io/shaped/functions.hpp"
 #include "io/shaped/windows.hpp"
 
 namespace kinkbound::io::aten {
 namespace {
-
-Tensor mirrored(TensorGraph& graph, const Tensor& x) {
-  Shape order = counting(0, std::ssize(x.shape));
-  std::swap(order[x.rank() - 2], order[x.rank() - 1]);
-  return graph.transpose(x, order);
-}
-
-/// Of [count, rows, inner] and [count, inner, columns], each pair of matrices alone.
-Tensor products_of_stacks(TensorGraph& graph, const Tensor& left, const Tensor& right) {
-  const Shape shape{left.shape[0], left.shape[1], right.shape[2]};
-  const Index inner = left.shape[2];
-  require(entry_count(shape) <= kMostGraphValues / inner,
-          "its matrix is over the limit of 2^26 weights");
-  graph.spend(entry_count(shape) * inner);
-  const bool on_left = right.is_constant();
-  const Tensor& x = on_left ? left : right;
-  const std::vector<double>& weights = (on_left ? right : left).constants();
-  const Places lefts = shaped::strided(shape, {shape[1] * inner, inner, 0}).places;
-  const Places rights = shaped::strided(shape, {inner * shape[2], 0, 1}).places;
-  SparseRows<double> rows;
-  rows.reset(entry_count(x.shape));
-  for (size_t row = 0; row < lefts.size(); ++row) {
-    for (Index k = 0; k < inner; ++k) {
-      const Index a = lefts[row] + k;
-      const Index b = rights[row] + k * shape[2];
-      rows.add(on_left ? a : b, weights[on_left ? b : a]);
-    }
-    rows.end_row();
-  }
-  return graph.apply(x, LinearOperator::sparse(std::move(rows)), shape);
-}
-
-/// A constant matrix times each column of x.
-Tensor times_columns(TensorGraph& graph, const Tensor& weight, const Tensor& x) {
-  if (!graph.style().merges || x.shape.back() == 1) {
-    return mirrored(graph, graph.dense(mirrored(graph, x), weight));
-  }
-  const Index columns = x.shape.back();
-  return shaped::convolve(graph, reshaped(x, {-1, weight.shape[1], columns}),
-                          reshaped(weight, {weight.shape[0], -1, 1}), {{.output = columns}}, 1);
-}
-
-/// As torch.matmul.
-Tensor matrix_product(TensorGraph& graph, const Tensor& first, const Tensor& second) {
-  read_only_if(first.is_constant() || second.is_constant(), kGated);
-  const Tensor left = first.rank() == 1 ? reshaped(first, {1, -1}) : first;
-  const Tensor right = second.rank() == 1 ? reshaped(second, {-1, 1}) : second;
-  require(left.rank() > 0 && right.rank() > 0 && left.shape.back() == right.shape.end()[-2],
-          "shapes do not match: {} and {}", shape_text(first.shape), shape_text(second.shape));
-  const auto stack_of = [](const Tensor& x) { return Shape(x.shape.begin(), x.shape.end() - 2); };
-  const auto matrix_of = [](const Tensor& x) { return Shape(x.shape.end() - 2, x.shape.end()); };
-  const Shape stack = shaped::broadcast_shape(stack_of(left), stack_of(right));
-  Shape shape = stack;
-  shape.insert(shape.end(), first.rank() > 1 ? 1 : 0, left.shape.end()[-2]);
-  shape.insert(shape.end(), second.rank() > 1 ? 1 : 0, right.shape.back());
-
-  if (right.is_constant() && entry_count(stack_of(right)) == 1) {
-    return reshaped(graph.dense(left, mirrored(graph, reshaped(right, matrix_of(right)))), shape);
-  }
-  if (left.is_constant() && entry_count(stack_of(left)) == 1) {
-    return reshaped(times_columns(graph, reshaped(left, matrix_of(left)), right), shape);
-  }
-  const auto stacked = [&](const Tensor& x) {
-    Shape whole = stack;
-    whole.insert(whole.end(), x.shape.end() - 2, x.shape.end());
-    return reshaped(graph.select(x, shaped::broadcast(x.shape, whole)),
-                    {-1, x.shape.end()[-2], x.shape.back()});
-  };
-  const Tensor lefts = stacked(left);
-  return reshaped(products_of_stacks(graph, lefts, stacked(right)), shape);
-}
 
 /// All but matmul take operands of fixed ranks, and so tell which shape the input has.
 Tensor checked_product(const Call& call, const Tensor& left, const Tensor& right) {
@@ -112,6 +42,28 @@ Value linear(const Call& call) {
                              : matrix_product(graph, call.self(),
                                               weight.rank() < 2 ? weight : mirrored(graph, weight));
   return fresh(call["bias"].is_none() ? product : graph.add(product, call.tensor("bias")));
+}
+
+Value bilinear(const Call& call) {
+  TensorGraph& graph = call.graph;
+  const Tensor weight = call.tensor("weight");
+  const Tensor second = call.tensor("other");
+  require(weight.rank() == 3 && second.rank() > 0, "shapes do not match: {} and {}",
+          shape_text(weight.shape), shape_text(second.shape));
+  const Tensor rows = graph.dense(second, reshaped(weight, {-1, weight.shape[2]}));
+  const Tensor products =
+      matrix_product(graph, reshaped(rows, {-1, weight.shape[0], weight.shape[1]}),
+                     reshaped(call.self(), {-1, weight.shape[1], 1}));
+  Shape shape = second.shape;
+  shape.back() = weight.shape[0];
+  const Tensor result = reshaped(products, shape);
+  return fresh(call["bias"].is_none() ? result : graph.add(result, call.tensor("bias")));
+}
+
+Value outer(const Call& call) {
+  require(call.self().rank() == 1 && call.tensor("other").rank() == 1,
+          "shapes do not match: it takes two vectors");
+  return fresh(call.graph.multiply(reshaped(call.self(), {-1, 1}), call.tensor("other")));
 }
 
 /// A tensor with a letter for each axis.
@@ -237,6 +189,8 @@ Operators product_operators() {
       {"linear", "self|input weight bias", linear, kByVector | kPromotes},
       {"matmul mm mv bmm dot vdot", "self other|mat2|vec|tensor", matmul, kPromotes},
       {"addmm addmv baddbmm", "self mat1|mat|batch1 mat2|vec|batch2 beta alpha", addmm, kPromotes},
+      {"bilinear", "self|input1 other|input2 weight bias", bilinear},
+      {"outer", "self other|vec2", outer, kPromotes},
       {"einsum", "equation self|tensors path", einsum}};
 }
 

@@ -1,8 +1,9 @@
-// Sums, maxima and sorts along axes, and the norms of constants.
+// Sums, maxima, sorts, norms and variances along axes.
 #include <algorithm>
 #include <cmath>
 
 #include "io/aten/operators.hpp"
+#include "io/shaped/functions.hpp"
 #include "io/shaped/windows.hpp"
 
 namespace kinkbound::io::aten {
@@ -45,10 +46,6 @@ shaped::Groups reduced_groups(const Call& call, bool in_rising_order = true) {
   call.graph.spend(entry_count(call.self().shape));
   return groups_along(call.self().shape, call["dim"].integers(), call.flag("keepdim"),
                       in_rising_order);
-}
-
-Tensor totals(TensorGraph& graph, const Tensor& x, const shaped::Groups& groups) {
-  return graph.sums(x, groups, std::vector(groups.members.size(), 1.0));
 }
 
 Value summed(const Call& call, const shaped::Groups& groups) {
@@ -132,8 +129,9 @@ Value topk(const Call& call) {
 }
 
 Tensor norms(const Call& call, const shaped::Groups& groups, double order) {
-  read_only_if(!call["self"].varies(), kNotAffine);
-  require(order == 1 || order == 2 || order == HUGE_VAL, "only the norms 1, 2 and inf are read");
+  if (call["self"].varies() || (order != 1 && order != 2 && order != HUGE_VAL)) {
+    return shaped::norms(call.graph, call.self(), groups, order);
+  }
   const Tensor x = call.self();
   std::vector<double> numbers;
   for (const Places& members : groups.members) {
@@ -145,6 +143,37 @@ Tensor norms(const Call& call, const shaped::Groups& groups, double order) {
     numbers.push_back(order == 2 ? std::sqrt(total) : total);
   }
   return shaped::constant(groups.shape, std::move(numbers));
+}
+
+/// Of a matrix, only the Frobenius norm is a vector's.
+Value any_norm(const Call& call) {
+  const size_t axes = call["dim"].is_none() ? call.self().rank() : call["dim"].integers().size();
+  const bool is_plain =
+      call["p"].is_none() || (call["p"].is<std::string>() && call.text("p", "") == "fro");
+  read_only_if(is_plain || (axes == 1 && call["p"].is_number()), "it is a norm of matrices");
+  return fresh(norms(call, reduced_groups(call), is_plain ? 2 : call["p"].number()));
+}
+
+/// var and std, alone or with the mean. One overload has `unbiased` in the place of the axes.
+Value spread(const Call& given) {
+  Call call = given;
+  if (call["dim"].is<bool>()) {
+    call.given["correction"] = std::exchange(call.given["dim"], {});
+  }
+  TensorGraph& graph = call.graph;
+  const shaped::Groups groups = reduced_groups(call);
+  const Tensor variance =
+      shaped::variances(graph, call.self(), groups, call.number("correction", 1));
+  const Value found =
+      fresh(call.name.starts_with("std") ? graph.activate(variance, "sqrt") : variance);
+  return call.name.ends_with("mean")
+             ? list_of({found, fresh(shaped::means(graph, call.self(), groups))})
+             : found;
+}
+
+Value log_of_summed_powers(const Call& call) {
+  const shaped::Groups groups = reduced_groups(call);
+  return fresh(call.graph.coupled(call.self(), groups, {LogSumExp{std::ssize(groups.members[0])}}));
 }
 
 /// Over all axes but `dim`. For -1 that is over all.
@@ -186,6 +215,9 @@ Operators reduction_operators() {
            [](const Call& call) {
              return fresh(norms(call, reduced_groups(call), call.number("p", 2)));
            }},
+          {"linalg_norm", "self p|ord dim keepdim dtype", any_norm},
+          {"var std var_mean std_mean", "self dim correction|unbiased keepdim", spread},
+          {"logsumexp", "self dim keepdim", log_of_summed_powers},
           {"frobenius_norm", "self dim keepdim",
            [](const Call& call) { return fresh(norms(call, reduced_groups(call), 2)); }},
           {"norm_except_dim", "self|v pow dim",

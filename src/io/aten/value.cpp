@@ -102,6 +102,11 @@ double clear_of_integers(double number) {
   return number;
 }
 
+Index softmax_axis(const Value& given, size_t rank) {
+  const Index implied = rank == 1 || rank == 3 ? 0 : 1;
+  return given.is_none() ? implied : given.integer();
+}
+
 Value list_of(std::vector<Value> items, bool stored) {
   int levels = 1;
   for (const Value& item : items) {

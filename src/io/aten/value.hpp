@@ -29,6 +29,8 @@ struct Memory {
   std::shared_ptr<Index> writes = std::make_shared<Index>(0);
   /// `contents` is unknown unless it has seen them all.
   Index writes_seen = 0;
+  /// A file holds it in float64.
+  bool wide = false;
 };
 
 /// A tensor as PyTorch has it: an object that an operator may overwrite.
@@ -113,6 +115,9 @@ Value stored(Tensor tensor, Type type);
 /// For an entry of a tensor that is about to be rounded to an integer. Constants are worked out in
 /// float64, so this refuses one that float32 could put on the other side of an integer.
 double clear_of_integers(double number);
+
+/// Without one, torch.nn takes the first axis of one or three, and else the second.
+Index softmax_axis(const Value& given, size_t rank);
 
 struct Arguments {
   std::vector<Value> positional;

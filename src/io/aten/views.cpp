@@ -286,8 +286,8 @@ Operators view_operators() {
        kPromotes | kExact},
       {"narrow", "self dim start length", narrow, kExact},
       {"unfold", "self dim|dimension size step", unfold, kExact},
-      {"split split_with_sizes", "self split_size|split_sizes dim", split},
-      {"chunk", "self chunks dim", chunk},
+      {"split split_with_sizes unsafe_split", "self split_size|split_sizes dim", split},
+      {"chunk unsafe_chunk", "self chunks dim", chunk},
       {"unbind", "self dim", [](const Call& call) { return equal_parts(call, 1); }}};
 }
 

@@ -115,7 +115,7 @@ Tensor convolved_as_matrix(TensorGraph& graph, const Tensor& x, const Tensor& ke
 
 Value convolution(const Call& call) {
   const Tensor kernel = call.tensor("weight");
-  read_only_if(kernel.is_constant() || !call["self"].varies(), kGated);
+  read_only_if(kernel.is_constant() || !call["self"].varies(), "its kernel depends on the input");
   require(kernel.rank() >= 3 && kernel.rank() <= 5, "its kernel is {}", shape_text(kernel.shape));
   const bool transposed = call.flag("transposed", call.name.starts_with("conv_transpose"));
   Slides slides = slides_of(call, {kernel.shape.begin() + 2, kernel.shape.end()}, {1});

@@ -66,7 +66,7 @@ GraphModel with_outputs(shaped::TensorGraph& graph, const KeyedTensors& outputs,
   std::vector<Tensor> flat;
   Shape sizes;
   for (const KeyedTensor& output : outputs) {
-    require(options.head != "drop" && output.tensor.softmax.empty(),
+    require(options.head != "drop",
             "a Keras model's head is left out only where `graph_output` names one output");
     flat.push_back(shaped::reshaped(output.tensor, {-1}));
     sizes.push_back(flat.back().shape[0]);

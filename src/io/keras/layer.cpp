@@ -208,7 +208,10 @@ const std::map<std::string_view, Apply>& known_layers() {
          return layer.graph().activate(layer.input(), std::vector{Activation::elu(alpha)});
        }},
       {"Softmax",
-       [](const Layer& layer) { return layer.graph().activate(layer.input(), "softmax"); }},
+       [](const Layer& layer) {
+         const Shape axes = layer.has("axis") ? layer.integers("axis") : Shape{-1};
+         return layer.graph().softmax(layer.input(), axes, false);
+       }},
       {"Flatten", flatten},
       {"Reshape",
        [](const Layer& layer) {

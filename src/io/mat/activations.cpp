@@ -251,12 +251,12 @@ void MatActivations::apply_last(GraphModel& model) const {
       known == "relu" || known == "tanh" || known == "sigmoid" || lower_case(last) == "softmax";
   // Certificates of format 1 are about two layers before any last activation.
   if (model.graph.depth() == 1 || (is_head && (model.graph.depth() > 1 || known.empty()))) {
-    model.head.steps = {known.empty() ? in_quotes(last) : known};
+    model.head.steps = {!known.empty() ? known : (is_head ? "softmax" : in_quotes(last))};
     return;
   }
   require(!known.empty(), "the last layer has the activation {}, which is not known",
           in_quotes(last));
-  model.graph = with_activations(model.graph, {Activation::named(known)});
+  model.graph = with_head(model.graph, {known});
 }
 
 MatActivations take_mat_activations(MatVariables& variables, std::string_view parent,

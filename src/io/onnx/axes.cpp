@@ -114,6 +114,15 @@ Tensor concatenated(std::span<const Tensor> parts, Index axis) {
   return joined;
 }
 
+shaped::Groups Reduction::groups() const {
+  require(!sources.empty(), "it acts on a tensor with no elements");
+  shaped::Groups all{shape, {}};
+  for (auto first = sources.begin(); first != sources.end(); first += count) {
+    all.members.emplace_back(first, first + count);
+  }
+  return all;
+}
+
 Reduction reduction_over(const Shape& shape, const Shape& axes, bool keeps_axes) {
   const std::vector<bool> marked = marked_axes(axes, std::ssize(shape));
   const Shape strides = strides_of(shape);

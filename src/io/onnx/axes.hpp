@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "io/onnx/node.hpp"
+#include "io/shaped/tensor_graph.hpp"
 
 namespace kinkbound::io {
 
@@ -34,6 +35,9 @@ struct Reduction {
   Shape shape;
   Index count = 1;
   std::vector<Index> sources;
+
+  /// Refuses a tensor with no elements.
+  [[nodiscard]] shaped::Groups groups() const;
 };
 
 Reduction reduction_over(const Shape& shape, const Shape& axes, bool keeps_axes);

@@ -85,7 +85,7 @@ std::optional<Graph> one_row_graph(const Graph& graph, Index copies) {
   std::vector<GraphNode> nodes = graph.nodes();
   for (GraphNode& node : nodes) {
     const Index count = std::ssize(node.activations);
-    if (!repeats_in(node.bias.data(), node.size(), copies) ||
+    if (node.coupling || !repeats_in(node.bias.data(), node.size(), copies) ||
         (count > 1 && !repeats_in(node.activations.begin(), count, copies))) {
       return std::nullopt;
     }
@@ -118,6 +118,9 @@ bool keeps_rows_apart(const Operator& op, Node& node, const Tensor& result, bool
   // A matrix with other rows than these would fit no later weights.
   if (from_shape || (op.name == "Reshape" && result.rank() == 2)) {
     return op.name == "Reshape" && result.rank() == 2;
+  }
+  if (op.name.ends_with("Softmax") && result.head.empty()) {
+    return softmax_axes(node, result.rank())[0] > 0;
   }
   if (is_elementwise(op) || by_row.contains(op.name)) {
     for (size_t i = 0; i < node.input_count(); ++i) {

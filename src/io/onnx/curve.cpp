@@ -23,6 +23,7 @@ struct Curve {
   std::string origin;
   /// So that all readers share one group of units.
   mutable std::optional<Tensor> result;
+  mutable std::function<Tensor()> fallback;
 
   [[nodiscard]] std::int32_t choice(Index element) const {
     return choices.empty() ? 0 : choices[element];
@@ -34,6 +35,8 @@ namespace {
 // Exact arithmetic is slow. Past these, affine steps go on in float64.
 constexpr int kMaxAffineSteps = 64;
 constexpr Index kMaxAffineConstants = Index{1} << 14;
+// Each fallback calls those of the steps before it.
+constexpr int kMaxFallbackSteps = 128;
 constexpr Index kMaxFormulas = Index{1} << 18;
 
 Shape common_shape(std::span<const Tensor> operands) {
@@ -242,7 +245,7 @@ void restart_curve(std::vector<Tensor>& operands, Reading& reading) {
   const auto varies = [](const Tensor& tensor) { return !tensor.is_constant(); };
   require(std::ranges::count_if(operands, varies) <= 1,
           "its operands depend on the input in different ways, so it is not affine and no "
-          "activation: gated products, and other products of tensors, are not read");
+          "activation");
   const Shape shape = common_shape(operands);
   const auto found = std::ranges::find_if(operands, varies);
   Tensor& base = found == operands.end() ? operands[0] : *found;
@@ -300,12 +303,22 @@ Tensor settled(const Tensor& tensor, Reading& reading) {
       curve.result =
           curve.steps == 0 ? *curve.base : CurveUnits(curve, tensor.element).tensor(reading);
     } catch (const InputError& error) {
-      refuse("{}: {}", curve.origin, error.what());
+      if (!curve.fallback) {
+        refuse("{}: {}", curve.origin, error.what());
+      }
+      curve.result = curve.fallback();
     }
+    curve.fallback = nullptr;
   }
   Tensor result = reshaped(curve.result.value_or(Tensor()), tensor.shape);
   result.element = tensor.element;
   return result;
+}
+
+void set_fallback(const Tensor& tensor, std::function<Tensor()> fallback) {
+  if (tensor.curve && !tensor.curve->result && tensor.curve->steps <= kMaxFallbackSteps) {
+    tensor.curve->fallback = std::move(fallback);
+  }
 }
 
 bool can_settle(const Tensor& tensor) {

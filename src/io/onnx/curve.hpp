@@ -20,7 +20,9 @@ void share(Tensor& tensor, Reading& reading);
 
 /// The same values with no curve: in terms of the input and of hidden units, which this makes.
 Tensor settled(const Tensor& tensor, Reading& reading);
-/// Whether `settled` would succeed.
+/// Gives what `settled` does if the formulas of the tensor's curve make no activation.
+void set_fallback(const Tensor& tensor, std::function<Tensor()> fallback);
+/// Whether the formulas make an activation.
 bool can_settle(const Tensor& tensor);
 /// Whether the tensor has a curve, and all its formulas pass the test.
 bool all_formulas(const Tensor& tensor, bool (Formula::*test)() const);

@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "io/file.hpp"
+#include "io/head.hpp"
 #include "io/onnx/assemble.hpp"
 #include "io/onnx/axes.hpp"
 #include "io/onnx/batch.hpp"
 #include "io/onnx/curve.hpp"
 #include "io/onnx/dialects.hpp"
+#include "io/onnx/elementwise.hpp"
 #include "io/onnx/fold.hpp"
 #include "io/onnx/stand_in.hpp"
 #include "io/onnx/steps.hpp"
@@ -23,6 +25,32 @@ bool keeps_curve(const Operator& op) { return is_elementwise(op) || op.role == R
 bool computes(const Operator& op) {
   return is_elementwise(op) || op.role == Role::layer || op.name.starts_with("Reduce") ||
          op.name == "CumSum";
+}
+
+// A mask holds -infinity. Constant operators move it about, until it is added to some scores.
+bool carries_masks(const Operator& op, bool varies) {
+  static const std::set<std::string_view> movers = {"Expand", "Trilu",  "Slice", "Transpose",
+                                                    "Tile",   "Concat", "Gather"};
+  return op.name == "Add" || op.name == "Where" ||
+         (!varies && (op.role == Role::relabel || movers.contains(op.name)));
+}
+
+bool is_mask(const Tensor& tensor) {
+  return std::ranges::all_of(tensor.values(), [](double value) { return value < HUGE_VAL; }) &&
+         std::ranges::count(tensor.values(), -HUGE_VAL) > 0;
+}
+
+void make_masks_finite(std::vector<std::optional<Tensor>>& inputs) {
+  const auto varying = std::ranges::find_if(
+      inputs, [](const std::optional<Tensor>& input) { return input && !input->is_constant(); });
+  for (std::optional<Tensor>& input : inputs) {
+    if (varying != inputs.end() && input && input->is_constant() && is_mask(*input)) {
+      StoredSteps* steps = varying->value_or(Tensor()).steps;
+      require(steps != nullptr, "it adds -infinity");
+      input = folded({*input, scalar(steps->graph.masked())},
+                     [](Numbers x) { return x[0] == -HUGE_VAL ? x[1] : x[0]; });
+    }
+  }
 }
 
 }  // namespace
@@ -46,7 +74,7 @@ GraphModel Dataflow::as_stored(const GraphInputs& inputs) {
   StoredSteps steps(element_count(shape));
   const Tensor output = output_from(inputs, steps.input(shape, inputs.parts[0].element));
   require(output.size() > 0, "the network has no outputs");
-  GraphModel model(steps.builder.finish(steps.value_of(output)));
+  GraphModel model = steps.graph.finish_whole({output.shape, {}, steps.value_of(output)});
   model.head.steps = output.head;
   if (steps.rounded) {
     reading_.assume("some steps' constants, such as a normalisation's, are worked out in float64");
@@ -63,7 +91,7 @@ Tensor Dataflow::output_from(const GraphInputs& inputs, const Tensor& joined) {
   for (const onnx::NodeProto* node : subgraph_.nodes) {
     settle_inputs(*node);
     if (steps != nullptr) {
-      steps->builder.name(node->name().empty() ? node->output(0) : node->name());
+      steps->rename(node->name().empty() ? node->output(0) : node->name());
     }
     reading_.at_end = subgraph_.at_end.contains(node);
     try {
@@ -82,7 +110,14 @@ Tensor Dataflow::joined_outputs() {
   std::vector<std::string> heads;
   for (const MeantOutput& meant : subgraph_.outputs) {
     Tensor output = settled(take(meant.name), reading_);
-    output.head.insert(output.head.end(), meant.head.begin(), meant.head.end());
+    auto softmax = meant.softmaxes.begin();
+    for (const std::string& step : meant.head) {
+      output.head.push_back(step);
+      if (step.ends_with("Softmax")) {
+        Node node(**softmax++, {}, reading_);
+        output.head.back() = softmax_step(step, output.shape, softmax_axes(node, output.rank()));
+      }
+    }
     if (subgraph_.outputs.size() == 1) {
       return output;
     }
@@ -141,13 +176,13 @@ void Dataflow::settle_inputs(const onnx::NodeProto& proto) {
   }
 }
 
-Tensor Dataflow::operand(const std::string& name, const Operator& op) {
+Tensor Dataflow::operand(const std::string& name, const Operator& op, bool may_mask) {
   Tensor tensor = take(name);
   if (!tensor.head.empty() && op.role != Role::relabel && op.role != Role::head &&
       op.name != "Transpose") {
     refuse("it follows {}, which is read only as the last step", tensor.head.back());
   }
-  if (tensor.is_constant() && !op.takes_infinity) {
+  if (tensor.is_constant() && !op.takes_infinity && !(may_mask && is_mask(tensor))) {
     require_finite_values(tensor.values(), "tensor " + in_quotes(name));
   }
   return keeps_curve(op) ? tensor : settled(tensor, reading_);
@@ -157,11 +192,18 @@ Tensor Dataflow::result_of(const Operator& op, const onnx::NodeProto& proto, Nod
   if (reading_.opset < 7) {
     upgrade_from_opset_6(op, node);
   }
-  Tensor result = op.read(node);
+  Tensor result = is_elementwise(op) ? read_elementwise(op, node) : op.read(node);
   node.require_attributes_understood();
   if (!is_elementwise(op) && !result.is_constant()) {
     result.curve = node.input(0).curve;
     result.head = node.input(0).head;
+  }
+  if (op.name == "Transpose" && !result.head.empty()) {
+    const Index rank = node.input(0).rank();
+    const Shape order = node.integers("perm").value_or(progression(rank, rank - 1, -1));
+    for (std::string& step : result.head) {
+      step = transposed_step(step, node.input(0).shape, order);
+    }
   }
   if (computes(op)) {
     require_no_overflow(result);
@@ -213,15 +255,20 @@ void Dataflow::read_node(const onnx::NodeProto& proto) {
   require(std::cmp_less_equal(proto.input_size(), op.max_inputs),
           "it has {} inputs, but takes at most {}", proto.input_size(), op.max_inputs);
   std::vector<std::optional<Tensor>> inputs(proto.input_size());
+  const bool may_mask = carries_masks(op, subgraph_.varies(proto));
   for (int i = 0; i < proto.input_size(); ++i) {
     if (!proto.input(i).empty()) {
-      inputs[i] = operand(proto.input(i), op);
+      inputs[i] = operand(proto.input(i), op, may_mask);
     }
   }
+  if (may_mask) {
+    make_masks_finite(inputs);
+  }
+  Node node(proto, std::move(inputs), reading_);
   for (int i = 0; i < proto.output_size(); ++i) {
     const std::string& name = proto.output(i);
     if (!name.empty() && (uses_.contains(name) || subgraph_.measured.contains(name))) {
-      Node node(proto, inputs, reading_, i);
+      node.want_output(i);
       keep(name, result_of(op, proto, node));
     }
   }

@@ -30,7 +30,7 @@ class Dataflow {
   void keep(std::string_view name, Tensor tensor);
   Tensor take(const std::string& name);
   void settle_inputs(const onnx::NodeProto& proto);
-  Tensor operand(const std::string& name, const Operator& op);
+  Tensor operand(const std::string& name, const Operator& op, bool may_mask);
   Tensor result_of(const Operator& op, const onnx::NodeProto& proto, Node& node);
   void follow_batch(const Operator& op, const onnx::NodeProto& proto, Node& node,
                     const Tensor& result);

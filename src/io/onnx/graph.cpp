@@ -127,17 +127,23 @@ class OnnxReader {
       std::optional<GraphModel> row = one_row(batch);
       return row ? std::move(*row) : folded_or_stored();
     }
+    std::optional<GraphModel> whole;
     try {
-      return folded_or_stored();
+      whole = folded_or_stored();
     } catch (const InputError&) {
       if (std::optional<GraphModel> row = one_row(batch)) {
         return std::move(*row);
       }
       throw;
     }
+    // `one_row_graph` does not take couplings apart.
+    std::optional<GraphModel> row = first_general_node(whole->graph.nodes()) != nullptr
+                                        ? one_row(batch, &whole->graph)
+                                        : std::nullopt;
+    return std::move(row ? *row : *whole);
   }
 
-  std::optional<GraphModel> one_row(Index batch) {
+  std::optional<GraphModel> one_row(Index batch, const Graph* whole = nullptr) {
     const GraphInputs all_rows = std::exchange(inputs_, inputs_.with_rows(1));
     const Reading start = start_;
     start_.fixed_batch = batch;
@@ -148,7 +154,8 @@ class OnnxReader {
     } catch (const InputError&) {
       model.reset();
     }
-    if (model && rows_stay_apart_) {
+    if (model &&
+        (rows_stay_apart_ || (whole != nullptr && shaped::acts_row_by_row(model->graph, *whole)))) {
       return model;
     }
     inputs_ = all_rows;
@@ -282,6 +289,12 @@ std::optional<GraphModel> parse_onnx(std::string_view bytes, const std::filesyst
     targets.outputs.push_back(meant_output(graph, path, name));
   }
   targets.with_heads = targets.outputs.size() == 1 || request.head == "drop";
+  for (MeantOutput& output : targets.outputs) {
+    if (!targets.with_heads && !output.head.empty() &&
+        output.head.size() == output.softmaxes.size()) {
+      output = {output.softmaxes.back()->output(0), {}};
+    }
+  }
   // Reading all values, where that can be done, fixes the order of the nodes that certificates
   // name.
   try {

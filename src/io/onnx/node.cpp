@@ -33,6 +33,15 @@ size_t Node::output_index() {
   return output_index_;
 }
 
+void Node::want_output(size_t index) {
+  output_index_ = index;
+  output_understood_ = index == 0;
+}
+
+const std::string& Node::name() const {
+  return proto_.name().empty() ? proto_.output(0) : proto_.name();
+}
+
 size_t Node::output_count() const { return proto_.output_size(); }
 
 const std::string& Node::op() const { return proto_.op_type(); }
@@ -104,6 +113,12 @@ std::optional<std::string> Node::text(std::string_view name) {
   return found ? std::optional(found->s()) : std::nullopt;
 }
 
+std::vector<std::string> Node::texts(std::string_view name) {
+  const auto* found = attribute(name, onnx::AttributeProto::STRINGS);
+  return found ? std::vector<std::string>(found->strings().begin(), found->strings().end())
+               : std::vector<std::string>();
+}
+
 std::optional<std::vector<double>> Node::reals(std::string_view name) {
   const auto* found = attribute(name, onnx::AttributeProto::FLOATS);
   return found ? std::optional(std::vector<double>(found->floats().begin(), found->floats().end()))
@@ -126,6 +141,16 @@ void Node::require_attributes_understood() const {
     require(understood_.contains(given.name()), "the attribute {} is not read",
             in_quotes(given.name()));
   }
+}
+
+Shape softmax_axes(Node& node, Index rank) {
+  const bool one_axis = node.reading().opset >= 13;
+  const Index given = node.integer("axis").value_or(one_axis || rank < 2 ? -1 : 1);
+  Shape axes{checked_axis(given, rank)};
+  while (!one_axis && axes.back() + 1 < rank) {
+    axes.push_back(axes.back() + 1);
+  }
+  return axes;
 }
 
 Index checked_axis(Index axis, Index rank) {

@@ -53,12 +53,15 @@ class Node {
        size_t output_index = 0);
 
   [[nodiscard]] const std::string& op() const;
+  /// Its own, or else its first output's.
+  [[nodiscard]] const std::string& name() const;
   [[nodiscard]] std::string description() const;
   [[nodiscard]] Reading& reading() const { return reading_; }
 
   /// The operator is read once for each output that is used. One that never asks which is wanted
   /// has only its first output read.
   size_t output_index();
+  void want_output(size_t index);
   [[nodiscard]] size_t output_count() const;
 
   [[nodiscard]] size_t input_count() const { return inputs_.size(); }
@@ -76,6 +79,7 @@ class Node {
   std::optional<double> real(std::string_view name);
   std::optional<Index> integer(std::string_view name);
   std::optional<std::string> text(std::string_view name);
+  std::vector<std::string> texts(std::string_view name);
   std::optional<std::vector<double>> reals(std::string_view name);
   std::optional<Shape> integers(std::string_view name);
   std::optional<Tensor> tensor(std::string_view name);
@@ -83,6 +87,9 @@ class Node {
   void ignore(std::string_view name) { understood_.emplace(name); }
   /// An attribute that nothing asked for may change the function, so it is refused.
   void require_attributes_understood() const;
+
+  /// For an operator that makes all its outputs at once, to keep them until they are wanted.
+  std::vector<Tensor> all_outputs;
 
  private:
   const onnx::AttributeProto* attribute(std::string_view name, int type);
@@ -94,6 +101,9 @@ class Node {
   size_t output_index_;
   bool output_understood_;
 };
+
+/// Those that a Softmax or LogSoftmax takes together.
+Shape softmax_axes(Node& node, Index rank);
 
 /// An axis that may be counted from the end, as one from 0 to rank - 1.
 Index checked_axis(Index axis, Index rank);

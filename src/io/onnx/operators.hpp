@@ -14,7 +14,7 @@ enum class Role : std::uint8_t {
   affine,      ///< any other affine operator
   relabel,     ///< keeps the elements and their order, so it may follow an output head
   activation,  ///< makes hidden units
-  sorting,     ///< makes hidden units that compare values, and is never folded
+  joint,       ///< makes units that no two-layer Network holds, and is never folded
   head,        ///< after the output layer it is left out; before it, it may be an activation
   constant,    ///< takes only constants
 };
@@ -37,6 +37,8 @@ std::span<const Operator> window_operators();
 std::span<const Operator> resize_operators();
 std::span<const Operator> einsum_operators();
 std::span<const Operator> statistics_operators();
+std::span<const Operator> normalisation_operators();
+std::span<const Operator> recurrent_operators();
 std::span<const Operator> selection_operators();
 std::span<const Operator> quantised_operators();
 std::span<const Operator> shape_operators();

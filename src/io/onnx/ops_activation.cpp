@@ -3,6 +3,8 @@
 #include <limits>
 
 #include "io/file.hpp"
+#include "io/head.hpp"
+#include "io/onnx/bridge.hpp"
 #include "io/onnx/curve.hpp"
 #include "io/onnx/fold.hpp"
 #include "io/onnx/operators.hpp"
@@ -27,9 +29,9 @@ Formula elu_formula(const Formula& x, double alpha) {
   return by_side(x, x, fixed(alpha) * (gated(Gate::exp, x) - fixed(1)));
 }
 
-Tensor left_out_as_head(const Node& node) {
+Tensor left_out_as_head(const Node& node, const std::string& step) {
   Tensor logits = settled(node.input(0), node.reading());
-  logits.head.push_back(node.op());
+  logits.head.push_back(step);
   return logits;
 }
 
@@ -45,7 +47,7 @@ bool is_head(const Node& node, bool (Formula::*continues)() const) {
 
 Tensor read_relu(Node& node) {
   return is_head(node, &Formula::is_piecewise_linear)
-             ? left_out_as_head(node)
+             ? left_out_as_head(node, node.op())
              : applied(node, [](const Formula& x) { return by_side(x, x, fixed(0)); });
 }
 
@@ -56,7 +58,8 @@ Tensor read_gate(Node& node) {
 
 template <Gate Kind>
 Tensor read_gate_or_head(Node& node) {
-  return is_head(node, &Formula::is_polynomial) ? left_out_as_head(node) : read_gate<Kind>(node);
+  return is_head(node, &Formula::is_polynomial) ? left_out_as_head(node, node.op())
+                                                : read_gate<Kind>(node);
 }
 
 Tensor read_exp(Node& node) {
@@ -77,9 +80,19 @@ Tensor read_expm1(Node& node) {
 }
 
 Tensor read_softmax(Node& node) {
-  node.ignore("axis");
-  require(!node.input(0).is_constant(), "it is read only as the last step of a network");
-  return left_out_as_head(node);
+  const Tensor& tensor = node.input(0);
+  const Shape axes = softmax_axes(node, tensor.rank());
+  if (!tensor.is_constant() && (node.reading().at_end || !tensor.head.empty())) {
+    return left_out_as_head(node, softmax_step(node.op(), tensor.shape, axes));
+  }
+  Bridge bridge(node);
+  return bridge.result(bridge.graph().softmax(bridge.input(0), axes, node.op() == "LogSoftmax"));
+}
+
+// These are never a step of another activation.
+Tensor read_by_name(Node& node) {
+  Bridge bridge(node);
+  return bridge.result(bridge.graph().activate(bridge.input(0), lower_case(node.op())));
 }
 
 Tensor read_abs(Node& node) {
@@ -192,8 +205,12 @@ std::span<const Operator> activation_operators() {
       {"Relu", Role::head, 1, read_relu},
       {"Tanh", Role::head, 1, read_gate_or_head<Gate::tanh>},
       {"Sigmoid", Role::head, 1, read_gate_or_head<Gate::sigmoid>},
-      {"Softmax", Role::head, 1, read_softmax},
-      {"LogSoftmax", Role::head, 1, read_softmax},
+      {"Softmax", Role::head, 1, read_softmax, true},
+      {"LogSoftmax", Role::head, 1, read_softmax, true},
+      {"Sin", Role::joint, 1, read_by_name},
+      {"Cos", Role::joint, 1, read_by_name},
+      {"HardSwish", Role::joint, 1, read_by_name},
+      {"Mish", Role::joint, 1, read_by_name},
       {"Abs", Role::activation, 1, read_abs},
       {"LeakyRelu", Role::activation, 1, read_leaky_relu},
       {"PRelu", Role::activation, 2, read_prelu},

@@ -1,9 +1,10 @@
-// Einstein summation over one tensor, or over two of which one is constant.
+// Einstein summation over one tensor or two.
 #include <algorithm>
 #include <map>
 #include <utility>
 
 #include "base/require.hpp"
+#include "io/onnx/bridge.hpp"
 #include "io/onnx/operators.hpp"
 
 namespace kinkbound::io {
@@ -116,7 +117,6 @@ Tensor read_einsum(Node& node) {
   const size_t varying = node.has_input(1) && node.input(0).is_constant() ? 1 : 0;
   const Tensor& tensor = node.input(varying);
   const Tensor weights = node.has_input(1) ? node.input(1 - varying) : scalar(1);
-  require(weights.is_constant(), "both factors depend on the input, so the product is not affine");
 
   AxisLabels order = equation.output;
   for (const auto& [label, length] : equation.lengths) {
@@ -136,6 +136,12 @@ Tensor read_einsum(Node& node) {
   const auto columns = strided_indices(lengths, strides);
   const auto factors =
       strided_indices(lengths, label_strides(order, equation.operands[1 - varying], weights.shape));
+  if (!weights.is_constant()) {
+    Bridge bridge(node);
+    const shaped::Tensor first = bridge.from(tensor);
+    return bridge.result(
+        bridge.graph().sum_products(first, columns, bridge.from(weights), factors, shape));
+  }
 
   SparseWriter map;
   SparseWriter::require_entries(std::ssize(columns));

@@ -21,9 +21,6 @@ Tensor read_function(Node& node) {
       {node.constant(0)}, [](Numbers x) { return Function(x[0]); }, is_never_exact);
 }
 
-double hard_swish(double x) { return x * std::clamp(x / 6 + 0.5, 0.0, 1.0); }
-double mish(double x) { return x * std::tanh(std::log1p(std::exp(x))); }
-
 Tensor read_round(Node& node) {
   return folded({node.constant(0)}, [](Numbers x) { return std::nearbyint(x[0]); });
 }
@@ -119,53 +116,6 @@ Tensor read_place_of_extreme(Node& node) {
   return places;
 }
 
-/// One number for each group of values along the axes, in a shape that broadcasts.
-Tensor along_axes(const Tensor& tensor, const Shape& axes, double (*reduce)(const Group&)) {
-  return reduced_constant(tensor, reduction_over(tensor.shape, axes, true), reduce);
-}
-
-Shape axes_from(Index first, const Tensor& tensor) {
-  first = checked_axis(first, tensor.rank());
-  return progression(tensor.rank() - first, first);
-}
-
-Tensor read_constant_log_softmax(Node& node) {
-  const Tensor& tensor = node.constant(0);
-  const bool one_axis = node.reading().opset >= 13;
-  const Index axis = node.integer("axis").value_or(one_axis ? -1 : 1);
-  const Tensor levels =
-      along_axes(tensor, one_axis ? Shape{axis} : axes_from(axis, tensor), log_sum_exp);
-  return folded(
-      {tensor, levels}, [](Numbers x) { return x[0] - x[1]; }, is_never_exact);
-}
-
-Tensor read_constant_softmax(Node& node) {
-  return folded({read_constant_log_softmax(node)}, [](Numbers x) { return std::exp(x[0]); });
-}
-
-Tensor read_lp_normalization(Node& node) {
-  const Tensor& tensor = node.constant(0);
-  const Index order = node.integer("p").value_or(2);
-  require(order == 1 || order == 2, "its 'p' is {}, but must be 1 or 2", order);
-  const Tensor norms =
-      along_axes(tensor, {node.integer("axis").value_or(-1)}, order == 1 ? sizes_of : length_of);
-  return folded({tensor, norms}, [](Numbers x) { return x[1] == 0 ? 0 : x[0] / x[1]; });
-}
-
-Tensor read_layer_normalization(Node& node) {
-  node.ignore("stash_type");
-  const Tensor& tensor = node.constant(0);
-  const Shape axes = axes_from(node.integer("axis").value_or(-1), tensor);
-  const Tensor means = along_axes(
-      tensor, axes, [](const Group& x) { return total_of(x) / static_cast<double>(x.size()); });
-  const Tensor centred = folded({tensor, means}, [](Numbers x) { return x[0] - x[1]; });
-  const Tensor variances = along_axes(
-      centred, axes, [](const Group& x) { return squares_of(x) / static_cast<double>(x.size()); });
-  return folded({centred, variances, scalar(node.real("epsilon").value_or(1e-5F)), node.constant(1),
-                 node.has_input(2) ? node.constant(2) : scalar(0)},
-                [](Numbers x) { return x[0] / std::sqrt(x[1] + x[2]) * x[3] + x[4]; });
-}
-
 Tensor read_constant_top_k(Node& node) {
   const Tensor& tensor = node.constant(0);
   const TopK top(node);
@@ -258,8 +208,6 @@ std::span<const Operator> functions_of_constants() {
       {"Log1p", Role::constant, 1, read_function<::log1p>},
       {"Expm1", Role::constant, 1, read_function<::expm1>},
       {"Erf", Role::constant, 1, read_function<::erf>},
-      {"HardSwish", Role::constant, 1, read_function<hard_swish>},
-      {"Mish", Role::constant, 1, read_function<mish>},
       {"Round", Role::constant, 1, read_round},
       {"ThresholdedRelu", Role::constant, 1, read_thresholded_relu},
       {"Shrink", Role::constant, 1, read_shrink},
@@ -282,10 +230,6 @@ std::span<const Operator> operators_on_constant_axes() {
       {"ReduceLogSumExp", Role::constant, 2, read_reduction<log_sum_exp>, true},
       {"ArgMax", Role::constant, 1, read_place_of_extreme<1>, true},
       {"ArgMin", Role::constant, 1, read_place_of_extreme<-1>, true},
-      {"Softmax", Role::constant, 1, read_constant_softmax, true},
-      {"LogSoftmax", Role::constant, 1, read_constant_log_softmax, true},
-      {"LpNormalization", Role::constant, 1, read_lp_normalization},
-      {"LayerNormalization", Role::constant, 3, read_layer_normalization},
       {"TopK", Role::constant, 2, read_constant_top_k, true},
       {"EyeLike", Role::constant, 1, read_eye_like, true},
       {"OneHot", Role::constant, 3, read_one_hot},

@@ -1,6 +1,8 @@
-// Matrix products with one constant factor.
+// Matrix products.
 #include "base/require.hpp"
+#include "io/onnx/bridge.hpp"
 #include "io/onnx/operators.hpp"
+#include "io/shaped/functions.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -58,10 +60,24 @@ LinearMap stacked_product_map(const Factor& left, const Factor& right, const Sha
   return {std::move(map), (weights_left ? right : left).tensor->size(), weights.offset.rounded()};
 }
 
-Tensor matrix_product(const Factor& left, const Factor& right, LargeProducts& products) {
-  require(left.tensor->is_constant() || right.tensor->is_constant(),
-          "both factors depend on the input, so the product is not affine: products of tensors, as "
-          "in attention, are not read");
+Tensor product_of_values(const Node& node, const Factor& left, const Factor& right) {
+  Bridge bridge(node);
+  const auto as_matrices = [&](const Factor& factor) {
+    const Factor stored = factor.transposed_if(factor.transposed);
+    Shape shape = stored.stack;
+    shape.insert(shape.end(), {stored.rows, stored.cols});
+    const shaped::Tensor x = shaped::reshaped(bridge.from(*factor.tensor), shape);
+    return factor.transposed ? shaped::mirrored(bridge.graph(), x) : x;
+  };
+  const shaped::Tensor first = as_matrices(left);
+  return bridge.result(shaped::matrix_product(bridge.graph(), first, as_matrices(right)));
+}
+
+Tensor matrix_product(const Node& node, const Factor& left, const Factor& right) {
+  if (!left.tensor->is_constant() && !right.tensor->is_constant()) {
+    return product_of_values(node, left, right);
+  }
+  LargeProducts& products = node.reading().products;
   require(left.cols == right.rows,
           "the shapes {} and {} do not match: rows of {} values meet columns of {}",
           shape_text(left.tensor->shape), shape_text(right.tensor->shape), left.cols, right.rows);
@@ -91,8 +107,7 @@ Tensor read_matmul(Node& node) {
   const Tensor& left = node.input(0);
   const Tensor& right = node.input(1);
   Tensor result =
-      matrix_product(Factor::of(left), Factor::of(right).transposed_if(right.rank() == 1),
-                     node.reading().products);
+      matrix_product(node, Factor::of(left), Factor::of(right).transposed_if(right.rank() == 1));
   if (left.rank() == 1) {
     result.shape.erase(result.shape.end() - 2);
   }
@@ -113,9 +128,8 @@ Tensor read_gemm(Node& node) {
           shape_text(right.shape));
   const bool turns_left = node.integer("transA").value_or(0) != 0 && left.rank() > 1;
   Tensor product =
-      matrix_product(Factor::of(left).transposed_if(turns_left),
-                     Factor::of(right).transposed_if(node.integer("transB").value_or(0) != 0),
-                     node.reading().products);
+      matrix_product(node, Factor::of(left).transposed_if(turns_left),
+                     Factor::of(right).transposed_if(node.integer("transB").value_or(0) != 0));
   if (left.rank() == 1) {
     product.shape.erase(product.shape.begin());
   }

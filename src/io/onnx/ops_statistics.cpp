@@ -49,16 +49,6 @@ Tensor read_global_average_pool(Node& node) {
   return reduced_to_mean(node.input(0), over_each_channel(node.input(0)));
 }
 
-std::vector<Shape> groups_of(const Reduction& reduction) {
-  require(!reduction.sources.empty(), "it acts on a tensor with no elements");
-  std::vector<Shape> groups;
-  for (auto first = reduction.sources.begin(); first != reduction.sources.end();
-       first += reduction.count) {
-    groups.emplace_back(first, first + reduction.count);
-  }
-  return groups;
-}
-
 // The maximum for a sign of 1, and the minimum for -1.
 Tensor reduced_to_extreme(const Tensor& tensor, const Reduction& reduction, int sign) {
   StoredSteps& steps = *tensor.steps;
@@ -74,7 +64,7 @@ Tensor reduced_to_extreme(const Tensor& tensor, const Reduction& reduction, int 
     return steps.extreme(sign, side(0), side(1));
   }
   const auto maxima = group_maxima(steps.builder, steps.value_of(scaled(tensor, scalar(sign))),
-                                   groups_of(reduction));
+                                   reduction.groups().members);
   return scaled(steps.after_units(maxima, reduction.shape, tensor.element), scalar(sign));
 }
 
@@ -95,7 +85,7 @@ Tensor read_top_k(Node& node) {
   if (top.count == 1) {
     return reduced_to_extreme(tensor, reduction, top.sign);
   }
-  std::vector<Shape> groups = groups_of(reduction);
+  std::vector<Shape> groups = reduction.groups().members;
   if (top.sign < 0) {
     std::ranges::for_each(groups, std::ranges::reverse);
   }
@@ -184,10 +174,10 @@ std::span<const Operator> statistics_operators() {
       {"ReduceSum", Role::affine, 2, read_reduce_sum},
       {"ReduceMean", Role::affine, 2, read_reduce_mean},
       {"ReduceProd", Role::affine, 2, read_reduce_prod},
-      {"ReduceMax", Role::sorting, 2, read_reduce_extreme<1>},
-      {"ReduceMin", Role::sorting, 2, read_reduce_extreme<-1>},
-      {"GlobalMaxPool", Role::sorting, 1, read_global_max_pool},
-      {"TopK", Role::sorting, 2, read_top_k},
+      {"ReduceMax", Role::joint, 2, read_reduce_extreme<1>},
+      {"ReduceMin", Role::joint, 2, read_reduce_extreme<-1>},
+      {"GlobalMaxPool", Role::joint, 1, read_global_max_pool},
+      {"TopK", Role::joint, 2, read_top_k},
       {"CumSum", Role::affine, 2, read_cumulative_sum},
       {"GlobalAveragePool", Role::affine, 1, read_global_average_pool},
       {"BatchNormalization", Role::affine, 5, read_batch_normalization}};

@@ -186,7 +186,7 @@ Tensor read_max_pool(Node& node) {
 std::span<const Operator> window_operators() {
   static constexpr Operator kTable[] = {{"Conv", Role::layer, 3, read_conv},
                                         {"ConvTranspose", Role::layer, 3, read_conv_transpose},
-                                        {"MaxPool", Role::sorting, 1, read_max_pool},
+                                        {"MaxPool", Role::joint, 1, read_max_pool},
                                         {"AveragePool", Role::affine, 1, read_average_pool}};
   return kTable;
 }

@@ -67,6 +67,9 @@ class HeadWalk {
       if (node->op_type() != "Identity") {
         output.head.insert(output.head.begin(), node->op_type());
       }
+      if (node->op_type().ends_with("Softmax")) {
+        output.softmaxes.insert(output.softmaxes.begin(), node);
+      }
     }
     return output;
   }

@@ -7,7 +7,8 @@
 
 namespace kinkbound::onnx {
 class GraphProto;
-}
+class NodeProto;
+}  // namespace kinkbound::onnx
 
 namespace kinkbound::io {
 
@@ -15,6 +16,8 @@ struct MeantOutput {
   std::string name;
   /// The operators between it and the graph's output, which are left out.
   std::vector<std::string> head;
+  /// Those of them that are a Softmax or a LogSoftmax.
+  std::vector<const onnx::NodeProto*> softmaxes{};
 };
 
 /// A classifier gives labels and probabilities of the same logits. Throws InputError for outputs

@@ -1,6 +1,7 @@
 #include "io/onnx/steps.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/require.hpp"
 
@@ -11,6 +12,11 @@ Tensor StoredSteps::tensor_of(Value value, Shape shape, Element element, bool fo
   tensor.steps = this;
   tensor.follows_units = follows_units;
   return tensor;
+}
+
+std::string StoredSteps::rename(std::string name) {
+  builder.name(name);
+  return std::exchange(name_, std::move(name));
 }
 
 Tensor StoredSteps::input(Shape shape, Element element) {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "io/onnx/tensor.hpp"
-#include "model/graph.hpp"
+#include "io/shaped/tensor_graph.hpp"
 
 namespace kinkbound::io {
 
@@ -15,7 +15,12 @@ class StoredSteps {
  public:
   using Value = GraphBuilder::Value;
 
-  explicit StoredSteps(Index inputs) : builder(inputs) {}
+  explicit StoredSteps(Index inputs) : graph(inputs, {.folds_constants = true}) {}
+  StoredSteps(const StoredSteps&) = delete;
+  StoredSteps& operator=(const StoredSteps&) = delete;
+
+  /// Names the steps that follow, and returns the name before.
+  std::string rename(std::string name);
 
   Tensor input(Shape shape, Element element);
 
@@ -31,7 +36,8 @@ class StoredSteps {
   /// same units.
   Tensor extreme(int sign, const Tensor& left, const Tensor& right);
 
-  GraphBuilder builder;
+  shaped::TensorGraph graph;
+  GraphBuilder& builder = graph.builder();
   /// Whether a number in some step was worked out with rounding.
   bool rounded = false;
 
@@ -40,6 +46,7 @@ class StoredSteps {
   /// `as_node`, but a selection that was made before gets the same node again.
   Tensor as_shared_node(const Tensor& tensor);
 
+  std::string name_;
   /// By the source, and by the column and the sign of each row's entry.
   std::map<std::pair<Source, std::vector<std::pair<Index, double>>>, Value> selections_;
   /// relu(first - second), by the two nodes.

@@ -139,8 +139,8 @@ void require_known_operator(const Subgraph& subgraph, const onnx::NodeProto& nod
           ? !has_shape_rule(name)
           : op == nullptr || (op->role == Role::constant && subgraph.varies(node))) {
     refuse(
-        "{} is not read: a network may have affine steps, convolutions, pooling, sorting and "
-        "activations that act on each value alone",
+        "{} is not read: a network may have affine steps, convolutions, pooling, sorting, "
+        "activations, products, normalisation, attention and recurrent layers",
         node_text(node));
   }
 }
@@ -238,7 +238,7 @@ bool Subgraph::may_fold() const {
     } else if (role == Role::activation || role == Role::head) {
       stage += 1 - stage % 2;
     }
-    if (stage / 2 > 1 || role == Role::sorting) {
+    if (stage / 2 > 1 || role == Role::joint) {
       return false;
     }
     for (const std::string& name : node->output()) {

@@ -28,7 +28,7 @@ bool reads_only_the_shape(const onnx::NodeProto& node);
 /// What is wanted of a graph.
 struct Targets {
   std::vector<MeantOutput> outputs;
-  /// Otherwise a last activation is a layer, and a softmax is refused.
+  /// Otherwise a last activation or softmax is a layer.
   bool with_heads = true;
   /// Whether only a shape is worked out where only a shape is read.
   bool shapes_apart = false;
@@ -41,7 +41,7 @@ struct Subgraph : Targets {
   Subgraph(const Subgraph&) = delete;
   Subgraph& operator=(const Subgraph&) = delete;
 
-  /// False if some path meets an activation and then weights twice, or if the graph sorts.
+  /// False if some path meets an activation and then weights twice, or meets a `joint` operator.
   [[nodiscard]] bool may_fold() const;
   [[nodiscard]] bool has_convolution() const;
   /// The most entries of an initializer that a Gemm or MatMul applies to the input.

@@ -3,11 +3,38 @@
 #include <algorithm>
 #include <array>
 
+#include "base/overloaded.hpp"
 #include "base/random.hpp"
 #include "model/graph.hpp"
 
 namespace kinkbound::io::shaped {
 namespace {
+
+/// Passes marks from a coupling's pre-activation to its values.
+Vector through(const Coupling& coupling, const Vector& marks) {
+  Vector reached = Vector::Zero(marks.size());
+  const auto by_runs = [&](Index group, bool reduces) {
+    for (Index first = 0; first < marks.size(); first += group) {
+      reached.segment(reduces ? first / group : first, reduces ? 1 : group)
+          .setConstant(marks.segment(first, group).sum());
+    }
+  };
+  std::visit(Overloaded{[&](const Products& rule) {
+                          for (const auto& [output, left, right] : rule.terms) {
+                            reached[output] += marks[left] + marks[right];
+                          }
+                        },
+                        [&](const Normalisation& rule) { by_runs(rule.group, false); },
+                        [&](const Softmax& rule) { by_runs(rule.group, false); },
+                        [&](const Length& rule) { by_runs(rule.group, true); },
+                        [&](const LogSumExp& rule) { by_runs(rule.group, true); },
+                        [&](const LstmOutput& /*rule*/) {
+                          reached.head(marks.size() / 5) =
+                              marks.reshaped(marks.size() / 5, 5).rowwise().sum();
+                        }},
+             coupling.rule);
+  return reached;
+}
 
 /// 1 for each output that a path of nonzero weights leads to from an input that is marked so.
 Vector reached_outputs(const Graph& graph, Vector marked) {
@@ -16,6 +43,9 @@ Vector reached_outputs(const Graph& graph, Vector marked) {
     Vector sum = Vector::Zero(node.size());
     for (const auto& [source, step] : node.terms) {
       step.add_absolute(sum, reached[source]);
+    }
+    if (node.coupling) {
+      sum = through(*node.coupling, sum);
     }
     reached.emplace_back((sum.array() > 0).cast<double>());
   }

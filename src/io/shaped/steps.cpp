@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/require.hpp"
+#include "io/rewrite/sparse_algebra.hpp"
 
 namespace kinkbound::io::shaped {
 namespace {
@@ -24,18 +25,6 @@ bool have_same_entries(const LinearOperator& first, const LinearOperator& second
     equal = std::ranges::equal(first.sparse_rows().row(row), second.sparse_rows().row(row), same);
   }
   return equal;
-}
-
-/// The rows [I I], which add the two halves of a list.
-LinearOperator pair_sums(Index size) {
-  SparseRows<double> rows;
-  rows.reset(2 * size);
-  for (Index row = 0; row < size; ++row) {
-    rows.add(row, 1);
-    rows.add(size + row, 1);
-    rows.end_row();
-  }
-  return LinearOperator::sparse(std::move(rows));
 }
 
 Matrix dense_matrix(const LinearOperator& step) {
@@ -73,43 +62,6 @@ Steps::Sum Steps::sum_of(Value x) {
 
 Steps::Value Steps::opened(Value x) { return held(sum_of(built(x))); }
 
-double Steps::exact_sum(double left, double right) {
-  const double sum = left + right;
-  rounded = rounded || sum - left != right || sum - right != left;
-  return sum;
-}
-
-LinearOperator Steps::combined(const LinearOperator& combination,
-                               std::span<const LinearOperator> steps) {
-  SparseRows<double> rows;
-  rows.reset(steps[0].cols());
-  std::vector<std::pair<Index, double>> entries;
-  for (Index row = 0; row < combination.rows(); ++row) {
-    entries.clear();
-    combination.for_each_in_row(row, [&](Index inner, double factor) {
-      const LinearOperator& step = steps[inner / steps[0].rows()];
-      step.for_each_in_row(inner % step.rows(), [&](Index column, double value) {
-        entries.emplace_back(column, factor * value);
-        rounded = rounded || std::fma(factor, value, -entries.back().second) != 0;
-      });
-    });
-    std::ranges::stable_sort(entries, {}, &std::pair<Index, double>::first);
-    for (auto next = entries.begin(); next != entries.end();) {
-      auto [column, total] = *next;
-      while (++next != entries.end() && next->first == column) {
-        total = exact_sum(total, next->second);
-      }
-      if (total != 0) {
-        rows.add(column, total);
-      }
-    }
-    rows.end_row();
-    require(rows.entry_count() <= kMostGraphValues,
-            "in this form it is read only as a matrix of at most 2^26 weights");
-  }
-  return LinearOperator::sparse(std::move(rows));
-}
-
 Steps::Value Steps::apply(Value x, const LinearOperator& step, const Vector& bias) {
   if (!merges_) {
     return builder.apply(x, step, bias);
@@ -126,19 +78,13 @@ Steps::Value Steps::apply(Value x, const LinearOperator& step, const Vector& bia
       sum = sum_of(built(x));
     }
     for (auto& [place, term] : sum.terms) {
-      term.step = is_whole ? step : combined(step, {&term.step, 1});
+      term.step = is_whole ? step : rewrite::combined(step, {&term.step, 1}, rounded);
     }
-    Vector moved = Vector::Zero(step.rows());
-    for (Index row = 0; row < step.rows() && !is_bare && !is_whole; ++row) {
-      step.for_each_in_row(row, [&](Index column, double value) {
-        rounded = rounded || std::fma(value, sum.bias[column], -value * sum.bias[column]) != 0;
-        moved[row] = exact_sum(moved[row], value * sum.bias[column]);
-      });
-    }
-    sum.bias = std::move(moved);
+    sum.bias =
+        is_bare || is_whole ? Vector::Zero(step.rows()) : rewrite::applied(step, sum.bias, rounded);
   }
   for (Index row = 0; row < bias.size(); ++row) {
-    sum.bias[row] = exact_sum(sum.bias[row], bias[row]);
+    sum.bias[row] = rewrite::exact_sum(sum.bias[row], bias[row], rounded);
   }
   return held(std::move(sum));
 }
@@ -152,7 +98,7 @@ Steps::Value Steps::add(Value left, Value right) {
   for (const auto& [place, term] : other.terms) {
     if (const auto [found, is_new] = sum.terms.emplace(place, term); !is_new) {
       LinearOperator& step = found->second.step;
-      step = combined(pair_sums(step.rows()), std::array{step, term.step});
+      step = rewrite::summed(step, term.step, rounded);
     }
   }
   return apply(held(std::move(sum)), LinearOperator::identity(other.bias.size()), other.bias);

@@ -59,10 +59,6 @@ class Steps {
 
   Value held(Sum sum);
   Sum sum_of(Value x);
-  /// The sum of the rows of `steps` that `combination` names, where all their rows count as one
-  /// list.
-  LinearOperator combined(const LinearOperator& combination, std::span<const LinearOperator> steps);
-  double exact_sum(double left, double right);
   Value term_node(const GraphTerm& term, const Vector& bias);
 
   bool merges_;

@@ -5,6 +5,8 @@
 
 #include "base/require.hpp"
 #include "io/head.hpp"
+#include "io/rewrite/simplify.hpp"
+#include "io/shaped/windows.hpp"
 
 namespace kinkbound::io::shaped {
 namespace {
@@ -14,11 +16,6 @@ using Value = GraphBuilder::Value;
 constexpr Index kMostNumbersMade = Index{1} << 29;
 constexpr double kSeluScale = 1.0507009873554804934;
 constexpr double kSeluAlpha = 1.6732632423543772848;
-
-const Tensor& without_softmax(const Tensor& x) {
-  require(x.softmax.empty(), "a {} is read only as the last step", x.softmax);
-  return x;
-}
 
 /// The same shape and order, for a step that treats each entry alone.
 Tensor with_value(Tensor x, Value value) {
@@ -95,7 +92,7 @@ void TensorGraph::spend(Index numbers) {
 }
 
 Value TensorGraph::settled(const Tensor& x) {
-  if (without_softmax(x).is_constant()) {
+  if (x.is_constant()) {
     const Places nothing(x.numbers->size(), -1);
     return steps_.apply(GraphBuilder::input(), LinearOperator::gather(nothing, input().shape[0]),
                         Eigen::Map<const Vector>(x.numbers->data(), std::ssize(nothing)));
@@ -107,7 +104,7 @@ Value TensorGraph::settled(const Tensor& x) {
 Tensor TensorGraph::select(const Tensor& x, Selection selection) {
   auto [shape, places] = std::move(selection);
   spend(std::ssize(places));
-  if (without_softmax(x).is_constant()) {
+  if (x.is_constant()) {
     std::vector<double> numbers(places.size());
     std::ranges::transform(places, numbers.begin(),
                            [&](Index place) { return place < 0 ? 0 : (*x.numbers)[place]; });
@@ -178,7 +175,7 @@ Tensor TensorGraph::concatenate(const std::vector<Tensor>& parts, Index axis) {
 }
 
 Tensor TensorGraph::widened(const Tensor& x, const Shape& shape) {
-  return x.shape == shape ? without_softmax(x) : select(x, broadcast(x.shape, shape));
+  return x.shape == shape ? x : select(x, broadcast(x.shape, shape));
 }
 
 Vector TensorGraph::aligned(const Tensor& numbers, const Tensor& x) {
@@ -209,7 +206,9 @@ Tensor TensorGraph::affine(const Tensor& x, const std::optional<Tensor>& factors
                            const Tensor& shift) {
   const Shape shape = broadcast_shape(x.shape, shift.shape);
   Tensor wide = widened(x, factors ? broadcast_shape(shape, factors->shape) : shape);
-  const Vector bias = aligned(shift, wide);
+  const Vector bias = aligned(shift, wide).unaryExpr([&](double each) {
+    return each == -HUGE_VAL ? masked() : each;
+  });
   const Vector diagonal = aligned(factors.value_or(scalar(1)), wide);
   const bool scales = (diagonal.array() != 1).any();
   if (!scales && (bias.array() == 0).all()) {
@@ -243,16 +242,38 @@ Tensor TensorGraph::subtract(const Tensor& left, const Tensor& right) {
 }
 
 Tensor TensorGraph::multiply(const Tensor& left, const Tensor& right) {
-  require(left.is_constant() || right.is_constant(),
-          "it multiplies two values that depend on the input");
+  if (!left.is_constant() && !right.is_constant()) {
+    const Shape shape = broadcast_shape(left.shape, right.shape);
+    return sum_products(left, broadcast(left.shape, shape).places, right,
+                        broadcast(right.shape, shape).places, shape);
+  }
   if (left.is_constant() && right.is_constant()) {
     return combined(left, right, std::multiplies());
   }
   return left.is_constant() ? affine(right, left, scalar(0)) : affine(left, right, scalar(0));
 }
 
+Tensor TensorGraph::sum_products(const Tensor& left, const Places& lefts, const Tensor& right,
+                                 const Places& rights, Shape shape) {
+  spend(3 * std::ssize(lefts));
+  const Index outputs = entry_count(shape);
+  const auto held = [](const Tensor& x, Index place) {
+    return x.order ? (*x.order)[place] : place;
+  };
+  std::vector<GraphBuilder::Product> products(lefts.size());
+  for (Index k = 0; k < std::ssize(products); ++k) {
+    products[k] = {k / (std::ssize(lefts) / outputs), held(left, lefts[k]), held(right, rights[k])};
+  }
+  const Value first = steps_.built(left.value);
+  const Value second = steps_.built(right.value);
+  return {
+      std::move(shape), {}, builder().sum_products(first, second, outputs, std::move(products))};
+}
+
 Tensor TensorGraph::divide(const Tensor& left, const Tensor& right) {
-  require(right.is_constant(), "it divides by a value that depends on the input");
+  if (!right.is_constant()) {
+    return multiply(left, activate(right, "reciprocal"));
+  }
   if (!std::ranges::all_of(*right.numbers, is_power_of_two)) {
     assume_rounding();
   }
@@ -311,7 +332,6 @@ Tensor TensorGraph::apply(const Tensor& x, const LinearOperator& step, Shape sha
 }
 
 Tensor TensorGraph::dense(const Tensor& x, const Tensor& weight) {
-  require(weight.is_constant(), "it multiplies two values that depend on the input");
   if (weight.rank() != 2 || x.rank() == 0 || x.shape.back() != weight.shape[1]) {
     refuse("shapes do not match: a weight of {} is given {}", shape_text(weight.shape),
            shape_text(x.shape));
@@ -319,7 +339,7 @@ Tensor TensorGraph::dense(const Tensor& x, const Tensor& weight) {
   const Index outputs = weight.shape[0];
   const Index inputs = weight.shape[1];
   spend(outputs * inputs);
-  Matrix matrix = Eigen::Map<const Matrix>(weight.numbers->data(), outputs, inputs);
+  Matrix matrix = Eigen::Map<const Matrix>(weight.constants().data(), outputs, inputs);
   Shape shape = x.shape;
   shape.back() = outputs;
   const Index rows = entry_count(shape) / outputs;
@@ -368,6 +388,46 @@ Tensor TensorGraph::sorted(const Tensor& x, const Groups& groups) {
   return {x.shape, {}, sorted_groups(steps_.builder, built(x).value, groups.members)};
 }
 
+Tensor TensorGraph::coupled(const Tensor& x, const Groups& groups, Coupling rule) {
+  Selection runs{{entry_count(x.shape)}, {}};
+  Selection back{x.shape, Places(runs.shape[0])};
+  for (const Places& members : groups.members) {
+    for (const Index member : members) {
+      back.places[member] = std::ssize(runs.places);
+      runs.places.push_back(member);
+    }
+  }
+  if (std::holds_alternative<Length>(rule.rule) || std::holds_alternative<LogSumExp>(rule.rule)) {
+    back = {groups.shape, counting(0, std::ssize(groups.members))};
+  }
+  Tensor grouped = select(x, std::move(runs));
+  if (grouped.is_constant()) {
+    assume_rounding();
+    std::vector<double> numbers = grouped.constants();
+    rule.value(grouped.constants(), numbers);
+    return select(constant(grouped.shape, std::move(numbers)), std::move(back));
+  }
+  grouped = built(grouped);
+  grouped.value =
+      builder().couple(grouped.value, std::make_shared<const Coupling>(std::move(rule)));
+  return select(grouped, std::move(back));
+}
+
+Tensor TensorGraph::softmax(const Tensor& x, const Shape& axes, bool logarithm) {
+  if (x.rank() == 0) {
+    return scalar(logarithm ? 0 : 1);
+  }
+  const Groups groups = across_axes(x.shape, axes);
+  const Index size = std::ssize(groups.members[0]);
+  Tensor result = logarithm ? subtract(x, coupled(x, groups, {LogSumExp{size}}))
+                            : coupled(x, groups, {Softmax{size}});
+  if (!result.is_constant() && !style_.merges) {
+    const std::string step = softmax_step(logarithm ? "log_softmax" : "softmax", x.shape, axes);
+    softmaxes_[result.value.node] = {x, result, step};
+  }
+  return result;
+}
+
 Tensor TensorGraph::pooled_maxima(const Tensor& x, const std::vector<AxisWindows>& axes,
                                   Shape shape) {
   const Index planes = element_count(std::span(x.shape).first(x.rank() - axes.size()));
@@ -375,7 +435,7 @@ Tensor TensorGraph::pooled_maxima(const Tensor& x, const std::vector<AxisWindows
 }
 
 Tensor TensorGraph::activate(const Tensor& x, std::vector<Activation> activations) {
-  if (activations.size() == 1 && without_softmax(x).is_constant()) {
+  if (activations.size() == 1 && x.is_constant()) {
     assume_rounding();
     return map(x, activations[0]);
   }
@@ -395,13 +455,23 @@ Tensor TensorGraph::activate(const Tensor& x, const std::string& name) {
     return x;
   }
   if (name == "softmax" || name == "log_softmax") {
-    require(!without_softmax(x).is_constant(), "a {} is read only as the last step", name);
-    Tensor marked = x;
-    marked.softmax = name;
-    return marked;
+    return softmax(x, {-1}, name == "log_softmax");
   }
   if (name == "selu") {
     return multiply(activate(x, std::vector{Activation::elu(kSeluAlpha)}), scalar(kSeluScale));
+  }
+  if (name == "log1p") {
+    return activate(add(x, scalar(1)), std::vector{Activation::named("log")});
+  }
+  if (name == "expm1") {
+    return add(activate(x, std::vector{Activation::named("exp")}), scalar(-1));
+  }
+  if (name == "hardswish") {
+    return multiply(x, activate(x, std::vector{Activation::named("hardsigmoid")}));
+  }
+  if (name == "mish") {
+    const Tensor smooth = activate(x, std::vector{Activation::named("softplus")});
+    return multiply(x, activate(smooth, std::vector{Activation::named("tanh")}));
   }
   if (name == "log_sigmoid") {
     const std::vector softplus{Activation::named("softplus")};
@@ -429,15 +499,29 @@ Tensor TensorGraph::clip(const Tensor& x, const Tensor& low, const Tensor& high)
   return activate(widened(x, shape), std::move(units));
 }
 
-GraphModel TensorGraph::finish(Tensor output, bool may_be_head) {
+double TensorGraph::masked() {
+  has_masks_ = true;
+  return rewrite::kMasked;
+}
+
+GraphModel TensorGraph::finish_whole(const Tensor& output) {
   require(!output.is_constant(), "the model's output does not depend on its input");
-  const std::string softmax = std::exchange(output.softmax, {});
   if (steps_.rounded) {
     assume_rounding();
   }
-  GraphModel model = notes_.added_to(GraphModel(steps_.builder.finish(built(output).value)));
-  if (!softmax.empty()) {
-    model.head.steps = {softmax};
+  Graph graph = rewrite::simplified(steps_.builder.finish(built(output).value), notes_);
+  if (has_masks_) {
+    rewrite::require_no_masked_value(graph);
+  }
+  return notes_.added_to(GraphModel(std::move(graph)));
+}
+
+GraphModel TensorGraph::finish(const Tensor& output, bool may_be_head) {
+  const auto last = softmaxes_.find(output.value.node);
+  const bool is_softmax = last != softmaxes_.end() && last->second.result.order == output.order;
+  GraphModel model = finish_whole(is_softmax ? last->second.logits : output);
+  if (is_softmax) {
+    model.head.steps = {last->second.step};
   }
   if (may_be_head) {
     split_head(model);

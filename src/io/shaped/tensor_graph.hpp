@@ -1,5 +1,6 @@
 // Tensors with shapes on top of a GraphBuilder, for the formats that describe a network as calls of
-// a framework's layers or operators: Keras, stable-baselines3 and PyTorch.
+// a framework's layers or operators: Keras, stable-baselines3 and PyTorch. ONNX calls it for all
+// that multiplies or normalises.
 #pragma once
 
 #include <functional>
@@ -23,8 +24,6 @@ struct Tensor {
   /// If set, entry i is entry order[i] of `value`. So transposes cost nothing where they cancel,
   /// as those around convolutions on channels-last images do.
   std::shared_ptr<const Places> order{};
-  /// "softmax" or "log_softmax", if that is still to be applied. Only the output may have one.
-  std::string softmax{};
 
   [[nodiscard]] bool is_constant() const { return numbers != nullptr; }
   [[nodiscard]] size_t rank() const { return shape.size(); }
@@ -54,6 +53,7 @@ class TensorGraph {
   /// Whether `Style::folds_constants` would have changed a step so far.
   [[nodiscard]] bool left_constants_unfolded() const { return left_constants_unfolded_; }
   [[nodiscard]] Tensor input() const { return {{steps_.size(GraphBuilder::input())}}; }
+  [[nodiscard]] GraphBuilder& builder() { return steps_.builder; }
   void name(std::string name) { steps_.builder.name(std::move(name)); }
   void assume(std::string sentence) { notes_.assume(std::move(sentence)); }
   void guess(std::string subject, std::string remedy) {
@@ -73,6 +73,10 @@ class TensorGraph {
   Tensor subtract(const Tensor& left, const Tensor& right);
   Tensor multiply(const Tensor& left, const Tensor& right);
   Tensor divide(const Tensor& left, const Tensor& right);
+  /// Each entry of the result sums a run of the products left[lefts[k]] * right[rights[k]]. Both
+  /// tensors depend on the input.
+  Tensor sum_products(const Tensor& left, const Places& lefts, const Tensor& right,
+                      const Places& rights, Shape shape);
   Tensor maximum(const Tensor& left, const Tensor& right);
   Tensor minimum(const Tensor& left, const Tensor& right);
   /// Applies `function` to each entry of a constant.
@@ -91,12 +95,17 @@ class TensorGraph {
   Tensor maxima(const Tensor& x, Groups groups);
   /// x with each group's entries in falling order. The groups are disjoint, and have one size.
   Tensor sorted(const Tensor& x, const Groups& groups);
+  /// Applies a rule to each group. The groups are disjoint, have the rule's size, and cover x.
+  Tensor coupled(const Tensor& x, const Groups& groups, Coupling rule);
+  /// Entries that had -infinity added are left out.
+  Tensor softmax(const Tensor& x, const Shape& axes, bool logarithm);
   /// Over the last axes of x.
   Tensor pooled_maxima(const Tensor& x, const std::vector<AxisWindows>& axes, Shape shape);
 
   /// One activation for all entries, or one for each.
   Tensor activate(const Tensor& x, std::vector<Activation> activations);
-  /// A name that Activation knows, or selu, log_sigmoid, softmax or log_softmax.
+  /// A name that Activation knows, or selu, log_sigmoid, hardswish, mish, log1p, expm1, or softmax
+  /// or log_softmax along the last axis.
   Tensor activate(const Tensor& x, const std::string& name);
   Tensor leaky_relu(const Tensor& x, const Tensor& negative_slopes);
   /// The limits are constants, and may be infinite.
@@ -110,9 +119,20 @@ class TensorGraph {
   /// Counts numbers that a reader is about to make against a limit, since a loop can repeat a step.
   void spend(Index numbers);
   /// A last softmax becomes the head. So does a bare last activation, if it `may_be_head`.
-  GraphModel finish(Tensor output, bool may_be_head);
+  GraphModel finish(const Tensor& output, bool may_be_head);
+  /// With no head.
+  GraphModel finish_whole(const Tensor& output);
+  /// The finite number that stands for -infinity in a sum, until a softmax leaves its entry out.
+  double masked();
 
  private:
+  struct SoftmaxCall {
+    Tensor logits;
+    Tensor result;
+    /// As a step of a head.
+    std::string step;
+  };
+
   /// The tensor's entries in row-major order.
   GraphBuilder::Value settled(const Tensor& x);
   Tensor widened(const Tensor& x, const Shape& shape);
@@ -125,7 +145,10 @@ class TensorGraph {
   Style style_;
   Steps steps_;
   Notes notes_;
+  /// By the node of the result.
+  std::map<Index, SoftmaxCall> softmaxes_;
   Index spent_ = 0;
+  bool has_masks_ = false;
   bool left_constants_unfolded_ = false;
 };
 

@@ -51,8 +51,15 @@ std::optional<ModuleCall> find_module_call(std::string type) {
       {"Softshrink", {activation, "softshrink", {"lambd"}}},
       {"Softplus", {activation, "softplus", {"beta", "threshold"}}},
       {"Threshold", {activation, "threshold", {"threshold", "value"}}},
-      {"Softmax", {softmax, "softmax"}},
-      {"LogSoftmax", {softmax, "log_softmax"}},
+      {"Softmax", {softmax, "softmax", {"dim"}}},
+      {"LogSoftmax", {softmax, "log_softmax", {"dim"}}},
+      {"Hardswish", {joint, "hardswish"}},
+      {"Mish", {joint, "mish"}},
+      {"GLU", {joint, "glu", {"dim"}}},
+      {"LayerNorm", {joint, "layer_norm", {"normalized_shape", "weight", "bias", "eps"}}},
+      {"RMSNorm", {joint, "rms_norm", {"normalized_shape", "weight", "eps"}}},
+      {"GroupNorm", {joint, "group_norm", {"num_groups", "weight", "bias", "eps"}}},
+      {"InstanceNorm*", {image, "instance_norm", statistics}},
       {"Conv*", {image, "conv*", {"weight", "bias", "stride", "padding", "dilation", "groups"}}},
       {"ConvTranspose*",
        {image,
@@ -150,8 +157,10 @@ ModuleKind module_kind(const Located& step) { return module_call(step).kind; }
 
 std::optional<std::string> default_activation_operator(const std::string& type) {
   const std::optional<ModuleCall> call = find_module_call(type);
-  if (!call || (call->kind != ModuleKind::activation && type != "Identity") || type == "PReLU" ||
-      type == "Threshold") {
+  if (!call ||
+      (call->kind != ModuleKind::activation && type != "Identity" && type != "Hardswish" &&
+       type != "Mish") ||
+      type == "PReLU" || type == "Threshold") {
     return std::nullopt;
   }
   return type == "ReLU6" ? "relu6" : call->name;
@@ -254,6 +263,12 @@ aten::Value Modules::call(aten::Machine& machine, const Located& step, const ate
           place);
   if (known.name.starts_with("conv")) {
     return convolve(machine, step, known.name, std::move(arguments));
+  }
+  if (known.name == "instance_norm") {
+    require(
+        x.tensor().rank() == static_cast<size_t>(torch_nn_class(*step.value).end()[-2] - '0') + 2,
+        "shapes do not match: {} is given {}", place, shape_text(x.tensor().shape));
+    arguments.keywords["use_input_stats"] = arguments.keywords["running_mean"].is_none();
   }
   if (known.name == "upsample") {
     return upsample(machine, step, x);

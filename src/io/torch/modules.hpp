@@ -14,6 +14,8 @@ enum class ModuleKind : std::uint8_t {
   dense,
   activation,
   softmax,
+  /// It normalises or multiplies values, so it is no step of two layers.
+  joint,
   /// It works on channels and space.
   image,
 };

@@ -4,6 +4,7 @@
 
 #include "io/aten/program.hpp"
 #include "io/file.hpp"
+#include "io/head.hpp"
 #include "io/layer_names.hpp"
 #include "io/torch/two_layers.hpp"
 
@@ -20,24 +21,22 @@ bool is_linear(const Located& step) { return type_of(step).ends_with("Linear"); 
 bool makes_units(const Located& step) {
   const ModuleKind kind = module_kind(step);
   return kind == ModuleKind::activation || kind == ModuleKind::softmax ||
-         type_of(step).find("MaxPool") != std::string::npos;
+         kind == ModuleKind::joint || type_of(step).find("MaxPool") != std::string::npos;
 }
 
-std::vector<std::string> take_head(std::vector<Located>& steps) {
-  std::vector<std::string> head;
+std::vector<Located> take_head(std::vector<Located>& steps) {
+  std::vector<Located> head;
   for (auto units = std::ranges::count_if(steps, makes_units); !steps.empty(); steps.pop_back()) {
     const std::string type = type_of(steps.back());
     const bool squashes = type == "Sigmoid" || type == "Tanh" || type == "ReLU";
     if (module_kind(steps.back()) == ModuleKind::softmax || (squashes && units > 1)) {
-      head.insert(head.begin(), type);
+      head.insert(head.begin(), steps.back());
       --units;
-    } else if (module_kind(steps.back()) != ModuleKind::idle) {
+    } else if (module_kind(steps.back()) == ModuleKind::idle) {
+      head.insert(head.begin(), steps.back());
+    } else {
       break;
     }
-  }
-  for (const Located& step : steps) {
-    require(module_kind(step) != ModuleKind::softmax, "{} is read only at the end of the network",
-            step_text(step));
   }
   return head;
 }
@@ -61,9 +60,13 @@ class SequentialReader {
   SequentialReader(std::span<const Located> steps, Modules& modules, const ReadOptions& options)
       : steps_(steps), modules_(modules), options_(options) {}
 
-  GraphModel read() {
+  GraphModel read(std::span<const Located> head) {
+    // By the number of inputs, since other shapes are tried too.
+    std::map<Index, Shape> output_shapes;
     const auto forward = [&](aten::Machine& machine, const std::vector<aten::Value>& inputs) {
-      return through(steps_, machine, inputs[0]);
+      aten::Value output = through(steps_, machine, inputs[0]);
+      output_shapes.emplace(shaped::entry_count(inputs[0].tensor().shape), output.tensor().shape);
+      return output;
     };
     aten::Program program(forward, kSequentialStyle, "");
     const bool is_given = !options_.input_shape.empty();
@@ -72,10 +75,30 @@ class SequentialReader {
                                   : program.reader()({input_shape()}),
                          !is_given);
     multiply_out(model);
+    model.head.steps = head_steps(head, output_shapes.at(model.graph.inputs()));
     return model;
   }
 
  private:
+  /// A softmax's axis is one of the shape that any Flatten before it has left.
+  std::vector<std::string> head_steps(std::span<const Located> head, Shape shape) {
+    std::vector<std::string> names;
+    aten::Machine machine(shaped::entry_count(shape), {});
+    for (const Located& step : head) {
+      const aten::Value x = aten::fresh(shaped::reshaped(machine.graph.input(), shape));
+      if (module_kind(step) == ModuleKind::idle) {
+        shape = modules_.call(machine, step, x).tensor().shape;
+      } else if (module_kind(step) == ModuleKind::softmax) {
+        const Index axis = aten::softmax_axis(modules_.attribute(step, "dim"), shape.size());
+        const bool fits = axis >= -std::ssize(shape) && axis < std::ssize(shape);
+        names.push_back(softmax_step(type_of(step), shape, fits ? Shape{axis} : Shape()));
+      } else {
+        names.push_back(type_of(step));
+      }
+    }
+    return names;
+  }
+
   aten::Value through(std::span<const Located> steps, aten::Machine& machine, aten::Value x) {
     for (const Located& step : steps) {
       if (options_.activation && module_kind(step) == ModuleKind::activation) {
@@ -107,6 +130,11 @@ class SequentialReader {
     for (const Located& step : steps_) {
       if (type_of(step) == "Unflatten") {
         return {1, element_count(modules_.attribute(step, "unflattened_size").integers())};
+      }
+      if (type_of(step) == "LayerNorm" || type_of(step) == "RMSNorm") {
+        Shape shape = modules_.attribute(step, "normalized_shape").integers();
+        shape.insert(shape.begin(), 1);
+        return shape;
       }
       if (module_kind(step) == ModuleKind::image) {
         return guessed_image_shape();
@@ -177,7 +205,9 @@ class SequentialReader {
     std::ranges::copy_if(steps_, std::back_inserter(acting),
                          [](const Located& step) { return module_kind(step) != ModuleKind::idle; });
     const auto needs_graph = [&](const Located& step) {
-      return module_kind(step) == ModuleKind::image || is_scaled(step);
+      const ModuleKind kind = module_kind(step);
+      return kind == ModuleKind::image || kind == ModuleKind::joint ||
+             kind == ModuleKind::softmax || is_scaled(step);
     };
     if (acting.empty() || module_kind(acting[0]) != ModuleKind::dense ||
         std::ranges::count_if(acting, makes_units) > 1 ||
@@ -225,13 +255,12 @@ GraphModel model_from_steps(const Pickle& pickle, std::vector<Located> steps,
       modules.notes.assume(type + " acts as in eval mode");
     }
   }
-  std::vector<std::string> head = take_head(steps);
-  GraphModel model = SequentialReader(steps, modules, request).read();
+  const std::vector<Located> head = take_head(steps);
+  GraphModel model = SequentialReader(steps, modules, request).read(head);
   if (request.two_layers && model.graph.depth() > 1) {
     refuse("{}: pick a block with `layers` FIRST,SECOND; candidate pairs: {}",
            not_two_layers(model.graph.depth()), linear_pairs(steps));
   }
-  model.head.steps = std::move(head);
   return modules.notes.added_to(std::move(model));
 }
 

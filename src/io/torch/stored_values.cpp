@@ -20,6 +20,7 @@ aten::Value StoredValues::tensor(const Pickled& pickled, const std::string& name
     const aten::Type whole = type == "BoolStorage" ? aten::Type::boolean : aten::Type::integer;
     tensors_.emplace(&pickled, decoded(torch_tensor(pickled, name, storages),
                                        is_index_type(type) ? whole : aten::Type::real));
+    tensors_.at(&pickled).variable()->memory->wide = type == "DoubleStorage";
   }
   return tensors_.at(&pickled);
 }

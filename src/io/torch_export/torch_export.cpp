@@ -19,6 +19,7 @@ using aten::Value;
 
 constexpr Index kNewestSchema = 8;
 constexpr Index kStrided = 7;
+constexpr Index kFloat64Code = 8;
 constexpr size_t kMostInputs = 256;
 
 /// A parameter, buffer or constant, by its name in the module.
@@ -151,6 +152,9 @@ class Export {
         const bool is_empty = element_count(lengths_of(meta_of(name).at("sizes"))) == 0;
         stored_[name] = is_empty ? aten::Unknown{"a tensor with no entries is not read"}
                                  : weight(spec.at(kind).at(kind + "_name"));
+        if (const aten::Variable* held = stored_[name].variable()) {
+          held->memory->wide = meta_of(name).at("dtype") == kFloat64Code;
+        }
       }
     }
   }
