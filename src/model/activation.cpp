@@ -219,6 +219,10 @@ double Activation::operator()(double z) const {
     case Kind::piecewise_linear:
       break;
   }
+  // One kink is the commonest case, and a branch on the side would be mispredicted.
+  if (breakpoints_.size() == 1) {
+    return parameter_ + slopes_[z > breakpoints_[0] ? 1 : 0] * (z - breakpoints_[0]);
+  }
   double value = parameter_;
   double from = breakpoints_.empty() ? 0 : breakpoints_[0];
   size_t piece = 0;

@@ -84,7 +84,11 @@ void TangentAdvisor::prove(proof::TangentTask& task, Solution& solution, const G
   }
   proof::Claim claim;
   double slack = 0;
-  for (int attempt = 0; attempt < kMostAttempts && !(task.bound() < proof::kUnproved); ++attempt) {
+  // Radii that barely pass one test can spoil the bound after it.
+  const auto is_good = [&] {
+    return task.bound() <= std::max(own.enough, solution.value * (1 + (sum ? 1e100 : 3 * slack)));
+  };
+  for (int attempt = 0; attempt < kMostAttempts && !is_good(); ++attempt) {
     settle(solution, task.part(), own, kGainToProve / (1 + attempt));
     if (solution.value > own.useless || (own.useless < proof::kUnproved && attempt > 2)) {
       return;
