@@ -120,7 +120,11 @@ std::vector<UnitLevel> unit_levels(const Graph& graph) {
       levels[depth].width += node.size();
       const std::vector<Activation>& all = node.activations;
       const bool shared = std::equal(all.begin() + 1, all.end(), all.begin());
-      join_name(levels[depth++].activation, shared ? all[0].name() : "mixed");
+      const std::string_view title = node.coupling ? node.coupling->title() : "";
+      join_name(levels[depth++].activation, node.coupling
+                                                ? std::string(title.substr(title.find(' ') + 1))
+                                            : shared ? all[0].name()
+                                                     : "mixed");
     }
     depths.push_back(depth);
   }

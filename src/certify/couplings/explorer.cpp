@@ -97,8 +97,12 @@ std::optional<proof::Split> GeneralLeaf::split_of_box(bool after_taylor) const {
   if (after_taylor && std::isnormal(cursor_.taylor().blame().sum())) {
     spans = cursor_.taylor().blame();
   }
-  Index side = 0;
-  return spans.maxCoeff(&side) > 0 ? halve_side(region_, side) : std::nullopt;
+  for (Index side = 0; spans.maxCoeff(&side) > 0; spans[side] = 0) {
+    if (const std::optional<proof::Split> split = halve_side(region_, side)) {
+      return split;
+    }
+  }
+  return std::nullopt;
 }
 
 GeneralExplorer::GeneralExplorer(proof::GeneralCursor& cursor, Incumbent& incumbent,

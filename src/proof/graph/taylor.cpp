@@ -321,6 +321,17 @@ double TaylorBound::largest_at_corners(const SidePart& inputs, const SidePart& o
   return largest;
 }
 
+// Each node counts alike on the whole domain, and then as its ranges shrink.
+void TaylorBound::add_blame(const GraphRegion& region, const Models& models) {
+  const auto swings = models.rows.middleCols(1, inputs_).cwiseAbs();
+  const Vector zooms = Vector::NullaryExpr(inputs_, [&](Index k) {
+    const Interval whole = bounds_of_input(problem_.domain, k);
+    return (whole.high - whole.low) / (region.box()[k].high - region.box()[k].low);
+  });
+  blame_ +=
+      swings.transpose() * swings.rowwise().sum() / ((swings * zooms).squaredNorm() + kUnderflow);
+}
+
 double TaylorBound::prove(const GraphRegion& region, double stated) {
   if (!applies_to(problem_) || region.pivot() != inputs_) {
     return remainder_ = kUnproved;
@@ -340,9 +351,7 @@ double TaylorBound::prove(const GraphRegion& region, double stated) {
     map_sources(index);
     const GraphNode& node = problem_.nodes[index];
     if (problem_.general && node.has_units()) {
-      const auto swings = models_[index].rows.middleCols(1, inputs_).cwiseAbs();
-      const Vector shares = swings.transpose() * swings.rowwise().sum();
-      blame_ += shares / (shares.sum() + kUnderflow);
+      add_blame(region, models_[index]);
     }
     if (node.coupling) {
       pass_coupled_models(*node.coupling, inputs_, share_, models_[index].rows,

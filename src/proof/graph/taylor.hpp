@@ -44,6 +44,7 @@ class TaylorBound {
 
   void map_sources(Index index);
   void pass_units(Index index);
+  void add_blame(const GraphRegion& region, const Models& models);
   void charge_rounding(Models& models) const;
   double largest_at_corners(const SidePart& inputs, const SidePart& outputs, double enough);
   [[nodiscard]] double norm_or_more(const Matrix& matrix, double enough) const;
