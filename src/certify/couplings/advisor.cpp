@@ -52,7 +52,7 @@ void TangentAdvisor::settle(Solution& solution, proof::LineRange lines, const Go
 std::optional<TangentAdvisor::Solution> TangentAdvisor::best_forms(proof::TangentTask& task,
                                                                    const Goal& goal) {
   std::optional<Solution> best;
-  for (const auto forms : {proof::Forms::by_size, proof::Forms::near, proof::Forms::wide}) {
+  for (const auto forms : task.useful_forms()) {
     const proof::TangentGraph* graph = task.graph(forms);
     if (graph == nullptr) {
       break;
@@ -67,7 +67,7 @@ std::optional<TangentAdvisor::Solution> TangentAdvisor::best_forms(proof::Tangen
     if (!best || (solution.value < best->value && solution.value <= goal.useless)) {
       best = std::move(solution);
     }
-    if (!task.has_forms() || best->value < goal.enough || stop_()) {
+    if (best->value < goal.enough || stop_()) {
       break;
     }
   }

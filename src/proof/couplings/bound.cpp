@@ -68,13 +68,26 @@ std::optional<Shape> shape_of(const GraphRegion& region) {
              : shape;
 }
 
+Ball ball_holding(const GraphRegion& region) {
+  if (!region.boxed()) {
+    return {};
+  }
+  const Domain& domain = region.domain();
+  const std::span<const Interval> box = std::span(region.box()).first(region.input_count());
+  Ball around_box = ball_around(middles_of(box), box);
+  return domain.radius() > 0 && domain.radius() < around_box.radius
+             ? Ball{domain.center(), domain.radius()}
+             : around_box;
+}
+
 }  // namespace
 
 GeneralBound::GeneralBound(const GraphRegion& region, double safety_factor)
     : region_(region),
       problem_(region.problem()),
       safety_factor_(safety_factor),
-      finder_(problem_, safety_factor) {
+      finder_(problem_, safety_factor),
+      curved_(problem_) {
   finder_.take_advice_from(this);
 }
 
@@ -86,7 +99,7 @@ Ball GeneralBound::ball(Index node, const Ranges& ranges) {
   }
   const Index size = problem_.nodes[node].size();
   const JacobianLines lines(shape->norm, shape->reaches, Norm::l2, size);
-  TangentTask task(problem_, ranges, node, lines, {0, lines.count()}, safety_factor_);
+  TangentTask task(problem_, ranges, node, lines, {0, lines.count()}, curved_, safety_factor_);
   std::vector<double>& numbers = advice_[{node, -1}];
   if (advisor_ != nullptr) {
     advisor_->solve_ball(task);
@@ -101,10 +114,8 @@ Ball GeneralBound::ball(Index node, const Ranges& ranges) {
     at_center_ = pre_activations_at(problem_, shape->center);
   }
   const auto values = std::span(at_center_).subspan(problem_.first_value[node], size);
-  Ball ball{middles_of(values)};
-  const Vector errors =
-      Vector::NullaryExpr(size, [&](Index j) { return reach_from(ball.center[j], values[j]); });
-  ball.radius = above(task.bound() + length_above(errors, Norm::l2));
+  Ball ball = ball_around(middles_of(values), values);
+  ball.radius = above(task.bound() + ball.radius);
   return ball;
 }
 
@@ -121,12 +132,14 @@ Vector GeneralBound::direction(Index node, Index first, const Vector& start,
 double GeneralBound::run(double stated) {
   ranges_ = {};
   at_center_.clear();
+  curved_.move_to(ball_holding(region_));
   finder_.tighten(ranges_, region_, region_.cuts());
   if (ranges_.empty) {
     return 0;
   }
   const Index last = problem_.size() - 1;
-  TangentTask task(problem_, ranges_, last, problem_.lines, region_.lines(), safety_factor_);
+  TangentTask task(problem_, ranges_, last, problem_.lines, region_.lines(), curved_,
+                   safety_factor_);
   std::vector<double>& numbers = advice_[{last, -1}];
   if (advisor_ == nullptr) {
     return task.prove(numbers, stated);

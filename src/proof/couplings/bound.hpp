@@ -8,6 +8,7 @@
 #include <map>
 
 #include "proof/couplings/advice.hpp"
+#include "proof/couplings/curved_layer.hpp"
 #include "proof/couplings/tangent_task.hpp"
 #include "proof/graph/region.hpp"
 
@@ -52,6 +53,7 @@ class GeneralBound : private CouplingAdvice {
   const GraphProblem& problem_;
   double safety_factor_;
   RangeFinder finder_;
+  CurvedLayer curved_;
   Ranges ranges_;
   /// Null while a claim is replayed.
   GeneralAdvisor* advisor_ = nullptr;

@@ -38,14 +38,6 @@ Interval inner_product(const Vector& left, const Vector& right) {
   return sum;
 }
 
-Ball ball_around(Vector center, std::span<const Interval> ranges) {
-  Vector reaches(center.size());
-  for (Index k = 0; k < center.size(); ++k) {
-    reaches[k] = reach_from(center[k], ranges[k]);
-  }
-  return {std::move(center), length_of(reaches).high};
-}
-
 /// Contains <direction, u> for the run that starts at `first`.
 Interval range_along(PreActivation& u, Index first, const Vector& direction) {
   SparseRows<double> rows;

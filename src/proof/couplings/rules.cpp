@@ -10,6 +10,12 @@ Vector middles_of(std::span<const Interval> ranges) {
   return middles;
 }
 
+Ball ball_around(Vector center, std::span<const Interval> ranges) {
+  const Vector reaches =
+      Vector::NullaryExpr(center.size(), [&](Index k) { return reach_from(center[k], ranges[k]); });
+  return {std::move(center), length_above(reaches, Norm::l2)};
+}
+
 LinearOperator sums_of_runs(const Vector& weights, Index group, Index rows) {
   SparseRows<double> sums;
   sums.reset(weights.size());

@@ -62,6 +62,8 @@ CouplingBounds coupling_bounds(const LstmOutput& rule, PreActivation& u);
 
 /// The middles of the ranges, with 0 for one that has none.
 Vector middles_of(std::span<const Interval> ranges);
+/// The ball about `center` that holds the ranges.
+Ball ball_around(Vector center, std::span<const Interval> ranges);
 /// Whether a row of a plane that leaves `remainder` says more than the bare `values`.
 inline bool is_worth_a_row(Interval remainder, Interval values) {
   return remainder.high - remainder.low < values.high - values.low;

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "proof/couplings/rules.hpp"
+#include "proof/couplings/curved_layer.hpp"
 
 namespace kinkbound::proof {
 namespace {
@@ -49,7 +49,8 @@ Index TangentBuilder::tied_units(std::vector<GraphTerm> terms, std::span<const I
 }
 
 std::optional<TangentGraph> tangent_graph(const GraphProblem& problem, const Ranges& ranges,
-                                          Index last, const JacobianLines& lines, Forms forms) {
+                                          Index last, const JacobianLines& lines, Forms forms,
+                                          CurvedLayer* curved) {
   std::vector<bool> needed(last + 1);
   needed[last] = true;
   for (Index index = last; index > 0; --index) {
@@ -74,9 +75,13 @@ std::optional<TangentGraph> tangent_graph(const GraphProblem& problem, const Ran
     }
     if (index == last || !node.has_units()) {
       places[index] = builder.sum(std::move(terms), node.size());
+    } else if (forms == Forms::curved && curved != nullptr && curved->applies() &&
+               curved->node() == index) {
+      places[index] = curved->add_tangent(builder, ranges);
     } else if (node.coupling) {
-      places[index] = ranges.couplings[index]->add_tangent(
-          builder, builder.sum(std::move(terms), node.size()), forms);
+      places[index] =
+          ranges.couplings[index]->add_tangent(builder, builder.sum(std::move(terms), node.size()),
+                                               forms == Forms::curved ? Forms::by_size : forms);
     } else {
       std::vector<Interval> slopes;
       for (Index unit = problem.first_unit[index]; unit < problem.first_unit[index + 1]; ++unit) {

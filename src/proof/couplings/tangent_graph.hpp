@@ -10,8 +10,11 @@
 namespace kinkbound::proof {
 
 /// A normalisation and a softmax have two forms of tangent each. The near one tends to the true
-/// Jacobian on small regions, and the wide one loses less on large ones.
-enum class Forms : std::uint8_t { by_size, near, wide };
+/// Jacobian on small regions, and the wide one loses less on large ones. `curved` chooses by size,
+/// and takes a first smooth layer to second order.
+enum class Forms : std::uint8_t { by_size, near, wide, curved };
+
+class CurvedLayer;
 
 struct TangentGraph {
   GraphProblem problem;
@@ -35,7 +38,7 @@ class TangentBuilder {
 
  private:
   friend std::optional<TangentGraph> tangent_graph(const GraphProblem&, const Ranges&, Index,
-                                                   const JacobianLines&, Forms);
+                                                   const JacobianLines&, Forms, CurvedLayer*);
   std::vector<GraphNode> nodes_;
   Ranges ranges_;
   std::vector<GraphProblem::Tie> ties_;
@@ -44,7 +47,8 @@ class TangentBuilder {
 /// Up to the pre-activation of node `last`, with `lines` for its Jacobian. None if a slope has no
 /// bound.
 std::optional<TangentGraph> tangent_graph(const GraphProblem& problem, const Ranges& ranges,
-                                          Index last, const JacobianLines& lines, Forms forms);
+                                          Index last, const JacobianLines& lines, Forms forms,
+                                          CurvedLayer* curved = nullptr);
 
 /// For a user, if a general graph got no finite bound with these ranges.
 std::string why_unbounded(const GraphProblem& problem, const Ranges& ranges);

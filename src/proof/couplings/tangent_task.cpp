@@ -3,7 +3,7 @@
 // a tie's one radius to all its units, no claim can give them different ones.
 #include "proof/couplings/tangent_task.hpp"
 
-#include "proof/couplings/rules.hpp"
+#include "proof/couplings/curved_layer.hpp"
 #include "proof/graph/ellipsoid.hpp"
 
 namespace kinkbound::proof {
@@ -29,25 +29,34 @@ std::optional<size_t> whole_number_under(double number, size_t limit) {
 }  // namespace
 
 TangentTask::TangentTask(const GraphProblem& problem, const Ranges& ranges, Index last,
-                         JacobianLines lines, LineRange part, double safety_factor)
+                         JacobianLines lines, LineRange part, CurvedLayer& curved,
+                         double safety_factor)
     : problem_(problem),
       ranges_(ranges),
       last_(last),
       lines_(std::move(lines)),
       part_(part),
+      curved_(curved),
       safety_factor_(safety_factor) {}
 
 const TangentGraph* TangentTask::graph(Forms forms) {
   std::optional<TangentGraph>& graph = graphs_.at(static_cast<size_t>(forms));
   if (!graph) {
-    graph = tangent_graph(problem_, ranges_, last_, lines_, forms);
+    graph = tangent_graph(problem_, ranges_, last_, lines_, forms, &curved_);
   }
   return graph ? &*graph : nullptr;
 }
 
-bool TangentTask::has_forms() const {
-  return std::any_of(ranges_.couplings.begin(), ranges_.couplings.begin() + last_,
-                     [](const auto& bounds) { return bounds && bounds->has_forms; });
+std::vector<Forms> TangentTask::useful_forms() const {
+  std::vector<Forms> forms{Forms::by_size};
+  if (curved_.applies() && curved_.node() < last_) {
+    forms.insert(forms.begin(), Forms::curved);
+  }
+  if (std::any_of(ranges_.couplings.begin(), ranges_.couplings.begin() + last_,
+                  [](const auto& bounds) { return bounds && bounds->has_forms; })) {
+    forms.insert(forms.end(), {Forms::near, Forms::wide});
+  }
+  return forms;
 }
 
 double TangentTask::prove(Forms forms, const Claim& claim) {

@@ -9,15 +9,15 @@ namespace kinkbound::proof {
 
 class TangentTask {
  public:
-  /// For `part` of the `lines` of the Jacobian of node `last`'s pre-activation. `problem` and
-  /// `ranges` must outlive it.
+  /// For `part` of the `lines` of the Jacobian of node `last`'s pre-activation. What it is given by
+  /// reference must outlive it.
   TangentTask(const GraphProblem& problem, const Ranges& ranges, Index last, JacobianLines lines,
-              LineRange part, double safety_factor);
+              LineRange part, CurvedLayer& curved, double safety_factor);
 
   /// Null if a slope has no bound.
   const TangentGraph* graph(Forms forms);
-  /// Whether the graphs of different forms may differ.
-  [[nodiscard]] bool has_forms() const;
+  /// Those whose graphs may differ, the likeliest to be best first.
+  [[nodiscard]] std::vector<Forms> useful_forms() const;
   [[nodiscard]] LineRange part() const { return part_; }
 
   /// `claim` is about the graph of these forms. Returns the bound that it proves.
@@ -35,8 +35,9 @@ class TangentTask {
   Index last_;
   JacobianLines lines_;
   LineRange part_;
+  CurvedLayer& curved_;
   double safety_factor_;
-  std::array<std::optional<TangentGraph>, 3> graphs_;
+  std::array<std::optional<TangentGraph>, 4> graphs_;
   double bound_ = kUnproved;
   std::vector<double> numbers_;
 };

@@ -18,14 +18,6 @@ constexpr double kLargestTaylorEntry = 1e55;
 
 Index model_width(Index inputs) { return padded((inputs + 1) * (inputs + 1)); }
 
-/// Within `radius` of a center, the slope is within `error` of slope + curvature * (u - center).
-struct SlopeLine {
-  double slope;
-  double curvature;
-  double error;
-  double steepest;
-};
-
 /// What is known of an activation on the range of one pre-activation.
 struct UnitFacts {
   Interval range;
@@ -168,6 +160,10 @@ double norm_of_two_rows(const Matrix& matrix) {
 }
 
 }  // namespace
+
+SlopeLine slope_line_on(const Activation& activation, double center, Interval range) {
+  return slope_line(activation, center, facts_of(activation, center, range));
+}
 
 void pass_taylor_unit(const Activation& activation, Index inputs, double* row, double* errors,
                       double share) {

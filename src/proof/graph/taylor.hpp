@@ -14,6 +14,17 @@ namespace kinkbound::proof {
 
 constexpr Index kMostTaylorInputs = 10;
 
+/// On a range, the slope is within `error` of slope + curvature * (u - center).
+struct SlopeLine {
+  double slope;
+  double curvature;
+  double error;
+  double steepest;
+};
+
+/// `center` must lie in the range.
+SlopeLine slope_line_on(const Activation& activation, double center, Interval range);
+
 /// Takes one entry's row of models, and its two errors, through an activation.
 void pass_taylor_unit(const Activation& activation, Index inputs, double* row, double* errors,
                       double share);
