@@ -28,6 +28,7 @@ SECTIONS = (
     "penalty",
     "deep_floor",
     "reading",
+    "interfaces",
 )
 # These download models, so they run only when named.
 NAMED_ONLY = ("pretrained", "deep_resnet")

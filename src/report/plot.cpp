@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdlib>
 
 namespace kinkbound::report {
 namespace {
@@ -215,10 +216,6 @@ Html series_marks(const Series& series, const PlotScale& x, const PlotScale& y,
     if (series.mark == Mark::points || series.mark == Mark::line_and_points) {
       marks += svg_marker(across, up, series.marker, colour);
     }
-    if (!series.label.empty() && &point == &series.points.back()) {
-      const double above = std::min(up, y(point.top.value_or(point.y))) - 7;
-      marks += svg_text(across, std::max(above, 10.0), "middle", series.label, true);
-    }
     if (joined && series.mark == Mark::steps) {
       path += fmt::format("H{:.1f}V{:.1f}", across, up);
     } else {
@@ -229,6 +226,25 @@ Html series_marks(const Series& series, const PlotScale& x, const PlotScale& y,
   return series.mark == Mark::points
              ? marks
              : svg_stroke(path, colour, 2, series.mark == Mark::dashed) + marks;
+}
+
+/// Says what each marker stands for, in the top left corner.
+Html marker_key(const std::vector<Series>& series, const PlotScale& x, double top) {
+  constexpr double kEntryWidth = 90;
+  constexpr int kEntriesInARow = 5;
+  Html marks;
+  std::vector<std::string> shown;
+  for (const Series& one : series) {
+    if (!one.marker_name.empty() && std::ranges::count(shown, one.marker_name) == 0) {
+      const auto [row, column] = std::div(static_cast<int>(shown.size()), kEntriesInARow);
+      const double left = x.from() + 14 + kEntryWidth * column;
+      const double middle = top + 12 + 18 * row;
+      marks += svg_marker(left, middle, one.marker, "var(--ink)");
+      marks += svg_text(left + 9, middle + 4, "start", one.marker_name, true);
+      shown.push_back(one.marker_name);
+    }
+  }
+  return marks;
 }
 
 Html svg_figure(const std::string& caption, double height, const Html& marks, const Html& legend) {
@@ -280,7 +296,7 @@ Html plot(const std::string& caption, const Axis& x, const Axis& y,
       legend += Html::element("span", swatch + series[k].name);
     }
   }
-  return svg_figure(caption, kHeight, marks, legend);
+  return svg_figure(caption, kHeight, marks + marker_key(series, x_scale, y_scale.to()), legend);
 }
 
 Html range_plot(const std::string& caption, const Axis& axis,

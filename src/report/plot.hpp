@@ -53,8 +53,8 @@ struct Series {
   std::optional<int> colour{};
   /// Which shape the points have: 0 is a dot, and six others follow.
   int marker = 0;
-  /// Written above the last point.
-  std::string label{};
+  /// What that shape stands for, unless empty.
+  std::string marker_name{};
 };
 
 /// A figure with a legend. The caption also describes it to screen readers.

@@ -73,13 +73,11 @@ std::vector<Series> line_series(const std::vector<SweepShape>& line) {
   return {reached, law, data, matching, limit, missed};
 }
 
-/// Gives each line its own marker, and its width as a label. The legend names each series once.
+/// Gives the line of each width its own marker. The legend names each series once.
 void add_line(std::vector<Series> line, const std::vector<std::vector<SweepShape>>& lines,
               size_t index, std::vector<Series>& all) {
-  if (lines.size() > 1) {
-    line[0].label = fmt::format("m = {}", lines[index][0].width);
-  }
   for (Series& series : line) {
+    series.marker_name = lines.size() > 1 ? fmt::format("m = {}", lines[index][0].width) : "";
     series.marker = static_cast<int>(index);
     if (std::ranges::count(all, series.name, &Series::name) > 0) {
       series.name.clear();

@@ -207,6 +207,17 @@ TEST(DataFloor, SameAnswerOnOneAndTwoThreads) {
   }
 }
 
+// With many inputs the scans keep their products, and columns of zeros change no distance.
+TEST(DataFloor, KeptProductsGiveTheFloorOfFreshOnes) {
+  const Dataset narrow = normal_points(1100, 12, 1, 5);
+  Dataset wide{Matrix::Zero(1100, 40), narrow.labels};
+  wide.inputs.leftCols(12) = narrow.inputs;
+  const DataFloor fresh = data_floor(narrow, {.mse = 0.3, .time_limit = HUGE_VAL});
+  const DataFloor kept = data_floor(wide, {.mse = 0.3, .time_limit = HUGE_VAL});
+  EXPECT_NEAR(kept.floor, fresh.floor, 0.005 * fresh.floor);
+  EXPECT_GE(kept.fit_constant.value_or(0), fresh.floor);
+}
+
 TEST(DataFloor, AnEarlyEndGivesAWeakerFloor) {
   const Dataset data = normal_points(600, 6, 1, 3);
   for (const double mse : {0.0, 0.1}) {

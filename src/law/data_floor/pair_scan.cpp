@@ -11,6 +11,9 @@ namespace kinkbound::flows {
 namespace {
 
 constexpr Index kTile = 512;
+// Of 1 MB each. With few inputs, a tile is multiplied as fast as it is fetched from memory.
+constexpr Index kMostKeptTiles = 128;
+constexpr Index kLeastKeptInputs = 32;
 // A point keeps its steepest partner, and the winners of lotteries weighted by the excess. With
 // the worst partners alone, all points would choose the same few.
 constexpr Index kLotteries = 4;
@@ -74,12 +77,12 @@ class Tile {
         high_norms_(high_norms),
         options_(options),
         side_(std::min(kTile, points.size())),
-        products_(side_ * side_),
         value_products_(points.outputs() > 1 ? side_ * side_ : 0),
         squares_(side_) {}
 
-  /// The pairs of a point from `top` on with a later one from `left` on.
-  void scan(Index top, Index left, double known_slope) {
+  /// The pairs of a point from `top` on with a later one from `left` on. `kept` is null, or
+  /// this tile's products, or empty and to be filled with them.
+  void scan(Index top, Index left, double known_slope, std::vector<float>* kept) {
     top_ = top;
     left_ = left;
     known_slope_ = known_slope;
@@ -87,9 +90,14 @@ class Tile {
     partners_.assign(options_.allowed_slope ? 2 * side_ * kSlots : 0, {});
     const Index bottom = std::min(top + side_, points_.size());
     const Index right = std::min(left + side_, points_.size());
-    const View<const float> coarse(points_.coarse());
-    multiply(View<float>(products_.data(), bottom - top, right - left, side_),
-             coarse.row_range(top, bottom), coarse.row_range(left, right).t());
+    std::vector<float>& products = kept != nullptr ? *kept : own_products_;
+    if (kept == nullptr || kept->empty()) {
+      products.resize(side_ * side_);
+      const View<const float> coarse(points_.coarse());
+      multiply(View<float>(products.data(), bottom - top, right - left, side_),
+               coarse.row_range(top, bottom), coarse.row_range(left, right).t());
+    }
+    products_ = products.data();
     if (points_.outputs() > 1) {
       const View<const double> values(values_.data(), points_.size(), points_.outputs(),
                                       points_.outputs());
@@ -172,7 +180,8 @@ class Tile {
   const std::vector<double>& high_norms_;
   const ScanOptions& options_;
   Index side_;
-  std::vector<float> products_;
+  std::vector<float> own_products_;
+  const float* products_ = nullptr;
   std::vector<double> value_products_;
   std::vector<double> squares_;
   Index top_ = 0;
@@ -200,10 +209,15 @@ Scan scan_pairs(const Points& points, const Values& values, const ScanOptions& o
   const Index bands = (points.size() + kTile - 1) / kTile;
   const Index tiles = bands * (bands + 1) / 2;
   std::vector<Partner> partners(options.allowed_slope ? points.size() * kSlots : 0);
+  if (options.kept != nullptr && points.coarse().cols() >= kLeastKeptInputs) {
+    options.kept->resize(std::min(tiles, kMostKeptTiles));
+  }
+  const Index kept_tiles = options.kept != nullptr ? std::ssize(*options.kept) : 0;
   Scan scan;
   std::mutex mutex;
   Index next_band = 0;
   Index next_column = 0;
+  Index next_tile = 0;
   Index done = 0;
   parallel_for(std::min<Index>(ThreadBudget::current(), tiles), [&](Index) {
     const ThreadBudget alone(1);
@@ -212,6 +226,7 @@ Scan scan_pairs(const Points& points, const Values& values, const ScanOptions& o
     while (next_band < bands && scan.complete) {
       const Index band = next_band;
       const Index column = next_column++;
+      const Index place = next_tile++;
       if (next_column == bands) {
         next_column = ++next_band;
       }
@@ -221,7 +236,8 @@ Scan scan_pairs(const Points& points, const Values& values, const ScanOptions& o
       // The first tile is always scanned, so that no time at all still gives a floor.
       const bool proceed = column == 0 || options.proceed(fraction);
       if (proceed) {
-        tile.scan(band * kTile, column * kTile, known_slope);
+        tile.scan(band * kTile, column * kTile, known_slope,
+                  place < kept_tiles ? &(*options.kept)[place] : nullptr);
       }
       lock.lock();
       if (proceed) {

@@ -12,6 +12,9 @@ namespace kinkbound::flows {
 
 using Pair = std::array<Index, 2>;
 
+/// The products of the first tiles, which are the same in every scan of the same points.
+using KeptProducts = std::vector<std::vector<float>>;
+
 struct ScanOptions {
   /// If set, only pairs steeper than this matter, and a few for each point are collected.
   std::optional<double> allowed_slope{};
@@ -19,6 +22,8 @@ struct ScanOptions {
   std::uint64_t seed = 0;
   /// Called from any thread with the fraction done. False ends the scan.
   std::function<bool(double)> proceed;
+  /// If set, this scan keeps products there for later ones, and uses those that are there.
+  KeptProducts* kept = nullptr;
 };
 
 struct Scan {

@@ -72,7 +72,8 @@ class FlowSearch {
     return scan_pairs(points_, values,
                       {.allowed_slope = allowed_slope,
                        .seed = static_cast<std::uint64_t>(round_),
-                       .proceed = proceed});
+                       .proceed = proceed,
+                       .kept = budget_ > 0 ? &kept_ : nullptr});
   }
 
   // With each point's successor, so that the pairs connect all points.
@@ -154,6 +155,7 @@ class FlowSearch {
   RunMonitor& monitor_;
   double time_limit_;
   FlowSolver solver_;
+  KeptProducts kept_;
   Proposal proposal_;
   double pair_floor_ = 0;
   Index round_ = 0;
