@@ -3,6 +3,8 @@
 #include "kinkbound/error.hpp"
 #include "kinkbound/union.hpp"
 
+#include "io/earlier_rounding.hpp"
+
 namespace kinkbound {
 
 Verdict joint_verdict(Verdict first, Verdict second) {
@@ -25,11 +27,12 @@ std::vector<VerifyResult> verify_model(const GraphModel& model, std::string_view
   try {
     return verify_union(model.graph, certificate, run);
   } catch (const CertificateRejected& rejection) {
-    if (!model.as_read_model) {
+    const auto read_again = io::earlier_rounding(model);
+    if (!read_again) {
       throw;
     }
     try {
-      return verify_union(model.as_read_model(), certificate, run);
+      return verify_union(read_again(), certificate, run);
     } catch (const CertificateRejected&) {
       throw rejection;
     }

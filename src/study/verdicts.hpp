@@ -16,7 +16,7 @@ Verdict joint_verdict(Verdict first, Verdict second);
 /// Whether the constant is at most `limit` on every part.
 Verdict union_verdict(std::span<const VerifyResult> parts, double limit);
 
-/// `verify_union`, which also accepts a certificate about `model.as_read_model`.
+/// `verify_union`, which also accepts a certificate about `io::earlier_rounding`.
 std::vector<VerifyResult> verify_model(const GraphModel& model, std::string_view certificate,
                                        const RunControl& run);
 
