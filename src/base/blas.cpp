@@ -149,6 +149,16 @@ void multiply_with(Gemm gemm, View<T> c, View<const T> a, View<const T> b, T alp
   parallel_ranges(std::max(c.rows, c.cols), blas_work(c.rows, c.cols, a.cols), std::cref(share));
 }
 
+template <typename T, typename Gemv>
+void multiply_vector_with(Gemv gemv, T* y, View<const T> a, const T* x, bool add) {
+  keep_blas_on_one_thread();
+  const View<const T> stored = a.transposed ? a.t() : a;
+  std::fill_n(y, add ? 0 : a.rows, T{0});
+  const BlasSlot slot;
+  gemv(CblasRowMajor, operation(a), static_cast<int>(stored.rows), static_cast<int>(stored.cols), 1,
+       a.data, leading(a), x, 1, 1, y, 1);
+}
+
 View<const double> read_only(View<double> view) {
   return {view.data, view.rows, view.cols, view.stride};
 }
@@ -185,6 +195,14 @@ void multiply(View<double> c, View<const double> a, View<const double> b, double
 
 void multiply(View<float> c, View<const float> a, View<const float> b, float alpha, float beta) {
   multiply_with(cblas_sgemm, c, a, b, alpha, beta);
+}
+
+void multiply_vector(double* y, View<const double> a, const double* x, bool add) {
+  multiply_vector_with(cblas_dgemv, y, a, x, add);
+}
+
+void multiply_vector(float* y, View<const float> a, const float* x, bool add) {
+  multiply_vector_with(cblas_sgemv, y, a, x, add);
 }
 
 Matrix product(View<const double> a, View<const double> b) {

@@ -57,6 +57,10 @@ void multiply(View<double> c, View<const double> a, View<const double> b, double
 void multiply(View<float> c, View<const float> a, View<const float> b, float alpha = 1,
               float beta = 0);
 
+/// y = a * x, or y += a * x, on one thread.
+void multiply_vector(double* y, View<const double> a, const double* x, bool add);
+void multiply_vector(float* y, View<const float> a, const float* x, bool add);
+
 Matrix product(View<const double> a, View<const double> b);
 
 /// The lower triangle of c becomes alpha * a * a' + beta * c. The upper triangle is left alone.

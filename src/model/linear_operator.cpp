@@ -186,6 +186,8 @@ void LinearOperator::product(View<T> out, View<const T> in, bool add, bool trans
     const View<const T> matrix(weight_as<T>());
     if (in.cols % kLanes == 0) {
       narrow_multiply(out, transpose ? matrix.t() : matrix, in, add);
+    } else if (in.cols == 1) {
+      multiply_vector(out.data, transpose ? matrix.t() : matrix, in.data, add);
     } else {
       multiply(out, transpose ? matrix.t() : matrix, in, 1, add ? 1 : 0);
     }

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "base/parallel.hpp"
 #include "base/random.hpp"
 #include "kinkbound/error.hpp"
 #include "model/graph.hpp"
@@ -144,6 +145,22 @@ TEST(LinearOperators, AConvolutionIsCutIntoBlocksInsideARow) {
   const Matrix kernel = normal_entries(random, 1, shape.taps());
   expect_products<double>(LinearOperator::convolution(shape, kernel),
                           convolution_matrix(shape, kernel), 16, random);
+}
+
+TEST(LinearOperators, AConvolutionIsSharedOutByChannelsImagesAndPlaces) {
+  const ThreadBudget budget(3);
+  Random random(4);
+  const std::vector<std::pair<Convolution, Index>> cases{
+      {{45, 37, 1, {{{5, 5, 3, 1, 1, 1}, {6, 3, 3, 2, 1, 1}}}}, 70},
+      {{36, 12, 1, {{{3, 3, 3, 1, 1, 1}, {40, 40, 3, 1, 1, 1}}}}, 36},
+      {{2, 4, 2, {{{30, 9, 3, 3, 13, 12}, {9, 4, 2, 2, 3, 0}}}}, 12}};
+  for (const auto& [shape, images] : cases) {
+    const Matrix kernel = normal_entries(random, shape.out_channels, shape.taps());
+    const LinearOperator step = LinearOperator::convolution(shape, kernel);
+    const Matrix matrix = convolution_matrix(shape, kernel);
+    expect_products<double>(step, matrix, images, random);
+    expect_products<float>(step, matrix, images, random);
+  }
 }
 
 TEST(GraphBuilders, ComputeBranchesResidualsAndMaxima) {
