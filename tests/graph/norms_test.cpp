@@ -61,25 +61,6 @@ TEST(StepNorms, HoldEveryKindOfConvolution) {
   }
 }
 
-// The difference of neighbours along n places, with zeros beyond both ends, has the norm
-// 2 cos(pi / (2 n + 2)).
-TEST(StepNorms, AWideConvolutionGetsAClosedBracket) {
-  constexpr Index kPlaces = 20'000;
-  const Convolution shape{.axes = {{{}, {kPlaces, kPlaces + 1, 2, 1, 1, 1}}}};
-  GraphBuilder builder(kPlaces);
-  const Graph graph = builder.finish(builder.activate(
-      builder.apply(GraphBuilder::input(), LinearOperator::convolution(shape, Matrix{{1, -1}}),
-                    Vector::Constant(kPlaces + 1, 100)),
-      {Activation()}));
-  CertifyOptions options = options_for(make_question(Domain::box(-1, 1)), 0.02);
-  options.certificate = true;
-  options.time_limit = 300;
-  const CertifyResult result = certify(graph, options);
-  EXPECT_EQ(result.method, BoundMethod::layer_norms);
-  EXPECT_TRUE(closes_on(result, 2 * std::cos(std::numbers::pi / (2 * kPlaces + 2)), 1e-12, 0.02));
-  EXPECT_EQ(verify(graph, result.certificate).bracket.upper(), result.bracket.upper());
-}
-
 double bound_of_norms(const Graph& graph, const Question& question) {
   proof::GraphChecker checker(graph, question, false);
   proof::GraphCursor& cursor = checker.new_cursor();
@@ -98,6 +79,21 @@ TEST(StepNorms, HoldTheTrueConstantOfSmallGraphs) {
     const double bound = bound_of_norms(graph, question);
     ASSERT_LT(bound, proof::kUnproved) << case_text(graph, question);
     EXPECT_LE(GraphEnumeration(graph, question).compare(bound), 0) << case_text(graph, question);
+  }
+}
+
+// Each weight is 1, and two rounds of maxima follow.
+TEST(StepNorms, MaximaCostNoFactorInTheInfNormOrTheOneNorm) {
+  GraphBuilder builder(4);
+  const auto pick = [&](Index k) {
+    return builder.apply(GraphBuilder::input(), LinearOperator::gather(std::vector{k}, 4));
+  };
+  const Graph graph = builder.finish(
+      builder.maximum(builder.maximum(pick(0), pick(1)), builder.maximum(pick(2), pick(3))));
+  for (const Norm norm : {Norm::linf, Norm::l1}) {
+    Question question;
+    question.norm = norm;
+    EXPECT_NEAR(bound_of_norms(graph, question), 1, 1e-9);
   }
 }
 

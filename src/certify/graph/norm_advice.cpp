@@ -112,6 +112,9 @@ void prove_by_norms(proof::GraphCursor& cursor) {
   const proof::GraphProblem& problem = cursor.region().problem();
   proof::Claim claim;
   claim.reset(proof::Claim::Kind::norms);
+  if (problem.lines.input_norm() != Norm::l2) {
+    cursor.prove(claim, 0);
+  }
   const NormAdviser adviser(problem);
   const proof::NormAdvice advice{
       [&](Index node, Index term) { return claim.scales.emplace_back(adviser.share(node, term)); },

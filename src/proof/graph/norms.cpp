@@ -9,6 +9,12 @@ namespace {
 
 bool is_usable_weight(double value) { return value >= 1e-250 && value <= 1e250; }
 
+double steepest(const GraphProblem& problem, const Ranges& ranges, Index index, Index entry) {
+  return problem.nodes[index].has_units()
+             ? magnitude(ranges.units[problem.first_unit[index] + entry].slopes)
+             : 1;
+}
+
 class WayBack {
  public:
   WayBack(const GraphProblem& problem, const NormAdvice& advice, double safety_factor)
@@ -33,7 +39,7 @@ class WayBack {
     auto own = weights(index);
     round_up(index);
     for (Index j = 0; j < node.size() && node.has_units(); ++j) {
-      const double slope = magnitude(ranges.units[problem_.first_unit[index] + j].slopes);
+      const double slope = steepest(problem_, ranges, index, j);
       own[j] = slope == 0 || own[j] == 0 ? 0 : own[j] * slope * slope + kUnderflow;
     }
     if (!own.allFinite()) {
@@ -111,6 +117,64 @@ class WayBack {
   const std::vector<Index> none_{};
 };
 
+/// From the inf-norm: bounds each tangent's size, node by node. A node that only selects takes the
+/// largest of what it may select, where the triangle claim would add three terms for a maximum.
+Vector largest_tangents(const GraphProblem& problem, const Ranges& ranges, double share) {
+  Selections selections(problem);
+  Vector sizes = Vector::Zero(problem.first_value.back());
+  sizes.head(problem.inputs()) = problem.lines.input_scales();
+  for (Index index = 1; index < problem.size(); ++index) {
+    const GraphNode& node = problem.nodes[index];
+    Vector sums = Vector::Zero(node.size());
+    for (const auto& [source, step] : node.terms) {
+      step.add_absolute(sums, sizes.segment(problem.first_value[source], step.cols()));
+    }
+    for (Index j = 0; j < node.size(); ++j) {
+      sums[j] = sums[j] * (1 + share) + kUnderflow;
+      if (const std::vector<Index>* values = selections.of(index, j)) {
+        sums[j] = values->empty() ? 0 : largest_entry(sizes(*values));
+      }
+      sizes[problem.first_value[index] + j] = above(sums[j] * steepest(problem, ranges, index, j));
+    }
+  }
+  return sizes.tail(problem.outputs());
+}
+
+/// Into the 1-norm: the same for the adjoints, of which each value that may be selected gets all.
+Vector largest_adjoints(const GraphProblem& problem, const Ranges& ranges, double share) {
+  Selections selections(problem);
+  Vector sizes = Vector::Zero(problem.first_value.back());
+  sizes.tail(problem.outputs()).setOnes();
+  for (Index index = problem.size() - 1; index > 0; --index) {
+    const GraphNode& node = problem.nodes[index];
+    Vector own = sizes.segment(problem.first_value[index], node.size()) * (1 + share);
+    for (Index j = 0; j < node.size(); ++j) {
+      own[j] = own[j] == 0 ? 0 : above((own[j] + kUnderflow) * steepest(problem, ranges, index, j));
+      if (const std::vector<Index>* values = own[j] == 0 ? nullptr : selections.of(index, j)) {
+        sizes(*values).array() += std::exchange(own[j], 0);
+      }
+    }
+    for (const auto& [source, step] : node.terms) {
+      Vector added = Vector::Constant(step.cols(), kUnderflow);
+      step.add_absolute_transposed(added, own);
+      sizes.segment(problem.first_value[source], step.cols()) += added;
+    }
+  }
+  return sizes.head(problem.inputs()) * (1 + share);
+}
+
+/// At most the product of the layers' norms, if both sides have the inf-norm or both the 1-norm.
+double bound_by_sums(const GraphProblem& problem, const Ranges& ranges, double safety_factor) {
+  const double share = safety_factor * chain_error(problem.longest_chain);
+  const JacobianLines& lines = problem.lines;
+  if (lines.input_norm() == Norm::l1) {
+    const Vector columns =
+        largest_adjoints(problem, ranges, share).cwiseProduct(lines.input_scales());
+    return above(largest_entry(columns));
+  }
+  return length_above(largest_tangents(problem, ranges, share), lines.output_norm());
+}
+
 }  // namespace
 
 double bound_by_advice(const GraphProblem& problem, const Ranges& ranges, LineRange lines,
@@ -157,7 +221,9 @@ double bound_by_norms(const GraphProblem& problem, const Ranges& ranges, LineRan
         return holds ? weights : Vector();
       }};
   const double bound = bound_by_advice(problem, ranges, lines, advice, safety_factor);
-  return stated.empty() ? bound : kUnproved;
+  const double summed =
+      claim.scales.empty() ? bound_by_sums(problem, ranges, safety_factor) : kUnproved;
+  return summed < bound ? summed : stated.empty() ? bound : kUnproved;
 }
 
 }  // namespace kinkbound::proof

@@ -23,7 +23,8 @@ struct NormAdvice {
 double bound_by_advice(const GraphProblem& problem, const Ranges& ranges, LineRange lines,
                        const NormAdvice& advice, double safety_factor);
 
-/// The same with advice from a claim, which is checked.
+/// The same with advice from a claim, which is checked. A claim with no numbers is also bounded by
+/// absolute sums, as suits the inf-norm and the 1-norm.
 double bound_by_norms(const GraphProblem& problem, const Ranges& ranges, LineRange lines,
                       const Claim& claim, double safety_factor);
 
