@@ -307,8 +307,8 @@ class ShiftedSum {
         depth_(even_part(inputs_, kTapsPerBlock / std::max<Index>(area(), 4))),
         width_(std::min(images, std::max<Index>(kVectorsPerPosition / depth_, 4) * vector_)) {
     constexpr Index kLeastSide = 4;
-    const Index positions =
-        kBlockBytes / Index{sizeof(T)} / width_ / depth_ / std::min(down.stride * across.stride, area());
+    const Index positions = kBlockBytes / Index{sizeof(T)} / width_ / depth_ /
+                            std::min(down.stride * across.stride, area());
     wide_ = even_part(across.count,
                       std::max(positions / std::min(down.count, kLeastSide), 2 * kLeastSide));
     tall_ = even_part(down.count, std::max(positions / wide_, kLeastSide));
@@ -415,12 +415,11 @@ class ShiftedSum {
                 const T* in) const {
     for (Index group = 0; group < shape_.groups && !block.taps.empty() && first < last; ++group) {
       for (Index input = 0; input < inputs_; input += depth_) {
-        const BlockChannels<T> channels{
-            out + (group * outputs_ + first) * block.output_plane,
-            kernel + group * inputs_ * outputs_ * shape_.kernel_area() + first * block.kernel_row +
-                input * kernel_column(),
-            in + (group * inputs_ + input) * block.input_plane, last - first,
-            std::min(depth_, inputs_ - input)};
+        const BlockChannels<T> channels{out + (group * outputs_ + first) * block.output_plane,
+                                        kernel + group * inputs_ * outputs_ * shape_.kernel_area() +
+                                            first * block.kernel_row + input * kernel_column(),
+                                        in + (group * inputs_ + input) * block.input_plane,
+                                        last - first, std::min(depth_, inputs_ - input)};
         vector_ * sizeof(T) == 64 ? add_wide_block(block, channels)
                                   : add_usual_block(block, channels);
       }

@@ -21,7 +21,9 @@ VerifyResult OuterBox::on(const Domain& box) const {
   for (const Index k : question.inputs) {
     witness.y[k] = inner.upper()[k];
   }
-  return {question, Bracket(0, wide_.bracket.upper(), std::move(witness))};
+  Bracket bracket(0, wide_.bracket.upper(), std::move(witness));
+  bracket.randomised_ = wide_.bracket.randomised();
+  return {question, std::move(bracket)};
 }
 
 }  // namespace kinkbound::proof

@@ -19,8 +19,71 @@ constexpr double kCheapProof = 1e9;
 constexpr double kLineWork = 6e10;
 constexpr double kSweepsPerLine = 40;
 constexpr double kToleranceOfAGroup = 0.05;
+/// Multiplications for the ranges on patches and for a tested bound: these, or so many for each
+/// second of the time limit. They do not depend on the clock, so that a seed repeats its bracket.
+constexpr double kLeastPatchWork = 6e10;
+constexpr double kPatchWorkPerSecond = 1e10;
+constexpr double kLeastTestWork = 1e11;
+constexpr double kTestWorkPerSecond = 1.5e10;
+/// Beyond this even the coarsest test would run far past the time limit.
+constexpr double kMostTestWorkPerSecond = 1e11;
+/// The test's room in a first bracket, and where no tree can follow to use the time.
+constexpr double kFirstRoom = 4e-3;
+constexpr double kFinalRoom = 1e-3;
+/// Most lines need only a coarse bound.
+constexpr double kShareOfALine = 0.2;
+/// A proof with no randomness is preferred until it costs this many times more.
+constexpr double kWorthOfCertainty = 1.5;
+
+double seconds_to_plan_for(const CertifyOptions& options) {
+  return options.quick ? 0 : options.time_limit;
+}
 
 }  // namespace
+
+bool GraphMethod::choose_proof(const proof::Ranges& ranges) {
+  const proof::GraphProblem& problem = checker_.problem();
+  const double seconds = seconds_to_plan_for(options_);
+  const auto affords = [&](const auto& cost) {
+    return affords_ellipsoids(problem, cost(problem, ranges, problem.inputs()), seconds);
+  };
+  can_branch_ = affords(ellipsoid_cost) || affords(folded_cost);
+  const bool last = !options_.quick && !can_branch_ && !is_sum(problem, {0, problem.lines.count()});
+  const TestPlan plan = plan_test(problem, std::max(kLeastTestWork, kTestWorkPerSecond * seconds),
+                                  last ? kFinalRoom : kFirstRoom);
+  // Dense ellipsoids bound each output of a group, where the test bounds only their 2-norm.
+  const bool too_many_rows =
+      problem.lines.output_norm() == Norm::linf &&
+      static_cast<double>(problem.outputs() - 1) * kShareOfALine * plan.work > kLineWork;
+  if (can_branch_
+          ? !too_many_rows &&
+                proof_work(problem, ranges, problem.inputs()) > kWorthOfCertainty * plan.work
+          : options_.quick || plan.work <= kMostTestWorkPerSecond * std::max(seconds, 1.0)) {
+    test_ = plan;
+  }
+  return can_branch_ || test_;
+}
+
+// Returns the sweeps' value.
+double GraphMethod::bound_group(proof::GraphCursor& cursor, SweepPoint& point,
+                                const std::function<bool()>& stop) {
+  const proof::LineRange lines = cursor.region().lines();
+  const bool sum = is_sum(checker_.problem(), lines);
+  const double enough = sum ? 0 : largest_value_;
+  if (test_) {
+    TestPlan plan = *test_;
+    plan.room = std::max(plan.room, sum ? kToleranceOfAGroup / 2 : 0);
+    const auto prove = [&](const proof::Claim& claim) { return cursor.prove(claim, claim.bound); };
+    const double value = bound_by_test(
+        {checker_.problem(), cursor.ranges(), lines, plan, prove, stop, cursor.bound(), enough},
+        *sweeps_, point, random_);
+    if (!can_branch_ || cursor.bound() <= 2 * value) {
+      return value;
+    }
+  }
+  return bound_from_scratch(cursor, *sweeps_, {sum ? kToleranceOfAGroup : tolerance_, enough},
+                            point, random_, stop);
+}
 
 // Splits the cursor's lines into equal groups, and bounds each.
 void GraphMethod::bound_lines(proof::GraphCursor& cursor,
@@ -45,8 +108,7 @@ void GraphMethod::bound_lines(proof::GraphCursor& cursor,
   }
   if (first || (!stop() && std::min(inherited, cursor.bound()) > largest_value_)) {
     const bool sum = is_sum(checker_.problem(), lines);
-    const RootGoal goal{sum ? kToleranceOfAGroup : tolerance_, sum ? 0 : largest_value_};
-    const double value = bound_from_scratch(cursor, *sweeps_, goal, point, random_, stop);
+    const double value = bound_group(cursor, point, stop);
     if (first || (!sum && value > largest_value_)) {
       largest_value_ = sum ? 0 : value;
       outputs_ = sweeps_->p();
@@ -64,8 +126,12 @@ void GraphMethod::bound_by_ellipsoids(proof::GraphCursor& cursor,
                           kFinestTolerance, kCoarsestTolerance);
   sweeps_ = Sweeps::make(problem);
   bound_lines(cursor, 1, proof::kUnproved, stop);
-  const double line_work = work + kSweepsPerLine * 2 * kLanes * pass_work(problem);
-  const Index groups = std::min(problem.lines.count(), static_cast<Index>(kLineWork / line_work));
+  const double line_work =
+      test_ ? kShareOfALine * test_->work : work + kSweepsPerLine * 2 * kLanes * pass_work(problem);
+  const double all_work =
+      std::max(kLineWork, can_branch_ ? 0 : kTestWorkPerSecond * seconds_to_plan_for(options_));
+  const auto groups = static_cast<Index>(
+      std::min(static_cast<double>(problem.lines.count()), all_work / line_work));
   if (groups > 1 && !problem.lines.by_signs() && !stop()) {
     leaves_.clear();
     bound_lines(cursor, groups, std::min(cursor.bound(), std::numeric_limits<double>::max()), stop);
@@ -76,24 +142,28 @@ void GraphMethod::bound_by_ellipsoids(proof::GraphCursor& cursor,
 
 std::vector<OpenNode> GraphMethod::bound_roots(const std::function<bool()>& stop) {
   const proof::GraphProblem& problem = checker_.problem();
+  checker_.prepare(std::max(kLeastPatchWork, kPatchWorkPerSecond * seconds_to_plan_for(options_)));
   proof::GraphCursor& cursor = checker_.new_cursor();
   node_work_ = kinkbound::node_work(problem, cursor.ranges());
-  const auto affords = [&](const auto& cost, double seconds) {
-    return affords_ellipsoids(problem, cost(problem, cursor.ranges(), problem.inputs()), seconds);
-  };
-  if (!affords(ellipsoid_cost, 0)) {
-    prove_by_norms(cursor);
-  }
-  const double of_norms = cursor.bound();
-  const double seconds = options_.quick ? 0 : options_.time_limit;
-  if (affords(ellipsoid_cost, seconds) || affords(folded_cost, seconds)) {
-    bound_by_ellipsoids(cursor, stop);
-  } else {
+  by_norms_ = !choose_proof(cursor.ranges());
+  if (by_norms_) {
     cursor.prove({}, 0);
     leaves_.push_back({cursor.bound(), cursor.node(), 0, nullptr});
+  } else {
+    bound_by_ellipsoids(cursor, stop);
   }
-  by_norms_ =
-      !leaves_[0].warm_start || (of_norms < proof::kUnproved && of_norms <= leaves_[0].bound);
+  // The layers' norms win where their product is exact, or where the sweeps were cut short.
+  if (test_ ||
+      !affords_ellipsoids(problem, ellipsoid_cost(problem, cursor.ranges(), problem.inputs()))) {
+    norm_product_ = norm_product_unless_stopped(problem, checker_.question());
+    if (by_norms_ || leaves_[0].bound > *norm_product_) {
+      prove_by_norms(cursor);
+      by_norms_ = by_norms_ || cursor.bound() < leaves_[0].bound;
+      for (OpenNode& leaf : leaves_) {
+        leaf.bound = std::min(leaf.bound, cursor.bound());
+      }
+    }
+  }
   // In the inf-norm the sweeps of one line say nothing of the other outputs.
   const bool useful = outputs_.allFinite() && !is_sum(problem, {0, problem.lines.count()});
   search_.emplace(problem, cursor.ranges(), useful ? outputs_ : FloatMatrix(), leaves_[0].bound,
@@ -108,7 +178,11 @@ std::unique_ptr<NodeSolver> GraphMethod::new_solver(Incumbent& incumbent,
 
 void GraphMethod::describe(CertifyResult& result) const {
   result.method = by_norms_ ? BoundMethod::layer_norms : BoundMethod::ellipsoids;
-  result.norm_product = norm_product_unless_stopped(checker_.problem(), checker_.question());
+  result.norm_product = norm_product_
+                            ? *norm_product_
+                            : norm_product_unless_stopped(checker_.problem(), checker_.question());
+  // Each norm is estimated from below, but their product is at least the constant.
+  result.norm_product = std::max(result.norm_product, result.bracket.lower());
 }
 
 }  // namespace kinkbound

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "certify/graph/sweeps.hpp"
+#include "certify/graph/tested_bound.hpp"
 #include "certify/graph/witness_search.hpp"
 #include "certify/method.hpp"
 #include "proof/graph/checker.hpp"
@@ -22,11 +23,16 @@ class GraphMethod : public Method {
   std::unique_ptr<NodeSolver> new_solver(Incumbent& incumbent, std::function<bool()> stop) override;
   /// The ranges are worked out anew all the way down.
   [[nodiscard]] bool seeks_slowly() const override { return true; }
-  [[nodiscard]] bool can_branch() const override { return !by_norms_; }
+  [[nodiscard]] bool can_branch() const override { return can_branch_; }
   [[nodiscard]] double node_work() const override { return node_work_; }
   void describe(CertifyResult& result) const override;
 
  private:
+  /// Sets `test_` if the randomised test should serve, and returns whether either kind of proof
+  /// does.
+  bool choose_proof(const proof::Ranges& ranges);
+  double bound_group(proof::GraphCursor& cursor, SweepPoint& point,
+                     const std::function<bool()>& stop);
   void bound_by_ellipsoids(proof::GraphCursor& cursor, const std::function<bool()>& stop);
   void bound_lines(proof::GraphCursor& cursor, Index groups, double inherited,
                    const std::function<bool()>& stop);
@@ -40,7 +46,10 @@ class GraphMethod : public Method {
   double largest_value_ = 0;
   FloatMatrix outputs_;
   double tolerance_ = 0;
+  std::optional<TestPlan> test_;
   bool by_norms_ = false;
+  bool can_branch_ = false;
+  std::optional<double> norm_product_;
   double node_work_ = 1;
   std::optional<GraphWitnessSearch> search_;
 };

@@ -101,7 +101,8 @@ double bound_from_scratch(proof::GraphCursor& cursor, Sweeps& sweeps, const Root
   const double column_work = 2 * pass_work(problem);
   const double most_work = std::max(kLeastSweepWork, kSweepWorkPerProof * proof);
 
-  point = widened({}, problem.inputs(), first_sweep_rank(problem, unstable, proof), random);
+  point =
+      random_point(ranges, problem.inputs(), first_sweep_rank(problem, unstable, proof), random);
   sweeps.start(ranges, lines, point);
   proof::Claim claim;
   double value = 0;

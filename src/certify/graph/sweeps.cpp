@@ -121,14 +121,7 @@ class SweepsIn : public Sweeps {
   void propose(proof::Claim& claim, double slack) const override {
     const bool folded = should_fold(problem_, *ranges_, lines_, value_);
     claim.reset(folded ? proof::Claim::Kind::folded : proof::Claim::Kind::ellipsoid);
-    // A node's level is the most nodes with unstable units on a path to it, itself included.
-    std::vector<int> levels(problem_.size());
-    for (Index index = 1; index < problem_.size(); ++index) {
-      for (const GraphTerm& term : problem_.nodes[index].terms) {
-        levels[index] = std::max(levels[index], levels[term.source]);
-      }
-      levels[index] += first_unstable_[index + 1] > first_unstable_[index] ? 1 : 0;
-    }
+    const std::vector<int> levels = node_levels();
     for (Index index = 1; index < problem_.size(); ++index) {
       const int exponent =
           adjoints_.exponents[0] + tangents_.exponents[index] - adjoints_.exponents[index];
@@ -155,6 +148,8 @@ class SweepsIn : public Sweeps {
     outputs_.append_weights(claim.scales);
   }
 
+  [[nodiscard]] int levels() const override { return node_levels().back(); }
+
   [[nodiscard]] std::span<const std::int32_t> unstable_units() const override { return unstable_; }
 
   [[nodiscard]] double score(Index i) const override {
@@ -179,6 +174,18 @@ class SweepsIn : public Sweeps {
   [[nodiscard]] FloatMatrix p() const override { return p_.template cast<float>(); }
 
  private:
+  /// For each node, the most nodes with unstable units on a path to it, itself included.
+  [[nodiscard]] std::vector<int> node_levels() const {
+    std::vector<int> levels(problem_.size());
+    for (Index index = 1; index < problem_.size(); ++index) {
+      for (const GraphTerm& term : problem_.nodes[index].terms) {
+        levels[index] = std::max(levels[index], levels[term.source]);
+      }
+      levels[index] += first_unstable_[index + 1] > first_unstable_[index] ? 1 : 0;
+    }
+    return levels;
+  }
+
   /// Sweeps once with every unit unstable and random directions.
   void measure_profiles() {
     proof::Ranges open;
@@ -342,6 +349,18 @@ SweepPoint widened(const SweepPoint& point, Index inputs, Index rank, Random& ra
       point.q.size() > 0 ? share * point.q.norm() / std::sqrt(static_cast<float>(inputs)) : 1;
   return {widen(point.q, inputs, typical), point.units,
           widen(point.directions, std::ssize(point.units), share)};
+}
+
+SweepPoint random_point(const proof::Ranges& ranges, Index inputs, Index rank, Random& random) {
+  SweepPoint point;
+  for (std::int32_t unit = 0; unit < std::ssize(ranges.units); ++unit) {
+    if (!ranges.units[unit].stable()) {
+      point.units.push_back(unit);
+    }
+  }
+  point = widened(point, inputs, rank, random);
+  point.directions.rowwise().normalize();
+  return point;
 }
 
 std::unique_ptr<Sweeps> Sweeps::make(const proof::GraphProblem& problem) {

@@ -31,6 +31,10 @@ struct SweepPoint {
 /// Adds random columns up to `rank`, small if there are columns already.
 SweepPoint widened(const SweepPoint& point, Index inputs, Index rank, Random& random);
 
+/// A cold start, in which each unstable unit has a random direction. Without those, the first sweep
+/// would lose for good what the middle slopes do not pass, as in a network that keeps all lengths.
+SweepPoint random_point(const proof::Ranges& ranges, Index inputs, Index rank, Random& random);
+
 class Sweeps {
  public:
   /// `problem` must outlive it.
@@ -49,6 +53,8 @@ class Sweeps {
   /// Makes an ellipsoid claim. Its radii are widened from node to node, so that the checker's tests
   /// have room, which raises the bound by about the share `slack`.
   virtual void propose(proof::Claim& claim, double slack) const = 0;
+  /// The most nodes with unstable units on one path. Each gets an equal part of the slack.
+  [[nodiscard]] virtual int levels() const = 0;
 
   [[nodiscard]] virtual std::span<const std::int32_t> unstable_units() const = 0;
   /// The i-th unstable unit's share of the value, h |G| |U| / value.

@@ -1,21 +1,35 @@
 #include "proof/graph/checker.hpp"
 
+#include "kinkbound/error.hpp"
 #include "proof/graph/emptiness.hpp"
 #include "proof/graph/folding.hpp"
 #include "proof/graph/norms.hpp"
+#include "proof/graph/patches.hpp"
+#include "proof/graph/randomised.hpp"
+#include "proof/graph/simplify.hpp"
 #include "proof/graph/triangle.hpp"
 
 namespace kinkbound::proof {
 
 GraphRegionChecker::GraphRegionChecker(const GraphProblem& problem, const Ranges& root_ranges,
-                                       double safety_factor)
+                                       double safety_factor, std::atomic<double>* least_randomised)
     : safety_factor_(safety_factor),
+      least_randomised_(least_randomised),
       region_(problem, safety_factor),
       substitution_(problem, safety_factor),
       ellipsoid_(problem, safety_factor),
       taylor_(problem, safety_factor),
       halving_(problem, safety_factor) {
   region_.adopt_root_ranges(root_ranges);
+}
+
+double GraphRegionChecker::prove_by_test(const Claim& claim) {
+  const double bound =
+      prove_randomised(region_.problem(), region_.ranges(), region_.lines(), claim, safety_factor_);
+  for (double least = *least_randomised_;
+       bound < least && !least_randomised_->compare_exchange_weak(least, bound);) {
+  }
+  return bound;
 }
 
 double GraphRegionChecker::proved_bound(size_t /*tree*/, const Claim& claim) {
@@ -40,6 +54,8 @@ double GraphRegionChecker::proved_bound(size_t /*tree*/, const Claim& claim) {
   } else if (claim.kind == Claim::Kind::folded) {
     bound =
         prove_folded(region_.problem(), region_.ranges(), region_.lines(), claim, safety_factor_);
+  } else if (claim.kind == Claim::Kind::randomised) {
+    bound = prove_by_test(claim);
   } else if (claim.kind == Claim::Kind::norms) {
     bound =
         bound_by_norms(region_.problem(), region_.ranges(), region_.lines(), claim, safety_factor_);
@@ -47,28 +63,40 @@ double GraphRegionChecker::proved_bound(size_t /*tree*/, const Claim& claim) {
   return bound >= 0 ? bound : kUnproved;
 }
 
+void GraphChecker::prepare(double patch_work) {
+  preparation_.simplified = simplify(changeable_problem());
+  root_ranges_ = root_ranges_within(problem(), kSafetyFactorWhenFinding, patch_work, preparation_);
+}
+
 GraphCursor& GraphChecker::new_cursor() {
   if (!root_ranges_) {
-    root_ranges_ = GraphRegion(problem(), kSafetyFactorWhenFinding).ranges();
+    root_ranges_ = root_ranges(problem(), kSafetyFactorWhenFinding, {});
   }
-  auto& cursor = add_cursor<GraphCursor>(problem(), *root_ranges_);
+  auto& cursor = add_cursor<GraphCursor>(problem(), *root_ranges_, &least_randomised_);
   cursor.seek(0, root(0));
   return cursor;
 }
 
 std::unique_ptr<RegionChecker> GraphChecker::region_checker(double safety_factor) const {
-  return std::make_unique<GraphRegionChecker>(problem(),
-                                              safety_factor == kSafetyFactorWhenVerifying
-                                                  ? *root_ranges_
-                                                  : GraphRegion(problem(), safety_factor).ranges(),
-                                              safety_factor);
+  return std::make_unique<GraphRegionChecker>(
+      problem(),
+      safety_factor == kSafetyFactorWhenVerifying
+          ? *root_ranges_
+          : root_ranges(problem(), safety_factor, preparation_),
+      safety_factor, &least_randomised_);
 }
 
 std::vector<size_t> GraphChecker::stated_trees(const CertificateHeader& header) {
   if (header.format == kGraphFormat) {
     substitute_at_any_depth();
   }
-  root_ranges_ = GraphRegion(problem(), kSafetyFactorWhenVerifying).ranges();
+  preparation_ = header.preparation;
+  const std::vector<std::int16_t>& depths = preparation_.patch_depths;
+  if ((preparation_.simplified && !simplify(changeable_problem())) ||
+      (!depths.empty() && std::ssize(depths) != problem().size())) {
+    throw CertificateRejected("the certificate's preparation does not fit this network");
+  }
+  root_ranges_ = root_ranges(problem(), kSafetyFactorWhenVerifying, preparation_);
   return {0};
 }
 

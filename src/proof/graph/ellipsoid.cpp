@@ -24,10 +24,6 @@ constexpr Index kLargestCheapCompression = 2048;
 
 bool is_usable_scale(double value) { return value >= 1e-100 && value <= 1e100; }
 
-double root_of_sum(std::span<const double> weights) {
-  return weights.empty() ? 1 : above(std::sqrt(sum_above(weights.data(), std::ssize(weights))));
-}
-
 /// out += weight * rows. A triangular factor starts each block of columns with zeros.
 void add_dense_product(View<double> out, const Matrix& weight, const Matrix& rows) {
   constexpr Index kBlock = 192;
@@ -74,6 +70,22 @@ void add_gram_of_columns(Matrix& gram, const Matrix& rows) {
 }
 
 }  // namespace
+
+double root_of_sum(std::span<const double> weights) {
+  return weights.empty() ? 1 : above(std::sqrt(sum_above(weights.data(), std::ssize(weights))));
+}
+
+std::optional<GroupWeights> group_weights(const GraphProblem& problem, const SidePart& inputs,
+                                          const SidePart& outputs, const Claim& claim) {
+  const std::span<const double> weights = claim.scales;
+  const Index of_inputs = problem.lines.input_norm() == Norm::linf ? inputs.groups() : 0;
+  const Index of_outputs = problem.lines.output_norm() == Norm::l1 ? outputs.groups() : 0;
+  if (std::ssize(weights) != of_inputs + of_outputs ||
+      !std::ranges::all_of(weights, is_usable_scale)) {
+    return std::nullopt;
+  }
+  return GroupWeights{weights.first(of_inputs), weights.last(of_outputs)};
+}
 
 // Each group of inputs is a column of F. In the inf-norm |x_k| <= 1, so s_k = x_k sqrt(weight_k)
 // has a squared length of at most the sum of the weights. The 1-norm's ball lies in the 2-norm's.
@@ -476,14 +488,11 @@ double EllipsoidBound::pass(const Ranges& ranges, LineRange lines, const Claim& 
   blurred_.clear();
   const SidePart inputs = problem_.lines.inputs(lines);
   const SidePart outputs = problem_.lines.outputs(lines);
-  const std::span<const double> weights = claim.scales;
-  const Index input_weights = problem_.lines.input_norm() == Norm::linf ? inputs.groups() : 0;
-  const Index output_weights = problem_.lines.output_norm() == Norm::l1 ? outputs.groups() : 0;
-  if (std::ssize(weights) != input_weights + output_weights ||
-      !std::ranges::all_of(weights, is_usable_scale)) {
+  const std::optional<GroupWeights> weights = group_weights(problem_, inputs, outputs, claim);
+  if (!weights) {
     return kUnproved;
   }
-  start(inputs, weights.first(input_weights));
+  start(inputs, weights->inputs);
   std::span<const UnitRadius> stated = claim.radii;
   for (node_ = 1; node_ < problem_.size(); ++node_) {
     const GraphNode& node = problem_.nodes[node_];
@@ -506,9 +515,8 @@ double EllipsoidBound::pass(const Ranges& ranges, LineRange lines, const Claim& 
     }
   }
   --node_;
-  return stated.empty() && std::isfinite(growth_)
-             ? finish(outputs, weights.last(output_weights), claim.bound)
-             : kUnproved;
+  return stated.empty() && std::isfinite(growth_) ? finish(outputs, weights->outputs, claim.bound)
+                                                  : kUnproved;
 }
 
 }  // namespace kinkbound::proof

@@ -32,6 +32,18 @@ bool read_listed_units(const GraphProblem& problem, Index index, const Ranges& r
                        std::span<const UnitRadius>& stated, Vector& middles,
                        std::vector<ListedUnit>& listed);
 
+/// A claim's weights for the groups of inputs and of outputs. Empty where the norm needs none.
+struct GroupWeights {
+  std::span<const double> inputs;
+  std::span<const double> outputs;
+};
+
+/// None if they are too few, too many or out of range.
+std::optional<GroupWeights> group_weights(const GraphProblem& problem, const SidePart& inputs,
+                                          const SidePart& outputs, const Claim& claim);
+/// At least the root of their sum, or 1 if there are none.
+double root_of_sum(std::span<const double> weights);
+
 class EllipsoidBound {
  public:
   /// May change the radii of one node's unstable units, given their rows of F.

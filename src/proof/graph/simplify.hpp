@@ -1,0 +1,17 @@
+// Exact changes to a graph that leave its function as it is, and tighten the relaxation.
+//
+// - A rising activation that only a max pooling reads moves behind the pooling, where it has fewer
+//   units.
+// - The relaxation lets all units switch independently. So where two nodes hold ReLUs of the same
+//   or of opposite differences, as the maximum and the minimum of pairs do, the second is written
+//   with the first: relu(-u) = relu(u) - u.
+#pragma once
+
+#include "proof/graph/problem.hpp"
+
+namespace kinkbound::proof {
+
+/// False if the graph has neither pooling nor such twins. Certificates rely on just these changes.
+bool simplify(GraphProblem& problem);
+
+}  // namespace kinkbound::proof
