@@ -1,6 +1,7 @@
 #include "certify/couplings/advisor.hpp"
 
 #include "certify/graph/cost.hpp"
+#include "certify/graph/tested_bound.hpp"
 
 namespace kinkbound {
 namespace {
@@ -10,6 +11,7 @@ constexpr double kToleranceOfABall = 0.02;
 /// A sweep's gain, as a share of the tolerance, at which forms are compared, and a proof is tried.
 constexpr double kGainToCompare = 1;
 constexpr double kGainToProve = 0.02;
+constexpr double kLeastRoom = 4e-3;
 constexpr int kSweepsPerCheck = 4;
 constexpr int kMostSweeps = 600;
 constexpr int kMostAttempts = 8;
@@ -58,7 +60,7 @@ std::optional<TangentAdvisor::Solution> TangentAdvisor::best_forms(proof::Tangen
       break;
     }
     Solution solution{forms, graph, Sweeps::make(graph->problem),
-                      widened({}, graph->problem.inputs(), kLanes, random_)};
+                      random_point(graph->ranges, graph->problem.inputs(), kLanes, random_)};
     solution.sweeps->start(graph->ranges, task.part(), solution.point);
     Goal rough = goal;
     rough.useless = best ? std::min(best->value, goal.useless) : goal.useless;
@@ -74,6 +76,30 @@ std::optional<TangentAdvisor::Solution> TangentAdvisor::best_forms(proof::Tangen
   return best;
 }
 
+// False if dense ellipsoids are the better way.
+bool TangentAdvisor::prove_by_test(proof::TangentTask& task, Solution& solution, const Goal& goal) {
+  constexpr double kWorkOfATest = 1e11;
+  // A proof with no randomness is preferred while it is quick. Where few units matter, as on the
+  // small regions of these graphs, a test takes far fewer steps than it plans for.
+  constexpr double kQuickDenseWork = 5e9;
+  constexpr double kShareOfThePlan = 0.25;
+  const auto& [tangents, ranges, origins] = *solution.graph;
+  const TestPlan plan = plan_test(tangents, kWorkOfATest, std::max(goal.tolerance, kLeastRoom));
+  const EllipsoidCost dense = ellipsoid_cost(tangents, ranges, tangents.inputs());
+  const bool affordable = affords_ellipsoids(tangents, dense);
+  if (affordable &&
+      dense.multiplications < std::max(kQuickDenseWork, kShareOfThePlan * plan.work)) {
+    return false;
+  }
+  const auto prove = [&](const proof::Claim& claim) {
+    return task.prove(solution.forms, claim) < proof::kUnproved;
+  };
+  solution.value = bound_by_test(
+      {tangents, ranges, task.part(), plan, prove, stop_, proof::kUnproved, goal.enough},
+      *solution.sweeps, solution.point, random_);
+  return task.bound() < proof::kUnproved || !affordable;
+}
+
 // The radii are widened until the checker takes them.
 void TangentAdvisor::prove(proof::TangentTask& task, Solution& solution, const Goal& goal) {
   constexpr double kSlackOfASum = 0.05;
@@ -81,6 +107,9 @@ void TangentAdvisor::prove(proof::TangentTask& task, Solution& solution, const G
   Goal own = goal;
   if (sum) {
     own = {kSlackOfASum};
+  }
+  if (solution.value <= own.useless && prove_by_test(task, solution, own)) {
+    return;
   }
   proof::Claim claim;
   double slack = 0;
@@ -120,8 +149,11 @@ void TangentAdvisor::note_findings(const Solution& solution) {
   findings_ = {
       .value = solution.value,
       .outputs = solution.sweeps->p(),
-      .work = pass_work(tangents) +
-              ellipsoid_cost(tangents, solution.graph->ranges, tangents.inputs()).multiplications};
+      .work =
+          pass_work(tangents) +
+          std::min(
+              ellipsoid_cost(tangents, solution.graph->ranges, tangents.inputs()).multiplications,
+              test_work(tangents, kLeastRoom))};
   const std::span<const std::int32_t> units = solution.sweeps->unstable_units();
   double total = 0;
   for (Index i = 0; i < std::ssize(units); ++i) {

@@ -51,6 +51,7 @@ class TangentAdvisor : public proof::GeneralAdvisor {
   std::optional<Solution> best_forms(proof::TangentTask& task, const Goal& goal);
   void settle(Solution& solution, proof::LineRange lines, const Goal& goal, double gain);
   void prove(proof::TangentTask& task, Solution& solution, const Goal& goal);
+  bool prove_by_test(proof::TangentTask& task, Solution& solution, const Goal& goal);
   void note_findings(const Solution& solution);
 
   const proof::GraphProblem& problem_;

@@ -110,6 +110,7 @@ Ball GeneralBound::ball(Index node, const Ranges& ranges) {
   if (!(task.bound() < kUnproved)) {
     return {};
   }
+  randomised_ = randomised_ || task.is_randomised();
   if (at_center_.empty()) {
     at_center_ = pre_activations_at(problem_, shape->center);
   }
@@ -132,6 +133,8 @@ Vector GeneralBound::direction(Index node, Index first, const Vector& start,
 double GeneralBound::run(double stated) {
   ranges_ = {};
   at_center_.clear();
+  found_.reset();
+  randomised_ = false;
   curved_.move_to(ball_holding(region_));
   finder_.tighten(ranges_, region_, region_.cuts());
   if (ranges_.empty) {
@@ -141,12 +144,14 @@ double GeneralBound::run(double stated) {
   TangentTask task(problem_, ranges_, last, problem_.lines, region_.lines(), curved_,
                    safety_factor_);
   std::vector<double>& numbers = advice_[{last, -1}];
-  if (advisor_ == nullptr) {
-    return task.prove(numbers, stated);
+  if (advisor_ != nullptr) {
+    advisor_->solve_jacobian(task);
+    numbers = task.numbers();
+  } else {
+    task.prove(numbers, stated);
   }
-  advisor_->solve_jacobian(task);
-  numbers = task.numbers();
-  return task.bound() * (1 + kRoomForOtherRanges);
+  randomised_ = randomised_ || task.is_randomised();
+  return task.bound() * (advisor_ != nullptr ? 1 + kRoomForOtherRanges : 1);
 }
 
 double GeneralBound::find(GeneralAdvisor& advisor, Claim& claim) {

@@ -40,6 +40,8 @@ class GeneralBound : private CouplingAdvice {
 
   /// Those that the last call found.
   [[nodiscard]] const Ranges& ranges() const { return ranges_; }
+  /// Whether its bound rests on a randomised test.
+  [[nodiscard]] bool is_randomised() const { return randomised_; }
 
  private:
   /// The node, and the first entry of a run or else -1.
@@ -55,6 +57,7 @@ class GeneralBound : private CouplingAdvice {
   RangeFinder finder_;
   CurvedLayer curved_;
   Ranges ranges_;
+  bool randomised_ = false;
   /// Null while a claim is replayed.
   GeneralAdvisor* advisor_ = nullptr;
   std::map<Place, std::vector<double>> advice_;

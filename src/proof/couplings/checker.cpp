@@ -38,12 +38,13 @@ double GeneralRegionChecker::proved_bound(size_t /*tree*/, const Claim& claim) {
     bound = taylor_.prove(region_, claim.bound);
   } else if (claim.kind == Claim::Kind::tangents) {
     bound = bound_.prove(claim);
+    least_randomised_->lower_to(bound_.is_randomised() ? bound : kUnproved);
   }
   return bound >= 0 ? bound : kUnproved;
 }
 
 GeneralCursor& GeneralChecker::new_cursor() {
-  auto& cursor = add_cursor<GeneralCursor>(problem());
+  auto& cursor = add_cursor<GeneralCursor>(problem(), least_randomised());
   cursor.seek(0, root(0));
   return cursor;
 }

@@ -10,8 +10,10 @@ namespace kinkbound::proof {
 /// Each claim finds its own ranges, so none are passed down the tree.
 class GeneralRegionChecker : public RegionChecker {
  public:
-  GeneralRegionChecker(const GraphProblem& problem, double safety_factor)
-      : region_(problem, safety_factor),
+  GeneralRegionChecker(const GraphProblem& problem, double safety_factor,
+                       LeastRandomised* least_randomised)
+      : least_randomised_(least_randomised),
+        region_(problem, safety_factor),
         bound_(region_, safety_factor),
         taylor_(problem, safety_factor) {}
 
@@ -24,6 +26,7 @@ class GeneralRegionChecker : public RegionChecker {
  private:
   friend class GeneralCursor;
 
+  LeastRandomised* least_randomised_;
   GraphRegion region_;
   GeneralBound bound_;
   TaylorBound taylor_;
@@ -31,8 +34,9 @@ class GeneralRegionChecker : public RegionChecker {
 
 class GeneralCursor : public Cursor {
  public:
-  GeneralCursor(const GraphProblem& problem, bool keep_claims)
-      : Cursor(std::make_unique<GeneralRegionChecker>(problem, kSafetyFactorWhenFinding),
+  GeneralCursor(const GraphProblem& problem, LeastRandomised* least_randomised, bool keep_claims)
+      : Cursor(std::make_unique<GeneralRegionChecker>(problem, kSafetyFactorWhenFinding,
+                                                      least_randomised),
                keep_claims),
         general_(static_cast<GeneralRegionChecker&>(checker())) {}
 
@@ -55,7 +59,7 @@ class GeneralChecker : public ProblemChecker {
  private:
   [[nodiscard]] ProofMethod method() const override { return ProofMethod::graph; }
   [[nodiscard]] std::unique_ptr<RegionChecker> region_checker(double safety_factor) const override {
-    return std::make_unique<GeneralRegionChecker>(problem(), safety_factor);
+    return std::make_unique<GeneralRegionChecker>(problem(), safety_factor, least_randomised());
   }
   std::vector<size_t> stated_trees(const CertificateHeader& /*header*/) override { return {0}; }
 };

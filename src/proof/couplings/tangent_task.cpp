@@ -1,10 +1,12 @@
-// The numbers are the forms, the count of the claim's scales, those scales, and then one radius for
-// each tie and each unit outside one. A radius of 0 leaves a stable unit out. As the checker writes
-// a tie's one radius to all its units, no claim can give them different ones.
+// The numbers are the forms, the bound of a randomised test or else 0, the count of the claim's
+// scales, those scales, and then one radius for each tie and each unit outside one. A radius of 0
+// leaves a stable unit out. As the checker writes a tie's one radius to all its units, no claim can
+// give them different ones.
 #include "proof/couplings/tangent_task.hpp"
 
 #include "proof/couplings/curved_layer.hpp"
 #include "proof/graph/ellipsoid.hpp"
+#include "proof/graph/randomised.hpp"
 
 namespace kinkbound::proof {
 namespace {
@@ -64,7 +66,9 @@ double TangentTask::prove(Forms forms, const Claim& claim) {
   if (tangents == nullptr) {
     return kUnproved;
   }
-  std::vector<double> numbers{static_cast<double>(forms), static_cast<double>(claim.scales.size())};
+  std::vector<double> numbers{static_cast<double>(forms),
+                              claim.kind == Claim::Kind::randomised ? claim.bound : 0,
+                              static_cast<double>(claim.scales.size())};
   numbers.insert(numbers.end(), claim.scales.begin(), claim.scales.end());
   for_each_tie(tangents->problem, [&](Index first, Index /*size*/) {
     const auto listed = std::ranges::lower_bound(claim.radii, first, {}, &UnitRadius::unit);
@@ -74,20 +78,20 @@ double TangentTask::prove(Forms forms, const Claim& claim) {
 }
 
 double TangentTask::prove(std::span<const double> numbers, double stated) {
-  if (numbers.size() < 2) {
+  if (numbers.size() < 3) {
     return kUnproved;
   }
   const std::optional<size_t> forms = whole_number_under(numbers[0], graphs_.size());
-  const std::optional<size_t> scales = whole_number_under(numbers[1], numbers.size() - 1);
+  const std::optional<size_t> scales = whole_number_under(numbers[2], numbers.size() - 2);
   const TangentGraph* tangents = forms && scales ? graph(static_cast<Forms>(*forms)) : nullptr;
   if (tangents == nullptr) {
     return kUnproved;
   }
   Claim claim;
-  claim.kind = Claim::Kind::ellipsoid;
-  claim.bound = stated;
-  size_t next = 2 + *scales;
-  claim.scales.assign(numbers.data() + 2, numbers.data() + next);
+  const bool tested = numbers[1] != 0;
+  claim.bound = tested ? numbers[1] : stated;
+  size_t next = 3 + *scales;
+  claim.scales.assign(numbers.data() + 3, numbers.data() + next);
   for_each_tie(tangents->problem, [&](Index first, Index size) {
     const double radius = next < numbers.size() ? numbers[next] : 0;
     for (Index unit = first; unit < first + size && radius != 0; ++unit) {
@@ -96,10 +100,13 @@ double TangentTask::prove(std::span<const double> numbers, double stated) {
     }
     ++next;
   });
+  if (next != numbers.size()) {
+    return kUnproved;
+  }
+  const GraphProblem& plain = tangents->problem;
   const double bound =
-      next == numbers.size()
-          ? EllipsoidBound(tangents->problem, safety_factor_).prove(tangents->ranges, part_, claim)
-          : kUnproved;
+      tested ? prove_randomised(plain, tangents->ranges, part_, claim, safety_factor_)
+             : EllipsoidBound(plain, safety_factor_).prove(tangents->ranges, part_, claim);
   if (bound < bound_) {
     bound_ = bound;
     numbers_.assign(numbers.begin(), numbers.end());

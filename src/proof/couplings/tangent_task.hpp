@@ -22,12 +22,14 @@ class TangentTask {
 
   /// `claim` is about the graph of these forms. Returns the bound that it proves.
   double prove(Forms forms, const Claim& claim);
-  /// The same from the numbers that a certificate holds. If `stated` is not 0, that or kUnproved.
+  /// The same from the numbers that a certificate holds. If `stated` is not 0, the bound may be as
+  /// large as that.
   double prove(std::span<const double> numbers, double stated);
 
   /// The best that has been proved, and its numbers.
   [[nodiscard]] double bound() const { return bound_; }
   [[nodiscard]] const std::vector<double>& numbers() const { return numbers_; }
+  [[nodiscard]] bool is_randomised() const { return !numbers_.empty() && numbers_[1] != 0; }
 
  private:
   const GraphProblem& problem_;

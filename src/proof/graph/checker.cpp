@@ -12,7 +12,7 @@
 namespace kinkbound::proof {
 
 GraphRegionChecker::GraphRegionChecker(const GraphProblem& problem, const Ranges& root_ranges,
-                                       double safety_factor, std::atomic<double>* least_randomised)
+                                       double safety_factor, LeastRandomised* least_randomised)
     : safety_factor_(safety_factor),
       least_randomised_(least_randomised),
       region_(problem, safety_factor),
@@ -26,9 +26,7 @@ GraphRegionChecker::GraphRegionChecker(const GraphProblem& problem, const Ranges
 double GraphRegionChecker::prove_by_test(const Claim& claim) {
   const double bound =
       prove_randomised(region_.problem(), region_.ranges(), region_.lines(), claim, safety_factor_);
-  for (double least = *least_randomised_;
-       bound < least && !least_randomised_->compare_exchange_weak(least, bound);) {
-  }
+  least_randomised_->lower_to(bound);
   return bound;
 }
 
@@ -72,7 +70,7 @@ GraphCursor& GraphChecker::new_cursor() {
   if (!root_ranges_) {
     root_ranges_ = root_ranges(problem(), kSafetyFactorWhenFinding, {});
   }
-  auto& cursor = add_cursor<GraphCursor>(problem(), *root_ranges_, &least_randomised_);
+  auto& cursor = add_cursor<GraphCursor>(problem(), *root_ranges_, least_randomised());
   cursor.seek(0, root(0));
   return cursor;
 }
@@ -83,7 +81,7 @@ std::unique_ptr<RegionChecker> GraphChecker::region_checker(double safety_factor
       safety_factor == kSafetyFactorWhenVerifying
           ? *root_ranges_
           : root_ranges(problem(), safety_factor, preparation_),
-      safety_factor, &least_randomised_);
+      safety_factor, least_randomised());
 }
 
 std::vector<size_t> GraphChecker::stated_trees(const CertificateHeader& header) {

@@ -1,8 +1,6 @@
 // The checker of networks of any depth and any number of inputs.
 #pragma once
 
-#include <atomic>
-
 #include "proof/graph/box_halving.hpp"
 #include "proof/graph/ellipsoid.hpp"
 #include "proof/graph/problem_checker.hpp"
@@ -14,7 +12,7 @@ class GraphRegionChecker : public RegionChecker {
  public:
   /// `least_randomised` is lowered to the bound of each randomised claim that passes.
   GraphRegionChecker(const GraphProblem& problem, const Ranges& root_ranges, double safety_factor,
-                     std::atomic<double>* least_randomised);
+                     LeastRandomised* least_randomised);
 
   [[nodiscard]] bool allows(const Split& split) const override { return region_.allows(split); }
   void enter(const Split& split, int side) override { region_.enter(split, side); }
@@ -28,7 +26,7 @@ class GraphRegionChecker : public RegionChecker {
   double prove_by_test(const Claim& claim);
 
   double safety_factor_;
-  std::atomic<double>* least_randomised_;
+  LeastRandomised* least_randomised_;
   GraphRegion region_;
   BackSubstitution substitution_;
   EllipsoidBound ellipsoid_;
@@ -39,7 +37,7 @@ class GraphRegionChecker : public RegionChecker {
 class GraphCursor : public Cursor {
  public:
   GraphCursor(const GraphProblem& problem, const Ranges& root_ranges,
-              std::atomic<double>* least_randomised, bool keep_claims)
+              LeastRandomised* least_randomised, bool keep_claims)
       : Cursor(std::make_unique<GraphRegionChecker>(problem, root_ranges, kSafetyFactorWhenFinding,
                                                     least_randomised),
                keep_claims),
@@ -70,14 +68,10 @@ class GraphChecker : public ProblemChecker {
   [[nodiscard]] std::unique_ptr<RegionChecker> region_checker(double safety_factor) const override;
   std::vector<size_t> stated_trees(const CertificateHeader& header) override;
   [[nodiscard]] Preparation preparation() const override { return preparation_; }
-  [[nodiscard]] bool has_randomised_claim(double bound) const override {
-    return least_randomised_ <= bound;
-  }
 
   /// All cursors share the work of the root's ranges, and so do all threads that verify.
   std::optional<Ranges> root_ranges_;
   Preparation preparation_;
-  mutable std::atomic<double> least_randomised_ = kUnproved;
 };
 
 }  // namespace kinkbound::proof
