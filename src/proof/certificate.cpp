@@ -19,6 +19,8 @@ constexpr std::uint8_t kSkipsRangesTag = 8;
 constexpr std::uint8_t kFirstClaimTag = 16;
 /// Added to the method, if a preparation follows it.
 constexpr std::uint8_t kPreparedTag = 128;
+/// The same, if a way of finding ranges follows it, before any preparation.
+constexpr std::uint8_t kRangeMethodTag = 64;
 
 template <typename T>
 void put(T value, std::string& bytes) {
@@ -234,8 +236,13 @@ void write_header(const CertificateHeader& header, std::string& bytes) {
   if (header.format == kCertificateFormat) {
     const auto& [simplified, patch_depths] = header.preparation;
     const bool prepared = simplified || !patch_depths.empty();
-    put<std::uint8_t>(static_cast<std::uint8_t>(header.method) + (prepared ? kPreparedTag : 0),
+    const bool names_ranges = header.range_method != RangeMethod::chords;
+    put<std::uint8_t>(static_cast<std::uint8_t>(header.method) + (prepared ? kPreparedTag : 0) +
+                          (names_ranges ? kRangeMethodTag : 0),
                       bytes);
+    if (names_ranges) {
+      put(header.range_method, bytes);
+    }
     if (prepared) {
       put<std::uint8_t>(simplified ? 1 : 0, bytes);
       put_list(patch_depths, bytes);
@@ -401,7 +408,12 @@ CertificateReader::CertificateReader(std::string_view bytes) {
   read_list(header_.witness.y);
   if (header_.format == kCertificateFormat) {
     const auto method = read<std::uint8_t>();
-    header_.method = static_cast<ProofMethod>(method % kPreparedTag);
+    header_.method = static_cast<ProofMethod>(method % kRangeMethodTag);
+    if ((method & kRangeMethodTag) != 0) {
+      header_.range_method = read<RangeMethod>();
+      expect(header_.range_method <= kNewestRangeMethod,
+             "the certificate's way of finding ranges is unknown");
+    }
     if (method >= kPreparedTag) {
       const auto simplified = read<std::uint8_t>();
       expect(simplified <= 1 && header_.method == ProofMethod::graph,

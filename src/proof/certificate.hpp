@@ -10,6 +10,7 @@
 #include "kinkbound/graph.hpp"
 #include "kinkbound/question.hpp"
 #include "proof/claim.hpp"
+#include "proof/graph/range_method.hpp"
 
 namespace kinkbound::proof {
 
@@ -42,6 +43,8 @@ struct CertificateHeader {
   /// Cells only: what each leaf claims.
   double cell_bound = 0;
   Preparation preparation{};
+  /// How the ranges that the claims rely on are found.
+  RangeMethod range_method = RangeMethod::chords;
 };
 
 /// Tells networks apart. No proof rests on it.

@@ -13,6 +13,8 @@ from .case import Case
 
 BALL, BOX = 1, 2
 RIDGES, GRAPH, CELLS = 0, 1, 2
+#: Added to the method if a way of finding ranges follows it, and if a preparation does.
+NAMES_RANGES, PREPARED = 64, 128
 
 
 def count(number: int) -> bytes:
@@ -64,6 +66,9 @@ class Certificate:
     question: bytes
     witness: bytes
     method: int
+    #: What is added to the method's byte, and the fields that this announces.
+    flags: int
+    ways: bytes
     #: With what its method adds to the header.
     tree: bytes
 
@@ -78,14 +83,21 @@ class Certificate:
         witness = fields.tell()
         fields.skip_reals(2)
         method = fields.tell()
-        parts = body[:witness], body[witness:method], body[method], body[method + 1 :]
-        return cls(version, fingerprint, lower, upper, *parts)
+        (byte,) = fields.read(1)
+        fields.read(1 if byte & NAMES_RANGES else 0)
+        if byte & PREPARED:
+            fields.read(1)
+            fields.read(2 * fields.count())
+        tree, kind = fields.tell(), byte % NAMES_RANGES
+        parts = body[:witness], body[witness:method], kind, byte - kind, body[method + 1 : tree]
+        return cls(version, fingerprint, lower, upper, *parts, body[tree:])
 
     def __bytes__(self) -> bytes:
         header = self.HEADER.pack(
             b"KINKCERT", self.version, self.fingerprint, self.lower, self.upper
         )
-        return sealed(header + self.question + self.witness + bytes([self.method]) + self.tree)
+        method = bytes([self.method + self.flags]) + self.ways
+        return sealed(header + self.question + self.witness + method + self.tree)
 
 
 def accepted(

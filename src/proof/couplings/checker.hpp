@@ -61,7 +61,10 @@ class GeneralChecker : public ProblemChecker {
   [[nodiscard]] std::unique_ptr<RegionChecker> region_checker(double safety_factor) const override {
     return std::make_unique<GeneralRegionChecker>(problem(), safety_factor, least_randomised());
   }
-  std::vector<size_t> stated_trees(const CertificateHeader& /*header*/) override { return {0}; }
+  std::vector<size_t> stated_trees(const CertificateHeader& header) override {
+    changeable_problem().range_method = header.range_method;
+    return {0};
+  }
 };
 
 }  // namespace kinkbound::proof

@@ -85,6 +85,7 @@ std::unique_ptr<RegionChecker> GraphChecker::region_checker(double safety_factor
 }
 
 std::vector<size_t> GraphChecker::stated_trees(const CertificateHeader& header) {
+  changeable_problem().range_method = header.range_method;
   if (header.format == kGraphFormat) {
     substitute_at_any_depth();
   }

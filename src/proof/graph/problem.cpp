@@ -101,7 +101,10 @@ GraphProblem::GraphProblem(const Graph& graph, const Question& checked)
 }
 
 GraphProblem::GraphProblem(std::vector<GraphNode> other_nodes, const GraphProblem& whole)
-    : nodes(std::move(other_nodes)), lines(whole.lines), stop(whole.stop) {
+    : nodes(std::move(other_nodes)),
+      lines(whole.lines),
+      range_method(whole.range_method),
+      stop(whole.stop) {
   number_entries();
 }
 

@@ -5,6 +5,7 @@
 
 #include "model/graph.hpp"
 #include "proof/graph/lines.hpp"
+#include "proof/graph/range_method.hpp"
 #include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
@@ -47,6 +48,7 @@ struct GraphProblem {
   /// Back-substitution takes time with the square of the depth. On one region it stops once it has
   /// passed through this many nodes, which is enough for 180 layers.
   double most_substituted_nodes = 0x1p14;
+  RangeMethod range_method = kNewestRangeMethod;
   /// Once it returns true, long proofs give up.
   std::function<bool()> stop = [] { return false; };
 

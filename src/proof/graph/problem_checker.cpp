@@ -35,6 +35,8 @@ std::vector<size_t> ProblemChecker::best_trees(const std::vector<double>& /*boun
 void ProblemChecker::describe(const std::vector<size_t>& /*trees*/,
                               CertificateHeader& header) const {
   header.method = method();
+  // The ways differ only on smooth units.
+  header.range_method = problem_.has_smooth_units ? problem_.range_method : RangeMethod::chords;
   header.fingerprint = fingerprint(graph_);
 }
 
