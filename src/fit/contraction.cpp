@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/narrow.hpp"
+#include "fit/panels.hpp"
 
 namespace kinkbound::fitting {
 namespace {
@@ -68,7 +68,7 @@ void Contraction::project_gradient() {
       small_(i, k) = small_(k, i) = -(small_(i, k) + small_(k, i)) / 2;
     }
   }
-  narrow_multiply(gradient_, small_, frame_, true);
+  multiply_by_panels(gradient_, small_, frame_, true);
 }
 
 // Newton and Schulz's step takes a singular value s to s (3 - s^2) / 2, which is at most 1, and
@@ -102,7 +102,7 @@ void Contraction::retract() {
     multiply(scratch_, small_, gram_);
     multiply(gram_, scratch_, small_);
   }
-  narrow_multiply(gradient_, correction_, frame_);
+  multiply_by_panels(gradient_, correction_, frame_);
   frame_.swap(gradient_);
 }
 

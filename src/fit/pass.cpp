@@ -4,6 +4,7 @@
 
 #include "base/parallel.hpp"
 #include "base/simd.hpp"
+#include "fit/panels.hpp"
 
 namespace kinkbound::fitting {
 namespace {
@@ -197,7 +198,7 @@ FloatMatrix& Pass::forward(View<const float> inputs, const Weights& weights) {
   sums_.resize(inputs.rows, weights.hidden.cols);
   units_.resize(single ? 0 : inputs.rows, weights.hidden.cols);
   outputs_.resize(inputs.rows, weights.output.rows);
-  multiply(sums_, inputs, weights.hidden);
+  multiply_by_panels(sums_, inputs, weights.hidden);
   const auto share = [&](Index begin, Index end) {
     const View<float> rows = View<float>(sums_).row_range(begin, end);
     if (single) {
