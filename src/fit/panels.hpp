@@ -7,8 +7,8 @@
 
 namespace kinkbound::fitting {
 
-/// c = a * b, or c += a * b. While `a` and a panel of `b` stay in the caches, as they do at the usual
-/// sizes of a training step, multiplying panel by panel saves BLAS's clearing and packing.
+/// c = a * b, or c += a * b. While `a` and a panel of `b` stay in the caches, as they do at the
+/// usual sizes of a training step, multiplying panel by panel saves BLAS's clearing and packing.
 inline void multiply_by_panels(View<float> c, View<const float> a, View<const float> b,
                                bool add = false) {
   constexpr Index kPanel = 32;
