@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -18,13 +19,11 @@ namespace kinkbound {
 struct ReadOptions {
   /// Needed for weights whose file names none. It also declares them a plain chain.
   std::optional<Activation> activation;
-  /// The hidden layer and the output layer, each as NAME[.T][+BIAS]: a matrix or the prefix of its
-  /// name. In a list of layers (NNet, MATLAB cells), their numbers from 1.
-  std::optional<std::pair<std::string, std::string>> layers;
+  /// Two or more layers in order, each as NAME[.T][+BIAS]: a matrix or the prefix of its name. In a
+  /// list of layers (NNet, MATLAB cells), their numbers from 1.
+  std::vector<std::string> layers{};
   /// Applies the means and ranges in an NNet file's header, but not its clipping of the inputs.
   bool nnet_scaling = false;
-  /// The layers that follow those two, in a deeper chain.
-  std::vector<std::string> more_layers{};
   /// "keep" or "drop" the file's head, or the name of an activation to add after the last layer of
   /// a file that holds only weights. Default: keep it, and refuse one that cannot be a layer.
   std::string head{};
@@ -40,6 +39,10 @@ struct ReadOptions {
   /// One for each input or output. Default: those in the file, if any.
   std::vector<std::string> input_names{};
   std::vector<std::string> output_names{};
+  /// Needed for a model that keeps or returns a state: "any" for one step in any state, or "zero"
+  /// for the last of `steps` steps, by default one, from a state of zeros.
+  std::string state{};
+  Index steps = 0;
 };
 
 struct Model {
@@ -65,6 +68,22 @@ struct Guess {
   std::string remedy;
 };
 
+/// What a recurrent model carries from one step to the next.
+struct State {
+  /// How many values. It is 0 for any other model.
+  Index size = 0;
+  /// As in ReadOptions.
+  std::string choice;
+  Index steps = 0;
+  /// For "any": the state follows the observation among the graph's inputs, and each of its values
+  /// is at most this in size. Let only the observation differ, with `Question::inputs`.
+  Vector limits;
+};
+
+namespace io {
+struct EarlierRounding;
+}
+
 struct GraphModel {
   explicit GraphModel(Graph read) : graph(std::move(read)) {}
   GraphModel(Model model)  // NOLINT: implicit by design
@@ -75,6 +94,7 @@ struct GraphModel {
   std::vector<std::string> assumptions;
   std::vector<Guess> guesses;
   Head head;
+  State state;
   /// The bounds that the file states for the graph's inputs, if any. They may be infinite.
   Vector input_lower;
   Vector input_upper;
@@ -83,9 +103,8 @@ struct GraphModel {
   std::vector<std::string> output_names;
   /// "raw" or "normalised", where the model has a normaliser that may be applied or not.
   std::string measured_in;
-  /// Set only if `read_model` may round this file's weights differently, as it does where BLAS
-  /// multiplies two large dense steps. Gives that network, which older certificates are about.
-  std::function<Graph()> as_read_model;
+  /// For the library's own use.
+  std::shared_ptr<const io::EarlierRounding> rounding;
   /// Set only if the same options meant another function up to version 0.2, which left out heads
   /// and normalisers. Gives that reading, which older certificates are about.
   std::function<GraphModel()> by_earlier_defaults;
@@ -94,11 +113,13 @@ struct GraphModel {
 /// Reads a network of any depth. The format is told from the content. Throws InputError.
 GraphModel read_graph(const std::filesystem::path& path, const ReadOptions& options = {});
 
-/// The same, but refuses all but two-layer networks.
+/// The same network, but refuses all that have not two layers.
 Model read_model(const std::filesystem::path& path, const ReadOptions& options = {});
 
 /// Saves a network in float64, atomically, as ONNX or safetensors by the path's extension.
 void save_model(const Network& network, const std::filesystem::path& path);
+/// Saves any graph in float64, atomically, as ONNX.
+void save_graph(const Graph& graph, const std::filesystem::path& path);
 
 struct DataOptions {
   /// The label columns, each by name or by position (from 0, or from -1 at the end). Default: the

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from . import _core
 from ._arrays import Array, rows_of
 from ._network import Network
+from ._paths import Path, path_bytes
 from ._steps import Steps
 
 
@@ -63,6 +64,10 @@ class Graph:
         points, shape = rows_of(rows, self.inputs)
         return self._model.evaluate(points).reshape(*shape, self.outputs)
 
+    def save(self, path: Path) -> None:
+        """Writes the function to an .onnx file in float64, atomically."""
+        _core.save_graph(self._model, path_bytes(path, "path"))
+
     def __repr__(self) -> str:
         inputs, outputs, depth, units = self._model.sizes()
         return f"<Graph {inputs} -> {units} units, {depth} deep -> {outputs}>"
@@ -72,12 +77,14 @@ class Graph:
         return (
             _restored,
             (self.inputs, form, self._model.notes(), self._input_names),
-            (self._model.box(), _core.labels_of(self._model)),
+            (self._model.box(), _core.labels_of(self._model), _core.state_of(self._model)),
         )
 
-    def __setstate__(self, state: tuple[tuple[Array, Array], "_core._Labels"]) -> None:
-        box, labels = state
+    def __setstate__(self, parts: tuple[Any, ...]) -> None:
+        box, labels, *states = parts  # a pickle from version 0.2 has no state
         self._model = _core.with_labels(self._model.with_box(*box), *labels)
+        for state in states:
+            self._model = _core.with_state(self._model, *state)
 
 
 def _restored(

@@ -29,7 +29,7 @@ _FIELDS = {field.name for field in fields(Network)}
 _RELU_GUESS = ("ReLU as the activation", "give `activation`, such as 'relu' or 'tanh'")
 _NAMES = ("input_names", "output_names")
 # What applies to a model after it is read, whatever its kind.
-_FINISH = ("head", "strict", "normalize")
+_FINISH = ("head", "strict", "normalize", "state", "steps")
 
 
 class ReadOptions(TypedDict, total=False):
@@ -43,6 +43,8 @@ class ReadOptions(TypedDict, total=False):
     strict: bool
     graph_output: str | int | None
     normalize: Path | None
+    state: str | None
+    steps: int | None
     input_names: str | Sequence[str] | None
     output_names: str | Sequence[str] | None
 
@@ -57,10 +59,12 @@ def load_graph(model: Model, **reading: Unpack[ReadOptions]) -> Graph:
 
     `activation` and `layers` say what bare weights cannot. `nnet_scaling` applies the header of an
     NNet file. `input_shape` is the shape of one input, without the batch axis. `head` is "keep"
-    (the default) or "drop" for a bare last activation, or the name of one to add to bare weights.
+    (the default) or "drop" for a last activation or softmax, or the name of one to add to bare weights.
     `normalize` is a file with a policy's normaliser, or "none". `graph_output` picks one of a
     file's outputs. `strict` also refuses the guesses that are otherwise only listed. `input_names`
-    and `output_names` are for reports, and for choosing inputs and outputs.
+    and `output_names` are for reports, and for choosing inputs and outputs. A model that keeps
+    or returns a state needs `state`: "any" for one step in any state, or "zero" for the last of
+    `steps` steps from a state of zeros.
     """
     return _Reading(reading).graph(model)
 
@@ -173,7 +177,8 @@ class _Reading:
             read_module = _reader("_torch_reader", "read_module")
             shape, output = map(self._keywords.get, ("input_shape", "graph_output"))
             output = None if output is None else str(output)
-            return self._finished(read_module(model, shape, output, self._two_layers))
+            has_state = self._keywords.get("state") is not None
+            return self._finished(read_module(model, shape, output, self._two_layers, has_state))
         self._keywords["input_shape"] = _shape(self._keywords.get("input_shape"))
         if _is_estimator(model):
             self._allow("a scikit-learn estimator", *_FINISH, own_head=True)
@@ -203,7 +208,7 @@ class _Reading:
         call = Call(COMMAND=self._command, **self._keywords)
         if is_path(model):
             call.options["MODEL"] = path_bytes(model, "model")
-            return call.run(lambda call: _core.read_model(call, self._two_layers, self._as_network))
+            return call.run(lambda call: _core.read_model(call, self._two_layers))
         return self._from_bytes(call, _content(model))
 
     def _allow(self, kind: str, *names: str, own_head: bool = False) -> None:
@@ -260,11 +265,7 @@ class _Reading:
         if not content:
             raise InputError("the model is empty")
         try:
-            return call.run(
-                lambda call: _core.read_model_bytes(
-                    call, content, self._two_layers, self._as_network
-                )
-            )
+            return call.run(lambda call: _core.read_model_bytes(call, content, self._two_layers))
         except InputError as error:
             if "its external data" not in str(error):
                 raise

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <numeric>
 
 #include "commands/list_options.hpp"
 #include "io/head.hpp"
@@ -22,6 +23,26 @@ Vector bounds_from(const Call& call, std::string_view name, const Entries& input
   return repeated_list_from(call, name, inputs);
 }
 
+/// The inputs that are no part of a state.
+Entries observed_inputs(const GraphModel& model) {
+  Entries inputs = inputs_of(model);
+  inputs.count -= model.state.limits.size();
+  inputs.names = inputs.names.first(inputs.names.empty() ? 0 : inputs.count);
+  return inputs;
+}
+
+Vector joined(const Vector& observed, const Vector& state) {
+  return (Vector(observed.size() + state.size()) << observed, state).finished();
+}
+
+Domain with_any_state(const Domain& domain, const Vector& limits) {
+  if (limits.size() == 0 || domain.kind() == Domain().kind()) {
+    return domain;
+  }
+  require(domain.kind() == Domain::Kind::box, "`state` any takes a box as `domain`, or all");
+  return Domain::box(joined(domain.lower(), -limits), joined(domain.upper(), limits));
+}
+
 struct BoxBounds {
   Vector lower;
   Vector upper;
@@ -31,7 +52,7 @@ struct BoxBounds {
 
 BoxBounds model_box(const GraphModel* model) {
   require(
-      model != nullptr && model->input_lower.size() == model->graph.inputs(),
+      model != nullptr && model->input_lower.size() == observed_inputs(*model).count,
       "`domain` model needs a file that bounds each input: an NNet file with a sound header, or "
       "a stable-baselines3 file whose observations are a Box, read with its normaliser "
       "(`normalize` FILE) if it had one. Give `lower` and `upper`");
@@ -169,7 +190,11 @@ bool has_domain(const Call& call) {
 }
 
 std::vector<Domain> domains_from(const Call& call, const GraphModel& model) {
-  return read_domains(call, inputs_of(model), &model);
+  std::vector<Domain> domains = read_domains(call, observed_inputs(model), &model);
+  for (Domain& domain : domains) {
+    domain = with_any_state(domain, model.state.limits);
+  }
+  return domains;
 }
 
 Domain domain_from(const Call& call, const GraphModel& model) {
@@ -220,9 +245,18 @@ Question question_from(const Call& call, const GraphModel& model) {
   if (call.has("output_norm")) {
     question.output_norm = norm_from(call, "output_norm");
   }
-  question.input_scale = scales_from(call, "input_scale", inputs_of(model));
+  question.input_scale = scales_from(call, "input_scale", observed_inputs(model));
   question.output_scale = scales_from(call, "output_scale", outputs_of(model));
-  question.inputs = choices_from(call, "input", inputs_of(model));
+  question.inputs = choices_from(call, "input", observed_inputs(model));
+  if (const Index state = model.state.limits.size(); state > 0) {
+    if (question.inputs.empty()) {
+      question.inputs.resize(observed_inputs(model).count);
+      std::iota(question.inputs.begin(), question.inputs.end(), 0);
+    }
+    if (question.input_scale.size() > 0) {
+      question.input_scale = joined(question.input_scale, Vector::Ones(state));
+    }
+  }
   return question;
 }
 

@@ -47,6 +47,10 @@ OptionGroup model_options() {
            {"normalize", "FILE",
             "A policy's normaliser, as a VecNormalize pickle or an npz\n"
             "with mean and std; or none, for normalised inputs"},
+           {"state", "CHOICE",
+            "For a recurrent model: any, for one step's slope in the\n"
+            "observation in any state; or zero, to start from zeros"},
+           {"steps", "N", "With `state` zero: unroll this many steps (default 1)"},
            {"strict", "", "Also refuse the guesses that are otherwise only listed"},
            {"activation", "NAME",
             "Bare weights are a plain chain with this: relu, relu6, abs,\n"
@@ -71,8 +75,7 @@ ReadOptions read_options_from(const Arguments& call) {
   if (const std::vector<std::string> layers = call.list("layers"); call.has("layers")) {
     require(layers.size() >= 2, "`layers` needs two or more values with commas between, not '{}'",
             layers.empty() ? "" : layers[0]);
-    options.layers = {layers[0], layers[1]};
-    options.more_layers.assign(layers.begin() + 2, layers.end());
+    options.layers = layers;
   }
   options.nnet_scaling = call.flag("nnet_scaling");
   options.head = head_from(call);
@@ -82,6 +85,8 @@ ReadOptions read_options_from(const Arguments& call) {
   options.normalize = call.has("normalize") ? call["normalize"] : "";
   require(!call.has("normalize") || !options.normalize.empty(),
           "`normalize` needs a file, or none");
+  options.state = call.text("state").value_or("");
+  options.steps = call.integer("steps", 1).value_or(0);
   options.input_names = call.list("input_names");
   options.output_names = call.list("output_names");
   return options;

@@ -8,9 +8,13 @@
 
 namespace kinkbound::io {
 
+struct EarlierRounding {
+  std::function<Graph()> read_again;
+};
+
 /// Reads the file again in that way. Empty if it would give the same network.
 inline std::function<Graph()> earlier_rounding(const GraphModel& model) {
-  return model.as_read_model;
+  return model.rounding ? model.rounding->read_again : nullptr;
 }
 
 }  // namespace kinkbound::io

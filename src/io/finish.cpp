@@ -7,6 +7,7 @@
 #include "io/file.hpp"
 #include "io/head.hpp"
 #include "io/policy/normaliser.hpp"
+#include "io/rewrite/state.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -53,7 +54,7 @@ void choose_names(std::vector<std::string>& names, const std::vector<std::string
 }
 
 GraphModel finish_after_head(GraphModel model, const ModelRequest& request) {
-  if (request.normaliser) {
+  if (request.normaliser && model.state.size == 0) {
     policy::put_first(*request.normaliser, model);
   }
   give_names(model, request);
@@ -89,6 +90,10 @@ GraphModel finish_as_stated(const GraphModel& read, const ModelRequest& request)
 }  // namespace
 
 GraphModel finish_model(GraphModel model, const ModelRequest& request) {
+  if (request.normaliser && model.state.size > 0) {  // each step has it
+    policy::put_first(*request.normaliser, model);
+  }
+  rewrite::settle_state(model, request);
   try {
     return finish_as_stated(model, request);
   } catch (const InputError&) {
@@ -100,7 +105,14 @@ GraphModel finish_model(GraphModel model, const ModelRequest& request) {
 }
 
 void give_names(GraphModel& model, const ReadOptions& options) {
-  choose_names(model.input_names, options.input_names, model.graph.inputs(), "input");
+  std::vector<std::string> inputs = options.input_names;
+  const Index state = model.state.limits.size();
+  if (state > 0 && std::ssize(inputs) + state == model.graph.inputs()) {
+    for (Index k = 0; k < state; ++k) {
+      inputs.push_back(fmt::format("state[{}]", k));
+    }
+  }
+  choose_names(model.input_names, inputs, model.graph.inputs(), "input");
   choose_names(model.output_names, options.output_names, model.graph.outputs(), "output");
 }
 

@@ -209,7 +209,7 @@ GraphModel parse_flax(std::string_view bytes, const ModelRequest& request) {
   FlaxTree tree;
   tree.parse(bytes);
   GraphModel model = graph_from_tensors(tree.file, request);
-  if (!request.layers) {
+  if (request.layers.empty()) {
     note_reversible_order(tree.file, request, model);
   }
   return model;

@@ -141,7 +141,7 @@ void keep_head(GraphModel& model) {
   if (!model.head.steps.empty()) {
     model.graph = with_head(model.graph, model.head.steps);
     model.head.kept = true;
-    model.as_read_model = nullptr;
+    model.rounding = nullptr;
   }
 }
 

@@ -402,9 +402,9 @@ std::string candidate_pairs(const std::vector<Layer>& layers) {
 Layout find_layout(const NamedTensors& file, const ModelRequest& request, Notes& notes) {
   require_tensor_count(file.tensors.size());
   const std::vector<Layer> all = named_layers(file);
-  const bool chosen = request.layers.has_value();
+  const bool chosen = !request.layers.empty();
   Layout layout;
-  layout.layers = chosen ? chosen_layers(file, request.layer_list())
+  layout.layers = chosen ? chosen_layers(file, request.layers)
                          : chain_of_whole_file(file, all, request.two_layers, notes);
   if (!std::ranges::all_of(layout.layers, &Layer::is_module)) {
     note_roles(layout.layers, notes);

@@ -12,7 +12,7 @@ LayerRange requested_layers(size_t count, const ModelRequest& request, Notes& no
   require(count > 0, "the network has no layers");
   const std::string pairs =
       count <= 2 ? "1,2" : fmt::format("1,2 {} {},{}", count == 3 ? "or" : "to", count - 1, count);
-  const std::vector<std::string> chosen = request.layer_list();
+  const std::vector<std::string>& chosen = request.layers;
   if (chosen.empty()) {
     require(count <= 2 || !request.two_layers, "{}: pick two neighbouring layers with `layers` {}",
             not_two_layers(static_cast<Index>(count) - 1), pairs);

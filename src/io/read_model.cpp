@@ -40,11 +40,11 @@ std::optional<GraphModel> parse_framework_model(std::string_view bytes,
                                                 const std::filesystem::path& path,
                                                 const io::ModelRequest& options) {
   const auto require_own_layers = [&](const char* format) {
-    require(
-        !options.activation && !options.layers && !io::adds_head(options) && !options.nnet_scaling,
-        "a {} file names its own layers and activations: `layers`, `activation`, `head` NAME "
-        "and `nnet_scaling` are for files that hold only weights",
-        format);
+    require(!options.activation && options.layers.empty() && !io::adds_head(options) &&
+                !options.nnet_scaling,
+            "a {} file names its own layers and activations: `layers`, `activation`, `head` NAME "
+            "and `nnet_scaling` are for files that hold only weights",
+            format);
   };
   if (io::hdf5::is_hdf5(bytes)) {
     return io::keras::read_hdf5_file(bytes, options, [&] { require_own_layers("Keras"); });
@@ -58,7 +58,7 @@ std::optional<GraphModel> parse_framework_model(std::string_view bytes,
     return io::keras::read_archive(archive, options);
   }
   if (io::policy::is_archive(archive)) {
-    require(!options.layers && !io::adds_head(options) && !options.nnet_scaling,
+    require(options.layers.empty() && !io::adds_head(options) && !options.nnet_scaling,
             "a stable-baselines3 file names its own layers: `layers`, `head` NAME and "
             "`nnet_scaling` are for files that hold only weights");
     require(options.graph_output.empty(), "a policy has one output: leave out `graph_output`");
@@ -114,7 +114,7 @@ GraphModel parse_model(std::string_view bytes, const std::filesystem::path& path
     }
   }
   if (known) {
-    require(options.input_shape.empty() ||
+    require(options.input_shape.empty() || known->state.size > 0 ||
                 io::element_count(options.input_shape) == known->graph.inputs(),
             "`input_shape` is {}, but the network has {} inputs",
             io::shape_text(options.input_shape), known->graph.inputs());
@@ -124,7 +124,7 @@ GraphModel parse_model(std::string_view bytes, const std::filesystem::path& path
   if (!model) {
     io::refuse_foreign_file(bytes, path);
   }
-  require(!options.activation && !options.layers && !io::adds_head(options),
+  require(!options.activation && options.layers.empty() && !io::adds_head(options),
           "an ONNX file names its own layers and activation: `layers`, `activation` and `head` "
           "NAME are for files that hold only weights");
   return std::move(*model);
@@ -132,7 +132,7 @@ GraphModel parse_model(std::string_view bytes, const std::filesystem::path& path
 
 io::ModelRequest two_layer_request(const ReadOptions& options) {
   io::ModelRequest request = options;
-  request.two_layers = request.through_blas = true;
+  request.two_layers = true;
   return request;
 }
 

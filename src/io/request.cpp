@@ -10,26 +10,9 @@
 namespace kinkbound::io {
 
 ModelRequest::ModelRequest(const ReadOptions& options) : ReadOptions(options) {
+  require(layers.size() != 1, "`layers` needs two or more layers");
   if (policy::names_normaliser(options)) {
     normaliser = std::make_shared<policy::Normaliser>(policy::read_normaliser(normalize));
-  }
-}
-
-std::vector<std::string> ModelRequest::layer_list() const {
-  if (!layers) {
-    return {};
-  }
-  std::vector<std::string> list = {layers->first, layers->second};
-  list.insert(list.end(), more_layers.begin(), more_layers.end());
-  return list;
-}
-
-void ModelRequest::set_layers(const std::vector<std::string>& list) {
-  layers.reset();
-  more_layers.clear();
-  if (list.size() >= 2) {
-    layers = {list[0], list[1]};
-    more_layers.assign(list.begin() + 2, list.end());
   }
 }
 

@@ -17,7 +17,7 @@ struct Normaliser;
 /// What a model is read for.
 enum class Purpose : std::uint8_t {
   bounds,
-  /// A head that cannot be a layer is left out, as the model may be a classifier.
+  /// A head that cannot be a layer, such as ArgMax, is left out, as the model may be a classifier.
   audit,
   /// What the options leave open is read as it was up to version 0.2, and stays among the guesses.
   certificate,
@@ -27,16 +27,12 @@ struct ModelRequest : ReadOptions {
   /// Reads the file that `normalize` names.
   ModelRequest(const ReadOptions& options = {});  // NOLINT: implicit
 
-  /// `layers` and `more_layers` as one list.
-  [[nodiscard]] std::vector<std::string> layer_list() const;
-  void set_layers(const std::vector<std::string>& list);
-
   /// Null unless `normalize` names a file.
   std::shared_ptr<const policy::Normaliser> normaliser;
   Purpose purpose = Purpose::bounds;
   /// The caller takes only a two-layer network.
   bool two_layers = false;
-  /// Multiply large dense steps through BLAS, whose rounding depends on the processor.
+  /// See earlier_rounding.hpp.
   bool through_blas = false;
 };
 

@@ -11,27 +11,25 @@
 namespace kinkbound::python {
 namespace {
 
-/// `two_layers` refuses any other network. `as_read_model` also rounds as read_model does.
-io::ModelRequest request_from(nb::handle python_call, bool two_layers, bool as_read_model = false) {
+/// `two_layers` refuses any other network.
+io::ModelRequest request_from(nb::handle python_call, bool two_layers) {
   const commands::Arguments arguments = arguments_from(python_call);
   io::ModelRequest request = commands::read_options_from(arguments);
   if (const auto command = arguments.text("COMMAND"); command == "audit" || command == "verify") {
     request.purpose = command == "audit" ? io::Purpose::audit : io::Purpose::certificate;
   }
   request.two_layers = two_layers;
-  request.through_blas = as_read_model;
   return request;
 }
 
-GraphModel read_model_file(nb::handle python_call, bool two_layers, bool as_read_model) {
-  const io::ModelRequest request = request_from(python_call, two_layers, as_read_model);
+GraphModel read_model_file(nb::handle python_call, bool two_layers) {
+  const io::ModelRequest request = request_from(python_call, two_layers);
   const std::string path = arguments_from(python_call)["MODEL"];
   return without_gil([&] { return io::read_request(path, request); });
 }
 
-GraphModel read_model_bytes(nb::handle python_call, const nb::bytes& bytes, bool two_layers,
-                            bool as_read_model) {
-  const io::ModelRequest request = request_from(python_call, two_layers, as_read_model);
+GraphModel read_model_bytes(nb::handle python_call, const nb::bytes& bytes, bool two_layers) {
+  const io::ModelRequest request = request_from(python_call, two_layers);
   const std::string_view view(bytes.c_str(), bytes.size());
   return without_gil([&] { return io::graph_from_bytes(view, {}, request); });
 }
@@ -39,9 +37,10 @@ GraphModel read_model_bytes(nb::handle python_call, const nb::bytes& bytes, bool
 /// For a model that was read in Python.
 GraphModel finish_reading(nb::handle python_call, const GraphModel& read, bool two_layers) {
   GraphModel model = io::finish_model(read, request_from(python_call, two_layers));
-  // What became of the head comes first.
-  std::rotate(model.assumptions.begin(), model.assumptions.begin() + std::ssize(read.assumptions),
-              model.assumptions.end());
+  // What became of the state and the head comes first.
+  std::ranges::stable_partition(model.assumptions, [&](const std::string& sentence) {
+    return std::ranges::count(read.assumptions, sentence) == 0;
+  });
   return model;
 }
 
@@ -57,6 +56,22 @@ GraphModel with_labels(GraphModel model, nb::handle inputs, nb::handle outputs, 
   names.output_names = strings_from(outputs);
   io::give_names(model, names);
   model.measured_in = string_from(units);
+  return model;
+}
+
+/// The fields of a State.
+nb::tuple state_of(const GraphModel& model) {
+  const State& state = model.state;
+  return nb::make_tuple(state.size, to_text(state.choice), state.steps,
+                        to_array(Matrix(state.limits)).attr("ravel")());
+}
+
+GraphModel with_state(GraphModel model, Index size, nb::handle choice, Index steps,
+                      nb::handle limits) {
+  model.state = {size, string_from(choice), steps, vector_from(limits)};
+  if (size < 0 || model.state.limits.size() >= model.graph.inputs()) {
+    throw nb::value_error("the state does not fit the graph");
+  }
   return model;
 }
 
@@ -106,9 +121,15 @@ const Binding kFileBinding([](nb::module_& module) {
   module.def("finish_reading", finish_reading);
   module.def("labels_of", labels_of);
   module.def("with_labels", with_labels);
+  module.def("state_of", state_of);
+  module.def("with_state", with_state);
   module.def("read_dataset", read_data_file, nb::arg(), nb::arg(), nb::arg().none());
   module.def("check_activation", [](nb::handle name) { Activation::named(string_from(name)); });
   module.def("save_model", save_network);
+  module.def("save_graph", [](const GraphModel& model, const nb::bytes& path) {
+    const std::string file = string_from(path);
+    without_gil([&] { save_graph(model.graph, file); });
+  });
   module.def("write_file", [](const nb::bytes& path, nb::handle text) {
     write_file_atomically(string_from(path), string_from(text));
   });

@@ -88,10 +88,10 @@ REFUSALS = [
     (
         KERAS,
         "config.json",
-        replacing('"gelu"', '"mish"'),
-        "'dense_4' ('Dense'): its activation 'mish'",
+        replacing('"gelu"', '"sparsemax"'),
+        "'dense_4' ('Dense'): its activation 'sparsemax'",
     ),
-    (KERAS, "config.json", replacing('"Subtract"', '"Multiply"'), "multiplies two values"),
+    (KERAS, "config.json", replacing('"Subtract"', '"Floor"'), "'Floor' is not read"),
     (KERAS, "config.json", replacing('"Maximum"', '"Lambda"'), "never run"),
     (
         KERAS,
@@ -164,10 +164,6 @@ def test_versions_of_keras_that_ignore_the_keys_of_a_dictionary(kinkbound, edite
 
 
 def test_what_is_not_read_is_named(kinkbound):
-    assert "'memory' ('LSTM')" in kinkbound.refusal("certify", DATA / "keras/recurrent.keras")
-    assert "'memory' ('LSTMCell')" in kinkbound.refusal(
-        "certify", DATA / "torchscript/recurrent.jit"
-    )
     assert "names its own" in kinkbound.refusal("certify", DATA / POLICY, "--activation", "relu")
 
 

@@ -15,7 +15,7 @@ import torch
 from torch import nn
 
 from .._agreement import MERGED, ROUNDED
-from .._core import GraphModel, model_of, read_with_shapes
+from .._core import GraphModel, model_of, read_with_shapes, with_state
 from .._errors import InputError
 from .._network import Network
 from .calling import Calling, Shape, leaf_shapes
@@ -25,10 +25,12 @@ from .layers import Layers, not_two_layers
 from .lowering import lowered
 from .recorder import record, storage_of
 from .rounding import may_round
+from .state import Layout, OneStep, find_layout
 from .trace import Trace, activation_names
 
 _MODAL_LAYERS = (nn.modules.batchnorm._NormBase, nn.modules.dropout._DropoutNd)
 _CONVOLUTIONS = nn.modules.conv._ConvNd
+_DENSE = nn.Linear | nn.RNNBase | nn.RNNCellBase
 _BY_VECTOR = ("input", "mm", "addmm", "add", "sub", "mul", "div", "scale")
 _ASK_FOR_SHAPE = (
     "give input_shape, the shape of one input without the batch axis, "
@@ -106,10 +108,12 @@ def _in_eval_mode(twin: nn.Module) -> nn.Module:
 
 def _likely_sizes(module: nn.Module) -> list[int]:
     """What the dense layers take: the order of their definitions need not be that of their use."""
-    layers = [part for part in module.modules() if isinstance(part, nn.Linear | _CONVOLUTIONS)]
-    if not layers or not isinstance(layers[0], nn.Linear):
+    layers = [part for part in module.modules() if isinstance(part, _DENSE | _CONVOLUTIONS)]
+    if not layers or not isinstance(layers[0], _DENSE):
         raise InputError(f"the module's layers do not tell its input's shape: {_ASK_FOR_SHAPE}")
-    return list(dict.fromkeys(part.in_features for part in layers if isinstance(part, nn.Linear)))
+    dense = (part for part in layers if isinstance(part, _DENSE))
+    sizes = (part.in_features if isinstance(part, nn.Linear) else part.input_size for part in dense)
+    return list(dict.fromkeys(sizes))
 
 
 class _Passes:
@@ -283,7 +287,37 @@ def read_with_input(
     return model.with_notes(assumptions, guesses, trace.heads, False, False), own.zeros(shapes)
 
 
+def _state_layout(module: nn.Module, input_shape: Any) -> Layout | None:
+    """The observation gets a batch axis if it takes one. The shapes of a state are whole."""
+    if isinstance(input_shape, Mapping):
+        return None
+    with suppress(InputError), _twin_of(module) as (twin, _):
+        if input_shape is None:
+            calls = [[(size,)] for size in _likely_sizes(twin)]
+        else:
+            shapes = leaf_shapes(input_shape)
+            calls = [shapes, [shapes[0], shapes[1:]]] if len(shapes) > 1 else [shapes]
+        trees = [[(*batch, *first), *rest] for first, *rest in calls for batch in ((1,), ())]
+        return find_layout(twin, trees, first_weight(twin))
+    return None
+
+
+def _read_step(module: nn.Module, layout: Layout, output: str | None) -> GraphModel:
+    calling = Calling((math.prod(layout.observation) + layout.size,))
+    model = read_with_input(OneStep(module, layout, output), calling, two_layers=False)[0]
+    return with_state(model, layout.size, "", 0, np.zeros(0))
+
+
 def read_module(
-    module: nn.Module, input_shape: Any, output: str | None, two_layers: bool
+    module: nn.Module, input_shape: Any, output: str | None, two_layers: bool, has_state: bool
 ) -> GraphModel:
-    return read_with_input(module, Calling(input_shape, output), two_layers)[0]
+    """One step of it, if it has a state. That is looked for only if it is no plain function."""
+    if has_state and (layout := _state_layout(module, input_shape)):
+        return _read_step(module, layout, output)
+    try:
+        return read_with_input(module, Calling(input_shape, output), two_layers)[0]
+    except InputError:
+        layout = None if has_state else _state_layout(module, input_shape)
+        if layout is None:
+            raise
+    return _read_step(module, layout, output)

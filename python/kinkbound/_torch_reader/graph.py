@@ -21,7 +21,6 @@ class Kind(Enum):
     ROUNDED = auto()  # affine, with weights that have to be worked out
     UNIT = auto()
     ORDER = auto()  # takes maxima or sorts
-    SOFTMAX = auto()
     OTHER = auto()  # left to the table of ATen operators, which reads or refuses it
     REFUSED = auto()  # an error only if it reaches the output
 

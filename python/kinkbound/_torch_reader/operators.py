@@ -9,7 +9,7 @@ import torch
 from .activations import ACTIVATIONS, RELU, SILU, SOFTSIGN, applied
 from .graph import Kind, Step, refused, reshaped
 
-#: The places of the two factors, of which one must be constant.
+#: The places of the two factors, of which one is constant in an affine step.
 _PRODUCTS = {
     **dict.fromkeys(("mm", "bmm", "mv", "dot", "mul", "convolution", "_convolution"), (0, 1)),
     **dict.fromkeys(("addmm", "addmv", "baddbmm"), (1, 2)),
@@ -35,10 +35,6 @@ _ORDERS = (
     *(f"adaptive_max_pool{n}" for n in _AXES),
 )
 _BATCH_NORMS = ("native_batch_norm", "cudnn_batch_norm", "miopen_batch_norm")
-_GATED = (
-    "it multiplies two values that depend on the input. If that spells an activation, call "
-    "torch.nn.functional's instead, or export the module to ONNX"
-)
 
 
 def operator_name(operator: Any) -> str:
@@ -69,11 +65,11 @@ def _extreme(name: str, first: Any, second: Any, shape: tuple[int, ...]) -> Step
     return Step(Kind.SUM, "sub", shape, torch.sub, (first, excess))
 
 
-def _gated(name: str, first: Step, second: Step, shape: tuple[int, ...]) -> Step:
+def _silu(first: Step, second: Step) -> Step | None:
     for z, gate in ((first, second), (second, first)):
-        if name == "mul" and gate.name == "sigmoid" and gate.args == (z,):
+        if gate.name == "sigmoid" and gate.args == (z,):
             return applied("silu", z, SILU)
-    return refused(name, shape, _GATED)
+    return None
 
 
 def _is_softsign(z: Any, divisor: Any) -> bool:
@@ -111,15 +107,15 @@ def step_for(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], result: A
         return Step(Kind.ORDER, name, shape, args=args, kwargs=kwargs)
     if name == "div" and not kwargs and _is_softsign(*args):
         return applied("softsign", args[0], SOFTSIGN)
-    if name in ("_softmax", "_log_softmax"):
-        remark = "it is left out only as the last step"
-        return Step(Kind.SOFTMAX, name[1:], shape, args=args[:1], remark=remark)
+    if name in _BATCH_NORMS and args[3] is None and len(shape) > 2:  # as InstanceNorm calls it
+        return Step(Kind.OTHER, "native_batch_norm", shape, args=args[:8])
     if name in _BATCH_NORMS or name == "_native_batch_norm_legit_no_training":
         return _batch_norm(args, name in _BATCH_NORMS and args[5], shape)
     if name in _PRODUCTS:
         first, second = _PRODUCTS[name]
         if varying[first] and varying[second]:
-            return _gated(name, args[first], args[second], shape)
+            silu = _silu(*args) if name == "mul" else None
+            return silu or Step(Kind.OTHER, name, shape, args=args, kwargs=kwargs)
         kind = Kind.PRODUCT
     elif name == "div" and not varying[1] and kwargs.get("rounding_mode") is None:
         kind = Kind.ROUNDED

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -249,6 +250,20 @@ def run(module: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
         return module(*args, **kwargs)
 
 
+@contextmanager
+def _unfused() -> Iterator[None]:
+    """Without these libraries, a recurrent layer dispatches the operators of its formula."""
+    backends = torch.backends.mkldnn, torch.backends.cudnn
+    settings = [backend.enabled for backend in backends]
+    try:
+        for backend in backends:
+            backend.enabled = False
+        yield
+    finally:
+        for backend, enabled in zip(backends, settings, strict=True):
+            backend.enabled = enabled
+
+
 def record(
     function: Callable[[torch.Tensor], torch.Tensor], x: torch.Tensor, protected: set[int]
 ) -> Step:
@@ -256,7 +271,7 @@ def record(
     recorder = _Recorder(protected)
     x = x.clone()
     recorder.write(x, Step(Kind.INPUT, "input", tuple(x.shape)))
-    with torch.autocast(x.device.type, enabled=False), _EscapeGuard(recorder), recorder:
+    with torch.autocast(x.device.type, enabled=False), _unfused(), _EscapeGuard(recorder), recorder:
         returned = function(x)
     last = recorder.read(returned)
     if not isinstance(last, Step):

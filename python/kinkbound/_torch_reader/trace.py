@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from .._errors import InputError
 from .graph import Kind, Step, ancestry, unreshaped
 
 _HEADS = ("sigmoid", "tanh", "relu")
+_SOFTMAXES = ("_softmax", "_log_softmax")
 
 
 def _depths(steps: list[Step]) -> dict[Step, int]:
@@ -18,6 +20,14 @@ def _depths(steps: list[Step]) -> dict[Step, int]:
         before = max((depths[source] for source in step.sources()), default=0)
         depths[step] = before + (step.kind in (Kind.UNIT, Kind.ORDER, Kind.OTHER))
     return depths
+
+
+def _softmax_name(step: Step) -> str:
+    """As a step of a head, which says how many outputs it takes together and how far apart."""
+    shape = step.shape or (1,)
+    axis = step.args[1] % len(shape)
+    stride = math.prod(shape[axis + 1 :])
+    return step.name[1:] + ("" if shape[axis] == step.size > 1 else f":{shape[axis]}:{stride}")
 
 
 def activation_names(step: Step) -> list[str]:
@@ -37,10 +47,10 @@ class Trace:
         self.last, self.like = last, like
         self.heads: list[str] = []
         depths = _depths(ancestry(last))
-        while (head := unreshaped(last)).kind is Kind.SOFTMAX or (
+        while (head := unreshaped(last)).name in _SOFTMAXES or (
             head.kind is Kind.UNIT and head.name in _HEADS and depths[head] > 1
         ):
-            self.heads.insert(0, head.name)
+            self.heads.insert(0, _softmax_name(head) if head.name in _SOFTMAXES else head.name)
             last = head.args[0]
         self.logits = last
         self.depth = depths[last]
@@ -48,7 +58,7 @@ class Trace:
         self.units = [step for step in self.steps if step.kind is Kind.UNIT]
         self.width = sum(unit.size for unit in self.units)
         for step in self.steps:
-            if step.kind in (Kind.REFUSED, Kind.SOFTMAX):
+            if step.kind is Kind.REFUSED:
                 raise InputError(f"the module's operator '{step.name}' is refused: {step.remark}")
         inputs = [step for step in self.steps if step.kind is Kind.INPUT]
         if not inputs or last.size == 0:

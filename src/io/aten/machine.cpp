@@ -145,6 +145,9 @@ void Machine::write(const Value& target, const Value& result) {
   const Shape shape = read(target).shape;
   require(held != nullptr, "a tensor is expected");
   Memory& memory = *held->memory;
+  if (memory.stored && memory.own && result.varies()) {
+    throw FoundState{held->memory};
+  }
   require(!memory.stored, "it changes the module's own weights or state");
   require(result.tensor().shape == shape && result.type() <= held->type,
           "its result does not fit the tensor that it overwrites");
@@ -154,6 +157,27 @@ void Machine::write(const Value& target, const Value& result) {
                         ? overwritten(graph, memory.contents, {shape, *held->places}, held->tensor)
                         : held->tensor;
   held->writes_seen = memory.writes_seen = ++*memory.writes;
+}
+
+void Machine::replace_kept(const Value& old, const Value& replacement) {
+  const Variable* held = old.variable();
+  require(held != nullptr && held->memory->own && replacement.variable() != nullptr &&
+              (replacement.varies() || !held->memory->stored),
+          "it changes its own state, and only a tensor that the input reaches is read as one");
+  if (held->memory->stored) {
+    throw FoundState{held->memory};
+  }
+  require(read(replacement).shape == held->tensor.shape,
+          "shapes do not match: its state of {} becomes {}", shape_text(held->tensor.shape),
+          shape_text(replacement.tensor().shape));
+  replacements_[held->memory.get()] = replacement;
+}
+
+Tensor Machine::next_state(const Memory& memory) {
+  const auto found = replacements_.find(&memory);
+  require(found != replacements_.end() || memory.writes_seen == *memory.writes,
+          "its state may have been overwritten through a view");
+  return found != replacements_.end() ? read(found->second) : memory.contents;
 }
 
 Value Machine::dispatch(std::string_view name, Arguments arguments) {

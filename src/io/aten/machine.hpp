@@ -6,6 +6,12 @@
 
 namespace kinkbound::io::aten {
 
+/// Thrown where the input reaches one of the module's own tensors. That is a part of its state, so
+/// the code has to be followed again with that tensor among the inputs.
+struct FoundState {
+  std::shared_ptr<Memory> memory;
+};
+
 class Machine {
  public:
   explicit Machine(Index inputs, shaped::Style style) : graph(inputs, style) {}
@@ -15,6 +21,10 @@ class Machine {
   Value call(std::string_view name, Arguments arguments, const std::string& place);
   /// What a tensor holds now, after any writes through its views.
   Tensor read(const Value& value);
+  /// For code that gives another tensor the attribute in which the module held `old`.
+  void replace_kept(const Value& old, const Value& replacement);
+  /// What a part of the state holds for the next call.
+  Tensor next_state(const Memory& memory);
 
   shaped::TensorGraph graph;
   /// How many operators have been applied.
@@ -29,6 +39,7 @@ class Machine {
   void write(const Value& target, const Value& result);
 
   bool in_float64_ = false;
+  std::map<const Memory*, Value> replacements_;
 };
 
 }  // namespace kinkbound::io::aten

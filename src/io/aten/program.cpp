@@ -9,6 +9,7 @@ namespace kinkbound::io::aten {
 namespace {
 
 constexpr size_t kMostOutputs = 4096;
+constexpr size_t kMostStateTensors = 32;
 
 using NamedValues = std::vector<std::pair<std::string, Value>>;
 
@@ -20,9 +21,10 @@ Index shared_rows(const Shapes& shapes) {
   return std::ranges::all_of(shapes, has_rows) ? shapes[0][0] : 1;
 }
 
-std::vector<Value> split_input(shaped::TensorGraph& graph, const Shapes& shapes) {
+std::vector<Value> split_input(shaped::TensorGraph& graph, const Tensor& all,
+                               const Shapes& shapes) {
   const Index rows = shared_rows(shapes);
-  const Tensor table = shaped::reshaped(graph.input(), {rows, -1});
+  const Tensor table = shaped::reshaped(all, {rows, -1});
   std::vector<Value> inputs;
   Index end = 0;
   for (const Shape& shape : shapes) {
@@ -48,12 +50,26 @@ void list_outputs(const Value& value, const std::string& path, NamedValues& outp
   }
 }
 
-std::vector<Value> chosen_outputs(const Value& returned, std::string_view choice) {
+NamedValues returned_tensors(const Value& returned) {
   NamedValues outputs;
   list_outputs(returned, "", outputs);
   std::erase_if(outputs, [](const auto& output) {
     return output.second.variable() == nullptr && !output.second.template is<Unknown>();
   });
+  return outputs;
+}
+
+/// Moves the last outputs that have the shapes of the last inputs, with one of each to spare.
+void take_state(Machine& machine, NamedValues& outputs, Shapes shapes, std::vector<Tensor>& state) {
+  for (; outputs.size() > 1 && shapes.size() > 1 && outputs.back().second.varies() &&
+         machine.read(outputs.back().second).shape == shapes.back();
+       outputs.pop_back(), shapes.pop_back()) {
+    state.insert(state.begin(), machine.read(outputs.back().second));
+  }
+}
+
+std::vector<Value> chosen_outputs(const NamedValues& outputs, std::string_view choice,
+                                  bool is_recurrent) {
   if (choice.empty() && outputs.size() == 1) {
     return {outputs[0].second};
   }
@@ -66,8 +82,8 @@ std::vector<Value> chosen_outputs(const Value& returned, std::string_view choice
     const auto found =
         std::ranges::find(outputs, rest.substr(0, rest.find(',')), &NamedValues::value_type::first);
     require(found != outputs.end(),
-            "the module returns {} tensors: choose with `graph_output` among {}", outputs.size(),
-            listed(names));
+            "the module returns {} tensors: choose with `graph_output` among {}{}", outputs.size(),
+            listed(names), is_recurrent ? ", or give `state` if it takes the last ones back" : "");
     chosen.push_back(found->second);
   }
   return chosen;
@@ -94,7 +110,43 @@ ShapeReader Program::reader() {
   return [this](const Shapes& shapes) { return attempt(shapes); };
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): once
+Reading Program::follow(Machine& machine, const Shapes& shapes) {
+  shaped::TensorGraph& graph = machine.graph;
+  const Index count = graph.input().shape[0];
+  Index given = count;
+  for (auto part = kept_.rbegin(); part != kept_.rend(); ++part) {
+    Memory& memory = *part->first;
+    const Index end = std::exchange(given, given - shaped::entry_count(part->second));
+    memory.contents = shaped::reshaped(graph.slice(graph.input(), 0, given, end), part->second);
+    memory.stored = false;
+    memory.writes_seen = ++*memory.writes;
+  }
+  const Tensor all = kept_.empty() ? graph.input() : graph.slice(graph.input(), 0, 0, given);
+  NamedValues outputs = returned_tensors(forward_(machine, split_input(graph, all, shapes)));
+  std::vector<Tensor> parts;
+  if (shared_rows(shapes) == 1 && (outputs_.empty() || wants_state_ || machine.is_recurrent)) {
+    take_state(machine, outputs, shapes, parts);
+  }
+  for (const auto& [memory, shape] : kept_) {
+    parts.push_back(machine.next_state(*memory));
+  }
+  const Tensor output =
+      joined_output(machine, chosen_outputs(outputs, outputs_, machine.is_recurrent));
+  if (parts.empty()) {
+    return {graph.finish(output, false), shapes, machine.uses_axes, machine.uses_axes,
+            output.rank() > 1 && output.shape[0] == 1};
+  }
+  parts.insert(parts.begin(), output);
+  for (Tensor& part : parts) {
+    part = shaped::reshaped(part, {-1});
+  }
+  // A state has a batch of its own length, so no other lengths are tried.
+  Reading step{graph.finish_whole(graph.concatenate(parts, 0)), shapes, false, false};
+  step.model.state.size = step.model.graph.outputs() - parts[0].shape[0];
+  return step;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): once, and once for each part of a state
 std::optional<Reading> Program::attempt(const Shapes& shapes) {
   Index count = 0;
   std::vector<std::string> texts;
@@ -102,12 +154,17 @@ std::optional<Reading> Program::attempt(const Shapes& shapes) {
     count += shaped::entry_count(shape);
     texts.push_back(shape_text(shape));
   }
+  for (const auto& [memory, shape] : kept_) {
+    count += shaped::entry_count(shape);
+  }
   Machine machine(count, style_);
   try {
-    const Value returned = forward_(machine, split_input(machine.graph, shapes));
-    const Tensor output = joined_output(machine, chosen_outputs(returned, outputs_));
-    return Reading{machine.graph.finish(output, false), shapes, machine.uses_axes,
-                   machine.uses_axes, output.rank() > 1 && output.shape[0] == 1};
+    return follow(machine, shapes);
+  } catch (const FoundState& found) {
+    require(kept_.size() < kMostStateTensors, "the module's state is over the limit of {} tensors",
+            kMostStateTensors);
+    kept_.emplace_back(found.memory, found.memory->contents.shape);
+    return attempt(shapes);
   } catch (const InputError& error) {
     const std::string_view message = error.what();
     const auto says = [&](const char* words) { return message.find(words) < message.size(); };

@@ -12,11 +12,15 @@ class Program {
   /// Follows the code for these tensors, and gives what it returns.
   using Forward = std::function<Value(Machine&, const std::vector<Value>&)>;
 
-  /// `outputs` is `ReadOptions::graph_output`.
-  Program(Forward forward, shaped::Style style, std::string outputs)
-      : forward_(std::move(forward)), style_(style), outputs_(std::move(outputs)) {}
+  /// It goes by the options `graph_output` and `state`.
+  Program(Forward forward, shaped::Style style, const ReadOptions& options)
+      : forward_(std::move(forward)),
+        style_(style),
+        outputs_(options.graph_output),
+        wants_state_(!options.state.empty()) {}
 
-  /// The program must outlive it. Several tensors are joined in order, row by row.
+  /// The program must outlive it. Several tensors are joined in order, row by row. Where
+  /// the last that it returns have the shapes of the last that it takes, those are a state.
   ShapeReader reader();
   /// With its last activations still in the graph. If there is no reading, this throws the refusal
   /// of the attempt that got furthest.
@@ -24,10 +28,14 @@ class Program {
 
  private:
   std::optional<Reading> attempt(const Shapes& shapes);
+  Reading follow(Machine& machine, const Shapes& shapes);
 
   Forward forward_;
   shaped::Style style_;
   std::string outputs_;
+  bool wants_state_;
+  /// The module's own tensors that it writes, and their shapes.
+  std::vector<std::pair<std::shared_ptr<Memory>, Shape>> kept_;
   Index progress_ = -1;
   std::string refusal_ = "the module's tensors do not tell its input";
 };

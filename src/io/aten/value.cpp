@@ -131,7 +131,7 @@ Value fresh(Tensor tensor, Type type) {
 
 Value stored(Tensor tensor, Type type) {
   Value value = fresh(std::move(tensor), type);
-  value.variable()->memory->stored = true;
+  value.variable()->memory->stored = value.variable()->memory->own = true;
   return value;
 }
 

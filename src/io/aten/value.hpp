@@ -31,6 +31,8 @@ struct Memory {
   Index writes_seen = 0;
   /// A file holds it in float64.
   bool wide = false;
+  /// It is the module's very tensor, and nothing that may be a copy of it.
+  bool own = false;
 };
 
 /// A tensor as PyTorch has it: an object that an operator may overwrite.

@@ -1,6 +1,7 @@
 #include "io/keras/description.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "io/file.hpp"
 
@@ -96,13 +97,17 @@ class Operands {
   }
 
   void add_keywords(const Json& keywords) {  // NOLINT(misc-no-recursion)
-    for (const auto& [key, value] : keywords.items()) {
-      if (key == "y") {
-        add(value);
-      } else {
-        require(all_null(value) || key == "name" || (key == "training" && value == false),
-                "it is called with the argument {}, which is not read", in_quotes(key));
+    // In the order of the parameters. A causal mask is a last operand with no axes.
+    static constexpr std::array kOperands{"y", "query", "value", "key", "use_causal_mask"};
+    for (const char* key : kOperands) {
+      if (keywords.contains(key) && !keywords.at(key).is_null() && keywords.at(key) != false) {
+        add(keywords.at(key) == true ? Json(1) : keywords.at(key));
       }
+    }
+    for (const auto& [key, value] : keywords.items()) {
+      const bool is_off = value == false && (key == "training" || key == "return_attention_scores");
+      require(all_null(value) || is_off || key == "name" || std::ranges::count(kOperands, key) > 0,
+              "it is called with the argument {}, which is not read", in_quotes(key));
     }
   }
 

@@ -58,26 +58,29 @@ std::vector<std::string> input_names(const Json& model) {
   return is_model(*first) ? end_names(*first, "input_layers") : std::vector{name_of(*first)};
 }
 
-GraphModel with_outputs(shaped::TensorGraph& graph, const KeyedTensors& outputs,
-                        const ReadOptions& options) {
-  if (outputs.size() == 1) {
+GraphModel with_outputs(Context& context, const KeyedTensors& outputs, const ReadOptions& options) {
+  shaped::TensorGraph& graph = context.graph;
+  if (outputs.size() == 1 && context.next_state.empty()) {
     return graph.finish(outputs[0].tensor, true);
   }
   std::vector<Tensor> flat;
   Shape sizes;
   for (const KeyedTensor& output : outputs) {
-    require(options.head != "drop",
+    require(options.head != "drop" || outputs.size() == 1,
             "a Keras model's head is left out only where `graph_output` names one output");
     flat.push_back(shaped::reshaped(output.tensor, {-1}));
     sizes.push_back(flat.back().shape[0]);
   }
-  GraphModel model = graph.finish(graph.concatenate(flat, 0), false);
+  flat.insert(flat.end(), context.next_state.begin(), context.next_state.end());
+  GraphModel model = graph.finish_whole(graph.concatenate(flat, 0));
+  model.state.size = model.graph.outputs() - std::reduce(sizes.begin(), sizes.end());
   model.output_names = entry_names(output_list(options.graph_output), sizes);
   return model;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): once more, when the size of the state is known
 GraphModel read_described(const Json& model, const Weights& weights, std::string_view version,
-                          bool theano, const ReadOptions& options) {
+                          bool theano, const ReadOptions& options, Index state = 0) {
   require(!version.starts_with("0.") && !version.starts_with("1."),
           "this file is from Keras {}: load it in Keras 2, and save it again", in_quotes(version));
   require(
@@ -87,8 +90,8 @@ GraphModel read_described(const Json& model, const Weights& weights, std::string
   const std::vector<Shape> shapes = input_shapes(model, options.input_shape);
   Shape sizes;
   std::ranges::transform(shapes, std::back_inserter(sizes), shaped::entry_count);
-  Context context{shaped::TensorGraph(std::reduce(sizes.begin(), sizes.end())),
-                  std::string(version), theano};
+  const Index observed = std::reduce(sizes.begin(), sizes.end());
+  Context context{shaped::TensorGraph(observed + state), std::string(version), theano, observed};
   shaped::TensorGraph& graph = context.graph;
   KeyedTensors inputs;
   Index first = 0;
@@ -107,7 +110,11 @@ GraphModel read_described(const Json& model, const Weights& weights, std::string
   }
   const KeyedTensors outputs = call_model(context, model, weights, std::move(inputs), chosen);
   require(outputs.size() == chosen.size(), "the Sequential ends in a model with several outputs");
-  GraphModel result = with_outputs(graph, outputs, options);
+  if (state == 0 && context.next_state_input > observed) {
+    return read_described(model, weights, version, theano, options,
+                          context.next_state_input - observed);
+  }
+  GraphModel result = with_outputs(context, outputs, options);
   result.input_names = entry_names(input_names(model), sizes);
   return result;
 }

@@ -6,6 +6,7 @@
 
 #include "io/file.hpp"
 #include "io/keras/description.hpp"
+#include "io/shaped/functions.hpp"
 
 namespace kinkbound::io::keras {
 namespace {
@@ -38,17 +39,6 @@ void add_numbers(const Json& value, size_t level, Shape& shape,  // NOLINT(misc-
 Tensor with_batch(const Tensor& x, Shape shape) {
   shape.insert(shape.begin(), 1);
   return reshaped(x, shape);
-}
-
-/// The shape in which one number for each position on the given axes meets x.
-Shape statistics_shape(const Tensor& x, const Shape& axes) {
-  Shape shape(x.rank(), 1);
-  for (const Index given : axes) {
-    const size_t axis = shaped::checked_axis(given, x.rank());
-    require(axis > 0, "it works along the batch");
-    shape[axis] = x.shape[axis];
-  }
-  return shape;
 }
 
 Tensor dense(const Layer& layer) {
@@ -181,6 +171,16 @@ Tensor merge(const Layer& layer) {
   return result;
 }
 
+template <Tensor (*Function)(TensorGraph&, const Tensor&, const Tensor&)>
+Tensor of_two(const Layer& layer) {
+  require(layer.inputs.size() == 2, "it is read with two inputs");
+  // A matrix product would take the batch axis for the rows of its second factor.
+  require(Function != shaped::matrix_product || layer.inputs[1].is_constant() ||
+              layer.inputs[1].rank() > 2,
+          "it works along the batch");
+  return Function(layer.graph(), layer.inputs[0], layer.inputs[1]);
+}
+
 using Apply = Tensor (*)(const Layer&);
 
 /// With the operators of Keras 3, and the TensorFlow functions that Keras 2 wraps in TFOpLambda.
@@ -229,6 +229,9 @@ const std::map<std::string_view, Apply>& known_layers() {
       {"Divide", merge<&TensorGraph::divide>},
       {"TrueDivide", merge<&TensorGraph::divide>},
       {"math.truediv", merge<&TensorGraph::divide>},
+      {"Power", of_two<shaped::power>},
+      {"math.pow", of_two<shaped::power>},
+      {"Matmul", of_two<shaped::matrix_product>},
       {"Maximum", merge<&TensorGraph::maximum>},
       {"Minimum", merge<&TensorGraph::minimum>},
       {"Average", [](const Layer& layer) {
@@ -240,9 +243,9 @@ const std::map<std::string_view, Apply>& known_layers() {
 
 /// False for the names that came with Keras 2.4 or later, in a file from before that.
 bool had_activation(const std::string& version, std::string_view name) {
-  static const std::set<std::string_view> oldest{"linear",   "relu",    "hard_sigmoid", "tanh",
-                                                 "sigmoid",  "elu",     "selu",         "softplus",
-                                                 "softsign", "softmax", "softmax_v2"};
+  static const std::set<std::string_view> oldest{
+      "linear", "relu",     "hard_sigmoid", "tanh",    "sigmoid",    "elu",
+      "selu",   "softplus", "softsign",     "softmax", "softmax_v2", "exponential"};
   const bool early =
       version.size() > 3 && version.starts_with("2.") && version[2] <= '3' && version[3] == '.';
   return !early || oldest.contains(name);
@@ -271,6 +274,16 @@ Tensor activated_by_layer(const Layer& owner, const Json& layer, const Tensor& x
 }
 
 }  // namespace
+
+Shape statistics_shape(const Tensor& x, const Shape& axes) {
+  Shape shape(x.rank(), 1);
+  for (const Index given : axes) {
+    const size_t axis = shaped::checked_axis(given, x.rank());
+    require(axis > 0, "it works along the batch");
+    shape[axis] = x.shape[axis];
+  }
+  return shape;
+}
 
 Tensor constant_from(const Json& value) {
   const Json* plain = &value;
@@ -326,7 +339,7 @@ double Layer::number(const char* key) const {
 
 Shape Layer::integers(const char* key) const { return integers_from(config.at(key)); }
 
-Tensor Layer::activated(const Tensor& x) const {
+std::string Layer::activation_name(const char* key) const {
   static const std::map<std::string_view, const char*> names{{"linear", "identity"},
                                                              {"relu", "relu"},
                                                              {"relu6", "relu6"},
@@ -347,14 +360,16 @@ Tensor Layer::activated(const Tensor& x) const {
                                                              {"log_softmax", "log_softmax"},
                                                              {"softmax_v2", "softmax"},
                                                              {"log_softmax_v2", "log_softmax"},
-                                                             {"log_sigmoid", "log_sigmoid"}};
-  if (!has("activation")) {
-    return x;
+                                                             {"log_sigmoid", "log_sigmoid"},
+                                                             {"exponential", "exp"},
+                                                             {"mish", "mish"},
+                                                             {"hard_silu", "hardswish"},
+                                                             {"hard_swish", "hardswish"}};
+  if (!has(key)) {
+    return "identity";
   }
-  const Json& given = config.at("activation");
-  if (!given.is_string()) {
-    return activated_by_layer(*this, given, x);
-  }
+  const Json& given = config.at(key);
+  require(given.is_string(), "its {} is a function or a layer of the user's", key);
   const auto found = names.find(given.get_ref<const std::string&>());
   require(found != names.end(), "its activation {} is not read",
           in_quotes(given.get<std::string>()));
@@ -364,9 +379,15 @@ Tensor Layer::activated(const Tensor& x) const {
     graph().guess(subject, "export the model to ONNX");
   }
   if (given == "hard_sigmoid" && context.version.starts_with("2.")) {
-    return graph().activate(x, std::vector{Activation::piecewise_linear({-2.5, 2.5}, {0, 0.2, 0})});
+    return Activation::piecewise_linear({-2.5, 2.5}, {0, 0.2, 0}).name();
   }
-  return graph().activate(x, found->second);
+  return found->second;
+}
+
+Tensor Layer::activated(const Tensor& x) const {
+  return has("activation") && !config.at("activation").is_string()
+             ? activated_by_layer(*this, config.at("activation"), x)
+             : graph().activate(x, activation_name("activation"));
 }
 
 Tensor apply_layer(const Layer& layer) {
@@ -382,10 +403,16 @@ Tensor apply_layer(const Layer& layer) {
   if (const auto found = known_layers().find(key); found != known_layers().end()) {
     return found->second(layer);
   }
-  const std::optional<Tensor> result = apply_image_layer(layer);
+  static const std::set<std::string_view> functions{
+      "sin", "cos", "exp", "log", "sqrt", "rsqrt", "square", "reciprocal", "tanh", "sigmoid"};
+  if (const std::string name = lower_case(key.substr(key.starts_with("math.") ? 5 : 0));
+      functions.contains(name)) {
+    return layer.graph().activate(layer.input(), name);
+  }
+  std::optional<Tensor> result = apply_image_layer(layer);
+  result = result ? result : apply_sequence_layer(layer);
   require(type != "Lambda", "it holds Python code, which is never run: export the model to ONNX");
-  require(result.has_value(), "{} is not read, as it is neither affine nor a known activation",
-          in_quotes(key));
+  require(result.has_value(), "{} is not read: export the model to ONNX", in_quotes(key));
   return *result;
 }
 

@@ -13,9 +13,19 @@ using hdf5::Node;
 
 /// An .h5 file lists a layer's frozen weights last, so only their names give the layer's own order.
 void sort_by_role(std::vector<std::string_view>& names) {
-  static constexpr std::array<std::string_view, 12> kRoles{
-      "depthwise_kernel", "pointwise_kernel", "kernel", "bias",     "gamma", "beta",
-      "moving_mean",      "moving_variance",  "mean",   "variance", "count", "alpha"};
+  static constexpr std::array<std::string_view, 13> kRoles{"depthwise_kernel",
+                                                           "pointwise_kernel",
+                                                           "kernel",
+                                                           "recurrent_kernel",
+                                                           "bias",
+                                                           "gamma",
+                                                           "beta",
+                                                           "moving_mean",
+                                                           "moving_variance",
+                                                           "mean",
+                                                           "variance",
+                                                           "count",
+                                                           "alpha"};
   const auto role = [](std::string_view name) {
     return std::ranges::find(kRoles, role_of_weight(name));
   };
@@ -94,12 +104,16 @@ Weights Weights::of_model(const LayerPlace& layer) const {
 
 std::vector<const Node*> Weights::archived(const LayerPlace& layer) const {
   const Group* group = archived_group(layer);
-  const Node* variables = descendant(group != nullptr ? group->node : nullptr,
-                                     layer.activation ? "activation/vars" : "vars");
+  const Node* node = group != nullptr ? group->node : nullptr;
+  const std::string part = layer.activation ? "activation" : layer.part;
+  // Before Keras 3, the parts of attention are private attributes.
+  const Node* inner = descendant(node, part);
+  const Node* variables =
+      descendant(inner != nullptr ? inner : descendant(node, "_" + part), "vars");
   std::vector<const Node*> nodes;
   if (variables != nullptr) {
     const std::string_view owner = variables->text_attribute("name");
-    require(owner.empty() || layer.activation || owner == layer.name,
+    require(owner.empty() || !part.empty() || owner == layer.name,
             "its place in the file holds the weights of {}", in_quotes(owner));
     for (size_t k = 0; k < variables->children.size(); ++k) {
       nodes.push_back(variables->child(std::to_string(k)));
@@ -120,7 +134,12 @@ std::vector<const Node*> Weights::listed(const LayerPlace& layer) const {
     // The only activation with a weight is PReLU.
     const bool of_activation = layer.type != "PReLU" && leaf.starts_with("alpha");
     const std::string owner = "/" + std::string(of_activation ? split_path(path).first : path);
-    if (of_activation == layer.activation && (!nested_ || owner.ends_with("/" + layer.name))) {
+    const auto holds = [&](const std::string& text) {
+      return (owner + "/").find(text) != std::string::npos;
+    };
+    const bool is_own =
+        layer.part.empty() ? owner.ends_with("/" + layer.name) : holds("/" + layer.name + "/");
+    if (of_activation == layer.activation && (!nested_ || is_own) && holds(layer.word)) {
       own.push_back(name);
     }
   }

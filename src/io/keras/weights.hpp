@@ -18,6 +18,10 @@ struct LayerPlace {
   size_t count = 0;
   /// Whether what is meant is the layer that serves as this one's activation.
   bool activation = false;
+  /// For a layer inside this one: its path in a .keras file, and a text that its weights' names
+  /// hold in an .h5 file.
+  std::string part{};
+  std::string word{};
 };
 
 /// The weights of one model, perhaps nested in another. It points into the file's tree.

@@ -124,7 +124,7 @@ GraphModel read_weights_alone(const hdf5::Node& root, const ModelRequest& reques
   require(weights.kernels > 0, "this HDF5 file holds neither a Keras model nor a model's weights");
   require(request.graph_output.empty() && !request.nnet_scaling,
           "`graph_output` and `nnet_scaling` are not for a file of Keras's weights");
-  require(weights.activations < weights.kernels || !request.head.empty() || request.layers,
+  require(weights.activations < weights.kernels || !request.head.empty() || !request.layers.empty(),
           "the weights show an activation layer for each Dense layer, so also after the last: give "
           "`head` with its name, or `head` drop");
   return graph_from_tensors(weights.file, request);

@@ -93,10 +93,10 @@ std::optional<MatLayerList> mat_weight_list(const MatVariables& variables, Model
     const auto number = [&](const std::string& s) {
       return s.substr(start.size(), s.size() - start.size() - 1);
     };
-    if (std::vector<std::string> chosen = request.layer_list();
+    if (std::vector<std::string> chosen = request.layers;
         !chosen.empty() && std::ranges::all_of(chosen, in_list)) {
       std::ranges::transform(chosen, chosen.begin(), number);
-      request.set_layers(chosen);
+      request.layers = chosen;
       return list;
     }
   }
@@ -152,7 +152,8 @@ std::optional<GraphModel> model_from_mat_lists(MatVariables variables,
   const std::optional<MatLayerList> biases = mat_bias_list(variables, *weights);
   NamedTensors file;
   file.implies_chain = true;
-  file.omits_biases = weights->name == "weights" && !biases && !request.layers;  // LipSDP's layout
+  file.omits_biases =
+      weights->name == "weights" && !biases && request.layers.empty();  // LipSDP's layout
   std::vector<std::string> names;
   for (size_t layer = range.first; layer < range.end; ++layer) {
     const std::string name = names.emplace_back(weights->name_of(layer));
@@ -179,7 +180,7 @@ std::optional<GraphModel> model_from_mat_lists(MatVariables variables,
       variables, split_name(weights->name).parent, {keys, range}, request, notes);
   file.activation = activations.hidden;
   note_unused_mat_variables(variables, notes);
-  chosen.set_layers(names);
+  chosen.layers = names;
   GraphModel model = graph_from_tensors(file, chosen);
   activations.apply_last(model);
   return notes.added_to(std::move(model));

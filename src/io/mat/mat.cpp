@@ -84,7 +84,7 @@ GraphModel model_from_mat_matrices(MatVariables variables, const ModelRequest& o
           file.tensors.emplace(layer->second + ".bias", as_mat_bias(mat_tensor(*array, name)))
               .second;
       require(first, "{} has two biases: save only one", in_quotes(layer->second));
-    } else if (array->is_numeric() && !options.layers) {
+    } else if (array->is_numeric() && options.layers.empty()) {
       file.tensors.emplace(name, mat_tensor(*array, name));  // to be refused by name
     } else {
       variables.emplace(name, array);

@@ -4,14 +4,18 @@
 
 #include <algorithm>
 #include <climits>
+#include <utility>
 
+#include "io/earlier_rounding.hpp"
 #include "io/file.hpp"
 #include "io/joined.hpp"
+#include "io/layer_names.hpp"
 #include "io/onnx/batch.hpp"
 #include "io/onnx/dataflow.hpp"
 #include "io/onnx/dialects.hpp"
 #include "io/onnx/idioms.hpp"
 #include "io/onnx/inlining.hpp"
+#include "io/onnx/state.hpp"
 #include "io/shaped/batch.hpp"
 #include "kinkbound_onnx.pb.h"
 
@@ -103,6 +107,9 @@ class OnnxReader {
   }
 
   GraphModel read() {
+    if (!subgraph_.state_inputs.empty()) {
+      return with_state();
+    }
     if (const std::optional<Index> batch = inputs_.fixed_batch()) {
       return with_fixed_batch(*batch);
     }
@@ -119,6 +126,29 @@ class OnnxReader {
   [[nodiscard]] bool folded_large_product() const { return folded_large_product_; }
 
  private:
+  GraphModel with_state() {
+    Dataflow flow(subgraph_, start_);
+    GraphModel model = flow.as_stored(inputs_);
+    name_entries(model, flow);
+    const size_t count = subgraph_.state_inputs.size();
+    std::vector<std::string> pairs;
+    for (size_t back = count; back > 0; --back) {
+      const std::string& name = subgraph_.state_inputs[count - back];
+      const std::string& output = subgraph_.outputs.end()[-static_cast<Index>(back)].name;
+      const Index size = flow.output_sizes().end()[-static_cast<Index>(back)];
+      const size_t place = inputs_.parts.size() - back;
+      require(inputs_.parts.size() > count && inputs_.parts[place].name == name &&
+                  element_count(inputs_.parts[place].shape) == size,
+              "the input {} looks like a state, but does not fit its output: name the outputs "
+              "with `graph_output`",
+              in_quotes(name));
+      model.state.size += size;
+      pairs.push_back(fmt::format("{} from {}", in_quotes(name), in_quotes(output)));
+    }
+    model.assumptions.push_back("the next step takes " + listed(pairs));
+    return model;
+  }
+
   // The whole batch shows most surely that its rows are alike. One row is the way where the batch
   // is too long for that, and where joined inputs or outputs would not lie row by row.
   GraphModel with_fixed_batch(Index batch) {
@@ -171,7 +201,7 @@ class OnnxReader {
       sizes.push_back(element_count(part.shape));
     }
     model.input_names = entry_names(names, sizes);
-    if (subgraph_.outputs.size() > 1) {
+    if (subgraph_.outputs.size() > 1 && subgraph_.state_inputs.empty()) {
       model.output_names = entry_names(output_list(request_.graph_output), flow.output_sizes());
     }
   }
@@ -263,9 +293,10 @@ GraphModel read_targets(const std::shared_ptr<const onnx::ModelProto>& proto,
   if (reader.folded_large_product() && !request.through_blas) {
     ModelRequest older = request;
     older.through_blas = true;
-    model.as_read_model = [proto, path, older, targets] {
-      return OnnxReader(*proto, path, older, targets).read().graph;
-    };
+    model.rounding =
+        std::make_shared<EarlierRounding>(EarlierRounding{[proto, path, older, targets] {
+          return OnnxReader(*proto, path, older, targets).read().graph;
+        }});
   }
   return model;
 }
@@ -285,10 +316,19 @@ std::optional<GraphModel> parse_onnx(std::string_view bytes, const std::filesyst
           graph.node_size(), kMaxOnnxNodes);
   write_out(*proto, path, request.input_shape);
   Targets targets;
-  for (const std::string& name : chosen_outputs(graph, request.graph_output)) {
+  const StateTensors state = state_tensors(graph, request);
+  const bool has_one_more = std::cmp_equal(graph.output_size(), state.outputs.size() + 1);
+  const bool is_implied = request.graph_output.empty() && !state.outputs.empty() && has_one_more;
+  for (const std::string& name :
+       chosen_outputs(graph, is_implied ? graph.output(0).name() : request.graph_output)) {
     targets.outputs.push_back(meant_output(graph, path, name));
   }
-  targets.with_heads = targets.outputs.size() == 1 || request.head == "drop";
+  for (const std::string& name : state.outputs) {
+    targets.outputs.push_back({name, {}});
+  }
+  targets.state_inputs = state.inputs;
+  targets.with_heads =
+      state.inputs.empty() && (targets.outputs.size() == 1 || request.head == "drop");
   for (MeantOutput& output : targets.outputs) {
     if (!targets.with_heads && !output.head.empty() &&
         output.head.size() == output.softmaxes.size()) {

@@ -47,11 +47,13 @@ GraphInputs::GraphInputs(const Subgraph& subgraph, const Shape& given, Notes& no
   require(single || given.empty() || std::ranges::any_of(subgraph.inputs, leaves_its_size_open),
           "each of the graph's {} inputs states its shape: leave out `input_shape`",
           subgraph.inputs.size());
+  const auto takes_given = [&](const onnx::ValueInfoProto* input) {
+    return single || (leaves_its_size_open(input) &&
+                      std::ranges::count(subgraph.state_inputs, input->name()) == 0);
+  };
   for (const onnx::ValueInfoProto* input : subgraph.inputs) {
-    parts.push_back(
-        {input->name(),
-         declared_shape(*input, single || leaves_its_size_open(input) ? given : Shape()),
-         onnx_element(input->type().tensor_type().elem_type())});
+    parts.push_back({input->name(), declared_shape(*input, takes_given(input) ? given : Shape()),
+                     onnx_element(input->type().tensor_type().elem_type())});
     require(is_float(parts.back().element),
             "the input {} holds integers, but a slope needs real inputs", in_quotes(input->name()));
   }
@@ -60,7 +62,12 @@ GraphInputs::GraphInputs(const Subgraph& subgraph, const Shape& given, Notes& no
   const size_t first_noted = open_batch && std::ranges::any_of(parts, has_rows) ? 1 : 0;
   for (Part& part : parts) {
     for (size_t axis = 0; axis < part.shape.size(); ++axis) {
-      if (part.shape[axis] == 0 && axis >= first_noted) {
+      // A state's batch may be any of its axes.
+      const bool is_noted =
+          subgraph.state_inputs.empty()
+              ? axis >= first_noted
+              : axis > 0 && std::ranges::count(subgraph.state_inputs, part.name) == 0;
+      if (part.shape[axis] == 0 && is_noted) {
         note_open_axis(part, axis, notes);
       }
       part.shape[axis] = std::max<Index>(part.shape[axis], 1);

@@ -32,6 +32,8 @@ struct Targets {
   bool with_heads = true;
   /// Whether only a shape is worked out where only a shape is read.
   bool shapes_apart = false;
+  /// The last inputs, if the last outputs are their next values.
+  std::vector<std::string> state_inputs{};
 };
 
 /// Points into the graph.

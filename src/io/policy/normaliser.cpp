@@ -10,6 +10,7 @@
 #include "io/npz.hpp"
 #include "io/policy/space.hpp"
 #include "io/policy/stored_normaliser.hpp"
+#include "io/shaped/selection.hpp"
 #include "io/torch/checkpoint.hpp"
 #include "io/torch/torch_file.hpp"
 #include "model/graph.hpp"
@@ -173,14 +174,23 @@ void put_first(const Normaliser& normaliser, GraphModel& model) {
     model.assumptions.push_back(normaliser.title + " leaves the observations as they are");
     return;
   }
-  const Index inputs = model.graph.inputs();
+  const Index inputs = model.graph.inputs() - model.state.size;
   require(normaliser.mean.size() == inputs, "{} is for {} inputs, but the network has {}",
           normaliser.title, normaliser.mean.size(), inputs);
-  GraphBuilder builder(inputs);
-  const auto normalised =
-      append_graph(builder, GraphBuilder::input(), normalising_graph(normaliser));
-  model.graph = builder.finish(append_graph(builder, normalised, model.graph));
-  model.as_read_model = nullptr;
+  GraphBuilder builder(model.graph.inputs());
+  const auto part = [&](Index first, Index end) {
+    return end - first == model.graph.inputs()
+               ? GraphBuilder::input()
+               : builder.apply(
+                     GraphBuilder::input(),
+                     LinearOperator::gather(shaped::counting(first, end), model.graph.inputs()));
+  };
+  GraphBuilder::Value x = append_graph(builder, part(0, inputs), normalising_graph(normaliser));
+  if (model.state.size > 0) {
+    x = builder.concatenate({x, part(inputs, model.graph.inputs())});
+  }
+  model.graph = builder.finish(append_graph(builder, x, model.graph));
+  model.rounding = nullptr;
   const double limit = normaliser.limit.minCoeff();
   model.assumptions.push_back(
       fmt::format("{} is applied first, {}and its deviations' inverses are rounded to float64",

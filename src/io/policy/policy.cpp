@@ -11,6 +11,7 @@
 #include "io/policy/normaliser.hpp"
 #include "io/policy/normaliser_beside.hpp"
 #include "io/policy/settings.hpp"
+#include "io/shaped/recurrent.hpp"
 #include "io/shaped/windows.hpp"
 #include "io/torch/modules.hpp"
 #include "io/torch/torch_file.hpp"
@@ -32,14 +33,14 @@ Family family_of(const std::string& policy_class) {
       {"stable_baselines3.td3.policies", Family::td3},
       {"stable_baselines3.dqn.policies", Family::dqn},
       {"sb3_contrib.common.maskable.policies", Family::actor_critic},
+      {"sb3_contrib.common.recurrent.policies", Family::actor_critic},
       {"sb3_contrib.crossq.policies", Family::sac},
       {"sb3_contrib.tqc.policies", Family::sac},
       {"sb3_contrib.qrdqn.policies", Family::qrdqn},
       {"sb3_contrib.ars.policies", Family::ars}};
   const auto found = modules.find(policy_class.substr(0, policy_class.rfind('.')));
-  require(found != modules.end(), "the policy class {} is not read{}", in_quotes(policy_class),
-          policy_class.find("recurrent") != std::string::npos ? ": it holds an LSTM"
-                                                              : ": export the policy to ONNX");
+  require(found != modules.end(), "the policy class {} is not read: export the policy to ONNX",
+          in_quotes(policy_class));
   return policy_class.ends_with(".ARSLinearPolicy") ? Family::ars_linear : found->second;
 }
 
@@ -70,7 +71,8 @@ std::string actor_prefix(Family family) {
 bool serves_only_training(std::string_view name) {
   return name.starts_with("value_net.") || name.starts_with("mlp_extractor.value_net.") ||
          name.starts_with("vf_features_extractor.") || name.starts_with("log_std") ||
-         name.starts_with("sde_features_extractor.");
+         name.starts_with("sde_features_extractor.") || name.starts_with("lstm_critic.") ||
+         name.starts_with("critic.");
 }
 
 /// Whether the policy itself joins the parts of a Dict, in their order.
@@ -87,7 +89,7 @@ class PolicyReader {
         given_(given),
         activation_(given ? "" : activation_of(settings, family_)),
         weights_(actor_weights(all)),
-        machine_(input_count(), {}) {
+        machine_(input_count() + state_size(), {}) {
     require(!given || !settings.has_keywords,
             "a stable-baselines3 file names its own activation: `activation` is for one that was "
             "saved without its policy_kwargs");
@@ -101,10 +103,17 @@ class PolicyReader {
   }
 
   GraphModel read(bool may_be_head) {
-    const Tensor output = act(features());
+    const Index state = state_size();
+    const Tensor observed =
+        state == 0 ? graph_.input() : graph_.slice(graph_.input(), 0, 0, input_count());
+    std::vector<Tensor> next_state;
+    const Tensor output = act(remembered(features(observed), next_state));
     require(weights_.empty(), "the policy has the weight {}, which is no part of a standard one",
             in_quotes(weights_.empty() ? "" : weights_.begin()->first));
-    GraphModel model = graph_.finish(output, may_be_head);
+    next_state.insert(next_state.begin(), shaped::reshaped(output, {-1}));
+    GraphModel model = state == 0 ? graph_.finish(output, may_be_head)
+                                  : graph_.finish_whole(graph_.concatenate(next_state, 0));
+    model.state.size = state;
     const Space& space = settings_.observations;
     model.input_lower = Eigen::Map<const Vector>(space.low.data(), std::ssize(space.low));
     model.input_upper = Eigen::Map<const Vector>(space.high.data(), std::ssize(space.high));
@@ -132,6 +141,10 @@ class PolicyReader {
     if (settings_.observations.type == "Box") {
       return std::ssize(settings_.observations.low);
     }
+    if (const auto lstm = weights_.find("lstm_actor.weight_ih_l0");
+        lstm != weights_.end() && lstm->second.shape.size() == 2) {
+      return lstm->second.shape[1];
+    }
     for (const char* first :
          {"mlp_extractor.shared_net.0", "mlp_extractor.policy_net.0", "action_net", "action_net.0",
           "latent_pi.0", "latent_pi.1", "mu", "mu.0", "q_net.0", "quantile_net.0"}) {
@@ -140,6 +153,46 @@ class PolicyReader {
       }
     }
     refuse("the policy has no first layer");
+  }
+
+  /// RecurrentPPO's h and c for each layer of its LSTM.
+  [[nodiscard]] Index state_size() const {
+    Index size = 0;
+    for (const auto& [name, tensor] : weights_) {
+      if (name.starts_with("lstm_actor.weight_hh_l") && tensor.shape.size() == 2) {
+        size += 2 * tensor.shape[1];
+      }
+    }
+    return size;
+  }
+
+  /// The last inputs are the h of all layers, and then their c.
+  Tensor remembered(Tensor x, std::vector<Tensor>& next_state) {
+    const Index half = state_size() / 2;
+    Index first = graph_.input().shape[0] - 2 * half;
+    std::vector<Tensor> cells;
+    for (int layer = 0; state_size() > 0; ++layer) {
+      graph_.name("lstm_actor");
+      const auto stored = [&](const char* name) {
+        return take(fmt::format("lstm_actor.{}_l{}", name, layer));
+      };
+      shaped::Cell cell{shaped::Cell::Kind::lstm, "ifgo", stored("weight_ih"), stored("weight_hh")};
+      if (weights_.contains(fmt::format("lstm_actor.bias_ih_l{}", layer))) {
+        cell.input_bias = stored("bias_ih");
+        cell.state_bias = stored("bias_hh");
+      }
+      const Index units = shaped::zero_state(cell, 1).h.shape[1];
+      const auto old = [&](Index start) {
+        return shaped::reshaped(graph_.slice(graph_.input(), 0, start, start + units), {1, -1});
+      };
+      const shaped::CellState state = shaped::cell_step(graph_, cell, shaped::reshaped(x, {1, -1}),
+                                                        {old(first), old(first + half)});
+      x = next_state.emplace_back(shaped::reshaped(state.h, {-1}));
+      cells.push_back(shaped::reshaped(state.c, {-1}));
+      first += units;
+    }
+    next_state.insert(next_state.end(), cells.begin(), cells.end());
+    return x;
   }
 
   Tensor take(const std::string& name) {
@@ -222,14 +275,13 @@ class PolicyReader {
                            "relu");
   }
 
-  Tensor features() {
+  Tensor features(Tensor x) {
     const std::string standard = "stable_baselines3.common.torch_layers.";
     const std::string type = settings_.text("features_extractor_class", standard.c_str());
     require(type.starts_with(standard),
             "the policy's features extractor {} is not in the file: export the policy to ONNX",
             in_quotes(type));
     const Space& space = settings_.observations;
-    Tensor x = graph_.input();
     if (space.type == "Dict") {
       require(!space.image, "images inside a Dict of observations are not read");
       std::vector<std::string> keys;
@@ -349,7 +401,8 @@ void account_for_normaliser(const Settings& settings, const std::filesystem::pat
                             const ModelRequest& options, GraphModel& model) {
   if (options.normaliser) {
     require_same_observations(*options.normaliser, settings);
-  } else if (const auto beside = vec_normalize_beside(path, model.graph.inputs())) {
+  } else if (const auto beside =
+                 vec_normalize_beside(path, model.graph.inputs() - model.state.size)) {
     note_missing_normaliser(*beside, options, model);
   } else if (settings.was_normalised) {
     note_missing_normaliser("it was trained behind a VecNormalize", options, model);

@@ -24,11 +24,15 @@ inline Entry argument_of(Entry unit) { return {unit.node, false, unit.place}; }
 struct Multiple {
   Entry entry;
   double factor = 1;
+
+  auto operator<=>(const Multiple&) const = default;
 };
 
 struct Sum {
   std::vector<Multiple> terms;
   double constant = 0;
+
+  bool operator==(const Sum&) const = default;
 };
 
 Sum scaled(Sum sum, double factor);

@@ -23,6 +23,8 @@ struct Piece {
   Kind kind;
   std::vector<Sum> members;
   double epsilon = 0;
+
+  bool operator==(const Piece&) const = default;
 };
 
 /// Among the nodes of an Entry: the value `place` of the piece with this number.

@@ -79,10 +79,16 @@ class Speller {
     return {{{{piece_node(result_.pieces.size()), true, place}, factor}}};
   }
 
+  /// A value that is broadcast before its last step gives the same piece again and again.
+  size_t number_of(Piece piece) {
+    if (result_.pieces.empty() || result_.pieces.back() != piece) {
+      result_.pieces.push_back(std::move(piece));
+    }
+    return result_.pieces.size() - 1;
+  }
+
   Sum added(Piece piece, double factor) {
-    Sum value = next_value(0, factor);
-    result_.pieces.push_back(std::move(piece));
-    return value;
+    return {{{{piece_node(number_of(std::move(piece))), true, 0}, factor}}};
   }
 
   Sum argument(Entry unit) { return entries_.traced(argument_of(unit)); }
@@ -276,23 +282,29 @@ class Speller {
   }
 
   std::optional<Sum> as_quotient(const Sum& dividend, Multiple inverse) {
-    auto known = divisors_.find(inverse.entry);
+    const Sum below = argument(inverse.entry);
+    if (below.terms.empty()) {
+      return std::nullopt;
+    }
+    const std::pair key(entries_.activation(inverse.entry)->kind(), below.terms[0]);
+    auto known = divisors_.find(key);
     if (known == divisors_.end()) {
       std::optional<Quotients> found = quotients_by(inverse.entry);
       if (!found) {
         return std::nullopt;
       }
-      known = divisors_.emplace(inverse.entry, Divisor{*found, result_.pieces.size()}).first;
-      result_.pieces.push_back(std::move(found->piece));
+      const size_t number = number_of(std::move(found->piece));
+      known =
+          divisors_.emplace(key, Divisor{std::move(found->dividends), found->gain, number}).first;
     }
     // The dividends mostly come in the order of the members.
     Divisor& divisor = known->second;
-    const std::vector<Sum>& dividends = divisor.quotients.dividends;
+    const std::vector<Sum>& dividends = divisor.dividends;
     for (size_t tried = 0; tried < dividends.size() && entries_.has_work_left(); ++tried) {
       const size_t place = divisor.next++ % dividends.size();
       if (const std::optional<double> ratio = entries_.ratio(dividend, dividends[place])) {
         return Sum{{{{piece_node(divisor.piece), true, static_cast<Index>(place)},
-                     *ratio * inverse.factor / divisor.quotients.gain}}};
+                     *ratio * inverse.factor / divisor.gain}}};
       }
     }
     return std::nullopt;
@@ -410,14 +422,15 @@ class Speller {
   }
 
   struct Divisor {
-    Quotients quotients;
+    std::vector<Sum> dividends;
+    double gain;
     size_t piece;
     size_t next = 0;
   };
 
   Entries& entries_;
   std::optional<Index> first_state_;
-  std::map<Entry, Divisor> divisors_;
+  std::map<std::pair<UnitKind, Multiple>, Divisor> divisors_;
   Replacement result_;
 };
 

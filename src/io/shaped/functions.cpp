@@ -205,7 +205,10 @@ Tensor centred(TensorGraph& graph, const Tensor& x, const Groups& groups) {
       owners.places[member] = static_cast<Index>(group);
     }
   }
-  return graph.subtract(x, graph.select(means(graph, x, groups), std::move(owners)));
+  // Merged into the difference, the means would make a dense matrix.
+  const Tensor mean = means(graph, x, groups);
+  return graph.subtract(
+      x, graph.select(mean.is_constant() ? mean : graph.built(mean), std::move(owners)));
 }
 
 Tensor variances(TensorGraph& graph, const Tensor& x, const Groups& groups, double correction) {

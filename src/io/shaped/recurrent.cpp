@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/require.hpp"
+#include "io/rewrite/sparse_algebra.hpp"
 
 namespace kinkbound::io::shaped {
 namespace {
@@ -36,7 +37,13 @@ class Gates {
   Tensor activated(char gate, const Tensor& h, const std::string& activation) {
     const Tensor from_input = layer(gate, x_, cell_.input_weight, {});
     const Tensor sum = graph_.add(from_input, layer(gate, h, cell_.state_weight, {}));
-    const Tensor bias = graph_.add(shift(gate, cell_.input_bias), shift(gate, cell_.state_bias));
+    bool rounded = false;
+    const Tensor bias =
+        graph_.combined(shift(gate, cell_.input_bias), shift(gate, cell_.state_bias),
+                        [&](double a, double b) { return rewrite::exact_sum(a, b, rounded); });
+    if (rounded) {
+      graph_.assume_rounding();
+    }
     return graph_.activate(graph_.add(sum, bias), activation);
   }
 
@@ -71,9 +78,6 @@ CellState cell_step(TensorGraph& graph, const Cell& cell, const Tensor& x, const
               state.h.shape == expected.h.shape && (!is_lstm || state.c.shape == expected.c.shape),
           "shapes do not match: a cell with weights of {} is given {} and a state of {}",
           shape_text(cell.input_weight.shape), shape_text(x.shape), shape_text(state.h.shape));
-  if (cell.input_bias && cell.state_bias) {
-    graph.assume_rounding();
-  }
   Gates gates(graph, cell, x);
   const auto gate = [&](char name) { return gates.activated(name, state.h, cell.gate_activation); };
   if (cell.kind == Cell::Kind::plain) {

@@ -175,6 +175,9 @@ aten::Value Modules::attribute(const Located& step, std::string_view name) {
     };
     if (!tensors_.contains(path)) {
       tensors_[path] = values_.decoded({found->second.shape, decode}, aten::Type::real);
+      const Pickled* own = pickle.find(pickle.attribute(*step.value, "_parameters"), name);
+      tensors_[path].variable()->memory->wide =
+          own != nullptr && is_torch_tensor(*own) && storage_type(*own) == "DoubleStorage";
     }
     return tensors_.at(path);
   }

@@ -68,7 +68,7 @@ class SequentialReader {
       output_shapes.emplace(shaped::entry_count(inputs[0].tensor().shape), output.tensor().shape);
       return output;
     };
-    aten::Program program(forward, kSequentialStyle, "");
+    aten::Program program(forward, kSequentialStyle, {});
     const bool is_given = !options_.input_shape.empty();
     GraphModel model =
         program.model_of(is_given ? aten::read_given(program.reader(), {options_.input_shape})

@@ -60,7 +60,7 @@ GraphModel model_from_sequential(const Pickle& pickle, const Checkpoint& checkpo
 GraphModel model_from_modules(const Pickle& pickle, const Checkpoint& checkpoint,
                               const ModelRequest& options) {
   const Located& root = checkpoint.model;
-  if (!options.layers && is_sequential(pickle, *root.value)) {
+  if (options.layers.empty() && is_sequential(pickle, *root.value)) {
     return model_from_sequential(pickle, checkpoint, sequential_steps(pickle, root), options);
   }
   Notes unused;
@@ -74,7 +74,7 @@ GraphModel model_from_modules(const Pickle& pickle, const Checkpoint& checkpoint
         in_quotes(layout.layers.front().prefix), in_quotes(layout.layers.back().prefix)));
     model.guesses.push_back({"those steps of the Sequential alone, with no residual around them",
                              "save just those steps as a Sequential, or export to ONNX"});
-    if (!options.layers && !options.activation) {
+    if (options.layers.empty() && !options.activation) {
       model.guesses.back() = {
           "a forward that only applies its Sequential",
           fmt::format("give `layers` {} to confirm it, since the class's code is not in the file, "
@@ -109,7 +109,7 @@ void note_pickled_statistics(const Pickle& pickle, const ReadOptions& options, G
 
 GraphModel model_from_pickle(const Pickle& pickle, const Storages& storages,
                              const ModelRequest& options) {
-  Checkpoint checkpoint = find_checkpoint(pickle, storages, options.layers.has_value());
+  Checkpoint checkpoint = find_checkpoint(pickle, storages, !options.layers.empty());
   require(!checkpoint.weights.tensors.empty(),
           "the file holds no model's tensors: save it with torch.save(model.state_dict(), path)");
   apply_parametrizations(checkpoint.weights);

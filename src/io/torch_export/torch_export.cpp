@@ -116,7 +116,7 @@ class Export {
         [this](aten::Machine& machine, const std::vector<Value>& inputs) {
           return forward(machine, inputs);
         },
-        {.folds_constants = true}, options.graph_output);
+        {.folds_constants = true}, options);
     const bool is_whole = take_shape(options.input_shape);
     const bool has_one_row = !has_open_rows() && !shapes_[0].empty() && shapes_[0][0] == 1;
     std::optional<aten::Reading> reading = is_whole || has_one_row
@@ -124,7 +124,9 @@ class Export {
                                                : aten::read_example(program.reader(), shapes_);
     const Shapes taken = reading ? reading->shapes : shapes_;
     GraphModel model = program.model_of(std::move(reading), false);
-    split_head(model);
+    if (model.state.size == 0) {
+      split_head(model);
+    }
     note_inputs(taken, is_whole, !options.input_shape.empty(), model);
     return model;
   }
@@ -152,6 +154,7 @@ class Export {
         const bool is_empty = element_count(lengths_of(meta_of(name).at("sizes"))) == 0;
         stored_[name] = is_empty ? aten::Unknown{"a tensor with no entries is not read"}
                                  : weight(spec.at(kind).at(kind + "_name"));
+        buffers_[spec.at(kind).at(kind + "_name").get<std::string>()] = stored_[name];
         if (const aten::Variable* held = stored_[name].variable()) {
           held->memory->wide = meta_of(name).at("dtype") == kFloat64Code;
         }
@@ -215,16 +218,22 @@ class Export {
     const bool is_fixed = !shapes_[0].empty() && !has_open_rows();
     const Batch batch = is_fixed ? Batch{shapes_[0][0], inputs[0].tensor().shape[0]} : Batch();
     try {
-      return returned(follow_graph(module_.at("graph"), std::move(scope), machine, batch));
+      return returned(follow_graph(module_.at("graph"), std::move(scope), machine, batch), machine);
     } catch (const Json::exception&) {
       refuse("the exported graph is damaged");
     }
   }
 
-  [[nodiscard]] Value returned(const std::vector<Value>& outputs) const {
+  [[nodiscard]] Value returned(const std::vector<Value>& outputs, aten::Machine& machine) const {
     std::vector<Value> leaves;
     for (size_t k = 0; k < outputs.size(); ++k) {
       const Json& spec = module_.at("signature").at("output_specs").at(k);
+      if (spec.contains("buffer_mutation")) {
+        const auto found = buffers_.find(spec.at("buffer_mutation").at("buffer_name"));
+        require(found != buffers_.end(), "the exported graph is damaged");
+        machine.replace_kept(found->second, outputs[k]);
+        continue;
+      }
       require(spec.contains("user_output") || spec.contains("user_input_mutation"),
               "the module changes its own weights or state: call eval() before exporting");
       if (spec.contains("user_output")) {
@@ -258,6 +267,8 @@ class Export {
   const Json& module_;
   std::vector<Weights> weights_;
   Scope stored_;
+  /// The same by their names in the module.
+  std::map<std::string, Value> buffers_;
   std::vector<std::string> inputs_;
   Shapes shapes_;
 };

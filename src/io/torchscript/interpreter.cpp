@@ -85,6 +85,22 @@ std::string class_of(const Module& module) {
   return name.substr(name.rfind('.') + 1);
 }
 
+/// Those of `forward` after the module itself and its first tensor.
+std::vector<Tokens> further_parameters(Archive& archive) {
+  const Lines code = archive.code(python_name(*archive.root().object), "forward");
+  require(!code.empty(), "the TorchScript module has no forward method");
+  Tokens head = Tokens(code[0].tokens).subspan(std::min<size_t>(code[0].tokens.size(), 2));
+  require_known_code(!head.empty() && head[0].is("("), code[0].tokens);
+  std::vector<Tokens> parameters = split_at_commas(take_bracketed(head, ")"));
+  parameters.erase(parameters.begin(),
+                   parameters.begin() + std::min<Index>(std::ssize(parameters), 2));
+  return parameters;
+}
+
+size_t tensors_in(Tokens parameter) {
+  return std::ranges::count_if(parameter, [](const Token& token) { return token.is("Tensor"); });
+}
+
 }  // namespace
 
 class Interpreter::Nesting {
@@ -104,17 +120,35 @@ class Interpreter::Nesting {
   int& nesting_;
 };
 
-Value Interpreter::forward(Value input) {
+size_t Interpreter::further_tensors(Archive& archive, bool with_optional) {
+  size_t count = 0;
+  for (const Tokens parameter : further_parameters(archive)) {
+    const bool is_optional = find_outside_brackets(parameter, "=") < parameter.size();
+    if (tensors_in(parameter) == 0 || (is_optional && !with_optional)) {
+      break;
+    }
+    count += tensors_in(parameter);
+  }
+  return count;
+}
+
+Value Interpreter::forward(std::span<const Value> inputs) {
   const std::string type = python_name(*archive_.root().object);
   // Those of the modules inside it are part of the code that calls them.
   require(archive_.code(type, kHooks).empty(),
           "the TorchScript module has hooks: wrap it in a Sequential before scripting it");
-  const Lines code = archive_.code(type, "forward");
-  require(!code.empty(), "the TorchScript module has no forward method");
-  Arguments arguments;
-  arguments.positional = {archive_.root(), std::move(input)};
+  Arguments arguments{{archive_.root(), inputs[0]}};
+  inputs = inputs.subspan(1);
+  for (const Tokens parameter : further_parameters(archive_)) {
+    const size_t count = tensors_in(parameter);
+    if (count == 0 || count > inputs.size()) {
+      break;
+    }
+    const std::span own = std::exchange(inputs, inputs.subspan(count)).first(count);
+    arguments.positional.push_back(count == 1 ? own[0] : list_of({own.begin(), own.end()}));
+  }
   modules_ = {archive_.root()};
-  return call_code(code, std::move(arguments));
+  return call_code(archive_.code(type, "forward"), std::move(arguments));
 }
 
 std::string Interpreter::place() const {
@@ -213,19 +247,34 @@ void Interpreter::run_statement(Tokens tokens, Scope& scope) {
   }
   const Tokens left = tokens.first(std::min(equals, find_outside_brackets(tokens, ":")));
   const std::vector<Tokens> targets = split_at_commas(left);
-  for (const Tokens target : targets) {
-    require(target.size() == 1, "{} changes its own state, so it is no fixed network", place());
-  }
   std::vector<Value> values = evaluate_each(tokens.subspan(equals + 1), scope);
-  if (left.size() > 1 && values.size() == 1 && !tokens.back().is(",")) {
+  if (find_outside_brackets(left, ",") < left.size() && values.size() == 1 &&
+      !tokens.back().is(",")) {
     const Value whole = values[0];
     values = whole.is<aten::Unknown>() ? std::vector(targets.size(), whole) : whole.items();
   }
   require(values.size() == targets.size(), "shapes do not match: {} unpacks {} values into {}",
           place(), values.size(), targets.size());
   for (size_t k = 0; k < targets.size(); ++k) {
-    scope[targets[k][0].spelling] = values[k];
+    assign(targets[k], values[k], scope);
   }
+}
+
+void Interpreter::assign(Tokens target, const Value& value, Scope& scope) {
+  if (target.size() == 1) {
+    scope[target[0].spelling] = value;
+    return;
+  }
+  const bool is_attribute = target.size() > 2 && target.end()[-2].is(".");
+  const Value owner = is_attribute ? evaluate(target.first(target.size() - 2), scope) : Value();
+  require(owner.is<Module>(), "{} changes its own state, so it is no fixed network", place());
+  const std::string_view name = target.back().spelling;
+  try {
+    machine_.replace_kept(archive_.attribute(*owner.as<Module>(), name).value_or(Value()), value);
+  } catch (const InputError& error) {
+    refuse("{}: {}", place(), error.what());
+  }
+  assigned_[{owner.as<Module>()->object, name}] = value;
 }
 
 Value Interpreter::evaluate(Tokens tokens, const Scope& scope) {
@@ -302,6 +351,9 @@ Value Interpreter::take_suffix(const Value& value, Tokens& tokens, const Scope& 
 
 Value Interpreter::attribute_of(const Value& owner, std::string_view name) {
   if (const auto* module = owner.as<Module>()) {
+    if (const auto found = assigned_.find({module->object, name}); found != assigned_.end()) {
+      return found->second;
+    }
     const std::optional<Value> stored = archive_.attribute(*module, name);
     if (name == "training" && stored && stored->integer() != 0) {
       machine_.graph.assume("the module was saved in training mode, and is read in eval mode");
@@ -383,6 +435,8 @@ Value Interpreter::call_builtin(const std::string& name, Arguments arguments) {
       {"ops.prim.NumToTensor", [&] { return aten::fresh(first.tensor(), first.type()); }},
       {"ops.prim.device", [] { return std::string("device"); }},
       {"ops.prim.layout", [] { return Value(); }},
+      {"ops.prim.is_nested", [] { return false; }},
+      {"torch.is_autocast_enabled", [] { return false; }},
       {"torch.device", [&] { return Value(first); }},
       {"ops.prim.unchecked_unwrap_optional", [&] { return Value(first); }}};
   if (const auto found = conversions.find(name); found != conversions.end()) {

@@ -15,7 +15,10 @@ class Interpreter {
   Interpreter(Archive& archive, aten::Machine& machine) : archive_(archive), machine_(machine) {}
 
   /// Throws InputError, which names the operator and its module.
-  Value forward(Value input);
+  Value forward(std::span<const Value> inputs);
+  /// How many tensors the parameters of `forward` after the first hold. Those with defaults count
+  /// only `with_optional`.
+  static size_t further_tensors(Archive& archive, bool with_optional);
 
  private:
   using Scope = std::map<std::string_view, Value>;
@@ -26,6 +29,7 @@ class Interpreter {
   std::optional<Value> run_block(Lines lines, Scope& scope);
   std::optional<Value> run_loop(Lines lines, Scope& scope);
   void run_statement(Tokens tokens, Scope& scope);
+  void assign(Tokens target, const Value& value, Scope& scope);
 
   /// `evaluate` takes all of its tokens, and the others take theirs from the front.
   Value evaluate(Tokens tokens, const Scope& scope);
@@ -44,6 +48,8 @@ class Interpreter {
   aten::Machine& machine_;
   /// The modules whose methods are being followed.
   std::vector<Module> modules_;
+  /// The attributes that the code has set.
+  std::map<std::pair<const Pickled*, std::string_view>, Value> assigned_;
   int nesting_ = 0;
   size_t tokens_read_ = 0;
 };

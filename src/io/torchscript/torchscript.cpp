@@ -38,26 +38,76 @@ Shape likely_sizes(const Archive& archive) {
   return sizes;
 }
 
+/// The shapes that a state may have, going by the matrices that could take one: each has one, three
+/// or four rows for each column. PyTorch's layers have a first axis for their cells.
+aten::Shapes likely_state_shapes(const Archive& archive) {
+  std::map<Index, Index> cells;
+  for (const Shape& shape : archive.tensor_shapes()) {
+    if (shape.size() == 2 && cells.size() < kMostWidths &&
+        (shape[0] == shape[1] || shape[0] == 3 * shape[1] || shape[0] == 4 * shape[1])) {
+      ++cells[shape[1]];
+    }
+  }
+  aten::Shapes shapes;
+  for (const auto& [width, count] : cells) {
+    shapes.push_back({1, width});
+    for (Index layers = 1; layers <= std::min<Index>(count, 8); ++layers) {
+      shapes.push_back({layers, 1, width});
+    }
+  }
+  return shapes;
+}
+
+/// For a module whose further arguments are a state of `count` tensors, which it returns. Exactly
+/// one shape of them must fit.
+aten::ShapeReader with_state(aten::ShapeReader read, size_t count, aten::Shapes candidates) {
+  return [=](const aten::Shapes& given) {
+    std::optional<aten::Reading> found;
+    for (const Shape& candidate : candidates) {
+      aten::Shapes shapes = given;
+      shapes.insert(shapes.end(), count, candidate);
+      std::optional<aten::Reading> reading = read(shapes);
+      const Index size = static_cast<Index>(count) * element_count(candidate);
+      if (reading && reading->model.state.size >= size) {
+        require(!found || found->model.state.size == reading->model.state.size,
+                "the module takes states of several sizes: save it with torch.export");
+        found = found ? found : std::move(reading);
+      }
+    }
+    return found;
+  };
+}
+
 }  // namespace
 
 GraphModel read_archive(ZipArchive& zip, const std::string& folder, const ReadOptions& options) {
   Archive archive(zip, folder);
   const auto forward = [&](aten::Machine& machine, const std::vector<Value>& inputs) {
-    return Interpreter(archive, machine).forward(inputs[0]);
+    return Interpreter(archive, machine).forward(inputs);
   };
-  aten::Program program(forward, {.pads_axis_by_axis = true}, options.graph_output);
+  aten::Program program(forward, {.pads_axis_by_axis = true}, options);
+  aten::ShapeReader read = program.reader();
+  const size_t further = Interpreter::further_tensors(archive, !options.state.empty());
+  if (further > 0) {
+    require(!options.state.empty(),
+            "the code needs a further argument: give `state` if that is a state which it returns, "
+            "or else wrap the module in one that takes one tensor");
+    read = with_state(read, further, likely_state_shapes(archive));
+  }
   const bool is_given = !options.input_shape.empty();
   const std::optional<Shape> traced = is_given ? std::nullopt : archive.traced_shape();
   std::optional<aten::Reading> reading;
   if (is_given) {
-    reading = aten::read_given(program.reader(), {options.input_shape});
+    reading = aten::read_given(read, {options.input_shape});
   } else if (traced) {
-    reading = aten::read_example(program.reader(), {*traced});
+    reading = aten::read_example(read, {*traced});
   } else {
-    reading = aten::read_guessed(program.reader(), likely_sizes(archive));
+    reading = aten::read_guessed(read, likely_sizes(archive));
   }
   GraphModel model = program.model_of(std::move(reading), !is_given && !traced);
-  split_head(model);
+  if (model.state.size == 0) {
+    split_head(model);
+  }
   return model;
 }
 

@@ -139,8 +139,21 @@ def integers() -> keras.Model:
     return keras.Sequential([keras.Input((3,), dtype="int32", name="whole"), layers.Dense(1)])
 
 
-def recurrent() -> keras.Model:
-    return keras.Sequential([keras.Input((2, 2)), layers.LSTM(1, name="memory")])
+def sequences() -> keras.Model:
+    x = keras.Input((3, 4))
+    y = layers.LayerNormalization()(x)
+    y = layers.MultiHeadAttention(2, 2, 3)(y, x, use_causal_mask=True) * x
+    y = layers.MultiHeadAttention(1, 2)(y, key=layers.UnitNormalization()(y), value=x)
+    y = layers.GroupNormalization(2)(y)
+    y = layers.Bidirectional(layers.GRU(2, return_sequences=True))(y)
+    y = layers.GRU(3, reset_after=False, go_backwards=True, return_sequences=True)(y)
+    y = layers.Dot(1)([layers.SimpleRNN(2, "mish", return_sequences=True)(y), y])
+    return keras.Model(x, layers.Softmax(1)(layers.LSTM(2, return_sequences=True)(y)))
+
+
+def stateful() -> keras.Model:
+    x = keras.Input(batch_shape=(1, 1, 2))
+    return keras.Model(x, layers.Dense(2)(layers.LSTM(3, stateful=True)(x)))
 
 
 def outputs_of(model: keras.Model) -> dict[str, object]:
@@ -161,7 +174,7 @@ def sign(weight: "keras.Variable") -> object:
 if __name__ == "__main__":
     listing = FOLDER / "expected.json"
     expected = json.loads(listing.read_text()) if listing.exists() else {}
-    for make in (chain, branches, image, calls, dictionaries, settings):
+    for make in (chain, branches, image, calls, dictionaries, settings, sequences):
         model = make()
         case = outputs_of(model)
         for name in (f"{make.__name__}_{version}.h5", f"{make.__name__}_{version}.keras"):
@@ -179,7 +192,17 @@ if __name__ == "__main__":
             (model.save_weights if "weights" in name else model.save)(FOLDER / name)
     if version == "3" and not (FOLDER / "branches.weights.h5").exists():
         branches().save_weights(FOLDER / "branches.weights.h5")
-    for make in (recurrent, repeated, integers) if version == "3" else ():
+    for make in (repeated, integers) if version == "3" else ():
         if not (FOLDER / f"{make.__name__}.keras").exists():
             make().save(FOLDER / f"{make.__name__}.keras")
+    if version == "3" and "stateful.keras" not in expected:
+        model = stateful()
+        model.save(FOLDER / "stateful.keras")
+        steps = random.normal(size=(3, 1, 1, 2)).astype(np.float32)
+        last = [model.predict(step, verbose=0) for step in steps][-1]
+        expected["stateful.keras"] = {
+            "inputs": [steps.ravel().tolist()],
+            "outputs": last.tolist(),
+            "options": ["--state", "zero", "--steps", "3"],
+        }
     listing.write_text(json.dumps(expected, sort_keys=True) + "\n")
