@@ -38,13 +38,16 @@ KINKBOUND_VECTORISED void add_active(float* __restrict active, const float* __re
     }
   }
   for (Index j = 0; j < units; ++j, active += kSumTile) {
-    const auto entry = [&](Index group) { return tables[group][codes[group * code_stride + j]]; };
-    const float *a = entry(0), *b = entry(1), *c = entry(2), *d = entry(3), *e = entry(4),
-                *f = entry(5);
+    const float* sums[kGroupsAtOnce];
+#pragma GCC unroll 6
+    for (Index group = 0; group < kGroupsAtOnce; ++group) {
+      sums[group] = tables[group][codes[group * code_stride + j]];
+    }
 #pragma GCC ivdep
 #pragma GCC unroll 4
     for (Index k = 0; k < kSumTile; ++k) {
-      active[k] += (a[k] + b[k]) + (c[k] + d[k]) + (e[k] + f[k]);
+      active[k] +=
+          (sums[0][k] + sums[1][k]) + (sums[2][k] + sums[3][k]) + (sums[4][k] + sums[5][k]);
     }
   }
 }

@@ -225,8 +225,8 @@ void Pass::backward(View<const float> inputs, const Weights& weights, const Grad
       active_.sum_units(sums_, begin, end);
       gradients_from_sums(active_, weights, gradients, begin, end);
     };
-    const auto tiles = static_cast<double>(1 + inputs.cols / ActiveSums::kTile);
-    parallel_ranges(units, static_cast<double>(sums_.size()) * tiles / 2, std::cref(share));
+    const Index tiles = 1 + inputs.cols / ActiveSums::kTile;
+    parallel_ranges(units, static_cast<double>(sums_.size() * tiles) / 2, std::cref(share));
     return;
   }
   if (!single) {

@@ -137,7 +137,10 @@ TEST(TrainingPass, BentUnitsFollowTheirActivation) {
     FloatMatrix& outputs = pass.forward(loss.x, weights);
     EXPECT_NEAR(outputs(4, 1), loss.value(4, 1), 2e-3) << name;
     outputs = loss.errors;
-    FloatMatrix by_hidden(3, 5), by_bias(1, 5), by_output(2, 5), by_sharpness(1, 5);
+    FloatMatrix by_hidden(3, 5);
+    FloatMatrix by_bias(1, 5);
+    FloatMatrix by_output(2, 5);
+    FloatMatrix by_sharpness(1, 5);
     pass.backward(loss.x, weights, {by_hidden, by_bias.data(), by_output, by_sharpness.data()});
     for (Index j = 0; j < 5; ++j) {
       EXPECT_NEAR(by_hidden(1, j), loss.slope_by(loss.hidden(1, j)), 0.15) << name;
