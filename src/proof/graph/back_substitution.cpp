@@ -71,8 +71,13 @@ void BackSubstitution::start_block(Index node) {
   }
 }
 
-void BackSubstitution::run(const Ranges& ranges, std::span<const Seed> seeds, Index columns) {
+void BackSubstitution::run(const Ranges& ranges, std::span<const Seed> seeds, Index columns, const Observer& observer) {
   width_ = padded(columns);
+  tuned_.clear();
+  substitute(ranges, seeds, observer);
+}
+
+void BackSubstitution::substitute(const Ranges& ranges, std::span<const Seed> seeds, const Observer& observer) {
   for (std::vector<double>* sums : {&biases_, &offsets_, &errors_}) {
     sums->assign(width_, 0.0);
   }
@@ -84,8 +89,13 @@ void BackSubstitution::run(const Ranges& ranges, std::span<const Seed> seeds, In
     const Index first = problem_.first_unit[index];
     const double* absolute_sums = &ranges.absolute_sums[problem_.first_value[index]];
     std::vector<double>& rows = coefficients_[index];
+    if (!rows.empty() && observer) {
+      observer(index, block(index));
+    }
     if (!rows.empty() && node.coupling) {
       ranges.couplings[index]->plane.substitute(block(index), offsets_.data(), errors_.data());
+    } else if (!rows.empty() && index < std::ssize(tuned_) && tuned_[index]) {
+      lines_[index].substitute(rows.data(), offsets_.data(), errors_.data());
     } else if (!rows.empty() && node.has_units()) {
       substitute_lines(&ranges.units[first], node.size(), width_, rows.data(), offsets_.data(),
                        errors_.data());
@@ -143,6 +153,80 @@ const std::vector<double>& BackSubstitution::maxima(const InputRegion& region) {
                                        share * (size + std::abs(biases_[c])));
     }
     maxima_[c] = above(above(largest + offsets_[c]) + errors_[c]);
+  }
+  return maxima_;
+}
+
+// Takes the point at which each bound is largest forward through the lines, up to node `last`.
+void BackSubstitution::follow_best_points(const Ranges& ranges, const InputRegion& region,
+                                          Index last, double step) {
+  const auto rows_of = [&](Index node) {
+    return Eigen::Map<Matrix>(coefficients_[node].data(), problem_.nodes[node].size(), width_);
+  };
+  auto points = rows_of(0);
+  const Domain& ball = region.domain();
+  const Eigen::RowVectorXd lengths = points.colwise().norm().array() + kUnderflow;
+  for (Index k = 0; k < problem_.inputs(); ++k) {
+    const auto [low, high] = region.box()[k];
+    auto row = points.row(k).array();
+    if (ball.radius() > 0) {
+      row = (ball.center()[k] + ball.radius() * row / lengths.array()).max(low).min(high);
+    } else {
+      row = (low / 2 + high / 2) + (high / 2 - low / 2) * row.sign();
+    }
+  }
+  for (Index index = 1; index <= last; ++index) {
+    const GraphNode& node = problem_.nodes[index];
+    start_block(index);
+    auto rows = rows_of(index);
+    rows.colwise() = node.bias;
+    for (const GraphTerm& term : node.terms) {
+      term.step.apply<double>(block(index), rows_of(term.source), true);
+    }
+    if (tuned_[index]) {
+      lines_[index].follow(rows.data(), step);
+      continue;
+    }
+    for (Index j = 0; j < node.size() && node.has_units(); ++j) {
+      const UnitBounds& unit = ranges.units[problem_.first_unit[index] + j];
+      rows.row(j) = (unit.lower.slope * rows.row(j).array() + unit.lower.offset)
+                        .max(unit.upper.slope * rows.row(j).array() + unit.upper.offset);
+    }
+  }
+  for (Index index = 1; index <= last; ++index) {
+    coefficients_[index].clear();
+  }
+}
+
+const std::vector<double>& BackSubstitution::tuned_maxima(const Ranges& ranges,
+                                                          std::span<const Seed> seeds,
+                                                          Index columns, const InputRegion& region,
+                                                          int rounds) {
+  constexpr double kFirstStep = 0.22;
+  constexpr double kStepDecay = 0.6;
+  width_ = padded(columns);
+  tuned_.clear();
+  Index last = 0;
+  if (rounds > 0 && !seeds.empty() && !problem_.general && region.boxed()) {
+    lines_.resize(problem_.size());
+    tuned_.resize(problem_.node_of(seeds.back().unit));
+    for (Index index = 1; index < std::ssize(tuned_); ++index) {
+      tuned_[index] = lines_[index].start(
+          problem_.nodes[index], ranges.units.data() + problem_.first_unit[index], width_);
+      last = tuned_[index] ? index : last;
+    }
+  }
+  substitute(ranges, seeds);
+  maxima(region);
+  double step = kFirstStep;
+  for (int round = 0; round < rounds && last > 0 && !problem_.stop(); ++round, step *= kStepDecay) {
+    const std::vector<double> least = maxima_;
+    follow_best_points(ranges, region, last, step);
+    substitute(ranges, seeds);
+    maxima(region);
+    for (Index c = 0; c < width_; ++c) {
+      maxima_[c] = std::fmin(maxima_[c], least[c]);
+    }
   }
   return maxima_;
 }

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "proof/graph/problem.hpp"
-#include "proof/graph/unit_bounds.hpp"
+#include "proof/graph/tuned_lines.hpp"
 #include "proof/input_region.hpp"
 
 namespace kinkbound::proof {
@@ -40,9 +40,13 @@ class BackSubstitution {
   BackSubstitution(const GraphProblem& problem, double safety_factor)
       : problem_(problem), safety_factor_(safety_factor), coefficients_(problem.size()) {}
 
+  /// Sees the coefficients of a node's values, one row an entry, before its lines take their place.
+  using Observer = std::function<void(Index node, View<double> coefficients)>;
+
   /// Bounds each of `columns` combinations from above. `seeds` must be sorted by unit. The units
   /// before the last seed's node must have their lines in `ranges`.
-  void run(const Ranges& ranges, std::span<const Seed> seeds, Index columns);
+  void run(const Ranges& ranges, std::span<const Seed> seeds, Index columns,
+           const Observer& observer = {});
   /// How many columns one run should have at most.
   [[nodiscard]] Index most_columns() const;
 
@@ -57,8 +61,14 @@ class BackSubstitution {
   /// At least each bound throughout a boxed region. May be infinite or NaN. With no box, the run
   /// must have met only nodes whose absolute sums hold throughout the region, or had all slopes 0.
   const std::vector<double>& maxima(const InputRegion& region);
+  /// A run and its maxima, and then `rounds` more in which each combination tunes the lines of
+  /// smooth units for itself. Returns the least bounds. `slopes` and the rest are of the last run.
+  const std::vector<double>& tuned_maxima(const Ranges& ranges, std::span<const Seed> seeds,
+                                          Index columns, const InputRegion& region, int rounds);
 
  private:
+  void substitute(const Ranges& ranges, std::span<const Seed> seeds, const Observer& observer = {});
+  void follow_best_points(const Ranges& ranges, const InputRegion& region, Index last, double step);
   [[nodiscard]] View<double> block(Index node);
   void start_block(Index node);
 
@@ -72,6 +82,9 @@ class BackSubstitution {
   std::vector<double> errors_;
   std::vector<double> maxima_;
   std::vector<double> scratch_;
+  /// For each node, its lines, and whether this run uses them. Empty if no node's does.
+  std::vector<TunedLines> lines_;
+  std::vector<bool> tuned_;
 };
 
 }  // namespace kinkbound::proof

@@ -1,6 +1,7 @@
 #include "proof/graph/ranges.hpp"
 
 #include "base/simd.hpp"
+#include "proof/graph/second_order.hpp"
 #include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
@@ -8,8 +9,19 @@ namespace {
 
 /// Back-substitution stops after this many multiplications on one region, a second or two.
 constexpr double kMostSubstitutionWork = 0x1p35;
+/// Tuning takes at most this many, in so many rounds. A box that has only been halved gets none.
+constexpr double kMostTuningWork = 0x1p34;
+constexpr double kRoundsAtFirst = 4;
+constexpr double kRoundsAfterACut = 2;
+constexpr Index kMostSecondOrderNodes = 256;
 /// With unbounded values, a convolution larger than this is taken to be unbounded too.
 constexpr double kMostOpenWork = 0x1p24;
+
+/// Whether lines are tuned, and ranges found to second order. A box of such a graph is no chart.
+bool fits_curves(const GraphProblem& problem) {
+  return problem.range_method != RangeMethod::chords && problem.has_smooth_units &&
+         !problem.homogeneous && !problem.general;
+}
 
 void narrow(Interval& range, Interval other) { range = intersection(range, other); }
 
@@ -213,8 +225,8 @@ void RangeFinder::substitute_back(Index index, const InputRegion& region, Ranges
       seeds_.push_back({first + j, std::ssize(seeds_), -1});
       seeds_.push_back({first + j, std::ssize(seeds_), 1});
     }
-    substitution_.run(ranges, seeds_, std::ssize(seeds_));
-    const std::vector<double>& maxima = substitution_.maxima(region);
+    const std::vector<double>& maxima =
+        substitution_.tuned_maxima(ranges, seeds_, std::ssize(seeds_), region, tuning_rounds_);
     for (size_t i = 0; i < units.size(); ++i) {
       narrow(ranges.units[first + units[i]].range, {-maxima[2 * i], maxima[2 * i + 1]});
     }
@@ -247,15 +259,33 @@ void RangeFinder::narrow_units(Index index, Ranges& ranges) {
     }
     // A stable unit's line holds on any smaller range.
     if (!unit.stable()) {
-      unit = unit_bounds(node.activation(j), unit.range);
+      unit = unit_bounds(node.activation(j), unit.range, problem_.range_method);
     }
     values_[problem_.first_value[index] + j] = value_range(node.activation(j), unit.range);
   }
 }
 
+// A round costs two passes, so the rounds are as many as the work allows if no unit is stable.
+int RangeFinder::tuning_rounds(double most) const {
+  if (!fits_curves(problem_)) {
+    return 0;
+  }
+  double column = 0;
+  double work = 1;
+  for (const GraphNode& node : problem_.nodes) {
+    for (const GraphTerm& term : node.terms) {
+      column += term.step.work() + static_cast<double>(node.size());
+    }
+    work += node.has_units() ? 4 * static_cast<double>(node.size()) * column : 0;
+  }
+  return static_cast<int>(smaller(kMostTuningWork / work, most));
+}
+
 void RangeFinder::tighten(Ranges& ranges, const InputRegion& region, std::span<const UnitCut> cuts,
                           const Narrower& instead) {
   const bool boxed = has_boxed_ranges(problem_, region);
+  const bool first = ranges.absolute_sums.size() == 0;
+  tuning_rounds_ = tuning_rounds(first ? kRoundsAtFirst : (cuts.empty() ? 0 : kRoundsAfterACut));
   // Inside a chart, values are those of (x, w), so that earlier ranges no longer apply.
   if (ranges.absolute_sums.size() == 0 || ranges.boxed != boxed) {
     ranges = {std::vector<UnitBounds>(problem_.units()), Vector::Zero(problem_.first_value.back()),
@@ -280,6 +310,10 @@ void RangeFinder::tighten(Ranges& ranges, const InputRegion& region, std::span<c
   column_work_ = 0;
   work_left_ = kMostSubstitutionWork;
   nodes_left_ = problem_.most_substituted_nodes;
+  std::optional<SecondOrderRanges> second_order;
+  if (first && boxed && fits_curves(problem_) && problem_.size() <= kMostSecondOrderNodes) {
+    second_order.emplace(problem_, region, substitution_);
+  }
   for (Index index = 1; problem_.first_unit[index] < problem_.units() && !ranges.empty; ++index) {
     const GraphNode& node = problem_.nodes[index];
     for (const GraphTerm& term : node.terms) {
@@ -297,7 +331,13 @@ void RangeFinder::tighten(Ranges& ranges, const InputRegion& region, std::span<c
     if (!instead || !instead(index, unstable_, values_, ranges)) {
       substitute_back(index, region, ranges);
     }
+    if (second_order) {
+      second_order->narrow(index, unstable_, ranges);
+    }
     narrow_units(index, ranges);
+    if (second_order && !ranges.empty) {
+      second_order->fit(index, ranges);
+    }
   }
 }
 

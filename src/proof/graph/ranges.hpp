@@ -52,6 +52,7 @@ class RangeFinder {
   void sum_on_unit_cube(Index index, Ranges& ranges) const;
   void enclose_in_outer_chart(Index index, const Interval& w, Ranges& ranges);
   void enclose(Index index, const InputRegion& region, Ranges& ranges);
+  [[nodiscard]] int tuning_rounds(double most) const;
   void list_unstable_units(Index index, Ranges& ranges);
   void narrow_units(Index index, Ranges& ranges);
   void substitute_back(Index index, const InputRegion& region, Ranges& ranges);
@@ -65,6 +66,7 @@ class RangeFinder {
   std::vector<Interval> numerators_;
   std::vector<bool> affine_;
   bool has_cuts_ = false;
+  int tuning_rounds_ = 0;
   CouplingAdvice* advice_ = nullptr;
   /// In a general graph, the nodes that back-substitution may pass.
   std::vector<bool> enclosed_;

@@ -2,8 +2,8 @@
 
 #include "proof/elementary.hpp"
 #include "proof/graph/problem.hpp"
+#include "proof/graph/sampled_curve.hpp"
 #include "proof/rounding.hpp"
-#include "proof/value_unit.hpp"
 
 namespace kinkbound::proof {
 namespace {
@@ -11,19 +11,12 @@ namespace {
 /// A line is judged at this share of the range. Symmetric ranges are common, and at the exact
 /// middle rounding would decide between two lines.
 constexpr double kNearlyHalf = 0.4995;
+constexpr int kChordPieces = 4;
+constexpr int kTangentPieces = 12;
 
 /// Contains activation(u) - slope * u.
 Interval offset_at(const Activation& activation, double slope, double u) {
-  const double rise = slope * u;
-  Interval value{};
-  if (activation.is_piecewise_linear()) {
-    const UnitLine point = unit_value_at(activation, u);
-    value = {below(point.value - point.error), above(point.value + point.error)};
-  } else {
-    value = smooth_value_at(activation, u);
-  }
-  const double error = chain_error(2) * (magnitude(value) + std::abs(rise)) + kUnderflow;
-  return {value.low - rise - error, value.high - rise + error};
+  return offset_of(value_at(activation, u), slope, u);
 }
 
 /// Contains activation(u) - slope * u on a range, for a piecewise-linear activation.
@@ -43,31 +36,6 @@ Interval kinked_offsets(const Activation& activation, double slope, Interval ran
     if (strictly_inside(breakpoint, range)) {
       include(breakpoint);
     }
-  }
-  return offsets;
-}
-
-/// The same for a smooth one, on a finite range. Between two points, a function whose slope stays
-/// from -fall to rise strays beyond its two values by at most rise fall / (rise + fall) a step.
-Interval smooth_offsets(const Activation& activation, double slope, Interval range) {
-  constexpr int kPieces = 4;
-  double from = range.low;
-  Interval start = offset_at(activation, slope, from);
-  Interval offsets = start;
-  for (int piece = 1; piece <= kPieces; ++piece) {
-    const double step = (range.high - range.low) / kPieces;
-    const double to = piece == kPieces ? range.high : smaller(from + step, range.high);
-    const Interval end = offset_at(activation, slope, to);
-    const Interval local = slope_range(activation, {from, to});
-    const double rise = larger(local.high - slope, 0.0);
-    const double fall = larger(slope - local.low, 0.0);
-    const double stray =
-        above(rise / (rise + fall + kUnderflow) * fall * (to - from) * (1 + chain_error(8))) +
-        kUnderflow * (1 + to - from);
-    const Interval ends = hull(start, end);
-    offsets = hull(offsets, {below(ends.low - stray), above(ends.high + stray)});
-    from = to;
-    start = end;
   }
   return offsets;
 }
@@ -125,7 +93,7 @@ Interval inner_slopes(const Activation& activation, Interval range) {
   return {*low, *high};
 }
 
-UnitBounds unit_bounds(const Activation& activation, Interval range) {
+UnitBounds unit_bounds(const Activation& activation, Interval range, RangeMethod method) {
   if (activation.is_elementary()) {
     return elementary_bounds(activation, range);
   }
@@ -146,11 +114,21 @@ UnitBounds unit_bounds(const Activation& activation, Interval range) {
     set_homogeneous_lines(activation, bounds);
   } else if (kinked) {
     set_kinked_lines(activation, bounds);
-  } else {
+  } else if (method == RangeMethod::chords) {
     const double slope = chord_slope(activation, bounds);
-    set_parallel(slope, smooth_offsets(activation, slope, range));
+    set_parallel(slope, SampledCurve(activation, range, kChordPieces, false).offsets(slope));
+  } else {
+    const SampledCurve curve(activation, range, kTangentPieces, true);
+    curve.nearest_lines(0, std::array{0.5}, &bounds.lower);
+    curve.nearest_lines(1, std::array{0.5}, &bounds.upper);
   }
   return bounds;
+}
+
+Interval line_offsets(const Activation& activation, double slope, Interval range) {
+  return activation.is_piecewise_linear()
+             ? kinked_offsets(activation, slope, range)
+             : SampledCurve(activation, range, SampledCurve::kMostPieces, true).offsets(slope);
 }
 
 Interval value_range(const Activation& activation, Interval range) {

@@ -1,6 +1,7 @@
 // What is proved of one unit from the range of its pre-activation. Ends may be infinite.
 #pragma once
 
+#include "proof/graph/range_method.hpp"
 #include "proof/smooth.hpp"
 
 namespace kinkbound::proof {
@@ -23,7 +24,10 @@ struct UnitBounds {
   [[nodiscard]] bool stable() const { return slopes.low == slopes.high; }
 };
 
-UnitBounds unit_bounds(const Activation& activation, Interval range);
+UnitBounds unit_bounds(const Activation& activation, Interval range,
+                       RangeMethod method = kNewestRangeMethod);
+/// Contains activation(u) - slope * u on a finite range, unless the activation is elementary.
+Interval line_offsets(const Activation& activation, double slope, Interval range);
 Interval inner_slopes(const Activation& activation, Interval range);
 /// Contains the activation's values on the range.
 Interval value_range(const Activation& activation, Interval range);
