@@ -78,7 +78,7 @@ void RidgeMethod::start_witness_search(const OpenNode& root) {
   const RidgeForm& form = checker_.form();
   const proof::Factors& factors = checker_.tasks()[root.tree].factors;
   const auto& point = *static_cast<const LowRank*>(root.warm_start.get());
-  search_.emplace(form, options_.question.norm, options_.question.metric, options_.seed);
+  search_.emplace(network_, form, checker_.question(), options_);
   if (!factors.summed && factors.b_size() == form.output_count() && point.q.size() > 0) {
     search_->hint(point.p, in_input_coordinates(form, factors, point.q));
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "certify/method.hpp"
-#include "certify/ridge/witness/search.hpp"
+#include "certify/ridge/joint_search.hpp"
 #include "proof/ridge/checker.hpp"
 
 namespace kinkbound {
@@ -30,7 +30,7 @@ class RidgeMethod : public Method {
   const Network& network_;
   const CertifyOptions& options_;
   proof::RidgeChecker checker_;
-  std::optional<RidgeWitnessSearch> search_;
+  std::optional<JointWitnessSearch> search_;
 };
 
 }  // namespace kinkbound

@@ -8,7 +8,6 @@
 #include "certify/ridge/witness/elite_pool.hpp"
 #include "certify/ridge/witness/polish.hpp"
 #include "certify/ridge/witness/sphere.hpp"
-#include "certify/ridge/witness/trade.hpp"
 #include "certify/ridge/witness/walk.hpp"
 #include "certify/vectors.hpp"
 
@@ -192,23 +191,13 @@ class RidgeWitnessSearch::Rounds {
     }
   }
 
-  bool chooses_to_trade() {
-    return round_ > 0 && problem_.region.kind() != Domain::Kind::box &&
-           random_.uniform() < (problem_.region.bounded() ? tuning::kTradeShareInABall
-                                                          : tuning::kTradeShareUnbounded);
-  }
-
   void walk(Candidate& candidate, double steps, double heat) {
     // It takes a step for each input to reach the first vertex.
     if (steps < 2.0 * static_cast<double>(candidate.x.size()) || done_()) {
       return;
     }
-    const bool trades = chooses_to_trade();
-    const witness::Cooling cooling{
-        static_cast<int>(trades ? steps / tuning::kStepsPerTrade : steps), heat,
-        heat / tuning::kCooling};
-    Vector point = trades ? trade_kinks(problem_, *frame_, candidate, cooling, random_, done_)
-                          : walk_edges(problem_, *frame_, candidate, cooling, random_, done_);
+    const witness::Cooling cooling{static_cast<int>(steps), heat, heat / tuning::kCooling};
+    Vector point = walk_edges(problem_, *frame_, candidate, cooling, random_, done_);
     if (point.size() > 0 && point.allFinite()) {
       Candidate end = candidate_at(problem_, std::move(point), candidate.p);
       if (end.value > candidate.value) {

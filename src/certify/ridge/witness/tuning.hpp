@@ -91,19 +91,6 @@ constexpr double kFirstHeat = 0.15;
 constexpr Spread kRaceHeat{0.02, 0.5};
 constexpr Spread kLeaderHeat{0.02, 1};
 constexpr double kCooling = 5;
-constexpr double kStepsPerTrade = 8;
-constexpr double kTradeShareInABall = 0.8;
-constexpr double kTradeShareUnbounded = 0.5;
-/// The radius of the ball that stands in for R^d in a trade.
-constexpr double kWideBall = 50;
-/// A trade draws kinks by (gain + this) / (distance + this)^2, in typical gains and distances.
-constexpr double kAppealFloor = 0.2;
-constexpr double kDistanceFloor = 0.25;
-/// It gives up the blocker with the most (this + a uniform number) * push / (loss + this).
-constexpr double kReliefFloor = 0.3;
-constexpr double kLossFloor = 0.1;
-constexpr int kTradesPerRestart = 128;
-constexpr int kMostGivenUp = 12;
 constexpr int kCrossingsInView = 12;
 constexpr int kSweepsPerRefresh = 16;
 /// Beyond these, a step from vertex to vertex costs too much for what it gains.
