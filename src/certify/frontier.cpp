@@ -9,7 +9,9 @@ constexpr size_t kLargestBatch = 16;
 constexpr size_t kLeavesPerBatchEntry = 512;
 constexpr size_t kLargestOrderedBatch = 4096;
 constexpr size_t kLeavesPerOrderedEntry = 16;
-constexpr std::int64_t kLeastNodeBudget = 16;
+/// A batch has fewer nodes only if they are slow, since the witness search waits for it.
+constexpr double kLeastNodeBudget = 16;
+constexpr double kWorkOfAShortBatch = 1e10;
 constexpr std::int64_t kMostNodeBudget = 4096;
 
 std::int64_t bytes_held(const OpenNode& open) {
@@ -51,9 +53,11 @@ bool Frontier::take(Batch& batch, size_t shares) {
     threshold_ = schedule_.next_threshold({heap_.front().bound, settled(), method_.effort(nodes_)});
     changed_.notify_all();
   }
+  const auto least_nodes = static_cast<std::int64_t>(
+      std::clamp(kWorkOfAShortBatch / method_.node_work(), 1.0, kLeastNodeBudget));
   batch.assignment = {
       threshold_, settled(),
-      std::clamp<std::int64_t>(nodes_ / (diving ? 2 : 16), kLeastNodeBudget, kMostNodeBudget)};
+      std::clamp<std::int64_t>(nodes_ / (diving ? 2 : 16), least_nodes, kMostNodeBudget)};
   batch.nodes.clear();
   batch.bound = heap_.front().bound;
   size_t count = std::min(heap_.size() / kLeavesPerBatchEntry + 1, kLargestBatch);

@@ -7,11 +7,18 @@ namespace kinkbound {
 
 double Schedule::next_threshold(const Progress& progress) {
   constexpr double kLeastStep = 1e-9;
+  constexpr double kSlowNodeWork = 3e7;
+  constexpr double kFarTarget = 1.1;
   if (!std::isfinite(progress.bound)) {
     return progress.target;
   }
   if (!dive_nodes_) {
-    return next_on_a_line(progress, kLeastStep * progress.bound);
+    threshold_ = next_on_a_line(progress, kLeastStep * progress.bound);
+    // Few slow nodes fit in a run, so a pass that went straight for a far target might never end.
+    if (node_work_ > kSlowNodeWork && progress.bound > kFarTarget * progress.target) {
+      threshold_ = std::max(threshold_, std::sqrt(progress.bound * progress.target));
+    }
+    return threshold_;
   }
   const double floor = std::log(std::max(progress.target, kLeastStep * progress.bound));
   const double next =

@@ -23,6 +23,7 @@ constexpr double kDecidednessPenalty = 0.5;
 constexpr double kWorthOfALooseCut = 0.2;
 constexpr double kWorthOfALooseOpenCut = 0.05;
 constexpr Index kMostHalvingsOfASide = 9;
+constexpr Index kMostInputsToHalveSmooth = 16;
 /// A bound this small is all rounding, and no split lowers it.
 constexpr double kVanishingBound = 1e-270;
 constexpr Index kFewSignLines = 64;
@@ -358,16 +359,20 @@ std::optional<proof::Split> GraphExplorer::choose_split() const {
 
 std::optional<proof::Split> GraphExplorer::profitable_box_split() const {
   const Index inputs = problem_.inputs();
-  if (inputs > kMostInputsToSplit || splits_.empty() ||
-      (!problem_.has_smooth_units && !region_.cuts().empty())) {
+  const bool curved = problem_.has_smooth_units;
+  // Every smooth unit gains from a smaller box, so halving pays with more inputs, and sooner.
+  const bool whole_box = curved && region_.boxed() && region_.cuts().empty();
+  if (inputs > (whole_box ? kMostInputsToHalveSmooth : kMostInputsToSplit) || splits_.empty() ||
+      (!curved && !region_.cuts().empty())) {
     return std::nullopt;
   }
   // Halving a box frees it of a share of its kinks that falls with the dimension, while a cut
   // through a unit removes one, and others only once there are more cuts than dimensions.
   const auto dimension = static_cast<double>(inputs);
   const bool smooth = !problem_.activation_of(splits_[0].index).is_piecewise_linear();
-  if (total_score_ <= scores_[0] * dimension * (smooth ? 0.5 : dimension) &&
-      !(smooth && proof::TaylorBound::applies_to(problem_))) {
+  const double least_share = whole_box ? 0.25 : (smooth ? 0.5 : dimension);
+  if (total_score_ <= scores_[0] * dimension * least_share &&
+      !(smooth && inputs <= kMostInputsToSplit && proof::TaylorBound::applies_to(problem_))) {
     return std::nullopt;
   }
   if (!region_.boxed()) {

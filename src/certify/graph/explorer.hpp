@@ -5,7 +5,7 @@
 // the cut goes through the unit with the largest h |G| |U| in the sweeps, above all if only stable
 // units feed it, since its cut is then a true half-space.
 //
-// The slopes of back-substitution are not optimised: on a box around an image, that makes only 1%
+// The lines of piecewise-linear units are not tuned: on a box around an image, that makes only 1%
 // of the unstable units stable.
 #pragma once
 
