@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "kinkbound/bracket.hpp"
 #include "kinkbound/graph.hpp"
@@ -53,6 +54,13 @@ enum class BoundMethod {
   cells,        ///< the relaxation on cells that are cut along the kinks, for few inputs
 };
 
+/// The bracket as it stood some seconds into a search.
+struct BracketAtTime {
+  double seconds;
+  double lower;
+  double upper;
+};
+
 struct CertifyResult {
   Bracket bracket;
   Status status;
@@ -68,6 +76,10 @@ struct CertifyResult {
   /// None if `at_most` was not given.
   std::optional<Verdict> verdict{};
   BoundMethod method = BoundMethod::two_layer;
+  /// From the first bracket to the last.
+  std::vector<BracketAtTime> history{};
+  /// Whether the time ran out with the upper end all but still, so that more would help little.
+  bool upper_end_stopped = false;
 };
 
 /// Brackets the Lipschitz constant of `network` that `options.question` names.

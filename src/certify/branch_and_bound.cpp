@@ -15,7 +15,8 @@ constexpr double kFirstWait = 0.5;
 }  // namespace
 
 BranchAndBound::BranchAndBound(Method& method, Incumbent& incumbent, const CertifyOptions& options,
-                               RunMonitor& monitor, std::vector<OpenNode> roots)
+                               RunMonitor& monitor, BracketHistory& history,
+                               std::vector<OpenNode> roots)
     : method_(method),
       search_(method.witness_search()),
       node_work_(method.node_work()),
@@ -23,9 +24,10 @@ BranchAndBound::BranchAndBound(Method& method, Incumbent& incumbent, const Certi
       incumbent_(incumbent),
       options_(options),
       monitor_(monitor),
+      history_(history),
       frontier_(incumbent, method),
       rival_frontier_(incumbent, method),
-      next_exploration_(search_.round_work() / node_work_ * kFirstWait) {
+      exploration_cost_(search_.round_work() / node_work_) {
   for (OpenNode& root : roots) {
     frontier_.add(std::move(root));
   }
@@ -88,15 +90,40 @@ Frontier& BranchAndBound::next_frontier() {
   return frontier_.finished() || behind ? rival_frontier_ : frontier_;
 }
 
+void BranchAndBound::note_bracket() {
+  const double upper_end = checker_.true_scale(upper());
+  history_.note(monitor_.seconds(), incumbent_.lower(), upper_end);
+  progress_.note(method_.effort(nodes()), incumbent_.lower(), upper_end);
+}
+
 // A steeper witness lowers the work of every node, so the witness search keeps a share of one
-// thread, which shrinks while it brings nothing.
+// thread, which shrinks while it brings nothing. Where branching has stopped narrowing a wide gap,
+// that share starts at most of the thread. Work decides and not the clock, so a run can be
+// repeated.
 void BranchAndBound::explore_if_due() {
   constexpr int kMostFruitless = 18;
-  if (method_.effort(nodes()) >= next_exploration_) {
-    const double cost = search_.round_work() / node_work_;
-    const bool improved = incumbent_.explore(upper(), [&] { return must_stop(); });
+  constexpr double kWideGap = 1.05;
+  constexpr double kShortestWait = 0.125;
+  constexpr double kRealGain = 1.001;
+  // One node may take longer than several rounds.
+  for (note_bracket(); !must_stop() && !done(); note_bracket()) {
+    const double effort = method_.effort(nodes());
+    const double lower = incumbent_.lower();
+    const bool stuck = progress_.moments().back().upper > kWideGap * lower && !method_.dives() &&
+                       progress_.upper_end_stopped(effort);
+    const double usual = explored_ ? 2 + fruitless_explorations_ : kFirstWait;
+    const double wait =
+        stuck ? std::min(usual, std::ldexp(kShortestWait, fruitless_explorations_)) : usual;
+    const double due = explored_at_ + wait * exploration_cost_;
+    if (effort + 0.5 < due) {
+      return;
+    }
+    exploration_cost_ = search_.round_work() / node_work_;
+    const bool improved = incumbent_.explore(upper(), [&] { return must_stop(); }) &&
+                          (!stuck || incumbent_.lower() > kRealGain * lower);
     fruitless_explorations_ = improved ? 0 : std::min(fruitless_explorations_ + 1, kMostFruitless);
-    next_exploration_ = method_.effort(nodes()) + cost * (2 + fruitless_explorations_);
+    explored_at_ = std::max(due, method_.effort(nodes()) - 1);
+    explored_ = true;
   }
 }
 

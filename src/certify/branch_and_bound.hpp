@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/run_monitor.hpp"
+#include "certify/bracket_history.hpp"
 #include "certify/remote/dispatcher.hpp"
 
 namespace kinkbound {
@@ -10,7 +11,7 @@ class BranchAndBound {
  public:
   /// `roots` are the open roots of the trees, less the rival's.
   BranchAndBound(Method& method, Incumbent& incumbent, const CertifyOptions& options,
-                 RunMonitor& monitor, std::vector<OpenNode> roots);
+                 RunMonitor& monitor, BracketHistory& history, std::vector<OpenNode> roots);
 
   /// Returns the limit that ended it, or `stalled` if it ran out of work or `pause` returned true.
   /// A later call goes on from there.
@@ -27,6 +28,7 @@ class BranchAndBound {
   double upper();
   Frontier& next_frontier();
   void explore_if_due();
+  void note_bracket();
 
   const Method& method_;
   const WitnessSearch& search_;
@@ -35,6 +37,10 @@ class BranchAndBound {
   Incumbent& incumbent_;
   const CertifyOptions& options_;
   RunMonitor& monitor_;
+  /// The run's bracket along the clock, and this search's along its effort. Only thread 0 uses
+  /// them.
+  BracketHistory& history_;
+  BracketHistory progress_;
   Frontier frontier_;
   Frontier rival_frontier_;
   bool has_rival_ = false;
@@ -42,8 +48,10 @@ class BranchAndBound {
   std::vector<std::unique_ptr<NodeSolver>> solvers_;
   std::atomic<std::int64_t> tree_bytes_ = 0;
   std::atomic<bool> failed_ = false;
-  /// In nodes.
-  double next_exploration_;
+  /// The effort at the end of the witness search's last round, and that round's cost, in nodes.
+  double explored_at_ = 0;
+  double exploration_cost_;
+  bool explored_ = false;
   int fruitless_explorations_ = 0;
 };
 

@@ -51,12 +51,13 @@ void CertifyRun::narrow(Turn* turn, const std::function<bool()>& pause) {
   if (turn->method->can_branch()) {
     if (!turn->search) {
       turn->search = std::make_unique<BranchAndBound>(*turn->method, *turn->incumbent, options_,
-                                                      monitor_, std::move(turn->roots));
+                                                      monitor_, history_, std::move(turn->roots));
     }
     status_ = turn->search->run(pause);
   } else {
     for (bool rising = true; rising && !must_stop();) {
       rising = turn->incumbent->explore(turn->roots[0].bound, [&] { return must_stop(); });
+      take_stock(*turn);
     }
   }
   take_stock(*turn);
@@ -69,6 +70,7 @@ void CertifyRun::take_stock(Turn& turn) {
   } else {
     best_->incumbent->adopt(turn.method->checker());
   }
+  history_.note(monitor_.seconds(), best_->method->checker().lower(), upper_);
 }
 
 bool CertifyRun::must_stop() {
@@ -112,6 +114,14 @@ CertifyResult CertifyRun::result() {
   }
   best_->method->describe(result);
   result.seconds = monitor_.seconds();
+  history_.note(result.seconds, result.bracket.lower(), result.bracket.upper());
+  result.history = history_.moments();
+  result.history.back().upper = result.bracket.upper();
+  // A dive lowers the upper end only once it is over.
+  const auto dives = [](const Turn& turn) { return turn.search && turn.method->dives(); };
+  result.upper_end_stopped = result.status == Status::time_limit && best_->method->can_branch() &&
+                             std::ranges::none_of(turns_, dives) &&
+                             history_.upper_end_stopped(result.seconds);
   return result;
 }
 

@@ -59,6 +59,7 @@ class CertifyRun {
   Turn* best_ = nullptr;
   double upper_ = proof::kUnproved;
   Status status_ = Status::stalled;
+  BracketHistory history_;
 };
 
 }  // namespace kinkbound

@@ -1,5 +1,9 @@
 #include "kinkbound/certify.hpp"
+
+#include <filesystem>
+
 #include "base/parallel.hpp"
+#include "base/run_monitor.hpp"
 #include "commands/question_options.hpp"
 #include "commands/shared_options.hpp"
 #include "io/file.hpp"
@@ -41,7 +45,30 @@ OptionGroup search_options() {
            kThreadsOption}};
 }
 
+OptionGroup certify_report_options() {
+  return {"Report",
+          {{"by_layer", "",
+            "Also bracket the network up to each layer,\n"
+            "in at most half of the time"},
+           {"html", "FILE", "Also save the result as one page with plots"}}};
+}
+
+/// Takes the layers' time out of `options`.
+std::vector<LayerBracket> layers_first(const Graph& graph, const std::vector<Domain>& domains,
+                                       CertifyOptions& options) {
+  require(domains.size() == 1, "`by_layer` takes one domain, but this is a union of {} boxes",
+          domains.size());
+  CertifyOptions own = options;
+  own.question.domain = domains[0];
+  own.time_limit /= own.time_limit > 0 ? 2 : 1;
+  const RunMonitor clock(options.run);
+  std::vector<LayerBracket> layers = certify_layers(graph, own);
+  options.time_limit -= std::clamp(clock.seconds(), 0.0, std::max(own.time_limit, 0.0));
+  return layers;
+}
+
 Exit run_certify(Call& call) {
+  call.require_writable("html", {"MODEL", "certificate"});
   CertifyOptions options = certify_options_from(call);
   const GraphModel model = [&] {
     const ThreadBudget budget(options.run.threads);
@@ -53,8 +80,12 @@ Exit run_certify(Call& call) {
   }
   const std::vector<Domain> domains = domains_from(call, model);
   call.begin_work();
+  report::Brackets found;
+  if (call.flag("by_layer")) {
+    found.layers = layers_first(model.graph, domains, options);
+  }
   UnionResult result = certify_union(model.graph, domains, options);
-  report::Brackets found{{}, std::move(result.parts)};
+  found.searches = std::move(result.parts);
   for (size_t k = 0; k < domains.size(); ++k) {
     options.question.domain = domains[k];
     found.parts.push_back({options.question, found.searches[k].bracket});
@@ -63,10 +94,14 @@ Exit run_certify(Call& call) {
     found.claim = {*options.at_most, union_verdict(found.parts, *options.at_most)};
   }
   call.report(report::brackets_text, report::brackets_json, call["MODEL"], model, found);
-  if (domains.size() == 1) {
+  keep_certificate(call, std::move(result.certificate));
+  if (found.layers || call.has("html")) {
+    const std::string& file = call["MODEL"];
+    call.report_page("Lipschitz constant of " + std::filesystem::path(file).filename().string(),
+                     [&] { return report::certify_html(file, model, found); });
+  } else if (domains.size() == 1) {
     call.report_figure([&] { return report::bracket_figure(found.searches[0]); });
   }
-  keep_certificate(call, std::move(result.certificate));
   return exit_for(found.claim ? std::optional(found.claim->verdict) : std::nullopt);
 }
 
@@ -79,8 +114,10 @@ const Registration kCertifyCommand({
                question_options(),
                measure_options(),
                search_options(),
+               certify_report_options(),
                model_options()},
     .examples = {"model.onnx --certificate model.cert", "model.onnx --quick --json",
+                 "model.onnx --by-layer --html model.html",
                  "model.onnx --domain box:-1,1 --norm inf --margin 0,1",
                  "model.onnx --domain ball:0.5 --center image.npy --at-most 20",
                  "controller.onnx --lower=-1,-8 --upper 1,8 --input 1 --output-scale 2",

@@ -102,6 +102,10 @@ CertifyResult joint_search(const Brackets& brackets) {
       joint.status = search.status;
     }
     joint.kinks.reset();
+    if (search.bracket.upper() > joint.bracket.upper()) {
+      joint.bracket = search.bracket;
+      joint.upper_end_stopped = search.upper_end_stopped;
+    }
     joint.nodes += search.nodes;
     joint.seconds += search.seconds;
     joint.method = std::max(joint.method, search.method);
@@ -170,6 +174,40 @@ std::string kinks_text(Index kinks, const Network& network) {
                      network.width() == 1 ? "" : "s");
 }
 
+/// For a search that more time would not help.
+std::string advice_lines(const GraphModel& model, const Brackets& brackets) {
+  const Question& question = brackets.parts[0].question;
+  std::vector<std::string> advice{question.domain.kind() == Domain::Kind::all
+                                      ? "a `domain` of the inputs that really occur"
+                                      : "a smaller `domain`, in which fewer units can switch"};
+  if (model.graph.outputs() > 1 && !question.output && !question.margin) {
+    advice.emplace_back("one `output` or `margin`, if that is all you need");
+  }
+  if (model.graph.depth() > 1 && !brackets.layers && brackets.parts.size() == 1) {
+    advice.emplace_back("`by_layer`, to see where the gap opens");
+  }
+  return labelled_line("Stopped",
+                       "at the time limit, but more time would hardly lower the upper end") +
+         sentence_lines("Try", advice);
+}
+
+std::string layer_lines(const GraphModel& model, const Brackets& brackets) {
+  constexpr std::string_view kLine = "  {:<6} {:>8} {:>11} {:>11} {:>14} {:>9}";
+  if (!brackets.layers) {
+    return "";
+  }
+  std::string text = "\nThe network up to each layer\n";
+  text +=
+      std::apply([&](auto... headings) { return fmt::format(kLine, headings...); }, kLayerHeadings);
+  const auto named = [](const LayerBracket& layer) { return !layer.name.empty(); };
+  text += std::ranges::any_of(*brackets.layers, named) ? "   Name" : "";
+  for (const auto& [layer, label, lower, upper, ratio, growth] : layer_rows(model, brackets)) {
+    text += "\n" + fmt::format(kLine, label, layer.width, lower, upper, ratio, growth);
+    text += layer.name.empty() ? "" : "   " + printable(layer.name);
+  }
+  return text + "\n";
+}
+
 Json ends_fields(double lower, double upper) {
   Json fields = {{"lower", lower}, {"upper", upper}};
   if (const std::optional<double> gap = relative_gap(lower, upper)) {
@@ -228,10 +266,43 @@ Json brackets_fields(std::string_view file, const GraphModel& model, const Brack
   fields["method"] = method_name(search.method);
   fields["nodes"] = search.nodes;
   fields["seconds"] = search.seconds;
+  fields["upper_end_stopped"] = search.status == Status::time_limit && search.upper_end_stopped;
+  if (brackets.layers) {
+    fields["by_layer"] = Json::array();
+    for (const auto& [depth, name, width, lower, upper] : *brackets.layers) {
+      fields["by_layer"].push_back({{"depth", depth},
+                                    {"name", printable(name)},
+                                    {"width", width},
+                                    {"lower", lower},
+                                    {"upper", upper}});
+    }
+  }
   return fields;
 }
 
 }  // namespace
+
+std::vector<LayerRow> layer_rows(const GraphModel& model, const Brackets& brackets) {
+  if (!brackets.layers) {
+    return {};
+  }
+  std::vector<LayerBracket> layers = *brackets.layers;
+  const Bracket& whole = brackets.parts[0].bracket;
+  const Question& question = brackets.parts[0].question;
+  const Index outputs = question.output || question.margin ? 1 : model.graph.outputs();
+  layers.push_back({0, "", outputs, whole.lower(), whole.upper()});
+  const auto quotient = [](double top, double bottom) {
+    return std::isfinite(top / bottom) ? fmt::format("{:.3g}", top / bottom) : "-";
+  };
+  std::vector<LayerRow> rows;
+  for (const LayerBracket& layer : layers) {
+    rows.push_back({layer, layer.depth > 0 ? std::to_string(layer.depth) : "output",
+                    decimal_down(layer.lower, 4), decimal_up(layer.upper, 4),
+                    quotient(layer.upper, layer.lower),
+                    quotient(layer.lower, rows.empty() ? 0 : rows.back().layer.lower)});
+  }
+  return rows;
+}
 
 const char* status_name(Status status) { return status_words(status).name; }
 
@@ -253,7 +324,9 @@ std::string brackets_text(std::string_view file, const GraphModel& model,
   if (std::isfinite(search.norm_product)) {
     text += fmt::format("  product of layer norms: {:.4g} (estimate)\n", search.norm_product);
   }
-  text += claim + stopped_line(search.status);
+  text += claim + (search.status == Status::time_limit && search.upper_end_stopped
+                       ? advice_lines(model, brackets)
+                       : stopped_line(search.status));
   if (search.method != BoundMethod::two_layer) {
     text += labelled_line("Method", method_text(search.method));
   }
@@ -261,7 +334,7 @@ std::string brackets_text(std::string_view file, const GraphModel& model,
   if (const Network* network = model.graph.two_layer(); search.kinks && network != nullptr) {
     text += labelled_line("Kinks", kinks_text(*search.kinks, *network));
   }
-  return text + assumption_lines(model);
+  return text + assumption_lines(model) + layer_lines(model, brackets);
 }
 
 std::string brackets_json(std::string_view file, const GraphModel& model,

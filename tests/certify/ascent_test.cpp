@@ -9,8 +9,9 @@ namespace kinkbound::support {
 namespace {
 
 TEST(AscentNode, FollowsEveryActivation) {
-  for (const char* name : {"relu", "leaky_relu:0.1", "abs", "relu6", "hardsigmoid", "tanh", "sigmoid",
-                           "softsign", "gelu", "gelu_tanh", "silu", "softplus", "elu:0.5", "sin"}) {
+  for (const char* name :
+       {"relu", "leaky_relu:0.1", "abs", "relu6", "hardsigmoid", "tanh", "sigmoid", "softsign",
+        "gelu", "gelu_tanh", "silu", "softplus", "elu:0.5", "sin"}) {
     const Activation activation = Activation::named(name);
     const GraphNode node{{}, Vector::Zero(200), {activation}, ""};
     const auto steps = AscentNode<float>::make(node);
@@ -32,9 +33,10 @@ TEST(Ascent, FindsTheOneCellInWhichEveryUnitIsOn) {
   constexpr Index kWidth = 48;
   Random random(2320);
   const Matrix first = grid_matrix(random, kWidth, 2 * kWidth);
-  const Graph graph = make_chain({{first, grid_matrix(random, kWidth, 1)},
-                                  {-Matrix::Identity(kWidth, kWidth), Vector::Constant(kWidth, 0.125)},
-                                  {Matrix::Ones(1, kWidth), Vector::Zero(1)}});
+  const Graph graph =
+      make_chain({{first, grid_matrix(random, kWidth, 1)},
+                  {-Matrix::Identity(kWidth, kWidth), Vector::Constant(kWidth, 0.125)},
+                  {Matrix::Ones(1, kWidth), Vector::Zero(1)}});
   CertifyOptions options;
   options.quick = true;
   EXPECT_GT(certify(graph, options).bracket.lower(), 0.9 * first.colwise().sum().norm());

@@ -125,7 +125,8 @@ TEST(UnitRanges, StraysCancelToSecondOrder) {
 TEST(UnitRanges, TuningNarrowsACombination) {
   Random random(2303);
   const Graph graph = make_chain(random_layers(random, {6, 20, 20, 4, 1}), "tanh");
-  const proof::GraphProblem problem(graph, checked_question(6, 1, make_question(Domain::box(-2, 2))));
+  const proof::GraphProblem problem(graph,
+                                    checked_question(6, 1, make_question(Domain::box(-2, 2))));
   proof::GraphRegion region(problem, 1);
   proof::BackSubstitution substitution(problem, 1);
   const std::vector<proof::Seed> seeds{{40, 0, 1}, {41, 0, -1}};

@@ -71,13 +71,15 @@ void BackSubstitution::start_block(Index node) {
   }
 }
 
-void BackSubstitution::run(const Ranges& ranges, std::span<const Seed> seeds, Index columns, const Observer& observer) {
+void BackSubstitution::run(const Ranges& ranges, std::span<const Seed> seeds, Index columns,
+                           const Observer& observer) {
   width_ = padded(columns);
   tuned_.clear();
   substitute(ranges, seeds, observer);
 }
 
-void BackSubstitution::substitute(const Ranges& ranges, std::span<const Seed> seeds, const Observer& observer) {
+void BackSubstitution::substitute(const Ranges& ranges, std::span<const Seed> seeds,
+                                  const Observer& observer) {
   for (std::vector<double>* sums : {&biases_, &offsets_, &errors_}) {
     sums->assign(width_, 0.0);
   }
@@ -211,8 +213,8 @@ const std::vector<double>& BackSubstitution::tuned_maxima(const Ranges& ranges,
     lines_.resize(problem_.size());
     tuned_.resize(problem_.node_of(seeds.back().unit));
     for (Index index = 1; index < std::ssize(tuned_); ++index) {
-      tuned_[index] = lines_[index].start(
-          problem_.nodes[index], ranges.units.data() + problem_.first_unit[index], width_);
+      tuned_[index] = lines_[index].start(problem_.nodes[index],
+                                          ranges.units.data() + problem_.first_unit[index], width_);
       last = tuned_[index] ? index : last;
     }
   }

@@ -111,11 +111,11 @@ double SampledCurve::middle_slope() const {
   return rise > 0 || rise < 0 ? rise / (2 * quarter) : 0;
 }
 
-// For side 1, the offset is the largest of g(u) - curvature * t^2, where g = activation - slope * u.
-// The worst t is the least that u allows if the curvature is positive, and else the greatest. Over
-// a piece of length h, g exceeds its chord by at most h / 4 times the spread of its slopes. The
-// chord of the least t^2 exceeds it by at most h^2 / 4. The greatest t^2 is convex in u, and it is
-// also at most reach^2.
+// For side 1, the offset is the largest of g(u) - curvature * t^2, where g = activation - slope *
+// u. The worst t is the least that u allows if the curvature is positive, and else the greatest.
+// Over a piece of length h, g exceeds its chord by at most h / 4 times the spread of its slopes.
+// The chord of the least t^2 exceeds it by at most h^2 / 4. The greatest t^2 is convex in u, and it
+// is also at most reach^2.
 SampledCurve::Parabola SampledCurve::nearest_parabola(int side, double slope, double reach,
                                                       Interval rest) const {
   // What a curvature costs in a sum over many units, as a share of curvature * reach^2.
@@ -144,7 +144,8 @@ SampledCurve::Parabola SampledCurve::nearest_parabola(int side, double slope, do
     const double trial = rise / square;
     double top = -kUnproved;
     for (int i = 0; i <= pieces_; ++i) {
-      top = larger(top, heights[i] - trial * (rise > 0 ? nearest[i] : smaller(farthest[i], square)));
+      top =
+          larger(top, heights[i] - trial * (rise > 0 ? nearest[i] : smaller(farthest[i], square)));
     }
     const double cost = top + rise * (rise > 0 ? kCostOfRising : kGainOfFalling);
     if (cost < least_cost && std::isfinite(trial)) {

@@ -52,8 +52,8 @@ void SecondOrderRanges::narrow(Index node, std::span<const Index> unstable, Rang
   const double tests = earlier > 0 ? kFormHalvings * inputs : 0;
   work_left_ -= 2 * count * (pass_work_ + triangle * (earlier + tests));
   const bool last = problem_.first_unit[node + 1] == problem_.units();
-  given_up_ = given_up_ || work_left_ < 0 ||
-              triangle * (earlier + (last ? 0 : count)) > kMostSquareEntries;
+  given_up_ =
+      given_up_ || work_left_ < 0 || triangle * (earlier + (last ? 0 : count)) > kMostSquareEntries;
   if (given_up_ || unstable.empty()) {
     return;
   }
@@ -95,8 +95,8 @@ void SecondOrderRanges::narrow_some(Index node, std::span<const Index> entries, 
     const auto farthest = [&](Index c, double sign) {
       const Vector own = slopes.col(c).cwiseProduct(radii_);
       const double linear = slopes.col(c).dot(center_) + (own - sign * gradient).lpNorm<1>();
-      const double size = slopes.col(c).cwiseAbs().dot(center_.cwiseAbs()) + own.lpNorm<1>() +
-                          gradient.lpNorm<1>();
+      const double size =
+          slopes.col(c).cwiseAbs().dot(center_.cwiseAbs()) + own.lpNorm<1>() + gradient.lpNorm<1>();
       const double rounding = chain_error(inputs + 4) * size + kUnderflow +
                               chain_error(curved_units_ + problem_.size() + 4) * form_sizes_[c];
       double sum = linear;
@@ -202,7 +202,8 @@ void SecondOrderRanges::fit(Index node, const Ranges& ranges) {
     unit.upper = {slope, upper.offset};
     curved.curvatures = {lower.curvature, upper.curvature};
     for (Index k = 0, place = 0; k < inputs; place += ++k) {
-      squares_[node].row(j).segment(place, k + 1) = curved.gradient[k] * curved.gradient.head(k + 1);
+      squares_[node].row(j).segment(place, k + 1) =
+          curved.gradient[k] * curved.gradient.head(k + 1);
     }
   }
   curved_units_ += std::ssize(units);
