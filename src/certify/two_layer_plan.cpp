@@ -13,6 +13,7 @@ constexpr Index kFewTrees = 16;
 /// The trees times the weights that each one's relaxation reads.
 constexpr double kManyTreeEntries = 0x1p23;
 constexpr double kTooManyTreeEntries = 0x1p27;
+constexpr Index kWideSide = 2048;
 
 }  // namespace
 
@@ -29,6 +30,11 @@ TwoLayerPlan plan_for(const Network& network, const Question& checked, bool quic
   const Domain& domain = checked.domain;
   const Index inputs = free_inputs(domain, network.inputs());
   const Index outputs = chosen_outputs(network, checked);
+  // Two convolutions: the ridges' proof would factorise a matrix over all inputs and outputs.
+  if (std::min(inputs, outputs) >= kWideSide && domain.kind() != Domain::Kind::sphere &&
+      sparse_if_faster(network.hidden_weight) && sparse_if_faster(network.output_weight)) {
+    return TwoLayerPlan::graph;
+  }
   const Index trees = checked.norm == Norm::linf ? outputs : inputs;
   const auto entries = static_cast<double>(inputs * network.width()) * static_cast<double>(outputs);
   if (checked.norm != Norm::l2 && trees > kFewTrees && entries > kManyTreeEntries &&

@@ -1,8 +1,12 @@
 // Ranges on patches and the simplified graph, against dense back-substitution and evaluation.
 #include <gtest/gtest.h>
 
+#include <fstream>
+#include <sstream>
+
 #include "base/parallel.hpp"
 #include "io/pooling.hpp"
+#include "kinkbound/io.hpp"
 #include "model/question.hpp"
 #include "proof/graph/patches.hpp"
 #include "proof/graph/simplify.hpp"
@@ -138,6 +142,16 @@ TEST(Simplification, KeepsTheFunction) {
   EXPECT_GT(changed, 10);
 }
 
+// It has a simplified graph, depths of patches and a randomised claim.
+TEST(Preparations, AStoredOneStillVerifies) {
+  std::ostringstream bytes;
+  bytes << std::ifstream(TEST_DATA "/certificates/v3_randomised.cert", std::ios::binary).rdbuf();
+  const Graph graph = read_graph(TEST_DATA "/certificates/deep_pooled.onnx").graph;
+  const Bracket bracket = verify(graph, bytes.str()).bracket;
+  EXPECT_TRUE(bracket.randomised());
+  EXPECT_EQ(bracket.upper(), 1.1881370847232613);
+}
+
 // Sorting pairs only moves entries, so the constant is 1.
 TEST(Simplification, SortedPairsCostNoFactor) {
   constexpr Index kPairs = 6;
@@ -149,7 +163,7 @@ TEST(Simplification, SortedPairsCostNoFactor) {
     odds.push_back((k + 3) % (2 * kPairs));
     pairs.push_back({evens.back(), odds.back()});
   }
-  for (const int spelling : {0, 1, 2}) {
+  for (const int spelling : {0, 1, 2, 3}) {
     GraphBuilder builder(2 * kPairs);
     const auto negated = [&](Value x) {
       return builder.apply(x, LinearOperator::diagonal(Vector::Constant(builder.size(x), -1)));
@@ -158,6 +172,16 @@ TEST(Simplification, SortedPairsCostNoFactor) {
     for (int layer = 0; layer < 4; ++layer) {
       const Value a = builder.apply(value, LinearOperator::gather(evens, 2 * kPairs));
       const Value b = builder.apply(value, LinearOperator::gather(odds, 2 * kPairs));
+      if (spelling == 3) {
+        const auto with_distance = [&](Value left, Value right, double sign) {
+          const Value distance =
+              builder.activate(builder.add(left, negated(right)), {Activation::named("abs")});
+          const Value sum = builder.add(builder.add(a, b), sign > 0 ? distance : negated(distance));
+          return builder.apply(sum, LinearOperator::diagonal(Vector::Constant(kPairs, 0.5)));
+        };
+        value = builder.concatenate({with_distance(a, b, 1), with_distance(b, a, -1)});
+        continue;
+      }
       const Value most =
           spelling == 2 ? io::group_maxima(builder, value, pairs) : builder.maximum(a, b);
       const Value least = spelling == 2   ? io::group_maxima(builder, negated(value), pairs)

@@ -189,6 +189,23 @@ TEST(WideGraphs, GetAClosedBracketThatASeedRepeats) {
   EXPECT_EQ(verified.randomised(), result.bracket.randomised());
 }
 
+// Units that are always on pass 3 x[k] - x[k + 1], whose norm is just under 4.
+TEST(WideGraphs, TwoLayersThatAreNearlyAllZerosAreTakenAsSparse) {
+  constexpr Index kSize = 2048;
+  Network network{Matrix::Zero(kSize, kSize), Vector::Constant(kSize, 10), Matrix::Zero(kSize, kSize),
+                  Vector::Zero(kSize), {}};
+  network.hidden_weight.diagonal().setConstant(3);
+  network.hidden_weight.diagonal(1).setConstant(-1);
+  network.output_weight.diagonal().setOnes();
+  CertifyOptions options = options_for({});
+  options.quick = options.certificate = true;
+  const CertifyResult result = certify(network, options);
+  EXPECT_NE(result.method, BoundMethod::two_layer);
+  EXPECT_TRUE(contains(result, 4, 1e-6));
+  EXPECT_LT(result.bracket.upper(), 4.04);
+  EXPECT_EQ(verify(network, result.certificate).bracket.upper(), result.bracket.upper());
+}
+
 TEST(WideGraphs, ABracketSaysWhetherItRestsOnTheTest) {
   Random random(5);
   const Graph graph = make_chain(random_layers(random, {12, 30, 30, 3}));

@@ -44,6 +44,7 @@ class TestedSearch {
     point = random_point(task_.ranges, problem.inputs(),
                          problem.inputs() == 1 ? kLanes : kFirstTestedRank, random);
     sweeps_.start(task_.ranges, task_.lines, point);
+    point.directions = {};  // The sweeps have their own copy, and memory is scarce.
     const double column_work = round_trip_work(problem) / 2;
     double work = 0;
     double best = 0;

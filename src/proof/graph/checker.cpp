@@ -91,8 +91,10 @@ std::vector<size_t> GraphChecker::stated_trees(const CertificateHeader& header) 
   }
   preparation_ = header.preparation;
   const std::vector<std::int16_t>& depths = preparation_.patch_depths;
-  if ((preparation_.simplified && !simplify(changeable_problem())) ||
-      (!depths.empty() && std::ssize(depths) != problem().size())) {
+  if (preparation_.simplified) {
+    simplify(changeable_problem());
+  }
+  if (!depths.empty() && std::ssize(depths) != problem().size()) {
     throw CertificateRejected("the certificate's preparation does not fit this network");
   }
   root_ranges_ = root_ranges(problem(), kSafetyFactorWhenVerifying, preparation_);

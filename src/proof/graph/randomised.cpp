@@ -107,7 +107,9 @@ class NormTest {
   }
 
   /// At least what rounding has taken from any residual's part along the top singular vector.
-  [[nodiscard]] double rounding() const {
+  /// It ends the test, whose memory it needs.
+  [[nodiscard]] double rounding() {
+    r_ = p_ = product_ = Matrix();
     return (map_.rounding(sums_, weight_) + 0x1p-49 * updates_) * (1 + 0x1p-20);
   }
 

@@ -99,18 +99,23 @@ bool are_twins(const Nodes& nodes, Index first, Index second, double sign) {
 
 bool share_twin_units(Nodes& nodes) {
   constexpr Index kMostNodesApart = 64;
+  const std::vector<Activation> absolute{Activation::named("abs")};
   std::vector<Index> earlier;
   bool changed = false;
   for (Index index = 1; index < std::ssize(nodes); ++index) {
     GraphNode& node = nodes[index];
-    if (!has_only_relus(node) || !std::ranges::all_of(node.terms, is_listed_by_rows)) {
+    const bool even = node.activations == absolute;
+    if ((!even && !has_only_relus(node)) || !std::ranges::all_of(node.terms, is_listed_by_rows)) {
       continue;
     }
     for (const Index first :
          std::span(earlier).last(smaller(std::ssize(earlier), kMostNodesApart))) {
+      if (nodes[first].activations != node.activations) {
+        continue;
+      }
       const bool equal = are_twins(nodes, first, index, 1);
       if (equal || are_twins(nodes, first, index, -1)) {
-        if (equal) {
+        if (equal || even) {
           node.terms.clear();
           node.bias.setZero();
         }
@@ -127,6 +132,23 @@ bool share_twin_units(Nodes& nodes) {
   return changed;
 }
 
+/// A file with one hidden layer has its convolutions written out as dense matrices.
+bool leave_out_zeros(Nodes& nodes) {
+  constexpr Index kLeastEntries = Index{1} << 22;
+  bool changed = false;
+  for (GraphNode& node : nodes) {
+    for (GraphTerm& term : node.terms) {
+      const bool large = term.step.kind() == LinearOperator::Kind::dense &&
+                         term.step.weight().size() >= kLeastEntries;
+      if (auto rows = large ? sparse_if_faster(term.step.weight()) : std::nullopt) {
+        term.step = LinearOperator::sparse(std::move(*rows));
+        changed = true;
+      }
+    }
+  }
+  return changed;
+}
+
 }  // namespace
 
 bool simplify(GraphProblem& problem) {
@@ -137,7 +159,7 @@ bool simplify(GraphProblem& problem) {
   const bool shared = share_twin_units(nodes);
   const std::vector<MaxRound> rounds = max_rounds(nodes);
   pool_before_activations(nodes, rounds, problem.domain.kind() != Domain::Kind::all);
-  if (!shared && rounds.empty()) {
+  if (!leave_out_zeros(nodes) && !shared && rounds.empty()) {
     return false;
   }
   drop_unread(nodes);
