@@ -192,8 +192,11 @@ TEST(WideGraphs, GetAClosedBracketThatASeedRepeats) {
 // Units that are always on pass 3 x[k] - x[k + 1], whose norm is just under 4.
 TEST(WideGraphs, TwoLayersThatAreNearlyAllZerosAreTakenAsSparse) {
   constexpr Index kSize = 2048;
-  Network network{Matrix::Zero(kSize, kSize), Vector::Constant(kSize, 10), Matrix::Zero(kSize, kSize),
-                  Vector::Zero(kSize), {}};
+  Network network{Matrix::Zero(kSize, kSize),
+                  Vector::Constant(kSize, 10),
+                  Matrix::Zero(kSize, kSize),
+                  Vector::Zero(kSize),
+                  {}};
   network.hidden_weight.diagonal().setConstant(3);
   network.hidden_weight.diagonal(1).setConstant(-1);
   network.output_weight.diagonal().setOnes();

@@ -12,7 +12,8 @@
 
 namespace kinkbound::proof {
 
-/// False if the graph has no pooling, no such twins and no such matrix. Certificates rely on just these changes.
+/// False if the graph has no pooling, no such twins and no such matrix. Certificates rely on just
+/// these changes.
 bool simplify(GraphProblem& problem);
 
 }  // namespace kinkbound::proof
