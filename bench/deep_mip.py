@@ -14,9 +14,14 @@ from pyscipopt import quicksum
 STORED = "diabetes-10x12x12x1"
 TRAINED = ((4, 12, 12, 1), (6, 10, 10, 10, 1), (8, 14, 14, 1), (3, 20, 20, 1))
 
+Variables = list[pyscipopt.Variable]
 
-def add_units(model: pyscipopt.Model, layers: Layers) -> list[list[pyscipopt.Variable]]:
-    """A binary for each unit that says whether it is on, with big-M from interval arithmetic."""
+
+def add_units(model: pyscipopt.Model, layers: Layers) -> tuple[list[Variables], Variables]:
+    """A binary for each unit that says whether it is on, and the last hidden layer's values.
+
+    Each big-M is from interval arithmetic.
+    """
     low, high = -np.ones(layers[0][0].shape[1]), np.ones(layers[0][0].shape[1])
     values = [model.addVar(lb=-1, ub=1) for _ in low]
     switches = []
@@ -32,7 +37,7 @@ def add_units(model: pyscipopt.Model, layers: Layers) -> list[list[pyscipopt.Var
             model.addCons(value <= before - float(low[j]) * (1 - on))
             model.addCons(value <= float(high[j]) * on)
         low, high = np.maximum(low, 0), np.maximum(high, 0)
-    return switches
+    return switches, values
 
 
 def gradient_model(layers: Layers) -> pyscipopt.Model:
@@ -40,7 +45,8 @@ def gradient_model(layers: Layers) -> pyscipopt.Model:
     model = pyscipopt.Model()
     adjoints = layers[-1][0][0].tolist()
     low = high = layers[-1][0][0]
-    for (weight, _), switches in zip(layers[-2::-1], add_units(model, layers)[::-1], strict=True):
+    all_switches = add_units(model, layers)[0]
+    for (weight, _), switches in zip(layers[-2::-1], all_switches[::-1], strict=True):
         passed = []
         for given, on, bottom, top in zip(
             adjoints, switches, low.tolist(), high.tolist(), strict=True
@@ -62,10 +68,15 @@ def gradient_model(layers: Layers) -> pyscipopt.Model:
     return model
 
 
+def networks(folder: str) -> list[Path]:
+    paths = [models.stored(STORED)]
+    for widths in TRAINED:
+        paths.append(Path(folder, f"waves-{'x'.join(map(str, widths))}.safetensors"))
+        deep_models.save(deep_models.trained_layers(widths), paths[-1])
+    return paths
+
+
 def report(binary: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        paths = [models.stored(STORED)]
-        for widths in TRAINED:
-            paths.append(Path(folder, f"waves-{'x'.join(map(str, widths))}.safetensors"))
-            deep_models.save(deep_models.trained_layers(widths), paths[-1])
+        paths = networks(folder)
         mip.race(binary, paths, lambda path: gradient_model(deep_models.load(path)))

@@ -5,9 +5,9 @@ import time
 from pathlib import Path
 
 import numpy as np
+from deep_models import Layers, load
 from models import Array, stored
 from process import BenchmarkError, measure
-from safetensors.numpy import load_file
 from table import header, percent, row, seconds, times
 
 DATA = Path(__file__).parents[1] / "examples" / "digits.csv"
@@ -23,18 +23,13 @@ BATCHES = (8, 32, 128)
 #: Both sides are timed by the best of this many runs.
 REPEATS = 3
 
-Layers = list[tuple[Array, Array]]
 
-
-def layers_of(path: Path) -> Layers:
-    tensors = {name: value.astype(np.float64) for name, value in load_file(path).items()}
-    places = sorted({int(name.partition(".")[0]) for name in tensors})
-    return [(tensors[f"{place}.weight"], tensors[f"{place}.bias"]) for place in places]
-
-
-def crown(layers: Layers, rows: Array, labels: Array, norm: str, radius: float) -> int:
-    """How many rows it certifies on the unit box, in float64 with no care for rounding."""
-    low, high = np.maximum(rows - radius, 0), np.minimum(rows + radius, 1)
+def crown_least(
+    layers: Layers, rows: Array, box: tuple[Array, Array], radius: float | None, last: tuple[Array, Array]
+) -> Array:
+    """Lower bounds on the outputs with `last` as the last layer, in each row's box, or in the ball of
+    `radius` if there is one. It works in float64 with no care for rounding."""
+    low, high = box
     lines: list[tuple[Array, Array, Array]] = []
 
     def least(slopes: Array, constants: Array) -> Array:
@@ -46,7 +41,7 @@ def crown(layers: Layers, rows: Array, labels: Array, norm: str, radius: float) 
             slopes = slopes * lower[:, None] + negative * (upper - lower)[:, None]
             constants = constants + slopes @ bias
             slopes = (slopes.reshape(-1, len(weight)) @ weight).reshape(*slopes.shape[:2], -1)
-        center, half = ((high + low) / 2, (high - low) / 2) if norm == "inf" else (rows, None)
+        center, half = ((high + low) / 2, (high - low) / 2) if radius is None else (rows, None)
         if slopes.ndim == 2:
             middle = center @ slopes.T
             spread = None if half is None else half @ np.abs(slopes).T
@@ -54,7 +49,7 @@ def crown(layers: Layers, rows: Array, labels: Array, norm: str, radius: float) 
             middle = (slopes @ center[..., None])[..., 0]
             spread = None if half is None else (np.abs(slopes) @ half[..., None])[..., 0]
         if spread is None:
-            spread = radius * np.sqrt(np.einsum("...k,...k", slopes, slopes))
+            spread = np.sqrt(np.einsum("...k,...k", slopes, slopes)) * radius
         bounds: Array = middle - spread + constants
         return bounds
 
@@ -63,10 +58,18 @@ def crown(layers: Layers, rows: Array, labels: Array, norm: str, radius: float) 
         below, above = np.minimum(below, 0), np.maximum(-above, 0)
         chord = above / np.maximum(above - below, 1e-300)
         lines.append(((above > -below).astype(np.float64), chord, -chord * below))
+    return least(*last)
+
+
+def crown(layers: Layers, rows: Array, labels: Array, norm: str, radius: float) -> int:
+    """How many rows it certifies on the unit box."""
+    box = np.maximum(rows - radius, 0), np.minimum(rows + radius, 1)
     weight, bias = layers[-1]
     own = labels.astype(int)[:, None]
     others = (own + np.arange(1, len(bias))) % len(bias)
-    return int((least(weight[own] - weight[others], bias[own] - bias[others]) > 0).all(1).sum())
+    margins = weight[own] - weight[others], bias[own] - bias[others]
+    least = crown_least(layers, rows, box, None if norm == "inf" else radius, margins)
+    return int((least > 0).all(1).sum())
 
 
 def timed_crown(layers: Layers, table: Array, norm: str, radius: float) -> tuple[float, float]:
@@ -88,7 +91,7 @@ def report(binary: str) -> None:
         *("Whole audit", "Survive an attack", "Its time"),
     )
     for name, norm, radius in CASES:
-        accuracy, peer_seconds = timed_crown(layers_of(stored(name)), table, norm, radius)
+        accuracy, peer_seconds = timed_crown(load(stored(name)), table, norm, radius)
         question = ("--norm", norm, "--domain", "box:0,1", "--radii", radius, "--threads", 1)
         command = (binary, "audit", stored(name), DATA, *question, "--activation", "relu", "--json")
         output, cost = measure(*command)

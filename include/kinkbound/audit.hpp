@@ -107,6 +107,8 @@ struct ClassifierAudit {
   /// Rows that are right, but that lie outside `domain` or that the attack had no time for. They
   /// count as survivors only within their proved radius.
   std::vector<Index> not_attacked{};
+  /// Whether a radius may rest on a constant whose Bracket is randomised.
+  bool randomised = false;
 };
 
 struct AuditResult {

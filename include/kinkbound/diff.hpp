@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "kinkbound/certify.hpp"
+#include "kinkbound/values.hpp"
 
 namespace kinkbound {
 
@@ -16,13 +16,19 @@ struct DiffOptions {
   double time_limit = 10;
   std::uint64_t seed = 0;
   RunControl run;
+  /// Compare the networks around these states, and not on a domain.
+  std::optional<NoisyStates> around{};
+  /// Stop as soon as it is known whether the largest difference is at most this, and not at `gap`.
+  std::optional<double> at_most{};
+  /// Keep the proof of the largest difference, and return it as `certificate`.
+  bool certificate = false;
 };
 
-/// Only networks with smooth activations can be undecided.
+/// Two-layer networks with piecewise-linear activations are never undecided on a domain.
 enum class DiffVerdict { equal, different, undecided };
 
 /// A point of the domain where the networks are proved to differ. Each vector of outputs has the
-/// chosen ones, computed without rounding and then rounded once.
+/// chosen ones. For two-layer networks on a domain they are rounded only once.
 struct DiffPoint {
   /// On the sphere it stands for a point within 1e-12, as a certificate's witness does.
   Vector x;
@@ -37,6 +43,8 @@ struct DiffBounds {
   double upper = 0;
   /// `stalled` also where more work had stopped paying.
   Status status = Status::closed;
+  /// As Bracket::randomised.
+  bool randomised = false;
 };
 
 struct DiffResult {
@@ -45,13 +53,33 @@ struct DiffResult {
   std::optional<DiffPoint> point;
   /// The largest norm of first(x) - second(x), on a bounded domain. `point` attains `lower`.
   std::optional<DiffBounds> largest;
-  /// The Lipschitz constant of first - second.
+  /// The Lipschitz constant of first - second. Around states and from a certificate it is not
+  /// bounded, and `upper` is infinite.
   DiffBounds lipschitz;
   double seconds = 0;
+  /// What was compared.
+  Question question{};
+  std::optional<NoisyStates> around{};
+  /// Around states: the bracket on the largest difference at each row, and the row of `point`. Only
+  /// the brackets that could hold the largest of all are narrowed.
+  Vector rows_lower{};
+  Vector rows_upper{};
+  Index point_row = 0;
+  /// What `largest` says of `at_most`. None if that was not given.
+  std::optional<Verdict> claim{};
+  std::string certificate{};
 };
 
 /// Decides whether two networks are the same function on the domain, and bounds their difference.
 /// Throws InputError unless they agree in the numbers of inputs and outputs.
 DiffResult diff(const Network& first, const Network& second, const DiffOptions& options = {});
+/// The same at any depth. Deep networks are found equal only if they have the same steps and
+/// weights.
+DiffResult diff(const Graph& first, const Graph& second, const DiffOptions& options = {});
+
+/// The bracket on the largest difference that a certificate from `diff` proves. Throws as `verify`
+/// does.
+DiffResult verify_diff(const Graph& first, const Graph& second, std::string_view certificate,
+                       const RunControl& run = {});
 
 }  // namespace kinkbound

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kinkbound/certify.hpp"
+#include "kinkbound/values.hpp"
 
 namespace kinkbound {
 
@@ -45,5 +45,11 @@ GainsResult gains(const Graph& graph, const GainsOptions& options = {});
 
 /// The ranges that a certificate from `gains` proves. Throws as `verify` does.
 Gains verify_gains(const Graph& graph, std::string_view certificate, const RunControl& run = {});
+
+/// Whether every gain that the question chooses is within the limits. Inputs that a box fixes do
+/// not count. A proved range that only reaches past a limit leaves it undecided.
+Verdict within_verdict(const Gains& gains, Limits limits);
+/// The same, but a range that the search has narrowed to `gap` can refute it too.
+Verdict within_verdict(const GainsResult& result, double gap, Limits limits);
 
 }  // namespace kinkbound

@@ -26,9 +26,12 @@ from ._network_results import CanonResult, CertifyResult, DiffResult, VerifyResu
 from ._result import Result
 from ._sources import ConstructResult, SampleResult, construct, sample
 from ._sweep import SweepResult, sweep
+from ._values import RangeResult, SensitivityResult, sensitivity
+from ._values import range as range
 
 __version__ = _core.VERSION
 
+# `range` is left out, so that `import *` does not hide Python's own.
 __all__ = [
     "AuditComparison",
     "AuditResult",
@@ -50,8 +53,10 @@ __all__ = [
     "Interrupted",
     "Network",
     "PlanResult",
+    "RangeResult",
     "Result",
     "SampleResult",
+    "SensitivityResult",
     "SweepResult",
     "VerifyResult",
     "audit",
@@ -68,6 +73,7 @@ __all__ = [
     "load_graph",
     "plan",
     "sample",
+    "sensitivity",
     "sweep",
     "verify",
 ]

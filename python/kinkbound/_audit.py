@@ -1,7 +1,7 @@
 """audit and its result."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +18,13 @@ from ._paths import Path, is_path, source_name
 from ._progress import Progress
 from ._record import Record, record
 from ._result import Fields, Result, frame_of, optional_array
+from ._states import shared_command
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+#: The share of `time_limit` that a cluster spends on the radii, before the rest of the audit.
+_CLUSTER_SHARE = 0.7
 _RADII_COLUMNS = {
     "radius": "radius",
     "certified_accuracy": "accuracy",
@@ -215,6 +221,7 @@ def audit(
     time_limit: float = DEFAULTS["audit"]["time_limit"],
     seed: int = 0,
     threads: int | None = None,
+    client: "Client | None" = None,
     progress: Progress = None,
     **reading: Unpack[ReadOptions],
 ) -> Any:
@@ -227,7 +234,8 @@ def audit(
     `norm`, `input_scale` and `input` say how a radius is measured, as in `certify`. `noise` is your
     statement of the labels' variance given the input. The default `domain` is the law's if the
     inputs suit it, or else "all". `html` saves the audit as a page. If the model knows its inputs'
-    names, as scikit-learn's do, columns are matched to them by name.
+    names, as scikit-learn's do, columns are matched to them by name. With a Dask `client`, its
+    workers share the rows of one classifier's radii.
     """
     # Labels of True and False are read as 1 and 0.
     names = [str(int(name) if isinstance(name, bool) else name) for name in listed(classes)]
@@ -268,4 +276,16 @@ def audit(
         fitted = fitted_to_data(module, reading, rows.inputs.shape[1], shapes)
         graphs[argument] = read_for("audit", module, fitted)
     kind = AuditComparison if several else AuditResult
-    return call.command("audit", kind, progress, DATA=rows, **graphs)
+    if client is None:
+        return call.command("audit", kind, progress, DATA=rows, **graphs)
+    if several:
+        raise InputError("a `client` takes one model: audit them one at a time")
+    objects: dict[str, object] = {"DATA": rows, **graphs}
+    shared = {"time_limit": _CLUSTER_SHARE * time_limit}
+    call.options["time_limit"] = (1 - _CLUSTER_SHARE) * time_limit
+
+    def share(part: int, parts: int) -> tuple[dict[str, object], dict[str, object]]:
+        return {"part": part, "parts": parts, **shared}, objects
+
+    cluster = client, len(rows.inputs), share
+    return shared_command(call, "audit", AuditResult, progress, objects, cluster)

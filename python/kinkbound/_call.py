@@ -22,7 +22,7 @@ from ._result import Result
 
 R = TypeVar("R")
 Answer = TypeVar("Answer", bound=Result)
-_LISTS = {"lower", "upper", "input_scale", "output_scale"}
+_LISTS = {"lower", "upper", "input_scale", "output_scale", "noise"}
 
 
 class Call:

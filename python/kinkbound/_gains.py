@@ -11,7 +11,7 @@ from ._call import Call
 from ._core import DEFAULTS
 from ._domain import Ball, Box, Domain, reported_domain
 from ._load import Model, ReadOptions, load_graph
-from ._network_results import Status
+from ._network_results import Status, Verdict, gate_verdict
 from ._paths import Path, source_name
 from ._progress import Progress
 from ._record import record
@@ -25,7 +25,7 @@ class GainsResult(Result):
     `monotone[i, j]` is 1 where the output is proved never to fall as the input rises, -1 where it
     never rises, and 0 where neither is proved or it is constant. `open` counts the ranges that are
     not yet within the gap, and `wide[i, j]` marks them. From `verify`, `status` is "accepted", and
-    those two are None.
+    those two are None. `verdict` answers `within`.
     """
 
     least: Array
@@ -33,6 +33,7 @@ class GainsResult(Result):
     monotone: NDArray[np.int64]
     domain: Ball | Box | str
     status: Status | Literal["accepted"]
+    verdict: Verdict | None
     open: int | None
     wide: NDArray[np.bool_] | None
     seconds: float | None
@@ -64,7 +65,7 @@ class GainsResult(Result):
     def _derived(cls, report: Fields) -> Fields:
         names = ("least", "most", "monotone", "wide")
         tables = {name: np.array(report[name]) for name in names if name in report}
-        return tables | {"domain": reported_domain(report["domain"])}
+        return tables | {"domain": reported_domain(report["domain"]), "verdict": gate_verdict(report)}
 
 
 def gains(
@@ -82,6 +83,7 @@ def gains(
     gap: float = DEFAULTS["gains"]["gap"],
     time_limit: float = DEFAULTS["gains"]["time_limit"],
     quick: bool = False,
+    within: tuple[float, float] | None = None,
     certificate: bool | Path | None = False,
     html: Path | None = None,
     seed: int = 0,
@@ -92,7 +94,8 @@ def gains(
     """Proves the signed range of each output's slope in each input.
 
     The keywords are those of `certify`. With `output` or `input`, only those ranges are narrowed.
-    `html` saves the table and its heat map as a page.
+    `html` saves the table and its heat map as a page. `within` asks whether all those gains are
+    between two limits.
     """
     call = Call(
         MODEL=source_name(model, "model"),
@@ -106,6 +109,7 @@ def gains(
         gap=gap,
         time_limit=time_limit,
         quick=quick,
+        within=within,
         certificate=certificate,
         html=html,
         seed=seed,

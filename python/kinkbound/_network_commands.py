@@ -3,7 +3,7 @@
 import contextlib
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, TypeAlias, Unpack
 
 from numpy.typing import ArrayLike
 
@@ -17,9 +17,20 @@ from ._load import Model, ReadOptions, load_graph, read_for, read_two_layers
 from ._network_results import CanonResult, CertifyResult, DiffResult, VerifyResult
 from ._paths import Path, is_path, path_bytes, source_name
 from ._progress import Progress
+from ._states import load_states
+from ._values import RangeResult, SensitivityResult
 
 if TYPE_CHECKING:
     from distributed import Client
+
+Verified: TypeAlias = VerifyResult | GainsResult | RangeResult | SensitivityResult | DiffResult
+#: A field that only that kind of report has.
+_VERIFIED_BY_FIELD: dict[str, type[Verified]] = {
+    "monotone": GainsResult,
+    "least_points": RangeResult,
+    "worst_rows": SensitivityResult,
+    "largest": DiffResult,
+}
 
 
 def certify(
@@ -105,7 +116,12 @@ def verify(
     model: Model,
     certificate: bytes | Path,
     *,
+    other: Model | None = None,
     at_most: float | None = None,
+    within: tuple[float, float] | None = None,
+    states: ArrayLike | Path | None = None,
+    noise: ArrayLike | Path | None = None,
+    noise_norm: float | str | None = None,
     domain: Domain | None = None,
     lower: ArrayLike | Path | None = None,
     upper: ArrayLike | Path | None = None,
@@ -122,11 +138,13 @@ def verify(
     threads: int | None = None,
     progress: Progress = None,
     **reading: Unpack[ReadOptions],
-) -> VerifyResult | GainsResult:
+) -> Verified:
     """Checks a certificate, as bytes or a file, with no solver. Raises CertificateRejected.
 
     Given any keyword of `certify`'s question, it also raises that unless the certificate answers
-    just that question. A certificate from `gains` gives a GainsResult.
+    just that question. The same goes for `states` and `noise`. A certificate from `gains`, `range`,
+    `sensitivity` or `diff` gives that call's kind of result. One from `diff` needs the second
+    network as `other`.
     """
     if not is_path(certificate) and not isinstance(certificate, bytes | bytearray | memoryview):
         raise InputError(
@@ -140,7 +158,12 @@ def verify(
     call = Call(
         MODEL=source_name(model, "model"),
         CERTIFICATE=path,
+        other=None if other is None else source_name(other, "other"),
         at_most=at_most,
+        within=within,
+        states=None if states is None else source_name(states, "states"),
+        noise=noise,
+        noise_norm=noise_norm,
         lower=lower,
         upper=upper,
         clip=clip,
@@ -154,13 +177,18 @@ def verify(
         output_scale=output_scale,
         threads=threads,
     ).on(domain, center)
-    graph = read_for("verify", model, reading)
+    objects = {
+        "MODEL": read_for("verify", model, reading),
+        "CERTIFICATE": content,
+        "other": None if other is None else read_for("verify", other, reading),
+        "states": None if states is None else load_states(states),
+    }
 
-    def check(call: Call) -> VerifyResult | GainsResult:
-        answer = _core.run("verify", call, {"MODEL": graph, "CERTIFICATE": content}, None)
-        return (GainsResult if "least" in json.loads(answer["json"]) else VerifyResult)._from(
-            answer
-        )
+    def check(call: Call) -> Verified:
+        answer = _core.run("verify", call, objects, None)
+        report = json.loads(answer["json"])
+        kinds = (kind for field, kind in _VERIFIED_BY_FIELD.items() if field in report)
+        return next(kinds, VerifyResult)._from(answer)
 
     return call.run(check, progress)
 
@@ -204,12 +232,18 @@ def diff(
     upper: ArrayLike | Path | None = None,
     center: ArrayLike | Path | None = None,
     clip: tuple[float, float] | None = None,
+    states: ArrayLike | Path | None = None,
+    noise: ArrayLike | Path | None = None,
+    noise_norm: float | str | None = None,
     norm: float | str = 2,
     metric: str = "chord",
     output: int | str | None = None,
     margin: tuple[int | str, int | str] | None = None,
     gap: float = DEFAULTS["diff"]["gap"],
     time_limit: float = DEFAULTS["diff"]["time_limit"],
+    at_most: float | None = None,
+    certificate: bool | Path | None = False,
+    html: Path | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: Progress = None,
@@ -217,7 +251,9 @@ def diff(
 ) -> DiffResult:
     """Decides whether two networks are equal on `domain`, and bounds their difference.
 
-    The keywords are those of `certify`. To read the two in different ways, `load_graph` each first.
+    In place of a domain, `states` and `noise` compare them around each row, as in `sensitivity`.
+    `at_most` asks about the largest difference. The other keywords are those of `certify`. To read
+    the two in different ways, `load_graph` each first.
     """
     call = Call(
         A=source_name(a, "a"),
@@ -225,14 +261,21 @@ def diff(
         lower=lower,
         upper=upper,
         clip=clip,
+        states=None if states is None else source_name(states, "states"),
+        noise=noise,
+        noise_norm=noise_norm,
         norm=norm,
         metric=metric,
         output=output,
         margin=margin,
         gap=gap,
         time_limit=time_limit,
+        at_most=at_most,
+        certificate=certificate,
+        html=html,
         seed=seed,
         threads=threads,
     ).on(domain, center)
-    first, second = read_two_layers(a, reading), read_two_layers(b, reading)
-    return call.command("diff", DiffResult, progress, A=first, B=second)
+    first, second = load_graph(a, **reading), load_graph(b, **reading)
+    table = None if states is None else load_states(states)
+    return call.command("diff", DiffResult, progress, A=first, B=second, states=table)

@@ -15,6 +15,14 @@ Status = Literal[
     "closed", "decided", "quick", "time_limit", "memory_limit", "stalled", "interrupted"
 ]
 
+Verdict = Literal["proved", "refuted", "undecided"]
+
+
+def gate_verdict(report: Fields) -> Verdict | None:
+    """The verdict on `at_most` or `within`, if one was given."""
+    verdict: Verdict | None = (report.get("at_most") or report.get("within") or {}).get("verdict")
+    return verdict
+
 
 @record
 class Witness(Record):
@@ -150,27 +158,39 @@ class Bounds(Record):
 
     lower: float
     upper: float
-    status: Status
+    status: Status | Literal["accepted"]
 
 
 @record
 class DiffPoint(Record):
-    """Where two networks are proved to differ. Outputs that overflow float64 are None."""
+    """Where two networks are proved to differ. Outputs that overflow float64 are None.
+
+    Around states, `row` is the one that it lies near.
+    """
 
     x: Array
     first: Array | None
     second: Array | None
     difference: Array | None
+    row: int | None
 
 
 @record
 class DiffResult(Result):
-    """`largest` bounds the norm of a - b on a bounded domain, and `lipschitz` its constant."""
+    """`largest` bounds the norm of a - b on a bounded domain, and `lipschitz` its constant.
+
+    Around states there is no `lipschitz`, and `rows_lower` and `rows_upper` bracket the largest
+    difference at each row. `claim` answers `at_most`.
+    """
 
     verdict: Literal["equal", "different", "undecided"]
     point: DiffPoint | None
     largest: Bounds | None
-    lipschitz: Bounds
+    lipschitz: Bounds | None
+    claim: Verdict | None
+    rows_lower: Array | None
+    rows_upper: Array | None
+    certificate: bytes | None
     assumptions: tuple[str, ...]
     seconds: float
 
@@ -185,7 +205,10 @@ class DiffResult(Result):
             if name in report
         }
         if "point" in report:
-            arrays = {name: optional_array(values) for name, values in report["point"].items()}
+            point = report["point"].items()
+            arrays = {name: v if name == "row" else optional_array(v) for name, v in point}
             derived["point"] = filled(DiffPoint, arrays)
+        derived |= {name: optional_array(report.get(name)) for name in ("rows_lower", "rows_upper")}
+        derived["claim"] = gate_verdict(report)
         derived["assumptions"] = report["first"]["assumptions"] + report["second"]["assumptions"]
         return derived

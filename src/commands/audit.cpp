@@ -6,9 +6,11 @@
 #include "commands/list_options.hpp"
 #include "commands/question_options.hpp"
 #include "commands/shared_options.hpp"
+#include "commands/value_options.hpp"
 #include "report/audit.hpp"
 #include "report/text.hpp"
 #include "study/audit/head.hpp"
+#include "study/audit/shares.hpp"
 
 namespace kinkbound::commands {
 namespace {
@@ -69,22 +71,29 @@ std::vector<std::string> model_arguments(const Call& call) {
   return names.empty() ? std::vector<std::string>{"MODEL"} : names;
 }
 
+/// May take the head off the model.
+AuditOptions options_for(GraphModel& model, const Dataset& data, AuditOptions options) {
+  // Words that name the outputs give their order, which need not be the sorted one.
+  if (options.classes.empty() && !data.classes.empty() &&
+      std::ranges::is_permutation(data.classes, model.output_names)) {
+    options.classes = model.output_names;
+  }
+  auditing::take_classifiers_logits(model, data, options);
+  return options;
+}
+
 /// The first model that has any radius settles the radii of the rest.
 std::vector<report::AuditedModel> audit_each(const Call& call, std::vector<GraphModel>& models,
                                              const Dataset& data, AuditOptions options) {
   const std::vector<std::string> names = model_arguments(call);
+  const RowSharing sharing(call);
   std::vector<report::AuditedModel> audits;
   for (size_t k = 0; k < models.size() && (k == 0 || !audits.back().result.interrupted); ++k) {
     try {
-      AuditOptions own = options;
-      // Words that name the outputs give their order, which need not be the sorted one.
-      if (own.classes.empty() && !data.classes.empty() &&
-          std::ranges::is_permutation(data.classes, models[k].output_names)) {
-        own.classes = models[k].output_names;
-      }
-      auditing::take_classifiers_logits(models[k], data, own);
-      audits.push_back(
-          {{call[names[k]], models[k], call["DATA"], data}, audit(models[k].graph, data, own)});
+      const AuditOptions own = options_for(models[k], data, options);
+      audits.push_back({{call[names[k]], models[k], call["DATA"], data},
+                        auditing::joined_audit(models[k].graph, data, own, sharing.findings())});
+      audits.back().result.seconds += sharing.seconds();
     } catch (const InputError& error) {
       refuse("{}{}", models.size() > 1 ? printable(call[names[k]]) + ": " : "", error.what());
     } catch (const Interrupted&) {
@@ -123,6 +132,13 @@ Exit run_audit(Call& call) {
   options.time_limit =
       std::max(0.0, options.time_limit - reading.seconds() / static_cast<double>(models.size()));
   call.begin_work();
+  if (RowSharing(call).is_worker()) {
+    const AuditOptions own = options_for(models[0], data, options);
+    call.answer.certificate =
+        auditing::audit_findings(models[0].graph, data, own, call.required_integer("part"),
+                                 call.required_integer("parts", 1));
+    return Exit::answered;
+  }
   const std::vector<report::AuditedModel> audits = audit_each(call, models, data, options);
   if (!call.has("MODEL")) {
     call.report(report::comparison_text, report::comparison_json, audits);
@@ -132,7 +148,7 @@ Exit run_audit(Call& call) {
   }
   const report::AuditedModel& one = audits[0];
   call.report(report::audit_text, report::audit_json, one.sources, one.result);
-  call.report_page("Audit of " + std::filesystem::path(one.sources.model_file).filename().string(),
+  call.report_page(page_title("Audit of", call["MODEL"]),
                    [&] { return report::audit_html(one.sources, one.result); });
   return Exit::answered;
 }

@@ -1,21 +1,17 @@
 #include "report/gains.hpp"
 
-#include <filesystem>
-
 #include "commands/question_options.hpp"
 #include "commands/shared_options.hpp"
+#include "commands/value_options.hpp"
 
 namespace kinkbound::commands {
 namespace {
 
 Exit run_gains(Call& call) {
   GainsOptions options;
-  options.gap = call.number("gap").value_or(options.gap);
-  options.time_limit = call.number("time_limit").value_or(options.time_limit);
+  read_search_options(call, wants_certificate(call), options);
   options.quick = call.flag("quick");
-  options.certificate = wants_certificate(call);
-  options.seed = call.integer("seed").value_or(0);
-  options.run = call.run_control();
+  const std::optional<Limits> within = within_from(call);
   call.require_writable("html", {"MODEL", "certificate"});
   const GraphModel model = graph_from(call);
   options.question = question_from(call, model);
@@ -23,11 +19,14 @@ Exit run_gains(Call& call) {
   call.begin_work();
   GainsResult result = gains(model.graph, options);
   const std::string& file = call["MODEL"];
-  call.report(report::gains_text, report::gains_json, file, model, result.gains, &result);
-  call.report_page("Gains of " + std::filesystem::path(file).filename().string(),
-                   [&] { return report::gains_html(file, model, result.gains, &result); });
+  const auto verdict =
+      within ? std::optional(within_verdict(result, options.gap, *within)) : std::nullopt;
+  const std::optional<report::Gate> gate = gate_of(within, verdict);
+  call.report(report::gains_text, report::gains_json, file, model, result.gains, &result, gate);
+  call.report_page(page_title("Gains of", file),
+                   [&] { return report::gains_html(file, model, result.gains, &result, gate); });
   keep_certificate(call, std::move(result.certificate));
-  return Exit::answered;
+  return exit_for(verdict);
 }
 
 const Registration kGainsCommand({
@@ -47,6 +46,9 @@ const Registration kGainsCommand({
                   "end of the truth (default: 0.001)"},
                  {"time_limit", "SECONDS", "Stop then, with valid ranges (default: 10)"},
                  {"quick", "", "No branching"},
+                 {"within", "LO,HI",
+                  "Decide whether every chosen gain is from LO to HI:\n"
+                  "exit 0 if so, 1 if not, 3 if undecided"},
                  kCertificateOption,
                  {"seed", "N", "Seed of the random starts (default: 0)"},
                  kThreadsOption}},

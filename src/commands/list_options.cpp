@@ -181,6 +181,19 @@ void match_columns(Dataset& data, std::span<const GraphModel> models) {
   }
 }
 
+void pick_named_inputs(Dataset& table, const GraphModel& model) {
+  const std::vector<Index> columns = places_among(model.input_names, table.input_names);
+  const Index others = table.inputs.cols() - std::ssize(columns);
+  if (others > 0 && !columns.empty() && std::ranges::count(columns, -1) == 0) {
+    table.inputs = Matrix(table.inputs(Eigen::all, columns));
+    table.input_names = model.input_names;
+    table.assumptions.push_back(
+        fmt::format("the table has {} besides the model's inputs, which are found by name",
+                    report::counted(others, "column")));
+  }
+  match_columns(table, {&model, 1});
+}
+
 void name_after_data(const Call& call, const Dataset& data, GraphModel& model) {
   if (model.input_names.empty()) {
     model.input_names = data.input_names;

@@ -33,6 +33,9 @@ void name_after_data(const Call& call, const Dataset& data, GraphModel& model);
 /// Puts the data's columns in the order of the models' inputs and outputs of the same names.
 void match_columns(Dataset& data, std::span<const GraphModel> models);
 
+/// The same for the inputs alone. A table that names all of them may have other columns, which go.
+void pick_named_inputs(Dataset& table, const GraphModel& model);
+
 /// Each item is a number from 0, a range FIRST-LAST, or a name.
 std::vector<Index> choices_from(const Call& call, std::string_view option, const Entries& entries);
 

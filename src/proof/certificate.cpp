@@ -217,6 +217,10 @@ void write_count(Index count, std::string& bytes) {
   bytes += static_cast<char>(count);
 }
 
+void write_number(double number, std::string& bytes) { put(number, bytes); }
+
+void write_floats(std::span<const float> numbers, std::string& bytes) { put_list(numbers, bytes); }
+
 void write_numbers(std::span<const double> numbers, std::string& bytes) {
   put_list(numbers, bytes);
 }
@@ -334,10 +338,28 @@ void CertificateReader::read_list(List& list) {
   }
 }
 
+double CertificateReader::read_number() { return read<double>(); }
+
+std::vector<float> CertificateReader::read_floats() {
+  std::vector<float> numbers;
+  read_list(numbers);
+  return numbers;
+}
+
 Vector CertificateReader::read_numbers() {
   Vector numbers;
   read_list(numbers);
   return numbers;
+}
+
+CertificateReader CertificateReader::read_part() {
+  const auto size = read<double>();
+  expect(size >= 0 && size <= static_cast<double>(rest_.size()),
+         "a part runs past the end of the certificate");
+  CertificateReader part = *this;
+  part.rest_ = rest_.substr(0, static_cast<size_t>(size));
+  rest_.remove_prefix(part.rest_.size());
+  return part;
 }
 
 Domain CertificateReader::read_domain() {
@@ -385,8 +407,10 @@ void CertificateReader::read_measures(Question& question) {
   }
 }
 
+bool is_certificate(std::string_view bytes) { return bytes.starts_with(kMagic); }
+
 CertificateReader::CertificateReader(std::string_view bytes) {
-  require(bytes.starts_with(kMagic), "this is not a kinkbound certificate");
+  require(is_certificate(bytes), "this is not a kinkbound certificate");
   expect(bytes.size() >= kMagic.size() + 8, "the certificate ends too soon");
   const size_t body = bytes.size() - sizeof(std::uint32_t);
   rest_ = bytes.substr(body);

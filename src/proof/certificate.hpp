@@ -56,9 +56,14 @@ void write_split(const Split& split, std::string& bytes);
 void write_claim(const Claim& claim, double bound, std::string& bytes);
 /// The pieces from which a method may make up what follows the header. A count is under 2^28.
 void write_count(Index count, std::string& bytes);
+void write_number(double number, std::string& bytes);
+void write_floats(std::span<const float> numbers, std::string& bytes);
 void write_numbers(std::span<const double> numbers, std::string& bytes);
 /// Ends the file with its checksum.
 void seal(std::string& bytes);
+
+/// Whether the bytes begin as a certificate does.
+bool is_certificate(std::string_view bytes);
 
 /// Throws CertificateRejected for damaged bytes, and InputError for another format or version.
 class CertificateReader {
@@ -73,7 +78,12 @@ class CertificateReader {
   /// Reads the next node into one of the two, and returns true if it is a split.
   bool read_node(Split& split, Claim& claim);
   std::int32_t read_count();
+  double read_number();
+  std::vector<float> read_floats();
   Vector read_numbers();
+  /// Reads a number, and returns a reader of that many bytes, which this one passes over.
+  CertificateReader read_part();
+  [[nodiscard]] std::string_view rest() const { return rest_; }
 
  private:
   template <typename T>

@@ -28,7 +28,7 @@ std::string certified_accuracy_lines(const ClassifierAudit& classifier, const Gr
       lines[1] +=
           fmt::format(" {:>{}}", audit_words::percent_down(table[k].proved, rows), radius.size());
       lines[2] +=
-          fmt::format(" {:>{}}", audit_words::percent_up(table[k].unbroken, rows), radius.size());
+          fmt::format(" {:>{}}", audit_words::percent_down(table[k].unbroken, rows), radius.size());
     }
     text += fmt::format("{}{}\n{}\n{}\n", first > 0 ? "\n" : "", lines[0], lines[1], lines[2]);
   }
@@ -87,6 +87,9 @@ Json classifier_fields(const ClassifierAudit& classifier) {
     fields["first_pass"]["seconds"] = classifier.first_pass_seconds;
   }
   fields["cut_short"] = classifier.cut_short;
+  if (classifier.randomised) {
+    fields["error_probability"] = Bracket::kErrorProbability;
+  }
   return fields;
 }
 

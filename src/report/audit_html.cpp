@@ -136,7 +136,7 @@ Html grid_table(const ClassifierAudit& classifier) {
   HtmlRows rows;
   for (const auto& [radius, proved, unbroken] : audit_words::certified_rows(classifier)) {
     rows.push_back({fmt::format("{}", radius), audit_words::percent_down(proved, count),
-                    audit_words::percent_up(unbroken, count), std::to_string(unbroken - proved)});
+                    audit_words::percent_down(unbroken, count), std::to_string(unbroken - proved)});
   }
   return rows.empty() ? Html()
                       : table({{"Radius"},

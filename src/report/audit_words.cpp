@@ -258,11 +258,6 @@ std::string percent_down(Index part, Index whole) {
   return fmt::format("{}%", static_cast<double>(tenths) / 10);
 }
 
-std::string percent_up(Index part, Index whole) {
-  const Index tenths = (1000 * part + whole - 1) / whole;
-  return fmt::format("{}%", static_cast<double>(tenths) / 10);
-}
-
 std::optional<std::string> time_remark(const AuditResult& result) {
   if (result.interrupted) {
     return "The audit was interrupted: its bounds hold, but may be loose.";

@@ -50,7 +50,6 @@ std::vector<PlotPoint> unbroken_curve(const ClassifierAudit& classifier, double 
 std::string radii_question(const ClassifierAudit& classifier, const GraphModel& model);
 /// Rounded down: "99.9%".
 std::string percent_down(Index part, Index whole);
-std::string percent_up(Index part, Index whole);
 
 /// A sentence, if more time would have given more.
 std::optional<std::string> time_remark(const AuditResult& result);

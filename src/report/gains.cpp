@@ -9,11 +9,14 @@
 #include "report/bounds.hpp"
 #include "report/certify.hpp"
 #include "report/heat_map.hpp"
-#include "report/json.hpp"
 #include "report/text.hpp"
+#include "report/value_words.hpp"
 
 namespace kinkbound::report {
 namespace {
+
+using value_words::entry_title;
+using value_words::matrix_json;
 
 constexpr size_t kMostTableInputs = 64;
 constexpr size_t kMostMapInputs = 256;
@@ -103,11 +106,6 @@ std::string gains_outcome(const ShownGains& shown, const GainsResult* search) {
                      shown.asked - search->open, shown.asked, search->seconds, monotone);
 }
 
-/// "output 2", or its name.
-std::string entry_title(const char* noun, const std::vector<std::string>& names, Index k) {
-  return names.empty() ? fmt::format("{} {}", noun, k) : entry_name(names, k);
-}
-
 std::string gains_block(const GraphModel& model, const Gains& gains, const GainsResult* search,
                         std::span<const Index> outputs, const std::vector<Index>& inputs) {
   size_t width = 11;
@@ -162,18 +160,10 @@ Html gains_map(const GraphModel& model, const Gains& gains, const GainsResult* s
       "input", rows, columns, cells);
 }
 
-Json matrix_json(const Matrix& matrix) {
-  Json rows = Json::array();
-  for (Index i = 0; i < matrix.rows(); ++i) {
-    rows.push_back(vector_json(matrix.row(i).transpose()));
-  }
-  return rows;
-}
-
 }  // namespace
 
 std::string gains_text(std::string_view file, const GraphModel& model, const Gains& gains,
-                       const GainsResult* search) {
+                       const GainsResult* search, const std::optional<Gate>& gate) {
   const ShownGains shown(gains, kMostTableInputs);
   std::string text = fmt::format("{}\n{}\n  {}\n", headline(file, model), gains_subject(gains),
                                  gains_outcome(shown, search));
@@ -182,7 +172,8 @@ std::string gains_text(std::string_view file, const GraphModel& model, const Gai
     text += gains_block(model, gains, search, std::span(shown.outputs).subspan(first, count),
                         shown.inputs);
   }
-  text += '\n' + labelled_line("Marks", kGainMarks);
+  text +=
+      '\n' + value_words::gate_line("every gain", gate, model) + labelled_line("Marks", kGainMarks);
   if (search != nullptr && search->open > 0) {
     text += labelled_line("", kWideMark);
   }
@@ -193,7 +184,7 @@ std::string gains_text(std::string_view file, const GraphModel& model, const Gai
 }
 
 std::string gains_json(std::string_view file, const GraphModel& model, const Gains& gains,
-                       const GainsResult* search) {
+                       const GainsResult* search, const std::optional<Gate>& gate) {
   Json fields = {{"status", search != nullptr ? status_name(search->status) : "accepted"}};
   fields.update(model_fields(file, model));
   fields.update(question_fields(gains.question));
@@ -212,6 +203,7 @@ std::string gains_json(std::string_view file, const GraphModel& model, const Gai
       wide.push_back(is_wide(search, i, j));
     }
   }
+  value_words::add_gate(fields, gate);
   if (search != nullptr) {
     fields["open"] = search->open;
     fields["seconds"] = search->seconds;
@@ -220,7 +212,7 @@ std::string gains_json(std::string_view file, const GraphModel& model, const Gai
 }
 
 Html gains_html(std::string_view file, const GraphModel& model, const Gains& gains,
-                const GainsResult* search) {
+                const GainsResult* search, const std::optional<Gate>& gate) {
   const ShownGains shown(gains, kMostTableInputs);
   std::vector<TableColumn> columns{{"Input"}};
   for (const Index i : shown.outputs) {
@@ -235,10 +227,9 @@ Html gains_html(std::string_view file, const GraphModel& model, const Gains& gai
                     gain_range(gains, search, i, j));
     }
   }
-  std::string name = headline(file, model);
-  name.pop_back();
-  Html page = paragraph(name) +
-              callout(paragraph(gains_subject(gains) + ": " + gains_outcome(shown, search) + ".")) +
+  Html page = value_words::headline_paragraph(file, model) +
+              callout(paragraph(gains_subject(gains) + ": " + gains_outcome(shown, search) + ".") +
+                      value_words::gate_paragraph("every gain", gate, model)) +
               gains_map(model, gains, search) + table(columns, rows);
   if (search != nullptr && search->open > 0) {
     page += footnote(fmt::format("In the table, {}.", kWideMark));
@@ -246,10 +237,7 @@ Html gains_html(std::string_view file, const GraphModel& model, const Gains& gai
   if (const std::string omission = shown.omission(); !omission.empty()) {
     page += footnote("The table has " + omission + ".");
   }
-  if (!model.assumptions.empty()) {
-    page += section("Assumed", bullet_list({model.assumptions.begin(), model.assumptions.end()}));
-  }
-  return page;
+  return page + value_words::assumptions_section(model);
 }
 
 }  // namespace kinkbound::report

@@ -5,8 +5,6 @@
 #include <cmath>
 
 #include "kinkbound/error.hpp"
-#include "proof/value_bound.hpp"
-#include "study/diff/network.hpp"
 #include "support/networks.hpp"
 
 namespace kinkbound {
@@ -224,17 +222,16 @@ TEST(Diff, TheRelaxationCoversEveryCornerOfACube) {
     const Network first =
         support::grid_network(random, inputs, 1 + seed, 1 + seed % 4, activations[seed % 7]);
     const Network second = diff_perturbed(first, random, seed % 5 == 0 ? 1 : 0.01);
-    const RunControl run;
-    RunMonitor monitor(run);
-    const study::Difference difference = study::difference_of(first, second, monitor);
     const Norm norm = support::kNorms[seed % 3];
-    const proof::ValueBound bound(difference.network, support::make_question({}, norm),
-                                  difference.pairs);
+    const auto upper = [&](const Domain& domain) {
+      const DiffOptions options{
+          .question = support::make_question(domain, norm), .time_limit = 0, .run = {}};
+      return diff(first, second, options).largest.value().upper;
+    };
     for (const double radius : {0.001, 0.1, 2.0}) {
       const double seen = diff_largest_among(first, second, radius * corners, norm);
-      const Vector center = Vector::Zero(inputs);
-      EXPECT_GE(bound.on({center, Vector::Constant(inputs, radius), false}, true), seen);
-      EXPECT_GE(bound.on({center, Vector::Constant(inputs, radius * 2.8285), true}, true), seen);
+      EXPECT_GE(upper(Domain::box(-radius, radius)), seen * (1 - 1e-12));
+      EXPECT_GE(upper(Domain::ball(radius * 2.8285)), seen * (1 - 1e-12));
     }
   }
 }

@@ -1,12 +1,13 @@
 // Weights whose products overflow may give an infinite bound or a refusal, but never a false bound.
 #include <gtest/gtest.h>
 
+#include "kinkbound/diff.hpp"
 #include "kinkbound/error.hpp"
 #include "kinkbound/gains.hpp"
 #include "model/question.hpp"
+#include "proof/diff/crude.hpp"
 #include "proof/graph/signed_interval.hpp"
 #include "proof/rows/radii.hpp"
-#include "proof/value_bound.hpp"
 #include "proof/value_unit.hpp"
 
 namespace kinkbound::proof {
@@ -37,15 +38,6 @@ TEST(Overflow, LinesOfUnitsAreNeverNotANumber) {
         EXPECT_TRUE(std::isfinite(z) || line.error == kUnproved) << name << " at " << z;
       }
     }
-  }
-}
-
-TEST(Overflow, ASumOfEllipsoidsKeepsAnEntryThatIsNotANumber) {
-  for (const Norm norm : {Norm::l1, Norm::l2, Norm::linf}) {
-    EllipsoidSum sum(2);
-    sum.add_row(Vector{{1, kNotANumber}}.data(), 1);
-    sum.close_block();
-    EXPECT_EQ(sum.largest(norm, 2), kUnproved);
   }
 }
 
@@ -114,8 +106,15 @@ TEST(Overflow, ValueBoundsAreInfiniteAndNotSmall) {
       for (const Norm norm : {Norm::l1, Norm::l2, Norm::linf}) {
         Question question;
         question.norm = norm;
-        const ValueBound bound(network, question, {{0, 1}});
-        EXPECT_GE(bound.on(cell_around(Vector{{-1}}, Vector{{1}}), true), weight) << name;
+        Network zero = network;
+        zero.output_weight.setZero();
+        DiffOptions options{.question = question, .time_limit = 0, .run = {}};
+        options.question.domain = Domain::box(-1, 1);
+        try {
+          EXPECT_GE(diff(network, zero, options).largest.value().upper, weight) << name;
+        } catch (const InputError&) {
+          EXPECT_GT(weight, 1e100) << name;
+        }
         EXPECT_GE(slope_by_units(network, question), weight) << name;
       }
     }

@@ -5,17 +5,15 @@
 #include "proof/rows/outputs.hpp"
 
 #include <algorithm>
-#include <map>
-#include <unordered_map>
 
 #include "base/interrupt.hpp"
 #include "base/require.hpp"
 #include "model/graph.hpp"
-#include "proof/enclose.hpp"
 #include "proof/rounding.hpp"
 #include "proof/rows/products.hpp"
 #include "proof/smooth.hpp"
-#include "proof/value_norm.hpp"
+#include "proof/spectral_norm.hpp"
+#include "proof/values/problem.hpp"
 
 namespace kinkbound::proof {
 namespace {
@@ -27,65 +25,26 @@ constexpr double kEnclosedWorkPerStep = 2e9;
 /// Up to this depth, errors grow too little to pay for spectral norms.
 constexpr Index kDepthWithoutSpectralNorms = 2;
 
-/// Bounds how far an activation, as computed, is from its true value.
-class ActivationError {
- public:
-  explicit ActivationError(const Activation& activation)
-      : activation_(activation), steepest_(steepest_slope(activation)) {}
-
-  [[nodiscard]] double steepest() const { return steepest_; }
-
-  /// `value` was computed at `z`.
-  double operator()(double z, double value) {
-    return kUnderflow + (activation_.is_piecewise_linear() ? of_pieces(z) : of_smooth(z, value));
+/// An activation's value at z, and how far that may be from the truth.
+std::pair<double, double> enclosed_value(const Activation& activation, double steepest, double z) {
+  if (!activation.is_piecewise_linear()) {
+    const auto [low, high] = smooth_value_at(activation, z);
+    const double value = low / 2 + high / 2;
+    return {value, std::isfinite(z) ? above(larger(high - value, value - low)) : kUnproved};
   }
+  // The pieces that are added up span the way from the first breakpoint to z.
+  const std::vector<double>& breakpoints = activation.breakpoints();
+  const double way = std::abs(z) + (breakpoints.empty() ? 0 : std::abs(breakpoints[0]));
+  return {activation(z), kUnderflow + chain_error(std::ssize(breakpoints) + 3) *
+                                          (std::abs(activation.parameter()) + steepest * way)};
+}
 
- private:
-  struct Anchor {
-    double value;
-    Interval slopes;
-  };
-
-  /// The pieces that are added up span the way from the first breakpoint to z.
-  [[nodiscard]] double of_pieces(double z) const {
-    const std::vector<double>& breakpoints = activation_.breakpoints();
-    const double way = std::abs(z) + (breakpoints.empty() ? 0 : std::abs(breakpoints[0]));
-    return chain_error(std::ssize(breakpoints) + 3) *
-           (std::abs(activation_.parameter()) + steepest_ * way);
-  }
-
-  /// libm proves nothing, and MPFR is too slow for every value. So values are checked by the mean
-  /// value theorem against the nearest point of a grid, which is coarse where curvature has died.
-  double of_smooth(double z, double value) {
-    if (!(std::abs(z) < 1e300)) {
-      return kUnproved;
-    }
-    const double step = std::abs(z) < 16 ? 0x1p-8 : std::ldexp(1, std::ilogb(z) - 6);
-    const double center = (std::floor(z / step) + 0.5) * step;
-    auto found = anchors_.find(center);
-    if (found == anchors_.end()) {
-      found = anchors_.emplace(center, anchor_at(center, step / 2)).first;
-    }
-    const Anchor& anchor = found->second;
-    const double rise = value - anchor.value;
-    const double run = z - center;
-    return larger(std::abs(rise - anchor.slopes.low * run),
-                  std::abs(rise - anchor.slopes.high * run)) +
-           chain_error(4) * (std::abs(value) + std::abs(anchor.value) + steepest_ * step) + 0x1p-63;
-  }
-
-  [[nodiscard]] Anchor anchor_at(double center, double reach) const {
-    const Network unit{Matrix::Ones(1, 1), Vector::Zero(1), Matrix::Ones(1, 1),
-                       Vector::Zero(1),    Matrix(),        {activation_}};
-    const ExactPoint point(Vector::Constant(1, center));
-    return {round_down(enclose_outputs(unit, point, 64)[0].center),
-            slope_range(activation_, {center - reach, center + reach})};
-  }
-
-  Activation activation_;
-  double steepest_;
-  std::unordered_map<double, Anchor> anchors_;
-};
+/// At least the spectral norm.
+double spectral_above(const Matrix& matrix) {
+  const double frobenius = norm_above(matrix.data(), matrix.size());
+  const bool small = smaller(matrix.rows(), matrix.cols()) <= 1 || !(frobenius < 1e70);
+  return std::fmin(frobenius, small ? kUnproved : SpectralNorm(matrix, 1).tight_bound());
+}
 
 /// At least the 2-norm of each column.
 Vector column_norms_above(const Matrix& matrix) {
@@ -133,6 +92,8 @@ double steepest_unit(const GraphNode& node) {
   return steepest;
 }
 
+}  // namespace
+
 /// One node's values on a block of rows, with one column for each row.
 struct EnclosedValues {
   Matrix value;
@@ -145,8 +106,7 @@ struct EnclosedValues {
 /// What the analysis needs of one node, whatever the rows.
 class NodeRounding {
  public:
-  NodeRounding(const GraphNode& node, bool tight, std::map<std::string, ActivationError>& by_name)
-      : node_(node), steepest_(steepest_unit(node)) {
+  NodeRounding(const GraphNode& node, bool tight) : node_(node), steepest_(steepest_unit(node)) {
     Index operations = std::ssize(node.terms) + 16;
     for (const auto& [source, step] : node.terms) {
       operations += step.longest_row();
@@ -156,7 +116,7 @@ class NodeRounding {
     }
     chain_ = chain_error(operations);
     for (const Activation& activation : node.activations) {
-      errors_.push_back(&by_name.try_emplace(activation.name(), activation).first->second);
+      steepest_slopes_.push_back(steepest_slope(activation));
     }
   }
 
@@ -211,12 +171,11 @@ class NodeRounding {
   /// `own` is scratch space.
   void activate(EnclosedValues& sum, Matrix& own) const {
     for (Index unit = 0; unit < node_.size(); ++unit) {
-      ActivationError& error = *errors_[errors_.size() == 1 ? 0 : unit];
+      const double steepest = steepest_slopes_[steepest_slopes_.size() == 1 ? 0 : unit];
       for (Index k = 0; k < sum.value.cols(); ++k) {
-        const double z = sum.value(unit, k);
-        const double value = sum.value(unit, k) = node_.activation(unit)(z);
-        own(unit, k) = error(z, value);
-        sum.error(unit, k) = (error.steepest() * sum.error(unit, k) + own(unit, k)) * (1 + chain_);
+        std::tie(sum.value(unit, k), own(unit, k)) =
+            enclosed_value(node_.activation(unit), steepest, sum.value(unit, k));
+        sum.error(unit, k) = (steepest * sum.error(unit, k) + own(unit, k)) * (1 + chain_);
       }
     }
     sum.error_norms = (steepest_ * sum.error_norms + column_norms_above(own)) * (1 + chain_);
@@ -226,8 +185,10 @@ class NodeRounding {
   double steepest_;
   double chain_ = 0;
   std::vector<Term> terms_;
-  std::vector<ActivationError*> errors_;
+  std::vector<double> steepest_slopes_;
 };
+
+namespace {
 
 Index rows_per_block(const std::vector<GraphNode>& nodes) {
   Index widest = 1;
@@ -245,39 +206,89 @@ Index rows_per_block(const std::vector<GraphNode>& nodes) {
 
 }  // namespace
 
-Outputs enclose_rows(const Graph& graph, const Matrix& inputs, RunMonitor& monitor) {
-  const std::vector<GraphNode>& nodes = graph.nodes();
-  const bool deep = graph.depth() > kDepthWithoutSpectralNorms;
-  std::map<std::string, ActivationError> by_name;
-  std::vector<NodeRounding> roundings;
-  roundings.reserve(nodes.size());
-  for (const GraphNode& node : nodes) {
-    throw_if_stopped(monitor);
-    roundings.emplace_back(node, deep, by_name);
-  }
-  const std::vector<Index> readers = last_readers(nodes);
-  const Index block = rows_per_block(nodes);
-  Outputs outputs{Matrix(inputs.rows(), graph.outputs()), Matrix(inputs.rows(), graph.outputs())};
-  for (Index first = 0; first < inputs.rows(); first += block) {
-    monitor.report([&] { return fmt::format("evaluating row {} of {}", first, inputs.rows()); });
-    const Index count = smaller(block, inputs.rows() - first);
+struct RowEncloser::Plan {
+  Graph graph;
+  std::vector<Index> readers;
+  std::vector<NodeRounding> roundings{};
+  /// A graph with couplings or elementary functions is enclosed by intervals.
+  std::optional<GraphProblem> general{};
+
+  [[nodiscard]] Outputs by_rounding(const Matrix& inputs) const {
+    const std::vector<GraphNode>& nodes = graph.nodes();
     std::vector<EnclosedValues> values(nodes.size());
-    values[0].value = inputs.middleRows(first, count).transpose();
+    values[0].value = inputs.transpose();
+    Vector sums = Vector::Zero(inputs.rows());
     for (Index index = 1; index < std::ssize(nodes); ++index) {
-      throw_if_stopped(monitor);
-      values[index] = roundings[index].enclose(values, count);
-      require(values[index].value.allFinite() && values[index].error.allFinite(),
-              "the network's outputs on these rows overflow float64: rescale the inputs");
+      values[index] = roundings[index].enclose(values, inputs.rows());
+      // This keeps an overflow that a later activation would hide.
+      sums += (0 * values[index].value + 0 * values[index].error).colwise().sum().transpose();
       for (const GraphTerm& term : nodes[index].terms) {
         if (readers[term.source] == index) {
           values[term.source] = {};
         }
       }
     }
-    outputs.value.middleRows(first, count) = values.back().value.transpose();
-    outputs.error.middleRows(first, count) = values.back().error.transpose();
+    return {values.back().value.transpose(), values.back().error.transpose().colwise() + sums};
+  }
+
+  [[nodiscard]] Outputs by_intervals(const GraphProblem& problem, const Matrix& inputs) const {
+    Outputs outputs{Matrix(inputs.rows(), graph.outputs()), Matrix(inputs.rows(), graph.outputs())};
+    for (Index row = 0; row < inputs.rows(); ++row) {
+      const Ranges ranges = ranges_at_point(problem, inputs.row(row).transpose(), 1);
+      for (Index k = 0; k < graph.outputs(); ++k) {
+        const auto [low, high] =
+            ranges.empty ? kWholeLine : ranges.units[problem.units() - graph.outputs() + k].range;
+        const double value = outputs.value(row, k) = low / 2 + high / 2;
+        outputs.error(row, k) = above(larger(high - value, value - low));
+      }
+    }
+    return outputs;
+  }
+};
+
+RowEncloser::RowEncloser(const Graph& graph, RunMonitor& monitor) {
+  auto plan = std::make_unique<Plan>(Plan{graph, last_readers(graph.nodes())});
+  if (first_general_node(graph.nodes()) != nullptr) {
+    plan->general = problem_with_ranged_outputs(graph);
+  }
+  const bool deep = graph.depth() > kDepthWithoutSpectralNorms;
+  for (size_t index = 0; index < graph.nodes().size() && !plan->general; ++index) {
+    throw_if_stopped(monitor);
+    plan->roundings.emplace_back(graph.nodes()[index], deep);
+  }
+  plan_ = std::move(plan);
+}
+
+RowEncloser::~RowEncloser() = default;
+
+Outputs RowEncloser::operator()(const Matrix& inputs) const {
+  const std::optional<GraphProblem>& general = plan_->general;
+  const Outputs found =
+      general ? plan_->by_intervals(*general, inputs) : plan_->by_rounding(inputs);
+  const auto finite = found.value.array().isFinite() && found.error.array().isFinite();
+  return {finite.select(found.value, 0), finite.select(found.error, kUnproved)};
+}
+
+Outputs RowEncloser::of_table(const Matrix& inputs, RunMonitor& monitor) const {
+  const Graph& graph = plan_->graph;
+  const Index block = plan_->general ? 1 : rows_per_block(graph.nodes());
+  Outputs outputs{Matrix(inputs.rows(), graph.outputs()), Matrix(inputs.rows(), graph.outputs())};
+  for (Index first = 0; first < inputs.rows(); first += block) {
+    monitor.report([&] { return fmt::format("evaluating row {} of {}", first, inputs.rows()); });
+    throw_if_stopped(monitor);
+    const Index count = smaller(block, inputs.rows() - first);
+    const Outputs found = (*this)(inputs.middleRows(first, count));
+    require(found.error.allFinite(),
+            "the network's outputs on these rows overflow float64{}: rescale the inputs",
+            plan_->general ? ", or have no value" : "");
+    outputs.value.middleRows(first, count) = found.value;
+    outputs.error.middleRows(first, count) = found.error;
   }
   return outputs;
+}
+
+Outputs enclose_rows(const Graph& graph, const Matrix& inputs, RunMonitor& monitor) {
+  return RowEncloser(graph, monitor).of_table(inputs, monitor);
 }
 
 double mean_error_above(const Outputs& outputs, const Matrix& targets, double shift) {
@@ -295,6 +306,9 @@ double layer_norm_above(const Matrix& weight, const Vector& bias) {
 }
 
 double crude_constant(const Graph& graph) {
+  if (first_general_node(graph.nodes()) != nullptr) {
+    return kUnproved;
+  }
   const bool deep = graph.depth() > kDepthWithoutSpectralNorms;
   std::vector<double> constants{1};
   for (const GraphNode& node : std::span(graph.nodes()).subspan(1)) {

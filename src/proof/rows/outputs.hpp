@@ -12,7 +12,26 @@ struct Outputs {
   Matrix error;
 };
 
-/// Throws InputError if an output overflows, and Interrupted.
+/// For many calls on one graph, from any thread.
+class RowEncloser {
+ public:
+  /// Throws Interrupted.
+  RowEncloser(const Graph& graph, RunMonitor& monitor);
+  ~RowEncloser();
+  RowEncloser(const RowEncloser&) = delete;
+  RowEncloser& operator=(const RowEncloser&) = delete;
+
+  /// An output that overflows, or that has no value, is 0 with an infinite error.
+  [[nodiscard]] Outputs operator()(const Matrix& inputs) const;
+  /// Takes the rows block by block. Throws InputError for such an output, and Interrupted.
+  [[nodiscard]] Outputs of_table(const Matrix& inputs, RunMonitor& monitor) const;
+
+ private:
+  struct Plan;
+  std::unique_ptr<const Plan> plan_;
+};
+
+/// As `of_table`.
 Outputs enclose_rows(const Graph& graph, const Matrix& inputs, RunMonitor& monitor);
 
 /// At least the mean squared error, even if each row's outputs move by a distance of `shift`.

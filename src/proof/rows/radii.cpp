@@ -20,11 +20,17 @@ ProvedRadii::ProvedRadii(const Matrix& rows, const Outputs& outputs,
   }
 }
 
-void ProvedRadii::add_constant(Index row, Index other, double constant, double within) {
-  if (ahead_[row] && other != classes_[row] && constant >= 0 && within >= 0) {
+void ProvedRadii::add_constant(Index row, Index other, double constant) {
+  if (ahead_[row] && other != classes_[row] && constant >= 0) {
     const double quotient = margin_below(outputs_, row, classes_[row], other) / constant;
     const double radius = below(smaller(quotient, std::numeric_limits<double>::max()));
-    radii_(row, other) = larger(radii_(row, other), smaller(radius, within));
+    radii_(row, other) = larger(radii_(row, other), radius);
+  }
+}
+
+void ProvedRadii::add_lead(Index row, Index other, double radius, double lead) {
+  if (ahead_[row] && lead < 0) {
+    radii_(row, other) = larger(radii_(row, other), radius);
   }
 }
 

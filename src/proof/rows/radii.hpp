@@ -27,9 +27,10 @@ class ProvedRadii {
   /// The largest float64 for the row's own class.
   [[nodiscard]] double radius_against(Index row, Index other) const { return radii_(row, other); }
 
-  /// `constant` must bound the Lipschitz constant of the row's margin over `other`, on a set that
-  /// holds its neighbourhood of radius `within`.
-  void add_constant(Index row, Index other, double constant, double within = HUGE_VAL);
+  /// `constant` must bound the Lipschitz constant of the row's margin over `other` on the domain.
+  void add_constant(Index row, Index other, double constant);
+  /// `lead` must bound how far `other` gets ahead of the row's class within `radius`.
+  void add_lead(Index row, Index other, double radius, double lead);
   /// Tries to prove each of these radii. The rows must differ.
   void add_linear_bounds(LinearBounds& bounds, std::span<const RowRadius> wanted, int tuning_steps);
 

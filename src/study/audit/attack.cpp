@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "certify/values/point_pass.hpp"
 #include "proof/rows/places.hpp"
-#include "proof/rows/products.hpp"
 
 namespace kinkbound::auditing {
 namespace {
@@ -23,70 +23,25 @@ constexpr int kNewtonSteps = 4;
 class LeadPass {
  public:
   LeadPass(const Graph& graph, std::span<const proof::Difference> leads)
-      : nodes_(graph.nodes()), leads_(leads), values_(nodes_.size()), slopes_(nodes_.size()) {}
-
-  Vector forward(const Matrix& points) {
-    values_[0] = points;
-    for (size_t index = 1; index < nodes_.size(); ++index) {
-      values_[index] = nodes_[index].bias.transpose().replicate(points.rows(), 1);
-      for (const auto& [source, step] : nodes_[index].terms) {
-        proof::add_applied(values_[index], step, values_[source]);
-      }
-      if (nodes_[index].has_units()) {
-        activate(nodes_[index], values_[index], slopes_[index]);
-      }
-    }
-    return values_.back().cwiseProduct(signs()).rowwise().sum();
-  }
-
-  /// At the points of the last forward pass.
-  const Matrix& gradients() {
-    for (Matrix& values : values_) {
-      values.setZero();
-    }
-    values_.back() = signs();
-    for (size_t index = nodes_.size() - 1; index > 0; --index) {
-      if (nodes_[index].has_units()) {
-        values_[index].array() *= slopes_[index].array();
-      }
-      for (const auto& [source, step] : nodes_[index].terms) {
-        proof::add_pulled_back(values_[source], step, values_[index]);
-      }
-    }
-    return values_[0];
-  }
-
- private:
-  [[nodiscard]] Matrix signs() const {
-    Matrix signs = Matrix::Zero(std::ssize(leads_), nodes_.back().size());
-    for (Index k = 0; k < signs.rows(); ++k) {
-      for (const auto& [entry, sign] : {std::pair(leads_[k].plus, 1), {leads_[k].minus, -1}}) {
+      : pass_(graph.nodes()), signs_(Matrix::Zero(std::ssize(leads), graph.outputs())) {
+    for (Index k = 0; k < signs_.rows(); ++k) {
+      for (const auto& [entry, sign] : {std::pair(leads[k].plus, 1), {leads[k].minus, -1}}) {
         if (entry >= 0) {
-          signs(k, entry) = sign;
+          signs_(k, entry) = sign;
         }
       }
     }
-    return signs;
   }
 
-  static void activate(const GraphNode& node, Matrix& values, Matrix& slopes) {
-    slopes.resizeLike(values);
-    const bool relu = node.activations.size() == 1 && node.activations[0] == Activation();
-    for (Index k = 0; k < values.size() && relu; ++k) {
-      slopes.data()[k] = values.data()[k] > 0 ? 1 : 0;
-      values.data()[k] *= slopes.data()[k];
-    }
-    for (Index k = 0; k < values.size() && !relu; ++k) {
-      const Activation& activation = node.activation(k % node.size());
-      slopes.data()[k] = activation.slope(values.data()[k]);
-      values.data()[k] = activation(values.data()[k]);
-    }
+  Vector forward(const Matrix& points) {
+    return pass_.forward(points).cwiseProduct(signs_).rowwise().sum();
   }
+  /// At the points of the last forward pass.
+  const Matrix& gradients() { return pass_.gradients(signs_); }
 
-  const std::vector<GraphNode>& nodes_;
-  std::span<const proof::Difference> leads_;
-  std::vector<Matrix> values_;
-  std::vector<Matrix> slopes_;
+ private:
+  PointPass pass_;
+  Matrix signs_;
 };
 
 /// The moves from 0 to `caps` of least norm with <gains, moves> = need, or else about `caps`.
@@ -177,6 +132,12 @@ class Attack {
 
   [[nodiscard]] const Vector& distances() const { return distances_; }
 
+  /// Tries one point for the only row.
+  void try_point(const Vector& point) {
+    changes_.row(0) = point.transpose() - origins_.row(0);
+    try_changes();
+  }
+
  private:
   std::vector<bool> try_changes() {
     const Domain& domain = neighbourhood_.domain;
@@ -252,6 +213,14 @@ Vector attack_distances(const Graph& graph, const proof::Neighbourhood& neighbou
     attack.shorten(stop);
   }
   return attack.distances();
+}
+
+double attack_distance_from(const Graph& graph, const proof::Neighbourhood& neighbourhood,
+                            const Matrix& rows, proof::Difference lead, const Vector& point) {
+  Attack attack(graph, neighbourhood, rows, {&lead, 1});
+  attack.try_point(point);
+  attack.shorten([] { return false; });
+  return attack.distances()[0];
 }
 
 }  // namespace kinkbound::auditing

@@ -17,4 +17,8 @@ Vector attack_distances(const Graph& graph, const proof::Neighbourhood& neighbou
                         const Matrix& rows, std::span<const proof::Difference> leads,
                         AttackEffort effort, const std::function<bool()>& stop);
 
+/// The same for one lead, on the way from its row to a point where it seems to be positive.
+double attack_distance_from(const Graph& graph, const proof::Neighbourhood& neighbourhood,
+                            const Matrix& rows, proof::Difference lead, const Vector& point);
+
 }  // namespace kinkbound::auditing

@@ -9,6 +9,7 @@
 #include "proof/rows/places.hpp"
 #include "study/audit/floors.hpp"
 #include "study/audit/radii.hpp"
+#include "study/audit/shares.hpp"
 
 namespace kinkbound {
 namespace auditing {
@@ -114,31 +115,55 @@ std::optional<double> known_constant(const AuditResult& result, const AuditOptio
   return same ? std::optional(result.constant.bracket.upper()) : std::nullopt;
 }
 
-}  // namespace
-}  // namespace auditing
+/// What an audit, or a worker's share of one, begins with.
+struct Opening {
+  Opening(const Graph& graph, const Dataset& data, const AuditOptions& options)
+      : budget((validate_audit(graph, data, options), options.run.threads)),
+        monitor(options.run),
+        scope([this, wide = graph.units() >= kWideAudit] { return wide && monitor.stopped(); }),
+        outputs(proof::enclose_rows(graph, data.inputs, monitor)),
+        targets(read_targets(data, outputs.value, options, assumptions)),
+        subject{graph, data, options, outputs, targets, monitor},
+        inputs(check_inputs(data.inputs)),
+        domain(chosen_domain(subject, inputs.law, assumptions)),
+        radii_domain(radii_share(domain, options) ? domain : Domain()) {}
 
-AuditResult audit(const Network& network, const Dataset& data, const AuditOptions& options) {
-  return audit(Graph(network), data, options);
+  ThreadBudget budget;
+  RunMonitor monitor;
+  Interruptible scope;
+  std::vector<std::string> assumptions;
+  proof::Outputs outputs;
+  Targets targets;
+  Subject subject;
+  InputCheck inputs;
+  Domain domain;
+  Domain radii_domain;
+};
+
+}  // namespace
+
+std::string audit_findings(const Graph& graph, const Dataset& data, const AuditOptions& options,
+                           Index part, Index parts) {
+  const Opening opening(graph, data, options);
+  if (opening.targets.classes.empty()) {
+    return "none";
+  }
+  RadiusSearch radii(opening.subject, opening.radii_domain, {part, parts});
+  radii.begin();
+  const bool whole = !radii.finish(std::nullopt).cut_short;
+  return radii.findings(whole);
 }
 
-AuditResult audit(const Graph& graph, const Dataset& data, const AuditOptions& options) {
-  using namespace auditing;
-  validate_audit(graph, data, options);
-  const ThreadBudget budget(options.run.threads);
-  RunMonitor monitor(options.run);
-  const bool wide = graph.units() >= kWideAudit;
-  const Interruptible scope([&] { return wide && monitor.stopped(); });
-  std::vector<std::string> assumptions;
-  const proof::Outputs outputs = proof::enclose_rows(graph, data.inputs, monitor);
-  const Targets targets = read_targets(data, outputs.value, options, assumptions);
-  const Subject subject{graph, data, options, outputs, targets, monitor};
+AuditResult joined_audit(const Graph& graph, const Dataset& data, const AuditOptions& options,
+                         std::span<const std::string> findings) {
+  Opening opening(graph, data, options);
+  auto& [budget, monitor, scope, assumptions, outputs, targets, subject, inputs, domain,
+         radii_domain] = opening;
   const bool classifier = !targets.classes.empty();
-
-  const InputCheck inputs = check_inputs(data.inputs);
-  const Domain domain = chosen_domain(subject, inputs.law, assumptions);
   std::optional<RadiusSearch> radii;
   if (classifier) {
-    radii.emplace(subject, radii_share(domain, options) ? domain : Domain()).begin();
+    radii.emplace(subject, radii_domain);
+    findings.empty() ? radii->begin() : radii->adopt(findings);
   }
   std::optional<CanonResult> form = canonical_form(subject, domain, assumptions);
   Question question;
@@ -163,10 +188,25 @@ AuditResult audit(const Graph& graph, const Dataset& data, const AuditOptions& o
   apply_law(subject, inputs, result);
   if (radii) {
     result.classifier = radii->finish(known_constant(result, options));
+    result.classifier->randomised |= result.constant.bracket.randomised();
+  }
+  if (result.classifier ? result.classifier->randomised : result.constant.bracket.randomised()) {
+    result.assumptions.emplace_back(
+        "a bound rests on a randomised test, which a false bound passes with a chance under 2^-64");
   }
   result.interrupted = monitor.stopped();
   result.seconds = monitor.seconds();
   return result;
+}
+
+}  // namespace auditing
+
+AuditResult audit(const Network& network, const Dataset& data, const AuditOptions& options) {
+  return audit(Graph(network), data, options);
+}
+
+AuditResult audit(const Graph& graph, const Dataset& data, const AuditOptions& options) {
+  return auditing::joined_audit(graph, data, options, {});
 }
 
 }  // namespace kinkbound

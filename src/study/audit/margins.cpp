@@ -13,6 +13,18 @@ constexpr double kMarginGap = 0.02;
 /// it.
 constexpr double kSharedBoundSeconds = 0.5;
 
+/// None for a graph with couplings whose constant has no finite bound on the radii's domain.
+std::optional<CertifyResult> finite_constant(const Graph& graph, const CertifyOptions& options) {
+  try {
+    return certify(graph, options);
+  } catch (const InputError&) {
+    if (first_general_node(graph.nodes()) == nullptr) {
+      throw;
+    }
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
 MarginConstants::MarginConstants(const Subject& subject, const Question& question,
@@ -77,7 +89,11 @@ void MarginConstants::bound_together(std::optional<double> known) {
   if (subject_.graph.two_layer() == nullptr) {
     options.run.stop = [&monitor, end] { return monitor.stopped() || monitor.seconds() > end; };
   }
-  double constant = known ? *known : certify(subject_.graph, options).bracket.upper();
+  double constant = known.value_or(HUGE_VAL);
+  if (const auto found = known ? std::nullopt : finite_constant(subject_.graph, options)) {
+    constant = found->bracket.upper();
+    randomised_ = randomised_ || found->bracket.randomised();
+  }
   if (subject_.graph.outputs() > 1) {
     constant = proof::any_margin_constant(constant, question_.norm);
   } else if (known) {
@@ -130,7 +146,15 @@ void MarginConstants::bound(const std::vector<ClassPair>& pairs, std::optional<d
     CertifyOptions options = search(pairs[k], stage, threads);
     options.time_limit = seconds.value_or(0);
     options.quick = !seconds;
-    const CertifyResult result = certify(subject_.graph, options);
+    const std::optional<CertifyResult> finite = finite_constant(subject_.graph, options);
+    if (!finite) {
+      found[k] = {0, false, 0};
+      return;
+    }
+    const CertifyResult& result = *finite;
+    if (result.bracket.randomised()) {
+      randomised_ = true;
+    }
     if (result.status != Status::interrupted) {
       found[k] = {result.bracket.lower(), result.status != Status::closed, result.seconds};
     }
@@ -146,27 +170,6 @@ void MarginConstants::bound(const std::vector<ClassPair>& pairs, std::optional<d
       bounds_[pairs[k]] = *bound;
     }
   }
-}
-
-bool MarginConstants::try_locally(const proof::Neighbourhood& neighbourhood,
-                                  proof::RowRadius wanted, const Stage& stage) const {
-  const auto [row, radius] = wanted;
-  const Index own = subject_.targets.row_classes[row];
-  while (radii_.radius(row) < radius && !stage.over()) {
-    const Index rival = closest_rival(row);
-    CertifyOptions options = search({own, rival}, stage, 1);
-    try {
-      options.question.domain = neighbourhood.cover(&subject_.data.inputs(row, 0), radius);
-      options.at_most = proof::margin_below(subject_.outputs, row, own, rival) / radius;
-      radii_.add_constant(row, rival, certify(subject_.graph, options).bracket.upper(), radius);
-    } catch (const InputError&) {
-      return false;  // The neighbourhood is too large or too small to be a domain.
-    }
-    if (radii_.radius_against(row, rival) < radius) {
-      return false;
-    }
-  }
-  return radii_.radius(row) >= radius;
 }
 
 }  // namespace kinkbound::auditing

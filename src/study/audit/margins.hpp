@@ -1,5 +1,5 @@
 // Radii from Lipschitz constants: a row stays ahead of another class within its margin divided by
-// the margin's constant, taken on the whole domain or near the row.
+// the margin's constant on the whole domain.
 #pragma once
 
 #include <map>
@@ -22,11 +22,9 @@ class MarginConstants {
   bool bound_limiting(const Stage& stage);
   /// Shares the time that is left among open brackets whose closing could raise a radius.
   void narrow();
-  /// Tries one radius with constants on the row's neighbourhood. Threads may share this call.
-  bool try_locally(const proof::Neighbourhood& neighbourhood, proof::RowRadius wanted,
-                   const Stage& stage) const;
 
   [[nodiscard]] Index bounded() const { return std::ssize(bounds_); }
+  [[nodiscard]] bool is_randomised() const { return randomised_; }
 
  private:
   using ClassPair = std::pair<Index, Index>;
@@ -49,6 +47,7 @@ class MarginConstants {
   proof::ProvedRadii& radii_;
   std::vector<std::vector<Index>> rows_of_class_;
   std::map<ClassPair, Bound> bounds_;
+  std::atomic<bool> randomised_ = false;
 };
 
 }  // namespace kinkbound::auditing

@@ -6,7 +6,9 @@
 #include <numeric>
 
 #include "base/number.hpp"
+#include "base/require.hpp"
 #include "base/spread_order.hpp"
+#include "certify/values/search.hpp"
 #include "model/question.hpp"
 #include "study/audit/attack.hpp"
 
@@ -27,7 +29,8 @@ constexpr double kListedShare = 0.8;
 constexpr double kAttackShare = 0.3;
 constexpr double kGridShare = 0.6;
 constexpr double kBisectionShare = 0.8;
-constexpr double kLocalShare = 0.6;
+constexpr double kFirstBranchingShare = 0.7;
+constexpr double kLastBranchingShare = 0.8;
 
 constexpr int kTuningSteps = 6;
 constexpr int kMostBisections = 14;
@@ -38,8 +41,7 @@ constexpr Index kMostRivals = 4;
 /// It takes at least this many rows at once, unless the network is too large for that.
 constexpr Index kLeastAttackBatch = 8;
 constexpr Index kMostBatchedUnits = Index{1} << 19;
-/// Local constants are dear, so they end after this many failures in a row.
-constexpr int kMostLocalFailures = 12;
+constexpr int kHopelessLevel = 100;
 
 Question radius_question(const Subject& subject, const Domain& domain) {
   Question question;
@@ -74,15 +76,19 @@ std::span<const T> batch_of(const std::vector<T>& all, Index batch, Index size) 
 
 }  // namespace
 
-RadiusSearch::RadiusSearch(const Subject& subject, const Domain& domain)
+RadiusSearch::RadiusSearch(const Subject& subject, const Domain& domain, RowShare share)
     : subject_(subject),
       question_(radius_question(subject, domain)),
       neighbourhood_(question_, subject.graph.inputs()),
-      plan_(subject.graph, neighbourhood_),
+      share_(share),
       radii_(subject.data.inputs, subject.outputs, subject.targets.row_classes, question_.domain),
       constants_(subject, question_, radii_),
       grid_(subject.options.radii),
-      grid_failures_(subject.data.size()) {
+      grid_failures_(subject.data.size()),
+      levels_(subject.data.size()) {
+  if (first_general_node(subject.graph.nodes()) == nullptr) {
+    plan_.emplace(subject.graph, neighbourhood_);
+  }
   std::ranges::sort(grid_);
   grid_.erase(std::unique(grid_.begin(), grid_.end()), grid_.end());
   for (Index row = 0; row < subject.data.size(); ++row) {
@@ -97,7 +103,8 @@ std::vector<RowRadius> RadiusSearch::wanted(const Next& next) const {
   // Rows are often sorted by class, so a stage that is cut short should not take the first ones.
   std::vector<RowRadius> all;
   for (const Index row : spread_order(subject_.data.size())) {
-    if (const double radius = radii_.is_ahead(row) ? next(row) : 0; radius > 0) {
+    const bool own = row % share_.parts == share_.part && radii_.is_ahead(row);
+    if (const double radius = own ? next(row) : 0; radius > 0) {
       all.push_back({row, radius});
     }
   }
@@ -106,11 +113,17 @@ std::vector<RowRadius> RadiusSearch::wanted(const Next& next) const {
 
 bool RadiusSearch::try_linear_bounds(const std::vector<RowRadius>& wanted, int tuning_steps,
                                      std::vector<double>& failures, const Stage& stage) {
-  const Index size = plan_.batch_rows();
-  std::vector<proof::LinearBounds> bounds(ThreadBudget::current(),
-                                          proof::LinearBounds(plan_, [&] { return stage.over(); }));
+  const Index size = batch_rows();
+  std::vector<proof::LinearBounds> bounds;
+  while (plan_ && std::ssize(bounds) < ThreadBudget::current()) {
+    bounds.emplace_back(*plan_, [&] { return stage.over(); });
+  }
   return stage.share_out((std::ssize(wanted) + size - 1) / size, [&](Index batch, Index worker) {
-    radii_.add_linear_bounds(bounds[worker], batch_of(wanted, batch, size), tuning_steps);
+    if (plan_) {
+      radii_.add_linear_bounds(bounds[worker], batch_of(wanted, batch, size), tuning_steps);
+    } else {
+      search_row(wanted[batch], 0, stage);
+    }
     for (const auto [row, radius] : batch_of(wanted, batch, size)) {
       failures[row] = radii_.radius(row) < radius && !stage.over() ? radius : failures[row];
     }
@@ -143,8 +156,8 @@ void RadiusSearch::begin() {
 bool RadiusSearch::attack(Index round, double radius, const Stage& stage) {
   const AttackEffort effort = round == 0 ? AttackEffort::brief : AttackEffort::full;
   const Index shift = subject_.graph.outputs() == 1 ? 1 : 0;
-  const Index size = std::max(plan_.batch_rows(),
-                              subject_.graph.units() < kMostBatchedUnits ? kLeastAttackBatch : 1);
+  const Index size =
+      std::max(batch_rows(), subject_.graph.units() < kMostBatchedUnits ? kLeastAttackBatch : 1);
   std::vector<proof::Difference> leads;
   for (const auto [row, distance] : wanted([&](Index each) { return attacks_[each]; })) {
     const Index own = subject_.targets.row_classes[row];
@@ -210,29 +223,79 @@ bool RadiusSearch::try_grid(const Stage& stage) {
   });
 }
 
-// Each row tries the next radius of the grid, the least radii first and then the nearest rows.
-void RadiusSearch::try_local_constants(const Stage& stage) {
-  std::vector<char> failed(subject_.data.size());
+bool RadiusSearch::search_row(RowRadius wanted, int level, const Stage& stage) {
+  const auto [row, radius] = wanted;
+  const Index shift = subject_.graph.outputs() == 1 ? 1 : 0;
+  std::vector<proof::OutputGap> leads;
+  std::vector<Index> goals;
+  for (Index other = 0; other < radii_.class_count(); ++other) {
+    if (radii_.radius_against(row, other) < radius) {
+      goals.push_back(2 * std::ssize(leads));
+      leads.push_back({other - shift, subject_.targets.row_classes[row] - shift});
+    }
+  }
+  std::optional<proof::ValueRegion> region;
+  try {
+    region.emplace(neighbourhood_, &subject_.data.inputs(row, 0), radius);
+  } catch (const InputError&) {
+    return false;  // The neighbourhood is too large or too small to be a domain.
+  }
+  const ValueTarget target = [&](const Vector& found) {
+    Vector bounds = Vector::Constant(found.size(), HUGE_VAL);
+    if (Vector(found(goals)).maxCoeff() <= 0) {
+      bounds(goals).setConstant(-proof::kUnderflow);
+    }
+    return bounds;
+  };
+  const std::function<bool()> stop = [&] { return stage.over(); };
+  const proof::ValueGraph graph(proof::gaps_graph(subject_.graph, leads), region->is_round());
+  ValueSearch search(graph, *region, target, false, stop);
+  search.begin(goals, level == 1, level > 0 ? 1 : 0, Random(subject_.options.seed + level, row));
+  Status status = Status::quick;
+  if (level > 0) {
+    ValueSearch::Effort effort = ValueSearch::effort_at(level);
+    effort.all_or_nothing = true;
+    status = search.narrow(effort, stop);
+  }
+  for (const Index goal : goals) {
+    const auto [plus, minus] = leads[goal / 2];
+    radii_.add_lead(row, plus + shift, radius, search.upper(goal));
+    if (search.found(goal) > 0) {
+      attacks_[row] = std::min(
+          attacks_[row], attack_distance_from(subject_.graph, neighbourhood_, subject_.data.inputs,
+                                              {row, plus, minus}, search.input(goal)));
+    }
+  }
+  return status == Status::quick || status == Status::time_limit;
+}
+
+// Each row is searched at the least radius of the grid that is still open. The rows that have had
+// the least effort go first.
+bool RadiusSearch::branch_on_grid(const Stage& stage) {
   const auto next = [&](Index row) {
     const auto above = std::ranges::upper_bound(grid_, radii_.radius(row));
-    return failed[row] == 0 && above != grid_.end() && *above < attacks_[row] ? *above : 0;
+    const double radius = above != grid_.end() && *above < attacks_[row] ? *above : 0;
+    if (levels_[row].first != radius) {
+      levels_[row] = {radius, 1};
+    }
+    return levels_[row].second < kHopelessLevel ? radius : 0;
   };
-  for (std::atomic<bool> gained = true; gained.exchange(false);) {
-    std::vector<RowRadius> tries = wanted(next);
-    std::ranges::stable_sort(
-        tries, {}, [&](RowRadius one) { return std::pair(one.radius, -radii_.radius(one.row)); });
-    std::atomic<int> failures = 0;
-    stage.share_out(std::ssize(tries), [&](Index k, Index /*worker*/) {
-      if (failures < kMostLocalFailures &&
-          constants_.try_locally(neighbourhood_, tries[k], stage)) {
-        failures = 0;
-        gained = true;
-      } else {
-        failed[tries[k].row] = 1;
-        ++failures;
+  for (std::vector<RowRadius> tries = wanted(next); !tries.empty(); tries = wanted(next)) {
+    const auto level_of = [&](RowRadius one) { return levels_[one.row].second; };
+    const int level = level_of(std::ranges::min(tries, {}, level_of));
+    std::erase_if(tries, [&](RowRadius one) { return level_of(one) > level; });
+    std::ranges::stable_sort(tries, {}, &RowRadius::radius);
+    const bool whole = stage.share_out(std::ssize(tries), [&](Index k, Index /*worker*/) {
+      const bool hopeful = search_row(tries[k], level, stage);
+      if (!stage.over()) {
+        levels_[tries[k].row].second = hopeful ? level + 1 : kHopelessLevel;
       }
     });
+    if (!whole) {
+      return false;
+    }
   }
+  return true;
 }
 
 // Multiples of 1, 2 or 5 times a power of ten, up to a radius that few rows reach.
@@ -256,9 +319,16 @@ std::vector<double> RadiusSearch::round_radii() const {
   return grid;
 }
 
-ClassifierAudit RadiusSearch::finish(std::optional<double> known) {
-  const bool listed = !grid_.empty();
-  constants_.bound_together(known);
+bool RadiusSearch::search_rows(bool listed) {
+  // On large data the constants must not starve, so branching waits unless all rows have been
+  // tried.
+  const auto untried = [&](Index row) {
+    const bool open = listed && radii_.radius(row) < grid_[0] && grid_[0] < attacks_[row];
+    return open && grid_failures_[row] == 0 ? grid_[0] : 0;
+  };
+  if (listed && wanted(untried).empty()) {
+    branch_on_grid(Stage(subject_, "branching: row", kFirstBranchingShare));
+  }
   constants_.bound_limiting(
       Stage(subject_, "radii: bounding margin",
             question_.norm == Norm::l2 ? kConstantsShareL2 : kConstantsShare));
@@ -270,7 +340,48 @@ ClassifierAudit RadiusSearch::finish(std::optional<double> known) {
     grid_ = round_radii();
     whole &= try_grid(Stage(subject_, "radii: batch", kGridShare));
   }
-  try_local_constants(Stage(subject_, "radii: local constant", kLocalShare));
+  branch_on_grid(Stage(subject_, "branching: row", kLastBranchingShare));
+  return whole;
+}
+
+// For each row: its radius, its attack's distance, and that attack's last round.
+std::string RadiusSearch::findings(bool whole) const {
+  std::vector<double> numbers{whole ? 1.0 : 0.0, constants_.is_randomised() ? 1.0 : 0.0};
+  for (Index row = share_.part; row < subject_.data.size(); row += share_.parts) {
+    numbers.insert(numbers.end(),
+                   {radii_.radius(row), attacks_[row], static_cast<double>(attack_rounds_[row])});
+  }
+  return {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(double)};
+}
+
+void RadiusSearch::adopt(std::span<const std::string> shares) {
+  bool whole = true;
+  const Index parts = std::ssize(shares);
+  for (Index part = 0; part < parts; ++part) {
+    std::vector<double> numbers(2 + 3 * ((subject_.data.size() - part + parts - 1) / parts));
+    require(shares[part].size() == numbers.size() * sizeof(double),
+            "a worker has answered for other rows");
+    shares[part].copy(reinterpret_cast<char*>(numbers.data()), shares[part].size());
+    whole = whole && numbers[0] > 0;
+    adopted_randomised_ = adopted_randomised_ || numbers[1] > 0;
+    for (Index row = part, place = 2; row < subject_.data.size(); row += parts, place += 3) {
+      for (Index other = 0; other < radii_.class_count(); ++other) {
+        radii_.add_lead(row, other, numbers[place], -1);
+      }
+      attacks_[row] = numbers[place + 1];
+      attack_rounds_[row] = static_cast<Index>(numbers[place + 2]);
+    }
+  }
+  adopted_ = whole;
+}
+
+ClassifierAudit RadiusSearch::finish(std::optional<double> known) {
+  constants_.bound_together(known);
+  bool whole = adopted_ ? *adopted_ : search_rows(!grid_.empty());
+  if (adopted_ && grid_.empty()) {
+    grid_ = round_radii();
+    whole &= try_grid(Stage(subject_, "radii: batch", kGridShare));
+  }
   const Stage rest(subject_, "radii: bounding margin", 1);
   whole &= constants_.bound_limiting(rest);
   constants_.narrow();
@@ -302,7 +413,8 @@ ClassifierAudit RadiusSearch::finish(std::optional<double> known) {
           .attack_distances = attacks_,
           .first_pass_rows = first_pass_rows_,
           .first_pass_seconds = first_pass_seconds_,
-          .not_attacked = std::move(not_attacked)};
+          .not_attacked = std::move(not_attacked),
+          .randomised = adopted_randomised_ || constants_.is_randomised()};
 }
 
 }  // namespace kinkbound::auditing

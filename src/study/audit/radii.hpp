@@ -1,5 +1,5 @@
 // Gives each row of a classifier the largest radius that a proved method reaches in the time:
-// constants on the whole domain, linear bounds around the row, and constants near the row. An
+// constants on the whole domain, linear bounds around the row, and the search for values. An
 // attack bounds the radius from the other side, and spares the proofs what cannot be proved.
 #pragma once
 
@@ -7,10 +7,16 @@
 
 namespace kinkbound::auditing {
 
+/// The rows whose numbers leave this remainder.
+struct RowShare {
+  Index part = 0;
+  Index parts = 1;
+};
+
 class RadiusSearch {
  public:
   /// `domain` is convex, or R^d.
-  RadiusSearch(const Subject& subject, const Domain& domain);
+  RadiusSearch(const Subject& subject, const Domain& domain, RowShare share = {});
 
   /// A brief attack on every row, and then the radii that the caller listed, from the least up. It
   /// goes before all else in an audit.
@@ -18,6 +24,12 @@ class RadiusSearch {
   /// Uses the time that is left. `known` bounds the constant of all outputs, in the radii's domain
   /// and units, if that has been proved already.
   ClassifierAudit finish(std::optional<double> known);
+
+  /// What is known of this search's rows, for a process that trusts this one.
+  [[nodiscard]] std::string findings(bool whole) const;
+  /// In place of `begin`: takes the findings for each share in turn. `finish` then only adds
+  /// constants on the whole domain.
+  void adopt(std::span<const std::string> shares);
 
  private:
   /// The rows that are ahead, with the radius that next(row) gives, if that is not 0.
@@ -32,13 +44,20 @@ class RadiusSearch {
   bool attack_in_full(double radius, const Stage& stage);
   bool find_largest_radii(const Stage& stage);
   bool try_grid(const Stage& stage);
-  void try_local_constants(const Stage& stage);
+  /// Level 0 is back-substitution alone. The higher ones add secant slopes and branching. Returns
+  /// false if no level can settle it.
+  bool search_row(proof::RowRadius wanted, int level, const Stage& stage);
+  bool branch_on_grid(const Stage& stage);
+  bool search_rows(bool listed);
+  [[nodiscard]] Index batch_rows() const { return plan_ ? plan_->batch_rows() : 1; }
   [[nodiscard]] std::vector<double> round_radii() const;
 
   const Subject& subject_;
   Question question_;
   proof::Neighbourhood neighbourhood_;
-  proof::LinearBoundPlan plan_;
+  RowShare share_;
+  /// None for a graph with couplings, which only the search for values takes.
+  std::optional<proof::LinearBoundPlan> plan_;
   proof::ProvedRadii radii_;
   MarginConstants constants_;
   std::vector<double> grid_;
@@ -47,6 +66,11 @@ class RadiusSearch {
   std::vector<Index> attack_rounds_;
   /// For each row, the last radius of the grid at which tuned linear bounds have failed, or 0.
   std::vector<double> grid_failures_;
+  /// For each row, the radius at which it was last searched, and the level that comes next there.
+  std::vector<std::pair<double, int>> levels_;
+  /// Set once other processes have searched the rows: whether they finished.
+  std::optional<bool> adopted_;
+  bool adopted_randomised_ = false;
   std::vector<Index> first_pass_rows_;
   double first_pass_seconds_ = 0;
 };

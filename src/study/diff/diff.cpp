@@ -8,10 +8,12 @@
 #include "base/require.hpp"
 #include "base/run_monitor.hpp"
 #include "model/question.hpp"
-#include "proof/diff/cover.hpp"
 #include "proof/diff/equal.hpp"
 #include "proof/rounding.hpp"
 #include "study/diff/largest.hpp"
+#include "study/diff/network.hpp"
+#include "study/diff/search.hpp"
+#include "study/verdicts.hpp"
 
 namespace kinkbound {
 namespace {
@@ -19,18 +21,36 @@ namespace {
 /// From this width of A - B on, its exact form and first brackets take seconds.
 constexpr Index kWideDifference = 20000;
 
-Question comparable_question(const Network& first, const Network& second,
-                             const DiffOptions& options) {
+/// The share of the time that the largest difference may take. The rest is kept for the Lipschitz
+/// constant.
+constexpr double kLargestShare = 0.75;
+
+Question comparable_question(const Graph& first, const Graph& second, const DiffOptions& options) {
   require(options.gap >= 0 && std::isfinite(options.gap), "gap is {}, but must be 0 or more",
           options.gap);
   require(options.time_limit >= 0, "time_limit is {}, but must be 0 or more", options.time_limit);
-  validate(second);
+  require(options.at_most.value_or(0) >= 0, "at_most is {}, but must be 0 or more",
+          options.at_most.value_or(0));
   require(
       first.inputs() == second.inputs() && first.outputs() == second.outputs(),
       "the first network maps R^{} to R^{}, and the second R^{} to R^{}: only networks with the "
       "same inputs and outputs can be compared",
       first.inputs(), first.outputs(), second.inputs(), second.outputs());
-  return checked_question(first, options.question);
+  Question question = checked_question(first.inputs(), first.outputs(), options.question);
+  require(is_plain(question), "diff takes no scales, no second norm and no choice of inputs");
+  const bool bounded = question.domain.kind() != Domain::Kind::all;
+  require(!bounded || !options.around, "give either `domain` or `states`, not both");
+  require(bounded || options.around || !(options.at_most || options.certificate),
+          "`at_most` and `certificate` are about the largest difference, which needs a bounded "
+          "`domain` or `states`");
+  if (options.around) {
+    study::validate(*options.around, first.inputs());
+  }
+  return question;
+}
+
+double deadline_of_largest(const DiffOptions& options) {
+  return (options.around || options.at_most ? 1 : kLargestShare) * options.time_limit;
 }
 
 Vector nearest_doubles(const std::vector<proof::Enclosure>& values) {
@@ -61,8 +81,9 @@ Status ending_of(const DiffBounds& bounds, double gap, bool interrupted, bool la
 
 /// Units that nearly cancel can keep the gap open however long `certify` branches. So it gets
 /// growing slices of time, for as long as each narrows the gap.
-void narrow_lipschitz(const Network& network, const DiffOptions& options, RunMonitor& monitor,
-                      study::PointSearch& search, DiffBounds& bounds) {
+template <typename Model, typename Offer>
+void narrow_lipschitz(const Model& network, const DiffOptions& options, RunMonitor& monitor,
+                      const Offer& offer, DiffBounds& bounds) {
   constexpr double kFirstSlice = 0.1;
   constexpr double kGrowth = 3;
   constexpr double kLeastGain = 0.1;
@@ -78,13 +99,17 @@ void narrow_lipschitz(const Network& network, const DiffOptions& options, RunMon
     const double before = bounds.upper - bounds.lower;
     const CertifyResult result = certify(network, slice);
     bounds.lower = std::max(bounds.lower, result.bracket.lower());
-    bounds.upper = std::min(bounds.upper, result.bracket.upper());
+    if (result.bracket.upper() < bounds.upper) {
+      bounds.upper = result.bracket.upper();
+      bounds.randomised = result.bracket.randomised();
+    }
     bounds.status = ending_of(bounds, options.gap, monitor.stopped(), remaining() == 0);
-    gaining = slice.quick || (result.status == Status::time_limit &&
-                              bounds.upper - bounds.lower < (1 - kLeastGain) * before);
+    const bool narrower = bounds.upper - bounds.lower < (1 - kLeastGain) * before;
+    gaining =
+        !options.at_most && (slice.quick || (result.status == Status::time_limit && narrower));
     slice.time_limit = std::max(kFirstSlice, kGrowth * result.seconds);
-    search.offer(result.bracket.witness().x);
-    search.offer(result.bracket.witness().y);
+    offer(result.bracket.witness().x);
+    offer(result.bracket.witness().y);
   }
 }
 
@@ -93,15 +118,16 @@ DiffBounds bound_lipschitz_in_time(const Network& network, const Question& quest
                                    const DiffOptions& options, RunMonitor& monitor,
                                    study::PointSearch& search) {
   const auto late = [&] { return monitor.stopped() || monitor.seconds() >= options.time_limit; };
+  const auto offer = [&](const Vector& x) { search.offer(x); };
   DiffBounds bounds{0, proof::kUnproved, Status::stalled};
   if (network.width() < kWideDifference) {
-    narrow_lipschitz(network, options, monitor, search, bounds);
+    narrow_lipschitz(network, options, monitor, offer, bounds);
     return bounds;
   }
   try {
     const Interruptible scope(late);
     if (!late()) {
-      narrow_lipschitz(network, options, monitor, search, bounds);
+      narrow_lipschitz(network, options, monitor, offer, bounds);
     }
   } catch (const Interrupted&) {
     // The bounds so far hold.
@@ -112,19 +138,17 @@ DiffBounds bound_lipschitz_in_time(const Network& network, const Question& quest
   return bounds;
 }
 
-}  // namespace
-
-DiffResult diff(const Network& first, const Network& second, const DiffOptions& options) {
-  const Question question = comparable_question(first, second, options);
-  const ThreadBudget budget(options.run.threads);
-  RunMonitor monitor(options.run);
+/// With one hidden layer, equality is decided exactly, and points are evaluated without rounding.
+DiffResult diff_two_layers(const Graph& first_graph, const Graph& second_graph,
+                           const Question& question, const DiffOptions& options,
+                           RunMonitor& monitor) {
+  const Network& first = *first_graph.two_layer();
+  const Network& second = *second_graph.two_layer();
   const Interruptible scope([&] { return monitor.stopped(); });
-  const study::Difference difference = study::difference_of(first, second, monitor);
-  const Network& network = difference.network;
+  const Network network = study::difference_of(first, second, monitor);
   const bool wide = network.width() >= kWideDifference;
 
-  // The rest of the time is kept for the Lipschitz constant.
-  const double deadline = 0.6 * options.time_limit;
+  const double deadline = deadline_of_largest(options);
   const std::function<bool()> stop = [&] {
     monitor.report(
         [&] { return fmt::format("the largest difference, {:.1f} s", monitor.seconds()); });
@@ -136,7 +160,7 @@ DiffResult diff(const Network& first, const Network& second, const DiffOptions& 
   study::PointSearch search(network, question, stop, options.seed);
   // A point where the networks differ settles the verdict, and costs far less than the exact form.
   if (wide) {
-    search.offer(search.cell().center);
+    search.offer(search.center());
   }
   const KinkForm form = search.point() ? KinkForm() : kink_form(network, question);
 
@@ -145,11 +169,7 @@ DiffResult diff(const Network& first, const Network& second, const DiffOptions& 
   if (network.width() > 0 && !search.point()) {
     result.verdict = proof::decide_zero(network, question, form);
   }
-  if (question.domain.kind() != Domain::Kind::all) {
-    result.largest.emplace();
-  }
   if (result.verdict == DiffVerdict::equal) {
-    result.seconds = monitor.seconds();
     return result;
   }
 
@@ -159,25 +179,93 @@ DiffResult diff(const Network& first, const Network& second, const DiffOptions& 
   if (!search.point()) {
     search.visit_kinks(form);
   }
-  if (result.largest) {
-    result.largest->upper =
-        wide && stop() ? proof::kUnproved
-                       : study::bound_largest(difference, question, options.gap, search, stop);
+  if (question.domain.kind() != Domain::Kind::all) {
+    study::LargestDifference largest(first_graph, second_graph, question, options, monitor);
+    largest.search(search.point(), deadline, result);
+    search.offer(largest.best_point());
   }
   const bool late = monitor.seconds() >= deadline;
   result.lipschitz = bound_lipschitz_in_time(network, question, options, monitor, search);
-  if (result.largest) {
-    DiffBounds& largest = *result.largest;
-    largest.lower = search.value().size.low;
-    largest.upper = std::fmin(
-        largest.upper,
-        proof::bound_from_center(network, question, search.cell(), result.lipschitz.upper));
-    largest.status = ending_of(largest, options.gap, monitor.stopped(), late);
+  if (std::optional<DiffBounds>& largest = result.largest) {
+    largest->lower = std::max(largest->lower, search.value().size.low);
+    if (!options.certificate && !result.lipschitz.randomised) {
+      largest->upper = std::fmin(
+          largest->upper, proof::bound_from_center(network, question, result.lipschitz.upper));
+    }
+    largest->status = ending_of(*largest, options.gap, monitor.stopped(), late);
   }
   if (const std::optional<Vector>& x = search.point()) {
     result.verdict = DiffVerdict::different;
     result.point = point_with_outputs(first, second, question, *x, search.value());
   }
+  return result;
+}
+
+DiffResult diff_graphs(const Graph& first, const Graph& second, const Question& question,
+                       const DiffOptions& options, RunMonitor& monitor) {
+  DiffResult result;
+  if (study::have_same_steps(first, second)) {
+    result.verdict = DiffVerdict::equal;
+    return result;
+  }
+  // On R^d the search only looks for a point, near the origin.
+  const bool bounded = options.around || question.domain.kind() != Domain::Kind::all;
+  Question searched = question;
+  searched.domain = bounded ? question.domain : Domain::box(-1, 1).in_dimension(first.inputs());
+  study::LargestDifference largest(first, second, searched, options, monitor);
+  largest.search(std::nullopt, bounded ? deadline_of_largest(options) : 0, result);
+  if (!bounded) {
+    result.largest.reset();
+  }
+  result.lipschitz = {0, proof::kUnproved, Status::stalled};
+  try {
+    if (!options.around) {
+      DiffOptions all_outputs = options;
+      all_outputs.question.output.reset();
+      all_outputs.question.margin.reset();
+      narrow_lipschitz(
+          largest.difference(), all_outputs, monitor, [](const Vector& /*x*/) {}, result.lipschitz);
+    }
+  } catch (const InputError&) {
+    // The difference has no finite constant that can be proved.
+  } catch (const Interrupted&) {
+    result.lipschitz.status = monitor.stopped() ? Status::interrupted : Status::time_limit;
+  }
+  result.verdict = result.lipschitz.lower > 0 ? DiffVerdict::different : result.verdict;
+  return result;
+}
+
+}  // namespace
+
+DiffResult diff(const Network& first, const Network& second, const DiffOptions& options) {
+  return diff(Graph(first), Graph(second), options);
+}
+
+DiffResult diff(const Graph& first, const Graph& second, const DiffOptions& options) {
+  const Question question = comparable_question(first, second, options);
+  const ThreadBudget budget(options.run.threads);
+  RunMonitor monitor(options.run);
+  const bool shallow = first.two_layer() != nullptr && second.two_layer() != nullptr;
+  DiffResult result = (shallow && !options.around ? diff_two_layers : diff_graphs)(
+      first, second, question, options, monitor);
+  if (result.verdict == DiffVerdict::equal) {
+    if (options.certificate) {
+      study::LargestDifference(first, second, question, options, monitor)
+          .search(std::nullopt, deadline_of_largest(options), result);
+    }
+    if (options.around || question.domain.kind() != Domain::Kind::all) {
+      result.largest.emplace();
+    }
+    result.rows_lower = result.rows_upper =
+        Vector::Zero(options.around ? options.around->states.rows() : 0);
+    result.verdict = DiffVerdict::equal;
+  }
+  if (std::optional<DiffBounds>& largest = result.largest; largest && options.at_most) {
+    result.claim = bounds_verdict(largest->lower, largest->upper, *options.at_most);
+    largest->status = status_with(*result.claim, largest->status);
+  }
+  result.question = question;
+  result.around = options.around;
   result.seconds = monitor.seconds();
   return result;
 }

@@ -1,16 +1,32 @@
-// The bracket on the largest difference of two networks.
+// The largest difference between two networks of any depth.
 #pragma once
 
 #include "kinkbound/diff.hpp"
-#include "study/diff/network.hpp"
-#include "study/diff/search.hpp"
+#include "study/values/survey.hpp"
 
 namespace kinkbound::study {
 
-/// An upper bound on the norm of the difference on a bounded domain: one relaxation, and in low
-/// dimension a splitting of boxes, which also gives `search` new points. It ends at `gap`, when
-/// doubling the work no longer pays, or when `stop` says so.
-double bound_largest(const Difference& difference, const Question& checked, double gap,
-                     PointSearch& search, const std::function<bool()>& stop);
+/// Whether both have the same nodes, with the same weights.
+bool have_same_steps(const Graph& first, const Graph& second);
+
+class LargestDifference {
+ public:
+  /// All but the question must outlive it.
+  LargestDifference(const Graph& first, const Graph& second, const Question& checked,
+                    const DiffOptions& options, RunMonitor& monitor);
+
+  /// Sets the result's largest difference and its certificate, and if the networks are proved to
+  /// differ, its verdict and its point. `known` is a point where they differ much.
+  void search(const std::optional<Vector>& known, double deadline, DiffResult& result);
+  [[nodiscard]] Vector best_point() const;
+  /// The chosen outputs of first - second.
+  [[nodiscard]] const Graph& difference() const { return survey_.judged(); }
+
+ private:
+  const Graph& first_;
+  const Graph& second_;
+  const DiffOptions& options_;
+  Survey survey_;
+};
 
 }  // namespace kinkbound::study

@@ -215,12 +215,11 @@ Network assembled(const LooseUnits& units, Index inputs, Index outputs) {
 
 }  // namespace
 
-Difference difference_of(const Network& first, const Network& second, RunMonitor& monitor) {
+Network difference_of(const Network& first, const Network& second, RunMonitor& monitor) {
   const LooseUnits left = loose_units(first, 1);
   const LooseUnits right = loose_units(second, -1);
   const std::vector<Index> partners = partners_of(left, right, first.inputs(), monitor);
   std::vector<bool> paired(right.size());
-  Difference difference;
   LooseUnits units;
   for (size_t j = 0; j < left.size(); ++j) {
     if (partners[j] < 0) {
@@ -229,7 +228,6 @@ Difference difference_of(const Network& first, const Network& second, RunMonitor
     }
     paired[partners[j]] = true;
     if (const LooseUnit& other = right[partners[j]]; !cancel_exactly(left[j], other)) {
-      difference.pairs.emplace_back(units.size(), units.size() + 1);
       units.push_back(left[j]);
       units.push_back(other);
     }
@@ -239,8 +237,7 @@ Difference difference_of(const Network& first, const Network& second, RunMonitor
       add_oriented(units, right[j]);
     }
   }
-  difference.network = assembled(units, first.inputs(), first.outputs());
-  return difference;
+  return assembled(units, first.inputs(), first.outputs());
 }
 
 }  // namespace kinkbound::study

@@ -47,15 +47,11 @@ Matrix activate_with_slopes(const Network& network, Matrix& hidden) {
 
 PointSearch::PointSearch(const Network& network, const Question& checked,
                          const std::function<bool()>& stop, std::uint64_t seed)
-    : network_(network), question_(checked), stop_(stop), random_(seed) {
-  const Domain& domain = checked.domain;
-  if (domain.kind() == Domain::Kind::box) {
-    cell_ = proof::cell_around(domain.lower(), domain.upper());
-  } else if (domain.kind() == Domain::Kind::all) {
-    cell_ = {Vector::Zero(network.inputs()), Vector::Ones(network.inputs()), true};
-  } else {
-    cell_ = {domain.center(), Vector::Constant(network.inputs(), domain.radius()), true};
-  }
+    : network_(network),
+      question_(checked),
+      stop_(stop),
+      random_(seed),
+      cell_(proof::cell_of(checked.domain, network.inputs())) {
   const Matrix& weights = network.output_weight;
   if (checked.margin) {
     outputs_ = weights.row(checked.margin->first) - weights.row(checked.margin->second);
@@ -152,6 +148,13 @@ void PointSearch::ascend(Matrix points, double first_step, double last_step, int
   offer(std::move(best));
 }
 
+void PointSearch::polish(Matrix starts, double first_step) {
+  for (Index i = 0; i < starts.rows(); ++i) {
+    project(&starts(i, 0));
+  }
+  ascend(std::move(starts), first_step, first_step * 1e-5, 0);
+}
+
 void PointSearch::explore() {
   constexpr Index kWeightsPerStep = Index{1} << 24;
   offer(cell_.center);
@@ -170,13 +173,6 @@ void PointSearch::explore() {
   if (point_) {
     polish(point_->transpose(), 0.05);
   }
-}
-
-void PointSearch::polish(Matrix starts, double first_step) {
-  for (Index i = 0; i < starts.rows(); ++i) {
-    project(&starts(i, 0));
-  }
-  ascend(std::move(starts), first_step, first_step * 1e-5, 0);
 }
 
 /// A point with <row, x> as near to `level` as the domain and float64 allow, reached from `start`.

@@ -1,4 +1,4 @@
-// The search for a point where a `Difference` is far from 0.
+// The search for a point where the difference of two networks is far from 0.
 #pragma once
 
 #include <functional>
@@ -6,7 +6,7 @@
 
 #include "base/random.hpp"
 #include "model/ridge/kink_form.hpp"
-#include "proof/value_bound.hpp"
+#include "proof/diff/crude.hpp"
 #include "proof/value_point.hpp"
 
 namespace kinkbound::study {
@@ -17,8 +17,7 @@ class PointSearch {
   PointSearch(const Network& network, const Question& checked, const std::function<bool()>& stop,
               std::uint64_t seed);
 
-  /// The domain, or for R^d the unit ball.
-  [[nodiscard]] const proof::ValueCell& cell() const { return cell_; }
+  [[nodiscard]] const Vector& center() const { return cell_.center; }
   /// The best point so far. It is proved that the network is not 0 there.
   [[nodiscard]] const std::optional<Vector>& point() const { return point_; }
   [[nodiscard]] const proof::PointValue& value() const { return value_; }
@@ -27,12 +26,12 @@ class PointSearch {
   void offer(Vector x);
   /// Gradient ascent from random points.
   void explore();
-  /// Ascent with short steps from the rows of `starts`.
-  void polish(Matrix starts, double first_step);
   /// Tries points on and beside each kink, until there is a point.
   void visit_kinks(const KinkForm& form);
 
  private:
+  /// Ascent with short steps from the rows of `starts`.
+  void polish(Matrix starts, double first_step);
   void project(double* x) const;
   [[nodiscard]] Vector random_point();
   void step_along(double* x, const double* gradient, double step) const;
@@ -44,7 +43,7 @@ class PointSearch {
   const Question& question_;
   const std::function<bool()>& stop_;
   Random random_;
-  proof::ValueCell cell_;
+  proof::DomainCell cell_;
   /// The chosen outputs' weights, rounded.
   Matrix outputs_;
   std::optional<Vector> point_;

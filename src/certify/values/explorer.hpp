@@ -1,0 +1,68 @@
+// One thread's depth-first search under the leaves of a goal's tree.
+#pragma once
+
+#include "certify/values/incumbents.hpp"
+#include "certify/values/solver.hpp"
+#include "proof/tree.hpp"
+
+namespace kinkbound {
+
+class ValueExplorer : public proof::Cursor {
+ public:
+  /// What one round asks of a goal.
+  struct Round {
+    Index goal;
+    /// A part whose bound is at most this is not split.
+    double threshold;
+    /// Asked at each node. Once it is true, parts are left as they are.
+    std::function<bool()> halt;
+  };
+
+  ValueExplorer(const proof::ValueProblem& problem, ValueIncumbents& incumbents, bool keep_claims);
+
+  /// Proves the bound of plain back-substitution at the cursor, and returns where it is reached.
+  Vector prove_plainly();
+  /// Searches under a leaf. Appends those of its new leaves that are not settled, and that could
+  /// be split.
+  void explore(const Round& round, proof::Node* leaf, std::vector<proof::Node*>& open);
+
+  [[nodiscard]] PointPass& pass() { return pass_; }
+  [[nodiscard]] Index nodes() const { return nodes_; }
+  [[nodiscard]] bool allows(const proof::Split& split) { return checker().allows(split); }
+
+ private:
+  struct Relaxed {
+    std::shared_ptr<const FoldedGoal> folded;
+    std::unique_ptr<RelaxedSolver> solver;
+  };
+
+  [[nodiscard]] proof::ValueChecker& region() {
+    return static_cast<proof::ValueChecker&>(checker());
+  }
+  void visit(Relaxed relaxed);
+  [[nodiscard]] double threshold() const;
+  [[nodiscard]] bool should_halve(Index unstable) const;
+  void relax(Relaxed& relaxed, Index unstable);
+  void offer(const Vector& point);
+  void prove_solution(const FoldedGoal& folded);
+  [[nodiscard]] std::optional<proof::Split> halving();
+  [[nodiscard]] std::optional<proof::Split> unit_split(const FoldedGoal& folded);
+
+  const proof::ValueProblem& problem_;
+  ValueIncumbents& incumbents_;
+  PointPass pass_;
+  /// How much each input can move the units.
+  Vector influence_;
+  Index free_inputs_ = 0;
+  /// Cuts from this unit on narrow no other range.
+  Index first_last_unit_ = 0;
+  const Round* round_ = nullptr;
+  std::vector<proof::Node*>* open_ = nullptr;
+  /// Leaves under this bound were never listed as open.
+  double settled_ = 0;
+  RelaxedSolution solution_;
+  proof::Claim claim_;
+  Index nodes_ = 0;
+};
+
+}  // namespace kinkbound

@@ -1,0 +1,110 @@
+#include "certify/values/narrowing.hpp"
+
+#include <numeric>
+
+#include "certify/graph/cost.hpp"
+#include "certify/graph/sweeps.hpp"
+
+namespace kinkbound {
+namespace {
+
+constexpr Index kLeastUnitsToNarrow = 24;
+constexpr double kMostNarrowingWork = 2e10;
+constexpr int kNarrowingSweeps = 16;
+/// A difference has more nodes, and fewer claims to pay for.
+constexpr int kPairedSweeps = 60;
+/// The room that a claim leaves the checker. The next is tried if one fails.
+constexpr std::array kNarrowingSlacks{0.01, 0.04, 0.15, 0.6};
+constexpr int kSweepsAfterAFailure = 8;
+
+void narrow_entries(proof::ValueProblem& problem, Index node, std::span<const Index> entries,
+                    const std::function<bool()>& stop) {
+  if (entries.empty() || stop()) {
+    return;
+  }
+  const auto& [secant_problem, ranges] = problem.secants(node);
+  const std::unique_ptr<Sweeps> sweeps = Sweeps::make(secant_problem);
+  Random random(0);
+  const SweepPoint start = widened({}, secant_problem.inputs(), kLanes, random);
+  proof::Claim claim;
+  for (size_t k = 0; k < entries.size() && !stop(); ++k) {
+    sweeps->start(ranges, problem.lines_of(entries[k]), start);
+    for (int count = problem.paired() ? kPairedSweeps : kNarrowingSweeps;
+         const double slack : kNarrowingSlacks) {
+      for (int sweep = 0; sweep < count; ++sweep) {
+        sweeps->step();
+      }
+      count = kSweepsAfterAFailure;
+      sweeps->propose(claim, slack);
+      proof::Narrowing narrowing{problem.joint().first_unit[node] + entries[k], 0,
+                                 std::vector<float>(secant_problem.units()), claim.scales};
+      for (const proof::UnitRadius& each : claim.radii) {
+        narrowing.radii[each.unit] = static_cast<float>(std::clamp(each.radius, 1e-37, 1e37));
+      }
+      if (problem.narrow(std::move(narrowing)) || stop()) {
+        break;
+      }
+    }
+  }
+}
+
+/// The node's units that are not stable, by how much their slopes' width can move later nodes.
+std::vector<Index> entries_by_doubt(const proof::ValueProblem& problem, Index node) {
+  const proof::GraphProblem& joint = problem.joint();
+  Vector scores = Vector::Zero(joint.nodes[node].size());
+  for (const GraphNode& later : std::span(joint.nodes).subspan(node + 1)) {
+    for (const auto& [source, step] : later.terms) {
+      if (source == node) {
+        step.add_absolute_transposed(scores, Vector::Ones(later.size()));
+      }
+    }
+  }
+  std::vector<Index> entries;
+  for (Index j = 0; j < scores.size(); ++j) {
+    const proof::UnitBounds& unit = problem.ranges().units[joint.first_unit[node] + j];
+    scores[j] *= (unit.slopes.high - unit.slopes.low) * (unit.range.high - unit.range.low);
+    if (scores[j] > 0) {
+      entries.push_back(j);
+    }
+  }
+  std::ranges::sort(entries, std::greater(), [&](Index j) { return scores[j]; });
+  return entries;
+}
+
+}  // namespace
+
+bool narrowing_pays(const proof::ValueProblem& problem) {
+  const proof::GraphProblem& joint = problem.joint();
+  const auto units = std::span(problem.ranges().units).first(joint.units());
+  return problem.has_secants() &&
+         joint.units() - std::ranges::count_if(units, &proof::UnitBounds::stable) >=
+             kLeastUnitsToNarrow &&
+         ellipsoid_cost(joint, problem.ranges(), joint.inputs()).multiplications <=
+             kMostNarrowingWork;
+}
+
+// The first node with units has exact ranges already.
+void narrow_hidden_units(proof::ValueProblem& problem, Index most,
+                         const std::function<bool()>& stop) {
+  const proof::GraphProblem& joint = problem.joint();
+  std::vector<std::pair<Index, std::vector<Index>>> chosen;
+  for (Index node = joint.size() - 2; !problem.paired() && joint.first_unit[node] > 0 && most > 0;
+       --node) {
+    if (joint.nodes[node].has_units()) {
+      std::vector<Index> entries = entries_by_doubt(problem, node);
+      entries.resize(std::min(std::ssize(entries), most));
+      most -= std::ssize(entries);
+      chosen.emplace(chosen.begin(), node, std::move(entries));
+    }
+  }
+  for (const auto& [node, entries] : chosen) {
+    narrow_entries(problem, node, entries, stop);
+  }
+}
+
+void narrow_outputs(proof::ValueProblem& problem, std::span<const Index> outputs,
+                    const std::function<bool()>& stop) {
+  narrow_entries(problem, problem.joint().size() - 1, outputs, stop);
+}
+
+}  // namespace kinkbound

@@ -1,0 +1,84 @@
+// Bounds all goals of a value graph on one region: by back-substitution, then by ellipsoids on
+// secant slopes, and then by branching, with one tree for each goal.
+//
+// Trees grow in rounds. Each round lowers a threshold, and splits every part whose bound is above
+// it, depth first. So parts inherit their ranges and their solver, and a bound is ready at any
+// time.
+#pragma once
+
+#include <deque>
+
+#include "certify/values/explorer.hpp"
+#include "kinkbound/certify.hpp"
+#include "proof/certificate.hpp"
+
+namespace kinkbound {
+
+class ValueSearch {
+ public:
+  struct Effort {
+    /// For each goal.
+    Index nodes = 0;
+    /// How many hidden units may be narrowed, and until when.
+    Index narrowings = 0;
+    std::function<bool()> narrowing_is_over = [] { return false; };
+    /// If set, a bound that does not settle a goal is of no use, so there is only one round.
+    bool all_or_nothing = false;
+  };
+  /// The effort of one of many regions, which grows about eightfold with each level from 1.
+  static Effort effort_at(int level);
+
+  /// `graph` must outlive it. `cancelled` cuts even the first bounds short.
+  ValueSearch(const proof::ValueGraph& graph, proof::ValueRegion region, ValueTarget target,
+              bool keep_claims, const std::function<bool()>& cancelled,
+              double safety_factor = proof::kSafetyFactorWhenFinding);
+
+  /// Proves the first bounds, and climbs for each of `wanted`: from the region's middle if asked,
+  /// and from random points unless the goal needs no bound.
+  void begin(std::span<const Index> wanted, bool from_middle, Index random_starts, Random random);
+  /// Works on the goals that are not settled, on the thread budget. Call it once, after `begin`.
+  /// `stop` may be called by any thread. Status::quick means that the effort is spent.
+  Status narrow(const Effort& effort, const std::function<bool()>& stop);
+
+  [[nodiscard]] bool is_settled(Index goal) const;
+  /// Proved.
+  [[nodiscard]] double upper(Index goal) const;
+  /// An estimate of the goal's value at `input`, which is proved to lie in the region.
+  [[nodiscard]] double found(Index goal) const;
+  [[nodiscard]] Vector input(Index goal) const;
+  [[nodiscard]] const proof::ValueRegion& region() const { return problem_.region(); }
+  [[nodiscard]] Index nodes() const;
+
+  /// Appends the narrowings, and each goal's raw bound and tree. Claims must have been kept.
+  void write(std::string& bytes) const;
+  /// In place of `begin` and `narrow`: checks what `write` wrote, and takes its bounds. A leaf that
+  /// falls short, as it may where ranges are found otherwise, is searched a little further. Throws
+  /// CertificateRejected and Interrupted.
+  void replay(proof::CertificateReader& reader, const std::function<bool()>& stop);
+
+ private:
+  struct Goal {
+    proof::Node root;
+    double bound = HUGE_VAL;
+    std::vector<proof::Node*> open;
+    Index nodes = 0;
+    /// The share of the gap that the next round leaves.
+    double kept_share = 0.8;
+  };
+
+  [[nodiscard]] bool is_open(Index goal, Index most_nodes) const;
+  void prove_roots();
+  void narrow_by_secants(const Effort& effort, const std::function<bool()>& stop);
+  [[nodiscard]] bool branching_pays() const;
+  void run_round(Index goal, double threshold, Index most_nodes, const std::function<bool()>& stop);
+  Index replay_tree(proof::CertificateReader& reader, Index goal, double stated,
+                    const std::function<bool()>& stop);
+
+  proof::ValueProblem problem_;
+  ValueIncumbents incumbents_;
+  bool keep_claims_;
+  std::vector<Goal> goals_;
+  std::deque<ValueExplorer> explorers_;
+};
+
+}  // namespace kinkbound

@@ -1,0 +1,177 @@
+#include "proof/values/checker.hpp"
+
+#include "proof/interval_arithmetic.hpp"
+
+namespace kinkbound::proof {
+
+Interval stated_offsets(const Activation& activation, double slope, const UnitBounds& bounds) {
+  const auto at = [&](double u) { return value_range(activation, {u, u}) - slope * Interval(u); };
+  Interval ends = hull(at(bounds.range.low), at(bounds.range.high));
+  if (activation.kind() == Activation::Kind::square) {
+    return {-above(slope * slope), ends.high};
+  }
+  if (activation.is_piecewise_linear()) {
+    for (const double kink : activation.breakpoints()) {
+      ends = strictly_inside(kink, bounds.range) ? hull(ends, at(kink)) : ends;
+    }
+    return ends;
+  }
+  const auto from = [&](const Line& line) {
+    return (Interval(line.slope) - Interval(slope)) * bounds.range + Interval(line.offset);
+  };
+  return {from(bounds.lower).low, from(bounds.upper).high};
+}
+
+ValueChecker::ValueChecker(const ValueProblem& problem)
+    : problem_(problem),
+      box_(problem.region().domain(), problem.region().box()),
+      entered_(box_),
+      levels_(1, problem.ranges()),
+      narrowings_seen_(problem.narrowings().size()),
+      finder_(problem.joint(), problem.safety_factor()),
+      substitution_(problem.joint(), problem.safety_factor()),
+      slopes_(Vector::Zero(problem.joint().inputs())) {
+  if (const std::optional<GraphProblem>& paired = problem.paired()) {
+    pair_finder_.emplace(problem.graph(), *paired, problem.safety_factor());
+  }
+}
+
+bool ValueChecker::allows(const Split& split) const {
+  if (split.kind == Split::Kind::level) {
+    return !problem_.graph().is_general() && split.index >= 0 &&
+           split.index < problem_.joint().units() && std::isfinite(split.value);
+  }
+  return split.kind == Split::Kind::coordinate && entered_.allows_box_split(split);
+}
+
+void ValueChecker::enter(const Split& split, int side) {
+  steps_.push_back({split, side});
+  if (split.kind == Split::Kind::coordinate) {
+    entered_.enter_box(split, side);
+  }
+}
+
+void ValueChecker::leave() {
+  if (steps_.back().split.kind == Split::Kind::coordinate) {
+    entered_.leave_box();
+    if (followed_ == steps_.size()) {
+      box_.leave_box();
+    }
+  }
+  steps_.pop_back();
+  followed_ = smaller(followed_, steps_.size());
+}
+
+void ValueChecker::tighten(Ranges& ranges, const Step& step) {
+  const auto& [split, side] = step;
+  if (split.kind == Split::Kind::coordinate) {
+    box_.enter_box(split, side);
+    ranges.empty = ranges.empty || problem_.region().misses(box_.sides());
+  } else if (!ranges.empty) {
+    UnitBounds& unit = ranges.units[split.index];
+    const Interval range = intersection(unit.range, kWholeLine.side_of(split.value, side));
+    ranges.empty = range.low > range.high;
+    unit = ranges.empty ? unit : unit_bounds(problem_.joint().activation_of(split.index), range);
+  }
+  if (!split.skips_ranges && !ranges.empty) {
+    finder_.tighten(ranges, box_, {});
+    if (pair_finder_ && !ranges.empty) {
+      pair_finder_->tighten(ranges, box_);
+    }
+  }
+}
+
+Ranges& ValueChecker::current_ranges() {
+  if (narrowings_seen_ != problem_.narrowings().size()) {
+    narrowings_seen_ = problem_.narrowings().size();
+    levels_[0] = problem_.ranges();
+  }
+  for (; followed_ < steps_.size(); ++followed_) {
+    levels_.resize(larger(levels_.size(), followed_ + 2));
+    levels_[followed_ + 1] = levels_[followed_];
+    tighten(levels_[followed_ + 1], steps_[followed_]);
+  }
+  return levels_[followed_];
+}
+
+const Ranges& ValueChecker::ranges() { return current_ranges(); }
+
+std::vector<Index> ValueChecker::cut_units() const {
+  std::vector<Index> units;
+  for (const Step& step : steps_) {
+    if (step.split.kind == Split::Kind::level) {
+      units.push_back(step.split.index);
+    }
+  }
+  return units;
+}
+
+std::int64_t ValueChecker::path_bytes() const {
+  const Ranges& root = levels_[0];
+  return std::ssize(levels_) * (std::ssize(root.units) * Index{sizeof(UnitBounds)} +
+                                root.absolute_sums.size() * Index{sizeof(double)});
+}
+
+double ValueChecker::apply(const Tilt& tilt, Ranges& ranges) {
+  const GraphProblem& joint = problem_.joint();
+  const auto [unit, slope, weight] = tilt;
+  if (problem_.graph().is_general() || unit < 0 || unit >= joint.units() ||
+      !std::isfinite(slope + weight)) {
+    return kUnproved;
+  }
+  const std::vector<UnitPair>& pairs = problem_.graph().pairs();
+  const auto pair = std::ranges::lower_bound(pairs, unit, {}, &UnitPair::probe);
+  if (pair != pairs.end() && pair->probe == unit) {
+    seeds_.insert(seeds_.end(),
+                  {{unit, 0, -weight}, {pair->first, 0, slope}, {pair->second, 0, -slope}});
+    return sector_gain(weight, slope, pair_slopes(joint, ranges, *pair, weight > 0 ? 1 : 0),
+                       ranges.units[pair->delta].range);
+  }
+  UnitBounds& bounds = ranges.units[unit];
+  if (slope != bounds.lower.slope || slope != bounds.upper.slope) {
+    if (!std::isfinite(bounds.range.high - bounds.range.low)) {
+      return kUnproved;
+    }
+    untilted_.emplace_back(unit, bounds);
+    const Interval offsets = stated_offsets(joint.activation_of(unit), slope, bounds);
+    bounds.lower = {slope, offsets.low};
+    bounds.upper = {slope, offsets.high};
+  }
+  if (weight == 0) {
+    return 0;
+  }
+  seeds_.push_back({unit, 0, weight});
+  return above(-weight * (weight > 0 ? bounds.range.low : bounds.range.high));
+}
+
+double ValueChecker::proved_bound(size_t tree, const Claim& claim) {
+  Ranges& ranges = current_ranges();
+  if (claim.kind != Claim::Kind::tilts || ranges.empty) {
+    return ranges.empty ? -kUnproved : kUnproved;
+  }
+  const auto goal = static_cast<Index>(tree);
+  const Index unit = problem_.graph().unit_of(goal);
+  seeds_.assign(1, {unit, 0, ValueGraph::sign_of(goal)});
+  double constant = 0;
+  for (const Tilt& tilt : claim.tilts) {
+    constant = above(constant + apply(tilt, ranges));
+  }
+  std::ranges::sort(seeds_, {}, &Seed::unit);
+  substitution_.run(ranges, seeds_, 1);
+  for (; !untilted_.empty(); untilted_.pop_back()) {
+    ranges.units[untilted_.back().first] = untilted_.back().second;
+  }
+  const View<double> slopes = substitution_.slopes();
+  slopes_ = Eigen::Map<const Vector, 0, Eigen::InnerStride<>>(slopes.data, slopes.rows,
+                                                              Eigen::InnerStride<>(slopes.stride));
+  double bound = substitution_.maxima(box_)[0];
+  if (problem_.region().is_round()) {
+    const double gain = problem_.region().largest_gain(slopes_, box_.sides());
+    const double rest = above(substitution_.bias(0) + substitution_.offset(0));
+    bound = std::fmin(bound, above(above(gain + rest) + substitution_.error(0)));
+  }
+  const Interval& range = ranges.units[unit].range;
+  return smaller(above(bound + constant), goal % 2 == 0 ? range.high : -range.low);
+}
+
+}  // namespace kinkbound::proof
