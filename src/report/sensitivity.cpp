@@ -78,7 +78,7 @@ std::string tightness_text(const Sensitivity& changes) {
       (changes.lower.array() > 0).select(changes.upper.cwiseQuotient(changes.lower), HUGE_VAL);
   const double ratio = percentile_of(ratios.reshaped<Eigen::RowMajor>(), 50);
   return std::isfinite(ratio)
-             ? fmt::format("the median bound is {:.3g} times the change attained", ratio)
+             ? fmt::format("the median bound is {:.2f} times the change attained", ratio)
              : "";
 }
 

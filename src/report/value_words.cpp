@@ -84,7 +84,7 @@ Html gate_paragraph(const std::string& subject, const std::optional<Gate>& gate,
   }
   constexpr std::array kTones{Tone::good, Tone::bad, Tone::neutral};
   return paragraph(badge(gate_verdict(gate->verdict), kTones[static_cast<size_t>(gate->verdict)]) +
-                   (" The claim " + gate_text(subject, *gate, model) + "."));
+                   (" Claim: " + gate_text(subject, *gate, model) + "."));
 }
 
 void add_gate(Json& fields, const std::optional<Gate>& gate) {
