@@ -25,10 +25,16 @@ REPEATS = 3
 
 
 def crown_least(
-    layers: Layers, rows: Array, box: tuple[Array, Array], radius: float | None, last: tuple[Array, Array]
+    layers: Layers,
+    rows: Array,
+    box: tuple[Array, Array],
+    radius: float | None,
+    last: tuple[Array, Array],
 ) -> Array:
-    """Lower bounds on the outputs with `last` as the last layer, in each row's box, or in the ball of
-    `radius` if there is one. It works in float64 with no care for rounding."""
+    """Lower bounds on the outputs with `last` as the last layer, with no care for rounding.
+
+    They hold in each row's box, or in the ball of `radius` if there is one.
+    """
     low, high = box
     lines: list[tuple[Array, Array, Array]] = []
 

@@ -50,7 +50,9 @@ def race_ranges(binary: str, paths: list[Path]) -> None:
         found, cost = sorted(runs, key=lambda one: one[1].cpu)[2]
         least, most = found["least"][0], found["most"][0]
         layers, gap = deep_models.load(path), mip.GAP * (most - least)
-        values, closed, cpu = zip(*(scip_end(layers, s, gap) for s in ("minimize", "maximize")), strict=True)
+        values, closed, cpu = zip(
+            *(scip_end(layers, s, gap) for s in ("minimize", "maximize")), strict=True
+        )
         if found["status"] != "closed" or values[0] < least - 1e-5 or values[1] > most + 1e-5:
             raise BenchmarkError(f"{path.stem}: SCIP attains {values}, and kinkbound has {found}")
         ratios.append(sum(cpu) / cost.cpu)
@@ -83,9 +85,13 @@ def race_changes(binary: str, digits: Array, table: Path) -> None:
         for flags in (("--quick",), ()):
             found, cost = run(binary, "sensitivity", stored(name), table, "--noise", noise, *flags)
             results.append((np.array(found["upper"]), cost.cpu))
-        cells = [(figure(np.median(upper / found["lower"])), seconds(cpu)) for upper, cpu in results]
+        cells = [
+            (figure(np.median(upper / found["lower"])), seconds(cpu)) for upper, cpu in results
+        ]
         row(name, noise, *(cell for pair in cells for cell in pair))
-    print("\nEach bound is the median over rows and outputs, in multiples of the change attained.\n")
+    print(
+        "\nEach bound is the median over rows and outputs, in multiples of the change attained.\n"
+    )
 
 
 def grow_rows(binary: str, digits: Array, table: Path) -> None:

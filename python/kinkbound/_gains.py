@@ -65,7 +65,10 @@ class GainsResult(Result):
     def _derived(cls, report: Fields) -> Fields:
         names = ("least", "most", "monotone", "wide")
         tables = {name: np.array(report[name]) for name in names if name in report}
-        return tables | {"domain": reported_domain(report["domain"]), "verdict": gate_verdict(report)}
+        return tables | {
+            "domain": reported_domain(report["domain"]),
+            "verdict": gate_verdict(report),
+        }
 
 
 def gains(

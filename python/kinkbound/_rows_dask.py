@@ -1,4 +1,4 @@
-"""A table's rows on Dask. Each thread of the cluster searches one share, and returns its findings."""
+"""A table's rows on Dask. Each thread of the cluster searches one share of them."""
 
 import time
 from collections.abc import Callable

@@ -1,5 +1,8 @@
 """`range`, and `--within` for it and for `gains`."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 from value_oracles import ACTIVATIONS, extremes, forward, grid, random_layers, save_layers
@@ -85,7 +88,10 @@ def test_within_gates_the_command_and_its_certificate(kinkbound, model, tmp_path
     kinkbound.run("range", model, *BOX, "--within=-0.1,1.1", "--output", 1)
     kinkbound.run("verify", model, proof, *BOX, "--within=-0.1,7.1")
     kinkbound.run("verify", model, proof, "--within=-0.1,6.9", code=1)
-    assert "`domain`" not in kinkbound.run("verify", model, proof, "--domain", "box:0,1", code=1).stderr
+    assert (
+        "`domain`"
+        not in kinkbound.run("verify", model, proof, "--domain", "box:0,1", code=1).stderr
+    )
     assert "--at-most" in kinkbound.run("verify", model, proof, "--at-most", 100, code=1).stderr
 
 
@@ -112,3 +118,15 @@ def test_refusals_name_their_cause(kinkbound, model):
     assert "bounded domain" in kinkbound.refusal("range", model)
     assert "the lower first" in kinkbound.refusal("range", model, *BOX, "--within", "2,1")
     assert "same file" in kinkbound.refusal("range", model, *BOX, "--html", model)
+
+
+STORED = Path(__file__).parents[1] / "data/certificates"
+
+
+def test_stored_certificates_prove_what_they_did(kinkbound):
+    for name, known in json.loads((STORED / "v3_values.json").read_text()).items():
+        other = ("--other", STORED / known["other"]) if "other" in known else ()
+        report = kinkbound.report("verify", STORED / known["model"], STORED / name, *other)
+        for field, value in known["report"].items():
+            found = report["largest"][field] if other else report[field]
+            assert found == pytest.approx(np.array(value), rel=1e-9)

@@ -81,8 +81,7 @@ def test_one_layer_is_a_network_and_may_get_a_head(kinkbound, weights, evaluated
 
 def test_commands_for_two_layers_say_so(kinkbound, weights):
     model = weights("0 2 4", random_layers(3, 5, 6, 2), activation="relu")
-    for command in (["canon", model], ["diff", model, model]):
-        assert "2 hidden layers, but this needs two layers" in kinkbound.refusal(*command)
+    assert "2 hidden layers, but this needs two layers" in kinkbound.refusal("canon", model)
 
 
 def test_kernels_cannot_show_their_strides(kinkbound, weights):
@@ -188,9 +187,9 @@ def test_a_flat_margin_can_be_steep_after_the_head(kinkbound, headed):
     assert "proved" in claim(kinkbound, model, *question, "--head", "drop")
 
 
-def test_diff_compares_two_layers_only_if_the_heads_are_dropped(kinkbound, headed):
+def test_diff_compares_the_heads_unless_they_are_dropped(kinkbound, headed):
     models = headed("Tanh"), headed("Sigmoid")
-    assert "--head drop" in kinkbound.refusal("diff", *models)
+    assert kinkbound.report("diff", *models, "--time-limit", 0.1, code=1)["verdict"] == "different"
     assert kinkbound.report("diff", *models, "--head", "drop")["verdict"] == "equal"
 
 

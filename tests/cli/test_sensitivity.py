@@ -32,14 +32,19 @@ def test_closes_on_the_optimum_of_a_mixed_integer_program(kinkbound, tmp_path):
     assert (truth <= report["upper"]).all()
     assert report["upper"] == pytest.approx(truth, rel=1e-4)
     assert report["lower"] == pytest.approx(truth, rel=1e-4)
-    for output, (row, point) in enumerate(zip(report["worst_rows"], report["worst_points"], strict=True)):
+    for output, (row, point) in enumerate(
+        zip(report["worst_rows"], report["worst_points"], strict=True)
+    ):
         assert (abs(point - states[row]) <= noise).all()
         change = (forward(layers, point) - forward(layers, states[row]))[output]
         assert abs(change) == pytest.approx(truth[:, output].max(), rel=1e-4)
     checked = kinkbound.report("verify", model, proof, "--states", table, *question)
     assert checked["upper"] == report["upper"]
     assert checked["lower"] == pytest.approx(np.array(report["lower"]), rel=1e-12)
-    assert "noise" in kinkbound.run("verify", model, proof, "--states", table, "--noise", 1, code=1).stderr
+    assert (
+        "noise"
+        in kinkbound.run("verify", model, proof, "--states", table, "--noise", 1, code=1).stderr
+    )
 
 
 @pytest.mark.parametrize(("norm", "dual"), [("inf", 1), ("2", 2), ("1", np.inf)])
@@ -99,7 +104,9 @@ def test_refusals_name_both_widths(kinkbound, model, tmp_path):
     assert "-1" in kinkbound.refusal("sensitivity", model, table, "--noise=-1,1")
     assert "0 for every input" in kinkbound.refusal("sensitivity", model, table, "--noise", 0)
     for option in ("--html", "--certificate"):
-        assert "same file" in kinkbound.refusal("sensitivity", model, table, "--noise", 1, option, table)
+        assert "same file" in kinkbound.refusal(
+            "sensitivity", model, table, "--noise", 1, option, table
+        )
 
 
 def rounded(layers, step):
@@ -109,7 +116,11 @@ def rounded(layers, step):
 def pruned_and_shuffled(layers):
     """The first layer loses a unit, and the rest change places."""
     kept = np.arange(len(layers[0][1]))[:0:-1]
-    return [(layers[0][0][kept], layers[0][1][kept]), (layers[1][0][:, kept], layers[1][1]), *layers[2:]]
+    return [
+        (layers[0][0][kept], layers[0][1][kept]),
+        (layers[1][0][:, kept], layers[1][1]),
+        *layers[2:],
+    ]
 
 
 @pytest.mark.parametrize("change", ["rounded", "pruned", "unrelated"])
@@ -118,14 +129,21 @@ def test_a_deep_difference_closes_on_the_optimum(kinkbound, tmp_path, change, in
     first = random_layers(4, inputs, 5, 4, 2)
     copies = {"rounded": rounded(first, 1 / 32), "pruned": pruned_and_shuffled(first)}
     second = copies.get(change, random_layers(5, inputs, 4, 3, 2))
-    a, b = save_layers(tmp_path / "a.safetensors", first), save_layers(tmp_path / "b.safetensors", second)
-    truth = abs(np.array(extremes(subtracted(first, second), -np.ones(inputs), np.ones(inputs)))).max()
+    a, b = (
+        save_layers(tmp_path / "a.safetensors", first),
+        save_layers(tmp_path / "b.safetensors", second),
+    )
+    truth = abs(
+        np.array(extremes(subtracted(first, second), -np.ones(inputs), np.ones(inputs)))
+    ).max()
     proof, question = tmp_path / "proof", (*BOX, "--norm", "inf")
     line = ("diff", a, b, *question, *LONG)
     report = kinkbound.report(*line, "--at-most", 1.001 * truth, "--certificate", proof)
     assert truth <= report["largest"]["upper"] <= 1.001 * truth
     kinkbound.run(*line, "--at-most", 0.999 * truth, code=1)
-    checked = kinkbound.report("verify", a, proof, "--other", b, *question, "--at-most", 1.001 * truth)
+    checked = kinkbound.report(
+        "verify", a, proof, "--other", b, *question, "--at-most", 1.001 * truth
+    )
     assert checked["largest"]["upper"] == report["largest"]["upper"]
     assert "second network" in kinkbound.run("verify", a, proof, "--other", a, code=1).stderr
     assert "--other" in kinkbound.refusal("verify", a, proof)
@@ -164,10 +182,15 @@ def test_a_rounded_copy_with_many_inputs_gets_a_near_bound(kinkbound, tmp_path, 
 def test_a_difference_around_states(kinkbound, tmp_path):
     first = random_layers(7, 8, 6, 6, 1)
     second = rounded(first, 1 / 16)
-    a, b = save_layers(tmp_path / "a.safetensors", first), save_layers(tmp_path / "b.safetensors", second)
+    a, b = (
+        save_layers(tmp_path / "a.safetensors", first),
+        save_layers(tmp_path / "b.safetensors", second),
+    )
     states, table = saved_states(tmp_path, 5, 8)
     page = tmp_path / "page.html"
-    report = kinkbound.report("diff", a, b, "--states", table, "--noise", 0.3, *LONG, "--html", page, code=1)
+    report = kinkbound.report(
+        "diff", a, b, "--states", table, "--noise", 0.3, *LONG, "--html", page, code=1
+    )
     ends = [extremes(subtracted(first, second), x - 0.3, x + 0.3) for x in states]
     truth = abs(np.array(ends)).max(axis=(1, 2))
     assert (np.array(report["rows_lower"]) <= truth + 1e-6).all()

@@ -135,7 +135,7 @@ def test_heads():
 
 def test_two_layer_commands_say_that_they_need_two_layers():
     for model in (staircase(), kb.load_graph(staircase())):
-        for call in (kb.load, kb.canon, lambda model: kb.diff(model, model)):
+        for call in (kb.load, kb.canon):
             with pytest.raises(kb.InputError, match="needs two"):
                 call(model)
 
@@ -143,8 +143,7 @@ def test_two_layer_commands_say_that_they_need_two_layers():
 def test_other_heads_are_not_called_equal():
     body = nn.Sequential(nn.Linear(2, 3), nn.ReLU(), nn.Linear(3, 1))
     first, second = nn.Sequential(body, nn.Tanh()), nn.Sequential(body, nn.Sigmoid())
-    with pytest.raises(kb.InputError, match="`head` drop"):
-        kb.diff(first, second)
+    assert kb.diff(first, second, time_limit=0.1).verdict == "different"
     assert kb.diff(first, second, head="drop").verdict == "equal"
 
 

@@ -17,6 +17,8 @@ CALLS = {
     "verify": lambda: kb.verify(NETWORK, kb.certify(NETWORK, certificate=True).certificate),
     "canon": lambda: kb.canon(NETWORK),
     "diff": lambda: kb.diff(NETWORK, kb.Network(np.eye(2), None, np.eye(2)), domain="ball:1"),
+    "range": lambda: kb.range(NETWORK, domain="ball:1"),
+    "sensitivity": lambda: kb.sensitivity(NETWORK, DATA[0], noise=0.1),
     "floor": lambda: kb.floor(samples=60000, dim=784, width=10, mse=0),
     "data_floor": lambda: kb.floor(data=DATA, mse=0),
     "plan": lambda: kb.plan(samples=60000, dim=784, lipschitz=2, mse=0),
