@@ -9,7 +9,7 @@ namespace {
 constexpr double kPairedShare = 0.25;
 /// Units of one index that are this near are paired with no search.
 constexpr double kPlainlyPairedShare = 0.01;
-constexpr double kMostPairingWork = 2e10;
+constexpr double kMostPairingWork = 2e9;
 
 std::vector<Index> nodes_with_units(const Graph& graph) {
   std::vector<Index> indices;

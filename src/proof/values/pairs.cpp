@@ -30,6 +30,44 @@ double sector_gain(double weight, double slope, Interval slopes, Interval deltas
 
 namespace {
 
+/// Back-substitution for one node's pairs may take this many multiplications, a second or two.
+constexpr double kMostPairWork = 0x1p35;
+
+double work_to_input(const GraphProblem& problem, Index unit) {
+  double work = 0;
+  for (const GraphNode& node : std::span(problem.nodes).first(problem.node_of(unit) + 1)) {
+    for (const GraphTerm& term : node.terms) {
+      work += term.step.work();
+    }
+  }
+  return work;
+}
+
+/// Holds the pair's delta if both units are one step from the same node, which has no units.
+Interval first_layer_delta(const GraphProblem& problem, const Ranges& ranges,
+                           const UnitPair& pair) {
+  const Index own = problem.node_of(pair.first);
+  const Index other = problem.node_of(pair.second);
+  const std::vector<GraphTerm>& terms = problem.nodes[own].terms;
+  const std::vector<GraphTerm>& other_terms = problem.nodes[other].terms;
+  if (terms.size() != 1 || other_terms.size() != 1 || terms[0].source != other_terms[0].source ||
+      problem.nodes[terms[0].source].has_units()) {
+    return kWholeLine;
+  }
+  const Index j = pair.first - problem.first_unit[own];
+  const Index k = pair.second - problem.first_unit[other];
+  Vector gaps = Vector::Zero(terms[0].step.cols());
+  terms[0].step.for_each_in_row(j, [&](Index column, double weight) { gaps[column] = weight; });
+  other_terms[0].step.for_each_in_row(k,
+                                      [&](Index column, double weight) { gaps[column] -= weight; });
+  const auto sizes =
+      ranges.absolute_sums.segment(problem.first_value[terms[0].source], gaps.size());
+  const double bias = std::abs(problem.nodes[own].bias[j] - problem.nodes[other].bias[k]);
+  const double reach =
+      (gaps.cwiseAbs().dot(sizes) + bias) * (1 + chain_error(gaps.size() + 4)) + kUnderflow;
+  return {-reach, reach};
+}
+
 /// Below (side 0) or above (side 1) s * delta.
 Line sector_line(Interval slopes, Interval deltas, int side) {
   if (slopes.low == slopes.high) {
@@ -107,7 +145,15 @@ void PairFinder::bound_pairs(std::span<const UnitPair> pairs, const InputRegion&
       listed_.push_back(pair.delta);
     }
   }
-  narrow_listed(region, ranges);
+  if (listed_.empty() ||
+      static_cast<double>(listed_.size()) * work_to_input(paired_, listed_[0]) <= kMostPairWork) {
+    narrow_listed(region, ranges);
+  } else {
+    for (const UnitPair& pair : pairs) {
+      Interval& range = ranges.units[pair.delta].range;
+      range = intersection(range, first_layer_delta(paired_, ranges, pair));
+    }
+  }
   for (const UnitPair& pair : pairs.first(ranges.empty ? 0 : pairs.size())) {
     UnitBounds& delta = ranges.units[pair.delta];
     UnitBounds& own = ranges.units[pair.first];
