@@ -177,7 +177,7 @@ def verify(
         output_scale=output_scale,
         threads=threads,
     ).on(domain, center)
-    objects = {
+    objects: dict[str, object] = {
         "MODEL": read_for("verify", model, reading),
         "CERTIFICATE": content,
         "other": None if other is None else read_for("verify", other, reading),

@@ -1,6 +1,5 @@
 """Tables of states, and the commands that share a table's rows on a cluster."""
 
-import sys
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from . import _core
 from ._arrays import as_float64
 from ._call import Answer, Call
-from ._data import Dataset
+from ._data import Dataset, _is_frame
 from ._errors import InputError, Interrupted
 from ._paths import is_path, path_bytes
 from ._progress import Progress
@@ -22,7 +21,7 @@ def load_states(states: Any) -> Dataset:
     if is_path(states):
         return _core.read_points(path_bytes(states, "states"))
     names: list[str] = []
-    if isinstance(states, getattr(sys.modules.get("pandas"), "DataFrame", ())):
+    if _is_frame(states):
         # A log may have columns of dates or words, which no network takes.
         states = states.select_dtypes(["number", "bool"])
         if all(isinstance(name, str) for name in states.columns):
