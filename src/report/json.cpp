@@ -85,6 +85,10 @@ Json model_fields(std::string_view file, const GraphModel& model) {
       fields["unstated"].push_back(guess.subject);
     }
   }
+  if (const State& state = model.state; state.size > 0) {
+    fields["state"] = {
+        {"choice", state.choice}, {"size", state.size}, {"steps", std::max<Index>(state.steps, 1)}};
+  }
   if (!model.measured_in.empty()) {
     fields["measured_in"] = model.measured_in;
   }

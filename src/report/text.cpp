@@ -82,6 +82,11 @@ std::string headline(std::string_view file, const GraphModel& model) {
                 fmt::format(", {} the final {}", model.head.kept ? "with" : "before",
                             printable(io::head_name(model.head))));
   }
+  if (const State& state = model.state; state.size > 0) {
+    text.insert(text.size() - 1,
+                state.steps == 0 ? ", one step in any state"
+                                 : ", " + counted(state.steps, "step") + " from a state of zeros");
+  }
   if (!model.measured_in.empty()) {
     text.insert(text.size() - 1, fmt::format(", in {} units", model.measured_in));
   }
