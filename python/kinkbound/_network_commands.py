@@ -55,6 +55,8 @@ def certify(
     quick: bool = False,
     at_most: float | None = None,
     certificate: bool | Path | None = False,
+    by_layer: bool = False,
+    html: Path | None = None,
     seed: int = 0,
     threads: int | None = None,
     client: "Client | None" = None,
@@ -74,6 +76,9 @@ def certify(
     `memory_limit` MB, or once `at_most` is decided; `quick` does no branching. With
     `certificate=True` the result keeps the proof, and a path also saves it. The workers of a Dask
     `client` join in the search, beside this process's `threads`.
+
+    `by_layer` also brackets the network up to each hidden layer, in at most half of the time.
+    `html` saves the result as a page with plots.
     """
     call = Call(
         MODEL=source_name(model, "model"),
@@ -94,6 +99,8 @@ def certify(
         quick=quick,
         at_most=at_most,
         certificate=certificate,
+        by_layer=by_layer,
+        html=html,
         seed=seed,
         threads=threads,
     ).on(domain, center)

@@ -99,11 +99,23 @@ class VerifyResult(Bracket):
 
 
 @record
+class LayerBracket(Record):
+    """Proved for the network up to the hidden layer that has `depth` activations before its end."""
+
+    depth: int
+    name: str
+    width: int
+    lower: float
+    upper: float
+
+
+@record
 class CertifyResult(Bracket):
     """A bracket, valid whatever its `status`.
 
     `verdict` answers `at_most`. `norm_product` is an estimate, for comparison. `certificate` has
-    the bytes of the proof, if it was asked for.
+    the bytes of the proof, if it was asked for, and `by_layer` is empty unless it was.
+    `upper_end_stopped` says that the time ran out, but that more would help little.
     """
 
     status: Status
@@ -114,9 +126,16 @@ class CertifyResult(Bracket):
     nodes: int
     seconds: float
     certificate: bytes | None
+    upper_end_stopped: bool
+    by_layer: tuple[LayerBracket, ...]
 
     def _summary(self) -> str:
         return f"{super()._summary()}, {self.verdict or self.status}"
+
+    @classmethod
+    def _derived(cls, report: Fields) -> Fields:
+        layers = [filled(LayerBracket, layer) for layer in report.get("by_layer", ())]
+        return Bracket._derived(report) | {"by_layer": layers}
 
 
 @record
