@@ -70,9 +70,9 @@ class Inputs:
     def factorise(self) -> None:
         np.linalg.cholesky(self.weights.hidden.T @ self.weights.hidden)
 
-    def pair_products(self) -> None:
+    def pair_products(self) -> object:
         x = self.x.astype(np.float32)
-        x @ x.T
+        return x @ x.T
 
     def training_products(self, width: int, steps: int) -> None:
         x = self.x[:512].astype(np.float32)
@@ -88,7 +88,7 @@ def proof_jobs(kb: Any, given: Inputs) -> Iterator[Job]:
     proof = kb.certify(net, certificate=given.folder / "model.cert", **quick).certificate
     factor = "One Gram matrix and its factor", given.factorise
     yield Job("`certify --quick`", ("certify", file), bind(kb.certify, net), *factor, quick)
-    words = "verify", file, given.folder / "model.cert"
+    words: tuple[object, ...] = "verify", file, given.folder / "model.cert"
     yield Job("`verify`", words, bind(kb.verify, net, proof), *factor, one)
     ends = (
         "Two products of the layers",
@@ -110,6 +110,30 @@ def proof_jobs(kb: Any, given: Inputs) -> Iterator[Job]:
     )
 
 
+def value_jobs(kb: Any, given: Inputs) -> Iterator[Job]:
+    net, file, w, bind = given.network, given.model, given.weights, functools.partial
+    quick: dict[str, object] = {"threads": 1, "quick": True}
+
+    def linear_bounds(rows: int) -> None:
+        for _ in range(rows):
+            np.concatenate([w.output, -w.output]) @ w.hidden
+
+    least = "A linear bound on each side"
+    box = quick | {"domain": "box:-0.1,0.1"}
+    one_box = bind(linear_bounds, 1)
+    yield Job("`range --quick`", ("range", file), bind(kb.range, net), least, one_box, box)
+    states = given.x[:50]
+    np.save(given.folder / "states.npy", states)
+    yield Job(
+        "`sensitivity --quick`",
+        ("sensitivity", file, given.folder / "states.npy"),
+        bind(kb.sensitivity, net, states),
+        least,
+        bind(linear_bounds, len(states)),
+        quick | {"noise": 0.01},
+    )
+
+
 def law_jobs(kb: Any, given: Inputs) -> Iterator[Job]:
     size, folder, bind = given.size, given.folder, functools.partial
     one: dict[str, object] = {"threads": 1}
@@ -120,10 +144,12 @@ def law_jobs(kb: Any, given: Inputs) -> Iterator[Job]:
     pairs = "All pairs of rows", given.pair_products
     on_rows = bind(kb.floor, data=data)
     yield Job("`floor --data`", ("floor", "--data", file), on_rows, *pairs, one | {"mse": 0})
+    near = one | {"mse": 0.3}
+    yield Job("The same, inexact", ("floor", "--data", file), on_rows, *pairs, near)
     width, steps = size.width // 4, 200
     training: dict[str, object] = {"width": width, "mse": 0.9, "steps": steps}
     products = "Two products a step", bind(given.training_products, width, steps)
-    words = "fit", file, "-o", folder / "out.safetensors"
+    words: tuple[object, ...] = "fit", file, "-o", folder / "out.safetensors"
     yield Job("`fit`", words, bind(kb.fit, data), *products, one | training | {"time_limit": 0})
     spec = training | {"samples": size.rows, "dim": size.inputs}
     (folder / "spec.json").write_text(json.dumps(spec))
@@ -202,7 +228,7 @@ def report(binary: str) -> None:
     table.header("Job", *sizes, "The least work", "Its time", "Ratio")
     with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
         both = Inputs(kb, TINY, Path(small)), Inputs(kb, LARGE, Path(large))
-        for group in (proof_jobs, law_jobs, file_jobs):
+        for group in (proof_jobs, value_jobs, law_jobs, file_jobs):
             for tiny_job, job in zip(*(group(kb, given) for given in both), strict=True):
                 *tiny, _ = timed(binary, tiny_job, Path(small))
                 command, python, least = timed(binary, job, Path(large))

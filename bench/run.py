@@ -25,6 +25,7 @@ SECTIONS = (
     "data_floor",
     "training",
     "radii",
+    "values",
     "penalty",
     "deep_floor",
     "reading",
