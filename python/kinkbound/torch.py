@@ -1,5 +1,7 @@
 """A penalty on the Lipschitz constant, for your own PyTorch training loop."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TypeVar
 from weakref import WeakKeyDictionary
@@ -9,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from ._domain import Ball, Box
 from ._errors import InputError
+from ._progress import progress_callback
 from ._torch_penalty.graph import Activation, TangentGraph
 from ._torch_penalty.question import checked_norm, checked_region, checked_scale
 from ._torch_penalty.slopes import slope_ranges
@@ -25,7 +28,8 @@ __all__ = ["lipschitz_bound"]
 
 T = TypeVar("T", bound=Trace)
 
-_COLD_STEPS = 200
+#: A cold start takes the most steps that fit in about a second's multiplications, within these.
+_LEAST_COLD_STEPS, _MOST_COLD_STEPS, _COLD_WORK = 10, 200, 2e10
 #: A module keeps the warm starts of this many questions.
 _MOST_QUESTIONS = 8
 
@@ -47,6 +51,19 @@ class _State:
 
 
 _states: WeakKeyDictionary[torch.nn.Module, _State] = WeakKeyDictionary()
+
+
+def _cold_steps(work: int) -> int:
+    return min(max(int(_COLD_WORK / max(work, 1)), _LEAST_COLD_STEPS), _MOST_COLD_STEPS)
+
+
+@contextlib.contextmanager
+def _announced(work: str) -> Iterator[None]:
+    """Shows a line meanwhile, where a terminal or a notebook is watched."""
+    with progress_callback(None) as show:
+        if show is not None:
+            show(f"lipschitz_bound: {work}, on the first call only")
+        yield
 
 
 def _slope_ranges(layers: Layers, like: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -81,10 +98,11 @@ def _estimate(relaxation: Relaxation, state: _State, steps: int, from_above: boo
     rows = relaxation.rows
     layout = (rows.shape, relaxation.columns.shape, rows.dtype, rows.device)
     with torch.no_grad():
+        ascent = Ascent(relaxation)
         if state.start is None or state.layout != layout:
             state.start, state.layout = WarmStart(relaxation), layout
-            steps = max(steps, _COLD_STEPS)
-        ascent = Ascent(relaxation)
+            with _announced("solving the relaxation"):
+                state.start.advance(ascent, _cold_steps(state.start.work))
         p, q = state.start.advance(ascent, steps)
         eigenvalue = ascent.largest_eigenvalue(p, q) if from_above else None
     value = relaxation.value(p, q)
@@ -105,14 +123,14 @@ def _signature(module: torch.nn.Module) -> tuple[object, ...]:
     return tuple(items)
 
 
-def _tangent_graph(module: torch.nn.Module, state: _State) -> TangentGraph:
+def _tangent_graph(module: torch.nn.Module, state: _State, pools_first: bool) -> TangentGraph:
     """A recording serves again if it holds only the module's own tensors, and none made of them."""
-    signature = _signature(module)
+    signature = (*_signature(module), pools_first)
     if state.graph is not None and signature == state.signature:
         return state.graph
     with torch.enable_grad():
         trace = _trace(module, state.full_shape, Trace)
-        graph = TangentGraph(trace)
+        graph = TangentGraph(trace, pools_first)
     own = state_storages(module)
     held = [step.unit.leaks for step in trace.units if step.unit is not None]
     held += [item for step in trace.steps if step.name != "view" for item in step.operands()]
@@ -127,11 +145,14 @@ def _swept_value(problem: Problem, state: _State, question: object, steps: int) 
     widths = tuple(node.size for node in graph.nodes if isinstance(node.action, Activation))
     key = (question, widths, graph.outputs, graph.like.dtype, graph.like.device)
     sweeps = state.sweeps.pop(key, None)
-    if sweeps is None:
-        sweeps, steps = Sweeps(problem), max(steps, _COLD_STEPS)
-    state.sweeps = dict([*state.sweeps.items(), (key, sweeps)][-_MOST_QUESTIONS:])
     with torch.no_grad():
-        sweeps.advance(problem, steps)
+        if sweeps is None:
+            with _announced("solving the relaxation"):
+                sweeps = Sweeps(problem)
+                sweeps.advance(problem, max(steps, _cold_steps(sweeps.work)))
+        else:
+            sweeps.advance(problem, steps)
+    state.sweeps = dict([*state.sweeps.items(), (key, sweeps)][-_MOST_QUESTIONS:])
     return sweeps.value(problem)
 
 
@@ -162,7 +183,8 @@ def lipschitz_bound(
     It is for the module in eval mode, without an output head. `domain`, `norm` and the scales are
     as in `kinkbound.certify`. Nothing is proved: call that after training.
 
-    The first call for a module checks it as `kinkbound.load_graph` does, and solves the relaxation.
+    The first call for a module checks it as `kinkbound.load_graph` does, and solves the relaxation,
+    or on a large module goes as far as about a second's work allows.
     Each later call takes `steps` steps from where the last one ended, and approaches the
     relaxation's value from below. The default is 1, or 3 for two dense layers.
 
@@ -184,7 +206,8 @@ def lipschitz_bound(
     ):
         state = _states.get(uncompiled(module))
         if state is None or (input_shape is not None and input_shape != state.given_shape):
-            state = _states[uncompiled(module)] = _first_look(module, input_shape)
+            with _announced("checking the module"):
+                state = _states[uncompiled(module)] = _first_look(module, input_shape)
         scales = (input_scale is not None, output_scale is not None)
         plain = order == 2 and not any(scales) and domain in (None, "all")
         if from_above and (state.depth or not plain):
@@ -194,11 +217,12 @@ def lipschitz_bound(
             )
         if from_above or (plain and not state.depth and not state.convolutional):
             return _estimate(_relaxation(module, state.full_shape), state, steps or 3, from_above)
-        graph = _tangent_graph(module, state)
+        graph = _tangent_graph(module, state, pools_first=domain in (None, "all"))
         region = checked_region(domain, graph.inputs, graph.like)
         inward = checked_scale(input_scale, "input_scale", graph.inputs, graph.like)
         outward = checked_scale(output_scale, "output_scale", graph.outputs, graph.like)
         if region is not None:
             inward = region.radius.sign() * (1 if inward is None else inward)
-        problem = Problem(graph, slope_ranges(graph, region), order, inward, outward)
+        trains = any(weight.requires_grad for weight in module.parameters())
+        problem = Problem(graph, slope_ranges(graph, region), order, inward, outward, trains)
         return _swept_value(problem, state, (order, scales, region and region.ball), steps or 1)

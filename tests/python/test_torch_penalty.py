@@ -180,6 +180,43 @@ def check_gradients(module, **question):
         assert (after - before) / 2 == pytest.approx(predicted, rel=1e-2, abs=1e-8)
 
 
+@pytest.mark.parametrize("factor", [0.1, -3.0, 0.0])
+def test_the_pass_backwards_serves_as_a_sweep(factor):
+    module = deep()
+    estimate(module)
+    module[0][0].weight.data.normal_()
+    for _ in range(300):
+        value = lipschitz_bound(module)
+        (factor * value).backward()
+    assert value.item() == pytest.approx(relaxed(module), rel=5e-3)
+
+
+def test_second_derivatives_pass():
+    module = deep()
+    weight = module[2].weight
+    value = lipschitz_bound(module, input_shape=(5,))
+    (gradient,) = torch.autograd.grad(value, weight, create_graph=True)
+    # The value is proportional to the last weights, so their gradient does not change along them.
+    assert (gradient * weight).sum().item() == pytest.approx(value.item())
+    (curvature,) = torch.autograd.grad((gradient * weight.detach()).sum(), weight)
+    assert curvature.abs().max() < 1e-9
+
+
+class Extremes(nn.Module):
+    def forward(self, x):
+        pairs = x.unflatten(1, (-1, 2))
+        return torch.cat([pairs.amax(2), pairs.min(2).values], 1)
+
+
+def test_the_extremes_of_pairs_cost_no_factor():
+    layers = [nn.Linear(5, 8, bias=False), *(nn.Linear(8, 8) for _ in range(3))]
+    module = nn.Sequential(*(part for layer in layers for part in (layer, Extremes()))).double()
+    for layer in layers:
+        nn.init.orthogonal_(layer.weight)
+    assert estimate(module) == pytest.approx(1, rel=1e-3)
+    assert relaxed(module) == pytest.approx(1, rel=2e-3)
+
+
 def test_warm_steps_follow_drifting_weights():
     module = mlp(sizes=(5, 40, 10))
     for _ in range(30):

@@ -5,6 +5,7 @@ It holds the module's own tensors, so it follows their updates and passes gradie
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -171,12 +172,20 @@ def _product(step: Step, trace: Trace) -> Product | None:
 
 
 class TangentGraph:
-    """Its methods `gather`, `negated`, `maxima` and `sort` are those that ORDERS calls."""
+    """Its methods `gather`, `extremes` and `sort` are those that ORDERS calls.
 
-    def __init__(self, trace: Trace) -> None:
+    As in the certifier, the maximum and the minimum of a pair share their unit, and with
+    `pools_first` a rising activation that only a maximum or a minimum reads comes after it.
+    """
+
+    def __init__(self, trace: Trace, pools_first: bool) -> None:
         self.like = trace.like
         self.inputs = trace.input.size
         self.nodes: list[Node] = []
+        self._excesses: dict[tuple[int, bytes, bytes], int] = {}
+        self._pools_first = pools_first
+        read = [source for step in trace.steps for source in step.sources()]
+        self._readers = Counter([*read, trace.logits])
         values = {trace.input: 0}
         for step in trace.steps:
             if step.kind is not Kind.INPUT:
@@ -199,13 +208,27 @@ class TangentGraph:
         if step.unit is not None:
             return self._add(read, Activation(step.unit, step.shape), step.size)
         if step.kind is Kind.ORDER:
-            return ORDERS[step.name](self, read[0], step, *step.args[1:], **step.kwargs)
+            unit = self._postponed_unit(sources[0], read[0]) if self._pools_first else None
+            x = ORDERS[step.name](self, read[0], step, *step.args[1:], **step.kwargs)
+            return x if unit is None else self._add([x], Activation(unit, step.shape), step.size)
         plain_sum = step.name == "add" and len(step.args) == 2 and not step.kwargs
         if plain_sum and [source.size for source in sources] == [step.size] * 2:
             return self._add(read, Selection([(1, None), (1, None)]), step.size)
         if not sources:  # a constant that overwrote what depended on the input
             return self._add([0], Replayed(step, [trace.input], trace), step.size)
         return self._add(read, _product(step, trace) or Replayed(step, sources, trace), step.size)
+
+    def _postponed_unit(self, source: Step, x: int) -> Unit | None:
+        """Takes the activation out of node x, if it can as well follow the step that reads it."""
+        while source.kind is Kind.RESHAPE and self._readers[source] == 1:
+            source = source.sources()[0]
+        unit = source.unit
+        if unit is None or unit.leaks is not None or unit.least_slope < 0:
+            return None
+        if self._readers[source] > 1:
+            return None
+        self.nodes[x - 1].action = Selection([(1, None)])
+        return unit
 
     def _select(self, *terms: tuple[int, int, ArrayLike | None]) -> int:
         """Each term is a sign, a value and the places in it."""
@@ -218,9 +241,12 @@ class TangentGraph:
 
     def _excess(self, x: int, left: ArrayLike, right: ArrayLike) -> int:
         """relu(left - right)."""
-        difference = self._select((1, x, left), (-1, x, right))
-        size = self._size(difference)
-        return self._add([difference], Activation(RELU, (size,)), size)
+        key = x, np.ravel(left).tobytes(), np.ravel(right).tobytes()
+        if key not in self._excesses:
+            difference = self._select((1, x, left), (-1, x, right))
+            size = self._size(difference)
+            self._excesses[key] = self._add([difference], Activation(RELU, (size,)), size)
+        return self._excesses[key]
 
     def _joined(self, *parts: int) -> int:
         return self._add(parts, Concatenation(), sum(map(self._size, parts)))
@@ -228,17 +254,15 @@ class TangentGraph:
     def gather(self, x: int, places: ArrayLike) -> int:
         return self._select((1, x, places))
 
-    def negated(self, x: int) -> int:
-        return self._select((-1, x, None))
-
-    def maxima(self, x: int, groups: Any) -> int:
-        """The largest in each row of places, of which -1 is padding, by a tournament."""
+    def extremes(self, x: int, groups: Any, sign: int = 1) -> int:
+        """The largest in each row of places, or for a sign of -1 the least. Place -1 is padding."""
         groups = np.where(groups < 0, groups.max(1, keepdims=True), groups)
         while groups.shape[1] > 1:
             if groups.shape[1] % 2:
                 groups = np.column_stack([groups, groups[:, -1]])
             left, right = groups[:, ::2], groups[:, 1::2]
-            x = self._select((1, x, right), (1, self._excess(x, left, right), None))
+            base = right if sign > 0 else left
+            x = self._select((1, x, base), (sign, self._excess(x, left, right), None))
             groups = np.arange(left.size).reshape(left.shape)
         return self._select((1, x, groups))
 

@@ -25,10 +25,6 @@ def _places(shape: Sequence[int]) -> Places:
     return np.arange(math.prod(shape)).reshape(shape)
 
 
-def _negated(steps: TangentGraph, x: int) -> int:
-    return steps.negated(x)
-
-
 def _pooled(steps: TangentGraph, x: int, shape: tuple[int, ...], windows: list[Places]) -> int:
     """One axis at a time, which takes fewer units than whole windows that overlap.
 
@@ -40,7 +36,7 @@ def _pooled(steps: TangentGraph, x: int, shape: tuple[int, ...], windows: list[P
         members = np.moveaxis(np.take(_places(lengths), table, axis), axis + 1, -1)
         padding = (table < 0).reshape(len(table), *[1] * (len(shape) - axis - 1), -1)
         groups = np.where(padding, -1, members).reshape(-1, table.shape[1])
-        x = steps.maxima(x, groups)
+        x = steps.extremes(x, groups)
         lengths[axis] = len(table)
     return x
 
@@ -81,19 +77,18 @@ def _adaptive_max_pool(steps: TangentGraph, x: int, step: Step, output_size: Seq
     return _pooled(steps, x, shape, windows)
 
 
-def _largest(
-    steps: TangentGraph, x: int, step: Step, dim: int | Sequence[int] = (), keepdim: bool = False
+def _extreme(
+    sign: int,
+    steps: TangentGraph,
+    x: int,
+    step: Step,
+    dim: int | Sequence[int] = (),
+    keepdim: bool = False,
 ) -> int:
     places = _places(step.args[0].shape or (1,))
     axes = np.atleast_1d(dim).tolist() or list(range(places.ndim))
     groups = np.moveaxis(places, axes, list(range(-len(axes), 0))).reshape(step.size, -1)
-    return steps.maxima(x, groups)
-
-
-def _least(
-    steps: TangentGraph, x: int, step: Step, dim: int | Sequence[int] = (), keepdim: bool = False
-) -> int:
-    return _negated(steps, _largest(steps, _negated(steps, x), step, dim))
+    return steps.extremes(x, groups, sign)
 
 
 def _sort(
@@ -123,15 +118,15 @@ def _top(
     sorted: bool = True,
 ) -> int:
     if k == 1:
-        return (_largest if largest else _least)(steps, x, step, dim)
+        return _extreme(1 if largest else -1, steps, x, step, dim)
     return _sort(steps, x, step, dim, largest)
 
 
 ORDERS: dict[str, Callable[..., int]] = {
     **{f"max_pool{n}d_with_indices": functools.partial(_max_pool, n) for n in (2, 3)},
     **{f"adaptive_max_pool{n}d": _adaptive_max_pool for n in (2, 3)},
-    **dict.fromkeys(("max", "amax"), _largest),
-    **dict.fromkeys(("min", "amin"), _least),
+    **dict.fromkeys(("max", "amax"), functools.partial(_extreme, 1)),
+    **dict.fromkeys(("min", "amin"), functools.partial(_extreme, -1)),
     "sort": _sort,
     "topk": _top,
 }

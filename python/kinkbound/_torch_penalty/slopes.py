@@ -19,6 +19,12 @@ _TURNS = {
     "gelu": [-1.414214, -0.751792, 1.414214],
     "gelu_tanh": [-1.418504, -0.752461, 1.418504],
 }
+#: For the commonest activations, which spares a second pass of autograd.
+_SLOPES_FROM_VALUES: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": lambda values: values.detach().sign(),
+    "tanh": lambda values: 1 - values * values,
+    "sigmoid": lambda values: values - values * values,
+}
 #: A kink's slopes are read this far to each side of it.
 _BESIDE = 1e-6
 
@@ -54,8 +60,10 @@ def _on_all(activation: Activation, like: Tensor) -> SlopeRange:
 
 
 def _middle_and_half(values: Tensor) -> tuple[Tensor, Tensor]:
-    least, most = values.amin(0, True), values.amax(0, True)
-    return (most + least) / 2, (most - least) / 2
+    # With their places, extremes are quicker to differentiate.
+    least = values.min(0, True).values
+    half = (values.max(0, True).values - least) * 0.5
+    return least + half, half
 
 
 def _on_interval(activation: Activation, center: Tensor, radius: Tensor) -> tuple[Tensor, Tensor]:
@@ -66,6 +74,9 @@ def _on_interval(activation: Activation, center: Tensor, radius: Tensor) -> tupl
     if activation.unit.leaks is not None:
         slopes = torch.where(points > 0, 1, _leaks(activation, points))
         return slopes * points, slopes
+    if activation.unit.name in _SLOPES_FROM_VALUES:
+        values = function(points)
+        return values, _SLOPES_FROM_VALUES[activation.unit.name](values)
     differentiable = points.requires_grad
     with torch.enable_grad():
         values = function(points if differentiable else points.requires_grad_())
@@ -80,7 +91,10 @@ def slope_ranges(graph: TangentGraph, region: Region | None) -> list[SlopeRange]
         return [_on_all(action, graph.like) for action in actions if isinstance(action, Activation)]
     ranges: list[SlopeRange] = []
     intervals = [(region.center[None], region.radius[None])]
-    for node in graph.nodes:
+    last = max(
+        (k for k, n in enumerate(graph.nodes) if isinstance(n.action, Activation)), default=-1
+    )
+    for node in graph.nodes[: last + 1]:
         centers, radii = zip(*(intervals[source] for source in node.sources), strict=True)
         action = node.action
         if isinstance(action, Activation):

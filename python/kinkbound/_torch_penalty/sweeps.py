@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .graph import Activation, TangentGraph
+from .graph import Activation, Node, Product, TangentGraph
 from .slopes import SlopeRange
 
 _MOST_RANK = 16
@@ -26,6 +26,8 @@ _JITTER = 1e-4
 _MOST_PLAIN_SWEEPS = 8
 #: They end early once the value has changed by less than this share, several times in a row.
 _SETTLED, _SETTLED_SWEEPS = 1e-7, 4
+#: What an entry of a node costs, a usual convolution included.
+_WORK_PER_ENTRY = 200
 
 
 @dataclass
@@ -36,6 +38,17 @@ class Problem:
     #: An input that is fixed has the scale 0.
     input_scale: Tensor | None
     output_scale: Tensor | None
+    #: Whether any weight needs a gradient.
+    trains: bool
+
+
+def _work(node: Node) -> int:
+    weights = node.action.weight.numel() if isinstance(node.action, Product) else 0
+    return _WORK_PER_ENTRY * node.size + 2 * weights
+
+
+def _is_usable(q: Tensor) -> bool:
+    return 0 < float(torch.linalg.vector_norm(q)) < math.inf
 
 
 def _lengths(tangents: Tensor) -> Tensor:
@@ -43,21 +56,45 @@ def _lengths(tangents: Tensor) -> Tensor:
     return (tangents * tangents).sum(1, True).clamp_min(torch.finfo(tangents.dtype).tiny).sqrt()
 
 
+@dataclass
+class _Turn:
+    """What one pass backwards learns."""
+
+    aims: list[Tensor]
+    #: That of the loss's factor, which the adjoints carry.
+    sign: Tensor | None = None
+    pull: Tensor | None = None
+
+    def signed(self, adjoint: Tensor) -> Tensor:
+        return adjoint if self.sign is None else adjoint * self.sign
+
+
 class _SweptUnit(torch.autograd.Function):  # type: ignore[misc]
     """Backwards it turns g towards the adjoint first, which no later sweep could improve on."""
 
     @staticmethod
-    def forward(ctx: Any, u: Tensor, slopes: SlopeRange, aims: list[Tensor], place: int) -> Tensor:
+    def forward(ctx: Any, u: Tensor, middle: Any, half: Any, turn: _Turn, place: int) -> Tensor:
         lengths = _lengths(u)
-        ctx.held = u, lengths, slopes, aims, place
-        return torch.addcmul(slopes[0] * u, slopes[1] * lengths, aims[place])
+        ctx.held = u, lengths, middle, half, turn, place, turn.aims[place]
+        return torch.addcmul(middle * u, half * lengths, turn.aims[place])
 
     @staticmethod
     def backward(ctx: Any, *adjoints: Tensor) -> tuple[Tensor | None, ...]:
-        u, lengths, (middle, half), aims, place = ctx.held
-        sizes = _lengths(adjoints[0])
-        aims[place] = adjoints[0] / sizes
-        return torch.addcmul(middle * adjoints[0], half * sizes, u / lengths), None, None, None
+        u, lengths, middle, half, turn, place, aim = ctx.held
+        (adjoint,) = adjoints
+        if torch.is_grad_enabled():  # for a second derivative
+            lengths, sizes = _lengths(u), (adjoint * aim).sum(1, True)
+        else:
+            sizes = turn.signed(_lengths(adjoint))
+            turn.aims[place] = adjoint / sizes
+        _, of_middle, of_half, *_ = ctx.needs_input_grad
+        return (
+            torch.addcmul(middle * adjoint, half * sizes / lengths, u),
+            (adjoint * u).sum((0, 1)).reshape(middle.shape) if of_middle else None,
+            (sizes * lengths).sum((0, 1)).reshape(half.shape) if of_half else None,
+            None,
+            None,
+        )
 
 
 def _value(problem: Problem, q: Tensor, through: Callable[[Tensor, int], Tensor]) -> Tensor:
@@ -98,6 +135,9 @@ class Sweeps:
         self._q = self._feasible(self._noise(graph.like.new_empty(lines, rank, graph.inputs)))
         aims = (self._noise(graph.like.new_empty(lines, rank, width)) for width in widths)
         self._aims = [aim / _lengths(aim) for aim in aims]
+        self._turn: _Turn | None = None
+        #: About as many multiplications as take the time of one sweep.
+        self.work = lines * rank * sum(map(_work, graph.nodes))
 
     def _noise(self, like: Tensor) -> Tensor:
         return torch.empty_like(like).normal_(generator=self._generator)
@@ -117,16 +157,22 @@ class Sweeps:
         ]
         with torch.enable_grad():
             q = q.detach().requires_grad_()
+            turn = _Turn(aims)
             total = _value(
-                problem, q, lambda u, place: _SweptUnit.apply(u, ranges[place], aims, place)
+                problem, q, lambda u, place: _SweptUnit.apply(u, *ranges[place], turn, place)
             ).sum()
             (pull,) = torch.autograd.grad(total, q)
         return self._feasible(pull), total.detach()
 
     def advance(self, problem: Problem, sweeps: int) -> None:
         """Call it without gradients."""
-        jitter = _JITTER / (math.sqrt(self._q.numel()) if self._norm == 2 else 1)
-        q, aims = self._q + jitter * self._noise(self._q), list(self._aims)
+        q, aims = self._q, list(self._aims)
+        turn, self._turn = self._turn, None
+        # The user's last pass backwards was a sweep, unless its factor was 0 or it overflowed.
+        if turn is not None and turn.pull is not None and _is_usable(turn.pull):
+            q, aims, sweeps = self._feasible(turn.signed(turn.pull)), turn.aims, sweeps - 1
+        jitter = _JITTER / (math.sqrt(q.numel()) if self._norm == 2 else 1)
+        q = torch.add(q, self._noise(q), alpha=jitter)
         last, best, streak, calm = [q, *aims], 0.0, 0, 0
         for remaining in reversed(range(sweeps)):
             q, value = self._sweep(problem, q, aims)
@@ -143,14 +189,27 @@ class Sweeps:
                 last, q = now, self._feasible(ahead[0])
                 aims = [aim / _lengths(aim) for aim in ahead[1:]]
         # Weights that were 0 or NaN for one step must not spoil the later ones.
-        if 0 < float(q.abs().sum()) < math.inf:
-            self._q, self._aims = q, aims
+        if _is_usable(q):
+            self._q, self._aims = q if sweeps else self._feasible(q), aims
 
     def value(self, problem: Problem) -> Tensor:
         """The dual's objective. At its optimum, its gradient is that of the relaxation's value."""
+        if len(self._q) == 1 and torch.is_grad_enabled() and problem.trains:
+            return self._sweeping_value(problem)
 
         def through(u: Tensor, place: int) -> Tensor:
             middle, half = problem.ranges[place]
             return torch.addcmul(middle * u, half * _lengths(u), self._aims[place])
 
         return _value(problem, self._q, through).max()
+
+    def _sweeping_value(self, problem: Problem) -> Tensor:
+        """With one line, the pass that finds the value's gradient can serve as the next sweep."""
+        turn = self._turn = _Turn(list(self._aims))
+        q = self._q.detach().requires_grad_()
+        value = _value(
+            problem, q, lambda u, place: _SweptUnit.apply(u, *problem.ranges[place], turn, place)
+        )[0]
+        value.register_hook(lambda factor: setattr(turn, "sign", factor.detach().sign()))
+        q.register_hook(lambda pull: setattr(turn, "pull", pull.detach()))
+        return value

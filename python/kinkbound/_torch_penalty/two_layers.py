@@ -105,6 +105,8 @@ class WarmStart:
         self._generator = torch.Generator(like.device).manual_seed(0)
         self._p = self._noise(like.new_empty(outputs, rank))
         self._q = self._noise(like.new_empty(inputs, rank))
+        #: The multiplications of one step.
+        self.work = 2 * rank * width * (inputs + outputs)
 
     def _noise(self, like: Tensor) -> Tensor:
         noise = torch.empty_like(like).normal_(generator=self._generator)
