@@ -16,7 +16,8 @@ double Schedule::next_threshold(const Progress& progress) {
     threshold_ = next_on_a_line(progress, kLeastStep * progress.bound);
     // Few slow nodes fit in a run, so a pass that went straight for a far target might never end.
     if (node_work_ > kSlowNodeWork && progress.bound > kFarTarget * progress.target) {
-      threshold_ = std::max(threshold_, std::sqrt(progress.bound * progress.target));
+      threshold_ =
+          std::max(threshold_, progress.bound * std::cbrt(progress.target / progress.bound));
     }
     return threshold_;
   }
