@@ -1,4 +1,5 @@
-"""`certify --quick` on feed-forward blocks of t5-small and GPT-2. Downloads 790 MB once."""
+"""`certify --quick` on feed-forward blocks of t5-small and GPT-2, and then on MiniLM's whole
+sublayers. Downloads 880 MB once."""
 
 import json
 import math
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import sublayer
 import table
 from huggingface_hub import hf_hub_download  # type: ignore[import-not-found, unused-ignore]
 from models import Array
@@ -85,3 +87,5 @@ def report(binary: str) -> None:
             table.seconds(cost.cpu),
             f"{cost.megabytes:.0f} MB",
         )
+    print()
+    sublayer.report(binary)

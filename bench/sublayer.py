@@ -1,5 +1,5 @@
 """`certify` on the feed-forward sublayers of all-MiniLM-L6-v2, each with its residual and its
-LayerNorm, on balls around what a sentence feeds them. Downloads 90 MB once."""
+LayerNorm, on balls around what a sentence feeds them."""
 
 import json
 import tempfile

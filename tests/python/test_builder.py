@@ -5,6 +5,7 @@ import pickle
 import kinkbound as kb
 import numpy as np
 import pytest
+from scipy import special
 
 
 def test_each_step_against_numpy():
@@ -49,3 +50,45 @@ def test_refusals(step, cause):
     builder.name("first")
     with pytest.raises(kb.InputError, match=cause):
         step(builder, builder.input())
+
+
+def test_each_coupled_step_against_scipy():
+    rows = np.random.default_rng(1).normal(size=(5, 4))
+    builder = kb.GraphBuilder(4)
+    x = builder.input()
+    sine, first = builder.activate(x, "sin"), builder.dense(x, np.eye(4)[:1])
+    pairs = rows.reshape(5, 2, 2)
+    lengths = np.linalg.norm(pairs, axis=2, keepdims=True)
+    i, f, _, o = special.expit(rows).T
+    steps = [
+        (builder.multiply(x, sine), rows * np.sin(rows)),
+        (builder.sum_products(x, first, 1, [[0, 2, 0], [0, 3, 0]]), rows[:, 2:].sum(1) * rows[:, 0]),
+        (builder.normalise(x, 2, 0.5), pairs / np.sqrt(lengths**2 + 0.5)),
+        (builder.direction(x, 2, 1), pairs / lengths.clip(1)),
+        (builder.length(x, 2), lengths),
+        (builder.softmax(x, 2), special.softmax(pairs, axis=2)),
+        (builder.log_softmax(x, 4), special.log_softmax(rows, axis=1)),
+        (builder.log_sum_exp(x, 2), special.logsumexp(pairs, axis=2)),
+        (builder.lstm_output(x, first), o * np.tanh(f * rows[:, 0] + i * np.tanh(rows[:, 2]))),
+    ]
+    graph = builder.finish(builder.concatenate([value for value, _ in steps]))
+    expected = np.hstack([values.reshape(5, -1) for _, values in steps])
+    copy = pickle.loads(pickle.dumps(graph))
+    for each in (graph, copy):
+        np.testing.assert_allclose(each(rows), expected)
+    result = kb.certify(graph, domain=kb.Box(0.4, 0.5), certificate=True)
+    assert kb.verify(copy, result.certificate).upper == result.upper
+
+
+def test_a_group_or_product_that_does_not_fit_is_refused():
+    builder = kb.GraphBuilder(4)
+    x = builder.input()
+    for step, cause in [
+        (lambda: builder.softmax(x, 3), "groups of 3"),
+        (lambda: builder.normalise(x, 2, -1), "epsilon"),
+        (lambda: builder.sum_products(x, x, 1, [[0, 4, 0]]), "does not exist"),
+        (lambda: builder.sum_products(x, x, 1, [[0.5, 0, 0]]), "whole numbers"),
+        (lambda: builder.lstm_output(x, x), "four for each"),
+    ]:
+        with pytest.raises(kb.InputError, match=cause):
+            step()
