@@ -80,6 +80,8 @@ struct CertifyResult {
   std::vector<BracketAtTime> history{};
   /// Whether the time ran out with the upper end all but still, so that more would help little.
   bool upper_end_stopped = false;
+  /// Why the upper end is huge, where one node is the cause. Empty otherwise.
+  std::string cause{};
 };
 
 /// Brackets the Lipschitz constant of `network` that `options.question` names.

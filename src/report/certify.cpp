@@ -105,6 +105,7 @@ CertifyResult joint_search(const Brackets& brackets) {
     if (search.bracket.upper() > joint.bracket.upper()) {
       joint.bracket = search.bracket;
       joint.upper_end_stopped = search.upper_end_stopped;
+      joint.cause = search.cause;
     }
     joint.nodes += search.nodes;
     joint.seconds += search.seconds;
@@ -267,6 +268,9 @@ Json brackets_fields(std::string_view file, const GraphModel& model, const Brack
   fields["nodes"] = search.nodes;
   fields["seconds"] = search.seconds;
   fields["upper_end_stopped"] = search.status == Status::time_limit && search.upper_end_stopped;
+  if (!search.cause.empty()) {
+    fields["cause"] = search.cause;
+  }
   if (brackets.layers) {
     fields["by_layer"] = Json::array();
     for (const auto& [depth, name, width, lower, upper] : *brackets.layers) {
@@ -324,6 +328,7 @@ std::string brackets_text(std::string_view file, const GraphModel& model,
   if (std::isfinite(search.norm_product)) {
     text += fmt::format("  product of layer norms: {:.4g} (estimate)\n", search.norm_product);
   }
+  text += search.cause.empty() ? "" : labelled_line("Cause", search.cause);
   text += claim + (search.status == Status::time_limit && search.upper_end_stopped
                        ? advice_lines(model, brackets)
                        : stopped_line(search.status));

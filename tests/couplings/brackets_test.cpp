@@ -74,6 +74,8 @@ TEST(GeneralClosedForm, ANormalisationIsSteepestWhereItsVectorIsShortest) {
   });
   const CertifyResult result = bracket_on(through_zero, Domain::box(-1, 1), 0.01);
   EXPECT_TRUE(closes_on(result, 1e6, 1e-9, 0.01));
+  EXPECT_THAT(result.cause, testing::HasSubstr("epsilon"));
+  EXPECT_EQ(bracket_on(apart, {}, 0.01).cause, "");
 }
 
 TEST(GeneralClosedForm, APendulumsStepClosesWithItsSine) {

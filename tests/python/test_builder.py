@@ -62,7 +62,10 @@ def test_each_coupled_step_against_scipy():
     i, f, _, o = special.expit(rows).T
     steps = [
         (builder.multiply(x, sine), rows * np.sin(rows)),
-        (builder.sum_products(x, first, 1, [[0, 2, 0], [0, 3, 0]]), rows[:, 2:].sum(1) * rows[:, 0]),
+        (
+            builder.sum_products(x, first, 1, [[0, 2, 0], [0, 3, 0]]),
+            rows[:, 2:].sum(1) * rows[:, 0],
+        ),
         (builder.normalise(x, 2, 0.5), pairs / np.sqrt(lengths**2 + 0.5)),
         (builder.direction(x, 2, 1), pairs / lengths.clip(1)),
         (builder.length(x, 2), lengths),

@@ -9,6 +9,7 @@ namespace {
 
 constexpr double kRootTolerance = 1e-3;
 constexpr double kCostlyRootTolerance = 1e-2;
+constexpr double kLeastShareOfFirstBound = 0.1;
 constexpr double kCostlyPass = 1e6;
 /// Loose ranges may reach where a divisor or a root does not. So much halving is tried before that
 /// is taken for the truth.
@@ -87,6 +88,7 @@ std::vector<OpenNode> GeneralMethod::bound_roots(const std::function<bool()>& st
   const FloatMatrix& outputs = leaf.findings().outputs;
   const bool useful = outputs.allFinite() && !is_sum(problem, {0, problem.lines.count()});
   search_.emplace(problem, ranges_, useful ? outputs : FloatMatrix(), leaves_[0].bound, options_);
+  first_bound_ = leaves_[0].bound;
   offer_shortest_points();
   return std::move(leaves_);
 }
@@ -99,6 +101,13 @@ std::unique_ptr<NodeSolver> GeneralMethod::new_solver(Incumbent& incumbent,
 void GeneralMethod::describe(CertifyResult& result) const {
   result.method = BoundMethod::ellipsoids;
   result.norm_product = proof::kUnproved;
+  // Branching may have shown that the vector keeps away from 0 after all.
+  if (vanishing_ > 0 && result.bracket.upper() > kLeastShareOfFirstBound * first_bound_) {
+    const std::vector<GraphNode>& nodes = checker_.problem().nodes;
+    result.cause = fmt::format(
+        "the vector that {} takes may be 0 on this domain, where only its epsilon limits the slope",
+        node_title(nodes, nodes[vanishing_]));
+  }
 }
 
 }  // namespace kinkbound

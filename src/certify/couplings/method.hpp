@@ -31,6 +31,7 @@ class GeneralMethod : public Method {
   proof::Ranges ranges_;
   std::vector<OpenNode> leaves_;
   double node_work_ = 0;
+  double first_bound_ = 0;
   /// The first node that normalises a vector which may be 0, or else 0.
   Index vanishing_ = 0;
   std::optional<GraphWitnessSearch> search_;
