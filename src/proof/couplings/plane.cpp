@@ -33,9 +33,11 @@ void Plane::finish(std::span<const Interval> ranges, const Vector& center, Index
   const double share = 8 * tolerance() + chain_error(longest_chain + 4 * size);
   const auto size_of = [&](Index k) { return magnitude(ranges[k]) + std::abs(center[k]); };
   SparseRows<double> direct;
+  SparseRows<double> tilt;
   SparseRows<double> spread;
   SparseRows<double> collect;
   direct.reset(size);
+  tilt.reset(size);
   spread.reset(runs);
   collect.reset(size);
   for (Index run = 0; run < runs; ++run) {
@@ -57,15 +59,23 @@ void Plane::finish(std::span<const Interval> ranges, const Vector& center, Index
         at_center = rows_[j].spread * collected;
         terms = std::abs(rows_[j].spread) * collected_size;
       }
-      for (const auto& [k, weight] : rows_[j].direct) {
-        direct.add(k, weight);
-        at_center += weight * center[k];
-        terms += std::abs(weight) * size_of(k);
-      }
-      direct.end_row();
+      const auto take = [&](const auto& entries, SparseRows<double>& into) {
+        double sum = 0;
+        for (const auto& [k, weight] : entries) {
+          into.add(k, weight);
+          sum += weight * center[k];
+          terms += std::abs(weight) * size_of(k);
+        }
+        into.end_row();
+        return sum;
+      };
+      at_center += take(rows_[j].direct, direct);
+      const double tilted = take(rows_[j].tilt, tilt);
       spread.end_row();
-      if (rows_[j].spread != 0 || !rows_[j].direct.empty()) {
-        offsets_[j] = offsets_[j] - around(at_center, share * terms + kUnderflow);
+      if (rows_[j].spread != 0 || !rows_[j].direct.empty() || !rows_[j].tilt.empty()) {
+        const double error = share * terms + kUnderflow;
+        offsets_[j] = {(offsets_[j] - around(at_center - tilted, error)).low,
+                       (offsets_[j] - around(at_center + tilted, error)).high};
         level_ = false;
       }
       level_ = level_ && is_bounded(offsets_[j]);
@@ -75,6 +85,9 @@ void Plane::finish(std::span<const Interval> ranges, const Vector& center, Index
   if (spread.entry_count() > 0) {
     spread_ = LinearOperator::sparse(std::move(spread));
     collect_ = LinearOperator::sparse(std::move(collect));
+  }
+  if (tilt.entry_count() > 0) {
+    tilt_ = LinearOperator::sparse(std::move(tilt));
   }
   direct_ = LinearOperator::sparse(std::move(direct));
 }
@@ -106,6 +119,9 @@ void Plane::substitute(View<double> coefficients, double* offsets, double* sizes
     }
   }
   direct_->apply_transposed<double>(coefficients, given, false);
+  if (tilt_) {
+    tilt_->apply_transposed<double>(coefficients, Matrix(given.cwiseAbs()), true);
+  }
   if (spread_) {
     Matrix collected(radii_.size(), width);
     spread_->apply_transposed<double>(collected, given, false);

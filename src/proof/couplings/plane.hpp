@@ -19,6 +19,8 @@ class Plane {
   struct Row {
     std::vector<SparseRows<double>::Entry> direct;
     double spread = 0;
+    /// The upper plane has this row more, and the lower one this row less.
+    std::vector<SparseRows<double>::Entry> tilt{};
   };
   /// How far off, as a share, the numbers may be that rows are made from.
   [[nodiscard]] double tolerance() const {
@@ -50,6 +52,7 @@ class Plane {
   Vector radii_;
   bool level_ = true;
   std::optional<LinearOperator> direct_;
+  std::optional<LinearOperator> tilt_;
   std::optional<LinearOperator> spread_;
   std::optional<LinearOperator> collect_;
 };

@@ -9,31 +9,75 @@ namespace {
 
 using Product = GraphBuilder::Product;
 
+/// One factor of a product, about its center.
+struct Factor {
+  Index entry;
+  double center;
+  Interval moves;
+};
+
+/// The rows of one sum of products, in the making.
+struct SumOfProducts {
+  // McCormick's planes take dx dy as -a dy, give or take b dx and a constant. That is chosen to
+  // shrink the larger of the two linear terms, which later sums would add to with one sign.
+  void add(Factor x, Factor y) {
+    if (std::abs(x.center) * magnitude(y.moves) < std::abs(y.center) * magnitude(x.moves)) {
+      std::swap(x, y);
+    }
+    const double lean = x.center / magnitude(x.moves);
+    const double share = std::isnan(lean) ? 0 : std::clamp(lean, -1.0, 1.0);
+    const double a = share * magnitude(x.moves);
+    const double b = share * magnitude(y.moves);
+    double least = kUnproved;
+    double most = -kUnproved;
+    for (const double dx : {x.moves.low, x.moves.high}) {
+      for (const double dy : {y.moves.low, y.moves.high}) {
+        const Interval rest = dy * (Interval(dx) + Interval(a));
+        least = smaller(least, (rest + b * Interval(dx)).low);
+        most = larger(most, (rest - b * Interval(dx)).high);
+      }
+    }
+    remainder = remainder + Interval{least, most};
+    slopes[x.entry] = slopes[x.entry] + Interval(y.center);
+    slopes[y.entry] = slopes[y.entry] + Interval(x.center) - Interval(a);
+    tilts[x.entry] = tilts[x.entry] + Interval(b);
+  }
+
+  void add_square(const Factor& x) {
+    remainder = remainder + square(x.moves);
+    slopes[x.entry] = slopes[x.entry] + 2 * Interval(x.center);
+  }
+
+  std::map<Index, Interval> slopes;
+  std::map<Index, Interval> tilts;
+  Interval remainder{0};
+};
+
 void bound_sum(std::span<const Product> terms, std::span<const Interval> ranges, Index output,
                CouplingBounds& bounds) {
-  const auto times = [](const Product& term, const auto& factor) {
-    return term.left == term.right ? square(factor(term.left))
-                                   : factor(term.left) * factor(term.right);
+  const auto factor = [&](Index k) {
+    return Factor{k, bounds.center[k], ranges[k] - Interval(bounds.center[k])};
   };
-  const Vector& center = bounds.center;
   Interval& values = bounds.values[output];
   Interval at_center(0);
-  Interval remainder(0);
-  std::map<Index, Interval> slopes;
-  for (const Product& term : terms) {
-    values = values + times(term, [&](Index k) { return ranges[k]; });
-    at_center = at_center + times(term, [&](Index k) { return Interval(center[k]); });
-    remainder = remainder + times(term, [&](Index k) { return ranges[k] - Interval(center[k]); });
-    slopes[term.left] = slopes[term.left] + Interval(center[term.right]);
-    slopes[term.right] = slopes[term.right] + Interval(center[term.left]);
+  SumOfProducts sum;
+  for (const auto& [unused, left, right] : terms) {
+    values = values + (left == right ? square(ranges[left]) : ranges[left] * ranges[right]);
+    at_center = at_center + bounds.center[left] * Interval(bounds.center[right]);
+    left == right ? sum.add_square(factor(left)) : sum.add(factor(left), factor(right));
   }
-  Plane::Row row;
-  for (const auto& [k, slope] : slopes) {
-    row.direct.push_back({static_cast<std::int32_t>(k), rough(slope)});
-    remainder = remainder + (slope - Interval(rough(slope))) * (ranges[k] - Interval(center[k]));
-  }
-  if (is_worth_a_row(remainder, values)) {
-    bounds.plane.set_row(output, std::move(row), at_center, remainder);
+  const auto rounded = [&](const std::map<Index, Interval>& weights) {
+    std::vector<SparseRows<double>::Entry> entries;
+    for (const auto& [k, weight] : weights) {
+      entries.push_back({static_cast<std::int32_t>(k), rough(weight)});
+      const double error = magnitude((weight - Interval(rough(weight))) * factor(k).moves);
+      sum.remainder = sum.remainder + Interval{-error, error};
+    }
+    return entries;
+  };
+  Plane::Row row{rounded(sum.slopes), 0, rounded(sum.tilts)};
+  if (is_worth_a_row(sum.remainder, values)) {
+    bounds.plane.set_row(output, std::move(row), at_center, sum.remainder);
   } else {
     bounds.plane.set_level_row(output, values);
   }
