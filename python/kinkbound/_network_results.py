@@ -115,7 +115,8 @@ class CertifyResult(Bracket):
 
     `verdict` answers `at_most`. `norm_product` is an estimate, for comparison. `certificate` has
     the bytes of the proof, if it was asked for, and `by_layer` is empty unless it was.
-    `upper_end_stopped` says that the time ran out, but that more would help little.
+    `upper_end_stopped` says that the time ran out, but that more would help little. `cause` says
+    why the upper end is huge, where one node is the cause.
     """
 
     status: Status
@@ -127,6 +128,7 @@ class CertifyResult(Bracket):
     seconds: float
     certificate: bytes | None
     upper_end_stopped: bool
+    cause: str | None
     by_layer: tuple[LayerBracket, ...]
 
     def _summary(self) -> str:
