@@ -22,6 +22,7 @@ SECTIONS = (
     "deep_gaps",
     "cells",
     "convolution",
+    "wide",
     "data_floor",
     "training",
     "radii",
@@ -31,8 +32,8 @@ SECTIONS = (
     "reading",
     "interfaces",
 )
-# These download models, so they run only when named.
-NAMED_ONLY = ("pretrained", "deep_resnet")
+# These need other people's models, so they run only when named.
+NAMED_ONLY = ("pretrained", "deep_resnet", "glipsdp")
 
 
 def machine() -> str:
