@@ -24,6 +24,8 @@ find_file(ONNX_SCHEMA onnx/onnx.proto)
 need(onnx/onnx.proto libonnx-dev ONNX_SCHEMA)
 find_path(RANDOM123_INCLUDE_DIR Random123/philox.h)
 need(Random123 librandom123-dev RANDOM123_INCLUDE_DIR)
+find_path(UTFCPP_INCLUDE_DIR utf8.h PATH_SUFFIXES . utf8cpp)
+need(utfcpp libutfcpp-dev UTFCPP_INCLUDE_DIR)
 
 # A private, static OpenBLAS loads 2 ms sooner, and its thread setting touches no other code in the
 # process. It must be the pthread build: Debian's serial one is not safe to call from two threads.
@@ -88,7 +90,7 @@ target_link_libraries(kinkbound_onnx PUBLIC
 
 add_library(kinkbound_dependencies INTERFACE)
 target_include_directories(kinkbound_dependencies SYSTEM INTERFACE
-  ${OPENBLAS_INCLUDE_DIR} ${RANDOM123_INCLUDE_DIR})
+  ${OPENBLAS_INCLUDE_DIR} ${RANDOM123_INCLUDE_DIR} ${UTFCPP_INCLUDE_DIR})
 target_link_libraries(kinkbound_dependencies INTERFACE
   Eigen3::Eigen nlohmann_json::nlohmann_json kinkbound_onnx ${OPENBLAS_LIBRARY}
   "$<IF:${wants_static},${static_libraries},${shared_libraries}>" Threads::Threads)

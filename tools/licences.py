@@ -24,6 +24,7 @@ BUNDLED = {
     "OpenBLAS": "libopenblas-pthread-dev",
     "protobuf": "libprotobuf-dev",
     "Random123": "librandom123-dev",
+    "utfcpp": "libutfcpp-dev",
     "zlib": "zlib1g-dev",
 }
 #: The shared libraries of those packages, which auditwheel may copy.

@@ -4,7 +4,7 @@ build_packages=(
   g++ cmake ninja-build ccache lld protobuf-compiler
   libeigen3-dev libopenblas-pthread-dev libgmp-dev libmpfr-dev libonnx-dev libprotobuf-dev
   zlib1g-dev libcsv-dev libcli11-dev libfmt-dev nlohmann-json3-dev librandom123-dev
-  libhdf5-dev libaec-dev libgtest-dev libgmock-dev
+  libhdf5-dev libaec-dev libutfcpp-dev libgtest-dev libgmock-dev
 )
 python_packages=(python3 python3-dev python3-venv)
 

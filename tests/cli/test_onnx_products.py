@@ -32,6 +32,10 @@ def attention(g, **attributes):
     g.apply("Attention", keys, keys, *mask, q_num_heads=2, kv_num_heads=1, **attributes)
 
 
+def times_entries(g, constant):
+    g.apply("Mul", g.node("Reshape", constant, g.integers([6])))
+
+
 def transposed_softmax(g):
     g.apply("Softmax", axis=2)
     g.apply("Transpose", perm=[0, 2, 1])
@@ -45,6 +49,15 @@ STEPS = {
     "norm of constants": lambda g: g.apply(
         "Mul", g.node("InstanceNormalization", g.weights(1, 4, 6), g.weights(4), g.weights(4))
     ),
+    "determinants": lambda g: g.apply("Mul", g.node("Det", g.weights(6, 3, 3))),
+    "spectra": lambda g: times_entries(g, g.node("DFT", g.weights(1, 4, 1), onesided=1)),
+    "signals": lambda g: times_entries(
+        g, g.node("DFT", g.weights(2, 1, 2), g.integers(3), g.integers(0), inverse=1)
+    ),
+    "pooled constants": lambda g: times_entries(
+        g, g.node("MaxPool", g.weights(1, 1, 3, 4), kernel_shape=[2, 2])
+    ),
+    "largest constants": lambda g: times_entries(g, g.node("GlobalMaxPool", g.weights(1, 6, 3))),
     "unit vectors": lambda g: g.apply("LpNormalization", axis=1),
     "shares": lambda g: g.apply("LpNormalization", p=1),
     **{

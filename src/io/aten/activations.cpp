@@ -126,6 +126,8 @@ Operators activation_operators() {
           {"prelu _prelu_kernel", "self weight", prelu},
           {"rrelu", "self lower upper training generator", rrelu, kByVector},
           {"rrelu_with_noise", "self noise lower upper training generator", rrelu, kByVector},
+          {"rrelu_with_noise_functional", "self noise lower upper training generator",
+           [](const Call& call) { return list_of({rrelu(call), call["noise"]}); }},
           {"softshrink", "self lambd", softshrink, kByVector},
           {"threshold", "self threshold value",
            [](const Call& call) {

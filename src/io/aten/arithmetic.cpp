@@ -222,6 +222,12 @@ Operators arithmetic_operators() {
           {"tan sinh cosh exp2 log2 log10", "self", derived_function, kByVector},
           {"floor ceil trunc round sign", "self", function_of_constant, kPromotes},
           {"eq ne lt le gt ge", "self other", comparison},
+          {"isnan", "self",
+           [](const Call& call) {  // the network is a function of real numbers
+             read_only_if(call["self"].varies(), kNotAffine);
+             return fresh(call.graph.select(scalar(0), shaped::broadcast({}, call.self().shape)),
+                          Type::boolean);
+           }},
           {"logical_not bitwise_not", "self", logic},
           {"logical_and logical_or bitwise_and bitwise_or __and__ __or__", "self other", logic},
           {"dropout feature_dropout alpha_dropout feature_alpha_dropout", "self|input p train",

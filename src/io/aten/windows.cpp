@@ -191,6 +191,10 @@ Value sliding_pool(const Call& call) {
 Value adaptive_pool(const Call& call) {
   const Shape space = space_lengths(call, space_axes(call));
   const Shape sizes = per_axis(call["output_size"], space.size(), 1, {});
+  // A pool that enlarges its image is cheap to describe, and dear to build.
+  const Index entries = entry_count(call.self().shape);
+  const Index made = entry_count({entries / entry_count(space), entry_count(sizes)});
+  call.graph.spend(256 * std::max<Index>(made - entries, 0));
   std::vector<AxisWindows> axes;
   for (size_t k = 0; k < space.size(); ++k) {
     AxisWindows& axis = axes.emplace_back(AxisWindows{space[k], {}, {}});

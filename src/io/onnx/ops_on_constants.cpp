@@ -1,7 +1,10 @@
 // Operators that are worked out where all their inputs are constants, as in a positional encoding
 // or a weight normalisation. Most are no part of a network otherwise.
+#include <Eigen/LU>
 #include <algorithm>
 #include <cmath>
+#include <complex>
+#include <numbers>
 #include <numeric>
 
 #include "base/require.hpp"
@@ -137,6 +140,63 @@ Tensor read_constant_top_k(Node& node) {
                                        std::move(sorted), tensor.rounded()));
 }
 
+Tensor read_largest_of_channels(Node& node) {
+  const Tensor& tensor = node.constant(0);
+  require(tensor.rank() >= 2, "the shape {} has no channels", shape_text(tensor.shape));
+  return reduced_constant(tensor, reduction_over(tensor.shape, progression(tensor.rank() - 2, 2), true),
+                          greatest_of, true);
+}
+
+Tensor read_determinant(Node& node) {
+  const Tensor& tensor = node.constant(0);
+  require(tensor.rank() >= 2 && tensor.shape.back() == tensor.shape.end()[-2],
+          "the shape {} holds no square matrices", shape_text(tensor.shape));
+  const Index side = tensor.shape.back();
+  SparseWriter::require_entries(tensor.size() * side);
+  return reduced_constant(tensor, reduction_over(tensor.shape, {-2, -1}, false), [&](const Group& x) {
+    return Eigen::Map<const Matrix>(x.data(), side, side).fullPivLu().determinant();
+  });
+}
+
+Tensor read_fourier_transform(Node& node) {
+  const Tensor& tensor = node.constant(0);
+  const Index parts = tensor.rank() >= 2 ? tensor.shape.back() : 0;
+  require((parts == 1 || parts == 2) && tensor.size() > 0,
+          "the shape {} holds neither real nor complex numbers", shape_text(tensor.shape));
+  const auto one_integer = [&](size_t input) {
+    static_cast<void>(node.constant_number(input));
+    return node.constant_integers(input)[0];
+  };
+  const Index given = node.has_input(2) ? one_integer(2)
+                                        : node.integer("axis").value_or(node.reading().opset < 20 ? 1 : -2);
+  const Index axis = checked_axis(checked_axis(given, tensor.rank()), tensor.rank() - 1);
+  const Index length = node.has_input(1) ? one_integer(1) : tensor.shape[axis];
+  const bool inverse = node.integer("inverse").value_or(0) != 0;
+  const bool one_sided = node.integer("onesided").value_or(0) != 0;
+  require(length > 0 && length <= kMaxElements && !(inverse && one_sided),
+          "it is read with a positive length, and with both sides if it is inverse");
+  SparseWriter::require_entries(tensor.size() * length);
+  Shape shape = tensor.shape;
+  shape[axis] = one_sided ? length / 2 + 1 : length;
+  shape.back() = 2;
+  const Index stride = strides_of(tensor.shape)[axis] / parts;
+  const double turn = (inverse ? 2 : -2) * std::numbers::pi / static_cast<double>(length);
+  Matrix results(element_count(shape) / 2, 2);
+  for (Index place = 0; place < results.rows(); ++place) {
+    const Index frequency = place / stride % shape[axis];
+    const Index first = place / stride / shape[axis] * tensor.shape[axis] * stride + place % stride;
+    std::complex<double> sum;
+    for (Index k = 0; k < std::min(length, tensor.shape[axis]); ++k) {
+      const Numbers number = tensor.values().subspan((first + k * stride) * parts, parts);
+      sum += std::complex(number[0], parts == 2 ? number[1] : 0) *
+             std::polar(1.0, turn * static_cast<double>(frequency * k % length));
+    }
+    sum /= inverse ? static_cast<double>(length) : 1;
+    results.row(place) << sum.real(), sum.imag();
+  }
+  return Tensor::constant(shape, tensor.element, std::move(results), true);
+}
+
 Tensor read_eye_like(Node& node) {
   const Tensor& tensor = node.input(0);
   require(tensor.rank() == 2, "the shape {} is no matrix", shape_text(tensor.shape));
@@ -231,6 +291,9 @@ std::span<const Operator> operators_on_constant_axes() {
       {"ArgMax", Role::constant, 1, read_place_of_extreme<1>, true},
       {"ArgMin", Role::constant, 1, read_place_of_extreme<-1>, true},
       {"TopK", Role::constant, 2, read_constant_top_k, true},
+      {"GlobalMaxPool", Role::constant, 1, read_largest_of_channels},
+      {"Det", Role::constant, 1, read_determinant},
+      {"DFT", Role::constant, 3, read_fourier_transform},
       {"EyeLike", Role::constant, 1, read_eye_like, true},
       {"OneHot", Role::constant, 3, read_one_hot},
       {"NonZero", Role::constant, 1, read_non_zero, true}};

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "base/require.hpp"
+#include "io/onnx/bridge.hpp"
 #include "io/onnx/operators.hpp"
 #include "io/onnx/steps.hpp"
 #include "io/onnx/window.hpp"
@@ -167,7 +168,7 @@ Tensor read_average_pool(Node& node) {
 }
 
 Tensor read_max_pool(Node& node) {
-  const Tensor& input = node.varying(0);
+  const Tensor& input = node.input(0);
   node.ignore("storage_order");  // of the indices, which are not read
   const Window window = pooling_window(node, input.shape);
   const Shape shape = window_output_shape(window, input.shape[0], input.shape[1]);
@@ -175,10 +176,8 @@ Tensor read_max_pool(Node& node) {
   for (const WindowAxis& axis : window) {
     axes.push_back(sliding_windows(convolution_axis(axis)));
   }
-  StoredSteps& steps = *input.steps;
-  return steps.after_units(
-      max_pool(steps.builder, steps.value_of(input), shape[0] * shape[1], axes), shape,
-      input.element);
+  Bridge bridge(node);
+  return bridge.result(bridge.graph().pooled_maxima(bridge.input(0), axes, shape));
 }
 
 }  // namespace

@@ -431,6 +431,15 @@ Tensor TensorGraph::softmax(const Tensor& x, const Shape& axes, bool logarithm) 
 Tensor TensorGraph::pooled_maxima(const Tensor& x, const std::vector<AxisWindows>& axes,
                                   Shape shape) {
   const Index planes = element_count(std::span(x.shape).first(x.rank() - axes.size()));
+  if (folds(x)) {
+    Groups windows{std::move(shape), {}};
+    const LinearOperator means = average_pool(planes, axes);
+    for (Index row = 0; row < means.rows(); ++row) {
+      Places& members = windows.members.emplace_back();
+      means.for_each_in_row(row, [&](Index column, double) { members.push_back(column); });
+    }
+    return maxima(x, std::move(windows));
+  }
   return {std::move(shape), {}, max_pool(steps_.builder, built(x).value, planes, axes)};
 }
 

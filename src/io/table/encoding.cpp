@@ -1,8 +1,10 @@
 // iconv is not used, since it loads its converters at run time and the command is static.
 #include "io/table/encoding.hpp"
 
+#include <utf8.h>
+
 #include <algorithm>
-#include <bit>
+#include <iterator>
 
 #include "base/require.hpp"
 
@@ -14,42 +16,13 @@ constexpr std::u16string_view kWindows1252 =
     u"€\ufffd‚ƒ„…†‡ˆ‰Š‹Œ\ufffdŽ\ufffd\ufffd‘’“”•–—˜™š›œ\ufffdžŸ";
 static_assert(kWindows1252.size() == 32);
 
-void append_utf8(char32_t code, std::string& text) {
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
-  }
-  unsigned tail = code < 0x800 ? 1 : 2;
-  tail += code < 0x10000 ? 0 : 1;
-  text += static_cast<char>((0xff80U >> tail) | (code >> (6 * tail)));
-  while (tail-- > 0) {
-    text += static_cast<char>(0x80U | ((code >> (6 * tail)) & 0x3fU));
-  }
-}
-
-bool is_utf8(std::string_view text) {
-  const auto continues = [](char byte) { return (static_cast<unsigned char>(byte) >> 6U) == 2; };
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto lead = static_cast<unsigned char>(text[i]);
-    if (lead < 0x80) {
-      continue;
-    }
-    const auto tail = static_cast<size_t>(std::countl_one(lead) - 1);
-    if (lead < 0xc2 || lead > 0xf4 || tail >= text.size() - i ||
-        !std::ranges::all_of(text.substr(i + 1, tail), continues)) {
-      return false;
-    }
-    i += tail;
-  }
-  return true;
-}
-
 std::string windows_to_utf8(std::string_view bytes) {
   std::string text;
   text.reserve(bytes.size());
   for (const char byte : bytes) {
     const auto code = static_cast<unsigned char>(byte);
-    append_utf8(code >= 0x80 && code < 0xa0 ? kWindows1252[code - 0x80] : code, text);
+    utf8::append(code >= 0x80 && code < 0xa0 ? kWindows1252[code - 0x80] : code,
+                 std::back_inserter(text));
   }
   return text;
 }
@@ -58,25 +31,17 @@ std::string windows_to_utf8(std::string_view bytes) {
 
 std::string wide_to_utf8(std::string_view bytes, size_t unit, bool big_endian) {
   require(bytes.size() % unit == 0, "the UTF-{} text ends inside a character", 8 * unit);
-  const auto unit_at = [&](size_t start) {
-    char32_t code = 0;
-    for (size_t i = 0; i < unit && start < bytes.size(); ++i) {
-      code =
-          code << 8U | static_cast<unsigned char>(bytes[start + (big_endian ? i : unit - 1 - i)]);
-    }
-    return code;
-  };
+  std::u32string units(bytes.size() / unit, 0);
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    const size_t place = big_endian ? unit - 1 - i % unit : i % unit;
+    units[i / unit] |= char32_t{static_cast<unsigned char>(bytes[i])} << (8 * place);
+  }
   std::string text;
-  text.reserve(bytes.size() / unit);
-  for (size_t start = 0; start < bytes.size(); start += unit) {
-    char32_t code = unit_at(start);
-    if (code >> 10U == 0x36 && unit_at(start + unit) >> 10U == 0x37) {
-      start += unit;
-      code = 0x10000 + ((code & 0x3ffU) << 10U | (unit_at(start) & 0x3ffU));
-    }
-    require(code >> 11U != 0x1b && code <= 0x10ffff, "the UTF-{} text is damaged at byte {}",
-            8 * unit, start);
-    append_utf8(code, text);
+  try {
+    unit == 2 ? utf8::utf16to8(units.begin(), units.end(), std::back_inserter(text))
+              : utf8::utf32to8(units.begin(), units.end(), std::back_inserter(text));
+  } catch (const utf8::exception&) {
+    refuse("the UTF-{} text is damaged after line {}", 8 * unit, std::ranges::count(text, '\n'));
   }
   return text;
 }
@@ -103,7 +68,7 @@ std::string_view as_utf8(std::string_view bytes, std::string& storage,
   if (text.ends_with('\x1a')) {  // The end-of-file mark of DOS.
     text.remove_suffix(1);
   }
-  if (!is_utf8(text)) {
+  if (!utf8::is_valid(text.begin(), text.end())) {
     text = storage = windows_to_utf8(text);
     assumptions.emplace_back("The text is not UTF-8, and is read as Windows-1252.");
   }

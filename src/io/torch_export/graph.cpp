@@ -5,6 +5,7 @@
 #include <set>
 
 #include "io/file.hpp"
+#include "io/torch_export/idioms.hpp"
 
 // NOLINTBEGIN(misc-no-recursion): the JSON's levels are limited
 namespace kinkbound::io::exported {
@@ -158,8 +159,7 @@ std::vector<Value> follow_block(const Json& inputs, const Scope& outer, aten::Ma
   return follow_graph(graph, std::move(scope), machine, batch);
 }
 
-Value node_result(const Json& node, const Scope& scope, aten::Machine& machine, Batch batch) {
-  const std::string name = operator_name(node.at("target"));
+aten::Arguments arguments_of(const Json& node, const Scope& scope) {
   const bool is_aten = node.at("target").get<std::string>().starts_with("torch.ops.");
   aten::Arguments arguments;
   for (const Json& input : node.at("inputs")) {
@@ -170,6 +170,21 @@ Value node_result(const Json& node, const Scope& scope, aten::Machine& machine, 
     } else {
       arguments.keywords[input.at("name")] = std::move(value);
     }
+  }
+  return arguments;
+}
+
+Value node_result(const Json& node, const Scope& scope, const Idioms& idioms, aten::Machine& machine,
+                  Batch batch) {
+  std::string name = operator_name(node.at("target"));
+  aten::Arguments arguments;
+  if (const std::optional<Idiom> idiom = idioms.ending_in(node)) {
+    name = idiom->name;
+    for (const Json& argument : idiom->arguments) {
+      arguments.positional.push_back(argument_of(argument, scope));
+    }
+  } else {
+    arguments = arguments_of(node, scope);
   }
   resize_batch(name, arguments, batch);
   const std::string path = module_path(node);
@@ -184,6 +199,7 @@ std::vector<Value> follow_graph(const Json& graph, Scope scope, aten::Machine& m
                                 Batch batch) {
   require(graph.at("nodes").size() <= kMostNodes,
           "the exported graph is over the limit of {} nodes", kMostNodes);
+  const Idioms idioms(graph);
   for (const Json& node : graph.at("nodes")) {
     const std::string target = node.at("target");
     const Json& outputs = node.at("outputs");
@@ -194,7 +210,7 @@ std::vector<Value> follow_graph(const Json& graph, Scope scope, aten::Machine& m
     const bool is_block = target == "torch.ops.higher_order.wrap_with_set_grad_enabled";
     const Value result = is_block
                              ? aten::list_of(follow_block(node.at("inputs"), scope, machine, batch))
-                             : node_result(node, scope, machine, batch);
+                             : node_result(node, scope, idioms, machine, batch);
     for (size_t k = 0; k < outputs.size(); ++k) {
       const bool is_part =
           outputs.size() > 1 || (is_block && !outputs.at(0).contains("as_tensors"));
