@@ -1,5 +1,6 @@
-// Of Debian's libraries, minizip 1.1 misreads Zip64 sizes and offsets, libzip has no static archive,
-// and libarchive can only copy one member after another. So the directory is read here, and zlib does the rest.
+// Of Debian's libraries, minizip 1.1 misreads Zip64 sizes and offsets, libzip has no static
+// archive, and libarchive can only copy one member after another. So the directory is read here,
+// and zlib does the rest.
 #pragma once
 
 #include <cstdint>

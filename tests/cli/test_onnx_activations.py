@@ -185,29 +185,38 @@ def test_a_spelling_is_read_as_the_function_that_it_computes(kinkbound, graph, c
 
 
 @pytest.mark.parametrize(
+    "spelling",
+    [
+        lambda z: tanh_gelu(z, z**3, cubic=0.0447),
+        lambda z: tanh_gelu(z, z**3, scale=0.8),
+        lambda z: tanh_gelu(z, z**2),
+        lambda z: tanh_gelu(z, z**3 + 0.001),
+        lambda z: (z + 1) * z("Sigmoid"),
+        lambda z: z * z("HardSigmoid"),
+        lambda z: z * z.graph.layer(z.graph.x)("Sigmoid"),
+        lambda z: z * z("Softplus")("Tanh"),
+    ],
+)
+def test_a_near_miss_is_read_as_a_product(kinkbound, graph, spelling):
+    output = graph.network(spelling)
+    report = kinkbound.report(*graph.command(output))
+    assert_agrees(report, graph.expected(output, 20))
+    assert report["network"]["depth"] > 1
+
+
+@pytest.mark.parametrize(
     ("spelling", "op", "cause"),
     [
-        (lambda z: tanh_gelu(z, z**3, cubic=0.0447), "Mul", "none of the activations"),
-        (lambda z: tanh_gelu(z, z**3, scale=0.8), "Mul", "none of the activations"),
-        (lambda z: tanh_gelu(z, z**2), "Mul", "none of the activations"),
-        (lambda z: tanh_gelu(z, z**3 + 0.001), "Mul", "none of the activations"),
-        (lambda z: z * ((z / ROOT_TWO + 1e-6)("Erf") + 1), "Mul", "none of the activations"),
-        (lambda z: z("Relu") * (z("Erf") + 1), "Mul", "none of the activations"),
-        (lambda z: (z + 1) * z("Sigmoid"), "Mul", "none of the activations"),
-        (lambda z: z * z("HardSigmoid"), "Mul", "none of the activations"),
+        (lambda z: z * ((z / ROOT_TWO + 1e-6)("Erf") + 1), "Erf", "none of the activations"),
+        (lambda z: z("Relu") * (z("Erf") + 1), "Erf", "none of the activations"),
         (lambda z: z("Erf"), "Erf", "none of the activations"),
-        (lambda z: torch_softplus(z, 2), "Where", "none of the activations"),
-        (lambda z: (z > 1)("Where", z, z("Exp") - 1), "Where", "none of the activations"),
-        (lambda z: z * z.graph.layer(z.graph.x)("Sigmoid"), "Mul", "gated"),
-        (lambda z: z * z("Transpose")("Sigmoid"), "Mul", "gated"),
-        (lambda z: z * z("Softplus")("Tanh"), "Mul", "gated"),
-        (lambda z: (z > 1)("Where", z, 0), "Where", "jumps"),
-        (lambda z: z("Equal", 0)("Where", 1, z), "Where", "jumps"),
+        (lambda z: torch_softplus(z, 2), "Greater", "jumps"),
+        (lambda z: (z > 1)("Where", z, z("Exp") - 1), "Greater", "jumps"),
+        (lambda z: (z > 1)("Where", z, 0), "Greater", "jumps"),
+        (lambda z: z("Equal", 0)("Where", 1, z), "Equal", "jumps"),
         (lambda z: z("Sign"), "Sign", "jumps"),
         (lambda z: z("Floor"), "Floor", "constant"),
         (lambda z: z("ThresholdedRelu"), "ThresholdedRelu", "not read"),
-        (lambda z: z("HardSwish"), "HardSwish", "not read"),
-        (lambda z: z("Mish"), "Mish", "not read"),
     ],
 )
 def test_other_functions_are_refused_by_node(kinkbound, graph, spelling, op, cause):

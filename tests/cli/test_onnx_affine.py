@@ -158,7 +158,7 @@ SAME_AND_DILATED = {"kernel_shape": [2], "dilations": [2], "auto_pad": "SAME_UPP
     ("op", "constants", "attributes", "cause"),
     [
         ("LpPool", [], {"kernel_shape": [2]}, "not read"),
-        ("LayerNormalization", [ONE], {}, "not read"),
+        ("GridSample", [ONE], {}, "not read"),
         ("QuantizeLinear", [ONE], {}, "not affine"),
         ("BatchNormalization", [PAIR] * 4, {"training_mode": 1}, "training"),
         ("BatchNormalization", [PAIR] * 3 + [-PAIR], {}, "not positive"),

@@ -93,12 +93,12 @@ def test_a_bare_head_can_be_dropped_and_any_other_is_a_layer(evaluate, agrees):
     np.testing.assert_allclose(evaluate(g, inputs)["outputs"], np.maximum(logits, 0))
 
 
-def test_a_softmax_cannot_be_kept(kinkbound, path):
+def test_a_softmax_is_a_head_only_at_the_end(agrees):
     g = chain([3, 5, 4, 2])
     g.apply("Softmax")
-    assert "softmax, which cannot be a layer" in kinkbound.refusal("certify", path(g))
+    assert agrees(g)["head"] == {"name": "softmax", "kept": True}
     g.apply("Neg")
-    assert "only as the last step" in kinkbound.refusal("certify", path(g))
+    assert "head" not in agrees(g)
 
 
 def test_a_sorted_pair_takes_one_unit(agrees):
@@ -247,11 +247,9 @@ def test_one_of_several_outputs_is_chosen_by_name(kinkbound, path, evaluate):
 @pytest.mark.parametrize(
     ("op", "operands", "cause"),
     [
-        ("LSTM", lambda g: ["x", "x"], "not read"),
-        ("Attention", lambda g: ["x", "x"], "not read"),
-        ("LayerNormalization", lambda g: [g.weights(3)], "not read"),
-        ("Mul", lambda g: ["x"], "products of tensors"),
-        ("MatMul", lambda g: [g.node("Transpose", "x")], "products of tensors"),
+        ("GridSample", lambda g: ["x"], "not read"),
+        ("Attention", lambda g: ["x", "x"], "no heads"),
+        ("LayerNormalization", lambda g: [g.weights(4)], "do not match"),
         ("Sign", lambda g: [], "jumps"),
         ("Add", lambda g: ["n6_0"], "cycle"),
         ("Gemm", lambda g: [g.weights(4, 4)], "do not match"),

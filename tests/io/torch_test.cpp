@@ -46,7 +46,7 @@ TEST(Torch, WhatCouldBeMisreadIsRefused) {
   EXPECT_THAT(torch_refusal("custom_holder.pt"), HasSubstr("give `layers` 'net.0,net.2'"));
   EXPECT_THAT(torch_refusal("whole_deep.pt"),
               AllOf(HasSubstr("2 hidden"), HasSubstr("'0,2', '2,4'")));
-  EXPECT_THAT(torch_refusal("whole_layer_norm.pt"), HasSubstr("module '1' ('LayerNorm')"));
+  EXPECT_THAT(torch_refusal("whole_layer_norm.pt"), HasSubstr("two layers"));
   EXPECT_THAT(torch_refusal("whole_hooked.pt"), HasSubstr("hook"));
   EXPECT_THAT(torch_refusal("script.pt"), HasSubstr("two layers"));
   EXPECT_THAT(torch_refusal("sparse.pt"), HasSubstr("'0.weight' is sparse"));

@@ -178,7 +178,7 @@ def test_the_fast_path_of_a_transformer(tmp_path):
 @pytest.mark.parametrize("name", ["bends", "encoder", "norms"])
 def test_decomposed_programs(tmp_path, name):
     torch.manual_seed(0)
-    bends = [nn.PReLU(4), nn.RReLU(), nn.Softshrink(0.1), nn.Softplus(), nn.InstanceNorm1d(4)]
+    bends = [nn.PReLU(4), nn.RReLU(), nn.Softshrink(0.1), nn.Softplus(2), nn.InstanceNorm1d(4)]
     module = (nn.Sequential(*bends) if name == "bends" else LAYERS[name]()).double().eval()
     x = inputs(3, 4, 6)
     torch.export.save(torch.export.export(module, (x[:1],)).run_decompositions(), tmp_path / "m.pt2")

@@ -87,8 +87,7 @@ def test_dictionaries_and_tuples(live):
     assert_outputs(model, x, both, graph_output="parts.1,action", **shapes)
     with pytest.raises(kb.InputError, match="`graph_output` among 'action', 'parts.0', 'parts.1'"):
         kb.load_graph(model, **shapes)
-    with pytest.raises(kb.InputError, match="layer_norm"):
-        kb.load_graph(model, graph_output="value", **shapes)
+    assert_outputs(model, x, returned["value"], graph_output="value", **shapes)
 
 
 class Critic(nn.Linear):

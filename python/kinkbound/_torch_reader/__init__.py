@@ -292,6 +292,7 @@ def _state_layout(module: nn.Module, input_shape: Any) -> Layout | None:
     if isinstance(input_shape, Mapping):
         return None
     with suppress(InputError), _twin_of(module) as (twin, _):
+        calls: list[list[Any]]
         if input_shape is None:
             calls = [[(size,)] for size in _likely_sizes(twin)]
         else:

@@ -127,7 +127,9 @@ Operators activation_operators() {
           {"rrelu", "self lower upper training generator", rrelu, kByVector},
           {"rrelu_with_noise", "self noise lower upper training generator", rrelu, kByVector},
           {"rrelu_with_noise_functional", "self noise lower upper training generator",
-           [](const Call& call) { return list_of({rrelu(call), call["noise"]}); }},
+           [](const Call& call) {
+             return list_of({rrelu(call), call["noise"]});
+           }},
           {"softshrink", "self lambd", softshrink, kByVector},
           {"threshold", "self threshold value",
            [](const Call& call) {

@@ -143,7 +143,8 @@ Tensor read_constant_top_k(Node& node) {
 Tensor read_largest_of_channels(Node& node) {
   const Tensor& tensor = node.constant(0);
   require(tensor.rank() >= 2, "the shape {} has no channels", shape_text(tensor.shape));
-  return reduced_constant(tensor, reduction_over(tensor.shape, progression(tensor.rank() - 2, 2), true),
+  return reduced_constant(tensor,
+                          reduction_over(tensor.shape, progression(tensor.rank() - 2, 2), true),
                           greatest_of, true);
 }
 
@@ -153,9 +154,10 @@ Tensor read_determinant(Node& node) {
           "the shape {} holds no square matrices", shape_text(tensor.shape));
   const Index side = tensor.shape.back();
   SparseWriter::require_entries(tensor.size() * side);
-  return reduced_constant(tensor, reduction_over(tensor.shape, {-2, -1}, false), [&](const Group& x) {
-    return Eigen::Map<const Matrix>(x.data(), side, side).fullPivLu().determinant();
-  });
+  return reduced_constant(
+      tensor, reduction_over(tensor.shape, {-2, -1}, false), [&](const Group& x) {
+        return Eigen::Map<const Matrix>(x.data(), side, side).fullPivLu().determinant();
+      });
 }
 
 Tensor read_fourier_transform(Node& node) {
@@ -167,8 +169,9 @@ Tensor read_fourier_transform(Node& node) {
     static_cast<void>(node.constant_number(input));
     return node.constant_integers(input)[0];
   };
-  const Index given = node.has_input(2) ? one_integer(2)
-                                        : node.integer("axis").value_or(node.reading().opset < 20 ? 1 : -2);
+  const Index given = node.has_input(2)
+                          ? one_integer(2)
+                          : node.integer("axis").value_or(node.reading().opset < 20 ? 1 : -2);
   const Index axis = checked_axis(checked_axis(given, tensor.rank()), tensor.rank() - 1);
   const Index length = node.has_input(1) ? one_integer(1) : tensor.shape[axis];
   const bool inverse = node.integer("inverse").value_or(0) != 0;

@@ -174,8 +174,8 @@ aten::Arguments arguments_of(const Json& node, const Scope& scope) {
   return arguments;
 }
 
-Value node_result(const Json& node, const Scope& scope, const Idioms& idioms, aten::Machine& machine,
-                  Batch batch) {
+Value node_result(const Json& node, const Scope& scope, const Idioms& idioms,
+                  aten::Machine& machine, Batch batch) {
   std::string name = operator_name(node.at("target"));
   aten::Arguments arguments;
   if (const std::optional<Idiom> idiom = idioms.ending_in(node)) {

@@ -62,9 +62,15 @@ std::optional<Idiom> Idioms::choice_above(const Operands& choice) const {
   if (limit == 0 && choice[1] == x && product[1] == x) {
     return Idiom{"_prelu_kernel", {x, product[0]}};
   }
-  if (!x.is_null() && choice[1] == x &&
-      made_by(made_by(choice[2], "log1p.default", 1)[0], "exp.default", 1)[0] == x) {
+  const auto is_softplus = [&](const Json& value) {
+    return !x.is_null() && made_by(made_by(value, "log1p.default", 1)[0], "exp.default", 1)[0] == x;
+  };
+  if (choice[1] == x && is_softplus(choice[2])) {
     return Idiom{"softplus", {x, {{"as_int", 1}}, test[1]}};
+  }
+  const Operands quotient = made_by(choice[2], "div.Tensor", 2);
+  if (is_softplus(quotient[0]) && is(x, "mul.Tensor", choice[1], number_in(quotient[1]))) {
+    return Idiom{"softplus", {choice[1], quotient[1], test[1]}};
   }
   const Operands below = made_by(choice[2], "where.self", 3);
   if (limit >= 0 && is(choice[1], "sub.Tensor", x, limit) && is(below[0], "lt.Scalar", x, -limit) &&

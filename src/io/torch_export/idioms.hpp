@@ -27,7 +27,8 @@ class Idioms {
 
   /// The `count` arguments of the node that makes `value`, if it is such a node. Otherwise nulls.
   [[nodiscard]] Operands made_by(const Json& value, std::string_view target, size_t count) const;
-  [[nodiscard]] bool is(const Json& value, std::string_view target, const Json& x, double number) const;
+  [[nodiscard]] bool is(const Json& value, std::string_view target, const Json& x,
+                        double number) const;
   [[nodiscard]] std::optional<Idiom> choice_above(const Operands& choice) const;
   [[nodiscard]] bool guards_softmax(const Operands& choice) const;
 
