@@ -59,7 +59,9 @@ def load_graph(model: Model, **reading: Unpack[ReadOptions]) -> Graph:
 
     `activation` and `layers` say what bare weights cannot. `nnet_scaling` applies the header of an
     NNet file. `input_shape` is the shape of one input, without the batch axis. `head` is "keep"
-    (the default) or "drop" for a last activation or softmax, or the name of one to add to bare weights.
+    (the default) or "drop" for a last activation or softmax, or the name of an activation to add
+    to bare weights.
+
     `normalize` is a file with a policy's normaliser, or "none". `graph_output` picks one of a
     file's outputs. `strict` also refuses the guesses that are otherwise only listed. `input_names`
     and `output_names` are for reports, and for choosing inputs and outputs. A model that keeps

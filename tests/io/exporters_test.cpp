@@ -21,8 +21,7 @@ TEST_F(Exporters, AssumptionsAreRecorded) {
 TEST_F(Exporters, OtherNetworksAreRefusedWithTheCause) {
   const auto message = [](const char* name) { return refusal([&] { read_sample(sample(name)); }); };
   EXPECT_THAT(message("torch_legacy_not_deep.onnx"), HasSubstr("2 hidden layers"));
-  EXPECT_THAT(message("torch_legacy_not_layernorm.onnx"),
-              HasSubstr("2 hidden layers"));
+  EXPECT_THAT(message("torch_legacy_not_layernorm.onnx"), HasSubstr("2 hidden layers"));
   EXPECT_THAT(message("st_square.safetensors"), HasSubstr("`layers` 'hidden,classifier'"));
   EXPECT_THAT(refusal([] { read_graph(sample("st_fc.safetensors")); }), HasSubstr("`activation`"));
   EXPECT_THAT(refusal([] { read_model(sample("torch_legacy_softmax.onnx")); }),

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "base/random.hpp"
+#include "io/earlier_rounding.hpp"
 #include "io/elements.hpp"
 #include "kinkbound_onnx.pb.h"
 #include "proof/certificate.hpp"
@@ -94,8 +95,10 @@ TEST_F(Graphs, ALargeFoldHasOneOrderAndOlderCertificatesStillVerify) {
   const Matrix first = normal(8, 1001);
   const Matrix second = normal(1001, 16);
   node("Relu", {node("MatMul", {node("MatMul", {"x", constant(first)}), constant(second)})});
-  const Network older = read().network;
+  const Network today = read().network;
   const GraphModel ordered = read_graph(folder / "file");
+  EXPECT_EQ(today.hidden_weight, ordered.graph.two_layer()->hidden_weight);
+  const Network older = *io::earlier_rounding(ordered)().two_layer();
   Matrix expected = Matrix::Zero(16, 8);
   for (Index k = 0; k < first.cols() * expected.size(); ++k) {
     const Index entry = k % expected.size();

@@ -137,7 +137,7 @@ TEST_F(Weights, OneBlockOfADeeperFileIsDecodedAlone) {
       {"fc1.weight", {3, 2}, NAN, "F8_E4M3"}, {"fc2.weight", {4, 3}}, {"fc3.weight", {1, 4}}};
   EXPECT_THAT(message(deep),
               AllOf(HasSubstr("2 hidden layers"), HasSubstr("'fc1,fc2', 'fc2,fc3'")));
-  options = {Activation::named("gelu"), {{"fc2", "fc3"}}};
+  options = {Activation::named("gelu"), {"fc2", "fc3"}};
   const Network network = read(deep).network;
   EXPECT_EQ(network.width(), 4);
   EXPECT_EQ(network.activation(0).name(), "gelu");

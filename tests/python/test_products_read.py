@@ -181,7 +181,9 @@ def test_decomposed_programs(tmp_path, name):
     bends = [nn.PReLU(4), nn.RReLU(), nn.Softshrink(0.1), nn.Softplus(2), nn.InstanceNorm1d(4)]
     module = (nn.Sequential(*bends) if name == "bends" else LAYERS[name]()).double().eval()
     x = inputs(3, 4, 6)
-    torch.export.save(torch.export.export(module, (x[:1],)).run_decompositions(), tmp_path / "m.pt2")
+    torch.export.save(
+        torch.export.export(module, (x[:1],)).run_decompositions(), tmp_path / "m.pt2"
+    )
     assert_outputs(kb.load_graph(tmp_path / "m.pt2"), x, module(x))
 
 

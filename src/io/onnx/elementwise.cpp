@@ -27,7 +27,8 @@ std::optional<Tensor> as_own_function(const Node& node) {
       {"Log1p", [](Graph& graph, Operand x, Operand) { return graph.activate(x, "log1p"); }},
       {"Expm1", [](Graph& graph, Operand x, Operand) { return graph.activate(x, "expm1"); }}};
   const auto found = functions.find(node.op());
-  if (found == functions.end()) {
+  const bool only_scales = node.op() == "Div" && node.input(1).is_constant();
+  if (found == functions.end() || only_scales) {
     return std::nullopt;
   }
   Bridge bridge(node);
