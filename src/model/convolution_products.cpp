@@ -178,11 +178,29 @@ template <typename T, int kBytes>
   }
 }
 
+/// Adds the sums of a slot whose outputs do not follow one another.
+template <typename T, int kRows, Index kVector>
+[[gnu::always_inline]] inline void scatter_rows(const ImageBlock& block, const Index* columns,
+                                                Index length, const T (&sums)[kRows][kVector],
+                                                T* row) {
+  using Four [[gnu::vector_size(4 * sizeof(T)), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
+  const Index plane = block.output_plane;
+  for (Index k = 0; k < length; k += block.whole_fours ? 4 : 1) {
+    T* to = row + columns[k];
+    for (int i = 0; i < kRows; ++i, to += plane) {
+      if (block.whole_fours) {
+        *reinterpret_cast<Four*>(to) += *reinterpret_cast<const Four*>(&sums[i][k]);
+      } else {
+        *to += sums[i][k];
+      }
+    }
+  }
+}
+
 template <typename T, int kBytes, int kRows>
 [[gnu::always_inline]] inline void add_tile(const ImageBlock& block, const ImageBlock::Slot* slots,
                                             Index tap_count, const T* kernel, T* out) {
   using Lanes [[gnu::vector_size(kBytes), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
-  using Four [[gnu::vector_size(4 * sizeof(T)), gnu::aligned(sizeof(T)), gnu::may_alias]] = T;
   constexpr Index kVector = kBytes / sizeof(T);
   const T* copy = static_cast<const T*>(block.copy);
   const T* first = copy + slots[0].in_copy;
@@ -224,16 +242,7 @@ template <typename T, int kBytes, int kRows>
       }
       continue;
     }
-    for (Index k = 0; k < length; k += block.whole_fours ? 4 : 1) {
-      T* to = row + columns[k];
-      for (int i = 0; i < kRows; ++i, to += plane) {
-        if (block.whole_fours) {
-          *reinterpret_cast<Four*>(to) += *reinterpret_cast<const Four*>(&tile[part][i][k]);
-        } else {
-          *to += tile[part][i][k];
-        }
-      }
-    }
+    scatter_rows<T, kRows, kVector>(block, columns, length, tile[part], row);
   }
 }
 

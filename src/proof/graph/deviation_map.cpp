@@ -101,6 +101,19 @@ std::optional<LinearOperator> rows_of_groups(const SidePart& part, Index entries
   return LinearOperator::sparse(std::move(rows));
 }
 
+/// For each node zeros, but 1 at the entries of node `index` that are in a group of `side`.
+std::vector<Vector> covered_by(const GraphProblem& problem, Index index,
+                               const LinearOperator& side) {
+  std::vector<Vector> marks;
+  marks.reserve(problem.size());
+  for (const GraphNode& node : problem.nodes) {
+    marks.emplace_back(Vector::Zero(node.size()));
+  }
+  side.add_absolute_transposed(marks[index], Vector::Ones(side.rows()));
+  marks[index] = marks[index].cwiseSign();
+  return marks;
+}
+
 template <typename Entries>
 auto part_of(const GraphProblem& problem, Index node, Entries& entries) {
   return entries.segment(problem.first_value[node], problem.nodes[node].size());
@@ -201,28 +214,20 @@ void DeviationMap::drop_idle_entries() {
     }
   };
   const Index last = problem_.size() - 1;
-  for (const bool forward : {true, false}) {
-    std::vector<Vector> reached;
-    for (const GraphNode& node : problem_.nodes) {
-      reached.emplace_back(Vector::Zero(node.size()));
+  std::vector<Vector> reached = covered_by(problem_, 0, inputs_);
+  for (Index index = 1; index < last; ++index) {
+    for (const auto& [source, step] : problem_.nodes[index].terms) {
+      step.add_absolute(reached[index], reached[source]);
     }
-    const LinearOperator& side = forward ? inputs_ : outputs_;
-    Vector& start = reached[forward ? 0 : last];
-    side.add_absolute_transposed(start, Vector::Ones(side.rows()));
-    start = start.cwiseSign();
-    for (Index index = 1; forward && index < last; ++index) {
-      for (const auto& [source, step] : problem_.nodes[index].terms) {
-        step.add_absolute(reached[index], reached[source]);
-      }
+    keep_reached(index, reached[index]);
+  }
+  reached = covered_by(problem_, last, outputs_);
+  for (Index index = last; index > 0; --index) {
+    if (index < last) {
       keep_reached(index, reached[index]);
     }
-    for (Index index = last; !forward && index > 0; --index) {
-      if (index < last) {
-        keep_reached(index, reached[index]);
-      }
-      for (const auto& [source, step] : problem_.nodes[index].terms) {
-        step.add_absolute_transposed(reached[source], reached[index]);
-      }
+    for (const auto& [source, step] : problem_.nodes[index].terms) {
+      step.add_absolute_transposed(reached[source], reached[index]);
     }
   }
 }

@@ -129,28 +129,33 @@ std::array<std::uint32_t, 2> image_sides(const LinearOperator& step) {
           static_cast<std::uint32_t>(plain ? across.output : across.input)};
 }
 
-/// How far along Hilbert's curve an entry lies, in the image of the convolution that it comes from.
-std::uint64_t place_on_a_curve(const GraphProblem& problem, Index index, Index entry) {
+/// How far along Hilbert's curve one of a convolution's outputs lies.
+std::uint64_t place_in_image(const LinearOperator& step, Index entry) {
   constexpr std::uint64_t kSide = std::uint64_t{1} << 24;
+  const auto [height, width] = image_sides(step);
+  std::uint64_t y = entry / width % height * kSide / larger(height, width);
+  std::uint64_t x = entry % width * kSide / larger(height, width);
+  std::uint64_t place = 0;
+  for (std::uint64_t half = kSide / 2; half > 0; half /= 2) {
+    const bool right = (x & half) != 0;
+    const bool low = (y & half) != 0;
+    place = 4 * place + ((right ? 3U : 0U) ^ (low ? 1U : 0U));
+    if (!low) {
+      const std::uint64_t flip = right ? kSide - 1 : 0;
+      x = std::exchange(y, x ^ flip) ^ flip;
+    }
+  }
+  return place;
+}
+
+/// The same for any entry, by the convolution that it comes from.
+std::uint64_t place_on_a_curve(const GraphProblem& problem, Index index, Index entry) {
   while (!problem.nodes[index].terms.empty()) {
     const std::vector<GraphTerm>& terms = problem.nodes[index].terms;
     const auto term = std::ranges::find(
         terms, true, [](const GraphTerm& other) { return other.step.is_convolution(); });
     if (term != terms.end()) {
-      const auto [height, width] = image_sides(term->step);
-      std::uint64_t y = entry / width % height * kSide / larger(height, width);
-      std::uint64_t x = entry % width * kSide / larger(height, width);
-      std::uint64_t place = 0;
-      for (std::uint64_t half = kSide / 2; half > 0; half /= 2) {
-        const bool right = (x & half) != 0;
-        const bool low = (y & half) != 0;
-        place = 4 * place + ((right ? 3U : 0U) ^ (low ? 1U : 0U));
-        if (!low) {
-          const std::uint64_t flip = right ? kSide - 1 : 0;
-          x = std::exchange(y, x ^ flip) ^ flip;
-        }
-      }
-      return place;
+      return place_in_image(term->step, entry);
     }
     const Index reader = std::exchange(index, 0);
     const Index row = entry;
