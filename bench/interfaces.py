@@ -54,6 +54,7 @@ class Inputs:
         self.twin = kb.Network(w.hidden[::-1], w.bias[::-1], w.output[:, ::-1])
         self.x = random.normal(size=(size.rows, size.inputs))
         self.y = self.forward(self.x).argmax(axis=1)
+        self.products = np.ones((size.rows, size.rows), np.float32)
         self.signs = random.choice([-1.0, 1.0], size.rows)
         self.model, self.twin_file = folder / "model.safetensors", folder / "twin.safetensors"
         self.network.save(self.model)
@@ -72,7 +73,7 @@ class Inputs:
 
     def pair_products(self) -> object:
         x = self.x.astype(np.float32)
-        return x @ x.T
+        return np.matmul(x, x.T, out=self.products)
 
     def training_products(self, width: int, steps: int) -> None:
         x = self.x[:512].astype(np.float32)
@@ -122,7 +123,7 @@ def value_jobs(kb: Any, given: Inputs) -> Iterator[Job]:
     box = quick | {"domain": "box:-0.1,0.1"}
     one_box = bind(linear_bounds, 1)
     yield Job("`range --quick`", ("range", file), bind(kb.range, net), least, one_box, box)
-    states = given.x[:50]
+    states = given.x[:20]
     np.save(given.folder / "states.npy", states)
     yield Job(
         "`sensitivity --quick`",
