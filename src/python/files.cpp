@@ -38,9 +38,10 @@ GraphModel read_model_bytes(nb::handle python_call, const nb::bytes& bytes, bool
 GraphModel finish_reading(nb::handle python_call, const GraphModel& read, bool two_layers) {
   GraphModel model = io::finish_model(read, request_from(python_call, two_layers));
   // What became of the state and the head comes first.
-  std::ranges::stable_partition(model.assumptions, [&](const std::string& sentence) {
-    return std::ranges::count(read.assumptions, sentence) == 0;
-  });
+  std::stable_partition(model.assumptions.begin(), model.assumptions.end(),
+                        [&](const std::string& sentence) {
+                          return std::ranges::count(read.assumptions, sentence) == 0;
+                        });
   return model;
 }
 

@@ -114,6 +114,7 @@ Reading Program::follow(Machine& machine, const Shapes& shapes) {
   shaped::TensorGraph& graph = machine.graph;
   const Index count = graph.input().shape[0];
   Index given = count;
+  // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile views
   for (auto part = kept_.rbegin(); part != kept_.rend(); ++part) {
     Memory& memory = *part->first;
     const Index end = std::exchange(given, given - shaped::entry_count(part->second));

@@ -122,9 +122,10 @@ bool Entries::is(Entry entry, Activation::Kind kind) const {
 std::vector<std::pair<Entry, Entry>> Entries::products(Entry entry) const {
   std::vector<std::pair<Entry, Entry>> pairs;
   if (const auto* all = rule<Products>(entry)) {
-    for (const auto& [output, left, right] :
-         std::ranges::equal_range(all->terms, entry.place, {}, &GraphBuilder::Product::output)) {
-      pairs.push_back({{entry.node, false, left}, {entry.node, false, right}});
+    for (auto term =
+             std::ranges::lower_bound(all->terms, entry.place, {}, &GraphBuilder::Product::output);
+         term != all->terms.end() && term->output == entry.place; ++term) {
+      pairs.push_back({{entry.node, false, term->left}, {entry.node, false, term->right}});
     }
   }
   return pairs;

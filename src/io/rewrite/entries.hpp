@@ -15,6 +15,7 @@ struct Entry {
   bool activated;
   Index place;
 
+  // NOLINTNEXTLINE: clang-tidy reads the code that the compiler writes for it
   auto operator<=>(const Entry&) const = default;
 };
 
@@ -25,6 +26,7 @@ struct Multiple {
   Entry entry;
   double factor = 1;
 
+  // NOLINTNEXTLINE: likewise
   auto operator<=>(const Multiple&) const = default;
 };
 

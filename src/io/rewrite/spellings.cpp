@@ -115,6 +115,7 @@ class Speller {
   std::optional<Squares> plain_squares(const Sum& sum) {
     Squares found;
     std::optional<Multiple> mean;
+    // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile views
     for (auto term = sum.terms.rbegin(); term != sum.terms.rend(); ++term) {
       if (!entries_.is(term->entry, UnitKind::square) || (term->factor < 0 && mean)) {
         return std::nullopt;
@@ -225,6 +226,7 @@ class Speller {
       return std::nullopt;
     }
     Quotients found{{kind, {}}, {}, sum.terms.back().factor};
+    // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile views
     for (auto term = sum.terms.rbegin(); term != sum.terms.rend(); ++term) {
       if (!entries_.is(term->entry, UnitKind::exp) || term->factor <= 0) {
         return std::nullopt;

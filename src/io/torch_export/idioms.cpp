@@ -20,7 +20,7 @@ double number_in(const Json& argument) {
 
 Idioms::Idioms(const Json& graph) {
   for (const Json& node : graph.at("nodes")) {
-    const std::string& target = node.at("target").get_ref<const std::string&>();
+    const auto& target = node.at("target").get_ref<const std::string&>();
     // After a write in place, one name may stand for two values.
     if (target.find("_.") != std::string::npos) {
       makers_.clear();

@@ -60,7 +60,8 @@ aten::Shapes likely_state_shapes(const Archive& archive) {
 
 /// For a module whose further arguments are a state of `count` tensors, which it returns. Exactly
 /// one shape of them must fit.
-aten::ShapeReader with_state(aten::ShapeReader read, size_t count, aten::Shapes candidates) {
+aten::ShapeReader with_state(const aten::ShapeReader& read, size_t count,
+                             const aten::Shapes& candidates) {
   return [=](const aten::Shapes& given) {
     std::optional<aten::Reading> found;
     for (const Shape& candidate : candidates) {
