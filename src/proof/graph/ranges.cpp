@@ -265,11 +265,28 @@ void RangeFinder::narrow_units(Index index, Ranges& ranges) {
   }
 }
 
+void RangeFinder::enclose_inputs(const InputRegion& region, Ranges& ranges) {
+  values_.resize(problem_.first_value.back());
+  for (Index k = 0; k < problem_.inputs(); ++k) {
+    values_[k] = region.box()[k];
+    ranges.absolute_sums[k] = ranges.boxed ? magnitude(values_[k]) : 1;
+  }
+  if (region.boxed() && !ranges.boxed) {
+    numerators_ = values_;
+    affine_.assign(problem_.size(), true);
+    for (Index k = 0; k < problem_.inputs(); ++k) {
+      values_[k] = quotient(values_[k], region.box().back());
+    }
+  }
+}
+
 // A round costs two passes, so the rounds are as many as the work allows if no unit is stable.
-int RangeFinder::tuning_rounds(double most) const {
+int RangeFinder::tuning_rounds(bool first, bool cut) const {
   if (!fits_curves(problem_)) {
     return 0;
   }
+  const double later = cut ? kRoundsAfterACut : 0;
+  const double most = first ? kRoundsAtFirst : later;
   double column = 0;
   double work = 1;
   for (const GraphNode& node : problem_.nodes) {
@@ -285,7 +302,7 @@ void RangeFinder::tighten(Ranges& ranges, const InputRegion& region, std::span<c
                           const Narrower& instead) {
   const bool boxed = has_boxed_ranges(problem_, region);
   const bool first = ranges.absolute_sums.size() == 0;
-  tuning_rounds_ = tuning_rounds(first ? kRoundsAtFirst : (cuts.empty() ? 0 : kRoundsAfterACut));
+  tuning_rounds_ = tuning_rounds(first, !cuts.empty());
   // Inside a chart, values are those of (x, w), so that earlier ranges no longer apply.
   if (ranges.absolute_sums.size() == 0 || ranges.boxed != boxed) {
     ranges = {std::vector<UnitBounds>(problem_.units()), Vector::Zero(problem_.first_value.back()),
@@ -294,18 +311,7 @@ void RangeFinder::tighten(Ranges& ranges, const InputRegion& region, std::span<c
   for (const auto& [unit, level, side] : cuts) {
     narrow(ranges.units[unit].range, kWholeLine.side_of(level, side));
   }
-  values_.resize(problem_.first_value.back());
-  for (Index k = 0; k < problem_.inputs(); ++k) {
-    values_[k] = region.box()[k];
-    ranges.absolute_sums[k] = boxed ? magnitude(values_[k]) : 1;
-  }
-  if (region.boxed() && !boxed) {
-    numerators_ = values_;
-    affine_.assign(problem_.size(), true);
-    for (Index k = 0; k < problem_.inputs(); ++k) {
-      values_[k] = quotient(values_[k], region.box().back());
-    }
-  }
+  enclose_inputs(region, ranges);
   has_cuts_ = !cuts.empty() && !problem_.general;
   column_work_ = 0;
   work_left_ = kMostSubstitutionWork;

@@ -52,7 +52,8 @@ class RangeFinder {
   void sum_on_unit_cube(Index index, Ranges& ranges) const;
   void enclose_in_outer_chart(Index index, const Interval& w, Ranges& ranges);
   void enclose(Index index, const InputRegion& region, Ranges& ranges);
-  [[nodiscard]] int tuning_rounds(double most) const;
+  [[nodiscard]] int tuning_rounds(bool first, bool cut) const;
+  void enclose_inputs(const InputRegion& region, Ranges& ranges);
   void list_unstable_units(Index index, Ranges& ranges);
   void narrow_units(Index index, Ranges& ranges);
   void substitute_back(Index index, const InputRegion& region, Ranges& ranges);
