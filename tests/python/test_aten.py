@@ -127,8 +127,8 @@ def test_the_slope_between_two_steps_of_a_sequence():
 @pytest.mark.parametrize(
     ("program", "cause"),
     [
-        ("y = x.clone(); torch.exp(x, out=y); y", "'exp'"),
-        ("y = x.clone(); y.sin_(); y", "'sin_'"),
+        ("y = x.clone(); torch.erf(x, out=y); y", "'erf'"),
+        ("y = x.clone(); y.atan_(); y", "'atan_'"),
         ("x[:, x.max(1)[1]]", "places of maxima"),
         ("x.long().double()", "integers"),
         ("x * (self.row * 0 + 0.7).float().mul(10).floor()", "width of its floats"),
