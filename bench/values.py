@@ -18,7 +18,6 @@ from process import BenchmarkError, Cost, measure
 from radii import DATA, crown_least
 from table import figure, header, row, seconds, times
 
-LARGER = "diabetes-10x24x24x1"
 NOISY = (("digits-64x64x64x10", 0.1), ("digits-64x48x48x48x48x48x48x10", 0.05))
 ROWS = 100
 
@@ -106,6 +105,6 @@ def grow_rows(binary: str, digits: Array, table: Path) -> None:
 def report(binary: str) -> None:
     digits = np.loadtxt(DATA, delimiter=",", skiprows=1)[:, :-1]
     with tempfile.TemporaryDirectory() as folder:
-        race_ranges(binary, [*deep_mip.networks(folder), stored(LARGER)])
+        race_ranges(binary, deep_mip.networks(folder))
         race_changes(binary, digits, Path(folder, "states.npy"))
         grow_rows(binary, digits, Path(folder, "states.npy"))

@@ -179,6 +179,17 @@ def test_a_rounded_copy_with_many_inputs_gets_a_near_bound(kinkbound, tmp_path, 
     assert kinkbound.report("verify", a, proof, "--other", b)["largest"]["upper"] >= lower
 
 
+def test_a_two_norm_closes_by_splitting_units(kinkbound, tmp_path):
+    first = random_layers(11, 8, 14, 14, 2)
+    a = save_layers(tmp_path / "a.safetensors", first)
+    b = save_layers(tmp_path / "b.safetensors", rounded(first, 1 / 32))
+    corners = 0.05 * grid(8, 2)
+    gaps = forward(first, corners) - forward(rounded(first, 1 / 32), corners)
+    seen = np.linalg.norm(gaps, axis=1).max()
+    line = ("diff", a, b, "--domain", "box:-0.05,0.05", *LONG)
+    assert kinkbound.report(*line, "--at-most", 1.3 * seen)["largest"]["upper"] >= seen
+
+
 def test_a_difference_around_states(kinkbound, tmp_path):
     first = random_layers(7, 8, 6, 6, 1)
     second = rounded(first, 1 / 16)

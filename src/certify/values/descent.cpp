@@ -95,8 +95,8 @@ class MultiplierDescent : public RelaxedSolver {
     lines.reserve(folded_.units.size());
     for (const auto& [unit, activation, column] : folded_.units) {
       const proof::UnitBounds& bounds = checker.ranges().units[unit];
-      lines.push_back(
-          {side_lines(*activation, bounds), bounds.range, std::ranges::count(cuts, unit) > 0});
+      lines.push_back({side_lines(*activation, bounds), bounds.range,
+                       !activation->is_elementary() && std::ranges::count(cuts, unit) > 0});
       if (choices_.size() < lines.size()) {
         choices_.push_back(
             {{bounds.range.high / (bounds.range.high - bounds.range.low + 1e-290)}, {}});

@@ -12,7 +12,7 @@ constexpr Index kLeastUnitsToNarrow = 24;
 constexpr double kMostNarrowingWork = 2e10;
 constexpr int kNarrowingSweeps = 16;
 /// A difference has more nodes, and fewer claims to pay for.
-constexpr int kPairedSweeps = 60;
+constexpr int kPairedSweeps = 100;
 /// The room that a claim leaves the checker. The next is tried if one fails.
 constexpr std::array kNarrowingSlacks{0.01, 0.04, 0.15, 0.6};
 constexpr int kSweepsAfterAFailure = 8;
@@ -25,7 +25,8 @@ void narrow_entries(proof::ValueProblem& problem, Index node, std::span<const In
   const auto& [secant_problem, ranges] = problem.secants(node);
   const std::unique_ptr<Sweeps> sweeps = Sweeps::make(secant_problem);
   Random random(0);
-  const SweepPoint start = widened({}, secant_problem.inputs(), kLanes, random);
+  const SweepPoint start =
+      widened({}, secant_problem.inputs(), problem.paired() ? 4 * kLanes : kLanes, random);
   proof::Claim claim;
   for (size_t k = 0; k < entries.size() && !stop(); ++k) {
     sweeps->start(ranges, problem.lines_of(entries[k]), start);

@@ -110,6 +110,11 @@ class DualSimplex : public RelaxedSolver {
     for (Index row = 1; const auto& [unit, activation, column] : folded_.units) {
       const proof::UnitBounds& bounds = ranges.units[unit];
       const auto [low, high] = bounds.range;
+      // At an end of a norm's square, the multipliers would say nothing of the units before it.
+      if (activation->kind() == Activation::Kind::square && column > 0) {
+        all.push_back(under_or_over(row++, first_variable_ + column, bounds.upper, true, bounds));
+        continue;
+      }
       if (bounds.stable() || !proof::is_homogeneous(*activation)) {
         const double scale = 1 / std::max(high - low, 1e-100);
         all.push_back({row, 0, -scale, 0, -scale * low});

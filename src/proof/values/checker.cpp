@@ -5,21 +5,11 @@
 namespace kinkbound::proof {
 
 Interval stated_offsets(const Activation& activation, double slope, const UnitBounds& bounds) {
-  const auto at = [&](double u) { return value_range(activation, {u, u}) - slope * Interval(u); };
-  Interval ends = hull(at(bounds.range.low), at(bounds.range.high));
-  if (activation.kind() == Activation::Kind::square) {
-    return {-above(slope * slope), ends.high};
+  if (activation.kind() != Activation::Kind::square) {
+    return line_offsets(activation, slope, bounds.range);
   }
-  if (activation.is_piecewise_linear()) {
-    for (const double kink : activation.breakpoints()) {
-      ends = strictly_inside(kink, bounds.range) ? hull(ends, at(kink)) : ends;
-    }
-    return ends;
-  }
-  const auto from = [&](const Line& line) {
-    return (Interval(line.slope) - Interval(slope)) * bounds.range + Interval(line.offset);
-  };
-  return {from(bounds.lower).low, from(bounds.upper).high};
+  const auto at = [&](double u) { return square(Interval(u)) - slope * Interval(u); };
+  return {-above(slope * slope), hull(at(bounds.range.low), at(bounds.range.high)).high};
 }
 
 ValueChecker::ValueChecker(const ValueProblem& problem)
@@ -68,10 +58,12 @@ void ValueChecker::tighten(Ranges& ranges, const Step& step) {
     box_.enter_box(split, side);
     ranges.empty = ranges.empty || problem_.region().misses(box_.sides());
   } else if (!ranges.empty) {
+    const GraphProblem& joint = problem_.joint();
     UnitBounds& unit = ranges.units[split.index];
     const Interval range = intersection(unit.range, kWholeLine.side_of(split.value, side));
     ranges.empty = range.low > range.high;
-    unit = ranges.empty ? unit : unit_bounds(problem_.joint().activation_of(split.index), range);
+    unit = ranges.empty ? unit
+                        : unit_bounds(joint.activation_of(split.index), range, joint.range_method);
   }
   if (!split.skips_ranges && !ranges.empty) {
     finder_.tighten(ranges, box_, {});

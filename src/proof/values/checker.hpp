@@ -17,7 +17,8 @@
 
 namespace kinkbound::proof {
 
-/// Contains activation(u) - slope * u on the unit's range, which must be finite.
+/// Contains activation(u) - slope * u on the unit's range, which must be finite. Of the
+/// elementary functions it takes only the square, which is the last step of a norm.
 Interval stated_offsets(const Activation& activation, double slope, const UnitBounds& bounds);
 
 class ValueChecker : public RegionChecker {

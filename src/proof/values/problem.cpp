@@ -147,7 +147,7 @@ bool ValueProblem::narrow(Narrowing narrowing) {
       graph_.norm() == Norm::l2 ? above(narrowing.change * narrowing.change) : narrowing.change;
   const Interval range = intersection(ranges_.units[unit].range,
                                       {below(anchor.low - reach), above(anchor.high + reach)});
-  ranges_.units[unit] = unit_bounds(joint_.activation_of(unit), range);
+  ranges_.units[unit] = unit_bounds(joint_.activation_of(unit), range, joint_.range_method);
   narrowed_ = node + 1 < joint_.size();
   narrowings_.push_back(std::move(narrowing));
   return true;

@@ -284,9 +284,9 @@ Status Survey::search_row(Index row, int level) {
   search.begin(goals_, level == 0, std::min(level, 4), Random(options_.seed + level, row));
   Status status = Status::quick;
   if (level > 0) {
-    status = options_.quick
-                 ? search.narrow({}, stopped)
-                 : search.narrow(ValueSearch::effort_at(level), [this] { return is_late(); });
+    // Every row gets its secant slopes before any is split.
+    status = search.narrow(level == 1 ? ValueSearch::Effort() : ValueSearch::effort_at(level),
+                           [this] { return options_.quick ? monitor_.stopped() : is_late(); });
   }
   take(row, search);
   return status;
