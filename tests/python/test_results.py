@@ -75,7 +75,8 @@ def test_a_notebook_shows_users_text_as_text(name):
     page = Page(result._repr_html_())
     assert "script" not in page.tags
     assert (MARKUP in page.text) == (MARKUP in str(result))
-    assert ("svg" in page.tags) == (name in ("certify", "canon", "audit", "fit"))
+    plotted = ("certify", "canon", "audit", "fit", "diff", "range", "sensitivity")
+    assert ("svg" in page.tags) == (name in plotted)
 
 
 @pytest.mark.parametrize("scale", [0, 1e-160, 1e150])

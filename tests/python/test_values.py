@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 #: f(x, y) = (3 relu(x) + 4 relu(y), relu(x)).
-MODEL = ([[1.0, 0], [0, 1]], None, [[3.0, 4], [1, 0]])
+MODEL = kb.Network(np.eye(2), None, [[3.0, 4], [1, 0]])
 STATES = np.array([[-1.0, -1], [1, -1], [1, 1]])
 CHANGES = np.array([[0, 0], [0.3, 0.1], [1.1, 0.1]])
 
@@ -39,7 +39,7 @@ def test_sensitivity_matches_frames_and_series_by_name():
 
 
 def test_diff_around_states():
-    other = (*MODEL[:2], [[3.0, 4.5], [1, 0]])
+    other = kb.Network(np.eye(2), None, [[3.0, 4.5], [1, 0]])
     result = kb.diff(MODEL, other, states=STATES, noise=0.2, at_most=0.61, certificate=True)
     assert (result.claim, result.point.row, result.lipschitz) == ("proved", 2, None)
     assert result.rows_upper == pytest.approx([0, 0, 0.6], abs=1e-6)
@@ -48,7 +48,7 @@ def test_diff_around_states():
 
 def test_products_of_values():
     builder = kb.GraphBuilder(2)
-    x, y = (builder.dense(builder.input, row) for row in ([[1.0, 0]], [[0, 1.0]]))
+    x, y = (builder.dense(builder.input(), row) for row in ([[1.0, 0]], [[0, 1.0]]))
     graph = builder.finish(builder.multiply(x, y))
     result = kb.range(graph, lower=[-1, 1], upper=[2, 3], time_limit=100)
     assert [*result.least, *result.most] == pytest.approx([-3, 6], abs=0.01)
@@ -76,7 +76,7 @@ def test_a_cluster_shares_the_rows_of_sensitivity(client, tmp_path):
 
 def test_a_cluster_shares_the_rows_of_audit(client):
     # The class is the larger of relu(x) and relu(y), so the radius is half their distance.
-    model = ([[1.0, 0], [0, 1]], None, [[1.0, 0], [0, 1]])
+    model = kb.Network(np.eye(2), None, np.eye(2))
     rows = np.array([[3, 2], [3, 3.4], [2, 4], [5, 1.0], [1, 2]]), np.array([0, 1, 1, 0, 0])
     result = kb.audit(model, rows, norm="inf", radii=[0.4], client=client, time_limit=30)
     assert result.radii == pytest.approx([0.5, 0.2, 1, 2, 0], rel=0.02)

@@ -6,12 +6,12 @@
 
 #include "base/interrupt.hpp"
 #include "base/random.hpp"
+#include "certify/values/pairing.hpp"
 #include "kinkbound/canon.hpp"
 #include "kinkbound/diff.hpp"
 #include "kinkbound/error.hpp"
 #include "model/question.hpp"
 #include "model/ridge/kink_form.hpp"
-#include "study/diff/network.hpp"
 
 namespace kinkbound {
 namespace {
@@ -37,13 +37,13 @@ Network near_copy(Network network) {
 
 TEST(Wide, EveryUnitOfANearCopyIsPaired) {
   const Network network = gaussian_network(6000, 1);
-  const RunControl run;
-  RunMonitor monitor(run);
-  const study::Difference difference = study::difference_of(network, near_copy(network), monitor);
-  const auto twins = std::ranges::count_if(difference.pairs, [&](const auto& pair) {
-    const Matrix& rows = difference.network.hidden_weight;
-    return rows.row(pair.first) == rows.row(pair.second);
-  });
+  const Matrix samples = gaussian_network(32, 3).hidden_weight;
+  const std::vector<Index> partners =
+      pair_units(Graph(network), Graph(near_copy(network)), samples).at(0).partners;
+  Index twins = 0;
+  for (Index unit = 0; unit < 6000; ++unit) {
+    twins += partners[unit] == 5999 - unit ? 1 : 0;
+  }
   EXPECT_GE(twins, 5990);
 }
 
