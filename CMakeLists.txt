@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(kinkbound VERSION 0.2.0 LANGUAGES CXX)
+project(kinkbound VERSION 0.3.0 LANGUAGES CXX)
 
 option(KINKBOUND_TESTS "Build the tests" OFF)
 option(KINKBOUND_FUZZ "Build the libFuzzer targets, and only the modules that they call" OFF)

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.16)
 project(steepness CXX)
-find_package(kinkbound 0.2 REQUIRED)
+find_package(kinkbound 0.3 REQUIRED)
 add_executable(steepness main.cpp)
 target_link_libraries(steepness PRIVATE kinkbound::kinkbound)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -15,13 +16,31 @@
 
 namespace kinkbound {
 
+/// A list of names. A plain vector would take {{"a", "b"}} for the two ends of one string.
+struct LayerNames : std::vector<std::string> {
+  struct Name {
+    Name(const char* given) : text(given) {}             // NOLINT: implicit by design
+    Name(std::string given) : text(std::move(given)) {}  // NOLINT: implicit by design
+    std::string text;
+  };
+
+  LayerNames() = default;
+  LayerNames(std::initializer_list<Name> names) {
+    for (const Name& name : names) {
+      push_back(name.text);
+    }
+  }
+  template <std::same_as<std::vector<std::string>> Names>
+  LayerNames(Names names) : vector(std::move(names)) {}  // NOLINT: implicit by design
+};
+
 /// What a model file cannot say, or leaves to choose.
 struct ReadOptions {
   /// Needed for weights whose file names none. It also declares them a plain chain.
   std::optional<Activation> activation;
   /// Two or more layers in order, each as NAME[.T][+BIAS]: a matrix or the prefix of its name. In a
   /// list of layers (NNet, MATLAB cells), their numbers from 1.
-  std::vector<std::string> layers{};
+  LayerNames layers{};
   /// Applies the means and ranges in an NNet file's header, but not its clipping of the inputs.
   bool nnet_scaling = false;
   /// "keep" or "drop" the file's head, or the name of an activation to add after the last layer of
