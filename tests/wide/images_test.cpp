@@ -92,7 +92,12 @@ TEST(Patches, GiveTheRangesOfDenseBackSubstitution) {
     const Graph graph = random_image_graph(random, kImageActivations[seed % 4]);
     const proof::GraphProblem problem =
         problem_on(graph, seed % 3 == 0 ? Domain::ball(0.3) : Domain::box(-0.1, 0.13));
-    const proof::Ranges dense = proof::root_ranges(problem, 1, {.simplified = true});
+    // Only dense back-substitution tunes its tangents, so the two are compared on chords.
+    proof::GraphProblem untuned = problem;
+    untuned.range_method = proof::RangeMethod::chords;
+    const proof::Ranges dense = proof::root_ranges(untuned, 1, {.simplified = true});
+    const proof::Ranges patched =
+        proof::root_ranges(untuned, 1, {true, std::vector<std::int16_t>(problem.size(), 100)});
     const auto at_depth = [&](std::int16_t depth) {
       return proof::root_ranges(problem, 1, {true, std::vector(problem.size(), depth)});
     };
@@ -101,7 +106,7 @@ TEST(Patches, GiveTheRangesOfDenseBackSubstitution) {
     Index different = 0;
     for (Index unit = 0; unit < problem.units(); ++unit) {
       const proof::Interval& one = dense.units[unit].range;
-      const proof::Interval& other = full.units[unit].range;
+      const proof::Interval& other = patched.units[unit].range;
       const double distance = std::abs(one.low - other.low) + std::abs(one.high - other.high);
       different += distance > 1e-6 * (1 + magnitude(one)) ? 1 : 0;
     }

@@ -102,7 +102,7 @@ class Certificate:
 
 def accepted(
     case: Case, specimen: Specimen, data: Certificate | bytes
-) -> kinkbound.VerifyResult | kinkbound.GainsResult | None:
+) -> object | None:
     try:
         return kinkbound.verify(specimen.graph, bytes(data), threads=case.settings.threads)
     except (kinkbound.CertificateRejected, kinkbound.InputError):
