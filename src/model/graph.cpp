@@ -120,7 +120,7 @@ const GraphNode* first_general_node(const std::vector<GraphNode>& nodes) {
 }
 
 std::string node_title(const std::vector<GraphNode>& nodes, const GraphNode& node) {
-  const std::string place = node.name.empty() ? fmt::format("step {}", &node - nodes.data())
+  std::string place = node.name.empty() ? fmt::format("step {}", &node - nodes.data())
                                               : fmt::format("node '{}'", printable(node.name));
   if (!node.has_units()) {
     return place;
