@@ -121,7 +121,7 @@ const GraphNode* first_general_node(const std::vector<GraphNode>& nodes) {
 
 std::string node_title(const std::vector<GraphNode>& nodes, const GraphNode& node) {
   std::string place = node.name.empty() ? fmt::format("step {}", &node - nodes.data())
-                                              : fmt::format("node '{}'", printable(node.name));
+                                        : fmt::format("node '{}'", printable(node.name));
   if (!node.has_units()) {
     return place;
   }

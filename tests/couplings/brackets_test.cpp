@@ -5,8 +5,8 @@
 #include <sstream>
 
 #include "kinkbound/error.hpp"
-#include "kinkbound/io.hpp"
 #include "kinkbound/gains.hpp"
+#include "kinkbound/io.hpp"
 #include "proof/decoded.hpp"
 #include "support/brackets.hpp"
 #include "support/general_graphs.hpp"
@@ -219,11 +219,16 @@ TEST(GeneralForgery, NoChangedNumbersProveABoundUnderTheWitness) {
 
 // If this fails, mend the code and not the data: every later release must accept these files.
 TEST(GeneralCertificates, ThatAreStoredStillVerify) {
-  const std::vector<std::tuple<std::string, double, double>> samples{{"layernorm", 5.833127748641113, 16.170849431999027},{"attention", 1.211580808289667, 6.097301734963993},{"lstm", 2.3354581035571313, 6.574592993758153},{"lyapunov", 4.092577207199379, 4.13350297513809}};
+  const std::vector<std::tuple<std::string, double, double>> samples{
+      {"layernorm", 5.833127748641113, 16.170849431999027},
+      {"attention", 1.211580808289667, 6.097301734963993},
+      {"lstm", 2.3354581035571313, 6.574592993758153},
+      {"lyapunov", 4.092577207199379, 4.13350297513809}};
   const std::string folder = TEST_DATA "/certificates";
   for (const auto& [name, lower, upper] : samples) {
     std::ostringstream bytes;
-    bytes << std::ifstream(fmt::format("{}/v3_general_{}.cert", folder, name), std::ios::binary).rdbuf();
+    bytes << std::ifstream(fmt::format("{}/v3_general_{}.cert", folder, name), std::ios::binary)
+                 .rdbuf();
     const Graph graph = read_graph(fmt::format("{}/general_{}.onnx", folder, name)).graph;
     const Bracket bracket = verify(graph, bytes.str()).bracket;
     EXPECT_EQ(std::pair(bracket.lower(), bracket.upper()), std::pair(lower, upper)) << name;

@@ -238,7 +238,7 @@ def test_keywords_and_defaults_are_those_of_the_help(command, name):
     parameters = dict(inspect.signature(getattr(kb, name)).parameters)
     if "reading" in parameters:
         parameters |= inspect.signature(kb.load).parameters
-        names = ("input_names", "output_names")  # which a Network does not have
+        names = ("input_names", "output_names", "state", "steps")  # which a Network does not have
         parameters |= dict.fromkeys(names, parameters["activation"])
     options = re.findall(r"^ +(?:-\w, )?--([\w-]+)(.*)", command(name, "--help", text=True), re.M)
     assert options

@@ -100,9 +100,7 @@ class Certificate:
         return sealed(header + self.question + self.witness + method + self.tree)
 
 
-def accepted(
-    case: Case, specimen: Specimen, data: Certificate | bytes
-) -> object | None:
+def accepted(case: Case, specimen: Specimen, data: Certificate | bytes) -> object | None:
     try:
         return kinkbound.verify(specimen.graph, bytes(data), threads=case.settings.threads)
     except (kinkbound.CertificateRejected, kinkbound.InputError):

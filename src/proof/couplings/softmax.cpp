@@ -210,24 +210,24 @@ Index add_softmax_tangent(TangentBuilder& builder, Index du, std::span<const Int
 
 // As the shares add up to 1, <p, du> = m + <p, du - m> for any number m. The near form takes each
 // share for a slope. The wide one has the mean for m, and uses only that |p| <= 1.
-Index add_log_sum_tangent(TangentBuilder& builder, Index du, std::span<const Interval> slopes, Index group, bool wide) {
- const Index size = std::ssize(slopes);
- const Index runs = size / group;
-    Vector weights = wide ? Vector::Ones(size) : middles_of(slopes);
-    for (Index run = 0; run < runs; ++run) {
-      auto own = weights.segment(run * group, group);
-      own /= larger(own.sum(), 0.5);
-    }
-    const Index mean = builder.sum({{du, sums_of_runs(weights, group, runs)}}, runs);
-    std::vector<GraphTerm> centred{{du, LinearOperator::identity(size)},
-                                   {mean, spread_over_runs(-Vector::Ones(size), group)}};
-    const Index stray =
-        wide ? builder.tied_units(std::move(centred), std::vector<Interval>(runs, {-1, 1}), group)
-             : builder.units(std::move(centred), slopes);
-    const Vector taken = wide ? firsts_of_runs(size, group) : Vector::Ones(size);
-    return builder.sum(
-        {{du, sums_of_runs(weights, group, size)}, {stray, sums_of_runs(taken, group, size)}},
-        size);
+Index add_log_sum_tangent(TangentBuilder& builder, Index du, std::span<const Interval> slopes,
+                          Index group, bool wide) {
+  const Index size = std::ssize(slopes);
+  const Index runs = size / group;
+  Vector weights = wide ? Vector::Ones(size) : middles_of(slopes);
+  for (Index run = 0; run < runs; ++run) {
+    auto own = weights.segment(run * group, group);
+    own /= larger(own.sum(), 0.5);
+  }
+  const Index mean = builder.sum({{du, sums_of_runs(weights, group, runs)}}, runs);
+  std::vector<GraphTerm> centred{{du, LinearOperator::identity(size)},
+                                 {mean, spread_over_runs(-Vector::Ones(size), group)}};
+  const Index stray =
+      wide ? builder.tied_units(std::move(centred), std::vector<Interval>(runs, {-1, 1}), group)
+           : builder.units(std::move(centred), slopes);
+  const Vector taken = wide ? firsts_of_runs(size, group) : Vector::Ones(size);
+  return builder.sum(
+      {{du, sums_of_runs(weights, group, size)}, {stray, sums_of_runs(taken, group, size)}}, size);
 }
 
 }  // namespace

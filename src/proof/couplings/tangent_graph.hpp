@@ -37,7 +37,10 @@ class TangentBuilder {
   Index tied_units(std::vector<GraphTerm> terms, std::span<const Interval> slopes, Index group);
 
  private:
-  friend std::optional<TangentGraph> tangent_graph(const GraphProblem& problem, const Ranges& ranges, Index last, const JacobianLines& lines, Forms forms, CurvedLayer* curved);
+  friend std::optional<TangentGraph> tangent_graph(const GraphProblem& problem,
+                                                   const Ranges& ranges, Index last,
+                                                   const JacobianLines& lines, Forms forms,
+                                                   CurvedLayer* curved);
   std::vector<GraphNode> nodes_;
   Ranges ranges_;
   std::vector<GraphProblem::Tie> ties_;
