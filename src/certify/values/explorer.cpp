@@ -10,6 +10,9 @@ constexpr Index kMostSimplexVariables = 220;
 /// ever.
 constexpr Index kMostInputsToHalveKinks = 6;
 constexpr Index kMostInputsToHalveCurves = 12;
+/// On a ball the relaxation is solved only roughly, so with this few inputs every other split
+/// halves.
+constexpr Index kMostInputsToHalveBalls = 3;
 constexpr Index kKinksPerInputToHalve = 8;
 /// A goal is folded anew once this share of its units' variables is left.
 constexpr double kRefoldShare = 0.7;
@@ -64,7 +67,9 @@ double ValueExplorer::threshold() const {
 }
 
 bool ValueExplorer::should_halve(Index unstable) const {
-  if (problem_.graph().is_general()) {
+  if (problem_.graph().is_general() ||
+      (problem_.region().is_round() && free_inputs_ <= kMostInputsToHalveBalls &&
+       depth() % 2 == 1)) {
     return true;
   }
   return problem_.graph().is_curved() ? free_inputs_ <= kMostInputsToHalveCurves
@@ -170,12 +175,7 @@ std::optional<proof::Split> ValueExplorer::unit_split(const FoldedGoal& folded) 
   return best;
 }
 
-void ValueExplorer::visit(Relaxed relaxed) {
-  if (round_->halt()) {
-    open_->push_back(node());
-    return;
-  }
-  ++nodes_;
+bool ValueExplorer::bound_part(Relaxed& relaxed) {
   const proof::Ranges& ranges = region().ranges();
   const auto units = std::span(ranges.units).first(problem_.joint().units());
   const Index unstable =
@@ -187,22 +187,32 @@ void ValueExplorer::visit(Relaxed relaxed) {
       offer(point);
     }
   }
-  if (halve) {
+  if (halve || bound() <= threshold()) {
     relaxed = {};
-  } else if (bound() > threshold()) {
-    relax(relaxed, unstable);
+    return false;
   }
-  const bool solved = relaxed.solver && bound() > threshold();
-  if (solved) {
-    const double settled = incumbents_.settled(round_->goal);
-    relaxed.solver->solve(region(), settled - 1e-9 * std::abs(settled), solution_);
-    if (solution_.bound > settled) {
-      offer(solution_.point);
-    }
-    if (solution_.bound <= threshold() || depth() < 4) {
-      prove_solution(*relaxed.folded);
-    }
+  relax(relaxed, unstable);
+  if (!relaxed.solver) {
+    return false;
   }
+  const double settled = incumbents_.settled(round_->goal);
+  relaxed.solver->solve(region(), settled - 1e-9 * std::abs(settled), solution_);
+  if (solution_.bound > settled) {
+    offer(solution_.point);
+  }
+  if (solution_.bound <= threshold() || depth() < 4) {
+    prove_solution(*relaxed.folded);
+  }
+  return true;
+}
+
+void ValueExplorer::visit(Relaxed relaxed) {
+  if (round_->halt()) {
+    open_->push_back(node());
+    return;
+  }
+  ++nodes_;
+  const bool solved = bound_part(relaxed);
   if (bound() <= threshold()) {
     if (bound() > incumbents_.settled(round_->goal)) {
       open_->push_back(node());
@@ -220,12 +230,12 @@ void ValueExplorer::visit(Relaxed relaxed) {
     return;
   }
   split(*chosen);
-  for (const int side : {0, 1}) {
-    descend(side);
-    visit({relaxed.folded,
-           side == 0 && relaxed.solver ? relaxed.solver->copy() : std::move(relaxed.solver)});
-    ascend(side == 0 ? -HUGE_VAL : settled_);
-  }
+  descend(0);
+  visit({relaxed.folded, relaxed.solver ? relaxed.solver->copy() : nullptr});
+  ascend(-HUGE_VAL);
+  descend(1);
+  visit(std::move(relaxed));
+  ascend(settled_);
 }
 
 void ValueExplorer::explore(const Round& round, proof::Node* leaf,

@@ -39,6 +39,8 @@ class ValueExplorer : public proof::Cursor {
   [[nodiscard]] proof::ValueChecker& region() {
     return static_cast<proof::ValueChecker&>(checker());
   }
+  /// Returns whether `solution_` is that of the present part.
+  bool bound_part(Relaxed& relaxed);
   void visit(Relaxed relaxed);
   [[nodiscard]] double threshold() const;
   [[nodiscard]] bool should_halve(Index unstable) const;

@@ -8,6 +8,7 @@ constexpr int kHeadBisections = 60;
 constexpr double kLastStepShare = 0.03;
 /// No bound comes nearer to the truth than about this share of the absolute terms of its sum.
 constexpr double kRoundingFloor = 1e-10;
+constexpr double kCancelledShare = 1e-12;
 
 }  // namespace
 
@@ -64,12 +65,19 @@ void ValueIncumbents::note(const Matrix& points, const Matrix& outputs) {
   for (Index goal = 0; goal < finished.size(); ++goal) {
     finished[goal] = problem_.graph().finished(goal, found_[goal]);
   }
+  // A difference cancels far larger terms.
+  const proof::ValueGraph& graph = problem_.graph();
+  double cancelled =
+      graph.is_difference() ? kCancelledShare * problem_.ranges().absolute_sums.maxCoeff() : 0;
+  cancelled *= graph.norm() == Norm::l2 ? cancelled : 1;
   const Vector wanted = target_(finished);
   const proof::GraphProblem& joint = problem_.joint();
   for (Index goal = 0; goal < finished.size(); ++goal) {
     const double size =
         problem_.ranges().absolute_sums[joint.first_value[joint.size() - 1] + goal / 2];
-    const double floor = found_[goal] + kRoundingFloor * std::min(size, std::abs(found_[goal]) + 1);
+    const double floor =
+        found_[goal] + std::max(kRoundingFloor * std::min(size, std::abs(found_[goal]) + 1),
+                                std::isfinite(cancelled) ? cancelled : 0);
     settled_[goal] = std::max({raw_bound_for(goal, wanted[goal]), floor, settled_[goal].load()});
   }
 }

@@ -37,7 +37,9 @@ std::vector<Index> nearest_partners(const GraphNode& own, const Matrix& own_sums
     if (share(j, best) > kPlainlyPairedShare && work < kMostPairingWork) {
       work += static_cast<double>(other_sums.size());
       Index nearest = 0;
-      (squares - 2 * other_sums * own_sums.row(j).transpose()).minCoeff(&nearest);
+      const Matrix dots =
+          product(View<const double>(own_sums).row_range(j, j + 1), transposed(other_sums));
+      (squares - 2 * dots.transpose()).minCoeff(&nearest);
       best = share(j, nearest) < share(j, best) / 2 ? nearest : best;
     }
     partners[j] = share(j, best) <= kPairedShare ? best : -1;

@@ -158,26 +158,29 @@ void ValueSearch::run_round(Index goal, double threshold, Index most_nodes,
   state.bound = state.root.subtree_bound();
 }
 
+bool ValueSearch::is_full() const {
+  return std::ranges::any_of(explorers_, [&](const ValueExplorer& explorer) {
+    return explorer.bytes() * std::ssize(explorers_) > kMostTreeBytes;
+  });
+}
+
+Index ValueSearch::next_goal(Index most_nodes) const {
+  const auto turn = [&](Index goal) { return std::pair(goals_[goal].nodes, -goals_[goal].bound); };
+  Index next = -1;
+  for (Index goal = 0; goal < std::ssize(goals_); ++goal) {
+    if (is_open(goal, most_nodes) && (next < 0 || turn(goal) < turn(next))) {
+      next = goal;
+    }
+  }
+  return next;
+}
+
 Status ValueSearch::narrow(const Effort& effort, const std::function<bool()>& stop) {
   narrow_by_secants(effort, stop);
   const Index most_nodes =
       branching_pays() || effort.narrowings > problem_.joint().units() ? effort.nodes : 0;
-  const auto full = [&] {
-    return std::ranges::any_of(explorers_, [&](const ValueExplorer& explorer) {
-      return explorer.bytes() * std::ssize(explorers_) > kMostTreeBytes;
-    });
-  };
-  const auto turn = [&](Index goal) { return std::pair(goals_[goal].nodes, -goals_[goal].bound); };
-  while (!stop() && !full()) {
-    Index next = -1;
-    for (Index goal = 0; goal < std::ssize(goals_); ++goal) {
-      if (is_open(goal, most_nodes) && (next < 0 || turn(goal) < turn(next))) {
-        next = goal;
-      }
-    }
-    if (next < 0) {
-      break;
-    }
+  for (Index next = next_goal(most_nodes); next >= 0 && !stop() && !is_full();
+       next = next_goal(most_nodes)) {
     const Goal& state = goals_[next];
     const double settled = incumbents_.settled(next);
     const double found = incumbents_.found(next);
@@ -192,16 +195,20 @@ Status ValueSearch::narrow(const Effort& effort, const std::function<bool()>& st
       break;
     }
   }
+  return ending(stop());
+}
+
+Status ValueSearch::ending(bool stopped) const {
   bool settled = true;
   bool stalled = true;
   for (Index goal = 0; goal < std::ssize(goals_); ++goal) {
     settled = settled && is_settled(goal);
     stalled = stalled && (is_settled(goal) || goals_[goal].open.empty());
   }
-  if (settled || stop()) {
+  if (settled || stopped) {
     return settled ? Status::closed : Status::time_limit;
   }
-  if (full()) {
+  if (is_full()) {
     return Status::memory_limit;
   }
   return stalled ? Status::stalled : Status::quick;

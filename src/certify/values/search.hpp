@@ -67,6 +67,10 @@ class ValueSearch {
   };
 
   [[nodiscard]] bool is_open(Index goal, Index most_nodes) const;
+  /// The open goal with the fewest nodes, or -1.
+  [[nodiscard]] Index next_goal(Index most_nodes) const;
+  [[nodiscard]] bool is_full() const;
+  [[nodiscard]] Status ending(bool stopped) const;
   void prove_roots();
   void narrow_by_secants(const Effort& effort, const std::function<bool()>& stop);
   [[nodiscard]] bool branching_pays() const;

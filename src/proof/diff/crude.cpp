@@ -1,6 +1,7 @@
 #include "proof/diff/crude.hpp"
 
 #include "model/question.hpp"
+#include "proof/graph/unit_bounds.hpp"
 #include "proof/rounding.hpp"
 #include "proof/value_point.hpp"
 
@@ -59,6 +60,33 @@ double bound_from_center(const Network& network, const Question& checked, double
   }
   const double there = point_value(network, checked, *exact).size.high;
   return lipschitz == 0 ? there : above(there + above(lipschitz * distance));
+}
+
+// a s(z) - a' s(z') = a (s(z) - s(z')) + (a - a') s(z').
+double bound_by_changed_weights(const Network& first, const Network& second, const Domain& domain) {
+  if (first.width() != second.width() || first.activations != second.activations ||
+      first.skip.size() != second.skip.size()) {
+    return kUnproved;
+  }
+  const DomainCell cell = cell_of(domain, first.inputs());
+  const Vector sizes = cell.center.cwiseAbs() + cell.radii;
+  double sum = (first.output_bias - second.output_bias).cwiseAbs().sum() + kUnderflow;
+  for (Index row = 0; row < first.skip.rows() && first.skip.size() > 0; ++row) {
+    sum += (first.skip.row(row) - second.skip.row(row)).cwiseAbs().dot(sizes);
+  }
+  for (Index j = 0; j < first.width(); ++j) {
+    const auto row = second.hidden_weight.row(j);
+    const double steepest = steepest_slope(first.activation(j));
+    const double moved = (first.hidden_weight.row(j) - row).cwiseAbs().dot(sizes) +
+                         std::abs(first.hidden_bias[j] - second.hidden_bias[j]) + kUnderflow;
+    const double reach = row.cwiseAbs().dot(sizes) + std::abs(second.hidden_bias[j]) + kUnderflow;
+    const double value =
+        above(steepest * reach) + magnitude(value_range(first.activation(j), {0, 0}));
+    sum += first.output_weight.col(j).cwiseAbs().sum() * above(steepest * moved) +
+           (first.output_weight.col(j) - second.output_weight.col(j)).cwiseAbs().sum() * value;
+  }
+  return above(sum *
+               (1 + chain_error(first.inputs() + 2 * (first.width() + first.outputs()) + 16)));
 }
 
 }  // namespace kinkbound::proof

@@ -23,4 +23,9 @@ double slope_by_units(const Network& network, const Question& checked);
 /// `lipschitz` times the farthest distance from there.
 double bound_from_center(const Network& network, const Question& checked, double lipschitz);
 
+/// On any norm of the chosen outputs of first - second, from the changes in their weights. It is
+/// tight only for changes so small that the rounding of other bounds would hide them, and infinite
+/// unless the two have the same shapes and activations.
+double bound_by_changed_weights(const Network& first, const Network& second, const Domain& domain);
+
 }  // namespace kinkbound::proof

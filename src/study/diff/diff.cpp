@@ -120,14 +120,14 @@ DiffBounds bound_lipschitz_in_time(const Network& network, const Question& quest
   const auto late = [&] { return monitor.stopped() || monitor.seconds() >= options.time_limit; };
   const auto offer = [&](const Vector& x) { search.offer(x); };
   DiffBounds bounds{0, proof::kUnproved, Status::stalled};
-  if (network.width() < kWideDifference) {
-    narrow_lipschitz(network, options, monitor, offer, bounds);
-    return bounds;
-  }
+  const bool wide = network.width() >= kWideDifference;
   try {
-    const Interruptible scope(late);
-    if (!late()) {
+    const Interruptible scope([&] { return wide ? late() : monitor.stopped(); });
+    if (!wide || !late()) {
       narrow_lipschitz(network, options, monitor, offer, bounds);
+    }
+    if (!wide) {
+      return bounds;
     }
   } catch (const Interrupted&) {
     // The bounds so far hold.
@@ -188,6 +188,10 @@ DiffResult diff_two_layers(const Graph& first_graph, const Graph& second_graph,
   result.lipschitz = bound_lipschitz_in_time(network, question, options, monitor, search);
   if (std::optional<DiffBounds>& largest = result.largest) {
     largest->lower = std::max(largest->lower, search.value().size.low);
+    if (!options.certificate) {
+      largest->upper = std::fmin(largest->upper,
+                                 proof::bound_by_changed_weights(first, second, question.domain));
+    }
     if (!options.certificate && !result.lipschitz.randomised) {
       largest->upper = std::fmin(
           largest->upper, proof::bound_from_center(network, question, result.lipschitz.upper));

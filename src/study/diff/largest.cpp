@@ -112,6 +112,10 @@ void LargestDifference::search(const std::optional<Vector>& known, double deadli
       {options_.gap, deadline, false, limit ? std::optional(Limits{-*limit, *limit}) : std::nullopt,
        options_.certificate, options_.seed, known});
   report_largest(survey_, first_, second_, status, result);
+  if (std::optional<DiffBounds>& largest = result.largest;
+      largest && status == Status::closed && largest->upper > (1 + options_.gap) * largest->lower) {
+    largest->status = Status::stalled;  // rounding is all that is left
+  }
   result.certificate = options_.certificate ? survey_.certificate() : "";
 }
 
