@@ -299,6 +299,7 @@ std::vector<LayerRow> layer_rows(const GraphModel& model, const Brackets& bracke
     return std::isfinite(top / bottom) ? fmt::format("{:.3g}", top / bottom) : "-";
   };
   std::vector<LayerRow> rows;
+  rows.reserve(layers.size());
   for (const LayerBracket& layer : layers) {
     rows.push_back({layer, layer.depth > 0 ? std::to_string(layer.depth) : "output",
                     decimal_down(layer.lower, 4), decimal_up(layer.upper, 4),

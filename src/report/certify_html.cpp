@@ -30,12 +30,13 @@ Html layer_section(const GraphModel& model, const Brackets& brackets) {
   std::vector<std::vector<Html>> rows;
   for (const auto& [layer, label, lower, upper, ratio, growth] : layers) {
     ranges.push_back({layer.depth > 0 ? "layer " + label : label, layer.lower, layer.upper,
-                      lower + " to " + upper});
+                      fmt::format("{} to {}", lower, upper)});
     rows.push_back({label, std::to_string(layer.width), lower, upper, ratio, growth, layer.name});
   }
   const Axis axis = constant_axis(std::ranges::min(ranges, {}, &PlotRange::low).low,
                                   std::ranges::max(ranges, {}, &PlotRange::high).high);
   std::vector<TableColumn> columns;
+  columns.reserve(std::size(kLayerHeadings) + 1);
   for (const char* heading : kLayerHeadings) {
     columns.push_back({heading, !columns.empty()});
   }

@@ -109,7 +109,7 @@ Html range_html(const RangeReport& report) {
   std::vector<PlotRange> bars;
   for (Index k = 0; const std::string& title : shown_range_titles(report)) {
     const auto text = [](const std::string& least, const std::string& most) {
-      return least + " to " + most;
+      return fmt::format("{} to {}", least, most);
     };
     bars.push_back({title, ranges.least[k], ranges.most[k],
                     text(decimal_down(ranges.least[k], 4), decimal_up(ranges.most[k], 4))});

@@ -107,6 +107,21 @@ Graph difference_graph(const Graph& first, const Graph& second, std::span<const 
   return builder.finish(builder.add(left, term(second, -1)));
 }
 
+/// `firsts` are the first units of the four nodes. Returns j for a unit j with no partner, or -1.
+std::vector<Index> append_pairs(const auto& partners, const UnitPair& firsts,
+                                std::vector<UnitPair>& pairs) {
+  const auto [own, other, probe, delta] = firsts;
+  std::vector<Index> unpaired(partners.size(), -1);
+  for (Index j = 0; j < std::ssize(unpaired); ++j) {
+    if (partners[j] >= 0) {
+      pairs.push_back({own + j, other + partners[j], probe + j, delta + j});
+    } else {
+      unpaired[j] = j;
+    }
+  }
+  return unpaired;
+}
+
 }  // namespace
 
 LinearOperator gaps_step(std::span<const OutputGap> gaps, Index outputs, double sign) {
@@ -221,16 +236,10 @@ ValueGraph::ValueGraph(const Graph& first, const Graph& second, const Question& 
       node.terms.push_back({std::ssize(nodes), partners_step(paired, -1)});
       nodes.push_back(std::move(sums));
       nodes.push_back(std::move(node));
-      std::vector<Index> unpaired(paired.partners.size(), -1);
-      for (Index j = 0; j < std::ssize(unpaired); ++j, ++units) {
-        if (const Index partner = paired.partners[j]; partner >= 0) {
-          pairs_.push_back({joint_.first_unit[own[index]] + j,
-                            joint_.first_unit[other[paired.second]] + partner,
-                            joint_.first_unit[first_probe + next] + j, units});
-        } else {
-          unpaired[j] = j;
-        }
-      }
+      const UnitPair firsts{joint_.first_unit[own[index]], joint_.first_unit[other[paired.second]],
+                            joint_.first_unit[first_probe + next], units};
+      const std::vector<Index> unpaired = append_pairs(paired.partners, firsts, pairs_);
+      units += std::ssize(unpaired);
       std::vector<GraphTerm> terms{same(std::ssize(nodes) - 1),
                                    {other[paired.second], partners_step(paired, 1)}};
       if (std::ranges::count(unpaired, -1) < std::ssize(unpaired)) {

@@ -17,6 +17,12 @@ constexpr double kSharedBoundSeconds = 0.5;
 std::optional<CertifyResult> finite_constant(const Graph& graph, const CertifyOptions& options) {
   try {
     return certify(graph, options);
+  } catch (const Interrupted&) {
+    // Such a graph has no quick bound to fall back on when its time is up.
+    if (first_general_node(graph.nodes()) == nullptr) {
+      throw;
+    }
+    return std::nullopt;
   } catch (const InputError&) {
     if (first_general_node(graph.nodes()) == nullptr) {
       throw;
