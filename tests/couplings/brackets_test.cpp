@@ -150,7 +150,7 @@ struct RandomCase {
   }
 
   /// None if it is refused for an unbounded gain.
-  std::optional<CertifyResult> bracket() {
+  [[nodiscard]] std::optional<CertifyResult> bracket() const {
     CertifyOptions options = options_for(question, 1e-3);
     options.certificate = true;
     options.time_limit = 0.02;
