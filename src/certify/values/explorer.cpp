@@ -77,6 +77,12 @@ bool ValueExplorer::should_halve(Index unstable) const {
                                             unstable > kKinksPerInputToHalve * free_inputs_;
 }
 
+// A cut through a norm's square leaves the region as large as it was, for both sides to search.
+bool ValueExplorer::cuts_square_in_vain(const proof::Split& split) const {
+  return free_inputs_ <= kMostInputsToHalveKinks &&
+         problem_.joint().activation_of(split.index).kind() == Activation::Kind::square;
+}
+
 void ValueExplorer::offer(const Vector& point) {
   if (point.allFinite() && incumbents_.offer(pass_, point, round_->goal)) {
     incumbents_.climb(pass_, point.transpose(), {&round_->goal, 1}, kPolishingSteps, 0.05,
@@ -222,6 +228,9 @@ void ValueExplorer::visit(Relaxed relaxed) {
   std::optional<proof::Split> chosen = solved ? unit_split(*relaxed.folded) : std::nullopt;
   if (!chosen && (!solved || problem_.region().is_round() || solution_.bound <= threshold())) {
     chosen = halving();
+  } else if (const auto half = chosen && cuts_square_in_vain(*chosen) ? halving() : std::nullopt) {
+    chosen = half;
+    relaxed.solver.reset();
   }
   if (!chosen || depth() >= kDeepestValueSplit) {
     if (solved) {

@@ -44,6 +44,7 @@ class ValueExplorer : public proof::Cursor {
   void visit(Relaxed relaxed);
   [[nodiscard]] double threshold() const;
   [[nodiscard]] bool should_halve(Index unstable) const;
+  [[nodiscard]] bool cuts_square_in_vain(const proof::Split& split) const;
   void relax(Relaxed& relaxed, Index unstable);
   void offer(const Vector& point);
   void prove_solution(const FoldedGoal& folded);
