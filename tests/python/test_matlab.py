@@ -61,3 +61,9 @@ def test_a_matlab_head_is_kept_when_layers_names_them_all(tmp_path):
     savemat(tmp_path / "model.mat", variables)
     found = kb.evaluate(tmp_path / "model.mat", X, layers="W1,W2", activation="abs")
     np.testing.assert_allclose(found, outputs(np.abs))
+
+
+def test_a_list_of_one_layer_is_an_affine_map(tmp_path):
+    weight, bias = WEIGHTS[:2]
+    savemat(tmp_path / "one.mat", {"W": cell(weight), "b": cell(bias)})
+    np.testing.assert_allclose(kb.load_graph(tmp_path / "one.mat")(X), X @ weight.T + bias)

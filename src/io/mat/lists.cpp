@@ -180,7 +180,8 @@ std::optional<GraphModel> model_from_mat_lists(MatVariables variables,
       variables, split_name(weights->name).parent, {keys, range}, request, notes);
   file.activation = activations.hidden;
   note_unused_mat_variables(variables, notes);
-  chosen.layers = names;
+  // One layer alone is no choice of layers.
+  chosen.layers = names.size() > 1 ? names : std::vector<std::string>();
   GraphModel model = graph_from_tensors(file, chosen);
   activations.apply_last(model);
   return notes.added_to(std::move(model));
