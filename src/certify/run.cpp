@@ -1,6 +1,7 @@
 #include "certify/run.hpp"
 
 #include "base/require.hpp"
+#include "certify/dispensable_proof.hpp"
 #include "kinkbound/gate.hpp"
 
 namespace kinkbound {
@@ -25,7 +26,7 @@ CertifyRun::CertifyRun(const CertifyOptions& options)
 CertifyRun::Turn* CertifyRun::start(std::unique_ptr<Method> method) {
   const auto stop = [&] { return must_stop(); };
   proof::Checker& checker = method->checker();
-  checker.stop_when([&] { return monitor_.stopped(); });
+  checker.stop_when([&] { return monitor_.stopped() || DispensableProof::is_overdue(); });
   checker.hurry_when([&] { return is_late(); });
   std::vector<OpenNode> roots = method->bound_roots(stop);
   if (roots.empty()) {

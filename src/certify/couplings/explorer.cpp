@@ -1,5 +1,6 @@
 #include "certify/couplings/explorer.hpp"
 
+#include "certify/dispensable_proof.hpp"
 #include "certify/graph/box_splitter.hpp"
 #include "certify/graph/cost.hpp"
 #include "certify/splitting.hpp"
@@ -166,6 +167,7 @@ std::optional<proof::Split> GeneralExplorer::examine(double inherited) {
   if (tries) {
     // Where nodes are few, each keeps its bound, so that an unfinished pass gains too.
     const double useless = taylor ? threshold() : std::min(inherited, cursor_.bound());
+    const DispensableProof scope(stop_);
     const bool proved =
         leaf_.prove_by_tangents({kLeafTolerance, threshold(), useless}, threshold());
     record.note(proved);

@@ -1,5 +1,6 @@
 #include "certify/graph/explorer.hpp"
 
+#include "certify/dispensable_proof.hpp"
 #include "certify/graph/cost.hpp"
 #include "certify/splitting.hpp"
 
@@ -242,6 +243,7 @@ bool GraphExplorer::prove_by_sweeps(size_t level) {
       // A bound well under the threshold spares the leaf from the next pass.
       const double goal = std::max(target(), value_ + (attempts > 0 ? 1 : kRoomShare) * room);
       sweeps_->propose(claim_, std::min(kSlackShare * (goal / value_ - 1), 0.5));
+      const DispensableProof scope(stop_);
       proved = cursor_.prove(claim_, threshold());
       patience *= 4;
       ++attempts;
