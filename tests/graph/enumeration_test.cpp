@@ -39,6 +39,7 @@ TEST_P(DeepAgainstEnumeration, TheBracketClosesOnTheTrueConstant) {
     CertifyOptions options = options_for(question, kDeepGap);
     options.certificate = true;
     options.quick = seed % 10 == 9;
+    options.time_limit = 300;
     const CertifyResult result = *certify_by<GraphMethod>(graph, options);
     EXPECT_TRUE((options.quick ? holds_the_truth : closes_on_the_truth)(truth, result))
         << "seed " << seed << case_text(graph, question);

@@ -144,7 +144,7 @@ TEST(Simplification, KeepsTheFunction) {
       EXPECT_LT((pre_activations(problem, point).back() - before).norm(), 1e-12) << seed;
     }
   }
-  EXPECT_GT(changed, 10);
+  EXPECT_GT(changed, case_count(10));
 }
 
 // It has a simplified graph, depths of patches and a randomised claim.

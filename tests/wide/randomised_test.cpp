@@ -78,7 +78,7 @@ TEST(RandomisedTest, TurnsWhereTheDenseProofDoes) {
       EXPECT_FALSE(passes(dense * 0.99999)) << seed;
     }
   }
-  EXPECT_GT(compared, 200);
+  EXPECT_GT(compared, case_count(200));
 }
 
 TEST(RandomisedTest, HoldsTheTrueConstantOfSmallGraphs) {
