@@ -18,6 +18,7 @@
 #include "io/onnx/state.hpp"
 #include "io/shaped/batch.hpp"
 #include "kinkbound_onnx.pb.h"
+#include "model/graph.hpp"
 
 namespace kinkbound::io {
 namespace {
