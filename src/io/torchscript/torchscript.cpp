@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/require.hpp"
 #include "io/aten/program.hpp"
 #include "io/head.hpp"
 #include "io/torchscript/interpreter.hpp"
