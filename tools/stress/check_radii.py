@@ -138,7 +138,13 @@ def check_radii(case: Case, specimen: Specimen) -> None:
         else domain.pulled_in(rows)
     )
     classes = max(network.outputs, 2)
-    labels = [max(range(classes), key=scores(network, exact(row)).__getitem__) for row in rows]
+    try:
+        labels = [max(range(classes), key=scores(network, exact(row)).__getitem__) for row in rows]
+    except (ValueError, ZeroDivisionError):
+        if not network.general:
+            raise
+        case.count("rows at which the network has no value")
+        return
     labels[-1] = (labels[-1] + 1) % classes
     options: dict[str, Any] = {}
     if case.dice.chance(0.4):
