@@ -95,3 +95,23 @@ def test_a_group_or_product_that_does_not_fit_is_refused():
     ]:
         with pytest.raises(kb.InputError, match=cause):
             step()
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_first_layer_of_squares_on_a_ball_of_many_inputs(seed):
+    # Only such layers get the curved form. The sum of weighted squares is x' A x, whose gradient
+    # 2 A x is longest on the rim.
+    random = np.random.default_rng(seed)
+    rank, radius = [1, 3, 20][seed % 3], 10.0 ** -(seed % 4)
+    weight = random.normal(size=(40, rank)) @ random.normal(size=(rank, 20))
+    signs = random.choice([-1, 1], (1, 40)) if seed % 2 else np.ones((1, 40))
+    sizes, directions = np.linalg.eigh(weight.T * signs @ weight)
+    steepest = abs(sizes).argmax()
+    builder = kb.GraphBuilder(20)
+    squares = builder.activate(builder.dense(builder.input(), weight), "square")
+    graph = builder.finish(builder.dense(squares, signs))
+    ball = kb.Ball(radius, directions[:, steepest])
+    result = kb.certify(graph, domain=ball, quick=True, certificate=True)
+    constant = 2 * abs(sizes[steepest]) * (1 + radius)
+    assert result.lower * (1 - 1e-12) <= constant <= result.upper * (1 + 1e-12)
+    assert kb.verify(graph, result.certificate).upper == result.upper
