@@ -14,9 +14,9 @@ include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 
 # A module is a folder under src/, and may include only the modules before it.
-set(KINKBOUND_MODULES base model proof certify law fit io study report)
+set(KINKBOUND_MODULES base model proof certify lower formats data paper analysis report)
 if(KINKBOUND_FUZZ)
-  list(FILTER KINKBOUND_MODULES INCLUDE REGEX "^(base|model|proof|io)$")
+  list(FILTER KINKBOUND_MODULES INCLUDE REGEX "^(base|model|proof|lower|formats|data)$")
 endif()
 
 add_library(kinkbound_core STATIC)
@@ -25,7 +25,7 @@ foreach(module IN LISTS KINKBOUND_MODULES)
   target_sources(kinkbound_core PRIVATE ${sources})
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${module})
   # The largest modules are compiled in parts, each named after its first folder.
-  foreach(folders graph cells couplings values onnx "shaped|rewrite" "aten|torch|torchscript|torch_export")
+  foreach(folders graph cells couplings values onnx "aten|torch|torchscript|torch_export" "law|fit")
     set(own ${sources})
     list(FILTER own INCLUDE REGEX "/src/${module}/(${folders})/")
     string(REGEX MATCH "^[a-z]+" part ${folders})
@@ -41,7 +41,7 @@ set_target_properties(kinkbound_core PROPERTIES UNITY_BUILD_MODE GROUP)
 set_source_files_properties(src/proof/ridge/region.cpp src/proof/cells/region.cpp
   PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 # Nor may the product that folds two dense layers, since a certificate names the result by its bits.
-set_source_files_properties(src/io/onnx/ordered_product.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+set_source_files_properties(src/formats/onnx/ordered_product.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 # The kernel of the Taylor bounds is compiled for each vector width, and one is chosen at run time.
 set(lanes src/proof/graph/lanes)
 set_source_files_properties(${lanes}/plain.cpp ${lanes}/avx2.cpp ${lanes}/avx512.cpp PROPERTIES

@@ -1,5 +1,5 @@
 // A static program cannot load a library, so it takes HDF5 from the archive.
-#include "io/hdf5/library.hpp"
+#include "formats/containers/hdf5/library.hpp"
 
 namespace kinkbound::io::hdf5 {
 

@@ -25,7 +25,7 @@ check_include_order() {
 # These drop a NaN. A call with a stated type is for integers, and one by rows follows a test.
 check_extremes_in_proofs() {
   if grep -rnE 'std::(max|min)\(|\.(max|min)Coeff\(\)' src/proof | grep -v 'rowwise()'; then
-    echo "in src/proof, use the functions of proof/extremes.hpp" >&2
+    echo "in src/proof, use the functions of proof/arithmetic/extremes.hpp" >&2
     return 1
   fi
 }

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "certify/projection.hpp"
-#include "proof/input_region.hpp"
+#include "proof/tree/input_region.hpp"
 
 namespace kinkbound {
 

@@ -6,8 +6,8 @@
 #include <span>
 
 #include "certify/witness_search.hpp"
-#include "proof/checker.hpp"
-#include "proof/input_region.hpp"
+#include "proof/tree/checker.hpp"
+#include "proof/tree/input_region.hpp"
 
 namespace kinkbound {
 

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "certify/witness_search.hpp"
-#include "proof/checker.hpp"
+#include "proof/tree/checker.hpp"
 
 namespace kinkbound {
 

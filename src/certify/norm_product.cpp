@@ -6,8 +6,8 @@
 #include "base/spectral_estimate.hpp"
 #include "certify/graph/cost.hpp"
 #include "certify/vectors.hpp"
+#include "proof/activations/smooth.hpp"
 #include "proof/graph/selection.hpp"
-#include "proof/smooth.hpp"
 
 namespace kinkbound {
 namespace {

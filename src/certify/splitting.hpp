@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "proof/bending.hpp"
+#include "proof/activations/bending.hpp"
 #include "proof/graph/unit_bounds.hpp"
-#include "proof/input_region.hpp"
+#include "proof/tree/input_region.hpp"
 
 namespace kinkbound {
 

@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include "analysis/audit/head.hpp"
+#include "analysis/audit/shares.hpp"
 #include "base/require.hpp"
 #include "base/run_monitor.hpp"
 #include "commands/data_options.hpp"
@@ -9,8 +11,6 @@
 #include "commands/value_options.hpp"
 #include "report/audit.hpp"
 #include "report/text.hpp"
-#include "study/audit/head.hpp"
-#include "study/audit/shares.hpp"
 
 namespace kinkbound::commands {
 namespace {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "commands/arguments.hpp"
-#include "io/file.hpp"
-#include "io/table/table.hpp"
+#include "data/table/table.hpp"
+#include "formats/containers/file.hpp"
 #include "kinkbound/io.hpp"
 #include "kinkbound/run_control.hpp"
 #include "kinkbound/sweep.hpp"

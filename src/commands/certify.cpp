@@ -2,14 +2,14 @@
 
 #include <filesystem>
 
+#include "analysis/verdicts.hpp"
 #include "base/parallel.hpp"
 #include "base/run_monitor.hpp"
 #include "commands/question_options.hpp"
 #include "commands/shared_options.hpp"
-#include "io/file.hpp"
+#include "formats/containers/file.hpp"
 #include "report/certify.hpp"
 #include "report/figures.hpp"
-#include "study/verdicts.hpp"
 
 namespace kinkbound::commands {
 namespace {

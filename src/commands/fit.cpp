@@ -1,13 +1,13 @@
 #include "kinkbound/fit.hpp"
+#include "analysis/form_limit.hpp"
 #include "commands/data_options.hpp"
 #include "commands/list_options.hpp"
 #include "commands/question_options.hpp"
 #include "commands/shared_options.hpp"
-#include "fit/bend.hpp"
-#include "io/save_model.hpp"
+#include "formats/saving/save_model.hpp"
+#include "paper/fit/bend.hpp"
 #include "report/figures.hpp"
 #include "report/fit.hpp"
-#include "study/form_limit.hpp"
 
 namespace kinkbound::commands {
 namespace {

@@ -5,7 +5,7 @@
 #include "commands/data_options.hpp"
 #include "commands/law_options.hpp"
 #include "commands/shared_options.hpp"
-#include "fit/targets.hpp"
+#include "paper/fit/targets.hpp"
 #include "report/data_floor.hpp"
 #include "report/floor.hpp"
 

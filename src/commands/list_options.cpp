@@ -6,8 +6,8 @@
 #include <set>
 
 #include "base/number.hpp"
-#include "io/finish.hpp"
-#include "io/layer_names.hpp"
+#include "formats/finish.hpp"
+#include "formats/weights/layer_names.hpp"
 #include "report/text.hpp"
 
 namespace kinkbound::commands {

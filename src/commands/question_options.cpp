@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "commands/list_options.hpp"
-#include "io/head.hpp"
+#include "lower/head.hpp"
 #include "report/text.hpp"
 
 namespace kinkbound::commands {

@@ -1,7 +1,7 @@
 #include "kinkbound/sample.hpp"
 #include "base/require.hpp"
 #include "commands/shared_options.hpp"
-#include "io/save_dataset.hpp"
+#include "data/save_dataset.hpp"
 #include "report/sample.hpp"
 
 namespace kinkbound::commands {

@@ -1,8 +1,8 @@
+#include "analysis/values/answers.hpp"
 #include "commands/question_options.hpp"
 #include "commands/shared_options.hpp"
 #include "commands/value_options.hpp"
 #include "report/values.hpp"
-#include "study/values/answers.hpp"
 
 namespace kinkbound::commands {
 namespace {
@@ -22,13 +22,13 @@ Exit run_sensitivity(Call& call) {
   call.begin_work();
   const RowSharing sharing(call);
   if (sharing.is_worker()) {
-    call.answer.certificate = study::sensitivity_findings(model.graph, around, options);
+    call.answer.certificate = analysis::sensitivity_findings(model.graph, around, options);
     return Exit::answered;
   }
   SensitivityResult result =
       sharing.findings().empty()
           ? sensitivity(model.graph, around, options)
-          : study::joined_sensitivity(model.graph, around, options, sharing.findings());
+          : analysis::joined_sensitivity(model.graph, around, options, sharing.findings());
   const report::SensitivityReport report{
       call["MODEL"], model, result.changes,
       report::SearchEnd{result.status, result.seconds + sharing.seconds()},

@@ -2,9 +2,9 @@
 
 #include "base/require.hpp"
 #include "commands/list_options.hpp"
-#include "io/finish.hpp"
-#include "io/read_model.hpp"
-#include "io/save_model.hpp"
+#include "formats/finish.hpp"
+#include "formats/read_model.hpp"
+#include "formats/saving/save_model.hpp"
 
 namespace kinkbound::commands {
 namespace {

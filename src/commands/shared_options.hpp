@@ -4,9 +4,9 @@
 #include <string_view>
 
 #include "commands/command.hpp"
-#include "io/request.hpp"
 #include "kinkbound/certify.hpp"
 #include "kinkbound/io.hpp"
+#include "lower/request.hpp"
 
 namespace kinkbound::commands {
 

@@ -2,7 +2,7 @@
 #include <cctype>
 
 #include "commands/shared_options.hpp"
-#include "io/file.hpp"
+#include "formats/containers/file.hpp"
 #include "report/sweep.hpp"
 
 namespace kinkbound::commands {

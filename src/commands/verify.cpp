@@ -1,17 +1,17 @@
 #include <algorithm>
 
+#include "analysis/values/survey.hpp"
+#include "analysis/verdicts.hpp"
 #include "base/require.hpp"
 #include "commands/list_options.hpp"
 #include "commands/question_options.hpp"
 #include "commands/shared_options.hpp"
 #include "commands/value_options.hpp"
-#include "proof/bundle.hpp"
+#include "proof/certificate/bundle.hpp"
 #include "report/certify.hpp"
 #include "report/diff.hpp"
 #include "report/gains.hpp"
 #include "report/values.hpp"
-#include "study/values/survey.hpp"
-#include "study/verdicts.hpp"
 
 namespace kinkbound::commands {
 namespace {
@@ -182,11 +182,11 @@ Exit check_brackets(Call& call, GraphModel model, std::string_view bytes,
 
 Exit check_reading(Call& call, const GraphModel& model, std::string_view bytes,
                    const std::vector<Question>& demanded) {
-  if (const std::optional<study::ValueKind> kind = study::value_kind(bytes)) {
-    if (kind == study::ValueKind::range) {
+  if (const std::optional<analysis::ValueKind> kind = analysis::value_kind(bytes)) {
+    if (kind == analysis::ValueKind::range) {
       return check_range(call, model, bytes, demanded);
     }
-    return (kind == study::ValueKind::change ? check_sensitivity : check_difference)(
+    return (kind == analysis::ValueKind::change ? check_sensitivity : check_difference)(
         call, model, bytes, demanded);
   }
   return proof::bundle_kind(bytes) == proof::Bundle::Kind::gains

@@ -2,8 +2,8 @@
 #include <nanobind/ndarray.h>
 
 #include "base/require.hpp"
-#include "io/aten/input_shape.hpp"
-#include "io/aten/machine.hpp"
+#include "formats/aten/input_shape.hpp"
+#include "formats/aten/machine.hpp"
 #include "python/call.hpp"
 #include "python/graph.hpp"
 

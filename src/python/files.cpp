@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "commands/shared_options.hpp"
-#include "io/finish.hpp"
-#include "io/named_tensors.hpp"
-#include "io/parametrizations.hpp"
-#include "io/read_model.hpp"
+#include "formats/finish.hpp"
+#include "formats/read_model.hpp"
+#include "formats/weights/named_tensors.hpp"
+#include "formats/weights/parametrizations.hpp"
 #include "python/call.hpp"
 
 namespace kinkbound::python {

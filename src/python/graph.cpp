@@ -4,7 +4,7 @@
 #include <nanobind/ndarray.h>
 
 #include "base/require.hpp"
-#include "io/pooling.hpp"
+#include "lower/pooling.hpp"
 #include "python/call.hpp"
 #include "python/graph.hpp"
 

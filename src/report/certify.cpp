@@ -7,13 +7,13 @@
 #include <span>
 #include <stdexcept>
 
-#include "io/head.hpp"
+#include "analysis/verdicts.hpp"
 #include "kinkbound/gate.hpp"
+#include "lower/head.hpp"
 #include "model/question.hpp"
 #include "report/bounds.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"
-#include "study/verdicts.hpp"
 
 namespace kinkbound::report {
 namespace {

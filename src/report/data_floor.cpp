@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "io/file.hpp"
+#include "formats/containers/file.hpp"
 #include "report/bounds.hpp"
 #include "report/json.hpp"
 #include "report/text.hpp"

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "io/file.hpp"
+#include "formats/containers/file.hpp"
 #include "kinkbound/floor.hpp"
 #include "report/audit_words.hpp"
 #include "report/bounds.hpp"

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/require.hpp"
-#include "io/head.hpp"
+#include "lower/head.hpp"
 #include "report/text.hpp"
 
 namespace kinkbound::report {

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "paper/reproduce/reproduce.hpp"
 #include "report/html.hpp"
-#include "study/reproduce/reproduce.hpp"
 
 namespace kinkbound::report {
 

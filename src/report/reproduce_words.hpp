@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "study/reproduce/reproduce.hpp"
+#include "paper/reproduce/reproduce.hpp"
 
 namespace kinkbound::report::reproduce_words {
 

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "paper/sweep/lines.hpp"
 #include "report/json.hpp"
 #include "report/sweep_summary.hpp"
 #include "report/text.hpp"
-#include "study/sweep/lines.hpp"
 
 namespace kinkbound::report {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "paper/sweep/exponent.hpp"
 #include "report/plot.hpp"
 #include "report/sweep.hpp"
 #include "report/sweep_summary.hpp"
-#include "study/sweep/exponent.hpp"
 
 namespace kinkbound::report {
 namespace {

@@ -8,8 +8,8 @@
 #include <map>
 
 #include "base/printable.hpp"
+#include "paper/sweep/exponent.hpp"
 #include "report/bounds.hpp"
-#include "study/sweep/exponent.hpp"
 
 namespace kinkbound::report {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "io/head.hpp"
+#include "lower/head.hpp"
 #include "model/graph.hpp"
 
 namespace kinkbound::report {

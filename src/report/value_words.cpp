@@ -4,8 +4,8 @@
 
 #include <numeric>
 
-#include "io/head.hpp"
-#include "io/request.hpp"
+#include "lower/head.hpp"
+#include "lower/request.hpp"
 #include "report/certify.hpp"
 #include "report/plot.hpp"
 #include "report/text.hpp"

@@ -8,7 +8,7 @@
 #include "certify/ridge/root_bound.hpp"
 #include "certify/ridge/witness/search.hpp"
 #include "model/question.hpp"
-#include "proof/witness_slope.hpp"
+#include "proof/witness/witness_slope.hpp"
 #include "support/brackets.hpp"
 
 namespace kinkbound {

@@ -7,7 +7,7 @@
 #include "base/parallel.hpp"
 #include "certify/ridge/witness/search.hpp"
 #include "model/question.hpp"
-#include "proof/witness_slope.hpp"
+#include "proof/witness/witness_slope.hpp"
 #include "support/enumeration.hpp"
 #include "support/networks.hpp"
 #include "support/slopes.hpp"

@@ -2,9 +2,9 @@
 #include <gtest/gtest.h>
 
 #include "model/question.hpp"
-#include "proof/elementary.hpp"
+#include "proof/activations/elementary.hpp"
+#include "proof/arithmetic/interval_arithmetic.hpp"
 #include "proof/graph/region.hpp"
-#include "proof/interval_arithmetic.hpp"
 #include "support/general_graphs.hpp"
 #include "support/networks.hpp"
 

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
+#include "formats/containers/file.hpp"
 #include "fuzz/targets.hpp"
-#include "io/file.hpp"
 
 namespace kinkbound::fuzz {
 namespace {

@@ -6,20 +6,20 @@
 #include <cstring>
 #include <map>
 
-#include "io/file.hpp"
-#include "io/flax.hpp"
-#include "io/gzip.hpp"
-#include "io/mat/mat.hpp"
-#include "io/nnet.hpp"
-#include "io/npy.hpp"
-#include "io/policy/normaliser.hpp"
-#include "io/read_model.hpp"
-#include "io/safetensors.hpp"
-#include "io/table/table.hpp"
-#include "io/vnnlib.hpp"
+#include "data/table/table.hpp"
+#include "data/vnnlib.hpp"
+#include "formats/containers/file.hpp"
+#include "formats/containers/gzip.hpp"
+#include "formats/containers/npy.hpp"
+#include "formats/mat/mat.hpp"
+#include "formats/nnet.hpp"
+#include "formats/policy/normaliser.hpp"
+#include "formats/read_model.hpp"
+#include "formats/weights/flax.hpp"
+#include "formats/weights/safetensors.hpp"
 #include "kinkbound/certify.hpp"
-#include "proof/bundle.hpp"
-#include "proof/certificate.hpp"
+#include "proof/certificate/bundle.hpp"
+#include "proof/certificate/certificate.hpp"
 #include "proof/graph/gain_table.hpp"
 
 namespace kinkbound::fuzz {

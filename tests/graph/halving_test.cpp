@@ -9,7 +9,7 @@
 #include "proof/decoded.hpp"
 #include "proof/graph/box_halving.hpp"
 #include "proof/graph/lanes/points.hpp"
-#include "proof/region_checker.hpp"
+#include "proof/tree/region_checker.hpp"
 #include "support/brackets.hpp"
 #include "support/graphs.hpp"
 #include "support/slopes.hpp"

@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "proof/certificate.hpp"
+#include "proof/certificate/certificate.hpp"
 
 namespace kinkbound::proof {
 

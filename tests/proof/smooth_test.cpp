@@ -1,4 +1,4 @@
-#include "proof/smooth.hpp"
+#include "proof/activations/smooth.hpp"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 #include <string>
 
 #include "base/random.hpp"
-#include "proof/enclose.hpp"
+#include "proof/witness/enclose.hpp"
 
 namespace kinkbound::proof {
 namespace {

@@ -1,4 +1,4 @@
-#include "proof/witness_slope.hpp"
+#include "proof/witness/witness_slope.hpp"
 
 #include <gtest/gtest.h>
 
@@ -10,7 +10,7 @@
 #include "base/random.hpp"
 #include "kinkbound/error.hpp"
 #include "model/question.hpp"
-#include "proof/enclose.hpp"
+#include "proof/witness/enclose.hpp"
 
 namespace kinkbound::proof {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "kinkbound/diff.hpp"
 #include "kinkbound/error.hpp"
-#include "proof/certificate.hpp"
+#include "proof/certificate/certificate.hpp"
 #include "proof/values/secants.hpp"
 #include "support/general_graphs.hpp"
 #include "support/graphs.hpp"

@@ -5,8 +5,8 @@
 #include <sstream>
 
 #include "base/parallel.hpp"
-#include "io/pooling.hpp"
 #include "kinkbound/io.hpp"
+#include "lower/pooling.hpp"
 #include "model/question.hpp"
 #include "proof/graph/patches.hpp"
 #include "proof/graph/simplify.hpp"

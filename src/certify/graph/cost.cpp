@@ -1,8 +1,8 @@
 #include "certify/graph/cost.hpp"
 
 #include "certify/graph/box_splitter.hpp"
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/graph/triangle.hpp"
-#include "proof/rounding.hpp"
 
 namespace kinkbound {
 

@@ -1,7 +1,7 @@
 #include "certify/graph/local_slope.hpp"
 
 #include "certify/vectors.hpp"
-#include "proof/rounding.hpp"
+#include "proof/arithmetic/rounding.hpp"
 
 namespace kinkbound {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/narrow.hpp"
 #include "certify/graph/cost.hpp"
-#include "proof/spectral_norm.hpp"
+#include "proof/arithmetic/spectral_norm.hpp"
 
 namespace kinkbound {
 namespace {

@@ -5,7 +5,7 @@
 #include "certify/graph/cost.hpp"
 #include "proof/graph/patches.hpp"
 #include "proof/graph/randomised.hpp"
-#include "proof/region_checker.hpp"
+#include "proof/tree/region_checker.hpp"
 
 namespace kinkbound {
 namespace {

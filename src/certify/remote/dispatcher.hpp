@@ -3,7 +3,7 @@
 
 #include "certify/frontier.hpp"
 #include "certify/remote/workers.hpp"
-#include "proof/tree_transfer.hpp"
+#include "proof/tree/tree_transfer.hpp"
 
 namespace kinkbound {
 

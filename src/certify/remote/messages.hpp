@@ -3,7 +3,7 @@
 #pragma once
 
 #include "certify/method.hpp"
-#include "proof/tree_transfer.hpp"
+#include "proof/tree/tree_transfer.hpp"
 
 namespace kinkbound::remote {
 

@@ -3,7 +3,7 @@
 
 #include "certify/values/incumbents.hpp"
 #include "certify/values/solver.hpp"
-#include "proof/tree.hpp"
+#include "proof/tree/tree.hpp"
 
 namespace kinkbound {
 

@@ -10,7 +10,7 @@
 
 #include "certify/values/explorer.hpp"
 #include "kinkbound/certify.hpp"
-#include "proof/certificate.hpp"
+#include "proof/certificate/certificate.hpp"
 
 namespace kinkbound {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/require.hpp"
-#include "proof/rounding.hpp"
+#include "proof/arithmetic/rounding.hpp"
 
 namespace kinkbound::proof {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "proof/rounding.hpp"
+#include "proof/arithmetic/rounding.hpp"
 
 namespace kinkbound::proof {
 

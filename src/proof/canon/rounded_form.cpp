@@ -4,8 +4,8 @@
 
 #include "base/blas.hpp"
 #include "base/interrupt.hpp"
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/canon/plan.hpp"
-#include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
 namespace {

@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "proof/extremes.hpp"
+#include "proof/arithmetic/extremes.hpp"
 
 namespace kinkbound::proof {
 

@@ -1,6 +1,6 @@
 #include "proof/cells/kinks.hpp"
 
-#include "proof/smooth.hpp"
+#include "proof/activations/smooth.hpp"
 
 namespace kinkbound::proof {
 namespace {

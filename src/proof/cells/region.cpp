@@ -9,12 +9,12 @@
 #include <tuple>
 
 #include "base/random.hpp"
-#include "proof/bending.hpp"
+#include "proof/activations/bending.hpp"
+#include "proof/activations/smooth.hpp"
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/cells/arena.hpp"
 #include "proof/cells/exact_walls.hpp"
-#include "proof/input_region.hpp"
-#include "proof/rounding.hpp"
-#include "proof/smooth.hpp"
+#include "proof/tree/input_region.hpp"
 
 #if defined(__x86_64__) && !defined(__clang__) && !defined(KINKBOUND_SANITIZED)
 #define KINKBOUND_WIDE_CELLS

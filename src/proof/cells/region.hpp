@@ -19,7 +19,7 @@
 #include <optional>
 
 #include "proof/graph/problem.hpp"
-#include "proof/region_checker.hpp"
+#include "proof/tree/region_checker.hpp"
 
 namespace kinkbound::proof {
 

@@ -1,6 +1,6 @@
 #include "proof/couplings/affine_distance.hpp"
 
-#include "proof/definite.hpp"
+#include "proof/arithmetic/definite.hpp"
 
 namespace kinkbound::proof {
 

@@ -2,10 +2,10 @@
 
 #include "base/interrupt.hpp"
 #include "model/coupling_formulas.hpp"
-#include "proof/big_float.hpp"
-#include "proof/enclose.hpp"
-#include "proof/extremes.hpp"
-#include "proof/smooth.hpp"
+#include "proof/activations/smooth.hpp"
+#include "proof/arithmetic/big_float.hpp"
+#include "proof/arithmetic/extremes.hpp"
+#include "proof/witness/enclose.hpp"
 
 namespace kinkbound::proof {
 namespace big {

@@ -1,6 +1,6 @@
 #include "proof/couplings/plane.hpp"
 
-#include "proof/interval_arithmetic.hpp"
+#include "proof/arithmetic/interval_arithmetic.hpp"
 
 namespace kinkbound::proof {
 

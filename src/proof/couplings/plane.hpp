@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "model/linear_operator.hpp"
-#include "proof/interval.hpp"
+#include "proof/arithmetic/interval.hpp"
 
 namespace kinkbound::proof {
 

@@ -4,9 +4,9 @@
 
 #include <functional>
 
+#include "proof/arithmetic/interval_arithmetic.hpp"
 #include "proof/couplings/plane.hpp"
 #include "proof/couplings/tangent_graph.hpp"
-#include "proof/interval_arithmetic.hpp"
 
 namespace kinkbound::proof {
 

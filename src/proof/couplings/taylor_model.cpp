@@ -1,8 +1,8 @@
 #include "proof/couplings/taylor_model.hpp"
 
 #include "model/coupling_formulas.hpp"
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/graph/taylor.hpp"
-#include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
 namespace taylor {

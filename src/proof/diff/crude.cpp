@@ -1,9 +1,9 @@
 #include "proof/diff/crude.hpp"
 
 #include "model/question.hpp"
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/graph/unit_bounds.hpp"
-#include "proof/rounding.hpp"
-#include "proof/value_point.hpp"
+#include "proof/witness/value_point.hpp"
 
 namespace kinkbound::proof {
 

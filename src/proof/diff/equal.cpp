@@ -7,7 +7,7 @@
 
 #include "model/question.hpp"
 #include "model/ridge/parallel_rows.hpp"
-#include "proof/value_point.hpp"
+#include "proof/witness/value_point.hpp"
 
 namespace kinkbound::proof {
 namespace {

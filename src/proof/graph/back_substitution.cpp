@@ -6,8 +6,8 @@
 
 #include "base/narrow.hpp"
 #include "base/simd.hpp"
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/couplings/rules.hpp"
-#include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
 namespace {

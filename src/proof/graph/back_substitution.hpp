@@ -7,7 +7,7 @@
 
 #include "proof/graph/problem.hpp"
 #include "proof/graph/tuned_lines.hpp"
-#include "proof/input_region.hpp"
+#include "proof/tree/input_region.hpp"
 
 namespace kinkbound::proof {
 

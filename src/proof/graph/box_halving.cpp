@@ -6,8 +6,8 @@
 
 #include <array>
 
-#include "proof/region_checker.hpp"
-#include "proof/rounding.hpp"
+#include "proof/arithmetic/rounding.hpp"
+#include "proof/tree/region_checker.hpp"
 
 namespace kinkbound::proof {
 namespace {

@@ -9,8 +9,8 @@
 //     output   w = R u
 #pragma once
 
-#include "proof/claim.hpp"
 #include "proof/graph/back_substitution.hpp"
+#include "proof/tree/claim.hpp"
 
 namespace kinkbound::proof {
 

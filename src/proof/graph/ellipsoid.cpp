@@ -4,10 +4,10 @@
 
 #include "base/large_matrix.hpp"
 #include "model/exact.hpp"
-#include "proof/definite.hpp"
-#include "proof/region_checker.hpp"
-#include "proof/rounding.hpp"
-#include "proof/spectral_norm.hpp"
+#include "proof/arithmetic/definite.hpp"
+#include "proof/arithmetic/rounding.hpp"
+#include "proof/arithmetic/spectral_norm.hpp"
+#include "proof/tree/region_checker.hpp"
 
 namespace kinkbound::proof {
 namespace {

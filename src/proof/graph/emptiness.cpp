@@ -2,10 +2,10 @@
 
 #include <optional>
 
-#include "proof/definite.hpp"
-#include "proof/enclose.hpp"
-#include "proof/farkas.hpp"
-#include "proof/rounding.hpp"
+#include "proof/arithmetic/definite.hpp"
+#include "proof/arithmetic/farkas.hpp"
+#include "proof/arithmetic/rounding.hpp"
+#include "proof/witness/enclose.hpp"
 
 namespace kinkbound::proof {
 namespace {

@@ -5,12 +5,12 @@
 #include "base/interrupt.hpp"
 #include "base/parallel.hpp"
 #include "kinkbound/error.hpp"
-#include "proof/big_float.hpp"
+#include "proof/activations/smooth.hpp"
+#include "proof/arithmetic/big_float.hpp"
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/couplings/exact.hpp"
 #include "proof/graph/integer_product.hpp"
 #include "proof/graph/problem.hpp"
-#include "proof/rounding.hpp"
-#include "proof/smooth.hpp"
 
 namespace kinkbound::proof {
 namespace {

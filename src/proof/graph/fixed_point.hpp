@@ -4,7 +4,7 @@
 #pragma once
 
 #include "kinkbound/graph.hpp"
-#include "proof/enclose.hpp"
+#include "proof/witness/enclose.hpp"
 
 namespace kinkbound::proof {
 

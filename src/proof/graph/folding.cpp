@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "base/narrow.hpp"
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/graph/triangle.hpp"
-#include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "kinkbound/domain.hpp"
 #include "model/graph.hpp"
-#include "proof/interval.hpp"
+#include "proof/arithmetic/interval.hpp"
 
 namespace kinkbound::proof {
 

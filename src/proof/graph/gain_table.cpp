@@ -7,10 +7,10 @@
 #include "base/require.hpp"
 #include "kinkbound/gate.hpp"
 #include "model/question.hpp"
+#include "proof/arithmetic/interval_arithmetic.hpp"
 #include "proof/couplings/tangent_graph.hpp"
 #include "proof/graph/region.hpp"
-#include "proof/interval_arithmetic.hpp"
-#include "proof/region_checker.hpp"
+#include "proof/tree/region_checker.hpp"
 
 namespace kinkbound::proof {
 namespace {

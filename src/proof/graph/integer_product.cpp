@@ -10,7 +10,7 @@
 #include "base/large_matrix.hpp"
 #include "base/narrow.hpp"
 #include "base/simd.hpp"
-#include "proof/extremes.hpp"
+#include "proof/arithmetic/extremes.hpp"
 
 namespace kinkbound::proof {
 namespace {

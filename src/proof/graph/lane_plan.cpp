@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "proof/rounding.hpp"
-#include "proof/smooth.hpp"
-#include "proof/value_unit.hpp"
+#include "proof/activations/smooth.hpp"
+#include "proof/activations/value_unit.hpp"
+#include "proof/arithmetic/rounding.hpp"
 
 namespace kinkbound::proof {
 namespace {

@@ -1,5 +1,5 @@
 #include "proof/graph/lines.hpp"
-#include "proof/extremes.hpp"
+#include "proof/arithmetic/extremes.hpp"
 
 namespace kinkbound::proof {
 namespace {

@@ -1,8 +1,8 @@
 #include "proof/graph/norms.hpp"
 
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/graph/selection.hpp"
 #include "proof/graph/step_norm.hpp"
-#include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
 namespace {

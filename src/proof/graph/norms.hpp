@@ -5,8 +5,8 @@
 // weights on to its sources. That is a product of norms in which every channel may be rescaled.
 #pragma once
 
-#include "proof/claim.hpp"
 #include "proof/graph/back_substitution.hpp"
+#include "proof/tree/claim.hpp"
 
 namespace kinkbound::proof {
 

@@ -3,7 +3,7 @@
 // works on the smallest window that holds those. The rounding is as in back_substitution.cpp.
 #pragma once
 
-#include "proof/certificate.hpp"
+#include "proof/certificate/certificate.hpp"
 #include "proof/graph/ranges.hpp"
 
 namespace kinkbound::proof {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "proof/extremes.hpp"
+#include "proof/arithmetic/extremes.hpp"
 #include "proof/graph/unit_bounds.hpp"
 
 namespace kinkbound::proof {

@@ -4,9 +4,9 @@
 #include <functional>
 
 #include "model/graph.hpp"
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/graph/lines.hpp"
 #include "proof/graph/range_method.hpp"
-#include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
 

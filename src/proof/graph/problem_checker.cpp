@@ -3,7 +3,7 @@
 #include "base/interrupt.hpp"
 #include "kinkbound/error.hpp"
 #include "model/question.hpp"
-#include "proof/witness_slope.hpp"
+#include "proof/witness/witness_slope.hpp"
 
 namespace kinkbound::proof {
 

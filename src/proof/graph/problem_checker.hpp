@@ -3,8 +3,8 @@
 #include <atomic>
 #include <chrono>
 
-#include "proof/checker.hpp"
 #include "proof/graph/problem.hpp"
+#include "proof/tree/checker.hpp"
 
 namespace kinkbound::proof {
 

@@ -1,8 +1,8 @@
 #include "proof/graph/ranges.hpp"
 
 #include "base/simd.hpp"
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/graph/second_order.hpp"
-#include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
 namespace {

@@ -1,7 +1,7 @@
 #include "proof/graph/region.hpp"
 
 #include <cmath>
-#include "proof/extremes.hpp"
+#include "proof/arithmetic/extremes.hpp"
 
 namespace kinkbound::proof {
 

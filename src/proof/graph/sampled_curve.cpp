@@ -1,7 +1,7 @@
 #include "proof/graph/sampled_curve.hpp"
 
-#include "proof/rounding.hpp"
-#include "proof/value_unit.hpp"
+#include "proof/activations/value_unit.hpp"
+#include "proof/arithmetic/rounding.hpp"
 
 namespace kinkbound::proof {
 

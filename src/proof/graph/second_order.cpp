@@ -1,8 +1,8 @@
 #include "proof/graph/second_order.hpp"
 
-#include "proof/definite.hpp"
+#include "proof/arithmetic/definite.hpp"
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/graph/sampled_curve.hpp"
-#include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
 namespace {

@@ -2,8 +2,8 @@
 // it monotone is proved monotone. What is not a number becomes infinite.
 #pragma once
 
-#include "proof/interval.hpp"
-#include "proof/rounding.hpp"
+#include "proof/arithmetic/interval.hpp"
+#include "proof/arithmetic/rounding.hpp"
 
 namespace kinkbound::proof {
 

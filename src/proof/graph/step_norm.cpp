@@ -6,10 +6,10 @@
 
 #include "base/parallel.hpp"
 #include "base/simd.hpp"
-#include "proof/big_float.hpp"
-#include "proof/definite.hpp"
-#include "proof/rounding.hpp"
-#include "proof/spectral_norm.hpp"
+#include "proof/arithmetic/big_float.hpp"
+#include "proof/arithmetic/definite.hpp"
+#include "proof/arithmetic/rounding.hpp"
+#include "proof/arithmetic/spectral_norm.hpp"
 
 namespace kinkbound::proof {
 namespace {

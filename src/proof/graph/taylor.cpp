@@ -4,10 +4,10 @@
 
 #include "base/narrow.hpp"
 #include "base/simd.hpp"
+#include "proof/activations/value_unit.hpp"
+#include "proof/arithmetic/rounding.hpp"
+#include "proof/arithmetic/spectral_norm.hpp"
 #include "proof/couplings/taylor_model.hpp"
-#include "proof/rounding.hpp"
-#include "proof/spectral_norm.hpp"
-#include "proof/value_unit.hpp"
 
 namespace kinkbound::proof {
 namespace {

@@ -2,7 +2,7 @@
 // is at least the true Jacobian's absolute value.
 #include "proof/graph/triangle.hpp"
 
-#include "proof/rounding.hpp"
+#include "proof/arithmetic/rounding.hpp"
 
 namespace kinkbound::proof {
 namespace {

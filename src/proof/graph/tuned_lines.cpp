@@ -1,7 +1,7 @@
 #include "proof/graph/tuned_lines.hpp"
 
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/graph/sampled_curve.hpp"
-#include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
 

@@ -1,9 +1,9 @@
 #include "proof/graph/unit_bounds.hpp"
 
-#include "proof/elementary.hpp"
+#include "proof/activations/elementary.hpp"
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/graph/problem.hpp"
 #include "proof/graph/sampled_curve.hpp"
-#include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
 namespace {

@@ -1,8 +1,8 @@
 // What is proved of one unit from the range of its pre-activation. Ends may be infinite.
 #pragma once
 
+#include "proof/activations/smooth.hpp"
 #include "proof/graph/range_method.hpp"
-#include "proof/smooth.hpp"
 
 namespace kinkbound::proof {
 

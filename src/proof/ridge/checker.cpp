@@ -2,7 +2,7 @@
 
 #include "kinkbound/error.hpp"
 #include "model/question.hpp"
-#include "proof/witness_slope.hpp"
+#include "proof/witness/witness_slope.hpp"
 
 namespace kinkbound::proof {
 

@@ -1,8 +1,8 @@
 // The checker of two-layer networks, and of certificate format 1.
 #pragma once
 
-#include "proof/checker.hpp"
 #include "proof/ridge/claim_checker.hpp"
+#include "proof/tree/checker.hpp"
 
 namespace kinkbound::proof {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "proof/rounding.hpp"
+#include "proof/arithmetic/rounding.hpp"
 
 namespace kinkbound::proof {
 

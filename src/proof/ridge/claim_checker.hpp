@@ -16,10 +16,10 @@
 // over the thresholds t_jk below the ridge's piece, where s_jk is the slope before t_jk.
 #pragma once
 
-#include "proof/region_checker.hpp"
 #include "proof/ridge/linear_bound.hpp"
 #include "proof/ridge/norm_bound.hpp"
 #include "proof/ridge/task.hpp"
+#include "proof/tree/region_checker.hpp"
 
 namespace kinkbound::proof {
 

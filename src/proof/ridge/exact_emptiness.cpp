@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "proof/farkas.hpp"
+#include "proof/arithmetic/farkas.hpp"
 
 namespace kinkbound::proof {
 

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "base/blas.hpp"
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/ridge/region.hpp"
-#include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
 namespace {

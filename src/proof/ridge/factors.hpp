@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "model/ridge/ridge_form.hpp"
-#include "proof/rounding.hpp"
+#include "proof/arithmetic/rounding.hpp"
 
 namespace kinkbound::proof {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/narrow.hpp"
-#include "proof/definite.hpp"
+#include "proof/arithmetic/definite.hpp"
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/ridge/exact_emptiness.hpp"
-#include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
 

@@ -4,8 +4,8 @@
 
 #include "base/narrow.hpp"
 #include "base/simd.hpp"
-#include "proof/definite.hpp"
-#include "proof/rounding.hpp"
+#include "proof/arithmetic/definite.hpp"
+#include "proof/arithmetic/rounding.hpp"
 
 namespace kinkbound::proof {
 namespace {

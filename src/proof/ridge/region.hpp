@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "model/ridge/ridge_form.hpp"
-#include "proof/input_region.hpp"
-#include "proof/smooth.hpp"
+#include "proof/activations/smooth.hpp"
+#include "proof/tree/input_region.hpp"
 
 namespace kinkbound::proof {
 

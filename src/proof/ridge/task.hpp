@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "proof/claim.hpp"
 #include "proof/ridge/factors.hpp"
+#include "proof/tree/claim.hpp"
 
 namespace kinkbound::proof {
 

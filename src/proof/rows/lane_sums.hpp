@@ -4,7 +4,7 @@
 #include <array>
 
 #include "kinkbound/matrix.hpp"
-#include "proof/extremes.hpp"
+#include "proof/arithmetic/extremes.hpp"
 
 namespace kinkbound::proof {
 

@@ -6,7 +6,7 @@
 #include "proof/rows/linear_bounds.hpp"
 
 #include "base/simd.hpp"
-#include "proof/rounding.hpp"
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/rows/lane_sums.hpp"
 #include "proof/rows/products.hpp"
 #include "proof/rows/sigmoid_lines.hpp"

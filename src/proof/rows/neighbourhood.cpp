@@ -1,7 +1,7 @@
 #include "proof/rows/neighbourhood.hpp"
 
 #include "base/simd.hpp"
-#include "proof/rounding.hpp"
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/rows/lane_sums.hpp"
 
 namespace kinkbound::proof {

@@ -9,10 +9,10 @@
 #include "base/interrupt.hpp"
 #include "base/require.hpp"
 #include "model/graph.hpp"
-#include "proof/rounding.hpp"
+#include "proof/activations/smooth.hpp"
+#include "proof/arithmetic/rounding.hpp"
+#include "proof/arithmetic/spectral_norm.hpp"
 #include "proof/rows/products.hpp"
-#include "proof/smooth.hpp"
-#include "proof/spectral_norm.hpp"
 #include "proof/values/problem.hpp"
 
 namespace kinkbound::proof {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "model/exact.hpp"
-#include "proof/rounding.hpp"
+#include "proof/arithmetic/rounding.hpp"
 
 namespace kinkbound::proof {
 namespace {

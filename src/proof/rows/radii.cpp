@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "proof/rounding.hpp"
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/rows/places.hpp"
 
 namespace kinkbound::proof {

@@ -2,7 +2,7 @@
 // classes, of the largest radius at which any method has proved it ahead of that class.
 #pragma once
 
-#include "proof/extremes.hpp"
+#include "proof/arithmetic/extremes.hpp"
 #include "proof/rows/linear_bounds.hpp"
 #include "proof/rows/outputs.hpp"
 

@@ -1,6 +1,6 @@
 #include "proof/rows/sigmoid_lines.hpp"
 
-#include "proof/rounding.hpp"
+#include "proof/arithmetic/rounding.hpp"
 
 namespace kinkbound::proof {
 namespace {

@@ -1,6 +1,6 @@
 #include "proof/values/checker.hpp"
 
-#include "proof/interval_arithmetic.hpp"
+#include "proof/arithmetic/interval_arithmetic.hpp"
 
 namespace kinkbound::proof {
 

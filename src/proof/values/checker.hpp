@@ -12,7 +12,7 @@
 
 #include <deque>
 
-#include "proof/region_checker.hpp"
+#include "proof/tree/region_checker.hpp"
 #include "proof/values/problem.hpp"
 
 namespace kinkbound::proof {

@@ -2,8 +2,8 @@
 
 #include <numeric>
 
-#include "proof/rounding.hpp"
-#include "proof/value_point.hpp"
+#include "proof/arithmetic/rounding.hpp"
+#include "proof/witness/value_point.hpp"
 
 namespace kinkbound::proof {
 namespace {

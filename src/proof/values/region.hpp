@@ -7,8 +7,8 @@
 #include <optional>
 #include <span>
 
-#include "proof/input_region.hpp"
 #include "proof/rows/neighbourhood.hpp"
+#include "proof/tree/input_region.hpp"
 
 namespace kinkbound::proof {
 

@@ -3,8 +3,8 @@
 // and of the derivative since then.
 #include "proof/values/secants.hpp"
 
+#include "proof/arithmetic/rounding.hpp"
 #include "proof/graph/unit_bounds.hpp"
-#include "proof/rounding.hpp"
 
 namespace kinkbound::proof {
 namespace {

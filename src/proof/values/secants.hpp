@@ -4,7 +4,7 @@
 #pragma once
 
 #include "kinkbound/activation.hpp"
-#include "proof/interval.hpp"
+#include "proof/arithmetic/interval.hpp"
 
 namespace kinkbound::proof {
 

@@ -1,0 +1,22 @@
+// Whether the first axis of a graph's input is a batch.
+#pragma once
+
+#include <optional>
+
+#include "formats/onnx/operators.hpp"
+
+namespace kinkbound::io {
+
+/// The graph for one row, if `graph` is `copies` of it side by side, step for step.
+std::optional<Graph> one_row_graph(const Graph& graph, Index copies);
+void note_fixed_batch(Index copies, Notes& notes);
+
+/// Whether the node, which made `result` from a first axis of length 1, would treat a longer first
+/// axis row by row, or refuse it. False means only that this cannot be seen from the node. With
+/// `from_shape`, one of its constants may depend on that length.
+bool keeps_rows_apart(const Operator& op, Node& node, const Tensor& result, bool from_shape);
+
+/// The same for one row of a fixed batch, where nothing else can confirm it.
+bool keeps_fixed_rows_apart(const Operator& op, Node& node, const Tensor& result, bool from_shape);
+
+}  // namespace kinkbound::io
