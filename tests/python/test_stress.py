@@ -60,5 +60,20 @@ def test_a_hang_is_ended():
     ],
 )
 def test_false_answers_are_found(lie, finding):
-    lines = printed(f"falsify({lie})\nreport(outcomes(settings, range(25), 600))").splitlines()
+    lines = printed(f"falsify({lie})\nreport(outcomes(settings, range(40), 600))").splitlines()
+    assert any("unsound" in line and finding in line for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("lie", "finding"),
+    [
+        ("'range', 'most', lambda most: most - 1e-3", "the range has"),
+        ("'range', 'least_attained', lambda least: least - 1e-3", "the lower end has"),
+        ("'sensitivity', 'upper', lambda upper: upper * 0.9", "the upper end has"),
+        ("'diff', 'verdict', lambda verdict: 'equal'", "the verdict equal has"),
+    ],
+)
+def test_false_values_are_found(lie, finding):
+    settings = f"Settings(0, 1, 0, 'chain', check={lie.split(',')[0]})"
+    lines = printed(f"falsify({lie})\nreport(outcomes({settings}, range(10), 600))").splitlines()
     assert any("unsound" in line and finding in line for line in lines)

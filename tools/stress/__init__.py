@@ -1,10 +1,11 @@
 """Holds kinkbound's claims about seeded, hostile networks against an oracle that shares no code
 with it. Run it with `./dev stress`.
 
-Generators: dense_networks, image_networks, general_networks, questions, building
-The oracle: rationals, activations, couplings, network, polytopes, cells, steepest, witnesses
-Checks: check_bracket, check_gains, check_radii, check_norms
-Forgeries: certificate, mutations, false_leaves
+Generators: dense_networks, image_networks, general_networks, copies, questions, building
+The oracle: rationals, activations, couplings, network, polytopes, cells, steepest, extremes,
+    witnesses
+Checks: check_bracket, check_gains, check_radii, check_norms, check_values
+Forgeries: certificate, mutations, false_leaves, false_values
 The runner: case, families, runner, __main__
 """
 

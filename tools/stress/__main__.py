@@ -5,14 +5,14 @@ import sys
 from collections import Counter
 
 from .case import FAULTS, Settings
-from .families import FAMILIES
+from .families import CHECKS, FAMILIES
 from .runner import outcomes
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./dev stress",
-        description="Checks brackets, gains, radii and forged certificates on hostile networks.",
+        description="Checks proofs and forged certificates on hostile networks.",
         formatter_class=argparse.ArgumentDefaultsHelpFormatter,
     )
     add = parser.add_argument
@@ -21,6 +21,7 @@ def parse_options() -> argparse.Namespace:
     add("--threads", type=int, default=1, help="for each call of kinkbound")
     add("--case", type=int, metavar="N", help="run only case N, and describe it")
     add("--family", choices=FAMILIES, help="draw every network from this family")
+    add("--check", choices=CHECKS, help="make only this check")
     add("--time-limit", type=float, default=0.1, help="seconds for each search")
     add("--patience", type=float, default=300, help="seconds after which a case counts as hung")
     options = parser.parse_args()
@@ -31,15 +32,18 @@ def parse_options() -> argparse.Namespace:
 
 def repeating_command(settings: Settings, number: int) -> str:
     family = f" --family {settings.family}" if settings.family else ""
+    check = f" --check {settings.check}" if settings.check else ""
     return (
         f"./dev stress --seed {settings.seed} --case {number} --threads {settings.threads}"
-        f" --time-limit {settings.time_limit}{family}"
+        f" --time-limit {settings.time_limit}{family}{check}"
     )
 
 
 def main() -> int:
     options = parse_options()
-    settings = Settings(options.seed, options.threads, options.time_limit, options.family)
+    settings = Settings(
+        options.seed, options.threads, options.time_limit, options.family, options.check
+    )
     numbers = (
         range(options.cases) if options.case is None else range(options.case, options.case + 1)
     )

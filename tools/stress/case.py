@@ -42,6 +42,7 @@ class Settings:
     threads: int
     time_limit: float
     family: str | None
+    check: str | None = None
 
 
 @dataclass

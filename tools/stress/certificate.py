@@ -1,9 +1,9 @@
-"""Takes a certificate apart and puts it together. The tree stays a string of bytes, so this knows
-no kind of claim."""
+"""Takes a certificate apart and puts it together. The tree stays a string of bytes."""
 
 import io
 import struct
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import kinkbound
@@ -15,6 +15,21 @@ BALL, BOX = 1, 2
 RIDGES, GRAPH, CELLS = 0, 1, 2
 #: Added to the method if a way of finding ranges follows it, and if a preparation does.
 NAMES_RANGES, PREPARED = 64, 128
+UNIT_SPLIT, COORDINATE_SPLIT, CHART_SPLIT, LINE_SPLIT, SKIPS_RANGES = 1, 2, 3, 4, 8
+EMPTY, TRIANGLE, ELLIPSOID, TAYLOR, NORMS, FOLDED_ELLIPSOID = 16, 17, 20, 21, 22, 23
+HALVING, TANGENTS, RANDOMISED = 25, 26, 27
+CLAIMS = {
+    EMPTY: "empty",
+    TRIANGLE: "triangle",
+    ELLIPSOID: "ellipsoid",
+    TAYLOR: "Taylor",
+    NORMS: "norms",
+    FOLDED_ELLIPSOID: "folded ellipsoid",
+    HALVING: "halving",
+    TANGENTS: "tangents",
+    RANDOMISED: "randomised",
+}
+CURVED_FORMS = 3
 
 
 def count(number: int) -> bytes:
@@ -100,8 +115,36 @@ class Certificate:
         return sealed(header + self.question + self.witness + method + self.tree)
 
 
-def accepted(case: Case, specimen: Specimen, data: Certificate | bytes) -> object | None:
+def features(certificate: Certificate) -> Iterator[str]:
+    """What a graph's certificate rests on, as far as its header and its first leaf show."""
+    if certificate.method != GRAPH:
+        return
+    if certificate.flags & PREPARED:
+        ways = Fields(certificate.ways[bool(certificate.flags & NAMES_RANGES) + 1 :])
+        if any(depth >= 0 for (depth,) in struct.iter_unpack("<h", ways.read(2 * ways.count()))):
+            yield "ranges on patches"
+    tree = Fields(certificate.tree)
+    while (tag := tree.read(1)[0]) < EMPTY:
+        tree.count()
+        tree.read(0 if tag % SKIPS_RANGES == LINE_SPLIT else 8)
+    yield f"a first leaf with a claim of the kind {CLAIMS.get(tag, tag)}"
+    if tag == TANGENTS:
+        tree.read(8)
+        numbers = [number for (number,) in struct.iter_unpack("<d", tree.read(8 * tree.count()))]
+        while numbers:
+            _, entry, size, *numbers = numbers
+            if entry == -1 and size and numbers[0] == CURVED_FORMS:
+                yield "the curved form"
+            numbers = numbers[int(size) :]
+
+
+def accepted(
+    case: Case, specimen: Specimen, data: Certificate | bytes, other: Specimen | None = None
+) -> object | None:
+    second = other.graph if other else None
     try:
-        return kinkbound.verify(specimen.graph, bytes(data), threads=case.settings.threads)
+        return kinkbound.verify(
+            specimen.graph, bytes(data), other=second, threads=case.settings.threads
+        )
     except (kinkbound.CertificateRejected, kinkbound.InputError):
         return None

@@ -8,12 +8,12 @@ import mpmath
 
 from .building import Specimen
 from .case import Case, expect
-from .certificate import Certificate
+from .certificate import Certificate, features
 from .false_leaves import check_false_leaves
 from .mutations import check_changed_witnesses, check_damage, check_understatements
 from .questions import Question
-from .rationals import MANY_BITS, root
-from .steepest import MANY_INPUTS, steepest
+from .rationals import MANY_BITS, Array, root
+from .steepest import MANY_INPUTS, Slope, steepest
 from .witnesses import check_witness
 
 
@@ -24,6 +24,20 @@ def note_stall(
         case.count("stalls that rounding may explain")
     else:
         case.outcome.find("stall", f"at [{result.lower!r}, {result.upper!r}]")
+
+
+def check_upper_end(case: Case, question: Question, upper: float, hint: Array) -> Slope | None:
+    slope, squared = steepest(case, question, hint), Fraction(upper) ** 2
+    if slope is None:
+        return None
+    if slope.squared > squared:
+        with mpmath.workprec(MANY_BITS):
+            slope = slope._replace(squared=question.squared_slope_at(slope.point, slope.direction))
+    case.tell(f"the oracle's slope is {root(slope.squared)!r}")
+    expect(slope.squared <= squared, f"the upper end is under the slope {root(slope.squared)!r}")
+    near = squared <= slope.squared * Fraction(102, 100)
+    case.count("upper ends within 1% of the oracle's slope", near)
+    return slope
 
 
 def check_bracket(case: Case, specimen: Specimen) -> None:
@@ -51,20 +65,9 @@ def check_bracket(case: Case, specimen: Specimen) -> None:
         note_stall(case, specimen, result, options)
 
     check_witness(question, result)
-    upper = Fraction(result.upper) ** 2
-    slope = steepest(case, question, result.witness.x / 2 + result.witness.y / 2)
-    if slope is not None:
-        if slope.squared > upper:
-            with mpmath.workprec(MANY_BITS):
-                slope = slope._replace(
-                    squared=question.squared_slope_at(slope.point, slope.direction)
-                )
-        case.tell(f"the oracle's slope is {root(slope.squared)!r}")
-        expect(slope.squared <= upper, f"the upper end is under the slope {root(slope.squared)!r}")
-        case.count(
-            "upper ends within 1% of the oracle's slope",
-            upper <= slope.squared * Fraction(102, 100),
-        )
+    slope = check_upper_end(
+        case, question, result.upper, result.witness.x / 2 + result.witness.y / 2
+    )
 
     assert result.certificate is not None
     again = kinkbound.verify(specimen.graph, result.certificate, threads=case.settings.threads)
@@ -75,7 +78,11 @@ def check_bracket(case: Case, specimen: Specimen) -> None:
     )
     true = Certificate.decode(result.certificate)
     assert bytes(true) == result.certificate, "the decoder does not fit this format"
-    if specimen.network.entries <= 250 and len(result.certificate) < 20_000:
+    for feature in set(features(true)):
+        case.count(f"certificates with {feature}")
+    if wide:
+        check_understatements(case, question, true, result.lower, changes=0)
+    elif specimen.network.entries <= 250 and len(result.certificate) < 20_000:
         check_damage(case, question, result.certificate)
         check_changed_witnesses(case, question, true)
         check_understatements(case, question, true, result.lower)

@@ -7,8 +7,8 @@ import numpy as np
 
 from .building import Specimen
 from .case import Case, expect
-from .certificate import GRAPH, RIDGES, Certificate, accepted, reals
-from .false_leaves import HUGE, NORMS, claim
+from .certificate import GRAPH, NORMS, RIDGES, Certificate, accepted, reals
+from .false_leaves import HUGE, claim
 from .network import Affine
 
 #: R^d, on which every unit is unstable, in the 2-norm, with no choices and no scales.

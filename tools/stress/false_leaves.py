@@ -11,15 +11,32 @@ import numpy as np
 
 from .activations import HOMOGENEOUS, activation
 from .case import Case, expect
-from .certificate import GRAPH, RIDGES, Certificate, accepted, count, real, reals
+from .certificate import (
+    CHART_SPLIT,
+    CLAIMS,
+    COORDINATE_SPLIT,
+    ELLIPSOID,
+    EMPTY,
+    FOLDED_ELLIPSOID,
+    GRAPH,
+    HALVING,
+    RANDOMISED,
+    RIDGES,
+    SKIPS_RANGES,
+    TAYLOR,
+    TRIANGLE,
+    UNIT_SPLIT,
+    Certificate,
+    accepted,
+    count,
+    real,
+    reals,
+)
 from .network import UnitState
 from .questions import Everywhere, Question
 from .rationals import ONE, Vector, exact, root
 from .steepest import Slope
 
-UNIT_SPLIT, COORDINATE_SPLIT, CHART_SPLIT, SKIPS_RANGES = 1, 2, 3, 8
-EMPTY, TRIANGLE, ELLIPSOID, TAYLOR, NORMS, FOLDED_ELLIPSOID = 16, 17, 20, 21, 22, 23
-HALVING = 25
 HUGE = 1e300
 
 
@@ -107,17 +124,16 @@ def false_claims(
 ) -> Iterator[tuple[str, bytes]]:
     """A new kind of claim goes here."""
     dice = question.dice
-    yield "triangle", claim(TRIANGLE, bound)
-    yield "Taylor", claim(TAYLOR, bound)
-    yield "halving", claim(HALVING, bound)
+    for tag in TRIANGLE, TAYLOR, HALVING:
+        yield CLAIMS[tag], claim(tag, bound)
 
     inputs, outputs = len(question.varied), question.picks.shape[0]
     groups = inputs * (question.norm == "inf" and inputs > 1)
     groups += outputs * (question.output_norm == "1" and outputs > 1)
     radii = b"".join(count(2 * k) + real(10 ** dice.uniform(-1, 3)) for k in range(units))
-    for name, tag in ("ellipsoid", ELLIPSOID), ("folded ellipsoid", FOLDED_ELLIPSOID):
-        yield name, claim(tag, bound, count(units) + radii + reals([1] * groups))
-        yield f"{name} with no radii", claim(tag, bound, count(0) + reals([1] * groups))
+    for tag in ELLIPSOID, FOLDED_ELLIPSOID, RANDOMISED:
+        yield CLAIMS[tag], claim(tag, bound, count(units) + radii + reals([1] * groups))
+        yield f"{CLAIMS[tag]} with no radii", claim(tag, bound, count(0) + reals([1] * groups))
 
     constraints = path.constraints()
     for _ in range(3):

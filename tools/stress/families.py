@@ -12,9 +12,13 @@ from .check_bracket import check_bracket
 from .check_gains import check_gains
 from .check_norms import check_norms
 from .check_radii import check_radii
+from .check_values import check_diff, check_range, check_sensitivity
 
 Check = Callable[[Case, Specimen], None]
-ALL_CHECKS: Sequence[Check] = [*[check_bracket] * 4, check_gains, check_radii]
+VALUE_CHECKS: Sequence[Check] = [check_range, check_sensitivity, check_diff]
+ALL_CHECKS: Sequence[Check] = [*[check_bracket] * 4, check_gains, check_radii, *VALUE_CHECKS]
+
+CHECKS = {check.__name__.removeprefix("check_"): check for check in ALL_CHECKS}
 
 
 class Family(NamedTuple):
@@ -33,17 +37,19 @@ FAMILIES = {
     "overflow": Family(4, dense_networks.overflowing_chain),
     "stable": Family(0.7, dense_networks.mostly_stable_chain, [check_bracket]),
     "general": Family(18, general_networks.general_chain),
+    "curved": Family(4, general_networks.curved_chain),
     "image": Family(7, image_networks.small_image),
-    "wide": Family(0.3, image_networks.wide_image, [check_bracket]),
+    "wide": Family(0.5, image_networks.wide_image, [check_bracket]),
     "norms": Family(3, image_networks.one_convolution, [check_norms]),
 }
 
 
 def check_one(case: Case) -> None:
-    shares = np.array([family.share for family in FAMILIES.values()])
+    only = CHECKS.get(case.settings.check or "")
+    shares = np.array([each.share * (only in (None, *each.checks)) for each in FAMILIES.values()])
     drawn = str(case.dice.choice(list(FAMILIES), p=shares / shares.sum()))
     name = case.settings.family or drawn
-    check = case.dice.pick(FAMILIES[name].checks)
+    check = only or case.dice.pick(FAMILIES[name].checks)
     specimen = FAMILIES[name].generate(case.dice)
     case.tell(f"{name}: {specimen.network}")
     check(case, specimen)

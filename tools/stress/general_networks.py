@@ -1,5 +1,7 @@
 """Small networks with products, normalisation, softmax and elementary functions."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .activations import HOMOGENEOUS, SMOOTH
@@ -34,9 +36,8 @@ def draw_rule(dice: Dice) -> tuple[Rule, int, int]:
     return InRuns(name, group, dice.pick([0, 1e-12, 1e-5, 1e-5, 0.5])), size, size
 
 
-def general_chain(dice: Dice) -> Specimen:
+def with_general_layers(dice: Dice, network: Network) -> Specimen:
     style = Style.draw(dice)
-    network = Network(dice.pick([1, 2, 2, 3, 4, 6, 11, 13]))
 
     def layer(size: int, gain: float = 1, names: str | None = None) -> int:
         sources = {network.last, dice.pick([network.last] * 3 + [dice.below(network.last + 1)])}
@@ -57,3 +58,24 @@ def general_chain(dice: Dice) -> Specimen:
     specimen = from_nodes(dice, network)
     specimen.extreme = True  # No search closes many of these gaps, and a stall says nothing.
     return specimen
+
+
+def general_chain(dice: Dice) -> Specimen:
+    return with_general_layers(dice, Network(dice.pick([1, 2, 2, 3, 4, 6, 11, 13])))
+
+
+def curved_chain(dice: Dice) -> Specimen:
+    """A first smooth layer with enough inputs for the curved form, on a small domain."""
+    network, style = Network(dice.between(16, 24)), Style.draw(dice)
+    weight, bias = style.layer(dice.between(8, 30), network.inputs)
+    network.add_layer([(0, weight)], bias, dice.pick(SMOOTH))
+    if dice.chance(0.4):
+        specimen = with_general_layers(dice, network)
+    else:
+        # Behind a sine that is all but straight, any slip in the first layer's bound shows.
+        weight, bias = style.layer(dice.between(1, 3), network.outputs)
+        network.add_layer([(network.last, weight / 1024)], bias / 1024)
+        network.add(Coupled(network.last, Elementary("sin"), len(bias)))
+        network.add_layer([(network.last, 1024 * np.eye(len(bias)))], bias)
+        specimen = from_nodes(dice, network)
+    return replace(specimen, radius=dice.pick([0.3, 0.1, 0.02]), extreme=True)

@@ -180,7 +180,7 @@ def small_image(dice: Dice) -> Specimen:
 
 
 def wide_image(dice: Dice) -> Specimen:
-    """Too wide for ellipsoids, so that the bound comes from the layers' norms."""
+    """Too wide for dense ellipsoids: the bound comes from the randomised test or from norms."""
     image = ImageNetwork(dice, dice.pick([(1, 80, 80), (2, 1, 3200), (2, 57, 57)]), wide=True)
     image.convolution(keeps_size=True)
     for _ in range(dice.between(1, 2)):

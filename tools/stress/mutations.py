@@ -21,13 +21,20 @@ def with_one_byte_changed(dice: Dice, data: bytes) -> bytes:
     return data[:place] + bytes([byte]) + data[place + 1 :]
 
 
-def check_damage(case: Case, question: Question, data: bytes) -> None:
-    true, place = Certificate.decode(data), case.dice.below(len(data))
-    flipped = data[place] ^ 1 << case.dice.below(8)
-    damaged: dict[str, Certificate | bytes] = {
+def damaged_bytes(dice: Dice, data: bytes) -> dict[str, bytes]:
+    place = dice.below(len(data))
+    flipped = data[place] ^ 1 << dice.below(8)
+    return {
         "a flipped bit": data[:place] + bytes([flipped]) + data[place + 1 :],
         "its end cut off": data[:place],
         "a byte after its end": data + b"\0",
+    }
+
+
+def check_damage(case: Case, question: Question, data: bytes) -> None:
+    true = Certificate.decode(data)
+    damaged: dict[str, Certificate | bytes] = {
+        **damaged_bytes(case.dice, data),
         "a short tree": replace(true, tree=true.tree[:-1]),
         "a leaf too many": replace(true, tree=true.tree + b"\x10\0"),
         "a raised lower end": replace(true, lower=true.lower * 1.001 + 1e-300),
@@ -64,13 +71,17 @@ def understated(true: Certificate, bound: float) -> Certificate:
     return replace(true, lower=0, upper=bound, tree=bytes(tree))
 
 
-def check_understatements(case: Case, question: Question, true: Certificate, slope: float) -> None:
+def check_understatements(
+    case: Case, question: Question, true: Certificate, slope: float, changes: int = 3
+) -> None:
     """No tree at all can prove a bound under a slope that the network has."""
     bound = slope * case.dice.pick([1 - 1e-12, 1 - 1e-12, 0.5, 1e-10])
     if bound >= slope:
         return
     false = understated(true, bound)
-    changed = [replace(false, tree=with_one_byte_changed(case.dice, false.tree)) for _ in range(3)]
+    changed = [
+        replace(false, tree=with_one_byte_changed(case.dice, false.tree)) for _ in range(changes)
+    ]
     for forged in false, *changed:
         expect(
             not accepted(case, question.specimen, forged),

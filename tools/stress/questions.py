@@ -11,7 +11,7 @@ from scipy import sparse
 
 from .building import Specimen
 from .case import Dice
-from .rationals import ZERO, Array, Vector, divided, dot, exact, minus, squared_norm
+from .rationals import ORDERS, ZERO, Array, Vector, divided, dot, exact, minus, squared_norm
 
 
 @dataclass
@@ -37,6 +37,9 @@ class Domain(ABC):
     @abstractmethod
     def pulled_in(self, points: Array) -> Array:
         """Nearby points that lie inside, as far as floats allow."""
+
+    def exact_ends(self) -> tuple[Vector, Vector]:
+        return exact(self.low), exact(self.high)
 
     def meant_point(self, x: Array) -> Vector:
         return exact(x)
@@ -119,12 +122,48 @@ class Sphere(Domain):
         return minus(direction, [outward * entry for entry in x])
 
 
-def draw_domain(dice: Dice, specimen: Specimen, may_be_sphere: bool) -> Domain:
+@dataclass
+class Noise(Domain):
+    """Around a state. Its ends are exact sums, which need not be floats."""
+
+    noise: Array
+    norm: str
+
+    def __post_init__(self) -> None:
+        self.low, self.high = self.center - self.noise, self.center + self.noise
+
+    @property
+    def free(self) -> list[int]:
+        return [int(k) for k in np.flatnonzero(self.noise)]
+
+    def for_kinkbound(self) -> Any:
+        raise NotImplementedError("kinkbound takes the states and the noise apart")
+
+    def exact_ends(self) -> tuple[Vector, Vector]:
+        center = exact(self.center)
+        return minus(center, exact(self.noise)), minus(center, exact(-self.noise))
+
+    def holds(self, x: Vector) -> bool:
+        step = minus(x, exact(self.center))
+        shares = divided([step[k] for k in self.free], self.noise[self.free])
+        return (
+            not any(np.delete(np.array(step), self.free)) and squared_norm(shares, self.norm) <= 1
+        )
+
+    def pulled_in(self, points: Array) -> Array:
+        shares = np.clip(np.nan_to_num((points - self.center) / self.noise), -1, 1) * (
+            self.noise > 0
+        )
+        lengths = np.linalg.norm(shares, ORDERS[self.norm], axis=1, keepdims=True)
+        return np.asarray(self.center + self.noise * shares / np.maximum(lengths * (1 + 1e-7), 1))
+
+
+def draw_domain(dice: Dice, specimen: Specimen, may_be_sphere: bool, bounded: bool) -> Domain:
     size, plain = specimen.network.inputs, specimen.scale == specimen.radius == 1
     if may_be_sphere and plain and size > 1 and dice.chance(0.05):
         return Sphere(np.zeros(size), 1)
     kinds: list[type[Domain]] = [Box, Box, Box, Ball, Everywhere]
-    kind = dice.pick(kinds if specimen.radius == 1 else kinds[:-1])
+    kind = dice.pick(kinds if specimen.radius == 1 and not bounded else kinds[:-1])
     if specimen.steep_points:
         return kind(np.zeros(size), 2)
     center = dice.pick([np.zeros(size), dice.integers(-2, 3, size) / 2, dice.normal(size=size)])
@@ -138,9 +177,11 @@ def draw_domain(dice: Dice, specimen: Specimen, may_be_sphere: bool) -> Domain:
 class Question:
     """It starts with the defaults. Each `draw_` method may change a part, and its keywords."""
 
-    def __init__(self, dice: Dice, specimen: Specimen, may_be_sphere: bool = False) -> None:
+    def __init__(
+        self, dice: Dice, specimen: Specimen, may_be_sphere: bool = False, bounded: bool = False
+    ) -> None:
         self.dice, self.specimen, self.network = dice, specimen, specimen.network
-        self.domain = draw_domain(dice, specimen, may_be_sphere)
+        self.domain = draw_domain(dice, specimen, may_be_sphere, bounded)
         self.keywords: dict[str, Any] = {"domain": self.domain.for_kinkbound()}
         self.norm = self.output_norm = "2"
         self.input_scale = np.ones(self.network.inputs)
@@ -179,9 +220,12 @@ class Question:
             self.output_scale = self.keywords["output_scale"] = self._scales(self.network.outputs)
 
     def draw_outputs(self) -> None:
+        if self.dice.chance(0.35):
+            self.output_norm = self.keywords["output_norm"] = self.dice.pick(["2", "inf", "1"])
+        self.draw_picks()
+
+    def draw_picks(self) -> None:
         dice, size = self.dice, self.network.outputs
-        if dice.chance(0.35):
-            self.output_norm = self.keywords["output_norm"] = dice.pick(["2", "inf", "1"])
         if dice.chance(0.15):
             self.keywords["output"] = dice.below(size)
             self.picks = self.picks[[self.keywords["output"]]]
