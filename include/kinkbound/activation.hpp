@@ -27,10 +27,7 @@ class Activation {
     exp,
     log,
     sin,
-    cos,
-    /// For the library's own use: stands for a node that is no function of single entries. Whatever
-    /// takes it for one throws std::logic_error.
-    coupled
+    cos
   };
 
   /// ReLU.
@@ -55,9 +52,7 @@ class Activation {
   [[nodiscard]] bool is_piecewise_linear() const { return kind_ == Kind::piecewise_linear; }
   /// Such a function may have no value or no finite slope somewhere, or turn without end. A graph
   /// may hold one, and a Network may not.
-  [[nodiscard]] bool is_elementary() const {
-    return kind_ >= Kind::square && kind_ < Kind::coupled;
-  }
+  [[nodiscard]] bool is_elementary() const { return kind_ >= Kind::square; }
   /// Empty for smooth activations.
   [[nodiscard]] const std::vector<double>& breakpoints() const { return breakpoints_; }
   [[nodiscard]] const std::vector<double>& slopes() const { return slopes_; }
@@ -71,7 +66,6 @@ class Activation {
   bool operator==(const Activation&) const = default;
 
  private:
-  friend class GraphBuilder;
   static Activation smooth(Kind kind, double parameter);
 
   Kind kind_ = Kind::piecewise_linear;

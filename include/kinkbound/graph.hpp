@@ -10,7 +10,7 @@ namespace kinkbound {
 
 // Parts of the implementation, which no public header defines.
 class LinearOperator;
-struct Coupling;
+class NodeRule;
 struct GraphNode;
 
 /// A network of any depth: linear steps, activations, products and normalisations, joined with no
@@ -99,9 +99,9 @@ class GraphBuilder {
   /// sigmoid(o) tanh(sigmoid(f) c + sigmoid(i) tanh(g)). Its slope has a bound even if c has none.
   Value lstm_output(Value gates, Value cell);
 
-  /// For the library's own use: step * x + bias, and a coupled node.
+  /// For the library's own use: step * x + bias, and a node with any rule.
   Value apply(Value x, const LinearOperator& step, Vector bias = {});
-  Value couple(Value x, std::shared_ptr<const Coupling> coupling);
+  Value follow(Value x, NodeRule rule);
 
   /// Leaves out whatever `output` does not depend on. The builder may go on being used.
   [[nodiscard]] Graph finish(Value output) const;

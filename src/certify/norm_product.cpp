@@ -145,17 +145,13 @@ double norm_product(const proof::GraphProblem& problem, const Question& question
   proof::Selections selections(problem);
   for (Index index = 1; index < problem.size(); ++index) {
     const GraphNode& node = problem.nodes[index];
-    double slope = node.has_units() ? 0 : 1;
-    for (const Activation& activation : node.activations) {
-      slope = std::max(slope, proof::steepest_slope(activation));
-    }
     const std::optional<double> selected =
         product_of_selection(problem, index, selections, products, norm);
     double sum = selected.value_or(0);
     for (const auto& [source, step] : node.terms) {
       sum += selected ? 0 : operator_norm(step, norm, problem.stop()) * products[source];
     }
-    products.push_back(slope * sum);
+    products.push_back(proof::steepest_slope(node) * sum);
   }
   return std::isfinite(products.back()) ? products.back() : std::numeric_limits<double>::max();
 }

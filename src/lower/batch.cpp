@@ -44,8 +44,8 @@ Vector reached_outputs(const Graph& graph, Vector marked) {
     for (const auto& [source, step] : node.terms) {
       step.add_absolute(sum, reached[source]);
     }
-    if (node.coupling) {
-      sum = through(*node.coupling, sum);
+    if (node.coupling()) {
+      sum = through(*node.coupling(), sum);
     }
     reached.emplace_back((sum.array() > 0).cast<double>());
   }

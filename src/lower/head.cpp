@@ -46,13 +46,13 @@ std::optional<std::string> bare_last_activation(const Graph& graph) {
     return std::nullopt;
   }
   const GraphNode& last = nodes[nodes.size() - 2];
-  if (last.coupling) {
-    const auto* softmax = std::get_if<Softmax>(&last.coupling->rule);
+  if (last.coupling()) {
+    const auto* softmax = std::get_if<Softmax>(&last.coupling()->rule);
     return softmax != nullptr ? std::optional(softmax_step(
                                     "softmax", {last.size() / softmax->group, softmax->group}, {1}))
                               : std::nullopt;
   }
-  const std::string name = last.activations.size() == 1 ? last.activations[0].name() : "";
+  const std::string name = last.activations().size() == 1 ? last.activations()[0].name() : "";
   const bool is_head = name == "relu" || name == "tanh" || name == "sigmoid";
   return is_head && graph.depth() >= 2 ? std::optional(name) : std::nullopt;
 }
@@ -62,8 +62,7 @@ void cut_at_last_activation(Graph& graph) {
   while (!nodes.back().has_units()) {
     nodes.pop_back();
   }
-  nodes.back().activations.clear();
-  nodes.back().coupling = nullptr;
+  nodes.back().rule = {};
   GraphBuilder builder(graph.inputs());
   graph = builder.finish(append_nodes(builder, GraphBuilder::input(), nodes));
 }

@@ -409,7 +409,7 @@ Tensor TensorGraph::coupled(const Tensor& x, const Groups& groups, Coupling rule
   }
   grouped = built(grouped);
   grouped.value =
-      builder().couple(grouped.value, std::make_shared<const Coupling>(std::move(rule)));
+      builder().follow(grouped.value, std::move(rule));
   return select(grouped, std::move(back));
 }
 

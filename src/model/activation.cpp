@@ -84,10 +84,6 @@ constexpr std::pair<std::string_view, Activation::Kind> kSmoothNames[] = {
     {"sin", Activation::Kind::sin},
     {"cos", Activation::Kind::cos}};
 
-[[noreturn]] void fail_on_coupling() {
-  throw std::logic_error("a coupled node was taken for a function of single entries");
-}
-
 }  // namespace
 
 Activation Activation::piecewise_linear(std::vector<double> breakpoints, std::vector<double> slopes,
@@ -157,9 +153,6 @@ Activation Activation::named(std::string_view name) {
 }
 
 std::string Activation::name() const {
-  if (kind_ == Kind::coupled) {
-    return "coupled";
-  }
   if (kind_ == Kind::elu) {
     return parameter_ == 1 ? "elu" : fmt::format("elu:{}", parameter_);
   }
@@ -214,8 +207,6 @@ double Activation::operator()(double z) const {
       return std::sin(z);
     case Kind::cos:
       return std::cos(z);
-    case Kind::coupled:
-      fail_on_coupling();
     case Kind::piecewise_linear:
       break;
   }
@@ -270,8 +261,6 @@ double Activation::slope(double z) const {
       return std::cos(z);
     case Kind::cos:
       return -std::sin(z);
-    case Kind::coupled:
-      fail_on_coupling();
     case Kind::piecewise_linear:
       break;
   }

@@ -5,57 +5,27 @@
 
 #include "base/printable.hpp"
 #include "base/require.hpp"
+#include "model/pass.hpp"
 
 namespace kinkbound {
 namespace {
 
-// Bounds the memory that a node's values take, whatever the number of rows.
-constexpr Index kNodeValuesPerBlock = 1 << 20;
-
-/// One column of outputs for each column of inputs.
-Matrix forward_pass(const std::vector<GraphNode>& nodes, const std::vector<Index>& readers,
-                    Matrix inputs) {
-  const Index count = inputs.cols();
-  std::vector<Matrix> values(nodes.size());
-  values[0] = std::move(inputs);
-  for (Index index = 1; index < std::ssize(nodes); ++index) {
-    const GraphNode& node = nodes[index];
-    Matrix& value = values[index];
-    value = node.bias.replicate(1, count);
-    for (const auto& [source, step] : node.terms) {
-      step.apply<double>(value, values[source], true);
-    }
-    for (const GraphTerm& term : node.terms) {
-      if (readers[term.source] == index) {
-        values[term.source] = {};
-      }
-    }
-    for (Index column = 0; column < count && node.coupling; ++column) {
-      Vector entries = value.col(column);
-      node.coupling->value({entries.data(), entries.data() + node.size()},
-                           {entries.data(), entries.data() + node.size()});
-      value.col(column) = entries;
-    }
-    for (Index unit = 0; unit < node.size() && node.has_units() && !node.coupling; ++unit) {
-      for (double& entry : value.row(unit)) {
-        entry = node.activation(unit)(entry);
-      }
-    }
-  }
-  return std::move(values.back());
-}
+// Bounds the memory that the nodes' values take, whatever the number of rows.
+constexpr Index kValuesPerBlock = 1 << 21;
 
 Matrix evaluate_nodes(const std::vector<GraphNode>& nodes, const Matrix& inputs) {
   require(inputs.cols() == nodes[0].size(), "each input has {} values, but the network takes {}",
           inputs.cols(), nodes[0].size());
-  const std::vector<Index> readers = last_readers(nodes);
-  const Index widest = std::ranges::max_element(nodes, {}, &GraphNode::size)->size();
-  const Index block = kNodeValuesPerBlock / widest + 1;
+  Index values = 0;
+  for (const GraphNode& node : nodes) {
+    values += node.size();
+  }
+  const Index block = kValuesPerBlock / values + 1;
+  GraphPass pass(nodes);
   Matrix outputs(inputs.rows(), nodes.back().size());
   for (Index first = 0; first < inputs.rows(); first += block) {
     const Index rows = std::min(block, inputs.rows() - first);
-    outputs.middleRows(first, rows) =
-        forward_pass(nodes, readers, inputs.middleRows(first, rows).transpose()).transpose();
+    outputs.middleRows(first, rows) = pass.values_at(inputs.middleRows(first, rows));
   }
   return outputs;
 }
@@ -80,6 +50,18 @@ std::vector<GraphNode> nodes_of(const Network& network, const std::shared_ptr<co
 }
 
 }  // namespace
+
+const std::vector<Activation>& GraphNode::activations() const {
+  static const std::vector<Activation> none;
+  if (has_units() && rule.units() == nullptr) {
+    fail_for_lack_of_activations();
+  }
+  return has_units() ? rule.units()->activations : none;
+}
+
+void GraphNode::fail_for_lack_of_activations() {
+  throw std::logic_error("a node that has no activations was taken for one that has");
+}
 
 Graph::Graph(Network network) {
   validate(network);
@@ -113,20 +95,17 @@ Index Graph::units() const {
 }
 
 const GraphNode* first_general_node(const std::vector<GraphNode>& nodes) {
-  const auto found = std::ranges::find_if(nodes, [](const GraphNode& node) {
-    return node.coupling || std::ranges::any_of(node.activations, &Activation::is_elementary);
-  });
+  const auto found = std::ranges::find_if(nodes, &NodeRule::is_general, &GraphNode::rule);
   return found == nodes.end() ? nullptr : &*found;
 }
 
 std::string node_title(const std::vector<GraphNode>& nodes, const GraphNode& node) {
-  std::string place = node.name.empty() ? fmt::format("step {}", &node - nodes.data())
+  const std::string place = node.name.empty() ? fmt::format("step {}", &node - nodes.data())
                                         : fmt::format("node '{}'", printable(node.name));
-  if (!node.has_units()) {
-    return place;
-  }
-  return fmt::format("{} ({})", place,
-                     node.coupling ? node.coupling->title() : node.activations[0].name());
+  return place + node.rule.visit(
+      [](Affine) { return std::string(); },
+      [](const Units& units) { return fmt::format(" ({})", units[0].name()); },
+      [](const Coupling& coupling) { return fmt::format(" ({})", coupling.title()); });
 }
 
 std::vector<Index> last_readers(const std::vector<GraphNode>& nodes) {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "kinkbound/graph.hpp"
-#include "model/coupling.hpp"
+#include "model/rules/node_rule.hpp"
 #include "model/linear_operator.hpp"
 
 namespace kinkbound {
@@ -22,24 +22,36 @@ struct GraphTerm {
   LinearOperator step;
 };
 
-/// value = activation(bias + the sum of term.step * the value of term.source). What the activation
-/// takes is the node's pre-activation. Node 0 is the input, and the last node is the output.
+/// value = rule(bias + the sum of term.step * the value of term.source). What the rule takes is the
+/// node's pre-activation. Node 0 is the input, and the last node is the output.
 struct GraphNode {
   std::vector<GraphTerm> terms;
   /// Always written out, so it gives the node's size.
   Vector bias;
-  /// None, one for all entries, or one for each. The input and the output have none.
-  std::vector<Activation> activations;
+  /// That of the input and of the output is affine.
+  NodeRule rule;
   /// As the model file calls it. May be empty.
   std::string name;
-  /// If set, it takes the place of the activation, which is then of the kind `coupled`.
-  std::shared_ptr<const Coupling> coupling{};
 
   [[nodiscard]] Index size() const { return bias.size(); }
-  [[nodiscard]] bool has_units() const { return !activations.empty(); }
+  /// The entries of a coupled node count as units too.
+  [[nodiscard]] bool has_units() const { return !rule.is_affine(); }
+  [[nodiscard]] const Coupling* coupling() const { return rule.coupling(); }
+
+  // For code that takes each entry by itself. These throw std::logic_error for a coupled node, so
+  // that overlooking one proves nothing.
+  /// None, one for all entries, or one for each.
+  [[nodiscard]] const std::vector<Activation>& activations() const;
   [[nodiscard]] const Activation& activation(Index unit) const {
-    return activations[activations.size() == 1 ? 0 : unit];
+    const Units* units = rule.units();
+    if (units == nullptr) {
+      fail_for_lack_of_activations();
+    }
+    return (*units)[unit];
   }
+
+ private:
+  [[noreturn]] static void fail_for_lack_of_activations();
 };
 
 struct Graph::Parts {
@@ -47,7 +59,7 @@ struct Graph::Parts {
   std::shared_ptr<const Network> two_layer;
 };
 
-/// The first node with a coupling or an elementary function, or null. Only some methods take those.
+/// The first node whose rule is general, or null.
 const GraphNode* first_general_node(const std::vector<GraphNode>& nodes);
 /// For messages: "node 'norm' (a normalisation)".
 std::string node_title(const std::vector<GraphNode>& nodes, const GraphNode& node);

@@ -34,15 +34,20 @@ void check_node(const GraphNode& node, const std::vector<GraphNode>& earlier) {
   if (!node.bias.allFinite()) {
     refuse("{} has a NaN or infinite bias: every weight must be finite", title());
   }
-  if (node.activations.size() > 1 && std::ssize(node.activations) != node.size()) {
-    refuse("{} has {} activations for {} units: give one, or one for each", title(),
-           node.activations.size(), node.size());
-  }
-}
-
-template <typename Rule>
-std::shared_ptr<const Coupling> coupling_of(Rule rule) {
-  return std::make_shared<const Coupling>(Coupling{std::move(rule)});
+  node.rule.visit(
+      [](Affine) {},
+      [&](const Units& units) {
+        if (const Index count = std::ssize(units.activations); count > 1 && count != node.size()) {
+          refuse("{} has {} activations for {} units: give one, or one for each", title(), count,
+                 node.size());
+        }
+      },
+      [&](const Coupling& coupling) {
+        if (!coupling.fits(node.size())) {
+          refuse("shapes do not match: {} is {} that does not fit {} values", title(),
+                 coupling.title(), node.size());
+        }
+      });
 }
 
 void check_epsilon(double epsilon, const std::string& title) {
@@ -114,7 +119,7 @@ std::optional<Network> as_two_layer(const std::vector<GraphNode>& nodes) {
                  last->step.weight(),
                  output.bias,
                  has_skip ? skip->step.weight() : Matrix(),
-                 hidden.activations};
+                 hidden.activations()};
 }
 
 }  // namespace
@@ -194,14 +199,20 @@ Value GraphBuilder::activate(Value x, std::vector<Activation> activations) {
   if (activations.empty()) {
     refuse("{} names no activation", step_title(name_, nodes_.size()));
   }
-  if (std::ssize(activations) == size(x) &&
-      std::ranges::adjacent_find(activations, std::not_equal_to()) == activations.end()) {
-    activations.resize(1);
+  return follow(x, std::move(activations));
+}
+
+Value GraphBuilder::follow(Value x, NodeRule rule) {
+  if (rule.is_affine()) {
+    return x;
   }
-  return append({{{x.node, LinearOperator::identity(size(x))}},
-                 Vector::Zero(size(x)),
-                 std::move(activations),
-                 {}});
+  if (const Units* units = rule.units();
+      units != nullptr && std::ssize(units->activations) == size(x) &&
+      std::ranges::count(units->activations, (*units)[0]) == size(x)) {
+    rule = (*units)[0];
+  }
+  return append(
+      {{{x.node, LinearOperator::identity(size(x))}}, Vector::Zero(size(x)), std::move(rule), {}});
 }
 
 Value GraphBuilder::add(Value left, Value right) {
@@ -235,18 +246,6 @@ Value GraphBuilder::concatenate(const std::vector<Value>& parts) {
 Value GraphBuilder::maximum(Value left, Value right) {
   const Value negated = apply(right, LinearOperator::diagonal(Vector::Constant(size(right), -1)));
   return add(right, activate(add(left, negated), {Activation()}));
-}
-
-Value GraphBuilder::couple(Value x, std::shared_ptr<const Coupling> coupling) {
-  if (!coupling->fits(size(x))) {
-    refuse("shapes do not match: {} is {} that does not fit {} values",
-           step_title(name_, nodes_.size()), coupling->title(), size(x));
-  }
-  return append({{{x.node, LinearOperator::identity(size(x))}},
-                 Vector::Zero(size(x)),
-                 {Activation::smooth(Activation::Kind::coupled, 0)},
-                 {},
-                 std::move(coupling)});
 }
 
 Value GraphBuilder::resize(Value x, Index entries) {
@@ -302,36 +301,36 @@ Value GraphBuilder::sum_products(Value left, Value right, Index outputs,
   }
   std::ranges::stable_sort(products, {}, &Product::output);
   const Value factors = same ? left : concatenate({left, right});
-  return resize(couple(resize(factors, std::max(size(factors), outputs)),
-                       coupling_of(Products{std::move(products)})),
+  return resize(follow(resize(factors, std::max(size(factors), outputs)),
+                       Coupling{Products{std::move(products)}}),
                 outputs);
 }
 
 Value GraphBuilder::normalise(Value x, Index group, double epsilon) {
   static_cast<void>(runs(x, group));
   check_epsilon(epsilon, step_title(name_, nodes_.size()));
-  return couple(x, coupling_of(Normalisation{group, epsilon, false}));
+  return follow(x, Coupling{Normalisation{group, epsilon, false}});
 }
 
 Value GraphBuilder::direction(Value x, Index group, double least_length) {
   static_cast<void>(runs(x, group));
   check_epsilon(least_length, step_title(name_, nodes_.size()));
-  return couple(x, coupling_of(Normalisation{group, least_length, true}));
+  return follow(x, Coupling{Normalisation{group, least_length, true}});
 }
 
 Value GraphBuilder::length(Value x, Index group) {
   const Index count = runs(x, group);
-  return resize(couple(x, coupling_of(Length{group})), count);
+  return resize(follow(x, Coupling{Length{group}}), count);
 }
 
 Value GraphBuilder::softmax(Value x, Index group) {
   static_cast<void>(runs(x, group));
-  return couple(x, coupling_of(Softmax{group}));
+  return follow(x, Coupling{Softmax{group}});
 }
 
 Value GraphBuilder::log_sum_exp(Value x, Index group) {
   const Index count = runs(x, group);
-  return resize(couple(x, coupling_of(LogSumExp{group})), count);
+  return resize(follow(x, Coupling{LogSumExp{group}}), count);
 }
 
 Value GraphBuilder::log_softmax(Value x, Index group) {
@@ -350,7 +349,7 @@ Value GraphBuilder::lstm_output(Value gates, Value cell) {
     refuse("shapes do not match: {} has {} gates for {} cells, and needs four for each",
            step_title(name_, nodes_.size()), size(gates), size(cell));
   }
-  return resize(couple(concatenate({gates, cell}), coupling_of(LstmOutput{})), size(cell));
+  return resize(follow(concatenate({gates, cell}), Coupling{LstmOutput{}}), size(cell));
 }
 
 Graph GraphBuilder::finish(Value output) const {
@@ -385,12 +384,7 @@ Value append_nodes(GraphBuilder& builder, Value x, std::span<const GraphNode> no
       const std::vector<Index> nothing(node.size(), -1);
       sum = builder.apply(x, LinearOperator::gather(nothing, builder.size(x)), node.bias);
     }
-    if (node.coupling) {
-      sum = builder.couple(*sum, node.coupling);
-    } else if (node.has_units()) {
-      sum = builder.activate(*sum, node.activations);
-    }
-    values.push_back(*sum);
+    values.push_back(builder.follow(*sum, node.rule));
   }
   return values.back();
 }

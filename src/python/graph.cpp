@@ -88,8 +88,7 @@ class Builder {
   }
 
   Index couple(Index x, nb::handle signature) {
-    const Coupling coupling = Coupling::from_signature(string_from(signature));
-    return builder_.couple({x}, std::make_shared<const Coupling>(coupling)).node;
+    return builder_.follow({x}, Coupling::from_signature(string_from(signature))).node;
   }
 
   /// Each row of `table` is an output, and the entries of the two factors.
@@ -166,16 +165,20 @@ nb::tuple step_recipe(const LinearOperator& step) {
 nb::list node_recipes(const GraphModel& model) {
   nb::list nodes;
   for (const GraphNode& node : std::span(model.graph.nodes()).subspan(1)) {
-    std::vector<std::string> activations;
-    for (const Activation& activation : node.activations) {
-      activations.push_back(activation.name());
-    }
     nb::list terms;
     for (const GraphTerm& term : node.terms) {
       terms.append(nb::make_tuple(term.source, step_recipe(term.step)));
     }
-    const nb::object rule = node.coupling ? nb::object(to_text(node.coupling->signature()))
-                                          : nb::object(to_texts(activations));
+    const nb::object rule = node.rule.visit(
+        [](Affine) -> nb::object { return nb::list(); },
+        [](const Units& units) -> nb::object {
+          nb::list names;
+          for (const Activation& activation : units.activations) {
+            names.append(to_text(activation.name()));
+          }
+          return names;
+        },
+        [](const Coupling& coupling) -> nb::object { return to_text(coupling.signature()); });
     nodes.append(nb::make_tuple(to_text(node.name), to_values(node.bias), rule, terms));
   }
   return nodes;

@@ -55,6 +55,18 @@ std::string hidden_layers_text(const Graph& graph) {
                                          shown_activation(activation_name(graph)), levels.size());
 }
 
+std::string rule_name(const NodeRule& rule) {
+  return rule.visit([](Affine) { return std::string("identity"); },
+                    [](const Units& units) {
+                      const std::vector<Activation>& all = units.activations;
+                      return std::equal(all.begin() + 1, all.end(), all.begin()) ? all[0].name() : "mixed";
+                    },
+                    [](const Coupling& coupling) {
+                      const std::string title = coupling.title();
+                      return title.substr(title.find(' ') + 1);
+                    });
+}
+
 }  // namespace
 
 std::string labelled_line(std::string_view label, std::string_view text) {
@@ -123,13 +135,7 @@ std::vector<UnitLevel> unit_levels(const Graph& graph) {
     if (node.has_units()) {
       levels.resize(std::max(levels.size(), depth + 1));
       levels[depth].width += node.size();
-      const std::vector<Activation>& all = node.activations;
-      const bool shared = std::equal(all.begin() + 1, all.end(), all.begin());
-      const std::string_view title = node.coupling ? node.coupling->title() : "";
-      join_name(levels[depth++].activation, node.coupling
-                                                ? std::string(title.substr(title.find(' ') + 1))
-                                            : shared ? all[0].name()
-                                                     : "mixed");
+      join_name(levels[depth++].activation, rule_name(node.rule));
     }
     depths.push_back(depth);
   }

@@ -74,7 +74,7 @@ TEST(Coupling, ItsDerivativesAreThoseOfItsValues) {
     Random random(seed, 3);
     const Graph graph = random_general_graph(random, static_cast<Block>(seed % 8), 3);
     for (const GraphNode& node : graph.nodes()) {
-      if (!node.coupling) {
+      if (!node.coupling()) {
         continue;
       }
       Vector u(node.size());
@@ -85,18 +85,18 @@ TEST(Coupling, ItsDerivativesAreThoseOfItsValues) {
         random.fill_normal(*vector);
       }
       const auto value_at = [&](Vector point) {
-        node.coupling->value(entries_of(point), entries_of(point));
+        node.coupling()->value(entries_of(point), entries_of(point));
         return point;
       };
       const auto tangent_at = [&](Vector point) {
-        node.coupling->tangent(entries_of(point), entries_of(du), entries_of(point));
+        node.coupling()->tangent(entries_of(point), entries_of(du), entries_of(point));
         return point;
       };
       const Vector tangent = tangent_at(u);
       Vector adjoint(node.size());
       Vector bend(node.size());
-      node.coupling->adjoint(entries_of(u), entries_of(g), entries_of(adjoint));
-      node.coupling->bend(entries_of(u), entries_of(du), entries_of(g), entries_of(bend));
+      node.coupling()->adjoint(entries_of(u), entries_of(g), entries_of(adjoint));
+      node.coupling()->bend(entries_of(u), entries_of(du), entries_of(g), entries_of(bend));
       const Vector rise = value_at(u + kStep * du) - value_at(u - kStep * du);
       const double bent = g.dot(tangent_at(u + kStep * other) - tangent_at(u - kStep * other));
       ASSERT_LT((rise / (2 * kStep) - tangent).norm(), 1e-4 * (1 + tangent.norm())) << seed;
@@ -109,8 +109,7 @@ TEST(Coupling, ItsDerivativesAreThoseOfItsValues) {
 /// The pre-activations of a node at some points, one a row.
 Matrix pre_activations(const proof::GraphProblem& problem, Index index, const Matrix& points) {
   std::vector<GraphNode> nodes(problem.nodes.begin(), problem.nodes.begin() + index + 1);
-  nodes.back().activations.clear();
-  nodes.back().coupling.reset();
+  nodes.back().rule = {};
   GraphBuilder builder(problem.inputs());
   return evaluate(builder.finish(append_nodes(builder, GraphBuilder::input(), nodes)), points);
 }

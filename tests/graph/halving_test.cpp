@@ -126,9 +126,11 @@ Graph random_bending_graph(Random& random, int seed) {
   std::vector<GraphNode> nodes = kinked.nodes();
   const char* common = kLaneActivations[random.below(kLaneActivations.size())];
   for (GraphNode& node : nodes) {
-    for (Activation& activation : node.activations) {
+    std::vector<Activation> changed = node.activations();
+    for (Activation& activation : changed) {
       activation = random.below(4) > 0 ? Activation::named(common) : activation;
     }
+    node.rule = changed;
   }
   GraphBuilder builder(kinked.inputs());
   return builder.finish(append_nodes(builder, GraphBuilder::input(), nodes));

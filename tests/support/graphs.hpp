@@ -141,7 +141,7 @@ inline std::string case_text(const Graph& graph, const Question& question) {
       }
       text += fmt::format(" + {} * node {}", matrix_text(dense), term.source);
     }
-    for (const Activation& activation : node.activations) {
+    for (const Activation& activation : node.activations()) {
       text += ", " + activation.name();
     }
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "certify/values/point_pass.hpp"
+#include "model/pass.hpp"
 #include "proof/rows/places.hpp"
 
 namespace kinkbound::auditing {
@@ -37,10 +37,10 @@ class LeadPass {
     return pass_.forward(points).cwiseProduct(signs_).rowwise().sum();
   }
   /// At the points of the last forward pass.
-  const Matrix& gradients() { return pass_.gradients(signs_); }
+  Matrix gradients() { return pass_.gradients(signs_); }
 
  private:
-  PointPass pass_;
+  GraphPass pass_;
   Matrix signs_;
 };
 
@@ -101,7 +101,7 @@ class Attack {
 
   void step(double update) {
     const std::vector<bool> hits = try_changes();
-    const Matrix& gradients = pass_.gradients();
+    const Matrix gradients = pass_.gradients();
     for (Index k = 0; k < origins_.rows(); ++k) {
       const double offset = leads_[k] - gradients.row(k).dot(changes_.row(k));
       if (std::isfinite(offset)) {

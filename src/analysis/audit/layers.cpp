@@ -13,7 +13,7 @@ std::optional<std::vector<HiddenLayer>> dense_chain(const Graph& graph) {
   for (Index index = 1; index < std::ssize(nodes); ++index) {
     const GraphNode& node = nodes[index];
     if (node.terms.size() != 1 || node.terms[0].source != index - 1 ||
-        node.activations.size() > 1 || first_general_node({node}) != nullptr) {
+        node.rule.is_general() || node.activations().size() > 1) {
       return std::nullopt;
     }
     const bool last = index + 1 == std::ssize(nodes);

@@ -112,9 +112,7 @@ GeneralExplorer::GeneralExplorer(proof::GeneralCursor& cursor, Incumbent& incumb
       incumbent_(incumbent),
       stop_(std::move(stop)),
       leaf_(cursor, stop_),
-      smooth_(std::ranges::all_of(cursor.region().problem().nodes, [](const GraphNode& node) {
-        return std::ranges::none_of(node.activations, &Activation::is_piecewise_linear);
-      })) {}
+      smooth_(!cursor.region().problem().has_kinked_units) {}
 
 void GeneralExplorer::expand(const OpenNode& open, const Assignment& assignment,
                              Expansion& expansion) {

@@ -65,7 +65,7 @@ void GeneralMethod::offer_shortest_points() {
   int tried = 0;
   for (Index index = 1; index < std::ssize(ranges_.couplings) && tried < kMostNodesTried; ++index) {
     const auto& bounds = ranges_.couplings[index];
-    if (bounds && std::holds_alternative<Normalisation>(problem.nodes[index].coupling->rule) &&
+    if (bounds && std::holds_alternative<Normalisation>(problem.nodes[index].coupling()->rule) &&
         (cheap || bounds->may_vanish)) {
       ++tried;
       vanishing_ = vanishing_ == 0 && bounds->may_vanish ? index : vanishing_;

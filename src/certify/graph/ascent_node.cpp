@@ -86,7 +86,7 @@ class UnitsNode : public AscentNode<T> {
         batch->setZero(values.rows(), values.cols());
       }
     }
-    const Index run = node_.activations.size() == 1 ? node_.size() : 1;
+    const Index run = node_.activations().size() == 1 ? node_.size() : 1;
     for (Index first = 0; first < node_.size(); first += run) {
       activate_rows({values, first, first + run, smoothing}, node_.activation(first));
     }
@@ -308,10 +308,11 @@ class UnitsNode : public AscentNode<T> {
 
 template <typename T>
 std::unique_ptr<AscentNode<T>> AscentNode<T>::make(const GraphNode& node) {
-  if (node.coupling) {
-    return std::make_unique<CoupledAscentNode<T>>(*node.coupling);
-  }
-  return node.has_units() ? std::make_unique<UnitsNode<T>>(node) : nullptr;
+  using Made = std::unique_ptr<AscentNode>;
+  return node.rule.visit(
+      [](Affine) -> Made { return nullptr; },
+      [&](const Units&) -> Made { return std::make_unique<UnitsNode<T>>(node); },
+      [](const Coupling& rule) -> Made { return std::make_unique<CoupledAscentNode<T>>(rule); });
 }
 
 template class AscentNode<float>;

@@ -4,7 +4,7 @@
 
 #include "certify/graph/ascent_node.hpp"
 #include "certify/graph/ascent_space.hpp"
-#include "certify/graph/batch.hpp"
+#include "model/batch.hpp"
 
 namespace kinkbound {
 
@@ -72,23 +72,21 @@ class AscentPasses {
       scale_rows(values_[0]);
       add_to_rows(values_[0], origin_);
     }
-    for (Index index = 1; index <= last_bent_; ++index) {
-      values_.pull(index);
+    values_.forward([&](Index index) {
       add_to_rows(values_[index], biases_[index]);
       if (nodes_[index]) {
         nodes_[index]->activate(values_[index], smoothing_of(index, values_[index]));
       }
-    }
+    }, last_bent_);
   }
 
   /// Moves p to the best for q, and returns p' J q.
   ColumnNumbers<T> push_tangents(bool for_gradient) {
-    for (Index index = 1; index < problem_.size(); ++index) {
-      tangents_.pull(index);
+    tangents_.forward([&](Index index) {
       if (nodes_[index]) {
         nodes_[index]->push_tangents(tangents_[index], for_gradient);
       }
-    }
+    });
     outputs_ = tangents_.output();
     return steepest_columns(outputs_, dual(problem_.lines.output_norm()));
   }
@@ -129,13 +127,12 @@ class AscentPasses {
   template <typename AtNode>
   void pull_adjoints_with(const AtNode& at_node) {
     tangents_.output() = outputs_;
-    for (Index index = problem_.size() - 1; index > 0; --index) {
+    tangents_.backward([&](Index index) {
       at_node(index);
       if (nodes_[index]) {
         nodes_[index]->pull_adjoints(tangents_[index]);
       }
-      tangents_.push(index);
-    }
+    });
     if (on_sphere_) {
       const ColumnNumbers<T> along = (tangents_[0].array() * places_.array()).colwise().sum();
       tangents_[0].array() -= places_.array().rowwise() * along;

@@ -1,6 +1,6 @@
 #include "certify/graph/box_splitter.hpp"
 
-#include "certify/graph/batch.hpp"
+#include "model/batch.hpp"
 #include "certify/graph/cost.hpp"
 #include "certify/splitting.hpp"
 #include "proof/graph/taylor.hpp"
@@ -15,11 +15,8 @@ constexpr double kScalesInTheCentralChart = 4;
 }  // namespace
 
 bool BoxSplitter::suits(const proof::GraphProblem& problem) {
-  const auto is_smooth = [](const GraphNode& node) {
-    return std::ranges::none_of(node.activations, &Activation::is_piecewise_linear);
-  };
   return problem.has_smooth_units && problem.inputs() <= kMostInputsToSplit &&
-         proof::TaylorBound::applies_to(problem) && std::ranges::all_of(problem.nodes, is_smooth);
+         proof::TaylorBound::applies_to(problem) && !problem.has_kinked_units;
 }
 
 // Outside the central chart there are only intervals, so it reaches to where most units saturate.

@@ -8,11 +8,12 @@ namespace {
 
 /// The Jacobian is written out if it has at most this many rows, or columns.
 constexpr Index kMostJacobianLines = 16;
+constexpr double kSameSlope = 1e-5;
 
 }  // namespace
 
 LocalSlope::LocalSlope(const proof::GraphProblem& problem, bool on_sphere)
-    : problem_(problem), on_sphere_(on_sphere), batch_(problem.nodes) {}
+    : problem_(problem), on_sphere_(on_sphere), pass_(problem.nodes), nearby_(problem.nodes) {}
 
 Vector LocalSlope::projected(Vector point) const {
   const Domain& domain = problem_.domain;
@@ -28,71 +29,21 @@ Vector LocalSlope::projected(Vector point) const {
   return point;
 }
 
-Vector LocalSlope::evaluate(const Vector& point, Vector& slopes) {
-  slopes.resize(problem_.units());
-  batch_.resize(1);
-  batch_[0] = point;
-  for (Index index = 1; index < problem_.size(); ++index) {
-    const GraphNode& node = problem_.nodes[index];
-    batch_.pull(index);
-    batch_[index] += node.bias;
-    if (node.coupling) {
-      const std::span entries(batch_[index].data(), node.size());
-      slopes.segment(problem_.first_unit[index], node.size()) = batch_[index].col(0);
-      node.coupling->value(entries, entries);
-      continue;
-    }
-    for (Index j = 0; j < node.size() && node.has_units(); ++j) {
-      double& value = batch_[index](j, 0);
-      slopes[problem_.first_unit[index] + j] = node.activation(j).slope(value);
-      value = node.activation(j)(value);
-    }
+Vector LocalSlope::outputs_nearby(const Vector& point, bool& same_cell) {
+  Vector values = nearby_.forward(point.transpose()).transpose();
+  for (Index index = 1; index < problem_.size() && same_cell; ++index) {
+    same_cell = ((nearby_.slopes(index) - pass_.slopes(index)).array().abs() < kSameSlope).all();
   }
-  return batch_.output();
-}
-
-void LocalSlope::pass_node(Index index, decltype(&Coupling::tangent) through_coupling) {
-  const GraphNode& node = problem_.nodes[index];
-  Matrix& rows = batch_[index];
-  const Index first = problem_.first_unit[index];
-  for (Index column = 0; column < rows.cols() && node.coupling; ++column) {
-    Vector passed = rows.col(column);
-    const std::span entries(passed.data(), node.size());
-    (*node.coupling.*through_coupling)({&slopes_[first], entries.size()}, entries, entries);
-    rows.col(column) = passed;
-  }
-  if (node.has_units() && !node.coupling) {
-    rows = slopes_.segment(first, rows.rows()).asDiagonal() * rows;
-  }
-}
-
-Matrix LocalSlope::forward(const Matrix& tangents) {
-  batch_.resize(tangents.cols());
-  batch_[0] = tangents;
-  for (Index index = 1; index < problem_.size(); ++index) {
-    batch_.pull(index);
-    pass_node(index, &Coupling::tangent);
-  }
-  return batch_.output();
-}
-
-Matrix LocalSlope::backward(const Matrix& adjoints) {
-  batch_.resize(adjoints.cols());
-  batch_.output() = adjoints;
-  for (Index index = problem_.size() - 1; index > 0; --index) {
-    pass_node(index, &Coupling::adjoint);
-    batch_.push(index);
-  }
-  return batch_[0];
+  return values;
 }
 
 void LocalSlope::write_out_jacobian() {
   const Index inputs = problem_.inputs();
   const Index outputs = problem_.outputs();
   if (outputs <= std::min(inputs, kMostJacobianLines)) {
-    jacobian_ = backward(Matrix::Identity(outputs, outputs)).transpose();
+    jacobian_ = pass_.gradients(Matrix::Identity(outputs, outputs));
   } else if (inputs <= kMostJacobianLines) {
-    jacobian_ = forward(Matrix::Identity(inputs, inputs));
+    jacobian_ = pass_.tangents(Matrix::Identity(inputs, inputs)).transpose();
   }
   if (jacobian_.size() > 0) {
     jacobian_ *= problem_.lines.input_scales().asDiagonal();
@@ -148,7 +99,7 @@ Vector LocalSlope::steepest_output_of_jacobian() const {
 // Boyd's power method, which in the 2-norm is the usual one.
 double LocalSlope::norm_at(const Vector& point, const Vector& guess) {
   point_ = point;
-  evaluate(point, slopes_);
+  pass_.forward(point.transpose());
   write_out_jacobian();
   const Norm norm = problem_.lines.output_norm();
   const Vector& scales = problem_.lines.input_scales();
@@ -160,13 +111,13 @@ double LocalSlope::norm_at(const Vector& point, const Vector& guess) {
   norm_ = 0;
   for (int step = 0; step < (known ? 200 : 12); ++step) {
     Vector gradient = known ? witness::combine(jacobian_, output)
-                            : Vector(scales.cwiseProduct(Vector(backward(output))));
+                            : Vector(scales.cwiseProduct(pass_.gradients(output.transpose()).transpose()));
     if (on_sphere_) {
       gradient -= gradient.dot(point) * point;
     }
     const Vector steepest = witness::steepest(gradient, problem_.lines.input_norm());
     direction_ = scales.cwiseProduct(steepest);
-    const Vector image = known ? witness::times(jacobian_, steepest) : Vector(forward(direction_));
+    const Vector image = known ? witness::times(jacobian_, steepest) : tangent(direction_);
     const double before = std::exchange(norm_, witness::length(image, norm));
     if (!(norm_ > before * (1 + (known ? 1e-10 : 1e-5)))) {
       break;
@@ -207,7 +158,6 @@ std::optional<Witness> LocalSlope::pair_apart(double distance) const {
 // The points are close, so that they share a cell, but far enough apart that rounding their
 // coordinates hardly turns the line between them.
 std::optional<std::pair<Witness, double>> LocalSlope::pair() {
-  constexpr double kSameSlope = 1e-5;
   constexpr int kMostAttempts = 10;
   const Domain& domain = problem_.domain;
   const double size = std::max(point_.cwiseAbs().maxCoeff(), domain.radius());
@@ -223,7 +173,6 @@ std::optional<std::pair<Witness, double>> LocalSlope::pair() {
     distance = std::min(distance, domain.radius() / 4 / witness::length(direction_));
   }
   std::optional<std::pair<Witness, double>> best;
-  Vector slopes;
   for (int attempt = 0; attempt < 3 || (attempt < kMostAttempts && distance > finest);
        ++attempt, distance /= attempt < 3 || distance > 0x1p12 * finest ? 256 : 8) {
     std::optional<Witness> points = pair_apart(distance);
@@ -231,19 +180,13 @@ std::optional<std::pair<Witness, double>> LocalSlope::pair() {
       break;
     }
     bool same_cell = true;
-    const auto outputs = [&](const Vector& point) {
-      Vector values = evaluate(point, slopes);
-      same_cell = same_cell &&
-                  (slopes.size() == 0 || (slopes - slopes_).cwiseAbs().maxCoeff() < kSameSlope);
-      return values;
-    };
     const Vector step = points->y - points->x;
-    Vector rise = outputs(points->y);
-    rise -= outputs(points->x);
+    Vector rise = outputs_nearby(points->y, same_cell);
+    rise -= outputs_nearby(points->x, same_cell);
     // A normalisation near 0 turns on a scale that no slope or pre-activation shows.
     same_cell = same_cell && (!problem_.general ||
-                              (rise - Vector(forward(step))).norm() < kSameSlope * rise.norm());
-    rise = same_cell ? Vector(forward(step)) : rise;
+                              (rise - tangent(step)).norm() < kSameSlope * rise.norm());
+    rise = same_cell ? tangent(step) : rise;
     const proof::JacobianLines& lines = problem_.lines;
     const Vector run = (step.array() == 0).select(0, step.cwiseQuotient(lines.input_scales()));
     const double slope = std::fmin(

@@ -3,7 +3,8 @@
 
 #include <optional>
 
-#include "certify/graph/batch.hpp"
+#include "model/pass.hpp"
+#include "proof/graph/problem.hpp"
 #include "kinkbound/bracket.hpp"
 
 namespace kinkbound {
@@ -23,15 +24,10 @@ class LocalSlope {
   /// Any two points of the domain.
   [[nodiscard]] Witness any_pair() const;
 
-  /// Returns the outputs at a point. `backward` then multiplies by the transposed Jacobian there.
-  Vector move_to(const Vector& point) { return evaluate(point, slopes_); }
-  Matrix backward(const Matrix& adjoints);
-
  private:
-  /// Sets the slopes, and returns the outputs.
-  Vector evaluate(const Vector& point, Vector& slopes);
-  void pass_node(Index index, decltype(&Coupling::tangent) through_coupling);
-  Matrix forward(const Matrix& tangents);
+  Vector tangent(const Vector& direction) { return pass_.tangents(direction.transpose()).transpose(); }
+  /// Also clears `same_cell` if the slopes at `point` are not those at the last one.
+  Vector outputs_nearby(const Vector& point, bool& same_cell);
   void write_out_jacobian();
   [[nodiscard]] Vector steepest_output_of_jacobian() const;
   [[nodiscard]] std::optional<Witness> pair_apart(double distance) const;
@@ -39,10 +35,9 @@ class LocalSlope {
 
   const proof::GraphProblem& problem_;
   bool on_sphere_;
-  GraphBatch<double> batch_;
+  GraphPass pass_;
+  GraphPass nearby_;
   Vector point_;
-  /// For a coupled node, its pre-activation.
-  Vector slopes_;
   /// Empty if it is too large.
   Matrix jacobian_;
   Vector direction_;

@@ -1,7 +1,7 @@
 #include "certify/graph/sweeps.hpp"
 
 #include "base/large_matrix.hpp"
-#include "certify/graph/batch.hpp"
+#include "model/batch.hpp"
 #include "certify/graph/cost.hpp"
 #include "certify/graph/sweep_kernels.hpp"
 #include "certify/graph/unit_ball.hpp"

@@ -2,7 +2,7 @@
 
 #include "base/narrow.hpp"
 #include "base/random.hpp"
-#include "certify/graph/batch.hpp"
+#include "model/batch.hpp"
 #include "certify/splitting.hpp"
 
 namespace kinkbound {

@@ -117,7 +117,7 @@ std::optional<proof::Split> ValueExplorer::halving() {
           Vector::Constant(node.size(), weights.size() + 1 == joint.nodes.size() ? 1 : 0));
     }
     for (Index index = joint.size() - 1; index > 0; --index) {
-      if (joint.nodes[index].coupling) {
+      if (joint.nodes[index].coupling()) {
         weights[index].setConstant(weights[index].mean());
       }
       for (const auto& [source, step] : joint.nodes[index].terms) {

@@ -26,7 +26,7 @@ class ValueExplorer : public proof::Cursor {
   /// be split.
   void explore(const Round& round, proof::Node* leaf, std::vector<proof::Node*>& open);
 
-  [[nodiscard]] PointPass& pass() { return pass_; }
+  [[nodiscard]] GraphPass& pass() { return pass_; }
   [[nodiscard]] Index nodes() const { return nodes_; }
   [[nodiscard]] bool allows(const proof::Split& split) { return checker().allows(split); }
 
@@ -53,7 +53,7 @@ class ValueExplorer : public proof::Cursor {
 
   const proof::ValueProblem& problem_;
   ValueIncumbents& incumbents_;
-  PointPass pass_;
+  GraphPass pass_;
   /// How much each input can move the units.
   Vector influence_;
   Index free_inputs_ = 0;

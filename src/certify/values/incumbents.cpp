@@ -82,7 +82,7 @@ void ValueIncumbents::note(const Matrix& points, const Matrix& outputs) {
   }
 }
 
-bool ValueIncumbents::offer(PointPass& pass, const Vector& point, Index goal) {
+bool ValueIncumbents::offer(GraphPass& pass, const Vector& point, Index goal) {
   Matrix points = point.transpose();
   problem_.region().project(points.data());
   const double before = found_[goal];
@@ -104,7 +104,7 @@ void ValueIncumbents::step_along(double* point, const double* gradient, double s
   region.project(point);
 }
 
-void ValueIncumbents::climb(PointPass& pass, Matrix points, std::span<const Index> goals, int steps,
+void ValueIncumbents::climb(GraphPass& pass, Matrix points, std::span<const Index> goals, int steps,
                             double first_step, const std::function<bool()>& stop) {
   Matrix weights = Matrix::Zero(points.rows(), points_.rows() / 2);
   for (Index row = 0; row < points.rows(); ++row) {
@@ -113,7 +113,7 @@ void ValueIncumbents::climb(PointPass& pass, Matrix points, std::span<const Inde
   }
   note(points, pass.forward(points));
   for (int step = 0; step < steps && !stop(); ++step) {
-    const Matrix& gradients = pass.gradients(weights);
+    const Matrix gradients = pass.gradients(weights);
     const double progress = step / std::max(steps - 1.0, 1.0);
     for (Index row = 0; row < points.rows(); ++row) {
       step_along(&points(row, 0), &gradients(row, 0),

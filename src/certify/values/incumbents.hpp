@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "base/random.hpp"
-#include "certify/values/point_pass.hpp"
+#include "model/pass.hpp"
 #include "proof/values/problem.hpp"
 
 namespace kinkbound {
@@ -21,10 +21,10 @@ class ValueIncumbents {
   ValueIncumbents(const proof::ValueProblem& problem, ValueTarget target);
 
   /// Moves the point into the region, and returns whether it is clearly the best yet for `goal`.
-  bool offer(PointPass& pass, const Vector& point, Index goal);
+  bool offer(GraphPass& pass, const Vector& point, Index goal);
   /// Ascends from each row of `points` for its goal. The first step has this share of the region's
   /// width, and the last is far shorter.
-  void climb(PointPass& pass, Matrix points, std::span<const Index> goals, int steps,
+  void climb(GraphPass& pass, Matrix points, std::span<const Index> goals, int steps,
              double first_step, const std::function<bool()>& stop);
   [[nodiscard]] Vector random_point(Random& random) const;
 

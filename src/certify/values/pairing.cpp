@@ -1,6 +1,6 @@
 #include "certify/values/pairing.hpp"
 
-#include "certify/values/point_pass.hpp"
+#include "model/pass.hpp"
 
 namespace kinkbound {
 namespace {
@@ -55,8 +55,8 @@ std::vector<proof::NodePairing> pair_units(const Graph& first, const Graph& seco
       first_general_node(second.nodes()) != nullptr) {
     return {};
   }
-  PointPass own_pass(first.nodes());
-  PointPass other_pass(second.nodes());
+  GraphPass own_pass(first.nodes());
+  GraphPass other_pass(second.nodes());
   own_pass.forward(samples);
   other_pass.forward(samples);
   const std::vector<Index> own = nodes_with_units(first);
@@ -64,8 +64,8 @@ std::vector<proof::NodePairing> pair_units(const Graph& first, const Graph& seco
   std::vector<proof::NodePairing> pairing;
   for (size_t k = 0; k < std::min(own.size(), other.size()); ++k) {
     std::vector<Index> partners =
-        nearest_partners(first.nodes()[own[k]], own_pass.sums(own[k]).transpose(),
-                         second.nodes()[other[k]], other_pass.sums(other[k]).transpose());
+        nearest_partners(first.nodes()[own[k]], own_pass.sums(own[k]),
+                         second.nodes()[other[k]], other_pass.sums(other[k]));
     if (std::ranges::count(partners, -1) < std::ssize(partners)) {
       pairing.push_back({own[k], other[k], std::move(partners)});
     }

@@ -1,7 +1,7 @@
 #include "certify/values/relaxation.hpp"
 
 #include "base/narrow.hpp"
-#include "certify/graph/batch.hpp"
+#include "model/batch.hpp"
 #include "certify/graph/cost.hpp"
 
 namespace kinkbound {

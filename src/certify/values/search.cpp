@@ -48,7 +48,7 @@ void ValueSearch::prove_roots() {
 void ValueSearch::begin(std::span<const Index> wanted, bool from_middle, Index random_starts,
                         Random random) {
   prove_roots();
-  PointPass& pass = explorers_[0].pass();
+  GraphPass& pass = explorers_[0].pass();
   const Vector middle = incumbents_.point(0);
   incumbents_.offer(pass, middle, 0);
   std::vector<Index> goals(wanted.begin(), from_middle ? wanted.end() : wanted.begin());

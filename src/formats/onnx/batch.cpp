@@ -84,13 +84,18 @@ std::optional<Shape> axes_acted_on(const Operator& op, Node& node) {
 std::optional<Graph> one_row_graph(const Graph& graph, Index copies) {
   std::vector<GraphNode> nodes = graph.nodes();
   for (GraphNode& node : nodes) {
-    const Index count = std::ssize(node.activations);
-    if (node.coupling || !repeats_in(node.bias.data(), node.size(), copies) ||
-        (count > 1 && !repeats_in(node.activations.begin(), count, copies))) {
+    if (node.coupling()) {
+      return std::nullopt;
+    }
+    std::vector<Activation> activations = node.activations();
+    const Index count = std::ssize(activations);
+    if (!repeats_in(node.bias.data(), node.size(), copies) ||
+        (count > 1 && !repeats_in(activations.begin(), count, copies))) {
       return std::nullopt;
     }
     node.bias.conservativeResize(node.size() / copies);
-    node.activations.resize(count > 1 ? node.size() : count);
+    activations.resize(count > 1 ? node.size() : count);
+    node.rule = std::move(activations);
     for (GraphTerm& term : node.terms) {
       std::optional<LinearOperator> step = one_row_step(term.step, copies);
       if (!step) {

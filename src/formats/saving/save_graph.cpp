@@ -26,10 +26,9 @@ class NodeWriter : public OnnxWriter {
       sum = with("Mul", picked("input", shaped::Places(own.size(), 0)), 0);
     }
     sum = own.bias.isZero(0) ? sum : node("Add", {sum, constant(own.bias)});
-    if (own.coupling) {
-      return coupled(sum, own.size(), *own.coupling);
-    }
-    return own.has_units() ? all_activated(sum, own) : sum;
+    return own.rule.visit([&](Affine) { return sum; },
+                          [&](const Units&) { return all_activated(sum, own); },
+                          [&](const Coupling& coupling) { return coupled(sum, own.size(), coupling); });
   }
 
  private:
@@ -107,8 +106,8 @@ class NodeWriter : public OnnxWriter {
   }
 
   std::string all_activated(const std::string& x, const GraphNode& own) {
-    if (own.activations.size() == 1) {
-      return any_activated(x, own.activations[0]);
+    if (own.activations().size() == 1) {
+      return any_activated(x, own.activations()[0]);
     }
     std::map<std::string, shaped::Places> groups;
     for (Index unit = 0; unit < own.size(); ++unit) {

@@ -222,7 +222,7 @@ class SequentialReader {
     const auto units = std::ranges::find_if(nodes, &GraphNode::has_units);
     model.graph = Graph(multiplied_out(
         {acting.begin(), middle},
-        units != nodes.end() ? units->activations : std::vector{Activation::named("identity")},
+        units != nodes.end() ? units->activations() : std::vector{Activation::named("identity")},
         {middle + (middle != acting.end() ? 1 : 0), acting.end()}, modules_));
   }
 

@@ -62,7 +62,7 @@ class Entries {
   /// Null unless it is a value of a coupling with such a rule.
   template <typename Rule>
   [[nodiscard]] const Rule* rule(Entry entry) const {
-    const Coupling* coupling = nodes_[entry.node].coupling.get();
+    const Coupling* coupling = nodes_[entry.node].coupling();
     return entry.activated && coupling != nullptr ? std::get_if<Rule>(&coupling->rule) : nullptr;
   }
   /// The pairs of factors of a value of products, and else none.

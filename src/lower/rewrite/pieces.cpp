@@ -21,10 +21,8 @@ class PieceWriter {
     if (replacement != nullptr) {
       write(replacement->pieces);
       values_.push_back(value_of(replacement->values));
-    } else if (node.coupling) {
-      values_.push_back(builder_.couple(sum, node.coupling));
     } else {
-      values_.push_back(node.has_units() ? builder_.activate(sum, node.activations) : sum);
+      values_.push_back(builder_.follow(sum, node.rule));
     }
   }
 
@@ -115,7 +113,7 @@ class PieceWriter {
       case Piece::Kind::lstm_output:
         break;
     }
-    return {builder_.couple(x, std::make_shared<const Coupling>(Coupling{LstmOutput{}})), 1};
+    return {builder_.follow(x, Coupling{LstmOutput{}}), 1};
   }
 
   void write(const std::vector<Piece>& pieces) {

@@ -19,7 +19,7 @@ std::vector<Vector> live_entries(const std::vector<GraphNode>& nodes) {
   }
   live.back().setOnes();
   for (size_t index = nodes.size(); index-- > 1;) {
-    live[index] = (live[index].array() > (nodes[index].coupling ? -1 : 0)).cast<double>();
+    live[index] = (live[index].array() > (nodes[index].coupling() ? -1 : 0)).cast<double>();
     for (const auto& [source, step] : nodes[index].terms) {
       step.add_absolute_transposed(live[source], live[index]);
     }

@@ -195,10 +195,7 @@ std::uint32_t fingerprint(const Graph& graph) {
     for (const GraphTerm& term : node.terms) {
       text += fmt::format(" {}", term.source);
     }
-    for (const Activation& activation : node.activations) {
-      text += " " + (node.coupling ? node.coupling->signature() : activation.name());
-    }
-    text += '\n';
+    text += node.rule.signature() + '\n';
     crc = extend_crc(crc, text.data(), text.size());
     for (const GraphTerm& term : node.terms) {
       crc = extend_crc(crc, term.step);

@@ -1,6 +1,6 @@
 #include "proof/couplings/bound.hpp"
 
-#include "model/coupling_formulas.hpp"
+#include "model/rules/coupling.hpp"
 
 namespace kinkbound::proof {
 namespace {
@@ -25,12 +25,12 @@ std::vector<Interval> pre_activations_at(const GraphProblem& problem, const Vect
     std::vector<Interval> values;
     for (Index j = 0; j < node.size(); ++j) {
       sums.push_back(around(center[j], radius[j] * (1 + share) + kUnderflow));
-      values.push_back(node.has_units() && !node.coupling
+      values.push_back(node.has_units() && !node.coupling()
                            ? value_range(node.activation(j), sums.back())
                            : sums.back());
     }
-    if (node.coupling) {
-      values = formulas::values<Interval>(*node.coupling, values);
+    if (node.coupling()) {
+      values = formulas::values<Interval>(*node.coupling(), values);
     }
     centers.push_back(middles_of(values));
     radii.emplace_back(Vector::NullaryExpr(

@@ -12,7 +12,7 @@ constexpr Index kLeastCurvedInputs = 16;
 constexpr Index kMostCurvedUnits = 4096;
 
 bool suits_curving(const GraphNode& node) {
-  return node.activations.size() == 1 && !node.coupling &&
+  return node.rule.units() != nullptr && node.activations().size() == 1 &&
          !node.activation(0).is_piecewise_linear() && node.terms.size() == 1 &&
          node.terms[0].source == 0 && node.terms[0].step.kind() == LinearOperator::Kind::dense &&
          node.terms[0].step.cols() >= kLeastCurvedInputs &&

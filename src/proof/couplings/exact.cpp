@@ -1,7 +1,7 @@
 #include "proof/couplings/exact.hpp"
 
 #include "base/interrupt.hpp"
-#include "model/coupling_formulas.hpp"
+#include "model/rules/coupling.hpp"
 #include "proof/activations/smooth.hpp"
 #include "proof/arithmetic/big_float.hpp"
 #include "proof/arithmetic/extremes.hpp"
@@ -170,17 +170,16 @@ std::optional<Rational> pass_general_node(const GraphNode& node, std::span<mpz_c
   for (Index j = 0; j < node.size(); ++j) {
     interruption_point();
     const Rational z = scaled(integers[j], exponent);
-    const Activation& activation = node.activation(j);
-    if (node.coupling) {
+    if (node.coupling()) {
       values.push_back(big::within(z, radius, bits));
-    } else if (activation.is_elementary()) {
+    } else if (const Activation& activation = node.activation(j); activation.is_elementary()) {
       values.push_back(big::elementary_value(activation.kind(), big::within(z, radius, bits)));
     } else {
       values.push_back(big::ordinary_value(activation, z, radius, bits));
     }
   }
-  if (node.coupling) {
-    values = formulas::values<big::Enclosed>(*node.coupling, values);
+  if (node.coupling()) {
+    values = formulas::values<big::Enclosed>(*node.coupling(), values);
   }
   // MPFR keeps constants for each thread, and would leak them when the thread ends.
   mpfr_free_cache2(MPFR_FREE_LOCAL_CACHE);

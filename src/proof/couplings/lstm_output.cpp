@@ -1,7 +1,7 @@
 // h = o tanh(y), with y = f c + i g, passes each of its five tangents on by one gain.
 #include <array>
 
-#include "model/coupling_formulas.hpp"
+#include "model/rules/coupling.hpp"
 #include "proof/couplings/rules.hpp"
 
 namespace kinkbound::proof {

@@ -93,7 +93,7 @@ void RangeFinder::pass_coupling(Index index, const InputRegion& region, Ranges& 
   }
   auto bounds = std::make_shared<CouplingBounds>(
       std::visit([&](const auto& rule) { return coupling_bounds(rule, input); },
-                 problem_.nodes[index].coupling->rule));
+                 problem_.nodes[index].coupling()->rule));
   bounds->plane.finish(input.ranges(), bounds->center, problem_.longest_chain);
   std::ranges::copy(bounds->values, values_.begin() + problem_.first_value[index]);
   ranges.couplings[index] = std::move(bounds);
@@ -118,12 +118,12 @@ void RangeFinder::pass_general(Index index, const InputRegion& region, Ranges& r
   for (Index j = 0; j < node.size(); ++j) {
     const Interval range = units[j].range = intersection(units[j].range, values[j]);
     if (enclosed_[index] && range.high - range.low > 1e-200 &&
-        (node.coupling || !UnitBounds{range, inner_slopes(node.activation(j), range)}.stable())) {
+        (node.coupling() || !UnitBounds{range, inner_slopes(node.activation(j), range)}.stable())) {
       unstable_.push_back(j);
     }
   }
   substitute_back(index, region, ranges);
-  node.coupling ? pass_coupling(index, region, ranges) : narrow_units(index, ranges);
+  node.coupling() ? pass_coupling(index, region, ranges) : narrow_units(index, ranges);
   if (ranges.empty) {
     return;
   }
@@ -131,7 +131,7 @@ void RangeFinder::pass_general(Index index, const InputRegion& region, Ranges& r
     return unit.lower.slope == 0 && unit.upper.slope == 0;
   };
   enclosed_[index] = enclosed_[index] || (std::ranges::all_of(values, is_bounded) &&
-                                          (node.coupling ? ranges.couplings[index]->plane.is_level()
+                                          (node.coupling() ? ranges.couplings[index]->plane.is_level()
                                                          : std::ranges::all_of(units, is_level)));
   // The allowance for underflow takes a value to be no more than 2^60 times its absolute sum.
   for (Index j = 0; j < node.size() && enclosed_[index]; ++j) {

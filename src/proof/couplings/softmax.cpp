@@ -1,7 +1,7 @@
 // The shares p_i = 1 / sum_j exp(u_j - u_i) have the Jacobian V(p), where V(w) is
 // diag(w) - w w' / sum(w). They are the gradient of log-sum-exp. Both rest on the ranges of the
 // differences u_j - u_i.
-#include "model/coupling_formulas.hpp"
+#include "model/rules/coupling.hpp"
 #include "proof/couplings/rules.hpp"
 
 namespace kinkbound::proof {

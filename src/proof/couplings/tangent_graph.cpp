@@ -8,7 +8,7 @@ namespace kinkbound::proof {
 namespace {
 
 bool has_bounded_slopes(const GraphProblem& problem, const Ranges& ranges, Index index) {
-  if (problem.nodes[index].coupling) {
+  if (problem.nodes[index].coupling()) {
     return ranges.couplings[index]->add_tangent != nullptr;
   }
   return std::all_of(ranges.units.begin() + problem.first_unit[index],
@@ -29,7 +29,7 @@ Index TangentBuilder::units(std::vector<GraphTerm> terms, std::span<const Interv
   // It is never applied, and has no kink from which anything could guess at the slopes.
   static const Activation placeholder = Activation::named("identity");
   const Index node = sum(std::move(terms), std::ssize(slopes));
-  nodes_[node].activations = {placeholder};
+  nodes_[node].rule = placeholder;
   for (const Interval& range : slopes) {
     ranges_.units.push_back({.slopes = range});
   }
@@ -78,7 +78,7 @@ std::optional<TangentGraph> tangent_graph(const GraphProblem& problem, const Ran
     } else if (forms == Forms::curved && curved != nullptr && curved->applies() &&
                curved->node() == index) {
       places[index] = curved->add_tangent(builder, ranges);
-    } else if (node.coupling) {
+    } else if (node.coupling()) {
       places[index] =
           ranges.couplings[index]->add_tangent(builder, builder.sum(std::move(terms), node.size()),
                                                forms == Forms::curved ? Forms::by_size : forms);
@@ -108,9 +108,12 @@ std::string why_unbounded(const GraphProblem& problem, const Ranges& ranges) {
       continue;
     }
     const GraphNode& node = problem.nodes[index];
-    const Activation::Kind kind = node.activation(0).kind();
-    const bool grows = kind == Activation::Kind::square || kind == Activation::Kind::exp ||
-                       (node.coupling && std::holds_alternative<Products>(node.coupling->rule));
+    const bool grows = node.rule.visit(
+        [](Affine) { return true; },
+        [](const Units& units) {
+          return units[0].kind() == Activation::Kind::square || units[0].kind() == Activation::Kind::exp;
+        },
+        [](const Coupling& coupling) { return std::holds_alternative<Products>(coupling.rule); });
     return fmt::format(
         "no finite bound was proved: the gain of {} is unbounded, since what it takes {}. Give {} "
         "as `domain`",

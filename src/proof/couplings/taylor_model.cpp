@@ -1,6 +1,6 @@
 #include "proof/couplings/taylor_model.hpp"
 
-#include "model/coupling_formulas.hpp"
+#include "model/rules/coupling.hpp"
 #include "proof/arithmetic/rounding.hpp"
 #include "proof/graph/taylor.hpp"
 

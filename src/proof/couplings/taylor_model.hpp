@@ -1,7 +1,7 @@
 // Couplings in the arithmetic of TaylorBound.
 #pragma once
 
-#include "model/coupling.hpp"
+#include "model/rules/coupling.hpp"
 
 namespace kinkbound::proof {
 

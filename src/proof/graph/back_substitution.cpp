@@ -94,7 +94,7 @@ void BackSubstitution::substitute(const Ranges& ranges, std::span<const Seed> se
     if (!rows.empty() && observer) {
       observer(index, block(index));
     }
-    if (!rows.empty() && node.coupling) {
+    if (!rows.empty() && node.coupling()) {
       ranges.couplings[index]->plane.substitute(block(index), offsets_.data(), errors_.data());
     } else if (!rows.empty() && index < std::ssize(tuned_) && tuned_[index]) {
       lines_[index].substitute(rows.data(), offsets_.data(), errors_.data());

@@ -150,9 +150,8 @@ std::optional<ExactAffine> exact_pre_activation(const GraphProblem& problem, con
       Rational& coefficient = coefficients[index][j];
       if (coefficient != 0 && index < top && node.has_units()) {
         const UnitBounds& bounds = ranges.units[problem.first_unit[index] + j];
-        const Activation::Kind kind = node.activation(j).kind();
-        if (!bounds.stable() ||
-            (kind != Activation::Kind::piecewise_linear && kind != Activation::Kind::elu)) {
+        if (!bounds.stable() || node.coupling() ||
+            !(node.activation(j).is_piecewise_linear() || node.activation(j).kind() == Activation::Kind::elu)) {
           return std::nullopt;
         }
         pass_stable_unit(node.activation(j), bounds, coefficient, offset);

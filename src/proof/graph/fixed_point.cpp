@@ -9,6 +9,7 @@
 #include "proof/arithmetic/big_float.hpp"
 #include "proof/arithmetic/rounding.hpp"
 #include "proof/couplings/exact.hpp"
+#include "proof/graph/problem.hpp"
 #include "proof/graph/integer_product.hpp"
 #include "proof/graph/problem.hpp"
 
@@ -30,20 +31,9 @@ Rational largest_row_sum(const LinearOperator& step) {
   return scaled(largest_entry(sums) * (1 + chain_error(step.longest_row())) + 1e-300, kShift);
 }
 
-bool is_general(const GraphNode& node) {
-  return node.coupling || std::ranges::any_of(node.activations, &Activation::is_elementary);
-}
-
 /// For a general node it is a guess, and serves only to share out the bits.
 double steepest_of(const GraphNode& node) {
-  if (is_general(node)) {
-    return 256;
-  }
-  double steepest = node.has_units() ? 0 : 1;
-  for (const Activation& activation : node.activations) {
-    steepest = larger(steepest, steepest_slope(activation));
-  }
-  return steepest;
+  return node.rule.is_general() ? 256 : steepest_slope(node);
 }
 
 long bit_length(const Rational& value) {
@@ -94,7 +84,7 @@ class FixedPointPass {
     const std::vector<Index> readers = last_readers(nodes_);
     for (Index index = 1; index < std::ssize(nodes_); ++index) {
       add_terms(index);
-      if (is_general(nodes_[index])) {
+      if (nodes_[index].rule.is_general()) {
         pass_general(nodes_[index], values_[index]);
       } else if (nodes_[index].has_units()) {
         activate(nodes_[index], values_[index]);

@@ -63,7 +63,7 @@ class Folding {
       const Index next = first_row_[index + 1];
       if (next > first) {
         const Index deviations = append({part(rest, 0, next - first)});
-        nodes.back().activations = {Activation()};
+        nodes.back().rule = Activation();
         rest = append({part(rest, next - first, rows - next),
                        {deviations, LinearOperator::dense(Matrix(of_units_.block(
                                         next, first, rows - next, next - first)))}});

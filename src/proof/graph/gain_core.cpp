@@ -52,7 +52,7 @@ CoreExit core_exit(const std::vector<GraphNode>& nodes) {
     }
     step.node = nodes[step.node].terms[0].source;
     const GraphNode& node = nodes[step.node];
-    if (node.coupling) {
+    if (node.coupling()) {
       return found;
     }
     if (node.has_units()) {
@@ -92,7 +92,7 @@ CoreEntrance core_entrance(const std::vector<GraphNode>& nodes, const Domain& do
   }
   for (CoreEntrance step = found; ++step.node < end;) {
     const GraphNode& node = nodes[step.node];
-    if (node.coupling || node.size() != inputs || readers[step.node - 1] != step.node) {
+    if (node.coupling() || node.size() != inputs || readers[step.node - 1] != step.node) {
       break;
     }
     bool bends = false;
@@ -142,7 +142,7 @@ std::optional<GainCore> gain_core(const Graph& graph, const Domain& domain) {
       term.source -= entrance.node;
     }
   }
-  nodes.back().activations.clear();
+  nodes.back().rule = {};
   GraphBuilder builder(graph.inputs());
   GraphBuilder::Value outputs = append_nodes(builder, GraphBuilder::input(), nodes);
   outputs = builder.apply(outputs, LinearOperator::gather(exit.entries, builder.size(outputs)));

@@ -168,6 +168,9 @@ float float_above(double value) {
 }
 
 bool fits_lanes(const GraphProblem& problem) {
+  if (problem.general) {
+    return false;
+  }
   double weights = 0;
   Index chain = 0;
   for (const GraphNode& node : problem.nodes) {
@@ -175,7 +178,7 @@ bool fits_lanes(const GraphProblem& problem) {
       weights += term.step.work();
       chain += larger(term.step.longest_row(), term.step.longest_column()) + 4;
     }
-    for (const Activation& activation : node.activations) {
+    for (const Activation& activation : node.activations()) {
       if (activation.slopes().size() > kMostLanePieces) {
         return false;
       }
@@ -214,13 +217,13 @@ lanes::Plan lane_plan(const GraphProblem& problem, float unit) {
         plan.roundings_back += static_cast<float>(roundings_back + 1);
       }
     }
-    for (const Activation& activation : given.activations) {
+    for (const Activation& activation : given.activations()) {
       const auto [place, is_new] = curve_numbers.try_emplace(activation.name(), plan.curves.size());
       if (is_new) {
         plan.curves.push_back(activation.is_piecewise_linear() ? kinked_curve(activation)
                                                                : smooth_curve(activation));
       }
-      node.curves.resize(node.curves.size() + (given.activations.size() == 1 ? node.size : 1),
+      node.curves.resize(node.curves.size() + (given.activations().size() == 1 ? node.size : 1),
                          place->second);
     }
     plan.most_roundings = larger(plan.most_roundings, node.roundings);

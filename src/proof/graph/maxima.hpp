@@ -32,10 +32,6 @@ inline bool is_listed_by_rows(const GraphTerm& term) {
          term.step.kind() == LinearOperator::Kind::sparse;
 }
 
-inline bool has_only_relus(const GraphNode& node) {
-  return node.activations.size() == 1 && node.activations[0] == Activation();
-}
-
 class MaximumIntervals {
  public:
   MaximumIntervals(const GraphProblem& problem, std::vector<MaxRound> rounds)

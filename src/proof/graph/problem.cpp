@@ -108,6 +108,18 @@ GraphProblem::GraphProblem(std::vector<GraphNode> other_nodes, const GraphProble
   number_entries();
 }
 
+void GraphProblem::note_general_node() {
+  general = has_smooth_units = true;
+  homogeneous = false;
+}
+
+void GraphProblem::note_unit(const Activation& activation) {
+  const double size = steepest_slope(activation) + magnitude(value_range(activation, {0, 0}));
+  underflow = larger(underflow, above(kLostToUnderflow * size));
+  homogeneous = homogeneous && is_homogeneous(activation);
+  has_smooth_units = has_smooth_units || !activation.is_piecewise_linear();
+}
+
 void GraphProblem::number_entries() {
   first_unit = first_value = {0};
   last_reader = last_readers(nodes);
@@ -115,17 +127,13 @@ void GraphProblem::number_entries() {
     first_unit.push_back(first_unit.back() + (node.has_units() ? node.size() : 0));
     first_value.push_back(first_value.back() + node.size());
     longest_chain += 4 * node.size() * std::max<Index>(std::ssize(node.terms), 1);
-    for (const Activation& activation : node.activations) {
-      if (node.coupling || activation.is_elementary()) {
-        general = has_smooth_units = true;
-        homogeneous = false;
-        continue;
-      }
-      const double size = steepest_slope(activation) + magnitude(value_range(activation, {0, 0}));
-      underflow = larger(underflow, above(kLostToUnderflow * size));
-      homogeneous = homogeneous && is_homogeneous(activation);
-      has_smooth_units = has_smooth_units || !activation.is_piecewise_linear();
-    }
+    has_kinked_units = has_kinked_units || node.rule.has_kinks();
+    node.rule.visit([](Affine) {}, [&](const Coupling&) { note_general_node(); },
+                    [&](const Units& units) {
+                      for (const Activation& activation : units.activations) {
+                        activation.is_elementary() ? note_general_node() : note_unit(activation);
+                      }
+                    });
   }
 }
 
@@ -140,6 +148,14 @@ Index GraphProblem::node_of_value(Index value) const {
 const Activation& GraphProblem::activation_of(Index unit) const {
   const Index node = node_of(unit);
   return nodes[node].activation(unit - first_unit[node]);
+}
+
+double steepest_slope(const GraphNode& node) {
+  double steepest = node.has_units() ? 0 : 1;
+  for (const Activation& activation : node.activations()) {
+    steepest = larger(steepest, steepest_slope(activation));
+  }
+  return steepest;
 }
 
 bool is_homogeneous(const Activation& activation) {

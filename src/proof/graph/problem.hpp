@@ -36,6 +36,7 @@ struct GraphProblem {
   /// Whether every activation has a(c z) = c a(z) for c > 0, as ReLU has.
   bool homogeneous = true;
   bool has_smooth_units = false;
+  bool has_kinked_units = false;
   /// Whether it has a coupling or an elementary function. Only its tangent graphs have bounds.
   bool general = false;
   /// Tangent graphs only: runs of units that deviate together, by |e| <= h |u| in the 2-norm. Each
@@ -61,9 +62,13 @@ struct GraphProblem {
   [[nodiscard]] const Activation& activation_of(Index unit) const;
 
  private:
+  void note_general_node();
+  void note_unit(const Activation& activation);
   void number_entries();
 };
 
+/// At least the size of any slope of a node that is not coupled. May be infinite.
+double steepest_slope(const GraphNode& node);
 bool is_homogeneous(const Activation& activation);
 /// How many roundings the longest sum in a node's pre-activation has.
 Index longest_sum(const GraphNode& node);

@@ -21,11 +21,11 @@ void pool_before_activations(Nodes& nodes, const std::vector<MaxRound>& rounds, 
   }
   Index movable = std::ranges::find_if(nodes, &GraphNode::has_units) - nodes.begin();
   for (const MaxRound& round : rounds) {
-    std::vector<Activation>& activations = nodes[round.source].activations;
+    const std::vector<Activation>& activations = nodes[round.source].activations();
     if ((!bounded || round.source == movable) && activations.size() == 1 &&
         readers[round.source] == 2 && readers[round.excess] == 1 &&
         !nodes[round.pooled].has_units() && inner_slopes(activations[0], kWholeLine).low >= 0) {
-      std::swap(activations, nodes[round.pooled].activations);
+      std::swap(nodes[round.source].rule, nodes[round.pooled].rule);
       movable = round.pooled;
     }
   }
@@ -99,18 +99,18 @@ bool are_twins(const Nodes& nodes, Index first, Index second, double sign) {
 
 bool share_twin_units(Nodes& nodes) {
   constexpr Index kMostNodesApart = 64;
-  const std::vector<Activation> absolute{Activation::named("abs")};
+  const NodeRule absolute = Activation::named("abs");
   std::vector<Index> earlier;
   bool changed = false;
   for (Index index = 1; index < std::ssize(nodes); ++index) {
     GraphNode& node = nodes[index];
-    const bool even = node.activations == absolute;
-    if ((!even && !has_only_relus(node)) || !std::ranges::all_of(node.terms, is_listed_by_rows)) {
+    const bool even = node.rule == absolute;
+    if ((!even && !node.rule.is_relu()) || !std::ranges::all_of(node.terms, is_listed_by_rows)) {
       continue;
     }
     for (const Index first :
          std::span(earlier).last(smaller(std::ssize(earlier), kMostNodesApart))) {
-      if (nodes[first].activations != node.activations) {
+      if (nodes[first].rule != node.rule) {
         continue;
       }
       const bool equal = are_twins(nodes, first, index, 1);
@@ -120,7 +120,7 @@ bool share_twin_units(Nodes& nodes) {
           node.bias.setZero();
         }
         node.terms.push_back({first, LinearOperator::identity(node.size())});
-        node.activations.clear();
+        node.rule = {};
         changed = true;
         break;
       }

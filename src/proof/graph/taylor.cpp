@@ -243,7 +243,7 @@ void TaylorBound::pass_units(Index index) {
     return;
   }
   const Activation& first = node.activation(0);
-  const bool logistic = node.activations.size() == 1 && is_logistic(first);
+  const bool logistic = node.activations().size() == 1 && is_logistic(first);
   if (logistic) {
     values_.resize(3, node.size());
     slopes_.resize(3, node.size());
@@ -349,8 +349,8 @@ double TaylorBound::prove(const GraphRegion& region, double stated) {
     if (problem_.general && node.has_units()) {
       add_blame(region, models_[index]);
     }
-    if (node.coupling) {
-      pass_coupled_models(*node.coupling, inputs_, share_, models_[index].rows,
+    if (node.coupling()) {
+      pass_coupled_models(*node.coupling(), inputs_, share_, models_[index].rows,
                           models_[index].errors);
       charge_rounding(models_[index]);
     } else if (node.has_units()) {

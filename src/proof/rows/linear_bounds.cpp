@@ -27,10 +27,7 @@ constexpr double kSlopeStepDecay = 0.7;
 /// A ReLU that is always on needs no tight upper end, until intervals have grown by this factor.
 constexpr double kMostSlack = 1e4;
 
-bool is_relu_node(const GraphNode& node) {
-  static const Activation kRelu;
-  return node.activations.size() == 1 && node.activations[0] == kRelu;
-}
+bool is_relu_node(const GraphNode& node) { return node.rule.is_relu(); }
 
 /// One step from the input, intervals are exact.
 bool can_narrow(const GraphNode& node) {

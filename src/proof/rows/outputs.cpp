@@ -86,7 +86,7 @@ double step_norm_above(const LinearOperator& step, bool tight) {
 
 double steepest_unit(const GraphNode& node) {
   double steepest = node.has_units() ? 0 : 1;
-  for (const Activation& activation : node.activations) {
+  for (const Activation& activation : node.activations()) {
     steepest = larger(steepest, steepest_slope(activation));
   }
   return steepest;
@@ -115,7 +115,7 @@ class NodeRounding {
                         step_row_norms(step), source == 0 ? 0 : step_norm_above(step, tight)});
     }
     chain_ = chain_error(operations);
-    for (const Activation& activation : node.activations) {
+    for (const Activation& activation : node.activations()) {
       steepest_slopes_.push_back(steepest_slope(activation));
     }
   }

@@ -26,7 +26,7 @@ double own_factor(const LinearOperator& step, Index entry) {
 }
 
 bool never_falls(const GraphNode& node) {
-  return !node.coupling && std::ranges::all_of(node.activations, [](const Activation& activation) {
+  return !node.coupling() && std::ranges::all_of(node.activations(), [](const Activation& activation) {
     return !activation.is_elementary() && inner_slopes(activation, kWholeLine).low >= 0;
   });
 }
@@ -159,7 +159,7 @@ std::vector<OutputGap> chosen_gaps(const Question& question, Index outputs) {
 
 GraphProblem problem_with_ranged_outputs(const Graph& graph) {
   std::vector<GraphNode> nodes = graph.nodes();
-  nodes.back().activations = unchanging_units();
+  nodes.back().rule = unchanging_units();
   return {std::move(nodes), GraphProblem(graph, {})};
 }
 
@@ -172,7 +172,7 @@ ValueGraph::ValueGraph(const Graph& graph, bool round)
     head_.insert(head_.begin(), nodes.back());
   }
   head_.insert(head_.begin(),
-               {{}, {}, std::exchange(nodes.back().activations, unchanging_units()), {}});
+               {{}, {}, std::exchange(nodes.back().rule, unchanging_units()), {}});
   joint_ = GraphProblem(std::move(nodes), joint_);
   curved_ = joint_.has_smooth_units;
 }
@@ -202,7 +202,7 @@ ValueGraph::ValueGraph(const Graph& first, const Graph& second, const Question& 
                                   {other.back(), gaps_step(gaps, first.outputs(), -1)}},
                                  unchanging_units());
     if (norm_ != Norm::linf) {
-      nodes[gap].activations = {Activation::named(norm_ == Norm::l2 ? "square" : "abs")};
+      nodes[gap].rule = Activation::named(norm_ == Norm::l2 ? "square" : "abs");
       append_sum(nodes, {{gap, LinearOperator::dense(Matrix::Ones(1, std::ssize(gaps)))}},
                  unchanging_units());
     }
@@ -232,7 +232,7 @@ ValueGraph::ValueGraph(const Graph& first, const Graph& second, const Question& 
     } else if (next < std::ssize(pairing) && pairing[next].first == index) {
       const NodePairing& paired = pairing[next];
       GraphNode sums = nodes[other[paired.second]];
-      sums.activations.clear();
+      sums.rule = {};
       node.terms.push_back({std::ssize(nodes), partners_step(paired, -1)});
       nodes.push_back(std::move(sums));
       nodes.push_back(std::move(node));

@@ -48,15 +48,15 @@ class TangentWriter {
     }
     terms.push_back(constant(-points));
     const LinearOperator same = LinearOperator::identity(node.size());
-    const Index changes = add(std::move(terms), node.activations);
-    if (std::ranges::all_of(node.activations, has_exact_values)) {
+    const Index changes = add(std::move(terms), node.activations());
+    if (std::ranges::all_of(node.activations(), has_exact_values)) {
       return add({{changes, same}, constant(values)});
     }
     // A value that is only enclosed is the slope of a unit whose input is 1.
     for (Index j = 0; j < node.size(); ++j) {
       slopes.push_back({.slopes = value_range(node.activation(j), {points[j], points[j]})});
     }
-    const Index enclosed = add({constant(Vector::Ones(node.size()))}, node.activations);
+    const Index enclosed = add({constant(Vector::Ones(node.size()))}, node.activations());
     return add({{changes, same}, {enclosed, same}});
   }
 
@@ -98,7 +98,7 @@ ValueProblem::Secants pair_tangents(const ValueProblem& problem, const Vector& m
     } else if (index >= joint_size) {
       const auto units = std::span(problem.ranges().units).subspan(first, node.size());
       writer.slopes.insert(writer.slopes.end(), units.begin(), units.end());
-      places[index] = writer.add(std::move(terms), node.activations);
+      places[index] = writer.add(std::move(terms), node.activations());
     } else {
       places[index] = writer.add_anchored(std::move(terms), node, &problem.ranges().units[first],
                                           &anchors.units[first]);

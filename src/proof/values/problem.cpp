@@ -76,7 +76,7 @@ void ValueProblem::find_anchors() {
 
 ValueProblem::Secants ValueProblem::secants_before(Index node) const {
   std::vector<GraphNode> nodes(joint_.nodes.begin(), joint_.nodes.begin() + node + 1);
-  nodes.back().activations.clear();
+  nodes.back().rule = {};
   Secants made{GraphProblem(std::move(nodes), joint_), ranges_};
   made.problem.lines = {region_.is_round() ? Norm::l2 : Norm::linf, reach_, Norm::linf,
                         made.problem.outputs()};

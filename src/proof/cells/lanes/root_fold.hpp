@@ -239,7 +239,7 @@ class RootFold {
     Index own = longest_sum(node);
     if (node.has_units() || index + 1 == problem.size()) {
       size_t pieces = 0;
-      for (const Activation& activation : node.activations) {
+      for (const Activation& activation : node.activations()) {
         pieces = larger(pieces, activation.slopes().size());
       }
       own += static_cast<Index>(facts.size() + pieces) + 8;

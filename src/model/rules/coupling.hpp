@@ -2,45 +2,20 @@
 //
 // A node has as many values as its pre-activation has entries. Where a rule gives fewer, they come
 // first, and the rest are 0.
+//
+// Each kind is defined in one file of this folder, by a struct and two formulas, both of which expect
+// zeros where they write. `value` gives its values, and `pull_back` gives J(u)' g. What is proved of
+// it is in the file of the same name in proof/couplings.
 #pragma once
 
-#include <span>
-#include <string>
 #include <variant>
 
-#include "kinkbound/graph.hpp"
+#include "model/rules/lstm_output.hpp"
+#include "model/rules/normalisation.hpp"
+#include "model/rules/products.hpp"
+#include "model/rules/softmax.hpp"
 
 namespace kinkbound {
-
-/// value[output] = the sum of u[left] * u[right]. The terms are sorted by output.
-struct Products {
-  std::vector<GraphBuilder::Product> terms;
-};
-
-/// For each run of `group` entries: u / sqrt(|u|^2 + epsilon), or if `clamped`,
-/// u / max(|u|, epsilon).
-struct Normalisation {
-  Index group;
-  double epsilon;
-  bool clamped;
-};
-
-/// One 2-norm for each run of `group` entries.
-struct Length {
-  Index group;
-};
-
-struct Softmax {
-  Index group;
-};
-
-/// One value for each run of `group` entries.
-struct LogSumExp {
-  Index group;
-};
-
-/// From (i, f, g, o, c): sigmoid(o) tanh(sigmoid(f) c + sigmoid(i) tanh(g)).
-struct LstmOutput {};
 
 struct Coupling {
   std::variant<Products, Normalisation, Length, Softmax, LogSumExp, LstmOutput> rule;
@@ -68,4 +43,14 @@ struct Coupling {
             std::span<double> result) const;
 };
 
+namespace formulas {
+
+template <typename T>
+std::vector<T> values(const Coupling& coupling, std::span<const T> u) {
+  std::vector<T> z(u.size(), T(0.0));
+  std::visit([&](const auto& rule) { value(rule, u, std::span(z)); }, coupling.rule);
+  return z;
+}
+
+}  // namespace formulas
 }  // namespace kinkbound

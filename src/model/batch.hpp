@@ -1,7 +1,10 @@
 // A batch of vectors at every node of a graph, and its way through the linear steps.
 #pragma once
 
-#include "proof/graph/problem.hpp"
+#include <algorithm>
+#include <utility>
+
+#include "model/graph.hpp"
 
 namespace kinkbound {
 
@@ -22,6 +25,28 @@ class GraphBatch {
   MatrixOf<T>& operator[](Index node) { return blocks_[node]; }
   const MatrixOf<T>& operator[](Index node) const { return blocks_[node]; }
   MatrixOf<T>& output() { return blocks_.back(); }
+
+  /// From the block of the input up to that of node `last`, which by default is the output.
+  /// at_node(index) finds the sum of the node's terms in its block, and leaves its values there.
+  template <typename AtNode>
+  void forward(const AtNode& at_node, Index last = -1) {
+    for (Index index = 1; index < (last < 0 ? std::ssize(nodes_) : last + 1); ++index) {
+      pull(index);
+      at_node(index);
+    }
+  }
+
+  /// The transpose, from the block of the output down to that of the input.
+  template <typename AtNode>
+  void backward(const AtNode& at_node) {
+    for (Index index = std::ssize(nodes_) - 1; index > 0; --index) {
+      if (last_reader_[index] == index && index + 1 < std::ssize(nodes_)) {
+        blocks_[index].setZero();
+      }
+      at_node(index);
+      push(index);
+    }
+  }
 
   /// Sets a node's block to the sum of its terms.
   void pull(Index node) {
