@@ -408,8 +408,7 @@ Tensor TensorGraph::coupled(const Tensor& x, const Groups& groups, Coupling rule
     return select(constant(grouped.shape, std::move(numbers)), std::move(back));
   }
   grouped = built(grouped);
-  grouped.value =
-      builder().follow(grouped.value, std::move(rule));
+  grouped.value = builder().follow(grouped.value, std::move(rule));
   return select(grouped, std::move(back));
 }
 

@@ -101,11 +101,12 @@ const GraphNode* first_general_node(const std::vector<GraphNode>& nodes) {
 
 std::string node_title(const std::vector<GraphNode>& nodes, const GraphNode& node) {
   const std::string place = node.name.empty() ? fmt::format("step {}", &node - nodes.data())
-                                        : fmt::format("node '{}'", printable(node.name));
-  return place + node.rule.visit(
-      [](Affine) { return std::string(); },
-      [](const Units& units) { return fmt::format(" ({})", units[0].name()); },
-      [](const Coupling& coupling) { return fmt::format(" ({})", coupling.title()); });
+                                              : fmt::format("node '{}'", printable(node.name));
+  return place +
+         node.rule.visit(
+             [](Affine) { return std::string(); },
+             [](const Units& units) { return fmt::format(" ({})", units[0].name()); },
+             [](const Coupling& coupling) { return fmt::format(" ({})", coupling.title()); });
 }
 
 std::vector<Index> last_readers(const std::vector<GraphNode>& nodes) {

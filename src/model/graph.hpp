@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "kinkbound/graph.hpp"
-#include "model/rules/node_rule.hpp"
 #include "model/linear_operator.hpp"
+#include "model/rules/node_rule.hpp"
 
 namespace kinkbound {
 

@@ -34,20 +34,20 @@ void check_node(const GraphNode& node, const std::vector<GraphNode>& earlier) {
   if (!node.bias.allFinite()) {
     refuse("{} has a NaN or infinite bias: every weight must be finite", title());
   }
-  node.rule.visit(
-      [](Affine) {},
-      [&](const Units& units) {
-        if (const Index count = std::ssize(units.activations); count > 1 && count != node.size()) {
-          refuse("{} has {} activations for {} units: give one, or one for each", title(), count,
-                 node.size());
-        }
-      },
-      [&](const Coupling& coupling) {
-        if (!coupling.fits(node.size())) {
-          refuse("shapes do not match: {} is {} that does not fit {} values", title(),
-                 coupling.title(), node.size());
-        }
-      });
+  node.rule.visit([](Affine) {},
+                  [&](const Units& units) {
+                    if (const Index count = std::ssize(units.activations);
+                        count > 1 && count != node.size()) {
+                      refuse("{} has {} activations for {} units: give one, or one for each",
+                             title(), count, node.size());
+                    }
+                  },
+                  [&](const Coupling& coupling) {
+                    if (!coupling.fits(node.size())) {
+                      refuse("shapes do not match: {} is {} that does not fit {} values", title(),
+                             coupling.title(), node.size());
+                    }
+                  });
 }
 
 void check_epsilon(double epsilon, const std::string& title) {

@@ -59,7 +59,8 @@ std::string rule_name(const NodeRule& rule) {
   return rule.visit([](Affine) { return std::string("identity"); },
                     [](const Units& units) {
                       const std::vector<Activation>& all = units.activations;
-                      return std::equal(all.begin() + 1, all.end(), all.begin()) ? all[0].name() : "mixed";
+                      return std::equal(all.begin() + 1, all.end(), all.begin()) ? all[0].name()
+                                                                                 : "mixed";
                     },
                     [](const Coupling& coupling) {
                       const std::string title = coupling.title();

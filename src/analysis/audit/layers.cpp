@@ -12,8 +12,8 @@ std::optional<std::vector<HiddenLayer>> dense_chain(const Graph& graph) {
   std::vector<HiddenLayer> hidden;
   for (Index index = 1; index < std::ssize(nodes); ++index) {
     const GraphNode& node = nodes[index];
-    if (node.terms.size() != 1 || node.terms[0].source != index - 1 ||
-        node.rule.is_general() || node.activations().size() > 1) {
+    if (node.terms.size() != 1 || node.terms[0].source != index - 1 || node.rule.is_general() ||
+        node.activations().size() > 1) {
       return std::nullopt;
     }
     const bool last = index + 1 == std::ssize(nodes);

@@ -31,8 +31,7 @@ bool is_same_step(const LinearOperator& one, const LinearOperator& other) {
 }
 
 bool is_same_node(const GraphNode& one, const GraphNode& other) {
-  return one.size() == other.size() && one.bias == other.bias &&
-         one.rule == other.rule &&
+  return one.size() == other.size() && one.bias == other.bias && one.rule == other.rule &&
          std::ranges::equal(one.terms, other.terms, [](const GraphTerm& a, const GraphTerm& b) {
            return a.source == b.source && is_same_step(a.step, b.step);
          });

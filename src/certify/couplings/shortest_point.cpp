@@ -29,7 +29,9 @@ Vector shortest_point(const proof::GraphProblem& problem, Index index, Vector st
   std::vector<GraphNode> nodes(problem.nodes.begin(), problem.nodes.begin() + index + 1);
   nodes.back().rule = {};
   GraphPass pass(nodes);
-  const auto move_to = [&](const Vector& to) -> Vector { return pass.forward(to.transpose()).transpose(); };
+  const auto move_to = [&](const Vector& to) -> Vector {
+    return pass.forward(to.transpose()).transpose();
+  };
   const LocalSlope local(problem, false);
   Vector point = local.projected(std::move(start));
   Vector values = move_to(point);

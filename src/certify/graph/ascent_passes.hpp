@@ -72,12 +72,14 @@ class AscentPasses {
       scale_rows(values_[0]);
       add_to_rows(values_[0], origin_);
     }
-    values_.forward([&](Index index) {
-      add_to_rows(values_[index], biases_[index]);
-      if (nodes_[index]) {
-        nodes_[index]->activate(values_[index], smoothing_of(index, values_[index]));
-      }
-    }, last_bent_);
+    values_.forward(
+        [&](Index index) {
+          add_to_rows(values_[index], biases_[index]);
+          if (nodes_[index]) {
+            nodes_[index]->activate(values_[index], smoothing_of(index, values_[index]));
+          }
+        },
+        last_bent_);
   }
 
   /// Moves p to the best for q, and returns p' J q.

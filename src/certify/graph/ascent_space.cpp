@@ -116,7 +116,8 @@ AscentSpace::AscentSpace(const proof::GraphProblem& problem)
   }
   open.setOnes(size);
   centre.setZero(size);
-  if (const Units* units = problem.nodes[first_units].rule.units(); units != nullptr && saturates((*units)[0])) {
+  if (const Units* units = problem.nodes[first_units].rule.units();
+      units != nullptr && saturates((*units)[0])) {
     centre = -witness::combine(first, bias);
     bias += witness::times(first, centre);
   }

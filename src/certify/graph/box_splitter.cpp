@@ -1,8 +1,8 @@
 #include "certify/graph/box_splitter.hpp"
 
-#include "model/batch.hpp"
 #include "certify/graph/cost.hpp"
 #include "certify/splitting.hpp"
+#include "model/batch.hpp"
 #include "proof/graph/taylor.hpp"
 
 namespace kinkbound {

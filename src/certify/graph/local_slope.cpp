@@ -110,8 +110,9 @@ double LocalSlope::norm_at(const Vector& point, const Vector& guess) {
   }
   norm_ = 0;
   for (int step = 0; step < (known ? 200 : 12); ++step) {
-    Vector gradient = known ? witness::combine(jacobian_, output)
-                            : Vector(scales.cwiseProduct(pass_.gradients(output.transpose()).transpose()));
+    Vector gradient =
+        known ? witness::combine(jacobian_, output)
+              : Vector(scales.cwiseProduct(pass_.gradients(output.transpose()).transpose()));
     if (on_sphere_) {
       gradient -= gradient.dot(point) * point;
     }
@@ -184,8 +185,8 @@ std::optional<std::pair<Witness, double>> LocalSlope::pair() {
     Vector rise = outputs_nearby(points->y, same_cell);
     rise -= outputs_nearby(points->x, same_cell);
     // A normalisation near 0 turns on a scale that no slope or pre-activation shows.
-    same_cell = same_cell && (!problem_.general ||
-                              (rise - tangent(step)).norm() < kSameSlope * rise.norm());
+    same_cell = same_cell &&
+                (!problem_.general || (rise - tangent(step)).norm() < kSameSlope * rise.norm());
     rise = same_cell ? tangent(step) : rise;
     const proof::JacobianLines& lines = problem_.lines;
     const Vector run = (step.array() == 0).select(0, step.cwiseQuotient(lines.input_scales()));

@@ -3,9 +3,9 @@
 
 #include <optional>
 
+#include "kinkbound/bracket.hpp"
 #include "model/pass.hpp"
 #include "proof/graph/problem.hpp"
-#include "kinkbound/bracket.hpp"
 
 namespace kinkbound {
 
@@ -25,7 +25,9 @@ class LocalSlope {
   [[nodiscard]] Witness any_pair() const;
 
  private:
-  Vector tangent(const Vector& direction) { return pass_.tangents(direction.transpose()).transpose(); }
+  Vector tangent(const Vector& direction) {
+    return pass_.tangents(direction.transpose()).transpose();
+  }
   /// Also clears `same_cell` if the slopes at `point` are not those at the last one.
   Vector outputs_nearby(const Vector& point, bool& same_cell);
   void write_out_jacobian();

@@ -1,10 +1,10 @@
 #include "certify/graph/sweeps.hpp"
 
 #include "base/large_matrix.hpp"
-#include "model/batch.hpp"
 #include "certify/graph/cost.hpp"
 #include "certify/graph/sweep_kernels.hpp"
 #include "certify/graph/unit_ball.hpp"
+#include "model/batch.hpp"
 
 namespace kinkbound {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "base/narrow.hpp"
 #include "base/random.hpp"
-#include "model/batch.hpp"
 #include "certify/splitting.hpp"
+#include "model/batch.hpp"
 
 namespace kinkbound {
 

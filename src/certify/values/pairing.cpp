@@ -64,8 +64,8 @@ std::vector<proof::NodePairing> pair_units(const Graph& first, const Graph& seco
   std::vector<proof::NodePairing> pairing;
   for (size_t k = 0; k < std::min(own.size(), other.size()); ++k) {
     std::vector<Index> partners =
-        nearest_partners(first.nodes()[own[k]], own_pass.sums(own[k]),
-                         second.nodes()[other[k]], other_pass.sums(other[k]));
+        nearest_partners(first.nodes()[own[k]], own_pass.sums(own[k]), second.nodes()[other[k]],
+                         other_pass.sums(other[k]));
     if (std::ranges::count(partners, -1) < std::ssize(partners)) {
       pairing.push_back({own[k], other[k], std::move(partners)});
     }

@@ -1,8 +1,8 @@
 #include "certify/values/relaxation.hpp"
 
 #include "base/narrow.hpp"
-#include "model/batch.hpp"
 #include "certify/graph/cost.hpp"
+#include "model/batch.hpp"
 
 namespace kinkbound {
 namespace {

@@ -26,9 +26,9 @@ class NodeWriter : public OnnxWriter {
       sum = with("Mul", picked("input", shaped::Places(own.size(), 0)), 0);
     }
     sum = own.bias.isZero(0) ? sum : node("Add", {sum, constant(own.bias)});
-    return own.rule.visit([&](Affine) { return sum; },
-                          [&](const Units&) { return all_activated(sum, own); },
-                          [&](const Coupling& coupling) { return coupled(sum, own.size(), coupling); });
+    return own.rule.visit(
+        [&](Affine) { return sum; }, [&](const Units&) { return all_activated(sum, own); },
+        [&](const Coupling& coupling) { return coupled(sum, own.size(), coupling); });
   }
 
  private:

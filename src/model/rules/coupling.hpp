@@ -3,9 +3,9 @@
 // A node has as many values as its pre-activation has entries. Where a rule gives fewer, they come
 // first, and the rest are 0.
 //
-// Each kind is defined in one file of this folder, by a struct and two formulas, both of which expect
-// zeros where they write. `value` gives its values, and `pull_back` gives J(u)' g. What is proved of
-// it is in the file of the same name in proof/couplings.
+// Each kind is defined in one file of this folder, by a struct and two formulas, both of which
+// expect zeros where they write. `value` gives its values, and `pull_back` gives J(u)' g. What is
+// proved of it is in the file of the same name in proof/couplings.
 #pragma once
 
 #include <variant>

@@ -42,14 +42,14 @@ std::string NodeRule::signature() const {
 }
 
 bool NodeRule::operator==(const NodeRule& other) const {
-  return visit(
-      [&](Affine) { return other.is_affine(); },
-      [&](const Units& own) {
-        return other.units() != nullptr && own.activations == other.units()->activations;
-      },
-      [&](const Coupling& own) {
-        return other.coupling() != nullptr && own.signature() == other.coupling()->signature();
-      });
+  return visit([&](Affine) { return other.is_affine(); },
+               [&](const Units& own) {
+                 return other.units() != nullptr && own.activations == other.units()->activations;
+               },
+               [&](const Coupling& own) {
+                 return other.coupling() != nullptr &&
+                        own.signature() == other.coupling()->signature();
+               });
 }
 
 }  // namespace kinkbound

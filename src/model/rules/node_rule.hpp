@@ -28,9 +28,9 @@ class NodeRule {
  public:
   NodeRule() = default;
   /// With no activations it is affine.
-  NodeRule(std::vector<Activation> activations);  // NOLINT: implicit
+  NodeRule(std::vector<Activation> activations);                          // NOLINT: implicit
   NodeRule(const Activation& activation) : kind_(Units{{activation}}) {}  // NOLINT: implicit
-  NodeRule(Coupling coupling);  // NOLINT: implicit
+  NodeRule(Coupling coupling);                                            // NOLINT: implicit
 
   /// Calls the one of `cases` that takes this rule's kind: Affine, Units or Coupling.
   template <typename... Cases>

@@ -130,9 +130,10 @@ void RangeFinder::pass_general(Index index, const InputRegion& region, Ranges& r
   const auto is_level = [](const UnitBounds& unit) {
     return unit.lower.slope == 0 && unit.upper.slope == 0;
   };
-  enclosed_[index] = enclosed_[index] || (std::ranges::all_of(values, is_bounded) &&
-                                          (node.coupling() ? ranges.couplings[index]->plane.is_level()
-                                                         : std::ranges::all_of(units, is_level)));
+  enclosed_[index] =
+      enclosed_[index] || (std::ranges::all_of(values, is_bounded) &&
+                           (node.coupling() ? ranges.couplings[index]->plane.is_level()
+                                            : std::ranges::all_of(units, is_level)));
   // The allowance for underflow takes a value to be no more than 2^60 times its absolute sum.
   for (Index j = 0; j < node.size() && enclosed_[index]; ++j) {
     double& sum = ranges.absolute_sums[problem_.first_value[index] + j];

@@ -111,7 +111,8 @@ std::string why_unbounded(const GraphProblem& problem, const Ranges& ranges) {
     const bool grows = node.rule.visit(
         [](Affine) { return true; },
         [](const Units& units) {
-          return units[0].kind() == Activation::Kind::square || units[0].kind() == Activation::Kind::exp;
+          return units[0].kind() == Activation::Kind::square ||
+                 units[0].kind() == Activation::Kind::exp;
         },
         [](const Coupling& coupling) { return std::holds_alternative<Products>(coupling.rule); });
     return fmt::format(

@@ -151,7 +151,8 @@ std::optional<ExactAffine> exact_pre_activation(const GraphProblem& problem, con
       if (coefficient != 0 && index < top && node.has_units()) {
         const UnitBounds& bounds = ranges.units[problem.first_unit[index] + j];
         if (!bounds.stable() || node.coupling() ||
-            !(node.activation(j).is_piecewise_linear() || node.activation(j).kind() == Activation::Kind::elu)) {
+            !(node.activation(j).is_piecewise_linear() ||
+              node.activation(j).kind() == Activation::Kind::elu)) {
           return std::nullopt;
         }
         pass_stable_unit(node.activation(j), bounds, coefficient, offset);

@@ -9,7 +9,6 @@
 #include "proof/arithmetic/big_float.hpp"
 #include "proof/arithmetic/rounding.hpp"
 #include "proof/couplings/exact.hpp"
-#include "proof/graph/problem.hpp"
 #include "proof/graph/integer_product.hpp"
 #include "proof/graph/problem.hpp"
 

@@ -22,8 +22,7 @@ std::optional<MaxRound> as_max_round(const std::vector<GraphNode>& nodes, Index 
   }
   MaxRound round{node.terms[0].source, node.terms[1].source, pooled, {}};
   const GraphNode& units = nodes[round.excess];
-  if (!units.rule.is_relu() || !only_adds_rows(units, 1) ||
-      units.terms[0].source != round.source) {
+  if (!units.rule.is_relu() || !only_adds_rows(units, 1) || units.terms[0].source != round.source) {
     return std::nullopt;
   }
   RowEntries kept;

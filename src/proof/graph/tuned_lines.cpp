@@ -34,7 +34,8 @@ TunedLines::Fan TunedLines::make_fan(const Activation& activation, const UnitBou
 
 bool TunedLines::start(const GraphNode& node, const UnitBounds* units, Index width) {
   constexpr float kMiddle = (kLines - 1) / 2.0F;
-  if (node.coupling() || std::ranges::all_of(node.activations(), &Activation::is_piecewise_linear)) {
+  if (node.coupling() ||
+      std::ranges::all_of(node.activations(), &Activation::is_piecewise_linear)) {
     return false;
   }
   fans_.resize(node.size());

@@ -26,9 +26,10 @@ double own_factor(const LinearOperator& step, Index entry) {
 }
 
 bool never_falls(const GraphNode& node) {
-  return !node.coupling() && std::ranges::all_of(node.activations(), [](const Activation& activation) {
-    return !activation.is_elementary() && inner_slopes(activation, kWholeLine).low >= 0;
-  });
+  return !node.coupling() &&
+         std::ranges::all_of(node.activations(), [](const Activation& activation) {
+           return !activation.is_elementary() && inner_slopes(activation, kWholeLine).low >= 0;
+         });
 }
 
 bool rises_with_previous_node(const std::vector<GraphNode>& nodes) {
@@ -171,8 +172,7 @@ ValueGraph::ValueGraph(const Graph& graph, bool round)
   for (; nodes.size() > least && rises_with_previous_node(nodes); nodes.pop_back()) {
     head_.insert(head_.begin(), nodes.back());
   }
-  head_.insert(head_.begin(),
-               {{}, {}, std::exchange(nodes.back().rule, unchanging_units()), {}});
+  head_.insert(head_.begin(), {{}, {}, std::exchange(nodes.back().rule, unchanging_units()), {}});
   joint_ = GraphProblem(std::move(nodes), joint_);
   curved_ = joint_.has_smooth_units;
 }
