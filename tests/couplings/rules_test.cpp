@@ -140,13 +140,13 @@ TEST(GeneralRanges, HoldThePreActivationsAtSampledPoints) {
   }
 }
 
-TEST(CoupledActivation, ThrowsWhereItIsTakenForAFunctionOfOneEntry) {
+TEST(CoupledNode, ThrowsWhereItIsTakenForFunctionsOfSingleEntries) {
   GraphBuilder builder(3);
   const Graph graph = builder.finish(builder.softmax(GraphBuilder::input(), 3));
-  const Activation& activation = graph.nodes()[1].activation(0);
-  EXPECT_THROW(static_cast<void>(activation(0)), std::logic_error);
-  EXPECT_THROW(proof::unit_bounds(activation, {0, 1}), std::logic_error);
-  EXPECT_THROW(proof::steepest_slope(activation), std::logic_error);
+  const GraphNode& node = graph.nodes()[1];
+  EXPECT_THROW(static_cast<void>(node.activation(0)), std::logic_error);
+  EXPECT_THROW(static_cast<void>(node.activations()), std::logic_error);
+  EXPECT_THROW(proof::steepest_slope(node), std::logic_error);
 }
 
 }  // namespace
