@@ -15,6 +15,17 @@ std::optional<proof::Split> halve_side(const proof::InputRegion& region, Index c
   return wide && region.allows_box_split(split) ? std::optional(split) : std::nullopt;
 }
 
+std::optional<proof::Split> halve_lines(const proof::GraphRegion& region, bool last_resort) {
+  constexpr Index kFewSignLines = 64;
+  const proof::LineRange lines = region.lines();
+  if (lines.size() == 1 ||
+      (!last_resort && region.problem().lines.by_signs() && lines.size() > kFewSignLines)) {
+    return std::nullopt;
+  }
+  return proof::Split{.index = static_cast<std::int32_t>(lines.first + lines.size() / 2),
+                      .kind = proof::Split::Kind::line};
+}
+
 std::optional<proof::Split> halve_slopes(const Activation& activation, std::int32_t unit,
                                          const proof::UnitBounds& bounds) {
   proof::Split split{.index = unit, .kind = proof::Split::Kind::level};

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "proof/activations/bending.hpp"
+#include "proof/graph/region.hpp"
 #include "proof/graph/unit_bounds.hpp"
 #include "proof/tree/input_region.hpp"
 
@@ -14,6 +15,10 @@ constexpr double kSmallestSplitShare = 1e-10;
 
 /// Halves one side of a boxed region, unless it is tiny.
 std::optional<proof::Split> halve_side(const proof::InputRegion& region, Index coordinate);
+
+/// Halves the Jacobian's lines. Many signs are split only as a `last_resort`, since each gains
+/// little.
+std::optional<proof::Split> halve_lines(const proof::GraphRegion& region, bool last_resort);
 
 /// The cut that halves what is left of a unit's slopes, unless that is next to nothing.
 std::optional<proof::Split> halve_slopes(const Activation& activation, std::int32_t unit,

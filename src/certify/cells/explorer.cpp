@@ -29,48 +29,32 @@ double work_of_a_cell(Index inputs, Index open_kinks, double pass_work) {
 
 CellExplorer::CellExplorer(proof::CellCursor& cursor, const proof::GraphProblem& problem,
                            Shared& shared, Incumbent& incumbent, std::function<bool()> stop)
-    : cursor_(cursor),
+    : Dive(cursor, incumbent, std::move(stop)),
       region_(cursor.region()),
       problem_(problem),
-      shared_(shared),
-      incumbent_(incumbent),
-      stop_(std::move(stop)) {
+      shared_(shared) {
   claim_.reset(proof::Claim::Kind::cell);
 }
 
-void CellExplorer::expand(const OpenNode& open, const Assignment& assignment,
-                          Expansion& expansion) {
-  assignment_ = assignment;
-  assignment_.most_nodes += expansion.nodes;
-  expansion_ = &expansion;
-  cursor_.seek(0, open.node);
-  visit(open.bound, open.place, 0);
+void CellExplorer::dive() {
+  visit(open_->bound, 0);
   shared_.work += std::exchange(work_, 0);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-void CellExplorer::visit(double inherited, std::uint64_t place, int level) {
-  const bool goes_on = std::min(inherited, cursor_.bound()) > threshold() &&
-                       expansion_->nodes < assignment_.most_nodes && level < kDeepestCellDive &&
-                       !stop_();
+void CellExplorer::visit(double inherited, int level) {
+  const bool goes_on = std::min(inherited, cursor_.bound()) > threshold() && has_nodes_left() &&
+                       level < kDeepestCellDive && !stop_();
   if (!goes_on || bound_node()) {
-    if (const double bound = std::min(inherited, cursor_.bound()); bound > target()) {
-      expansion_->open.push_back({bound, cursor_.node(), 0, nullptr, 0, 0, place});
-    }
+    hand_back(inherited);
     return;
   }
   inherited = std::min(inherited, cursor_.bound());
-  const std::optional<proof::CellRegion::Branch> branch = choose_branch();
-  if (!branch) {
+  if (const std::optional<proof::CellRegion::Branch> chosen = choose_branch()) {
+    branch(
+        chosen->split, [&] { visit(inherited, level + 1); }, chosen->first_side);
+  } else {
     give_up(inherited);
-    return;
-  }
-  cursor_.split(branch->split);
-  const std::uint64_t step = (place & -place) / 2;
-  for (const int turn : {0, 1}) {
-    cursor_.descend(turn ^ branch->first_side);
-    visit(inherited, turn == 0 ? place - step : place + step, level + 1);
-    cursor_.ascend(assignment_.settled);
   }
 }
 
@@ -119,7 +103,7 @@ std::optional<proof::CellRegion::Branch> CellExplorer::choose_branch() {
   if (cursor_.depth() < std::ssize(shared_.orthants)) {
     return proof::CellRegion::Branch{shared_.orthants[cursor_.depth()], 0};
   }
-  return cursor_.depth() + 1 < proof::kDeepestSplit ? region_.branch() : std::nullopt;
+  return can_split() ? region_.branch() : std::nullopt;
 }
 
 // No split is left, so the leaf gets the least bound that can be proved.
@@ -132,7 +116,7 @@ void CellExplorer::give_up(double inherited) {
       break;
     }
   }
-  expansion_->stalled = std::max(expansion_->stalled, std::min(cursor_.bound(), inherited));
+  stall(inherited);
 }
 
 }  // namespace kinkbound

@@ -62,16 +62,8 @@ bool GeneralLeaf::prove_by_tangents(const TangentAdvisor::Goal& goal, double thr
   return cursor_.prove(claim_, threshold);
 }
 
-// Many signs are split last, since each gains little.
 std::optional<proof::Split> GeneralLeaf::split_of_lines() const {
-  constexpr Index kFewSignLines = 64;
-  const proof::LineRange lines = region_.lines();
-  if (lines.size() == 1 || (problem_.lines.by_signs() && lines.size() > kFewSignLines &&
-                            region_.boxed() && findings().share > 0)) {
-    return std::nullopt;
-  }
-  return proof::Split{.index = static_cast<std::int32_t>(lines.first + lines.size() / 2),
-                      .kind = proof::Split::Kind::line};
+  return halve_lines(region_, !region_.boxed() || !(findings().share > 0));
 }
 
 // Halving one of d sides takes about 1 / (2 d) off every unit's share. A cut takes all or half of
@@ -108,40 +100,22 @@ std::optional<proof::Split> GeneralLeaf::split_of_box(bool after_taylor) const {
 
 GeneralExplorer::GeneralExplorer(proof::GeneralCursor& cursor, Incumbent& incumbent,
                                  std::function<bool()> stop)
-    : cursor_(cursor),
-      incumbent_(incumbent),
-      stop_(std::move(stop)),
+    : Dive(cursor, incumbent, std::move(stop)),
       leaf_(cursor, stop_),
       smooth_(!cursor.region().problem().has_kinked_units) {}
 
-void GeneralExplorer::expand(const OpenNode& open, const Assignment& assignment,
-                             Expansion& expansion) {
-  assignment_ = assignment;
-  assignment_.most_nodes += expansion.nodes;
-  expansion_ = &expansion;
-  cursor_.seek(0, open.node);
-  visit(open.bound, open.place, 0);
-}
+void GeneralExplorer::dive() { visit(open_->bound, 0); }
 
-void GeneralExplorer::visit(double inherited, std::uint64_t place,  // NOLINT(misc-no-recursion)
-                            int level) {
-  const bool looks =
-      expansion_->nodes < assignment_.most_nodes && level < kDeepestGeneralDive && !stop_();
+void GeneralExplorer::visit(double inherited, int level) {  // NOLINT(misc-no-recursion)
+  const bool looks = has_nodes_left() && level < kDeepestGeneralDive && !stop_();
   const std::optional<proof::Split> split = looks ? examine(inherited) : std::nullopt;
   const double bound = std::min(inherited, cursor_.bound());
-  if (split && cursor_.depth() + 1 < proof::kDeepestSplit) {
-    cursor_.split(*split);
-    const std::uint64_t step = (place & -place) / 2;
-    for (const int side : {0, 1}) {
-      cursor_.descend(side);
-      visit(bound, side == 0 ? place - step : place + step, level + 1);
-      cursor_.ascend(assignment_.settled);
-    }
+  if (split && can_split()) {
+    branch(*split, [&] { visit(bound, level + 1); });
   } else if (looks && bound > threshold() && !stop_()) {
-    expansion_->stalled = std::max(expansion_->stalled, bound);
-  } else if (bound > target()) {
-    expansion_->open.push_back(
-        {.bound = bound, .node = cursor_.node(), .tree = 0, .warm_start = {}, .place = place});
+    stall(bound);
+  } else {
+    hand_back(bound);
   }
 }
 

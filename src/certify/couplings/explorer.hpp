@@ -3,8 +3,7 @@
 #pragma once
 
 #include "certify/couplings/advisor.hpp"
-#include "certify/incumbent.hpp"
-#include "certify/method.hpp"
+#include "certify/dive.hpp"
 #include "certify/probe_record.hpp"
 #include "proof/couplings/checker.hpp"
 
@@ -38,30 +37,21 @@ class GeneralLeaf {
   proof::Claim claim_;
 };
 
-class GeneralExplorer : public NodeSolver {
+class GeneralExplorer : public Dive<proof::GeneralCursor> {
  public:
   GeneralExplorer(proof::GeneralCursor& cursor, Incumbent& incumbent, std::function<bool()> stop);
 
-  void expand(const OpenNode& open, const Assignment& assignment, Expansion& expansion) override;
-  [[nodiscard]] std::int64_t tree_bytes() const override { return cursor_.bytes(); }
-
  private:
-  void visit(double inherited, std::uint64_t place, int level);
+  void dive() override;
+  void visit(double inherited, int level);
   /// None if the region is bounded well enough, or cannot be split.
   std::optional<proof::Split> examine(double inherited);
-  [[nodiscard]] double target() const { return std::max(assignment_.settled, incumbent_.target()); }
-  [[nodiscard]] double threshold() const { return std::max(assignment_.threshold, target()); }
 
-  proof::GeneralCursor& cursor_;
-  Incumbent& incumbent_;
-  std::function<bool()> stop_;
   GeneralLeaf leaf_;
   bool smooth_;
   /// For each depth of the tree: how often ellipsoids did what a Taylor bound could not.
   std::vector<ProbeRecord> records_;
   std::int64_t nodes_ = 0;
-  Assignment assignment_;
-  Expansion* expansion_ = nullptr;
 };
 
 }  // namespace kinkbound

@@ -27,17 +27,14 @@ constexpr Index kMostHalvingsOfASide = 9;
 constexpr Index kMostInputsToHalveSmooth = 16;
 /// A bound this small is all rounding, and no split lowers it.
 constexpr double kVanishingBound = 1e-270;
-constexpr Index kFewSignLines = 64;
 
 }  // namespace
 
 GraphExplorer::GraphExplorer(proof::GraphCursor& cursor, Incumbent& incumbent,
                              std::function<bool()> stop)
-    : cursor_(cursor),
+    : Dive(cursor, incumbent, std::move(stop)),
       problem_(cursor.region().problem()),
       region_(cursor.region()),
-      incumbent_(incumbent),
-      stop_(std::move(stop)),
       sweeps_(Sweeps::make(problem_)),
       scale_(problem_.domain.kind() == Domain::Kind::all ? kink_scale(problem_) : 1),
       tester_(cursor, scale_, stop_),
@@ -48,16 +45,9 @@ GraphExplorer::GraphExplorer(proof::GraphCursor& cursor, Incumbent& incumbent,
   }
 }
 
-void GraphExplorer::expand(const OpenNode& open, const Assignment& assignment,
-                           Expansion& expansion) {
-  open_ = &open;
-  assignment_ = assignment;
-  assignment_.most_nodes += expansion.nodes;
-  expansion_ = &expansion;
-  cursor_.seek(0, open.node);
-  points_[0] = *static_cast<const SweepPoint*>(open.warm_start.get());
-  place_ = open.place;
-  visit(0, open.bound);
+void GraphExplorer::dive() {
+  points_[0] = *static_cast<const SweepPoint*>(open_->warm_start.get());
+  visit(0, open_->bound);
 }
 
 void GraphExplorer::visit(size_t level, double inherited) {  // NOLINT(misc-no-recursion)
@@ -65,33 +55,25 @@ void GraphExplorer::visit(size_t level, double inherited) {  // NOLINT(misc-no-r
   if (const std::optional<proof::Split> split = solve(level, implied, inherited)) {
     inherited = std::min(inherited, cursor_.bound());
     points_.resize(std::max(points_.size(), level + 2));
-    cursor_.split(*split);
-    const std::uint64_t place = place_;
-    const std::uint64_t step = (place & -place) / 2;
-    for (const int side : {0, 1}) {
-      place_ = side == 0 ? place - step : place + step;
-      cursor_.descend(side);
+    branch(*split, [&] {
       if (!box_splitter_) {
         points_[level + 1] = points_[level];
       }
       visit(level + 1, inherited);
-      cursor_.ascend(assignment_.settled);
-    }
+    });
   }
-  for (; implied > 0; --implied) {
-    cursor_.ascend(assignment_.settled);
-  }
+  ascend(implied);
 }
 
 std::optional<proof::Split> GraphExplorer::solve(size_t level, int& implied, double inherited) {
-  while (expansion_->nodes < assignment_.most_nodes && level < kDeepestDive &&
+  while (has_nodes_left() && level < kDeepestDive &&
          (level == 0 || region_.path_bytes() < kMostBytesInADive) && !stop_()) {
     ++expansion_->nodes;
     ++nodes_;
     inherited = std::min(inherited, cursor_.bound());
     const Outcome outcome =
         box_splitter_ ? examine_smooth_box(inherited) : examine_cell(level, inherited);
-    if (outcome.split && cursor_.depth() + 1 < proof::kDeepestSplit) {
+    if (outcome.split && can_split()) {
       return outcome.split;
     }
     if (outcome.split || outcome.stalled) {
@@ -155,7 +137,7 @@ GraphExplorer::Outcome GraphExplorer::examine_smooth_box(double inherited) {
   }
   // A Taylor bound is the largest over the lines already, unless they are signs.
   std::optional<proof::Split> split =
-      only_sweeps || problem_.lines.by_signs() ? split_of_lines(true) : std::nullopt;
+      only_sweeps || problem_.lines.by_signs() ? halve_lines(region_, true) : std::nullopt;
   split = split ? split : box_splitter_->split();
   if (split) {
     split->skips_ranges = cursor_.depth() > 0;
@@ -174,7 +156,7 @@ GraphExplorer::Outcome GraphExplorer::examine_cell(size_t level, double inherite
   if (const std::optional<Outcome> outcome = try_halving(inherited)) {
     return *outcome;
   }
-  if (const std::optional<proof::Split> split = split_of_lines(false)) {
+  if (const std::optional<proof::Split> split = halve_lines(region_, false)) {
     return {split};
   }
   rank_splits();
@@ -202,19 +184,8 @@ GraphExplorer::Outcome GraphExplorer::examine_cell(size_t level, double inherite
     }
   }
   split = split ? split : choose_split();
-  split = split ? split : split_of_lines(true);
+  split = split ? split : halve_lines(region_, true);
   return {split, 0, !split};
-}
-
-// Many signs are split last, since each gains little.
-std::optional<proof::Split> GraphExplorer::split_of_lines(bool last_resort) const {
-  const proof::LineRange lines = region_.lines();
-  if (lines.size() == 1 ||
-      (!last_resort && problem_.lines.by_signs() && lines.size() > kFewSignLines)) {
-    return std::nullopt;
-  }
-  return proof::Split{.index = static_cast<std::int32_t>(lines.first + lines.size() / 2),
-                      .kind = proof::Split::Kind::line};
 }
 
 // The value only rises, so once it passes the threshold the node must be split. Until then a proof
@@ -414,19 +385,13 @@ void GraphExplorer::give_up(size_t level, double inherited) {
   for (Index cut = 0; cut < std::ssize(region_.cuts()) && cursor_.bound() > target(); ++cut) {
     tester_.prove_empty({{{static_cast<std::int32_t>(region_.face_count() + cut), 1}}});
   }
-  expansion_->stalled = std::max(expansion_->stalled, std::min(cursor_.bound(), inherited));
+  stall(inherited);
 }
 
 void GraphExplorer::leave_open(size_t level, double inherited) {
-  const double bound = std::min(cursor_.bound(), inherited);
-  if (bound > target()) {
-    OpenNode open{bound, cursor_.node(), 0, open_->warm_start};
-    open.place = place_;
-    if (!box_splitter_) {
-      open.warm_start = std::make_shared<const SweepPoint>(points_[level]);
-      open.start_bytes = points_[level].bytes();
-    }
-    expansion_->open.push_back(std::move(open));
+  if (OpenNode* open = hand_back(inherited); open != nullptr && !box_splitter_) {
+    open->warm_start = std::make_shared<const SweepPoint>(points_[level]);
+    open->start_bytes = points_[level].bytes();
   }
 }
 

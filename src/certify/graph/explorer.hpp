@@ -11,25 +11,22 @@
 
 #include <deque>
 
+#include "certify/dive.hpp"
 #include "certify/graph/box_splitter.hpp"
 #include "certify/graph/cell_tester.hpp"
 #include "certify/graph/halving_advisor.hpp"
 #include "certify/graph/sweeps.hpp"
-#include "certify/incumbent.hpp"
-#include "certify/method.hpp"
 #include "certify/probe_record.hpp"
 #include "proof/graph/checker.hpp"
 
 namespace kinkbound {
 
-class GraphExplorer : public NodeSolver {
+class GraphExplorer : public Dive<proof::GraphCursor> {
  public:
   GraphExplorer(proof::GraphCursor& cursor, Incumbent& incumbent, std::function<bool()> stop);
 
-  void expand(const OpenNode& open, const Assignment& assignment, Expansion& expansion) override;
-  [[nodiscard]] std::int64_t tree_bytes() const override { return cursor_.bytes(); }
-
  private:
+  void dive() override;
   void visit(size_t level, double inherited);
   /// What a look at a node leads to: a split, sides that were fixed, or neither if it is over.
   struct Outcome {
@@ -47,21 +44,15 @@ class GraphExplorer : public NodeSolver {
   bool prove_by_taylor();
   bool prove_by_sweeps(size_t level);
   bool prove_without_sweeping();
-  [[nodiscard]] std::optional<proof::Split> split_of_lines(bool last_resort) const;
   void rank_splits();
   void offer_rounded_solution();
   [[nodiscard]] std::optional<proof::Split> choose_split() const;
   [[nodiscard]] std::optional<proof::Split> profitable_box_split() const;
   void give_up(size_t level, double inherited);
   void leave_open(size_t level, double inherited);
-  [[nodiscard]] double target() const { return std::max(assignment_.settled, incumbent_.target()); }
-  [[nodiscard]] double threshold() const { return std::max(assignment_.threshold, target()); }
 
-  proof::GraphCursor& cursor_;
   const proof::GraphProblem& problem_;
   const proof::GraphRegion& region_;
-  Incumbent& incumbent_;
-  std::function<bool()> stop_;
   std::unique_ptr<Sweeps> sweeps_;
   double scale_;
   CellTester tester_;
@@ -81,11 +72,6 @@ class GraphExplorer : public NodeSolver {
   std::vector<double> scores_;
   double total_score_ = 0;
   proof::Claim claim_;
-
-  const OpenNode* open_ = nullptr;
-  std::uint64_t place_ = 0;
-  Assignment assignment_;
-  Expansion* expansion_ = nullptr;
 };
 
 }  // namespace kinkbound
