@@ -14,7 +14,8 @@
 
 namespace kinkbound::proof {
 
-/// Formats 1 and 2 had one method each, and are only read. Format 3 names its method.
+/// Formats 1 and 2 had one method each, and format 3 names its method. A bundle states its question
+/// by a header of format 2.
 constexpr std::uint32_t kRidgeFormat = 1;
 constexpr std::uint32_t kGraphFormat = 2;
 constexpr std::uint32_t kCertificateFormat = 3;
