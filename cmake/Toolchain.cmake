@@ -27,7 +27,7 @@ if(CCACHE AND NOT KINKBOUND_PRECOMPILE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
 endif()
 
-add_compile_options(-Wall -Wextra -Wshadow -fno-semantic-interposition)
+add_compile_options(-Wall -Wextra -Wshadow -Werror=switch -fno-semantic-interposition)
 # These change no result. They only say that nothing reads errno or the floating-point flags.
 add_compile_options(-fno-math-errno -fno-trapping-math)
 

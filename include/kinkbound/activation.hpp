@@ -50,8 +50,7 @@ class Activation {
 
   [[nodiscard]] Kind kind() const { return kind_; }
   [[nodiscard]] bool is_piecewise_linear() const { return kind_ == Kind::piecewise_linear; }
-  /// Such a function may have no value or no finite slope somewhere, or turn without end. A graph
-  /// may hold one, and a Network may not.
+  /// Such a function may have no value or no finite slope somewhere, or turn without end.
   [[nodiscard]] bool is_elementary() const { return kind_ >= Kind::square; }
   /// Empty for smooth activations.
   [[nodiscard]] const std::vector<double>& breakpoints() const { return breakpoints_; }

@@ -137,8 +137,6 @@ struct AuditResult {
 
 /// Throws InputError if the data do not match the network or their classes are ambiguous, and
 /// Interrupted if stopped before every row is evaluated or, from 20,000 units on, before a bracket.
-AuditResult audit(const Network& network, const Dataset& data, const AuditOptions& options = {});
-/// The same at any depth.
 AuditResult audit(const Graph& graph, const Dataset& data, const AuditOptions& options = {});
 
 }  // namespace kinkbound

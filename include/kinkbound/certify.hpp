@@ -8,7 +8,6 @@
 
 #include "kinkbound/bracket.hpp"
 #include "kinkbound/graph.hpp"
-#include "kinkbound/network.hpp"
 #include "kinkbound/question.hpp"
 #include "kinkbound/run_control.hpp"
 
@@ -84,9 +83,7 @@ struct CertifyResult {
   std::string cause{};
 };
 
-/// Brackets the Lipschitz constant of `network` that `options.question` names.
-CertifyResult certify(const Network& network, const CertifyOptions& options = {});
-/// The same at any depth.
+/// Brackets the Lipschitz constant of `graph` that `options.question` names.
 CertifyResult certify(const Graph& graph, const CertifyOptions& options = {});
 
 struct VerifyResult {
@@ -95,10 +92,8 @@ struct VerifyResult {
   Bracket bracket;
 };
 
-/// Checks the bytes of a certificate against `network`, with no solver. Throws CertificateRejected
+/// Checks the bytes of a certificate against `graph`, with no solver. Throws CertificateRejected
 /// if they do not prove their bracket, and InputError if they are no certificate at all.
-VerifyResult verify(const Network& network, std::string_view certificate,
-                    const RunControl& run = {});
 VerifyResult verify(const Graph& graph, std::string_view certificate, const RunControl& run = {});
 
 }  // namespace kinkbound

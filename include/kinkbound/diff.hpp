@@ -72,9 +72,7 @@ struct DiffResult {
 
 /// Decides whether two networks are the same function on the domain, and bounds their difference.
 /// Throws InputError unless they agree in the numbers of inputs and outputs.
-DiffResult diff(const Network& first, const Network& second, const DiffOptions& options = {});
-/// The same at any depth. Deep networks are found equal only if they have the same steps and
-/// weights.
+/// Deep networks are found equal only if they have the same steps and weights.
 DiffResult diff(const Graph& first, const Graph& second, const DiffOptions& options = {});
 
 /// The bracket on the largest difference that a certificate from `diff` proves. Throws as `verify`

@@ -18,8 +18,8 @@ struct GraphNode;
 /// from a Network.
 class Graph {
  public:
-  /// Throws InputError as `validate` does.
-  explicit Graph(Network network);
+  /// So whatever takes a Graph takes a Network. Throws InputError as `validate` does.
+  Graph(Network network);  // NOLINT: implicit by design
 
   [[nodiscard]] Index inputs() const;
   [[nodiscard]] Index outputs() const;
@@ -27,7 +27,8 @@ class Graph {
   [[nodiscard]] Index depth() const;
   /// How many values pass through an activation.
   [[nodiscard]] Index units() const;
-  /// The same function as a two-layer network, or null if it was not given as one.
+  /// The same function as a two-layer network, or null if it was not given as one, or has an
+  /// elementary function.
   [[nodiscard]] const Network* two_layer() const;
 
   /// For the library's own use.

@@ -25,9 +25,15 @@ class PiecewiseLinear(nn.Module):  # type: ignore[misc]
         return total
 
 
-class Abs(nn.Module):  # type: ignore[misc]
+class Entrywise(nn.Module):  # type: ignore[misc]
+    """The method of a tensor that has this name, where PyTorch has no module for it."""
+
+    def __init__(self, method: str) -> None:
+        super().__init__()
+        self.method = method
+
     def forward(self, z: Tensor) -> Tensor:
-        return z.abs()
+        return getattr(z, self.method)()
 
 
 class Branches(nn.ModuleList):  # type: ignore[misc]
@@ -43,7 +49,6 @@ _MODULES: dict[str, Callable[..., nn.Module]] = {
     "relu": nn.ReLU,
     "leakyrelu": nn.LeakyReLU,
     "relu6": nn.ReLU6,
-    "abs": Abs,
     "hardtanh": nn.Hardtanh,
     "hardsigmoid": lambda: PiecewiseLinear([-3.0, 3.0], [0.0, 1 / 6, 0.0], 0.0),
     "identity": nn.Identity,
@@ -65,7 +70,7 @@ def activation_module(name: str) -> nn.Module:
     kind = kind.replace("_", "").replace("-", "")
     if kind == "pwl":
         return PiecewiseLinear(numbers[0], numbers[1], numbers[2][0])
-    return _MODULES[kind](*(part[0] for part in numbers))
+    return _MODULES[kind](*(part[0] for part in numbers)) if kind in _MODULES else Entrywise(kind)
 
 
 def _linear(weight: Array, bias: Array | None) -> nn.Linear:

@@ -45,14 +45,13 @@ CellTurn turn_of_cells(const Question& checked, Index inputs, bool ridges, bool 
 }
 
 /// Narrows the bracket by `other`, and by cells when it is their turn.
-template <typename Model>
-void narrow_beside_cells(CertifyRun& run, Turn* other, const Model& model, CellTurn turn) {
+void narrow_beside_cells(CertifyRun& run, Turn* other, const Graph& graph, CellTurn turn) {
   constexpr std::int64_t kNodesBeforeCells = 64;
   if (turn != CellTurn::never) {
     run.narrow(other,
                [&] { return turn == CellTurn::soon && other->nodes() >= kNodesBeforeCells; });
     if (!run.over() && !run.is_tight()) {
-      run.narrow(run.start<CellMethod>(Graph(model)));
+      run.narrow(run.start<CellMethod>(graph));
     }
   }
   run.narrow(other);
@@ -79,54 +78,43 @@ void certify_graph(CertifyRun& run, const Graph& graph, CellTurn turn) {
   narrow_beside_cells(run, whole != nullptr ? whole : run.start<GraphMethod>(graph), graph, turn);
 }
 
-void certify_ridges(CertifyRun& run, const Network& network, TwoLayerPlan plan, CellTurn turn) {
+void certify_ridges(CertifyRun& run, const Graph& graph, TwoLayerPlan plan, CellTurn turn) {
   constexpr std::int64_t kNodesBeforeTaylorBounds = 2000;
   if (plan == TwoLayerPlan::graph_root_then_ridges) {
-    run.start<GraphMethod>(Graph(network));
+    run.start<GraphMethod>(graph);
   }
-  Turn* ridges = run.start<RidgeMethod>(network);
+  Turn* ridges = run.start<RidgeMethod>(*graph.two_layer());
   if (plan == TwoLayerPlan::ridges_then_graph) {
     run.narrow(ridges, [&] { return ridges->nodes() >= kNodesBeforeTaylorBounds; });
-    run.narrow(run.start<GraphMethod>(Graph(network)));
+    run.narrow(run.start<GraphMethod>(graph));
   } else {
-    narrow_beside_cells(run, ridges, network, turn);
+    narrow_beside_cells(run, ridges, graph, turn);
   }
 }
 
 }  // namespace
 
-CertifyResult certify(const Network& network, const CertifyOptions& options) {
-  CertifyRun run(options);
-  validate(network);
-  const Question question = checked_question(network.inputs(), network.outputs(), options.question);
-  const TwoLayerPlan plan = plan_for(network, question, options.quick);
-  const CellTurn turn =
-      turn_of_cells(question, network.inputs(), plan != TwoLayerPlan::graph, options.quick);
-  if (plan == TwoLayerPlan::graph) {
-    certify_graph(run, Graph(network), turn);
-  } else {
-    certify_ridges(run, network, plan, turn);
-  }
-  CertifyResult result = run.result();
-  if (result.method != BoundMethod::two_layer && is_plain(question) &&
-      std::ranges::all_of(network.activations, &Activation::is_piecewise_linear)) {
-    result.kinks = kink_form(network, question).kink_count();
-  }
-  return result;
-}
-
 CertifyResult certify(const Graph& graph, const CertifyOptions& options) {
-  if (graph.two_layer() != nullptr) {
-    return certify(*graph.two_layer(), options);
-  }
   CertifyRun run(options);
   const Question question = checked_question(graph.inputs(), graph.outputs(), options.question);
+  const Network* network = graph.two_layer();
+  const TwoLayerPlan plan =
+      network != nullptr ? plan_for(*network, question, options.quick) : TwoLayerPlan::graph;
+  const CellTurn turn =
+      turn_of_cells(question, graph.inputs(), plan != TwoLayerPlan::graph, options.quick);
   if (first_general_node(graph.nodes()) != nullptr) {
     run.narrow(run.start<GeneralMethod>(graph));
+  } else if (plan == TwoLayerPlan::graph) {
+    certify_graph(run, graph, turn);
   } else {
-    certify_graph(run, graph, turn_of_cells(question, graph.inputs(), false, options.quick));
+    certify_ridges(run, graph, plan, turn);
   }
-  return run.result();
+  CertifyResult result = run.result();
+  if (network != nullptr && result.method != BoundMethod::two_layer && is_plain(question) &&
+      std::ranges::all_of(network->activations, &Activation::is_piecewise_linear)) {
+    result.kinks = kink_form(*network, question).kink_count();
+  }
+  return result;
 }
 
 }  // namespace kinkbound

@@ -5,9 +5,23 @@
 #include "formats/finish.hpp"
 #include "formats/read_model.hpp"
 #include "formats/saving/save_model.hpp"
+#include "model/curves.hpp"
 
 namespace kinkbound::commands {
 namespace {
+
+const char* activation_help() {
+  constexpr size_t kWidth = 60;
+  static const std::string help = [] {
+    std::string text = "Bare weights are a plain chain with this: " + activation_names();
+    for (size_t end = kWidth; end < text.size(); end += kWidth + 1) {
+      end = text.rfind(' ', end);
+      text[end] = '\n';
+    }
+    return text;
+  }();
+  return help.c_str();
+}
 
 std::string head_from(const Arguments& call) {
   std::string head = call.text("head").value_or("");
@@ -52,11 +66,7 @@ OptionGroup model_options() {
             "observation in any state; or zero, to start from zeros"},
            {"steps", "N", "With `state` zero: unroll this many steps (default 1)"},
            {"strict", "", "Also refuse the guesses that are otherwise only listed"},
-           {"activation", "NAME",
-            "Bare weights are a plain chain with this: relu, relu6, abs,\n"
-            "leaky_relu[:SLOPE], hardtanh, hardsigmoid, identity, tanh,\n"
-            "sigmoid, gelu, gelu_tanh, silu, softplus, softsign,\n"
-            "elu[:ALPHA] or pwl:BREAKPOINTS:SLOPES:VALUE"},
+           {"activation", "NAME", activation_help()},
            {"layers", "FIRST,SECOND,...",
             "The layers in order, each as NAME[.T][+BIAS] (a tensor's name\n"
             "or prefix; .T for inputs x outputs), or by their numbers"},

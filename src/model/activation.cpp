@@ -5,21 +5,13 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
-#include <numbers>
-#include <stdexcept>
 
 #include "base/number.hpp"
 #include "base/require.hpp"
+#include "model/curves.hpp"
 
 namespace kinkbound {
 namespace {
-
-constexpr double kGeluCubic = 0.044715;
-constexpr double kGeluScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-
-double logistic(double z) { return 1 / (1 + std::exp(-z)); }
-double normal_cdf(double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; }
-double gelu_gate(double z) { return logistic(2 * kGeluScale * z * (1 + kGeluCubic * z * z)); }
 
 std::vector<std::string_view> split_at(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
@@ -67,24 +59,28 @@ const std::vector<std::pair<std::string_view, Activation>>& named_kinked_activat
   return table;
 }
 
-constexpr std::pair<std::string_view, Activation::Kind> kSmoothNames[] = {
-    {"tanh", Activation::Kind::tanh},
-    {"sigmoid", Activation::Kind::sigmoid},
-    {"gelu", Activation::Kind::gelu},
-    {"gelu_tanh", Activation::Kind::gelu_tanh},
-    {"silu", Activation::Kind::silu},
-    {"softplus", Activation::Kind::softplus},
-    {"softsign", Activation::Kind::softsign},
-    {"square", Activation::Kind::square},
-    {"sqrt", Activation::Kind::sqrt},
-    {"rsqrt", Activation::Kind::rsqrt},
-    {"reciprocal", Activation::Kind::reciprocal},
-    {"exp", Activation::Kind::exp},
-    {"log", Activation::Kind::log},
-    {"sin", Activation::Kind::sin},
-    {"cos", Activation::Kind::cos}};
+std::vector<Activation::Kind> smooth_kinds() {
+  std::vector<Activation::Kind> kinds;
+  while (curve_of(static_cast<Activation::Kind>(kinds.size() + 1)) != nullptr) {
+    kinds.push_back(static_cast<Activation::Kind>(kinds.size() + 1));
+  }
+  return kinds;
+}
 
 }  // namespace
+
+std::string activation_names() {
+  std::string names;
+  for (const auto& [name, activation] : named_kinked_activations()) {
+    names += fmt::format("{}, ", name);
+  }
+  names += "leaky_relu[:SLOPE], ";
+  for (const Activation::Kind kind : smooth_kinds()) {
+    names += fmt::format("{}{}, ", curve_of(kind)->name,
+                         kind == Activation::Kind::elu ? "[:ALPHA]" : "");
+  }
+  return names + "or pwl:BREAKPOINTS:SLOPES:VALUE";
+}
 
 Activation Activation::piecewise_linear(std::vector<double> breakpoints, std::vector<double> slopes,
                                         double value) {
@@ -140,26 +136,20 @@ Activation Activation::named(std::string_view name) {
       return activation;
     }
   }
-  for (const auto& [known, kind] : kSmoothNames) {
-    if (parts.size() == 1 && head == plain_spelling(known)) {
+  for (const Kind kind : smooth_kinds()) {
+    if (parts.size() == 1 && head == plain_spelling(curve_of(kind)->name)) {
       return smooth(kind, 0);
     }
   }
-  refuse(
-      "unknown activation '{}': use relu, leaky_relu[:SLOPE], relu6, abs, hardtanh, hardsigmoid, "
-      "identity, tanh, sigmoid, gelu, gelu_tanh, silu, softplus, softsign, elu[:ALPHA], "
-      "pwl:BREAKPOINTS:SLOPES:VALUE, square, sqrt, rsqrt, reciprocal, exp, log, sin or cos",
-      name);
+  refuse("unknown activation '{}': use {}", name, activation_names());
 }
 
 std::string Activation::name() const {
-  if (kind_ == Kind::elu) {
-    return parameter_ == 1 ? "elu" : fmt::format("elu:{}", parameter_);
+  if (kind_ == Kind::elu && parameter_ != 1) {
+    return fmt::format("elu:{}", parameter_);
   }
-  for (const auto& [known, kind] : kSmoothNames) {
-    if (kind == kind_) {
-      return std::string(known);
-    }
+  if (!is_piecewise_linear()) {
+    return curve_of(kind_)->name;
   }
   for (const auto& [known, activation] : named_kinked_activations()) {
     if (activation == *this) {
@@ -174,41 +164,8 @@ std::string Activation::name() const {
 }
 
 double Activation::operator()(double z) const {
-  switch (kind_) {
-    case Kind::tanh:
-      return std::tanh(z);
-    case Kind::sigmoid:
-      return logistic(z);
-    case Kind::gelu:
-      return z * normal_cdf(z);
-    case Kind::gelu_tanh:
-      return z * gelu_gate(z);
-    case Kind::silu:
-      return z * logistic(z);
-    case Kind::softplus:
-      return std::max(z, 0.0) + std::log1p(std::exp(-std::abs(z)));
-    case Kind::elu:
-      return z > 0 ? z : parameter_ * std::expm1(z);
-    case Kind::softsign:
-      return std::isinf(z) ? std::copysign(1, z) : z / (1 + std::abs(z));
-    case Kind::square:
-      return z * z;
-    case Kind::sqrt:
-      return std::sqrt(z);
-    case Kind::rsqrt:
-      return 1 / std::sqrt(z);
-    case Kind::reciprocal:
-      return 1 / z;
-    case Kind::exp:
-      return std::exp(z);
-    case Kind::log:
-      return std::log(z);
-    case Kind::sin:
-      return std::sin(z);
-    case Kind::cos:
-      return std::cos(z);
-    case Kind::piecewise_linear:
-      break;
+  if (!is_piecewise_linear()) {
+    return curve_of(kind_)->value(z, parameter_);
   }
   // One kink is the commonest case, and a branch on the side would be mispredicted.
   if (breakpoints_.size() == 1) {
@@ -225,44 +182,8 @@ double Activation::operator()(double z) const {
 }
 
 double Activation::slope(double z) const {
-  switch (kind_) {
-    case Kind::tanh:
-      return 4 * logistic(2 * z) * logistic(-2 * z);
-    case Kind::sigmoid:
-      return logistic(z) * logistic(-z);
-    case Kind::gelu:
-      return normal_cdf(z) + z * std::exp(-z * z / 2) * kGeluScale / 2;
-    case Kind::gelu_tanh: {
-      const double near = std::clamp(z, -30.0, 30.0);
-      const double inner = 2 * kGeluScale * (1 + 3 * kGeluCubic * near * near);
-      return gelu_gate(near) * (1 + near * inner * gelu_gate(-near));
-    }
-    case Kind::silu:
-      return logistic(z) * (1 + z * logistic(-z));
-    case Kind::softplus:
-      return logistic(z);
-    case Kind::elu:
-      return z > 0 ? 1 : parameter_ * std::exp(z);
-    case Kind::softsign:
-      return 1 / (1 + std::abs(z)) / (1 + std::abs(z));
-    case Kind::square:
-      return 2 * z;
-    case Kind::sqrt:
-      return 0.5 / std::sqrt(z);
-    case Kind::rsqrt:
-      return -0.5 / std::sqrt(z) / z;
-    case Kind::reciprocal:
-      return -1 / z / z;
-    case Kind::exp:
-      return std::exp(z);
-    case Kind::log:
-      return 1 / z;
-    case Kind::sin:
-      return std::cos(z);
-    case Kind::cos:
-      return -std::sin(z);
-    case Kind::piecewise_linear:
-      break;
+  if (!is_piecewise_linear()) {
+    return curve_of(kind_)->slope(z, parameter_);
   }
   return slopes_[std::ranges::lower_bound(breakpoints_, z) - breakpoints_.begin()];
 }

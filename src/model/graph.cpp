@@ -66,7 +66,9 @@ void GraphNode::fail_for_lack_of_activations() {
 Graph::Graph(Network network) {
   validate(network);
   const auto shared = std::make_shared<const Network>(std::move(network));
-  parts_ = std::make_shared<const Parts>(Parts{nodes_of(*shared, shared), shared});
+  const bool general = std::ranges::any_of(shared->activations, &Activation::is_elementary);
+  parts_ =
+      std::make_shared<const Parts>(Parts{nodes_of(*shared, shared), general ? nullptr : shared});
 }
 
 Index Graph::inputs() const { return nodes().front().size(); }

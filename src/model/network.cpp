@@ -41,11 +41,6 @@ void validate(const Network& network) {
   require(network.activations.size() == 1 || std::ssize(network.activations) == width,
           "the network has {} activations for {} units: give one, or one for each",
           network.activations.size(), width);
-  for (const Activation& activation : network.activations) {
-    require(!activation.is_elementary(),
-            "a two-layer Network cannot have the activation {}: make it a Graph, with GraphBuilder",
-            activation.name());
-  }
   require_finite(network.hidden_weight, "hidden weight");
   require_finite(network.hidden_bias, "hidden bias");
   require_finite(network.output_weight, "output weight");

@@ -41,7 +41,11 @@ def test_a_constant_to_stay_under_is_proved(kinkbound, table, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "function"),
-    [("tanh", np.tanh), ("gelu", np.vectorize(lambda z: z * (1 + math.erf(z / math.sqrt(2))) / 2))],
+    [
+        ("tanh", np.tanh),
+        ("sin", np.sin),
+        ("gelu", np.vectorize(lambda z: z * (1 + math.erf(z / math.sqrt(2))) / 2)),
+    ],
 )
 def test_smooth_networks_beat_the_constant_that_the_paper_samples(
     kinkbound, tmp_path, name, function
@@ -72,7 +76,7 @@ def test_smooth_networks_beat_the_constant_that_the_paper_samples(
         ("pwl:0:0,1e200:0", "its slope"),
         ("square", "its slope"),
         ("log", "its slope"),
-        ("sin", "periodic"),
+        ("exp", "its slope"),
     ],
 )
 def test_an_activation_is_refused_before_training(kinkbound, table, tmp_path, name, message):

@@ -8,6 +8,7 @@ import weakref
 from pathlib import Path
 
 import kinkbound
+import numpy as np
 import pytest
 import torch
 from kinkbound.torch import lipschitz_bound
@@ -326,3 +327,12 @@ def test_a_network_comes_back_as_a_module(mixed):
     assert kinkbound.evaluate(module, x) == pytest.approx(network(x), abs=1e-7)
     module.float()(x.float()).sum().backward()
     assert all(parameter.grad is not None for parameter in module.parameters())
+
+
+@pytest.mark.parametrize("name", ["abs", "sin", "exp", "gelu_tanh"])
+def test_a_network_and_its_module_agree(name):
+    rng = np.random.default_rng(0)
+    weights = (rng.normal(size=shape) for shape in [(5, 3), 5, (2, 5), 2])
+    network, x = kb.Network(*weights, activation=name), rng.normal(size=(4, 3))
+    outputs = network.to_torch().double()(torch.from_numpy(x)).detach().numpy()
+    assert outputs == pytest.approx(network(x), rel=1e-5)

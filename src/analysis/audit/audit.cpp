@@ -201,10 +201,6 @@ AuditResult joined_audit(const Graph& graph, const Dataset& data, const AuditOpt
 
 }  // namespace auditing
 
-AuditResult audit(const Network& network, const Dataset& data, const AuditOptions& options) {
-  return audit(Graph(network), data, options);
-}
-
 AuditResult audit(const Graph& graph, const Dataset& data, const AuditOptions& options) {
   return auditing::joined_audit(graph, data, options, {});
 }

@@ -241,10 +241,6 @@ DiffResult diff_graphs(const Graph& first, const Graph& second, const Question& 
 
 }  // namespace
 
-DiffResult diff(const Network& first, const Network& second, const DiffOptions& options) {
-  return diff(Graph(first), Graph(second), options);
-}
-
 DiffResult diff(const Graph& first, const Graph& second, const DiffOptions& options) {
   const Question question = comparable_question(first, second, options);
   const ThreadBudget budget(options.run.threads);

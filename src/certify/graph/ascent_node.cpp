@@ -187,7 +187,8 @@ class UnitsNode : public AscentNode<T> {
     });
   }
 
-  /// For the elementary functions, which have no steps to smooth. Their bend is a difference.
+  /// For the elementary functions, which have no steps to smooth, and any other. Their bend is a
+  /// difference.
   void activate_unsmoothed(const Rows& rows, const Activation& activation) {
     for (Index k = rows.first * slopes_.cols(); k < rows.last * slopes_.cols(); ++k) {
       const double u = rows.values.data()[k];
@@ -317,10 +318,5 @@ std::unique_ptr<AscentNode<T>> AscentNode<T>::make(const GraphNode& node) {
 
 template class AscentNode<float>;
 template class AscentNode<double>;
-
-bool saturates(const Activation& activation) {
-  using enum Activation::Kind;
-  return activation.kind() == tanh || activation.kind() == sigmoid || activation.kind() == softsign;
-}
 
 }  // namespace kinkbound

@@ -41,7 +41,4 @@ class AscentNode {
   virtual void pull_adjoints(MatrixOf<T>& adjoints) = 0;
 };
 
-/// Whether its values are bounded, so that it is steep only near 0.
-bool saturates(const Activation& activation);
-
 }  // namespace kinkbound

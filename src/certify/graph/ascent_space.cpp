@@ -1,9 +1,9 @@
 #include "certify/graph/ascent_space.hpp"
 
-#include "certify/graph/ascent_node.hpp"
 #include "certify/graph/walls.hpp"
 #include "certify/splitting.hpp"
 #include "certify/vectors.hpp"
+#include "model/curves.hpp"
 
 namespace kinkbound {
 namespace {
@@ -117,7 +117,7 @@ AscentSpace::AscentSpace(const proof::GraphProblem& problem)
   open.setOnes(size);
   centre.setZero(size);
   if (const Units* units = problem.nodes[first_units].rule.units();
-      units != nullptr && saturates((*units)[0])) {
+      units != nullptr && has_symmetry((*units)[0], SmoothCurve::Symmetry::sigmoidal)) {
     centre = -witness::combine(first, bias);
     bias += witness::times(first, centre);
   }

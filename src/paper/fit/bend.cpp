@@ -62,12 +62,7 @@ bool has_one_kink(const Activation& activation) {
 }
 
 void require_bounded_slope(const Activation& activation) {
-  const Activation::Kind kind = activation.kind();
-  require(kind != Activation::Kind::sin && kind != Activation::Kind::cos,
-          "the activation {} is periodic, which a two-layer network cannot hold: use one such as "
-          "relu, tanh or gelu",
-          activation.name());
-  require(!activation.is_elementary() && proof::steepest_slope(activation) <= kSteepestActivation,
+  require(proof::steepest_slope(activation) <= kSteepestActivation,
           "the activation {} has no finite bound on its slope, so no network of it can be trained "
           "flat: use one such as relu, tanh or gelu",
           activation.name());

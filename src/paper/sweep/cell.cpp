@@ -44,9 +44,7 @@ Dataset rows_within(const Domain& domain, const Dataset& data) {
 }
 
 /// At least the mean squared error, even if each row moves by `distance`.
-double error_above(const Network& network, const Dataset& data, double distance,
-                   RunMonitor& monitor) {
-  const Graph graph(network);
+double error_above(const Graph& graph, const Dataset& data, double distance, RunMonitor& monitor) {
   return proof::mean_error_above(proof::enclose_rows(graph, data.inputs, monitor), data.labels,
                                  proof::output_shift(graph, distance));
 }

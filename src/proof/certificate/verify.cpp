@@ -207,17 +207,7 @@ VerifyResult Checker::verify(const CertificateReader& reader, const RunControl& 
 }  // namespace proof
 
 // The bytes may be a mapped file, which must not change between one thread's read and another's,
-// so both functions copy them.
-VerifyResult verify(const Network& network, std::string_view certificate, const RunControl& run) {
-  validate(network);
-  const ThreadBudget budget(run.threads);
-  const std::string bytes(certificate);
-  const proof::CertificateReader reader(bytes);
-  return reader.header().method == proof::ProofMethod::ridges
-             ? proof::verify_ridges(network, reader, run)
-             : proof::verify_graph(Graph(network), reader, run);
-}
-
+// so they are copied.
 VerifyResult verify(const Graph& graph, std::string_view certificate, const RunControl& run) {
   const ThreadBudget budget(run.threads);
   const std::string bytes(certificate);

@@ -107,20 +107,9 @@ lanes::Curve kinked_curve(const Activation& activation) {
   return curve;
 }
 
-lanes::Shape lane_shape(Activation::Kind kind) {
-  using Kind = Activation::Kind;
-  using lanes::Shape;
-  static const std::map<Kind, Shape> shapes{
-      {Kind::tanh, Shape::tanh}, {Kind::sigmoid, Shape::sigmoid},
-      {Kind::gelu, Shape::gelu}, {Kind::gelu_tanh, Shape::gelu_tanh},
-      {Kind::silu, Shape::silu}, {Kind::softplus, Shape::softplus},
-      {Kind::elu, Shape::elu},   {Kind::softsign, Shape::softsign}};
-  return shapes.at(kind);
-}
-
 lanes::Curve smooth_curve(const Activation& activation) {
   lanes::Curve curve;
-  curve.shape = lane_shape(activation.kind());
+  curve.shape = activation.kind();
   // A range that holds a turn but not its float32 has an end between the two. That is within 2e-7
   // of the turn, where the slope is level to within 1e-13.
   for (const double turn : slope_turns(activation)) {
@@ -179,7 +168,8 @@ bool fits_lanes(const GraphProblem& problem) {
       chain += larger(term.step.longest_row(), term.step.longest_column()) + 4;
     }
     for (const Activation& activation : node.activations()) {
-      if (activation.slopes().size() > kMostLanePieces) {
+      if (activation.is_piecewise_linear() ? activation.slopes().size() > kMostLanePieces
+                                           : !lanes::has_formulas(activation.kind())) {
         return false;
       }
     }

@@ -306,7 +306,7 @@ double layer_norm_above(const Matrix& weight, const Vector& bias) {
 }
 
 double crude_constant(const Graph& graph) {
-  if (first_general_node(graph.nodes()) != nullptr) {
+  if (std::ranges::any_of(graph.nodes(), &GraphNode::coupling)) {
     return kUnproved;
   }
   const bool deep = graph.depth() > kDepthWithoutSpectralNorms;

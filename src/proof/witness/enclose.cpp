@@ -4,67 +4,11 @@
 
 #include "base/interrupt.hpp"
 #include "base/parallel.hpp"
-#include "proof/arithmetic/big_float.hpp"
+#include "proof/activations/rules.hpp"
 #include "proof/arithmetic/extremes.hpp"
 
 namespace kinkbound::proof {
 namespace {
-
-/// The factor in (0, 1) that is the sigmoid, or by which a gated activation multiplies z.
-void set_gate(BigFloat& gate, Activation::Kind kind, BigFloat& z) {
-  BigFloat constant(mpfr_get_prec(gate));
-  if (kind == Activation::Kind::gelu) {
-    mpfr_sqrt_ui(constant, 2, MPFR_RNDN);
-    mpfr_div(gate, z, constant, MPFR_RNDN);
-    mpfr_erf(gate, gate, MPFR_RNDN);
-  } else if (kind == Activation::Kind::gelu_tanh) {
-    mpfr_const_pi(constant, MPFR_RNDN);
-    mpfr_ui_div(constant, 2, constant, MPFR_RNDN);
-    mpfr_sqrt(constant, constant, MPFR_RNDN);
-    mpfr_pow_ui(gate, z, 3, MPFR_RNDN);
-    mpfr_mul_ui(gate, gate, 44715, MPFR_RNDN);
-    mpfr_div_ui(gate, gate, 1000000, MPFR_RNDN);
-    mpfr_add(gate, gate, z, MPFR_RNDN);
-    mpfr_mul(gate, gate, constant, MPFR_RNDN);
-    mpfr_tanh(gate, gate, MPFR_RNDN);
-  } else {
-    mpfr_div_2ui(gate, z, 1, MPFR_RNDN);
-    mpfr_tanh(gate, gate, MPFR_RNDN);
-  }
-  mpfr_add_ui(gate, gate, 1, MPFR_RNDN);
-  mpfr_div_2ui(gate, gate, 1, MPFR_RNDN);
-}
-
-void set_smooth_value(BigFloat& value, const Activation& activation, BigFloat& z) {
-  if (activation.kind() >= Activation::Kind::square) {
-    throw std::logic_error("smooth_value needs an activation of bounded slope");
-  }
-  const bool positive = mpfr_sgn(z) > 0;
-  if (activation.kind() == Activation::Kind::tanh) {
-    mpfr_tanh(value, z, MPFR_RNDN);
-  } else if (activation.kind() == Activation::Kind::softsign) {
-    mpfr_abs(value, z, MPFR_RNDN);
-    mpfr_add_ui(value, value, 1, MPFR_RNDN);
-    mpfr_div(value, z, value, MPFR_RNDN);
-  } else if (activation.kind() == Activation::Kind::softplus) {
-    mpfr_setsign(value, z, 1, MPFR_RNDN);
-    mpfr_exp(value, value, MPFR_RNDN);
-    mpfr_log1p(value, value, MPFR_RNDN);
-    if (positive) {
-      mpfr_add(value, value, z, MPFR_RNDN);
-    }
-  } else if (activation.kind() == Activation::Kind::elu && positive) {
-    mpfr_set(value, z, MPFR_RNDN);
-  } else if (activation.kind() == Activation::Kind::elu) {
-    mpfr_expm1(value, z, MPFR_RNDN);
-    mpfr_mul_d(value, value, activation.parameter(), MPFR_RNDN);
-  } else {
-    set_gate(value, activation.kind(), z);
-    if (activation.kind() != Activation::Kind::sigmoid) {
-      mpfr_mul(value, value, z, MPFR_RNDN);
-    }
-  }
-}
 
 Rational unit_value(const Network& network, Index unit, const ExactPoint& x, int bits) {
   const Rational z = x.dot(network.hidden_weight.row(unit).data()) + network.hidden_bias[unit];
@@ -141,7 +85,7 @@ Rational smooth_value(const Activation& activation, const Rational& z, int bits)
   BigFloat argument(precision);
   BigFloat value(precision);
   mpfr_set_q(argument, z.get_mpq_t(), MPFR_RNDN);
-  set_smooth_value(value, activation, argument);
+  rule_of(activation).precise_value(value, argument, activation.parameter());
   mpfr_mul_2si(value, value, bits, MPFR_RNDN);
   mpz_class multiple;
   mpfr_get_z(multiple.get_mpz_t(), value, MPFR_RNDN);

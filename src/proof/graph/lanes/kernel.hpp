@@ -214,7 +214,7 @@ class BoxLanes {
     const Floats swing = swing_of(model);
     const Floats radius = (swing + model.value_error) * kRaised + 4 * u_ * size_of(model.value);
     const Span span{model.value, radius, model.value - radius, model.value + radius};
-    const bool kinked = curve.shape == Shape::pieces;
+    const bool kinked = curve.shape == Shape::piecewise_linear;
     notes.pieces = kinked ? allowed_pieces(entry, curve) : PieceRange{};
     const Bending line = kinked ? kinked_bending(curve, span, notes.pieces, empty_, u_)
                                 : smooth_bending(curve, span, u_);

@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "kinkbound/activation.hpp"
+
 namespace kinkbound::proof::lanes {
 
 using Size = std::ptrdiff_t;
@@ -35,17 +37,9 @@ struct Step {
   std::vector<Size> places;
 };
 
-enum class Shape : std::uint8_t {
-  pieces,
-  tanh,
-  sigmoid,
-  gelu,
-  gelu_tanh,
-  silu,
-  softplus,
-  elu,
-  softsign
-};
+using Shape = Activation::Kind;
+/// Whether the kernel knows this smooth activation.
+bool has_formulas(Shape shape);
 
 /// An activation.
 struct Curve {
@@ -58,7 +52,7 @@ struct Curve {
     float from, to, slope, intercept;
   };
 
-  Shape shape = Shape::pieces;
+  Shape shape = Shape::piecewise_linear;
   std::vector<Turn> turns;
   /// ELU's alpha, or at least the size of the third derivative where no closed form is used.
   float parameter = 0;

@@ -131,5 +131,48 @@ template <Shape kShape>
   }
 }
 
+struct Strays {
+  Floats over, under;
+};
+
+/// At least the negative and the positive part of the third derivative, apart from any corner.
+template <Shape kShape>
+[[gnu::always_inline]] inline Strays third_derivative(Floats bottom, Floats top, float parameter,
+                                                      float u) {
+  const Floats zero{};
+  if (kShape == Shape::tanh || kShape == Shape::sigmoid) {
+    // s (c - 6 s) in the slope s. It is concave, and 0 at 0.
+    constexpr float kConstant = kShape == Shape::tanh ? 4 : 1;
+    const Floats peak = lower_of(upper_of(all(kConstant / 12), bottom), top);
+    const Floats rounding = 32 * u * top;
+    return {upper_of(top * (6 * top - kConstant), zero) + rounding,
+            upper_of(peak * (kConstant - 6 * peak), zero) + rounding};
+  }
+  if (kShape == Shape::softsign) {
+    return {zero, 6 * top * top};
+  }
+  if (kShape == Shape::elu) {
+    return {upper_of(-bottom, zero), upper_of(top, zero)};
+  }
+  // Softplus has s (1 - s) (1 - 2 s).
+  const Floats most = kShape == Shape::softplus
+                          ? lower_of(lower_of(top, 1 - bottom), all(parameter))
+                          : all(parameter);
+  return {most, most};
+}
+
+/// Whether the slope has a corner at 0.
+constexpr bool has_corner(Shape shape) { return shape == Shape::softsign || shape == Shape::elu; }
+
+/// Calls body<shape>(). False for an activation that has no formulas here, and so gets no lanes.
+template <typename Body>
+[[gnu::always_inline]] inline bool with_shape(Shape shape, const Body& body) {
+  const auto among = [&]<Shape... kShapes>() {
+    return ((shape == kShapes && (body.template operator()<kShapes>(), true)) || ...);
+  };
+  using enum Activation::Kind;
+  return among.template operator()<tanh, sigmoid, gelu, gelu_tanh, silu, softplus, elu, softsign>();
+}
+
 }  // namespace
 }  // namespace kinkbound::proof::lanes

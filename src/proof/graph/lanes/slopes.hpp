@@ -29,36 +29,6 @@ inline Bending level_line(Floats bottom, Floats top, float u) {
   return {middle, Floats{}, half, middle, half, Floats{}, Floats{}};
 }
 
-struct Strays {
-  Floats over, under;
-};
-
-/// At least the negative and the positive part of the third derivative, apart from any corner.
-template <Shape kShape>
-[[gnu::always_inline]] inline Strays third_derivative(Floats bottom, Floats top, float parameter,
-                                                      float u) {
-  const Floats zero{};
-  if (kShape == Shape::tanh || kShape == Shape::sigmoid) {
-    // s (c - 6 s) in the slope s. It is concave, and 0 at 0.
-    constexpr float kConstant = kShape == Shape::tanh ? 4 : 1;
-    const Floats peak = lower_of(upper_of(all(kConstant / 12), bottom), top);
-    const Floats rounding = 32 * u * top;
-    return {upper_of(top * (6 * top - kConstant), zero) + rounding,
-            upper_of(peak * (kConstant - 6 * peak), zero) + rounding};
-  }
-  if (kShape == Shape::softsign) {
-    return {zero, 6 * top * top};
-  }
-  if (kShape == Shape::elu) {
-    return {upper_of(-bottom, zero), upper_of(top, zero)};
-  }
-  // Softplus has s (1 - s) (1 - 2 s).
-  const Floats most = kShape == Shape::softplus
-                          ? lower_of(lower_of(top, 1 - bottom), all(parameter))
-                          : all(parameter);
-  return {most, most};
-}
-
 // The slope leaves its chord by -(a third derivative) (z - low) (high - z) / 2. With a corner at 0,
 // that holds of the chords of the two sides, which are above the whole chord by at most the
 // corner's height. Where a level line is nearer than the chord, it serves.
@@ -88,7 +58,7 @@ template <Shape kShape>
   auto [over, under] = third_derivative<kShape>(bottom, top, curve.parameter, u);
   over *= width * width / 8;
   under *= width * width / 8;
-  if (kShape == Shape::softsign || kShape == Shape::elu) {
+  if (has_corner(kShape)) {
     const bool jumps = kShape == Shape::elu && curve.parameter != 1;
     const Floats height = size_of(1 - (mean - bend * span.center)) + chord_error + 8 * u;
     const Floats corner = jumps ? all(kLargestSize) : height;
@@ -103,24 +73,9 @@ template <Shape kShape>
 }
 
 [[gnu::noinline]] inline Bending smooth_bending(const Curve& curve, const Span& span, float u) {
-  switch (curve.shape) {
-    case Shape::tanh:
-      return bending_of<Shape::tanh>(curve, span, u);
-    case Shape::gelu:
-      return bending_of<Shape::gelu>(curve, span, u);
-    case Shape::gelu_tanh:
-      return bending_of<Shape::gelu_tanh>(curve, span, u);
-    case Shape::silu:
-      return bending_of<Shape::silu>(curve, span, u);
-    case Shape::softplus:
-      return bending_of<Shape::softplus>(curve, span, u);
-    case Shape::elu:
-      return bending_of<Shape::elu>(curve, span, u);
-    case Shape::softsign:
-      return bending_of<Shape::softsign>(curve, span, u);
-    default:
-      return bending_of<Shape::sigmoid>(curve, span, u);
-  }
+  Bending line;
+  with_shape(curve.shape, [&]<Shape kShape>() { line = bending_of<kShape>(curve, span, u); });
+  return line;
 }
 
 /// The pieces from `first` to `last`, by their numbers.
