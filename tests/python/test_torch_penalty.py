@@ -333,6 +333,6 @@ def test_a_network_comes_back_as_a_module(mixed):
 def test_a_network_and_its_module_agree(name):
     rng = np.random.default_rng(0)
     weights = (rng.normal(size=shape) for shape in [(5, 3), 5, (2, 5), 2])
-    network, x = kb.Network(*weights, activation=name), rng.normal(size=(4, 3))
+    network, x = kinkbound.Network(*weights, activation=name), rng.normal(size=(4, 3))
     outputs = network.to_torch().double()(torch.from_numpy(x)).detach().numpy()
     assert outputs == pytest.approx(network(x), rel=1e-5)
