@@ -160,8 +160,8 @@ const char* construction_name(Construction::Kind kind) {
 std::string construct_text(std::string_view file, const Construction& built,
                            const std::vector<std::string>& assumptions) {
   const bool saved = !file.empty();
-  return headline(saved ? file : construction_name(built.kind), built.network) + "\n" +
-         construct_words::findings(built) + assumption_lines({Network(), assumptions}) +
+  return headline(saved ? file : construction_name(built.kind), GraphModel(built.network)) + "\n" +
+         construct_words::findings(built) + sentence_lines("Assumed", assumptions) +
          (saved ? labelled_line("Certify", construct_words::certify_command(file, built)) : "");
 }
 
@@ -192,7 +192,7 @@ std::string construct_json(std::string_view file, const Construction& built,
   question.domain = built.domain.in_dimension(built.network.inputs());
   question.metric = built.kind == Construction::Kind::circle ? Metric::geodesic : Metric::chord;
   fields.update(question_fields(question));
-  fields.update(model_fields(file, {built.network, assumptions}));
+  fields.update(model_fields(file, Model{built.network, assumptions}));
   return json_text(fields);
 }
 

@@ -31,17 +31,10 @@ Json domain_json(const Domain& domain) {
   return {{"kind", domain.kind() == Domain::Kind::sphere ? "sphere" : "all"}};
 }
 
-Json network_json(const Network& network) {
-  return {{"inputs", network.inputs()},
-          {"width", network.width()},
-          {"outputs", network.outputs()},
-          {"activation", activation_name(network)},
-          {"skip", network.skip.size() > 0}};
-}
-
 Json network_json(const Graph& graph) {
-  if (graph.two_layer() != nullptr) {
-    return network_json(*graph.two_layer());
+  if (const Network* network = graph.two_layer()) {
+    return {{"inputs", graph.inputs()}, {"width", network->width()}, {"outputs", graph.outputs()},
+            {"activation", activation_name(graph)}, {"skip", network->skip.size() > 0}};
   }
   Json widths = Json::array();
   for (const UnitLevel& level : unit_levels(graph)) {
@@ -66,11 +59,6 @@ std::string json_text(const Json& fields) {
 
 Json vector_json(const Vector& vector) {
   return Json::array_t(vector.data(), vector.data() + vector.size());
-}
-
-Json model_fields(std::string_view file, const Model& model) {
-  return {
-      {"file", file}, {"network", network_json(model.network)}, {"assumptions", model.assumptions}};
 }
 
 Json model_fields(std::string_view file, const GraphModel& model) {

@@ -19,10 +19,8 @@ std::string json_text(const Json& fields);
 
 Json vector_json(const Vector& vector);
 
-/// The fields `file`, `network` and `assumptions`.
-Json model_fields(std::string_view file, const Model& model);
-/// The same at any depth, and where there are any, `head`, `guesses`, `unstated`, `measured_in`
-/// and the names.
+/// The fields `file`, `network` and `assumptions`, and where there are any, `head`, `guesses`,
+/// `unstated`, `measured_in` and the names.
 Json model_fields(std::string_view file, const GraphModel& model);
 
 /// The fields `domain`, `norm`, and where they apply `metric`, `output`, `margin`, `input`,

@@ -43,7 +43,7 @@ std::string sample_text(std::string_view file, const SampleOptions& options, con
     text += labelled_line(
         "", fmt::format("in the last {} columns: list them with `label` to read them", outputs));
   }
-  text += assumption_lines({Network(), data.assumptions});
+  text += sentence_lines("Assumed", data.assumptions);
   return text + labelled_line("Floor", sampled_floor_text(options, outputs));
 }
 

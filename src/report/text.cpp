@@ -74,22 +74,11 @@ std::string labelled_line(std::string_view label, std::string_view text) {
   return fmt::format("{:<9} {}\n", label, printable(text));
 }
 
-std::string headline(std::string_view file, const Network& network) {
-  return fmt::format("{}   {} -> {} {} -> {}{}\n", printable(file), network.inputs(),
-                     network.width(), shown_activation(activation_name(network)), network.outputs(),
-                     network.skip.size() > 0 ? ", with a skip term" : "");
-}
-
-std::string assumption_lines(const Model& model) {
-  return sentence_lines("Assumed", model.assumptions);
-}
-
 std::string headline(std::string_view file, const GraphModel& model) {
   const Graph& graph = model.graph;
-  std::string text = graph.two_layer() != nullptr
-                         ? headline(file, *graph.two_layer())
-                         : fmt::format("{}   {} -> {}{}\n", printable(file), graph.inputs(),
-                                       hidden_layers_text(graph), graph.outputs());
+  const bool skips = graph.two_layer() != nullptr && graph.two_layer()->skip.size() > 0;
+  std::string text = fmt::format("{}   {} -> {}{}{}\n", printable(file), graph.inputs(),
+                                 hidden_layers_text(graph), graph.outputs(), skips ? ", with a skip term" : "");
   if (!model.head.steps.empty()) {
     text.insert(text.size() - 1,
                 fmt::format(", {} the final {}", model.head.kept ? "with" : "before",
@@ -198,12 +187,6 @@ const char* norm_name(Norm norm) {
 }
 
 const char* metric_name(Metric metric) { return metric == Metric::chord ? "chord" : "geodesic"; }
-
-std::string activation_name(const Network& network) {
-  const std::vector<Activation>& all = network.activations;
-  const bool shared = !all.empty() && std::equal(all.begin() + 1, all.end(), all.begin());
-  return shared ? all.front().name() : "mixed";
-}
 
 std::string counted(Index count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");

@@ -22,13 +22,10 @@ std::string wrapped_after(const std::string& lead, const std::string& text);
 /// "1 row", "2 rows".
 std::string counted(Index count, std::string_view noun);
 
-/// "digits.onnx   64 -> 128 ReLU -> 10", with its line break.
-std::string headline(std::string_view file, const Network& network);
-/// The same at any depth, and with what became of the head: "..., before the final tanh".
+/// "digits.onnx   64 -> 128 ReLU -> 10, before the final tanh", with its line break.
 std::string headline(std::string_view file, const GraphModel& model);
 
 /// One labelled line for each thing that the reader assumed, or that the options leave open.
-std::string assumption_lines(const Model& model);
 std::string assumption_lines(const GraphModel& model);
 
 /// ", given " and each guess's subject. Empty if there is none.
@@ -60,7 +57,6 @@ const char* norm_name(Norm norm);
 const char* metric_name(Metric metric);
 
 /// The name that all units' activations share, or "mixed".
-std::string activation_name(const Network& network);
 std::string activation_name(const Graph& graph);
 
 }  // namespace kinkbound::report

@@ -6,7 +6,7 @@
 #include "base/parallel.hpp"
 #include "base/require.hpp"
 #include "certify/graph/cost.hpp"
-#include "proof/graph/fixed_point.hpp"
+#include "proof/witness/fixed_point.hpp"
 #include "proof/witness/value_point.hpp"
 
 namespace kinkbound::analysis {

@@ -32,20 +32,12 @@ int steps_per_proof(const proof::Factors& factors, Index rank) {
 }  // namespace
 
 Explorer::Explorer(proof::RidgeCursor& cursor, Incumbent& incumbent, std::function<bool()> stop)
-    : cursor_(cursor),
-      incumbent_(incumbent),
-      stop_(std::move(stop)),
+    : Dive(cursor, incumbent, std::move(stop)),
       cell_(cursor.region(), stop_),
       points_(1) {}
 
-void Explorer::expand(const OpenNode& open, const Assignment& assignment, Expansion& expansion) {
-  open_ = &open;
-  threshold_ = assignment.threshold;
-  settled_ = assignment.settled;
-  most_nodes_ = expansion.nodes + assignment.most_nodes;
-  expansion_ = &expansion;
-  cursor_.seek(open.tree, open.node);
-  points_[0] = *static_cast<const LowRank*>(open.warm_start.get());
+void Explorer::dive() {
+  points_[0] = *static_cast<const LowRank*>(open_->warm_start.get());
   if (!is_empty(cell_.rebuild())) {
     // Smooth ridges never leave a single cell, so their regions are tried as they come.
     if (!cursor_.region().form().kinks) {
@@ -75,7 +67,7 @@ bool Explorer::is_empty(Cell::Verdict verdict) {
 void Explorer::visit(size_t level) {  // NOLINT(misc-no-recursion): bounded by kDeepestRecursion
   int implied = 0;
   while (true) {
-    if (expansion_->nodes >= most_nodes_ || level >= kDeepestRecursion ||
+    if (!has_nodes_left() || level >= kDeepestRecursion ||
         cell_.entries_held() > kMostEntriesInADive || stop_()) {
       leave_open(level);
       break;
@@ -95,30 +87,23 @@ void Explorer::visit(size_t level) {  // NOLINT(misc-no-recursion): bounded by k
       }
       split = choose_split();
     }
-    if (split && cursor_.region().depth() + 1 < proof::kDeepestSplit) {
-      branch(*split, level);
+    if (split && can_split()) {
+      branch(*split, [&] { visit_side(*split, level); });
     } else {
       give_up();
     }
     break;
   }
-  for (; implied > 0; --implied) {
-    cursor_.ascend(settled_);
-  }
+  ascend(implied);
 }
 
-void Explorer::branch(const Split& split, size_t level) {  // NOLINT(misc-no-recursion)
+void Explorer::visit_side(const Split& split, size_t level) {  // NOLINT(misc-no-recursion)
   points_.resize(std::max(points_.size(), level + 2));
-  cursor_.split(split);
-  for (const int side : {0, 1}) {
-    cursor_.descend(side);
-    if (!is_empty(cell_.push(split))) {
-      points_[level + 1] = points_[level];
-      visit(level + 1);
-    }
-    cell_.pop();
-    cursor_.ascend(settled_);
+  if (!is_empty(cell_.push(split))) {
+    points_[level + 1] = points_[level];
+    visit(level + 1);
   }
+  cell_.pop();
 }
 
 // The value only rises, so once it passes the threshold the node must be split. Until then a proof
@@ -269,7 +254,7 @@ void Explorer::give_up() {
       incumbent_.offer_wall(wall, region);
     }
   }
-  expansion_->stalled = std::max(expansion_->stalled, std::min(cursor_.bound(), open_->bound));
+  stall(open_->bound);
 }
 
 bool Explorer::worth_own_start(size_t level) const {
@@ -280,16 +265,11 @@ bool Explorer::worth_own_start(size_t level) const {
 }
 
 void Explorer::leave_open(size_t level) {
-  const double bound = std::min(cursor_.bound(), open_->bound);
-  if (bound > target()) {
-    OpenNode open{bound, cursor_.node(), open_->tree, open_->warm_start, 0, open_->start_depth};
-    if (worth_own_start(level)) {
-      open.warm_start = std::make_shared<const LowRank>(points_[level]);
-      const Index floats = points_[level].q.size() + points_[level].p.size();
-      open.start_bytes = static_cast<std::int32_t>(floats * sizeof(float));
-      open.start_depth = static_cast<std::int32_t>(cursor_.region().depth());
-    }
-    expansion_->open.push_back(std::move(open));
+  if (OpenNode* open = hand_back(open_->bound); open != nullptr && worth_own_start(level)) {
+    open->warm_start = std::make_shared<const LowRank>(points_[level]);
+    const Index floats = points_[level].q.size() + points_[level].p.size();
+    open->start_bytes = static_cast<std::int32_t>(floats * sizeof(float));
+    open->start_depth = static_cast<std::int32_t>(cursor_.region().depth());
   }
 }
 

@@ -5,8 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "certify/incumbent.hpp"
-#include "certify/method.hpp"
+#include "certify/dive.hpp"
 #include "certify/probe_record.hpp"
 #include "certify/ridge/cell.hpp"
 #include "certify/ridge/relaxation.hpp"
@@ -14,12 +13,9 @@
 
 namespace kinkbound {
 
-class Explorer : public NodeSolver {
+class Explorer : public Dive<proof::RidgeCursor> {
  public:
   Explorer(proof::RidgeCursor& cursor, Incumbent& incumbent, std::function<bool()> stop);
-
-  void expand(const OpenNode& open, const Assignment& assignment, Expansion& expansion) override;
-  [[nodiscard]] std::int64_t tree_bytes() const override { return cursor_.bytes(); }
 
  private:
   struct Candidate {
@@ -29,8 +25,9 @@ class Explorer : public NodeSolver {
     bool seen_on_both_sides;
   };
 
+  void dive() override;
   void visit(size_t level);
-  void branch(const proof::Split& split, size_t level);
+  void visit_side(const proof::Split& split, size_t level);
   bool is_empty(Cell::Verdict verdict);
   bool prove_by_relaxation(size_t level);
   void offer_point();
@@ -41,13 +38,8 @@ class Explorer : public NodeSolver {
   void give_up();
   [[nodiscard]] bool worth_own_start(size_t level) const;
   void leave_open(size_t level);
-  [[nodiscard]] double target() const { return std::max(settled_, incumbent_.target()); }
-  [[nodiscard]] double threshold() const { return std::max(threshold_, target()); }
   [[nodiscard]] bool on_cone() const { return cursor_.task().goal == proof::Goal::cone; }
 
-  proof::RidgeCursor& cursor_;
-  Incumbent& incumbent_;
-  std::function<bool()> stop_;
   RidgeCell cell_;
   Relaxation relaxation_;
   /// The relaxation's last value, and its solution at each level of the recursion.
@@ -58,12 +50,6 @@ class Explorer : public NodeSolver {
   /// By depth.
   std::vector<ProbeRecord> probe_record_;
   ProbeRecord all_probes_;
-
-  const OpenNode* open_ = nullptr;
-  double threshold_ = 0;
-  double settled_ = 0;
-  std::int64_t most_nodes_ = 0;
-  Expansion* expansion_ = nullptr;
 };
 
 }  // namespace kinkbound

@@ -8,7 +8,7 @@
 
 #include "kinkbound/error.hpp"
 #include "proof/arithmetic/big_float.hpp"
-#include "proof/graph/fixed_point.hpp"
+#include "proof/witness/fixed_point.hpp"
 #include "proof/witness/enclose.hpp"
 #include "proof/witness/value_point.hpp"
 

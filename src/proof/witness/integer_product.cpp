@@ -1,6 +1,6 @@
 // Large steps use Ozaki's scheme: both factors are cut into digits so short that every sum of their
 // products is an integer under 2^53. Matrix products of the digits are then exact in float64.
-#include "proof/graph/integer_product.hpp"
+#include "proof/witness/integer_product.hpp"
 
 #include <atomic>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "proof/graph/fixed_point.hpp"
+#include "proof/witness/fixed_point.hpp"
 
 #include <atomic>
 
@@ -9,7 +9,7 @@
 #include "proof/arithmetic/big_float.hpp"
 #include "proof/arithmetic/rounding.hpp"
 #include "proof/couplings/exact.hpp"
-#include "proof/graph/integer_product.hpp"
+#include "proof/witness/integer_product.hpp"
 #include "proof/graph/problem.hpp"
 
 namespace kinkbound::proof {
