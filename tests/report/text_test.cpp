@@ -38,7 +38,8 @@ TEST(QuestionText, NamesNormOutputsAndDomain) {
 }
 
 TEST(AssumptionLines, AreLabelledOnceAndEscaped) {
-  const Model model{{}, {"first", "second\x1b"}};
+  GraphModel model(GraphBuilder(1).finish(GraphBuilder::input()));
+  model.assumptions = {"first", "second\x1b"};
   EXPECT_EQ(assumption_lines(model), "Assumed   first\n          second\\x1b\n");
 }
 
