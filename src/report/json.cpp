@@ -33,8 +33,11 @@ Json domain_json(const Domain& domain) {
 
 Json network_json(const Graph& graph) {
   if (const Network* network = graph.two_layer()) {
-    return {{"inputs", graph.inputs()}, {"width", network->width()}, {"outputs", graph.outputs()},
-            {"activation", activation_name(graph)}, {"skip", network->skip.size() > 0}};
+    return {{"inputs", graph.inputs()},
+            {"width", network->width()},
+            {"outputs", graph.outputs()},
+            {"activation", activation_name(graph)},
+            {"skip", network->skip.size() > 0}};
   }
   Json widths = Json::array();
   for (const UnitLevel& level : unit_levels(graph)) {

@@ -77,8 +77,9 @@ std::string labelled_line(std::string_view label, std::string_view text) {
 std::string headline(std::string_view file, const GraphModel& model) {
   const Graph& graph = model.graph;
   const bool skips = graph.two_layer() != nullptr && graph.two_layer()->skip.size() > 0;
-  std::string text = fmt::format("{}   {} -> {}{}{}\n", printable(file), graph.inputs(),
-                                 hidden_layers_text(graph), graph.outputs(), skips ? ", with a skip term" : "");
+  std::string text =
+      fmt::format("{}   {} -> {}{}{}\n", printable(file), graph.inputs(), hidden_layers_text(graph),
+                  graph.outputs(), skips ? ", with a skip term" : "");
   if (!model.head.steps.empty()) {
     text.insert(text.size() - 1,
                 fmt::format(", {} the final {}", model.head.kept ? "with" : "before",

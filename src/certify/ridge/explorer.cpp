@@ -32,9 +32,7 @@ int steps_per_proof(const proof::Factors& factors, Index rank) {
 }  // namespace
 
 Explorer::Explorer(proof::RidgeCursor& cursor, Incumbent& incumbent, std::function<bool()> stop)
-    : Dive(cursor, incumbent, std::move(stop)),
-      cell_(cursor.region(), stop_),
-      points_(1) {}
+    : Dive(cursor, incumbent, std::move(stop)), cell_(cursor.region(), stop_), points_(1) {}
 
 void Explorer::dive() {
   points_[0] = *static_cast<const LowRank*>(open_->warm_start.get());

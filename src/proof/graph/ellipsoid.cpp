@@ -467,6 +467,12 @@ double EllipsoidBound::finish(const SidePart& outputs, std::span<const double> w
   return norm.at_most(smaller(below(allowed - error), kLargestTestedNorm)) ? stated : kUnproved;
 }
 
+double EllipsoidBound::line_bound(Index output) const {
+  const Tangents& made = tangents_[node_];
+  const double grown = above(growth_ * above(made.length[output] + made.error[output]));
+  return std::isfinite(grown) ? round_up(scaled(grown, exponent_)) : kUnproved;
+}
+
 // Taking the errors in changes the bound, for better or worse, and the finder's errors are larger.
 // So a claim that fails here is tried again with the errors taken in where the finder took them in.
 double EllipsoidBound::prove(const Ranges& ranges, LineRange lines, const Claim& claim,
@@ -478,9 +484,13 @@ double EllipsoidBound::prove(const Ranges& ranges, LineRange lines, const Claim&
   EllipsoidBound finder(problem_, kSafetyFactorWhenFinding,
                         kSafetyFactorWhenFinding / safety_factor_ * first_errors_);
   const double found = finder.pass(ranges, lines, claim, choose, nullptr);
-  return found < kUnproved || finder.blurred_ == blurred_
-             ? found
-             : pass(ranges, lines, claim, choose, &finder.blurred_);
+  if (found < kUnproved) {
+    // For `line_bound`.
+    tangents_ = std::move(finder.tangents_);
+    std::tie(node_, exponent_, growth_) = std::tie(finder.node_, finder.exponent_, finder.growth_);
+    return found;
+  }
+  return finder.blurred_ == blurred_ ? found : pass(ranges, lines, claim, choose, &finder.blurred_);
 }
 
 double EllipsoidBound::pass(const Ranges& ranges, LineRange lines, const Claim& claim,

@@ -60,6 +60,8 @@ class EllipsoidBound {
   /// claim's own bound, or if it is 0, the least that its radii allow.
   double prove(const Ranges& ranges, LineRange lines, const Claim& claim,
                const RadiusChooser& choose = {});
+  /// On one of the lines of the last proof, which must have succeeded, into the inf-norm.
+  [[nodiscard]] double line_bound(Index output) const;
   /// The radii that the last proof used, by rising unit.
   [[nodiscard]] const std::vector<double>& radii() const { return radii_; }
 

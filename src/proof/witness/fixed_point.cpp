@@ -9,8 +9,8 @@
 #include "proof/arithmetic/big_float.hpp"
 #include "proof/arithmetic/rounding.hpp"
 #include "proof/couplings/exact.hpp"
-#include "proof/witness/integer_product.hpp"
 #include "proof/graph/problem.hpp"
+#include "proof/witness/integer_product.hpp"
 
 namespace kinkbound::proof {
 namespace {

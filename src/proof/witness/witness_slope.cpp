@@ -8,8 +8,8 @@
 
 #include "kinkbound/error.hpp"
 #include "proof/arithmetic/big_float.hpp"
-#include "proof/witness/fixed_point.hpp"
 #include "proof/witness/enclose.hpp"
+#include "proof/witness/fixed_point.hpp"
 #include "proof/witness/value_point.hpp"
 
 namespace kinkbound::proof {
