@@ -125,14 +125,19 @@ void GraphMethod::bound_by_ellipsoids(proof::GraphCursor& cursor,
   tolerance_ = std::clamp(kFinestTolerance * std::pow(work / kCheapProof, kToleranceGrowth),
                           kFinestTolerance, kCoarsestTolerance);
   sweeps_ = Sweeps::make(problem);
-  bound_lines(cursor, 1, proof::kUnproved, stop);
   const double line_work =
       test_ ? kShareOfALine * test_->work : work + kSweepsPerLine * 2 * kLanes * pass_work(problem);
   const double all_work =
       std::max(kLineWork, can_branch_ ? 0 : kTestWorkPerSecond * seconds_to_plan_for(options_));
   const auto groups = static_cast<Index>(
       std::min(static_cast<double>(problem.lines.count()), all_work / line_work));
-  if (groups > 1 && !problem.lines.by_signs() && !stop()) {
+  const bool in_groups = groups > 1 && !problem.lines.by_signs();
+  if (test_ && in_groups && groups < problem.lines.count()) {
+    // Sweeps that never settle would take the work that was planned for a group many times over.
+    test_->sweep_work = std::min(test_->sweep_work, line_work);
+  }
+  bound_lines(cursor, 1, proof::kUnproved, stop);
+  if (in_groups && !stop()) {
     leaves_.clear();
     bound_lines(cursor, groups, std::min(cursor.bound(), std::numeric_limits<double>::max()), stop);
   }

@@ -60,6 +60,9 @@ class GraphChecker : public ProblemChecker {
   /// Before any cursor, if at all: simplifies the problem, and gives its ranges about so many
   /// multiplications on patches.
   void prepare(double patch_work);
+  /// Before `prepare`, which it spares most of its work. Unless `known` is null, it must outlive
+  /// that, and be the root's ranges of a problem with the same domain and the same units.
+  void start_from(const Ranges* known) { known_ranges_ = known; }
   /// Starts at the root.
   GraphCursor& new_cursor();
 
@@ -72,6 +75,7 @@ class GraphChecker : public ProblemChecker {
   /// All cursors share the work of the root's ranges, and so do all threads that verify.
   std::optional<Ranges> root_ranges_;
   Preparation preparation_;
+  const Ranges* known_ranges_ = nullptr;
 };
 
 }  // namespace kinkbound::proof
