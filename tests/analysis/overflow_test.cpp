@@ -61,13 +61,16 @@ TEST(Overflow, LinearBoundsProveNoFalseRadius) {
         Question question;
         question.norm = norm;
         const Neighbourhood around(checked_question(1, 1, question), 1);
-        const LinearBoundPlan plan(graph, around);
-        LinearBounds bounds(plan, [] { return false; });
-        bounds.set_rows(Matrix::Zero(4, 1), Vector{{0.5, 1.5, 1e200, 1.7e308}});
-        const std::vector<Difference> leads{{0, 0, -1}, {1, 0, -1}, {2, 0, -1}, {3, 0, -1}};
-        const std::vector<bool> found = bounds.prove_negative(leads, 3);
-        proved += found[0] ? 1 : 0;
-        EXPECT_FALSE(found[1] || found[2] || found[3]) << name << " with " << weight;
+        const LeadProblem shared(graph, around);
+        LeadBounds bounds(shared);
+        const double row = 0;
+        const OutputGap lead{0, -1};
+        for (const double radius : {0.5, 1.5, 1e200, 1.7e308}) {
+          const bool found =
+              bounds.bound(&row, radius, {&lead, 1}, LeadEffort::tuned_ranges)[0] < 0;
+          proved += found ? 1 : 0;
+          EXPECT_FALSE(found && radius > 1) << name << " with " << weight;
+        }
       }
     }
   }

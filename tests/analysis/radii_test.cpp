@@ -7,12 +7,12 @@
 #include "analysis/audit/attack.hpp"
 #include "kinkbound/audit.hpp"
 #include "model/question.hpp"
-#include "proof/rows/sigmoid_lines.hpp"
 #include "support/graphs.hpp"
 
 namespace kinkbound {
 namespace {
 
+using proof::LeadEffort;
 using support::DenseLayer;
 using support::GraphFamily;
 using support::make_chain;
@@ -40,22 +40,22 @@ class OneRow {
   }
 
   /// By linear bounds alone, up to 64.
-  [[nodiscard]] double radius(int tuning_steps) const {
-    const proof::LinearBoundPlan plan(graph_, around_);
-    proof::LinearBounds bounds(plan, [] { return false; });
+  [[nodiscard]] double radius(LeadEffort effort = LeadEffort::plain) const {
+    const proof::LeadProblem shared(graph_, around_);
+    proof::LeadBounds bounds(shared);
     proof::ProvedRadii radii(row_, outputs_, classes_, around_.domain);
     for (int halving = 0; halving < 20; ++halving) {
       const proof::RowRadius wanted{0, radii.radius(0) + std::ldexp(32, -halving)};
-      radii.add_linear_bounds(bounds, {&wanted, 1}, tuning_steps);
+      radii.add_linear_bounds(bounds, wanted, effort);
     }
     return radii.radius(0);
   }
 
   [[nodiscard]] double attack_distance() const {
     const Index shift = graph_.outputs() == 1 ? 1 : 0;
-    std::vector<proof::Difference> leads;
+    std::vector<auditing::RowLead> leads;
     for (Index other = 0; other < graph_.outputs() + shift; ++other) {
-      leads.push_back({0, other - shift, classes_[0] - shift});
+      leads.push_back({0, {other - shift, classes_[0] - shift}});
     }
     leads.erase(leads.begin() + classes_[0]);
     return auditing::attack_distances(graph_, around_, row_, leads, auditing::AttackEffort::full,
@@ -122,33 +122,13 @@ TEST(LinearBounds, NoPointWithinARadiusChangesTheClass) {
       question.inputs = {0};
     }
     const OneRow subject(graph, row, question);
-    const double radius = subject.radius(trial % 3 == 0 ? 0 : 6);
+    const double radius = subject.radius(static_cast<LeadEffort>(random.below(3)));
     EXPECT_TRUE(radius == 0 || subject.keeps_class_within(radius, random)) << trial;
     const double attack = subject.attack_distance();
     EXPECT_TRUE(radius == 0 || attack > radius) << trial;
     tight += radius > 0.9 * attack ? 1 : 0;
   }
   EXPECT_GT(tight, 50);
-}
-
-TEST(LinearBounds, SigmoidLinesEncloseAndTouchTheActivation) {
-  Random random(3);
-  for (int trial = 0; trial < 900; ++trial) {
-    const Activation activation =
-        Activation::named(std::array{"tanh", "sigmoid", "softsign"}[trial % 3]);
-    const double low = random.normal() * std::pow(10, random.below(4) - 2);
-    const double width = trial % 50 == 0 ? 0 : std::pow(10, 8 * random.uniform() - 6);
-    const auto [lower, upper] = proof::sigmoid_lines(activation, {low, low + width});
-    double over = 1;
-    double under = 1;
-    for (int k = 0; k <= 400; ++k) {
-      const double u = low + width * (k / 400.0);
-      over = std::min(over, upper.slope * u + upper.offset - activation(u));
-      under = std::min(under, activation(u) - lower.slope * u - lower.offset);
-    }
-    EXPECT_GE(std::min(over, under), 0) << trial;
-    EXPECT_LE(std::max(over, under), 1e-11 + 1e-3 * width) << trial;
-  }
 }
 
 TEST(LinearBounds, AreExactForALinearClassifierInItsUnits) {
@@ -160,15 +140,15 @@ TEST(LinearBounds, AreExactForALinearClassifierInItsUnits) {
     question.input_scale = Vector{{1, 2}};
     const OneRow subject(graph, Matrix::Zero(1, 2), question);
     // The bisection meets 1.25 itself, where the two classes tie.
-    EXPECT_LT(subject.radius(0), distance);
-    EXPECT_NEAR(subject.radius(0), distance, 1e-4);
+    EXPECT_LT(subject.radius(), distance);
+    EXPECT_NEAR(subject.radius(), distance, 1e-4);
     EXPECT_NEAR(subject.attack_distance(), distance * 1.003, distance * 0.003);
     // With y at the foot of its range, or held fixed, only x can lower the logit.
     question.domain = Domain::box(Vector{{-9, 0}}, Vector{{9, 9}});
-    EXPECT_NEAR(OneRow(graph, Matrix::Zero(1, 2), question).radius(0), 10.0 / 3, 1e-4);
+    EXPECT_NEAR(OneRow(graph, Matrix::Zero(1, 2), question).radius(), 10.0 / 3, 1e-4);
     question.domain = {};
     question.inputs = {0};
-    EXPECT_NEAR(OneRow(graph, Matrix::Zero(1, 2), question).radius(0), 10.0 / 3, 1e-4);
+    EXPECT_NEAR(OneRow(graph, Matrix::Zero(1, 2), question).radius(), 10.0 / 3, 1e-4);
   }
 }
 
@@ -176,18 +156,16 @@ TEST(LinearBounds, TuningFindsALowerLineBetweenThePieces) {
   // 1 + relu(x) - x / 2 is never under 1, but the lines 0 and x prove that only up to |x| = 2.
   const Network network{Matrix{{1}}, Vector{{0}}, Matrix{{1}}, Vector{{1}}, Matrix{{-0.5}}};
   const OneRow subject(Graph(network), Matrix{{0}}, measured_in(Norm::linf));
-  EXPECT_NEAR(subject.radius(0), 2, 1e-4);
-  EXPECT_GT(subject.radius(6), 20);
+  EXPECT_NEAR(subject.radius(), 2, 1e-4);
+  EXPECT_GT(subject.radius(LeadEffort::tuned_leads), 20);
 }
 
 TEST(LinearBounds, PayForRoundingAndOverflow) {
   const auto proves_positive = [](const Graph& graph, double x, double radius) {
     const proof::Neighbourhood around(measured_in(Norm::linf), 1);
-    const proof::LinearBoundPlan plan(graph, around);
-    proof::LinearBounds bounds(plan, [] { return false; });
-    bounds.set_rows(Matrix{{x}}, Vector{{radius}});
-    const proof::Difference lead{0, -1, 0};
-    return static_cast<bool>(bounds.prove_negative({&lead, 1}, 2)[0]);
+    const proof::LeadProblem shared(graph, around);
+    const proof::OutputGap lead{-1, 0};
+    return proof::LeadBounds(shared).bound(&x, radius, {&lead, 1}, LeadEffort::tuned_ranges)[0] < 0;
   };
   // The slope 1e16 + 1 - 1e16 is 1, but 0 in float64, so the logit 0.5 - x seems to be constant.
   const auto cancelling = [](double large) {
@@ -215,7 +193,7 @@ TEST(LinearBounds, PassThroughAConvolutionAsThroughItsMatrix) {
     auto x = builder.activate(builder.apply(GraphBuilder::input(), each), {Activation()});
     x = builder.add(x, builder.activate(builder.apply(x, each), {Activation()}));
     const Graph graph = builder.finish(builder.dense(x, layers[2].weight));
-    return OneRow(graph, row, measured_in(norm)).radius(0);
+    return OneRow(graph, row, measured_in(norm)).radius();
   };
   for (const Norm norm : kRadiusNorms) {
     EXPECT_GT(radius(step, norm), 0);

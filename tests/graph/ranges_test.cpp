@@ -130,8 +130,8 @@ TEST(UnitRanges, TuningNarrowsACombination) {
   proof::GraphRegion region(problem, 1);
   proof::BackSubstitution substitution(problem, 1);
   const std::vector<proof::Seed> seeds{{40, 0, 1}, {41, 0, -1}};
-  const double plain = substitution.tuned_maxima(region.ranges(), seeds, 1, region, 0)[0];
-  EXPECT_LT(substitution.tuned_maxima(region.ranges(), seeds, 1, region, 4)[0], plain);
+  const double plain = substitution.tuned_maxima(region.ranges(), seeds, 1, region, {})[0];
+  EXPECT_LT(substitution.tuned_maxima(region.ranges(), seeds, 1, region, {4})[0], plain);
 }
 
 }  // namespace

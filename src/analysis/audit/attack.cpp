@@ -22,10 +22,11 @@ constexpr int kNewtonSteps = 4;
 /// The leads and their gradients at a batch of points.
 class LeadPass {
  public:
-  LeadPass(const Graph& graph, std::span<const proof::Difference> leads)
+  LeadPass(const Graph& graph, std::span<const RowLead> leads)
       : pass_(graph.nodes()), signs_(Matrix::Zero(std::ssize(leads), graph.outputs())) {
     for (Index k = 0; k < signs_.rows(); ++k) {
-      for (const auto& [entry, sign] : {std::pair(leads[k].plus, 1), {leads[k].minus, -1}}) {
+      for (const auto& [entry, sign] :
+           {std::pair(leads[k].gap.plus, 1), {leads[k].gap.minus, -1}}) {
         if (entry >= 0) {
           signs_(k, entry) = sign;
         }
@@ -82,11 +83,10 @@ Vector least_moves(const Vector& gains, const Vector& caps, double need, Norm no
 class Attack {
  public:
   Attack(const Graph& graph, const proof::Neighbourhood& neighbourhood, const Matrix& rows,
-         std::span<const proof::Difference> leads)
+         std::span<const RowLead> leads)
       : neighbourhood_(neighbourhood),
         pass_(graph, leads),
         origins_(std::ssize(leads), rows.cols()),
-        rooms_(leads.size()),
         changes_(Matrix::Zero(origins_.rows(), origins_.cols())),
         best_(changes_),
         slopes_(changes_),
@@ -95,7 +95,6 @@ class Attack {
         offsets_(Vector::Zero(origins_.rows())) {
     for (Index k = 0; k < origins_.rows(); ++k) {
       origins_.row(k) = rows.row(leads[k].row);
-      neighbourhood.find_room(&origins_(k, 0), HUGE_VAL, rooms_[k]);
     }
   }
 
@@ -173,11 +172,17 @@ class Attack {
   void go_to_boundary(Index k) {
     const Vector& scale = neighbourhood_.scale;
     const Vector gains = slopes_.row(k).transpose().cwiseAbs().cwiseProduct(scale);
-    Vector caps(scale.size());
-    for (Index j = 0; j < scale.size(); ++j) {
-      const std::array rooms{rooms_[k].down[j], rooms_[k].up[j]};
-      caps[j] = scale[j] > 0 ? rooms[static_cast<size_t>(slopes_(k, j) > 0)] / scale[j] : 0;
+    const Domain& domain = neighbourhood_.domain;
+    Vector caps = Vector::Constant(scale.size(), HUGE_VAL);
+    if (domain.kind() == Domain::Kind::box) {
+      const double* lower = domain.lower().data();
+      const double* upper = domain.upper().data();
+      for (Index j = 0; j < scale.size(); ++j) {
+        const std::array walls{lower[j], upper[j]};
+        caps[j] = std::abs(walls[static_cast<size_t>(slopes_(k, j) > 0)] - origins_(k, j));
+      }
     }
+    caps = (scale.array() > 0).select(caps.cwiseQuotient(scale), 0);
     const Vector moves =
         least_moves(gains, caps, -offsets_[k] * (1 + overshoots_[k]), neighbourhood_.norm);
     for (Index j = 0; j < scale.size(); ++j) {
@@ -188,7 +193,6 @@ class Attack {
   const proof::Neighbourhood& neighbourhood_;
   LeadPass pass_;
   Matrix origins_;
-  std::vector<proof::Room> rooms_;
   Matrix changes_;
   Matrix best_;
   /// The model of a lead is offset + <slopes, change>.
@@ -202,8 +206,8 @@ class Attack {
 }  // namespace
 
 Vector attack_distances(const Graph& graph, const proof::Neighbourhood& neighbourhood,
-                        const Matrix& rows, std::span<const proof::Difference> leads,
-                        AttackEffort effort, const std::function<bool()>& stop) {
+                        const Matrix& rows, std::span<const RowLead> leads, AttackEffort effort,
+                        const std::function<bool()>& stop) {
   Attack attack(graph, neighbourhood, rows, leads);
   const bool brief = effort == AttackEffort::brief;
   for (int step = 0; step < (brief ? kBriefAttackSteps : kAttackSteps) && !stop(); ++step) {
@@ -216,7 +220,7 @@ Vector attack_distances(const Graph& graph, const proof::Neighbourhood& neighbou
 }
 
 double attack_distance_from(const Graph& graph, const proof::Neighbourhood& neighbourhood,
-                            const Matrix& rows, proof::Difference lead, const Vector& point) {
+                            const Matrix& rows, RowLead lead, const Vector& point) {
   Attack attack(graph, neighbourhood, rows, {&lead, 1});
   attack.try_point(point);
   attack.shorten([] { return false; });

@@ -5,20 +5,25 @@
 
 #include <functional>
 
-#include "proof/rows/linear_bounds.hpp"
+#include "proof/rows/leads.hpp"
 
 namespace kinkbound::auditing {
+
+struct RowLead {
+  Index row;
+  proof::OutputGap gap;
+};
 
 enum class AttackEffort : std::uint8_t { brief, full };
 
 /// For each of `leads`, the distance from its row to a point of the domain where float64 makes it
 /// positive, or infinity. Once `stop` is true, it returns what it has.
 Vector attack_distances(const Graph& graph, const proof::Neighbourhood& neighbourhood,
-                        const Matrix& rows, std::span<const proof::Difference> leads,
-                        AttackEffort effort, const std::function<bool()>& stop);
+                        const Matrix& rows, std::span<const RowLead> leads, AttackEffort effort,
+                        const std::function<bool()>& stop);
 
 /// The same for one lead, on the way from its row to a point where it seems to be positive.
 double attack_distance_from(const Graph& graph, const proof::Neighbourhood& neighbourhood,
-                            const Matrix& rows, proof::Difference lead, const Vector& point);
+                            const Matrix& rows, RowLead lead, const Vector& point);
 
 }  // namespace kinkbound::auditing

@@ -15,6 +15,7 @@
 namespace kinkbound::auditing {
 namespace {
 
+using proof::LeadEffort;
 using proof::RowRadius;
 
 /// The shares of the time that is left which the stages may take, in their order. In the 2-norm,
@@ -32,7 +33,8 @@ constexpr double kBisectionShare = 0.8;
 constexpr double kFirstBranchingShare = 0.7;
 constexpr double kLastBranchingShare = 0.8;
 
-constexpr int kTuningSteps = 6;
+constexpr Index kBatchValues = Index{1} << 14;
+constexpr Index kMostBatchRows = 64;
 constexpr int kMostBisections = 14;
 /// Bisection ends once a radius is within this factor of one that failed.
 constexpr double kCloseEnough = 1.01;
@@ -81,14 +83,12 @@ RadiusSearch::RadiusSearch(const Subject& subject, const Domain& domain, RowShar
       question_(radius_question(subject, domain)),
       neighbourhood_(question_, subject.graph.inputs()),
       share_(share),
+      leads_(subject.graph, neighbourhood_),
       radii_(subject.data.inputs, subject.outputs, subject.targets.row_classes, question_.domain),
       constants_(subject, question_, radii_),
       grid_(subject.options.radii),
       grid_failures_(subject.data.size()),
       levels_(subject.data.size()) {
-  if (first_general_node(subject.graph.nodes()) == nullptr) {
-    plan_.emplace(subject.graph, neighbourhood_);
-  }
   std::ranges::sort(grid_);
   grid_.erase(std::unique(grid_.begin(), grid_.end()), grid_.end());
   for (Index row = 0; row < subject.data.size(); ++row) {
@@ -111,20 +111,19 @@ std::vector<RowRadius> RadiusSearch::wanted(const Next& next) const {
   return all;
 }
 
-bool RadiusSearch::try_linear_bounds(const std::vector<RowRadius>& wanted, int tuning_steps,
+Index RadiusSearch::batch_rows() const {
+  return std::clamp<Index>(kBatchValues / leads_.problem.first_value.back(), 1, kMostBatchRows);
+}
+
+bool RadiusSearch::try_linear_bounds(const std::vector<RowRadius>& wanted, LeadEffort effort,
                                      std::vector<double>& failures, const Stage& stage) {
   const Index size = batch_rows();
-  std::vector<proof::LinearBounds> bounds;
-  while (plan_ && std::ssize(bounds) < ThreadBudget::current()) {
-    bounds.emplace_back(*plan_, [&] { return stage.over(); });
-  }
+  leads_.problem.stop = [stage] { return stage.over(); };
+  std::vector<std::optional<proof::LeadBounds>> bounds(ThreadBudget::current());
   return stage.share_out((std::ssize(wanted) + size - 1) / size, [&](Index batch, Index worker) {
-    if (plan_) {
-      radii_.add_linear_bounds(bounds[worker], batch_of(wanted, batch, size), tuning_steps);
-    } else {
-      search_row(wanted[batch], 0, stage);
-    }
+    proof::LeadBounds& own = bounds[worker] ? *bounds[worker] : bounds[worker].emplace(leads_);
     for (const auto [row, radius] : batch_of(wanted, batch, size)) {
+      radii_.add_linear_bounds(own, {row, radius}, effort);
       failures[row] = radii_.radius(row) < radius && !stage.over() ? radius : failures[row];
     }
   });
@@ -145,27 +144,26 @@ void RadiusSearch::begin() {
       return hopeful && radii_.radius(row) < radius ? radius : 0;
     };
     const double start = subject_.monitor.seconds();
-    try_linear_bounds(wanted(open), 0, plain_failures, stage);
+    try_linear_bounds(wanted(open), LeadEffort::plain, plain_failures, stage);
     first_pass_seconds_ += subject_.monitor.seconds() - start;
     first_pass_rows_.push_back(
         std::ssize(wanted([&](Index row) { return radii_.radius(row) >= radius ? radius : 0; })));
-    try_linear_bounds(wanted(open), kTuningSteps, grid_failures_, stage);
+    try_linear_bounds(wanted(open), LeadEffort::tuned_leads, grid_failures_, stage);
   }
 }
 
 bool RadiusSearch::attack(Index round, double radius, const Stage& stage) {
   const AttackEffort effort = round == 0 ? AttackEffort::brief : AttackEffort::full;
-  const Index shift = subject_.graph.outputs() == 1 ? 1 : 0;
   const Index size =
       std::max(batch_rows(), subject_.graph.units() < kMostBatchedUnits ? kLeastAttackBatch : 1);
-  std::vector<proof::Difference> leads;
+  std::vector<RowLead> leads;
   for (const auto [row, distance] : wanted([&](Index each) { return attacks_[each]; })) {
     const Index own = subject_.targets.row_classes[row];
     const Index rival =
         ranked_rival(subject_.outputs.value, row, own, std::max<Index>(round - 1, 0));
     if (attack_rounds_[row] < round && distance > radius &&
         radii_.radius_against(row, rival) < distance) {
-      leads.push_back({row, rival - shift, own - shift});
+      leads.push_back({row, radii_.lead(row, rival)});
     }
   }
   return stage.share_out((std::ssize(leads) + size - 1) / size, [&](Index batch, Index /*worker*/) {
@@ -205,7 +203,7 @@ bool RadiusSearch::find_largest_radii(const Stage& stage) {
   for (int step = 0; step < kMostBisections; ++step) {
     const auto tries =
         wanted([&](Index row) { return between(radii_.radius(row), failures[row]); });
-    if (tries.empty() || !try_linear_bounds(tries, kTuningSteps, failures, stage)) {
+    if (tries.empty() || !try_linear_bounds(tries, LeadEffort::tuned_leads, failures, stage)) {
       return tries.empty();
     }
   }
@@ -219,20 +217,18 @@ bool RadiusSearch::try_grid(const Stage& stage) {
       const bool untried = grid_failures_[row] < radius && radius < attacks_[row];
       return untried && radii_.radius(row) < radius ? radius : 0;
     };
-    return try_linear_bounds(wanted(open), kTuningSteps, grid_failures_, stage);
+    return try_linear_bounds(wanted(open), LeadEffort::tuned_leads, grid_failures_, stage);
   });
 }
 
 bool RadiusSearch::search_row(RowRadius wanted, int level, const Stage& stage) {
   const auto [row, radius] = wanted;
-  const Index shift = subject_.graph.outputs() == 1 ? 1 : 0;
   std::vector<proof::OutputGap> leads;
   std::vector<Index> goals;
-  for (Index other = 0; other < radii_.class_count(); ++other) {
-    if (radii_.radius_against(row, other) < radius) {
-      goals.push_back(2 * std::ssize(leads));
-      leads.push_back({other - shift, subject_.targets.row_classes[row] - shift});
-    }
+  const std::vector<Index> rivals = radii_.open_rivals(wanted);
+  for (const Index other : rivals) {
+    goals.push_back(2 * std::ssize(leads));
+    leads.push_back(radii_.lead(row, other));
   }
   std::optional<proof::ValueRegion> region;
   try {
@@ -250,20 +246,16 @@ bool RadiusSearch::search_row(RowRadius wanted, int level, const Stage& stage) {
   const std::function<bool()> stop = [&] { return stage.over(); };
   const proof::ValueGraph graph(proof::gaps_graph(subject_.graph, leads), region->is_round());
   ValueSearch search(graph, *region, target, false, stop);
-  search.begin(goals, level == 1, level > 0 ? 1 : 0, Random(subject_.options.seed + level, row));
-  Status status = Status::quick;
-  if (level > 0) {
-    ValueSearch::Effort effort = ValueSearch::effort_at(level);
-    effort.all_or_nothing = true;
-    status = search.narrow(effort, stop);
-  }
+  search.begin(goals, level == 1, 1, Random(subject_.options.seed + level, row));
+  ValueSearch::Effort effort = ValueSearch::effort_at(level);
+  effort.all_or_nothing = true;
+  const Status status = search.narrow(effort, stop);
   for (const Index goal : goals) {
-    const auto [plus, minus] = leads[goal / 2];
-    radii_.add_lead(row, plus + shift, radius, search.upper(goal));
+    radii_.add_lead(row, rivals[goal / 2], radius, search.upper(goal));
     if (search.found(goal) > 0) {
       attacks_[row] = std::min(
           attacks_[row], attack_distance_from(subject_.graph, neighbourhood_, subject_.data.inputs,
-                                              {row, plus, minus}, search.input(goal)));
+                                              {row, leads[goal / 2]}, search.input(goal)));
     }
   }
   return status == Status::quick || status == Status::time_limit;

@@ -36,7 +36,7 @@ class RadiusSearch {
   template <typename Next>
   [[nodiscard]] std::vector<proof::RowRadius> wanted(const Next& next) const;
   /// Notes in `failures` each radius that was tried in full and not proved.
-  bool try_linear_bounds(const std::vector<proof::RowRadius>& wanted, int tuning_steps,
+  bool try_linear_bounds(const std::vector<proof::RowRadius>& wanted, proof::LeadEffort effort,
                          std::vector<double>& failures, const Stage& stage);
   /// Round 0 is brief, and round k aims in full at the k-th rival. It takes the rows that have not
   /// had that round, and that no attack has broken within `radius`.
@@ -44,20 +44,19 @@ class RadiusSearch {
   bool attack_in_full(double radius, const Stage& stage);
   bool find_largest_radii(const Stage& stage);
   bool try_grid(const Stage& stage);
-  /// Level 0 is back-substitution alone. The higher ones add secant slopes and branching. Returns
+  /// Each level from 1 has more secant slopes and branching. Returns
   /// false if no level can settle it.
   bool search_row(proof::RowRadius wanted, int level, const Stage& stage);
   bool branch_on_grid(const Stage& stage);
   bool search_rows(bool listed);
-  [[nodiscard]] Index batch_rows() const { return plan_ ? plan_->batch_rows() : 1; }
+  [[nodiscard]] Index batch_rows() const;
   [[nodiscard]] std::vector<double> round_radii() const;
 
   const Subject& subject_;
   Question question_;
   proof::Neighbourhood neighbourhood_;
   RowShare share_;
-  /// None for a graph with couplings, which only the search for values takes.
-  std::optional<proof::LinearBoundPlan> plan_;
+  proof::LeadProblem leads_;
   proof::ProvedRadii radii_;
   MarginConstants constants_;
   std::vector<double> grid_;

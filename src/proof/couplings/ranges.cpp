@@ -12,7 +12,7 @@ namespace kinkbound::proof {
 
 class RangeFinder::CoupledInput : public PreActivation {
  public:
-  CoupledInput(RangeFinder& finder, Index node, const InputRegion& region, const Ranges& ranges)
+  CoupledInput(RangeFinder& finder, Index node, const InputSet& region, const Ranges& ranges)
       : finder_(finder), problem_(finder.problem_), node_(node), region_(region), all_(ranges) {
     for (Index unit = problem_.first_unit[node]; unit < problem_.first_unit[node + 1]; ++unit) {
       ranges_.push_back(ranges.units[unit].range);
@@ -79,13 +79,13 @@ class RangeFinder::CoupledInput : public PreActivation {
   RangeFinder& finder_;
   const GraphProblem& problem_;
   Index node_;
-  const InputRegion& region_;
+  const InputSet& region_;
   const Ranges& all_;
   std::vector<Interval> ranges_;
   std::optional<AffineDistance> distance_;
 };
 
-void RangeFinder::pass_coupling(Index index, const InputRegion& region, Ranges& ranges) {
+void RangeFinder::pass_coupling(Index index, const InputSet& region, Ranges& ranges) {
   CoupledInput input(*this, index, region, ranges);
   if (std::ranges::any_of(input.ranges(), [](Interval u) { return u.low > u.high; })) {
     ranges.empty = true;
@@ -99,7 +99,7 @@ void RangeFinder::pass_coupling(Index index, const InputRegion& region, Ranges& 
   ranges.couplings[index] = std::move(bounds);
 }
 
-void RangeFinder::pass_general(Index index, const InputRegion& region, Ranges& ranges) {
+void RangeFinder::pass_general(Index index, const InputSet& region, Ranges& ranges) {
   const GraphNode& node = problem_.nodes[index];
   ranges.couplings.resize(problem_.size());
   enclosed_.resize(problem_.size());

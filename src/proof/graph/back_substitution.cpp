@@ -1,236 +1,204 @@
-// Rounding: a rounded coefficient of a value errs by a small share of the absolute terms that it is
-// the sum of. Times the size of the value, and summed over a node's sources, that is the same share
-// of (the node's absolute coefficients) * (its absolute sums). These products are added up as the
-// nodes are passed, with the sizes of the offsets, and the total times that share is the error.
 #include "proof/graph/back_substitution.hpp"
 
-#include "base/narrow.hpp"
-#include "base/simd.hpp"
-#include "proof/arithmetic/rounding.hpp"
 #include "proof/couplings/rules.hpp"
 
 namespace kinkbound::proof {
 namespace {
 
-/// Turns coefficients of units' values into coefficients of their pre-activations.
-KINKBOUND_VECTORISED void substitute_lines(const UnitBounds* units, Index count, Index width,
-                                           double* __restrict rows, double* __restrict offsets,
-                                           double* __restrict sizes) {
-  for (Index j = 0; j < count; ++j, rows += width) {
-    const Line lower = units[j].lower;
-    const Line upper = units[j].upper;
-    for (Index c = 0; c < width; ++c) {
-      const double coefficient = rows[c];
-      const double offset = coefficient > 0 ? upper.offset : lower.offset;
-      const double term = coefficient == 0 ? 0 : coefficient * offset;
-      offsets[c] += term;
-      sizes[c] += std::abs(term);
-      rows[c] = coefficient * (coefficient > 0 ? upper.slope : lower.slope);
-    }
-  }
+bool is_always_zero(const UnitBounds& unit) {
+  const auto size = [](Line line) { return std::abs(line.slope) + std::abs(line.offset); };
+  return size(unit.lower) + size(unit.upper) <= 0;
 }
 
-KINKBOUND_VECTORISED void collect_biases(const double* rows, const double* bias,
-                                         const double* absolute_sums, Index count, Index width,
-                                         double* __restrict biases, double* __restrict sizes) {
-  for (Index j = 0; j < count; ++j, rows += width) {
-    for (Index c = 0; c < width; ++c) {
-      biases[c] += rows[c] * bias[j];
-      sizes[c] += std::abs(rows[c]) * absolute_sums[j];
+/// Turns each column of slopes into about the point where it is largest.
+void go_to_best_points(View<double> slopes, const InputSet& region) {
+  Eigen::Map<Matrix> points(slopes.data, slopes.rows, slopes.cols);
+  if (region.radius == 0) {
+    for (Index k = 0; k < points.rows(); ++k) {
+      const auto [low, high] = region.box[k];
+      points.row(k) = (low / 2 + high / 2) + (high / 2 - low / 2) * points.row(k).array().sign();
     }
+    return;
   }
-}
-
-KINKBOUND_VECTORISED void add_box_maxima(const double* rows, const Interval* box, Index count,
-                                         Index width, double* __restrict maxima,
-                                         double* __restrict sizes) {
-  for (Index k = 0; k < count; ++k, rows += width) {
-    const auto [low, high] = box[k];
-    for (Index c = 0; c < width; ++c) {
-      const double term = rows[c] * (rows[c] > 0 ? high : low);
-      maxima[c] += term;
-      sizes[c] += std::abs(term);
-    }
+  const auto scale = [&](Index k) { return region.shape != nullptr ? region.shape->scale[k] : 1; };
+  for (Index k = 0; k < points.rows() && region.shape != nullptr; ++k) {
+    auto row = points.row(k).array();
+    row = scale(k) * row.max(region.box[k].low < region.center[k] ? -kUnproved : 0)
+                         .min(region.box[k].high > region.center[k] ? kUnproved : 0);
+  }
+  for (Index c = 0; c < points.cols() && region.shape && region.shape->norm == Norm::l1; ++c) {
+    auto column = points.col(c).array();
+    column = (column.abs() < largest_entry(column.abs())).select(0, column);
+  }
+  const Eigen::RowVectorXd shares = region.radius / (points.colwise().norm().array() + kUnderflow);
+  for (Index k = 0; k < points.rows(); ++k) {
+    auto row = points.row(k).array();
+    row = (region.center[k] + scale(k) * row * shares.array())
+              .max(region.box[k].low)
+              .min(region.box[k].high);
   }
 }
 
 }  // namespace
 
+// The blocks stay in the cache where that leaves enough columns for fast products. A width that is
+// no power of two spreads a column over the cache.
 Index BackSubstitution::most_columns() const {
   constexpr Index kMostEntries = Index{1} << 22;
-  return padded(kMostEntries / problem_.first_value.back() + 1);
+  constexpr Index kCachedColumns = 144;
+  constexpr Index kMostCachedValues = 2048;
+  const Index values = problem_.first_value.back();
+  return values <= kMostCachedValues ? kCachedColumns : padded(kMostEntries / values + 1);
 }
 
-View<double> BackSubstitution::block(Index node) {
-  return {coefficients_[node].data(), problem_.nodes[node].size(), width_, width_};
-}
-
-void BackSubstitution::start_block(Index node) {
-  if (coefficients_[node].empty()) {
-    coefficients_[node].resize(problem_.nodes[node].size() * width_);
+void BackSubstitution::prepare(const Ranges& ranges, std::span<const Seed> seeds, Index columns,
+                               bool all_rows) {
+  blocks_.start(padded(columns));
+  last_tuned_ = 0;
+  largest_sum_ = largest_entry(ranges.absolute_sums);
+  top_ = seeds.empty() ? 0 : problem_.node_of(seeds.back().unit);
+  // A product with the rows of the identity would only pick rows of the steps.
+  const auto first = std::ranges::lower_bound(seeds, problem_.first_unit[top_], {}, &Seed::unit);
+  skips_top_ = seeds.end() - first <= columns;
+  auto seed = seeds.begin();
+  for (Index index = 1; index < top_ + (skips_top_ ? 0 : 1); ++index) {
+    const Index first_unit = problem_.first_unit[index];
+    const UnitBounds* units = ranges.units.data() + first_unit;
+    if (all_rows) {
+      blocks_.keep_rows(index, [](Index /*entry*/) { return true; });
+    } else if (seed == seeds.end() || seed->unit >= problem_.first_unit[index + 1]) {
+      blocks_.keep_rows(index, [=](Index entry) { return !is_always_zero(units[entry]); });
+    } else {
+      blocks_.keep_rows(index, [&](Index entry) {
+        while (seed != seeds.end() && seed->unit < first_unit + entry) {
+          ++seed;
+        }
+        return (seed != seeds.end() && seed->unit == first_unit + entry) ||
+               (index < top_ && !is_always_zero(units[entry]));
+      });
+      seed = std::ranges::lower_bound(seeds, problem_.first_unit[index + 1], {}, &Seed::unit);
+    }
   }
 }
 
 void BackSubstitution::run(const Ranges& ranges, std::span<const Seed> seeds, Index columns,
                            const Observer& observer) {
-  width_ = padded(columns);
-  tuned_.clear();
+  prepare(ranges, seeds, columns, static_cast<bool>(observer));
   substitute(ranges, seeds, observer);
+}
+
+void BackSubstitution::pass_node(const Ranges& ranges, Index index, NodeTerms terms) {
+  const GraphNode& node = problem_.nodes[index];
+  const UnitBounds* units = ranges.units.data() + problem_.first_unit[index];
+  const CoefficientRows rows = blocks_.reach(index);
+  node.rule.visit([&](const Affine& /*rule*/) { sums_.pass(rows, nullptr, terms); },
+                  [&](const Units& /*rule*/) {
+                    const bool tuned = index <= last_tuned_ && lines_[index].has_choices();
+                    tuned ? lines_[index].pass(sums_, rows, terms) : sums_.pass(rows, units, terms);
+                  },
+                  [&](const Coupling& /*rule*/) {
+                    const Plane& plane = ranges.couplings[index]->plane;
+                    plane.substitute(blocks_.view(index), sums_.offsets(), sums_.sizes());
+                    sums_.pass(rows, nullptr, terms);
+                  });
 }
 
 void BackSubstitution::substitute(const Ranges& ranges, std::span<const Seed> seeds,
                                   const Observer& observer) {
-  for (std::vector<double>* sums : {&biases_, &offsets_, &errors_}) {
-    sums->assign(width_, 0.0);
-  }
-  coefficients_[0].clear();
-  start_block(0);
+  const Index width = blocks_.view(0).cols;
+  blocks_.start(width);
+  sums_.start(width);
   auto seed = seeds.rbegin();
-  for (Index index = seeds.empty() ? 0 : problem_.node_of(seed->unit); index > 0; --index) {
-    const GraphNode& node = problem_.nodes[index];
-    const Index first = problem_.first_unit[index];
-    const double* absolute_sums = &ranges.absolute_sums[problem_.first_value[index]];
-    std::vector<double>& rows = coefficients_[index];
-    if (!rows.empty() && observer) {
-      observer(index, block(index));
+  for (Index index = top_; index > 0; --index) {
+    const NodeTerms terms{problem_.nodes[index].bias.data(),
+                          ranges.absolute_sums.data() + problem_.first_value[index]};
+    if (blocks_.is_reached(index)) {
+      if (observer) {
+        observer(index, blocks_.view(index));
+      }
+      pass_node(ranges, index, terms);
     }
-    if (!rows.empty() && node.coupling()) {
-      ranges.couplings[index]->plane.substitute(block(index), offsets_.data(), errors_.data());
-    } else if (!rows.empty() && index < std::ssize(tuned_) && tuned_[index]) {
-      lines_[index].substitute(rows.data(), offsets_.data(), errors_.data());
-    } else if (!rows.empty() && node.has_units()) {
-      substitute_lines(&ranges.units[first], node.size(), width_, rows.data(), offsets_.data(),
-                       errors_.data());
+    for (; seed != seeds.rend() && seed->unit >= problem_.first_unit[index]; ++seed) {
+      const Index entry = seed->unit - problem_.first_unit[index];
+      sums_.add_seed(seed->column, seed->weight, terms.bias[entry], terms.absolute_sums[entry]);
+      if (index == top_ && skips_top_) {
+        blocks_.pull_back(index, entry, seed->column, seed->weight);
+      } else {
+        blocks_.row(index, entry)[seed->column] += seed->weight;
+      }
     }
-    for (; seed != seeds.rend() && seed->unit >= first; ++seed) {
-      start_block(index);
-      double& coefficient = rows[(seed->unit - first) * width_ + seed->column];
-      errors_[seed->column] += std::abs(coefficient) * absolute_sums[seed->unit - first];
-      coefficient += seed->weight;
+    if (blocks_.is_reached(index)) {
+      blocks_.pull_back(index);
     }
-    if (rows.empty()) {
-      continue;
-    }
-    collect_biases(rows.data(), node.bias.data(), absolute_sums, node.size(), width_,
-                   biases_.data(), errors_.data());
-    for (const auto& [source, step] : node.terms) {
-      start_block(source);
-      step.apply_transposed<double>(block(source), {rows.data(), node.size(), width_, width_},
-                                    true);
-    }
-    rows.clear();
   }
-  // A coefficient that underflows is off by a fixed amount, times the size of its value.
-  const double largest_sum = 1 + largest_entry(ranges.absolute_sums);
-  const double share = chain_error(problem_.longest_chain);
-  for (double& error : errors_) {
-    error = safety_factor_ * (share * error + problem_.underflow * largest_sum);
-  }
+  blocks_.reach(0);
+  sums_.finish(std::ssize(seeds), largest_sum_);
 }
 
-const std::vector<double>& BackSubstitution::maxima(const InputRegion& region) {
-  const Index inputs = problem_.inputs();
-  const double share = safety_factor_ * chain_error(inputs + 8);
-  const double* rows = coefficients_[0].data();
-  maxima_.assign(width_, 0.0);
-  scratch_.assign(width_, 0.0);
-  if (!region.boxed()) {
-    for (Index c = 0; c < width_; ++c) {
-      const bool level = (Eigen::Map<const Matrix>(rows, inputs, width_).col(c).array() == 0).all();
-      maxima_[c] = level ? above(above(biases_[c] + offsets_[c]) + errors_[c]) : kUnproved;
-    }
-    return maxima_;
-  }
-  add_box_maxima(rows, region.box().data(), inputs, width_, maxima_.data(), scratch_.data());
-  add_box_maxima(biases_.data(), &region.box().back(), 1, width_, maxima_.data(), scratch_.data());
-  const Domain& ball = region.domain();
-  for (Index c = 0; c < width_; ++c) {
-    double largest = maxima_[c] + share * scratch_[c];
-    if (ball.radius() > 0) {
-      const Eigen::Map<const Vector, 0, Eigen::InnerStride<>> slopes(rows + c, inputs,
-                                                                     Eigen::InnerStride<>(width_));
-      const double spread = ball.radius() * std::sqrt(slopes.squaredNorm() + kUnderflow);
-      const double size = spread + slopes.cwiseAbs().dot(ball.center().cwiseAbs());
-      largest = std::fmin(largest, slopes.dot(ball.center()) + spread + biases_[c] +
-                                       share * (size + std::abs(biases_[c])));
-    }
-    maxima_[c] = above(above(largest + offsets_[c]) + errors_[c]);
-  }
+const std::vector<double>& BackSubstitution::maxima(const InputSet& region) {
+  sums_.find_maxima(blocks_.reach(0), region, maxima_);
   return maxima_;
 }
 
-// Takes the point at which each bound is largest forward through the lines, up to node `last`.
-void BackSubstitution::follow_best_points(const Ranges& ranges, const InputRegion& region,
-                                          Index last, double step) {
-  const auto rows_of = [&](Index node) {
-    return Eigen::Map<Matrix>(coefficients_[node].data(), problem_.nodes[node].size(), width_);
-  };
-  auto points = rows_of(0);
-  const Domain& ball = region.domain();
-  const Eigen::RowVectorXd lengths = points.colwise().norm().array() + kUnderflow;
-  for (Index k = 0; k < problem_.inputs(); ++k) {
-    const auto [low, high] = region.box()[k];
-    auto row = points.row(k).array();
-    if (ball.radius() > 0) {
-      row = (ball.center()[k] + ball.radius() * row / lengths.array()).max(low).min(high);
-    } else {
-      row = (low / 2 + high / 2) + (high / 2 - low / 2) * row.sign();
+// Takes the point at which each bound is largest forward through the lines. This only proposes.
+void BackSubstitution::follow_best_points(const InputSet& region, double step) {
+  go_to_best_points(blocks_.view(0), region);
+  for (Index index = 1; index <= last_tuned_; ++index) {
+    blocks_.push_forward(index);
+    if (problem_.nodes[index].has_units()) {
+      lines_[index].follow(blocks_.reach(index), step);
     }
-  }
-  for (Index index = 1; index <= last; ++index) {
-    const GraphNode& node = problem_.nodes[index];
-    start_block(index);
-    auto rows = rows_of(index);
-    rows.colwise() = node.bias;
-    for (const GraphTerm& term : node.terms) {
-      term.step.apply<double>(block(index), rows_of(term.source), true);
-    }
-    if (tuned_[index]) {
-      lines_[index].follow(rows.data(), step);
-      continue;
-    }
-    for (Index j = 0; j < node.size() && node.has_units(); ++j) {
-      const UnitBounds& unit = ranges.units[problem_.first_unit[index] + j];
-      rows.row(j) = (unit.lower.slope * rows.row(j).array() + unit.lower.offset)
-                        .max(unit.upper.slope * rows.row(j).array() + unit.upper.offset);
-    }
-  }
-  for (Index index = 1; index <= last; ++index) {
-    coefficients_[index].clear();
   }
 }
 
 const std::vector<double>& BackSubstitution::tuned_maxima(const Ranges& ranges,
                                                           std::span<const Seed> seeds,
-                                                          Index columns, const InputRegion& region,
-                                                          int rounds) {
+                                                          Index columns, const InputSet& region,
+                                                          Tuning tuning) {
   constexpr double kFirstStep = 0.22;
   constexpr double kStepDecay = 0.6;
-  width_ = padded(columns);
-  tuned_.clear();
-  Index last = 0;
-  if (rounds > 0 && !seeds.empty() && !problem_.general && region.boxed()) {
-    lines_.resize(problem_.size());
-    tuned_.resize(problem_.node_of(seeds.back().unit));
-    for (Index index = 1; index < std::ssize(tuned_); ++index) {
-      tuned_[index] = lines_[index].start(problem_.nodes[index],
-                                          ranges.units.data() + problem_.first_unit[index], width_);
-      last = tuned_[index] ? index : last;
+  prepare(ranges, seeds, columns, false);
+  const bool tunes = tuning.rounds > 0 && !problem_.general && region.boxed;
+  lines_.resize(tunes ? problem_.size() : lines_.size());
+  for (Index index = 1; index < top_ && tunes; ++index) {
+    if (problem_.nodes[index].has_units()) {
+      lines_[index].start(problem_.nodes[index], &ranges.units[problem_.first_unit[index]],
+                          blocks_.entries(index), padded(columns), tuning.kinks);
+      last_tuned_ = lines_[index].has_choices() ? index : last_tuned_;
     }
   }
   substitute(ranges, seeds);
-  maxima(region);
+  least_ = maxima(region);
+  const auto is_open = [&](double bound) { return !(bound < tuning.enough); };
   double step = kFirstStep;
-  for (int round = 0; round < rounds && last > 0 && !problem_.stop(); ++round, step *= kStepDecay) {
-    const std::vector<double> least = maxima_;
-    follow_best_points(ranges, region, last, step);
+  for (int round = 0; round < tuning.rounds && last_tuned_ > 0 && !problem_.stop() &&
+                      std::any_of(least_.begin(), least_.begin() + columns, is_open);
+       ++round, step *= kStepDecay) {
+    follow_best_points(region, step);
     substitute(ranges, seeds);
-    maxima(region);
-    for (Index c = 0; c < width_; ++c) {
-      maxima_[c] = std::fmin(maxima_[c], least[c]);
+    std::ranges::transform(least_, maxima(region), least_.begin(),
+                           [](double known, double found) { return std::fmin(known, found); });
+  }
+  return least_;
+}
+
+void BackSubstitution::narrow(Ranges& ranges, std::span<const Index> units, const InputSet& region,
+                              Tuning tuning) {
+  const size_t most = most_columns() / 2;
+  for (size_t begin = 0; begin < units.size() && (begin == 0 || !problem_.stop()); begin += most) {
+    const auto some = units.subspan(begin, smaller(most, units.size() - begin));
+    seeds_.clear();
+    for (const Index unit : some) {
+      seeds_.push_back({unit, std::ssize(seeds_), -1});
+      seeds_.push_back({unit, std::ssize(seeds_), 1});
+    }
+    const std::vector<double>& ends =
+        tuned_maxima(ranges, seeds_, std::ssize(seeds_), region, tuning);
+    for (size_t i = 0; i < some.size(); ++i) {
+      Interval& range = ranges.units[some[i]].range;
+      range = intersection(range, {-ends[2 * i], ends[2 * i + 1]});
     }
   }
-  return maxima_;
 }
 
 }  // namespace kinkbound::proof

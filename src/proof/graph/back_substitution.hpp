@@ -1,13 +1,13 @@
 // Linear bounds on pre-activations by back-substitution, known as CROWN (Zhang et al., 2018) or
 // DeepPoly. A combination of pre-activations is rewritten node by node, from the last to the input.
 // A unit's value gives way to its upper line where its coefficient is positive, and else its lower.
+// linear_sums.hpp accounts for the rounding.
 #pragma once
 
 #include <span>
 
-#include "proof/graph/problem.hpp"
+#include "proof/graph/coefficient_blocks.hpp"
 #include "proof/graph/tuned_lines.hpp"
-#include "proof/tree/input_region.hpp"
 
 namespace kinkbound::proof {
 
@@ -35,10 +35,20 @@ struct Seed {
   double weight;
 };
 
+/// How each combination chooses lines for itself. A unit's value must be its activation's.
+struct Tuning {
+  /// Each costs a pass forward and a pass back.
+  int rounds = 0;
+  /// Whether piecewise-linear units are tuned too, and not only smooth ones.
+  bool kinks = false;
+  /// It ends once all bounds are under this.
+  double enough = -kUnproved;
+};
+
 class BackSubstitution {
  public:
   BackSubstitution(const GraphProblem& problem, double safety_factor)
-      : problem_(problem), safety_factor_(safety_factor), coefficients_(problem.size()) {}
+      : problem_(problem), blocks_(problem), sums_(problem, safety_factor) {}
 
   /// Sees the coefficients of a node's values, one row an entry, before its lines take their place.
   using Observer = std::function<void(Index node, View<double> coefficients)>;
@@ -51,40 +61,43 @@ class BackSubstitution {
   [[nodiscard]] Index most_columns() const;
 
   /// Combination c is at most <slopes(:, c), x> + bias(c) w + offset(c) + error(c).
-  [[nodiscard]] View<double> slopes() { return block(0); }
-  [[nodiscard]] double bias(Index column) const { return biases_[column]; }
-  [[nodiscard]] double offset(Index column) const { return offsets_[column]; }
-  [[nodiscard]] double error(Index column) const { return errors_[column]; }
+  [[nodiscard]] View<double> slopes() { return blocks_.view(0); }
+  [[nodiscard]] double bias(Index column) const { return sums_.bias(column); }
+  [[nodiscard]] double offset(Index column) const { return sums_.offset(column); }
+  [[nodiscard]] double error(Index column) const { return sums_.error(column); }
 
-  [[nodiscard]] double safety_factor() const { return safety_factor_; }
+  [[nodiscard]] double safety_factor() const { return sums_.safety_factor(); }
 
   /// At least each bound throughout a boxed region. May be infinite or NaN. With no box, the run
   /// must have met only nodes whose absolute sums hold throughout the region, or had all slopes 0.
-  const std::vector<double>& maxima(const InputRegion& region);
-  /// A run and its maxima, and then `rounds` more in which each combination tunes the lines of
-  /// smooth units for itself. Returns the least bounds. `slopes` and the rest are of the last run.
+  const std::vector<double>& maxima(const InputSet& region);
+  /// A run and its maxima, and then more with tuned lines. Returns the least bounds. `slopes` and
+  /// the rest are of the last run.
   const std::vector<double>& tuned_maxima(const Ranges& ranges, std::span<const Seed> seeds,
-                                          Index columns, const InputRegion& region, int rounds);
+                                          Index columns, const InputSet& region, Tuning tuning);
+  /// Narrows the ranges of these rising units to such bounds. Their ends cross on an empty region.
+  void narrow(Ranges& ranges, std::span<const Index> units, const InputSet& region,
+              Tuning tuning = {});
 
  private:
+  void prepare(const Ranges& ranges, std::span<const Seed> seeds, Index columns, bool all_rows);
   void substitute(const Ranges& ranges, std::span<const Seed> seeds, const Observer& observer = {});
-  void follow_best_points(const Ranges& ranges, const InputRegion& region, Index last, double step);
-  [[nodiscard]] View<double> block(Index node);
-  void start_block(Index node);
+  void pass_node(const Ranges& ranges, Index index, NodeTerms terms);
+  void follow_best_points(const InputSet& region, double step);
 
   const GraphProblem& problem_;
-  double safety_factor_;
-  Index width_ = 0;
-  /// For each node, the coefficients of its values: one row an entry. Empty until it is reached.
-  std::vector<std::vector<double>> coefficients_;
-  std::vector<double> biases_;
-  std::vector<double> offsets_;
-  std::vector<double> errors_;
+  CoefficientBlocks blocks_;
+  LinearSums sums_;
+  /// The last seed's node, and whether its seeds go straight to its sources.
+  Index top_ = 0;
+  bool skips_top_ = false;
+  double largest_sum_ = 0;
+  std::vector<Seed> seeds_;
   std::vector<double> maxima_;
-  std::vector<double> scratch_;
-  /// For each node, its lines, and whether this run uses them. Empty if no node's does.
+  std::vector<double> least_;
+  /// For each node up to `last_tuned_`, the lines that this run uses, if it has any.
   std::vector<TunedLines> lines_;
-  std::vector<bool> tuned_;
+  Index last_tuned_ = 0;
 };
 
 }  // namespace kinkbound::proof

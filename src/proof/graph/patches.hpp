@@ -1,6 +1,5 @@
-// Back-substitution at the cost of the receptive fields. A few units that lie near each other in
-// the image go back together, and only the entries that they reach have coefficients. A convolution
-// works on the smallest window that holds those. The rounding is as in back_substitution.cpp.
+// The ranges on the whole domain of a graph that may have convolutions, and how deep each node's
+// patches go. patch_walk.hpp says what those are.
 #pragma once
 
 #include "proof/certificate/certificate.hpp"

@@ -1,7 +1,7 @@
 #include "proof/graph/ranges.hpp"
 
 #include "base/simd.hpp"
-#include "proof/arithmetic/rounding.hpp"
+#include "proof/arithmetic/interval_arithmetic.hpp"
 #include "proof/graph/second_order.hpp"
 
 namespace kinkbound::proof {
@@ -17,14 +17,6 @@ constexpr Index kMostSecondOrderNodes = 256;
 /// With unbounded values, a convolution larger than this is taken to be unbounded too.
 constexpr double kMostOpenWork = 0x1p24;
 
-/// Whether lines are tuned, and ranges found to second order. A box of such a graph is no chart.
-bool fits_curves(const GraphProblem& problem) {
-  return problem.range_method != RangeMethod::chords && problem.has_smooth_units &&
-         !problem.homogeneous && !problem.general;
-}
-
-void narrow(Interval& range, Interval other) { range = intersection(range, other); }
-
 /// For a `w` that is positive, though its lower end may be 0.
 Interval quotient(Interval numerator, Interval w) {
   const auto highest = [&](double top) {
@@ -33,33 +25,87 @@ Interval quotient(Interval numerator, Interval w) {
   return {-highest(-numerator.low), highest(numerator.high)};
 }
 
+/// Values lie within `radius` of `center`, but for a rounding of `size`, which bounds them.
+struct Spread {
+  double* center;
+  double* radius;
+  double* size;
+
+  Spread(double* numbers, Index count)
+      : center(numbers), radius(numbers + count), size(numbers + 2 * count) {}
+};
+
+[[gnu::always_inline]] inline double sum_of_lanes(const double* lanes) {
+  using Half [[gnu::vector_size(32), gnu::aligned(8), gnu::may_alias]] = double;
+  const Half sum =
+      reinterpret_cast<const Half*>(lanes)[0] + reinterpret_cast<const Half*>(lanes)[1];
+  return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+}
+
 /// Adds matrix * center, |matrix| * radius and |matrix| * size.
-KINKBOUND_VECTORISED void add_dense_enclosure(const Matrix& matrix, const double* center,
-                                              const double* radius, const double* size,
-                                              double* centers, double* radii, double* sizes) {
-  constexpr Index kWays = 8;
+KINKBOUND_VECTORISED void add_dense_enclosure(const Matrix& matrix, Spread given, Spread sums) {
+  const Index whole = matrix.cols() / kLanes * kLanes;
   for (Index i = 0; i < matrix.rows(); ++i) {
     const double* row = matrix.data() + i * matrix.cols();
-    double sums[3][kWays] = {};
-    const auto add = [&](Index way, Index k) {
-      sums[0][way] += row[k] * center[k];
-      sums[1][way] += std::abs(row[k]) * radius[k];
-      sums[2][way] += std::abs(row[k]) * size[k];
-    };
-    Index k = 0;
-    for (; k + kWays <= matrix.cols(); k += kWays) {
-      for (Index way = 0; way < kWays; ++way) {
-        add(way, k + way);
+    double lanes[3][kLanes] = {};
+    for (Index first = 0; first < whole; first += kLanes) {
+      for (Index lane = 0, k = first; lane < kLanes; ++lane, ++k) {
+        lanes[0][lane] += row[k] * given.center[k];
+        lanes[1][lane] += std::abs(row[k]) * given.radius[k];
+        lanes[2][lane] += std::abs(row[k]) * given.size[k];
       }
     }
-    for (; k < matrix.cols(); ++k) {
-      add(0, k);
+    double center = sum_of_lanes(lanes[0]);
+    double radius = sum_of_lanes(lanes[1]);
+    double size = sum_of_lanes(lanes[2]);
+    for (Index k = whole; k < matrix.cols(); ++k) {
+      center += row[k] * given.center[k];
+      radius += std::abs(row[k]) * given.radius[k];
+      size += std::abs(row[k]) * given.size[k];
     }
-    for (Index way = 0; way < kWays; ++way) {
-      centers[i] += sums[0][way];
-      radii[i] += sums[1][way];
-      sizes[i] += sums[2][way];
-    }
+    sums.center[i] += center;
+    sums.radius[i] += radius;
+    sums.size[i] += size;
+  }
+}
+
+KINKBOUND_VECTORISED void spread_out(const Interval* values, Index count, Spread spread) {
+#pragma GCC ivdep
+  for (Index k = 0; k < count; ++k) {
+    const double low = values[k].low;
+    const double high = values[k].high;
+    spread.center[k] = low / 2 + high / 2;
+    spread.radius[k] = high / 2 - low / 2;
+    // The floor pays for halves that underflow.
+    spread.size[k] = (high > -low ? high : -low) + 0x1p-900;
+  }
+}
+
+/// Widens the sums by `share` of their sizes and radii, `safety_factor` times over.
+KINKBOUND_VECTORISED void gather_in(Spread sums, Index count, double share, double safety_factor,
+                                    Interval* values, double* absolute_sums) {
+#pragma GCC ivdep
+  for (Index j = 0; j < count; ++j) {
+    const double size = sums.size[j];
+    const double error = share * (size > sums.radius[j] ? size : sums.radius[j]) + kUnderflow;
+    const double radius = sums.radius[j] + safety_factor * error;
+    const bool finite = std::abs(sums.center[j]) + radius + size < kUnproved;
+    const double reach = finite ? radius : kUnproved;
+    values[j] = {sums.center[j] - reach, sums.center[j] + reach};
+    absolute_sums[j] = finite ? size * (1 + share) + kUnderflow : kUnproved;
+  }
+}
+
+void add_enclosure(const LinearOperator& step, Spread given, Spread sums) {
+  if (step.kind() == LinearOperator::Kind::dense) {
+    add_dense_enclosure(step.weight(), given, sums);
+    return;
+  }
+  step.apply<double>({sums.center, step.rows(), 1, 1}, {given.center, step.cols(), 1, 1}, true);
+  for (const auto& [to, from] : {std::pair(sums.radius, given.radius), {sums.size, given.size}}) {
+    Vector sum = Eigen::Map<Vector>(to, step.rows());
+    step.add_absolute(sum, Eigen::Map<Vector>(from, step.cols()));
+    std::ranges::copy(sum, to);
   }
 }
 
@@ -84,40 +130,34 @@ class OneSidedSum {
 
 }  // namespace
 
-void RangeFinder::enclose_on_box(Index index, const Interval& w, Ranges& ranges) {
+// On a ball around a row, the terms in the input move as far as its shape says.
+void RangeFinder::enclose_on_box(Index index, const Interval& w, Ranges& ranges,
+                                 const InputSet* ball) {
   const GraphNode& node = problem_.nodes[index];
-  Vector centers = node.bias * (w.low / 2 + w.high / 2);
-  Vector radii = node.bias.cwiseAbs() * (w.high / 2 - w.low / 2);
-  Vector sizes = node.bias.cwiseAbs() * w.high;
+  const Index first = problem_.first_value[index];
+  Index widest = 0;
+  for (const GraphTerm& term : node.terms) {
+    widest = larger(widest, term.step.cols());
+  }
+  const Spread given(scratch_.reserve(3 * (padded(widest) + node.size())), padded(widest));
+  const Spread sums(scratch_.data() + 3 * padded(widest), node.size());
+  const auto part = [&](double* numbers) { return Eigen::Map<Vector>(numbers, node.size()); };
+  part(sums.center) = node.bias * rough(w);
+  part(sums.radius) = node.bias.cwiseAbs() * (w.high / 2 - w.low / 2);
+  part(sums.size) = node.bias.cwiseAbs() * w.high;
+  if (ball != nullptr) {
+    part(sums.radius) += ball->radius * ball->shape->reach.segment(first, node.size());
+  }
   for (const auto& [source, step] : node.terms) {
-    Vector center(step.cols());
-    Vector radius(step.cols());
-    Vector size(step.cols());
-    for (Index k = 0; k < step.cols(); ++k) {
-      const Interval& value = values_[problem_.first_value[source] + k];
-      center[k] = value.low / 2 + value.high / 2;
-      radius[k] = value.high / 2 - value.low / 2;
-      // The floor pays for halves that underflow.
-      size[k] = magnitude(value) + 0x1p-900;
+    spread_out(&values_[problem_.first_value[source]], step.cols(), given);
+    if (source == 0 && ball != nullptr) {
+      std::copy_n(ball->center, step.cols(), given.center);
+      std::fill_n(given.radius, step.cols(), 0.0);
     }
-    if (step.kind() == LinearOperator::Kind::dense) {
-      add_dense_enclosure(step.weight(), center.data(), radius.data(), size.data(), centers.data(),
-                          radii.data(), sizes.data());
-    } else {
-      step.apply<double>({centers.data(), step.rows(), 1, 1}, {center.data(), step.cols(), 1, 1},
-                         true);
-      step.add_absolute(radii, radius);
-      step.add_absolute(sizes, size);
-    }
+    add_enclosure(step, given, sums);
   }
-  const double share = chain_error(2 * longest_sum(node) + 16);
-  for (Index j = 0; j < node.size(); ++j) {
-    const Index place = problem_.first_value[index] + j;
-    const double radius = radii[j] + safety_factor_ * (share * sizes[j] + kUnderflow);
-    const bool finite = std::isfinite(centers[j] + radius + sizes[j]);
-    values_[place] = finite ? Interval{centers[j] - radius, centers[j] + radius} : kWholeLine;
-    ranges.absolute_sums[place] = finite ? sizes[j] * (1 + share) + kUnderflow : kUnproved;
-  }
+  gather_in(sums, node.size(), chain_error(2 * longest_sum(node) + 16), safety_factor_,
+            values_.data() + first, ranges.absolute_sums.data() + first);
 }
 
 Interval RangeFinder::open_enclosure(const GraphNode& node, Index j, double share) const {
@@ -190,11 +230,11 @@ void RangeFinder::enclose_in_outer_chart(Index index, const Interval& w, Ranges&
   }
 }
 
-void RangeFinder::enclose(Index index, const InputRegion& region, Ranges& ranges) {
+void RangeFinder::enclose(Index index, const InputSet& region, Ranges& ranges) {
   if (ranges.boxed) {
-    enclose_on_box(index, region.box().back(), ranges);
-  } else if (region.boxed()) {
-    enclose_in_outer_chart(index, region.box().back(), ranges);
+    enclose_on_box(index, region.box.back(), ranges, region.shape != nullptr ? &region : nullptr);
+  } else if (region.boxed) {
+    enclose_in_outer_chart(index, region.box.back(), ranges);
   } else {
     enclose_on_open_sides(index);
     // These serve only cuts, and are the same in every region with no box.
@@ -204,86 +244,91 @@ void RangeFinder::enclose(Index index, const InputRegion& region, Ranges& ranges
   }
 }
 
-void RangeFinder::substitute_back(Index index, const InputRegion& region, Ranges& ranges) {
+void RangeFinder::substitute_back(Index index, const InputSet& region, Ranges& ranges) {
   const GraphNode& node = problem_.nodes[index];
-  const Index first = problem_.first_unit[index];
   const double work = 2 * static_cast<double>(unstable_.size()) * column_work_;
-  // Intervals are exact for one step from a box.
-  const bool exact = index == 1 && node.terms.size() == 1 && region.domain().radius() == 0;
-  if (exact || work > work_left_ || nodes_left_ < 0) {
+  // Intervals are exact for one step from a box, and from a row's ball unless the box cuts it.
+  const bool exact = index == 1 && node.terms.size() == 1 &&
+                     (region.radius == 0 || (region.shape && effort_ == RangeEffort::plain));
+  if (exact || work > work_left_ || nodes_left_ < 0 || unstable_.empty()) {
     return;
   }
-  nodes_left_ -= unstable_.empty() ? 0 : static_cast<double>(index);
+  nodes_left_ -= static_cast<double>(index);
   work_left_ -= work;
-  const size_t block = substitution_.most_columns() / 2;
-  for (size_t begin = 0; begin < unstable_.size() && (begin == 0 || !problem_.stop());
-       begin += block) {
-    const auto units =
-        std::span(unstable_).subspan(begin, smaller(block, unstable_.size() - begin));
-    seeds_.clear();
-    for (const Index j : units) {
-      seeds_.push_back({first + j, std::ssize(seeds_), -1});
-      seeds_.push_back({first + j, std::ssize(seeds_), 1});
-    }
-    const std::vector<double>& maxima =
-        substitution_.tuned_maxima(ranges, seeds_, std::ssize(seeds_), region, tuning_rounds_);
-    for (size_t i = 0; i < units.size(); ++i) {
-      narrow(ranges.units[first + units[i]].range, {-maxima[2 * i], maxima[2 * i + 1]});
-    }
+  unstable_units_.clear();
+  for (const Index j : unstable_) {
+    unstable_units_.push_back(problem_.first_unit[index] + j);
   }
+  substitution_.narrow(ranges, unstable_units_, region, tuning_);
 }
 
 // Takes in the intervals, and lists the units that back-substitution may still help.
 void RangeFinder::list_unstable_units(Index index, Ranges& ranges) {
   const GraphNode& node = problem_.nodes[index];
-  unstable_.clear();
+  UnitBounds* units = &ranges.units[problem_.first_unit[index]];
+  const Interval* values = &values_[problem_.first_value[index]];
   for (Index j = 0; j < node.size(); ++j) {
-    UnitBounds& unit = ranges.units[problem_.first_unit[index] + j];
-    narrow(unit.range, values_[problem_.first_value[index] + j]);
-    if (!unit.stable() && ranges.boxed && unit.range.low < unit.range.high) {
-      const Interval slopes = inner_slopes(node.activation(j), unit.range);
-      if (slopes.low < slopes.high) {
-        unstable_.push_back(j);
-      }
+    units[j].range = intersection(units[j].range, values[j]);
+  }
+  const bool relus = node.rule.is_relu();
+  unstable_.resize(ranges.boxed && effort_ != RangeEffort::intervals ? node.size() : 0);
+  Index count = 0;
+  for (Index j = 0; j < std::ssize(unstable_); ++j) {
+    const auto [low, high] = units[j].range;
+    unstable_[count] = j;
+    if (relus) {
+      count += static_cast<Index>(low < 0) * static_cast<Index>(high > 0);
+    } else if (!units[j].stable() && low < high) {
+      const Interval slopes = inner_slopes(node.activation(j), {low, high});
+      count += slopes.low < slopes.high ? 1 : 0;
     }
   }
+  unstable_.resize(count);
 }
 
 void RangeFinder::narrow_units(Index index, Ranges& ranges) {
   const GraphNode& node = problem_.nodes[index];
-  for (Index j = 0; j < node.size(); ++j) {
-    UnitBounds& unit = ranges.units[problem_.first_unit[index] + j];
-    if (unit.range.low > unit.range.high) {
-      ranges.empty = true;
-      return;
+  const auto units = std::span(ranges.units).subspan(problem_.first_unit[index], node.size());
+  Interval* values = &values_[problem_.first_value[index]];
+  ranges.empty = std::ranges::any_of(
+      units, [](const UnitBounds& unit) { return unit.range.low > unit.range.high; });
+  const Index run = node.activations().size() == 1 ? node.size() : 1;
+  for (Index j = 0; j < node.size() && !ranges.empty; j += run) {
+    if (effort_ != RangeEffort::intervals || problem_.general) {
+      bound_units(node.activation(j), units.subspan(j, run), values + j, problem_.range_method);
+      continue;
     }
-    // A stable unit's line holds on any smaller range.
-    if (!unit.stable()) {
-      unit = unit_bounds(node.activation(j), unit.range, problem_.range_method);
+    for (Index k = j; k < j + run; ++k) {
+      values[k] = value_range(node.activation(j), units[k].range);
     }
-    values_[problem_.first_value[index] + j] = value_range(node.activation(j), unit.range);
   }
 }
 
-void RangeFinder::enclose_inputs(const InputRegion& region, Ranges& ranges) {
+void RangeFinder::enclose_inputs(const InputSet& region, Ranges& ranges) {
   values_.resize(problem_.first_value.back());
   for (Index k = 0; k < problem_.inputs(); ++k) {
-    values_[k] = region.box()[k];
+    values_[k] = region.box[k];
     ranges.absolute_sums[k] = ranges.boxed ? magnitude(values_[k]) : 1;
   }
-  if (region.boxed() && !ranges.boxed) {
+  if (region.boxed && !ranges.boxed) {
     numerators_ = values_;
     affine_.assign(problem_.size(), true);
     for (Index k = 0; k < problem_.inputs(); ++k) {
-      values_[k] = quotient(values_[k], region.box().back());
+      values_[k] = quotient(values_[k], region.box.back());
     }
   }
 }
 
+// A box of such a graph is no chart.
+bool RangeFinder::fits_curves() const {
+  return effort_ == RangeEffort::usual && problem_.range_method != RangeMethod::chords &&
+         problem_.has_smooth_units && !problem_.homogeneous && !problem_.general;
+}
+
 // A round costs two passes, so the rounds are as many as the work allows if no unit is stable.
-int RangeFinder::tuning_rounds(bool first, bool cut) const {
-  if (!fits_curves(problem_)) {
-    return 0;
+Tuning RangeFinder::tuning(bool first, bool cut) const {
+  if (!fits_curves() && effort_ != RangeEffort::tuned) {
+    return {};
   }
   const double later = cut ? kRoundsAfterACut : 0;
   const double most = first ? kRoundsAtFirst : later;
@@ -295,29 +340,30 @@ int RangeFinder::tuning_rounds(bool first, bool cut) const {
     }
     work += node.has_units() ? 4 * static_cast<double>(node.size()) * column : 0;
   }
-  return static_cast<int>(smaller(kMostTuningWork / work, most));
+  return {static_cast<int>(smaller(kMostTuningWork / work, most)), effort_ == RangeEffort::tuned};
 }
 
-void RangeFinder::tighten(Ranges& ranges, const InputRegion& region, std::span<const UnitCut> cuts,
+void RangeFinder::tighten(Ranges& ranges, const InputSet& region, std::span<const UnitCut> cuts,
                           const Narrower& instead) {
   const bool boxed = has_boxed_ranges(problem_, region);
   const bool first = ranges.absolute_sums.size() == 0;
-  tuning_rounds_ = tuning_rounds(first, !cuts.empty());
+  tuning_ = tuning(first, !cuts.empty());
   // Inside a chart, values are those of (x, w), so that earlier ranges no longer apply.
   if (ranges.absolute_sums.size() == 0 || ranges.boxed != boxed) {
     ranges = {std::vector<UnitBounds>(problem_.units()), Vector::Zero(problem_.first_value.back()),
               ranges.empty, boxed};
   }
   for (const auto& [unit, level, side] : cuts) {
-    narrow(ranges.units[unit].range, kWholeLine.side_of(level, side));
+    Interval& range = ranges.units[unit].range;
+    range = intersection(range, kWholeLine.side_of(level, side));
   }
   enclose_inputs(region, ranges);
   has_cuts_ = !cuts.empty() && !problem_.general;
   column_work_ = 0;
   work_left_ = kMostSubstitutionWork;
-  nodes_left_ = problem_.most_substituted_nodes;
+  nodes_left_ = effort_ == RangeEffort::intervals ? -1 : problem_.most_substituted_nodes;
   std::optional<SecondOrderRanges> second_order;
-  if (first && boxed && fits_curves(problem_) && problem_.size() <= kMostSecondOrderNodes) {
+  if (first && boxed && fits_curves() && problem_.size() <= kMostSecondOrderNodes) {
     second_order.emplace(problem_, region, substitution_);
   }
   for (Index index = 1; problem_.first_unit[index] < problem_.units() && !ranges.empty; ++index) {

@@ -16,7 +16,7 @@ constexpr double kMostKeptWidth = 0.99;
 
 }  // namespace
 
-SecondOrderRanges::SecondOrderRanges(const GraphProblem& problem, const InputRegion& region,
+SecondOrderRanges::SecondOrderRanges(const GraphProblem& problem, const InputSet& region,
                                      BackSubstitution& substitution)
     : problem_(problem),
       substitution_(substitution),
@@ -27,15 +27,14 @@ SecondOrderRanges::SecondOrderRanges(const GraphProblem& problem, const InputReg
       squares_(problem.size()),
       work_left_(kMostSecondOrderWork) {
   for (Index k = 0; k < problem.inputs(); ++k) {
-    const auto [low, high] = region.box()[k];
+    const auto [low, high] = region.box[k];
     center_[k] = low / 2 + high / 2;
     radii_[k] = above(larger(high - center_[k], center_[k] - low));
   }
-  const Domain& ball = region.domain();
-  round_ = ball.radius() > 0 && ball.radius() < 0.9 * radii_.norm();
+  round_ = region.shape == nullptr && region.radius > 0 && region.radius < 0.9 * radii_.norm();
   if (round_) {
-    center_ = ball.center();
-    radii_.setConstant(ball.radius());
+    center_ = Eigen::Map<const Vector>(region.center, problem.inputs());
+    radii_.setConstant(region.radius);
   }
   for (const GraphNode& node : problem.nodes) {
     for (const GraphTerm& term : node.terms) {

@@ -14,7 +14,7 @@ namespace kinkbound::proof {
 class SecondOrderRanges {
  public:
   /// The region must be a box of the inputs themselves, and not a chart.
-  SecondOrderRanges(const GraphProblem& problem, const InputRegion& region,
+  SecondOrderRanges(const GraphProblem& problem, const InputSet& region,
                     BackSubstitution& substitution);
 
   /// Narrows the ranges of these entries of a node, unless that is past its budget or has stopped

@@ -2,15 +2,9 @@
 #pragma once
 
 #include "kinkbound/question.hpp"
+#include "proof/arithmetic/interval.hpp"
 
 namespace kinkbound::proof {
-
-/// How far each coordinate of one row can fall and rise. Each is at most one rounding short, and
-/// is 0 only if it is exactly 0.
-struct Room {
-  Vector down;
-  Vector up;
-};
 
 /// The points x of `domain` with |(x - row) / scale| <= radius. The row must lie in the domain.
 struct Neighbourhood {
@@ -23,9 +17,8 @@ struct Neighbourhood {
   /// 0 for an input that does not change.
   Vector scale;
 
-  void find_room(const double* row, double radius, Room& room) const;
-  /// At least <slopes, x - row> at all those points x, if `slopes` is finite.
-  [[nodiscard]] double largest_gain(const double* slopes, const Room& room, double radius) const;
+  /// Writes the sides of a box that holds them, and holds the row. They may be infinite.
+  void find_box(const double* row, double radius, Interval* sides) const;
   /// A box or a ball that holds them.
   [[nodiscard]] Domain cover(const double* row, double radius) const;
 };

@@ -34,28 +34,31 @@ void ProvedRadii::add_lead(Index row, Index other, double radius, double lead) {
   }
 }
 
-void ProvedRadii::add_linear_bounds(LinearBounds& bounds, std::span<const RowRadius> wanted,
-                                    int tuning_steps) {
+OutputGap ProvedRadii::lead(Index row, Index other) const {
   const Index shift = outputs_.value.cols() == 1 ? 1 : 0;
-  Matrix rows(std::ssize(wanted), rows_.cols());
-  Vector radii(rows.rows());
-  std::vector<Difference> leads;
-  for (Index k = 0; k < rows.rows(); ++k) {
-    const auto [row, radius] = wanted[k];
-    rows.row(k) = rows_.row(row);
-    radii[k] = radius;
-    for (Index other = 0; other < class_count() && ahead_[row]; ++other) {
-      if (radii_(row, other) < radius) {
-        leads.push_back({k, other - shift, classes_[row] - shift});
-      }
+  return {other - shift, classes_[row] - shift};
+}
+
+std::vector<Index> ProvedRadii::open_rivals(RowRadius wanted) const {
+  std::vector<Index> rivals;
+  rivals.reserve(class_count());
+  for (Index other = 0; other < class_count(); ++other) {
+    if (radii_(wanted.row, other) < wanted.radius) {
+      rivals.push_back(other);
     }
   }
-  bounds.set_rows(std::move(rows), std::move(radii));
-  const std::vector<bool> proved = bounds.prove_negative(leads, tuning_steps);
-  for (size_t k = 0; k < leads.size(); ++k) {
-    if (const auto [row, radius] = wanted[leads[k].row]; proved[k]) {
-      radii_(row, leads[k].plus + shift) = radius;
-    }
+  return rivals;
+}
+
+void ProvedRadii::add_linear_bounds(LeadBounds& bounds, RowRadius wanted, LeadEffort effort) {
+  const auto [row, radius] = wanted;
+  const std::vector<Index> rivals = open_rivals(wanted);
+  std::vector<OutputGap> leads(rivals.size());
+  std::ranges::transform(rivals, leads.begin(),
+                         [&](Index other) { return lead(wanted.row, other); });
+  const std::vector<double>& found = bounds.bound(&rows_(row, 0), radius, leads, effort);
+  for (size_t k = 0; k < rivals.size(); ++k) {
+    add_lead(row, rivals[k], radius, found[k]);
   }
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "proof/arithmetic/extremes.hpp"
-#include "proof/rows/linear_bounds.hpp"
+#include "proof/rows/leads.hpp"
 #include "proof/rows/outputs.hpp"
 
 namespace kinkbound::proof {
@@ -31,8 +31,12 @@ class ProvedRadii {
   void add_constant(Index row, Index other, double constant);
   /// `lead` must bound how far `other` gets ahead of the row's class within `radius`.
   void add_lead(Index row, Index other, double radius, double lead);
-  /// Tries to prove each of these radii. The rows must differ.
-  void add_linear_bounds(LinearBounds& bounds, std::span<const RowRadius> wanted, int tuning_steps);
+  /// The lead of `other` over the row's class, in the network's outputs.
+  [[nodiscard]] OutputGap lead(Index row, Index other) const;
+  /// The classes against which the row is not yet proved to keep this radius.
+  [[nodiscard]] std::vector<Index> open_rivals(RowRadius wanted) const;
+  /// Tries to prove this radius.
+  void add_linear_bounds(LeadBounds& bounds, RowRadius wanted, LeadEffort effort);
 
  private:
   const Matrix& rows_;

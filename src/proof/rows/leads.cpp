@@ -1,0 +1,71 @@
+#include "proof/rows/leads.hpp"
+
+namespace kinkbound::proof {
+
+LeadProblem::LeadProblem(const Graph& graph, const Neighbourhood& around)
+    : problem(problem_with_ranged_outputs(graph)), neighbourhood(around) {
+  if (around.norm != Norm::linf) {
+    ball.emplace(problem, around.norm, around.scale);
+  }
+}
+
+void LeadBounds::find_ranges(const InputSet& region, RangeEffort effort) {
+  ranges_ = {};
+  finder_.set_effort(effort);
+  finder_.tighten(ranges_, region, {});
+}
+
+bool LeadBounds::bound_open_leads(const InputSet& region, std::span<const OutputGap> leads,
+                                  int rounds) {
+  const Index first_output = shared_.problem.units() - shared_.problem.outputs();
+  BackSubstitution& substitution = finder_.substitution();
+  const auto is_open = [&](size_t lead) { return !(bounds_[lead] < 0); };
+  for (size_t next = 0; next < leads.size() && !ranges_.empty;) {
+    open_.clear();
+    seeds_.clear();
+    for (; next < leads.size() && std::ssize(open_) < substitution.most_columns(); ++next) {
+      for (const auto& [output, sign] :
+           {std::pair(leads[next].plus, 1.0), {leads[next].minus, -1}}) {
+        if (output >= 0 && is_open(next)) {
+          seeds_.push_back({first_output + output, std::ssize(open_), sign});
+        }
+      }
+      open_.insert(open_.end(), is_open(next) ? 1 : 0, next);
+    }
+    if (open_.empty()) {
+      break;
+    }
+    std::ranges::sort(seeds_, {}, &Seed::unit);
+    const std::vector<double>& found =
+        substitution.tuned_maxima(ranges_, seeds_, std::ssize(open_), region, {rounds, true, 0});
+    for (size_t column = 0; column < open_.size(); ++column) {
+      bounds_[open_[column]] = std::fmin(bounds_[open_[column]], found[column]);
+    }
+  }
+  return std::ranges::all_of(bounds_, [](double bound) { return bound < 0; });
+}
+
+const std::vector<double>& LeadBounds::bound(const double* row, double radius,
+                                             std::span<const OutputGap> leads, LeadEffort effort) {
+  constexpr int kLeadRounds = 6;
+  box_.resize(shared_.problem.inputs() + 1, Interval(1));
+  shared_.neighbourhood.find_box(row, radius, box_.data());
+  const InputSet region(box_, shared_.ball ? &*shared_.ball : nullptr, row, radius);
+  find_ranges(region, RangeEffort::plain);
+  const auto range = [&](Index output) {
+    return output < 0 ? Interval(0) : ranges_.units.end()[output - shared_.problem.outputs()].range;
+  };
+  bounds_.clear();
+  for (const auto [plus, minus] : leads) {
+    bounds_.push_back(ranges_.empty ? kUnproved : above(range(plus).high - range(minus).low));
+  }
+  if (bound_open_leads(region, leads, 0) || effort == LeadEffort::plain ||
+      bound_open_leads(region, leads, kLeadRounds) || effort == LeadEffort::tuned_leads) {
+    return bounds_;
+  }
+  find_ranges(region, RangeEffort::tuned);
+  bound_open_leads(region, leads, kLeadRounds);
+  return bounds_;
+}
+
+}  // namespace kinkbound::proof
