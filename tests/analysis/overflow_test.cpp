@@ -66,8 +66,7 @@ TEST(Overflow, LinearBoundsProveNoFalseRadius) {
         const double row = 0;
         const OutputGap lead{0, -1};
         for (const double radius : {0.5, 1.5, 1e200, 1.7e308}) {
-          const bool found =
-              bounds.bound(&row, radius, {&lead, 1}, LeadEffort::tuned_ranges)[0] < 0;
+          const bool found = bounds.bound(&row, radius, {&lead, 1}, LeadEffort::tuned)[0] < 0;
           proved += found ? 1 : 0;
           EXPECT_FALSE(found && radius > 1) << name << " with " << weight;
         }

@@ -122,7 +122,7 @@ TEST(LinearBounds, NoPointWithinARadiusChangesTheClass) {
       question.inputs = {0};
     }
     const OneRow subject(graph, row, question);
-    const double radius = subject.radius(static_cast<LeadEffort>(random.below(3)));
+    const double radius = subject.radius(static_cast<LeadEffort>(random.below(2)));
     EXPECT_TRUE(radius == 0 || subject.keeps_class_within(radius, random)) << trial;
     const double attack = subject.attack_distance();
     EXPECT_TRUE(radius == 0 || attack > radius) << trial;
@@ -157,7 +157,7 @@ TEST(LinearBounds, TuningFindsALowerLineBetweenThePieces) {
   const Network network{Matrix{{1}}, Vector{{0}}, Matrix{{1}}, Vector{{1}}, Matrix{{-0.5}}};
   const OneRow subject(Graph(network), Matrix{{0}}, measured_in(Norm::linf));
   EXPECT_NEAR(subject.radius(), 2, 1e-4);
-  EXPECT_GT(subject.radius(LeadEffort::tuned_leads), 20);
+  EXPECT_GT(subject.radius(LeadEffort::tuned), 20);
 }
 
 TEST(LinearBounds, PayForRoundingAndOverflow) {
@@ -165,7 +165,7 @@ TEST(LinearBounds, PayForRoundingAndOverflow) {
     const proof::Neighbourhood around(measured_in(Norm::linf), 1);
     const proof::LeadProblem shared(graph, around);
     const proof::OutputGap lead{-1, 0};
-    return proof::LeadBounds(shared).bound(&x, radius, {&lead, 1}, LeadEffort::tuned_ranges)[0] < 0;
+    return proof::LeadBounds(shared).bound(&x, radius, {&lead, 1}, LeadEffort::tuned)[0] < 0;
   };
   // The slope 1e16 + 1 - 1e16 is 1, but 0 in float64, so the logit 0.5 - x seems to be constant.
   const auto cancelling = [](double large) {

@@ -197,7 +197,7 @@ TEST(LeadBounds, DoNotDependOnEarlierRows) {
   for (int number = 0; number < 200; ++number) {
     const Vector row = grid_matrix(random, 5, 1).cwiseMax(-1).cwiseMin(1);
     const double radius = std::exp2(-8 * random.uniform());
-    const auto effort = static_cast<proof::LeadEffort>(number % 3);
+    const auto effort = static_cast<proof::LeadEffort>(number % 2);
     EXPECT_EQ(used.bound(row.data(), radius, leads, effort),
               proof::LeadBounds(shared).bound(row.data(), radius, leads, effort));
   }

@@ -8,13 +8,12 @@
 #include "analysis/audit/attack.hpp"
 #include "base/number.hpp"
 #include "base/require.hpp"
-#include "base/spread_order.hpp"
-#include "certify/values/search.hpp"
 #include "model/question.hpp"
 
 namespace kinkbound::auditing {
 namespace {
 
+using Miss = ClassifiedRows::Miss;
 using proof::LeadEffort;
 using proof::RowRadius;
 
@@ -43,7 +42,6 @@ constexpr Index kMostRivals = 4;
 /// It takes at least this many rows at once, unless the network is too large for that.
 constexpr Index kLeastAttackBatch = 8;
 constexpr Index kMostBatchedUnits = Index{1} << 19;
-constexpr int kHopelessLevel = 100;
 
 Question radius_question(const Subject& subject, const Domain& domain) {
   Question question;
@@ -82,33 +80,21 @@ RadiusSearch::RadiusSearch(const Subject& subject, const Domain& domain, RowShar
     : subject_(subject),
       question_(radius_question(subject, domain)),
       neighbourhood_(question_, subject.graph.inputs()),
-      share_(share),
       leads_(subject.graph, neighbourhood_),
-      radii_(subject.data.inputs, subject.outputs, subject.targets.row_classes, question_.domain),
-      constants_(subject, question_, radii_),
-      grid_(subject.options.radii),
-      grid_failures_(subject.data.size()),
-      levels_(subject.data.size()) {
+      rows_{subject,
+            neighbourhood_,
+            share,
+            {subject.data.inputs, subject.outputs, subject.targets.row_classes, question_.domain}},
+      branching_(rows_),
+      constants_(subject, question_, rows_.radii),
+      grid_(subject.options.radii) {
   std::ranges::sort(grid_);
   grid_.erase(std::unique(grid_.begin(), grid_.end()), grid_.end());
   for (Index row = 0; row < subject.data.size(); ++row) {
     const bool correct = is_correct(subject.outputs.value, row, subject.targets.row_classes[row]);
-    attacks_.push_back(correct ? HUGE_VAL : 0);
+    rows_.distances.push_back(correct ? HUGE_VAL : 0);
     attack_rounds_.push_back(correct ? -1 : 0);
   }
-}
-
-template <typename Next>
-std::vector<RowRadius> RadiusSearch::wanted(const Next& next) const {
-  // Rows are often sorted by class, so a stage that is cut short should not take the first ones.
-  std::vector<RowRadius> all;
-  for (const Index row : spread_order(subject_.data.size())) {
-    const bool own = row % share_.parts == share_.part && radii_.is_ahead(row);
-    if (const double radius = own ? next(row) : 0; radius > 0) {
-      all.push_back({row, radius});
-    }
-  }
-  return all;
 }
 
 Index RadiusSearch::batch_rows() const {
@@ -116,15 +102,17 @@ Index RadiusSearch::batch_rows() const {
 }
 
 bool RadiusSearch::try_linear_bounds(const std::vector<RowRadius>& wanted, LeadEffort effort,
-                                     std::vector<double>& failures, const Stage& stage) {
+                                     std::vector<Miss>& misses, const Stage& stage) {
   const Index size = batch_rows();
   leads_.problem.stop = [stage] { return stage.over(); };
   std::vector<std::optional<proof::LeadBounds>> bounds(ThreadBudget::current());
   return stage.share_out((std::ssize(wanted) + size - 1) / size, [&](Index batch, Index worker) {
     proof::LeadBounds& own = bounds[worker] ? *bounds[worker] : bounds[worker].emplace(leads_);
     for (const auto [row, radius] : batch_of(wanted, batch, size)) {
-      radii_.add_linear_bounds(own, {row, radius}, effort);
-      failures[row] = radii_.radius(row) < radius && !stage.over() ? radius : failures[row];
+      const double bound = rows_.radii.add_linear_bounds(own, {row, radius}, effort);
+      if (rows_.radii.radius(row) < radius && !stage.over()) {
+        misses[row] = {radius, bound};
+      }
     }
   });
 }
@@ -137,18 +125,17 @@ void RadiusSearch::begin() {
   }
   const Stage stage(subject_, "listed radii: batch",
                     question_.norm == Norm::l2 ? kFirstPassShareL2 : kFirstPassShare);
-  std::vector<double> plain_failures(subject_.data.size());
+  std::vector<Miss> plain_misses(subject_.data.size());
   for (const double radius : grid_) {
     const auto open = [&](Index row) {
-      const bool hopeful = grid_failures_[row] == 0 && radius < attacks_[row];
-      return hopeful && radii_.radius(row) < radius ? radius : 0;
+      return rows_.misses[row].radius == 0 && rows_.is_open(row, radius) ? radius : 0;
     };
     const double start = subject_.monitor.seconds();
-    try_linear_bounds(wanted(open), LeadEffort::plain, plain_failures, stage);
+    try_linear_bounds(rows_.wanted(open), LeadEffort::plain, plain_misses, stage);
     first_pass_seconds_ += subject_.monitor.seconds() - start;
-    first_pass_rows_.push_back(
-        std::ssize(wanted([&](Index row) { return radii_.radius(row) >= radius ? radius : 0; })));
-    try_linear_bounds(wanted(open), LeadEffort::tuned_leads, grid_failures_, stage);
+    first_pass_rows_.push_back(std::ssize(
+        rows_.wanted([&](Index row) { return rows_.radii.radius(row) >= radius ? radius : 0; })));
+    try_linear_bounds(rows_.wanted(open), LeadEffort::tuned, rows_.misses, stage);
   }
 }
 
@@ -157,13 +144,14 @@ bool RadiusSearch::attack(Index round, double radius, const Stage& stage) {
   const Index size =
       std::max(batch_rows(), subject_.graph.units() < kMostBatchedUnits ? kLeastAttackBatch : 1);
   std::vector<RowLead> leads;
-  for (const auto [row, distance] : wanted([&](Index each) { return attacks_[each]; })) {
+  for (const auto [row, distance] :
+       rows_.wanted([&](Index each) { return rows_.distances[each]; })) {
     const Index own = subject_.targets.row_classes[row];
     const Index rival =
         ranked_rival(subject_.outputs.value, row, own, std::max<Index>(round - 1, 0));
     if (attack_rounds_[row] < round && distance > radius &&
-        radii_.radius_against(row, rival) < distance) {
-      leads.push_back({row, radii_.lead(row, rival)});
+        rows_.radii.radius_against(row, rival) < distance) {
+      leads.push_back({row, rows_.radii.lead(row, rival)});
     }
   }
   return stage.share_out((std::ssize(leads) + size - 1) / size, [&](Index batch, Index /*worker*/) {
@@ -173,14 +161,14 @@ bool RadiusSearch::attack(Index round, double radius, const Stage& stage) {
     const bool finished = !stage.over();
     for (Index k = 0; k < found.size(); ++k) {
       const Index row = part[k].row;
-      attacks_[row] = std::min(attacks_[row], found[k]);
+      rows_.distances[row] = std::min(rows_.distances[row], found[k]);
       attack_rounds_[row] = finished ? round : attack_rounds_[row];
     }
   });
 }
 
 bool RadiusSearch::attack_in_full(double radius, const Stage& stage) {
-  for (Index round = 1; round <= std::min(kMostRivals, radii_.class_count() - 1); ++round) {
+  for (Index round = 1; round <= std::min(kMostRivals, rows_.radii.class_count() - 1); ++round) {
     if (!attack(round, radius, stage)) {
       return false;
     }
@@ -199,11 +187,12 @@ bool RadiusSearch::find_largest_radii(const Stage& stage) {
     }
     return std::max(std::sqrt(proved) * std::sqrt(failed), failed / 4);
   };
-  std::vector<double> failures = attacks_;
+  std::vector<Miss> misses(subject_.data.size());
+  std::ranges::transform(rows_.distances, misses.begin(), [](double found) { return Miss{found}; });
   for (int step = 0; step < kMostBisections; ++step) {
-    const auto tries =
-        wanted([&](Index row) { return between(radii_.radius(row), failures[row]); });
-    if (tries.empty() || !try_linear_bounds(tries, LeadEffort::tuned_leads, failures, stage)) {
+    const auto tries = rows_.wanted(
+        [&](Index row) { return between(rows_.radii.radius(row), misses[row].radius); });
+    if (tries.empty() || !try_linear_bounds(tries, LeadEffort::tuned, misses, stage)) {
       return tries.empty();
     }
   }
@@ -214,86 +203,16 @@ bool RadiusSearch::find_largest_radii(const Stage& stage) {
 bool RadiusSearch::try_grid(const Stage& stage) {
   return std::ranges::all_of(grid_, [&](double radius) {
     const auto open = [&](Index row) {
-      const bool untried = grid_failures_[row] < radius && radius < attacks_[row];
-      return untried && radii_.radius(row) < radius ? radius : 0;
+      return rows_.misses[row].radius < radius && rows_.is_open(row, radius) ? radius : 0;
     };
-    return try_linear_bounds(wanted(open), LeadEffort::tuned_leads, grid_failures_, stage);
+    return try_linear_bounds(rows_.wanted(open), LeadEffort::tuned, rows_.misses, stage);
   });
-}
-
-bool RadiusSearch::search_row(RowRadius wanted, int level, const Stage& stage) {
-  const auto [row, radius] = wanted;
-  std::vector<proof::OutputGap> leads;
-  std::vector<Index> goals;
-  const std::vector<Index> rivals = radii_.open_rivals(wanted);
-  for (const Index other : rivals) {
-    goals.push_back(2 * std::ssize(leads));
-    leads.push_back(radii_.lead(row, other));
-  }
-  std::optional<proof::ValueRegion> region;
-  try {
-    region.emplace(neighbourhood_, &subject_.data.inputs(row, 0), radius);
-  } catch (const InputError&) {
-    return false;  // The neighbourhood is too large or too small to be a domain.
-  }
-  const ValueTarget target = [&](const Vector& found) {
-    Vector bounds = Vector::Constant(found.size(), HUGE_VAL);
-    if (Vector(found(goals)).maxCoeff() <= 0) {
-      bounds(goals).setConstant(-proof::kUnderflow);
-    }
-    return bounds;
-  };
-  const std::function<bool()> stop = [&] { return stage.over(); };
-  const proof::ValueGraph graph(proof::gaps_graph(subject_.graph, leads), region->is_round());
-  ValueSearch search(graph, *region, target, false, stop);
-  search.begin(goals, level == 1, 1, Random(subject_.options.seed + level, row));
-  ValueSearch::Effort effort = ValueSearch::effort_at(level);
-  effort.all_or_nothing = true;
-  const Status status = search.narrow(effort, stop);
-  for (const Index goal : goals) {
-    radii_.add_lead(row, rivals[goal / 2], radius, search.upper(goal));
-    if (search.found(goal) > 0) {
-      attacks_[row] = std::min(
-          attacks_[row], attack_distance_from(subject_.graph, neighbourhood_, subject_.data.inputs,
-                                              {row, leads[goal / 2]}, search.input(goal)));
-    }
-  }
-  return status == Status::quick || status == Status::time_limit;
-}
-
-// Each row is searched at the least radius of the grid that is still open. The rows that have had
-// the least effort go first.
-bool RadiusSearch::branch_on_grid(const Stage& stage) {
-  const auto next = [&](Index row) {
-    const auto above = std::ranges::upper_bound(grid_, radii_.radius(row));
-    const double radius = above != grid_.end() && *above < attacks_[row] ? *above : 0;
-    if (levels_[row].first != radius) {
-      levels_[row] = {radius, 1};
-    }
-    return levels_[row].second < kHopelessLevel ? radius : 0;
-  };
-  for (std::vector<RowRadius> tries = wanted(next); !tries.empty(); tries = wanted(next)) {
-    const auto level_of = [&](RowRadius one) { return levels_[one.row].second; };
-    const int level = level_of(std::ranges::min(tries, {}, level_of));
-    std::erase_if(tries, [&](RowRadius one) { return level_of(one) > level; });
-    std::ranges::stable_sort(tries, {}, &RowRadius::radius);
-    const bool whole = stage.share_out(std::ssize(tries), [&](Index k, Index /*worker*/) {
-      const bool hopeful = search_row(tries[k], level, stage);
-      if (!stage.over()) {
-        levels_[tries[k].row].second = hopeful ? level + 1 : kHopelessLevel;
-      }
-    });
-    if (!whole) {
-      return false;
-    }
-  }
-  return true;
 }
 
 // Multiples of 1, 2 or 5 times a power of ten, up to a radius that few rows reach.
 std::vector<double> RadiusSearch::round_radii() const {
   constexpr double kMostRadii = 7;
-  std::vector<RowRadius> proved = wanted([&](Index row) { return radii_.radius(row); });
+  std::vector<RowRadius> proved = rows_.wanted([&](Index row) { return rows_.radii.radius(row); });
   if (proved.empty()) {
     return {};
   }
@@ -315,11 +234,10 @@ bool RadiusSearch::search_rows(bool listed) {
   // On large data the constants must not starve, so branching waits unless all rows have been
   // tried.
   const auto untried = [&](Index row) {
-    const bool open = listed && radii_.radius(row) < grid_[0] && grid_[0] < attacks_[row];
-    return open && grid_failures_[row] == 0 ? grid_[0] : 0;
+    return rows_.misses[row].radius == 0 && rows_.is_open(row, grid_[0]) ? grid_[0] : 0;
   };
-  if (listed && wanted(untried).empty()) {
-    branch_on_grid(Stage(subject_, "branching: row", kFirstBranchingShare));
+  if (listed && rows_.wanted(untried).empty()) {
+    branching_.run(grid_, Stage(subject_, "branching: row", kFirstBranchingShare));
   }
   constants_.bound_limiting(
       Stage(subject_, "radii: bounding margin",
@@ -332,16 +250,16 @@ bool RadiusSearch::search_rows(bool listed) {
     grid_ = round_radii();
     whole &= try_grid(Stage(subject_, "radii: batch", kGridShare));
   }
-  branch_on_grid(Stage(subject_, "branching: row", kLastBranchingShare));
+  branching_.run(grid_, Stage(subject_, "branching: row", kLastBranchingShare));
   return whole;
 }
 
 // For each row: its radius, its attack's distance, and that attack's last round.
 std::string RadiusSearch::findings(bool whole) const {
   std::vector<double> numbers{whole ? 1.0 : 0.0, constants_.is_randomised() ? 1.0 : 0.0};
-  for (Index row = share_.part; row < subject_.data.size(); row += share_.parts) {
-    numbers.insert(numbers.end(),
-                   {radii_.radius(row), attacks_[row], static_cast<double>(attack_rounds_[row])});
+  for (Index row = rows_.share.part; row < subject_.data.size(); row += rows_.share.parts) {
+    numbers.insert(numbers.end(), {rows_.radii.radius(row), rows_.distances[row],
+                                   static_cast<double>(attack_rounds_[row])});
   }
   return {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(double)};
 }
@@ -357,10 +275,10 @@ void RadiusSearch::adopt(std::span<const std::string> shares) {
     whole = whole && numbers[0] > 0;
     adopted_randomised_ = adopted_randomised_ || numbers[1] > 0;
     for (Index row = part, place = 2; row < subject_.data.size(); row += parts, place += 3) {
-      for (Index other = 0; other < radii_.class_count(); ++other) {
-        radii_.add_lead(row, other, numbers[place], -1);
+      for (Index other = 0; other < rows_.radii.class_count(); ++other) {
+        rows_.radii.add_lead(row, other, numbers[place], -1);
       }
-      attacks_[row] = numbers[place + 1];
+      rows_.distances[row] = numbers[place + 1];
       attack_rounds_[row] = static_cast<Index>(numbers[place + 2]);
     }
   }
@@ -381,7 +299,7 @@ ClassifierAudit RadiusSearch::finish(std::optional<double> known) {
 
   std::vector<double> radii(subject_.data.size());
   for (Index row = 0; row < subject_.data.size(); ++row) {
-    radii[row] = radii_.radius(row);
+    radii[row] = rows_.radii.radius(row);
   }
   Index correct = 0;
   std::vector<Index> not_attacked;
@@ -402,7 +320,7 @@ ClassifierAudit RadiusSearch::finish(std::optional<double> known) {
           .input_scale = subject_.options.input_scale,
           .inputs = subject_.options.inputs,
           .grid = grid_,
-          .attack_distances = attacks_,
+          .attack_distances = rows_.distances,
           .first_pass_rows = first_pass_rows_,
           .first_pass_seconds = first_pass_seconds_,
           .not_attacked = std::move(not_attacked),

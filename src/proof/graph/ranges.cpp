@@ -232,7 +232,9 @@ void RangeFinder::enclose_in_outer_chart(Index index, const Interval& w, Ranges&
 
 void RangeFinder::enclose(Index index, const InputSet& region, Ranges& ranges) {
   if (ranges.boxed) {
-    enclose_on_box(index, region.box.back(), ranges, region.shape != nullptr ? &region : nullptr);
+    // For entries of one term each, the box is exact.
+    const bool by_ball = region.shape != nullptr && longest_sum(problem_.nodes[index]) > 3;
+    enclose_on_box(index, region.box.back(), ranges, by_ball ? &region : nullptr);
   } else if (region.boxed) {
     enclose_in_outer_chart(index, region.box.back(), ranges);
   } else {

@@ -1,9 +1,57 @@
 #include "proof/graph/sampled_curve.hpp"
 
+#include "base/narrow.hpp"
+#include "base/simd.hpp"
 #include "proof/activations/value_unit.hpp"
 #include "proof/arithmetic/rounding.hpp"
 
 namespace kinkbound::proof {
+namespace {
+
+using LaneValues = std::array<double, kLanes>;
+
+// At least sign * (activation(u) - slope * u), for each of the slopes. Between two points, a
+// function whose slope stays from -fall to rise strays beyond its two values by at most rise fall /
+// (rise + fall) a step.
+KINKBOUND_VECTORISED LaneValues farthest_offsets(const double* points, const Interval* values,
+                                                 std::span<const Interval> pieces, double sign,
+                                                 LaneValues slopes) {
+  LaneValues farthest;
+  farthest.fill(-kUnproved);
+  // It becomes NaN if anything overflows.
+  LaneValues lost{};
+  const auto height = [&](size_t i) { return sign > 0 ? values[i].high : -values[i].low; };
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    const std::array heights{height(i), height(i + 1)};
+    const std::array sizes{magnitude(values[i]), magnitude(values[i + 1])};
+    const std::array ends{sign * points[i], sign * points[i + 1]};
+    const double step = points[i + 1] - points[i];
+    const double least = pieces[i].low;
+    const double most = pieces[i].high;
+    for (Index lane = 0; lane < kLanes; ++lane) {
+      const double slope = slopes[lane];
+      const auto offset_at = [&](size_t end) {
+        const double line = slope * ends[end];
+        return heights[end] - line + (chain_error(2) * (sizes[end] + std::abs(line)) + kUnderflow);
+      };
+      const double first = offset_at(0);
+      const double second = offset_at(1);
+      const double rise = most > slope ? most - slope : 0;
+      const double fall = slope > least ? slope - least : 0;
+      const double stray = rise / (rise + fall + kUnderflow) * fall * step * (1 + chain_error(10)) +
+                           kUnderflow * (1 + step);
+      const double top = (first > second ? first : second) + stray;
+      farthest[lane] = top > farthest[lane] ? top : farthest[lane];
+      lost[lane] += 0 * first + 0 * second + 0 * top;
+    }
+  }
+  for (Index lane = 0; lane < kLanes; ++lane) {
+    farthest[lane] = above(farthest[lane] + lost[lane]);
+  }
+  return farthest;
+}
+
+}  // namespace
 
 Interval value_at(const Activation& activation, double u) {
   if (!activation.is_piecewise_linear()) {
@@ -39,64 +87,65 @@ SampledCurve::SampledCurve(const Activation& activation, Interval range, int pie
   }
 }
 
-// Between two points, a function whose slope stays from -fall to rise strays beyond its two values
-// by at most rise fall / (rise + fall) a step.
 Interval SampledCurve::offsets(double slope) const {
-  Interval start = offset_of(values_[0], slope, points_[0]);
-  Interval offsets = start;
-  for (int i = 0; i < pieces_; ++i) {
-    const Interval end = offset_of(values_[i + 1], slope, points_[i + 1]);
-    const double rise = larger(slopes_[i].high - slope, 0.0);
-    const double fall = larger(slope - slopes_[i].low, 0.0);
-    const double step = points_[i + 1] - points_[i];
-    const double stray =
-        above(rise / (rise + fall + kUnderflow) * fall * step * (1 + chain_error(8))) +
-        kUnderflow * (1 + step);
-    const Interval ends = hull(start, end);
-    offsets = hull(offsets, {below(ends.low - stray), above(ends.high + stray)});
-    start = end;
-  }
-  return offsets;
+  const auto farthest = [&](double sign) {
+    return farthest_offsets(points_.data(), values_.data(), std::span(slopes_).first(pieces_), sign,
+                            {slope})[0];
+  };
+  return {-farthest(-1), farthest(1)};
 }
 
 // Any slope is sound. These are the mean slopes of the points' convex hull around each place, which
 // vary continuously with the range, so that rounding cannot tip a choice.
 void SampledCurve::nearest_lines(int side, std::span<const double> shares, Line* lines) const {
   const auto height = [&](int i) { return side == 0 ? -values_[i].low : values_[i].high; };
-  const auto slope_between = [&](int from, int to) {
-    return (height(to) - height(from)) / (points_[to] - points_[from]);
-  };
+  // The hull's corners, and the slope of the edge that ends at each.
   std::array<int, kMostPieces + 1> corners{};
+  std::array<double, kMostPieces + 1> edges{};
   int last = 0;
   Interval slopes = slopes_[0];
   for (int i = 1; i <= pieces_; ++i) {
     slopes = hull(slopes, slopes_[i - 1]);
     if (points_[i] > points_[i - 1]) {
-      while (last > 0 &&
-             slope_between(corners[last - 1], corners[last]) <= slope_between(corners[last], i)) {
-        --last;
+      const auto slope_from = [&](int from) {
+        return (height(i) - height(from)) / (points_[i] - points_[from]);
+      };
+      double slope = slope_from(corners[last]);
+      while (last > 0 && edges[last] <= slope) {
+        slope = slope_from(corners[--last]);
       }
       corners[++last] = i;
+      edges[last] = slope;
     }
   }
   const double width = points_[pieces_] - points_[0];
   const double reach = width / (4 * kMostPieces);
-  for (const double share : shares) {
+  const double sign = side == 0 ? -1 : 1;
+  int first_edge = 0;
+  const auto slope_near = [&](double share) {
     const double place = points_[0] + share * width;
+    while (first_edge + 1 < last && points_[corners[first_edge + 1]] <= place - reach) {
+      ++first_edge;
+    }
     double rise = 0;
     double run = 0;
-    for (int edge = 0; edge < last; ++edge) {
+    for (int edge = first_edge; edge < last && points_[corners[edge]] < place + reach; ++edge) {
       const double overlap = smaller(points_[corners[edge + 1]], place + reach) -
                              larger(points_[corners[edge]], place - reach);
-      if (overlap > 0) {
-        rise += overlap * slope_between(corners[edge], corners[edge + 1]);
-        run += overlap;
-      }
+      rise += overlap * edges[edge + 1];
+      run += overlap;
     }
-    const double slope =
-        std::fmin(std::fmax((side == 0 ? -rise : rise) / run, slopes.low), slopes.high);
-    const Interval found = offsets(slope);
-    *lines++ = {slope, side == 0 ? found.low : found.high};
+    return std::fmin(std::fmax(sign * rise / run, slopes.low), slopes.high);
+  };
+  for (size_t first = 0; first < shares.size(); first += kLanes) {
+    const auto some = shares.subspan(first, smaller<size_t>(kLanes, shares.size() - first));
+    LaneValues chosen{};
+    std::ranges::transform(some, chosen.begin(), slope_near);
+    const LaneValues found = farthest_offsets(points_.data(), values_.data(),
+                                              std::span(slopes_).first(pieces_), sign, chosen);
+    for (size_t lane = 0; lane < some.size(); ++lane) {
+      *lines++ = {chosen[lane], sign * found[lane]};
+    }
   }
 }
 

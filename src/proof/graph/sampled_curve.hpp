@@ -18,8 +18,8 @@ class SampledCurve {
 
   /// Contains activation(u) - slope * u.
   [[nodiscard]] Interval offsets(double slope) const;
-  /// For each share of the range, the line under the curve (side 0) or over it (side 1) that is
-  /// about the nearest there.
+  /// For each rising share of the range, the line under the curve (side 0) or over it (side 1) that
+  /// is about the nearest there.
   void nearest_lines(int side, std::span<const double> shares, Line* lines) const;
 
   struct Parabola {

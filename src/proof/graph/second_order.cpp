@@ -31,10 +31,14 @@ SecondOrderRanges::SecondOrderRanges(const GraphProblem& problem, const InputSet
     center_[k] = low / 2 + high / 2;
     radii_[k] = above(larger(high - center_[k], center_[k] - low));
   }
-  round_ = region.shape == nullptr && region.radius > 0 && region.radius < 0.9 * radii_.norm();
+  // A ball in the 1-norm lies in that of the 2-norm.
+  const double radius = region.shape != nullptr
+                            ? above(region.radius * largest_entry(region.shape->scale))
+                            : region.radius;
+  round_ = region.radius > 0 && radius < 0.9 * radii_.norm();
   if (round_) {
     center_ = Eigen::Map<const Vector>(region.center, problem.inputs());
-    radii_.setConstant(region.radius);
+    radii_.setConstant(radius);
   }
   for (const GraphNode& node : problem.nodes) {
     for (const GraphTerm& term : node.terms) {

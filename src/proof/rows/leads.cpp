@@ -9,13 +9,7 @@ LeadProblem::LeadProblem(const Graph& graph, const Neighbourhood& around)
   }
 }
 
-void LeadBounds::find_ranges(const InputSet& region, RangeEffort effort) {
-  ranges_ = {};
-  finder_.set_effort(effort);
-  finder_.tighten(ranges_, region, {});
-}
-
-bool LeadBounds::bound_open_leads(const InputSet& region, std::span<const OutputGap> leads,
+void LeadBounds::bound_open_leads(const InputSet& region, std::span<const OutputGap> leads,
                                   int rounds) {
   const Index first_output = shared_.problem.units() - shared_.problem.outputs();
   BackSubstitution& substitution = finder_.substitution();
@@ -42,7 +36,6 @@ bool LeadBounds::bound_open_leads(const InputSet& region, std::span<const Output
       bounds_[open_[column]] = std::fmin(bounds_[open_[column]], found[column]);
     }
   }
-  return std::ranges::all_of(bounds_, [](double bound) { return bound < 0; });
 }
 
 const std::vector<double>& LeadBounds::bound(const double* row, double radius,
@@ -51,7 +44,11 @@ const std::vector<double>& LeadBounds::bound(const double* row, double radius,
   box_.resize(shared_.problem.inputs() + 1, Interval(1));
   shared_.neighbourhood.find_box(row, radius, box_.data());
   const InputSet region(box_, shared_.ball ? &*shared_.ball : nullptr, row, radius);
-  find_ranges(region, RangeEffort::plain);
+  // Without smooth units, the usual effort adds only that the box cuts the first layer's ball.
+  const bool brief = effort == LeadEffort::plain || shared_.problem.has_smooth_units;
+  finder_.set_effort(brief ? RangeEffort::plain : RangeEffort::usual);
+  ranges_ = {};
+  finder_.tighten(ranges_, region, {});
   const auto range = [&](Index output) {
     return output < 0 ? Interval(0) : ranges_.units.end()[output - shared_.problem.outputs()].range;
   };
@@ -59,12 +56,10 @@ const std::vector<double>& LeadBounds::bound(const double* row, double radius,
   for (const auto [plus, minus] : leads) {
     bounds_.push_back(ranges_.empty ? kUnproved : above(range(plus).high - range(minus).low));
   }
-  if (bound_open_leads(region, leads, 0) || effort == LeadEffort::plain ||
-      bound_open_leads(region, leads, kLeadRounds) || effort == LeadEffort::tuned_leads) {
-    return bounds_;
+  bound_open_leads(region, leads, 0);
+  if (effort == LeadEffort::tuned) {
+    bound_open_leads(region, leads, kLeadRounds);
   }
-  find_ranges(region, RangeEffort::tuned);
-  bound_open_leads(region, leads, kLeadRounds);
   return bounds_;
 }
 

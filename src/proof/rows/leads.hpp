@@ -7,13 +7,10 @@
 
 namespace kinkbound::proof {
 
-/// Each takes several times as long as the one before.
 enum class LeadEffort : std::uint8_t {
   plain,
-  /// A lead that is still open tunes the lines for itself.
-  tuned_leads,
-  /// If that fails, so does each end of each unit's range.
-  tuned_ranges,
+  /// A lead that is still open tunes the lines for itself. It takes a few times as long.
+  tuned,
 };
 
 /// What all rows share. The neighbourhood must outlive it.
@@ -37,9 +34,7 @@ class LeadBounds {
                                    std::span<const OutputGap> leads, LeadEffort effort);
 
  private:
-  void find_ranges(const InputSet& region, RangeEffort effort);
-  /// Returns whether all bounds are negative.
-  bool bound_open_leads(const InputSet& region, std::span<const OutputGap> leads, int rounds);
+  void bound_open_leads(const InputSet& region, std::span<const OutputGap> leads, int rounds);
 
   const LeadProblem& shared_;
   RangeFinder finder_;

@@ -50,16 +50,19 @@ std::vector<Index> ProvedRadii::open_rivals(RowRadius wanted) const {
   return rivals;
 }
 
-void ProvedRadii::add_linear_bounds(LeadBounds& bounds, RowRadius wanted, LeadEffort effort) {
+double ProvedRadii::add_linear_bounds(LeadBounds& bounds, RowRadius wanted, LeadEffort effort) {
   const auto [row, radius] = wanted;
   const std::vector<Index> rivals = open_rivals(wanted);
   std::vector<OutputGap> leads(rivals.size());
   std::ranges::transform(rivals, leads.begin(),
                          [&](Index other) { return lead(wanted.row, other); });
   const std::vector<double>& found = bounds.bound(&rows_(row, 0), radius, leads, effort);
+  double greatest = -kUnproved;
   for (size_t k = 0; k < rivals.size(); ++k) {
     add_lead(row, rivals[k], radius, found[k]);
+    greatest = larger(greatest, found[k]);
   }
+  return greatest;
 }
 
 double any_margin_constant(double constant, Norm output_norm) {

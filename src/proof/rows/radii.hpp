@@ -35,8 +35,8 @@ class ProvedRadii {
   [[nodiscard]] OutputGap lead(Index row, Index other) const;
   /// The classes against which the row is not yet proved to keep this radius.
   [[nodiscard]] std::vector<Index> open_rivals(RowRadius wanted) const;
-  /// Tries to prove this radius.
-  void add_linear_bounds(LeadBounds& bounds, RowRadius wanted, LeadEffort effort);
+  /// Tries to prove this radius. Returns the greatest bound on a lead that it has tried.
+  double add_linear_bounds(LeadBounds& bounds, RowRadius wanted, LeadEffort effort);
 
  private:
   const Matrix& rows_;
