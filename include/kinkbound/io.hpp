@@ -99,8 +99,8 @@ struct State {
   Vector limits;
 };
 
-namespace io {
-struct EarlierRounding;
+namespace io::stored {
+struct Earlier;
 }
 
 struct GraphModel {
@@ -123,10 +123,7 @@ struct GraphModel {
   /// "raw" or "normalised", where the model has a normaliser that may be applied or not.
   std::string measured_in;
   /// For the library's own use.
-  std::shared_ptr<const io::EarlierRounding> rounding;
-  /// Set only if the same options meant another function up to version 0.2, which left out heads
-  /// and normalisers. Gives that reading, which older certificates are about.
-  std::function<GraphModel()> by_earlier_defaults;
+  std::shared_ptr<const io::stored::Earlier> earlier;
 };
 
 /// Reads a network of any depth. The format is told from the content. Throws InputError.

@@ -9,7 +9,7 @@ import numpy as np
 
 from ._agreement import MERGED, ROUNDED, require_agreement, term_sizes
 from ._arrays import Array, as_float64
-from ._core import GraphModel, model_of
+from ._core import GraphModel, as_two_layers
 from ._errors import InputError
 from ._network import Network
 from ._steps import Steps, floats
@@ -28,14 +28,6 @@ class _Affine:
     factor: Any = 1.0
     offset: Any = 0.0
     matrix: Array | None = None
-
-    def before(self, weight: Array, bias: Array) -> tuple[Array, Array]:
-        """The layer that does this step, and then the given layer."""
-        bias = bias + (weight * self.offset).sum(axis=1)
-        weight = weight * self.factor / self.divisor
-        if self.matrix is not None:
-            weight = weight @ self.matrix
-        return weight, bias - (weight * self.center).sum(axis=1)
 
     def after(self, steps: Steps, x: int) -> int:
         x = steps.scale(x, 1.0, -floats(self.center))
@@ -158,12 +150,16 @@ def _require_chained(scalers: list[Any], affines: list[_Affine], mlp: Any) -> No
             )
 
 
-def _two_layers(affines: list[_Affine], mlp: Any) -> GraphModel:
+def _earlier_network(affines: list[_Affine], mlp: Any) -> Network:
+    """As versions up to 0.2 multiplied it out, which their certificates name."""
     weight, bias = mlp.coefs_[0].T.astype(float), mlp.intercepts_[0].astype(float)
-    for affine in reversed(affines):
-        weight, bias = affine.before(weight, bias)
-    activation = _ACTIVATIONS[mlp.activation]
-    return model_of(Network(weight, bias, mlp.coefs_[1].T, mlp.intercepts_[1], None, activation))
+    for step in reversed(affines):
+        bias = bias + (weight * step.offset).sum(axis=1)
+        weight = weight * step.factor / step.divisor
+        weight = weight if step.matrix is None else weight @ step.matrix
+        bias = bias - (weight * step.center).sum(axis=1)
+    last = mlp.coefs_[1].T.copy(), mlp.intercepts_[1].copy()
+    return Network(weight, bias, *last, None, _ACTIVATIONS[mlp.activation])
 
 
 def _any_depth(scalers: list[Any], affines: list[_Affine], mlp: Any) -> GraphModel:
@@ -191,16 +187,16 @@ def read_estimator(estimator: Any, two_layers: bool) -> GraphModel:
     _require_chained(scalers, affines, mlp)
     clipping = [_kind(step) for step in scalers if getattr(step, "clip", False)]
     hidden_layers = len(mlp.coefs_) - 1
+    model, remark = _any_depth(scalers, affines, mlp), ROUNDED
     if hidden_layers == 1 and not clipping:
-        model, remark = _two_layers(affines, mlp), MERGED
-    elif not two_layers:
-        model, remark = _any_depth(scalers, affines, mlp), ROUNDED
-    elif clipping:
+        earlier = _earlier_network(affines, mlp)
+        model, remark = as_two_layers(model, two_layers, lambda: earlier), MERGED
+    elif two_layers and clipping:
         raise InputError(
             f"the pipeline's {clipping[0]} clips, which is a further layer, but this needs two "
             "layers: use clip=False"
         )
-    else:
+    elif two_layers:
         raise InputError(
             f"the {_kind(mlp)} has {hidden_layers} hidden layers, but this needs two layers, of "
             "which one is hidden: load_graph reads any depth"

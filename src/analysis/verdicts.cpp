@@ -5,8 +5,6 @@
 #include "kinkbound/error.hpp"
 #include "kinkbound/union.hpp"
 
-#include "formats/earlier_rounding.hpp"
-
 namespace kinkbound {
 
 namespace {
@@ -75,23 +73,6 @@ Verdict union_verdict(std::span<const VerifyResult> parts, double limit) {
     verdict = joint_verdict(verdict, at_most_verdict(part.bracket, limit));
   }
   return verdict;
-}
-
-std::vector<VerifyResult> verify_model(const GraphModel& model, std::string_view certificate,
-                                       const RunControl& run) {
-  try {
-    return verify_union(model.graph, certificate, run);
-  } catch (const CertificateRejected& rejection) {
-    const auto read_again = io::earlier_rounding(model);
-    if (!read_again) {
-      throw;
-    }
-    try {
-      return verify_union(read_again(), certificate, run);
-    } catch (const CertificateRejected&) {
-      throw rejection;
-    }
-  }
 }
 
 }  // namespace kinkbound

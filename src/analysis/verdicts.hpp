@@ -21,8 +21,4 @@ Status status_with(Verdict verdict, Status searched);
 /// Whether the constant is at most `limit` on every part.
 Verdict union_verdict(std::span<const VerifyResult> parts, double limit);
 
-/// `verify_union`, which also accepts a certificate about `io::earlier_rounding`.
-std::vector<VerifyResult> verify_model(const GraphModel& model, std::string_view certificate,
-                                       const RunControl& run);
-
 }  // namespace kinkbound

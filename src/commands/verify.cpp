@@ -7,6 +7,7 @@
 #include "commands/question_options.hpp"
 #include "commands/shared_options.hpp"
 #include "commands/value_options.hpp"
+#include "formats/stored/earlier.hpp"
 #include "proof/certificate/bundle.hpp"
 #include "report/certify.hpp"
 #include "report/diff.hpp"
@@ -163,7 +164,7 @@ Exit check_difference(Call& call, GraphModel model, std::string_view bytes,
 Exit check_brackets(Call& call, GraphModel model, std::string_view bytes,
                     const std::vector<Question>& demanded) {
   reject_options(call, {"within", "other", "states", "noise"}, "a Lipschitz constant");
-  report::Brackets proved{verify_model(model, bytes, call.run_control())};
+  report::Brackets proved{verify_union(model.graph, bytes, call.run_control())};
   std::vector<Question> answered;
   for (const VerifyResult& part : proved.parts) {
     answered.push_back(part.question);
@@ -207,18 +208,20 @@ Exit check_either_reading(Call& call, const GraphModel& model, std::string_view 
     reason +=
         io::is_open(guess) ? fmt::format("; {} was a guess: {}", guess.subject, guess.remedy) : "";
   }
-  try {
-    if (model.by_earlier_defaults) {
-      GraphModel earlier = model.by_earlier_defaults();
+  std::string earlier_reason;
+  for (const auto& read : io::stored::earlier_readings(model)) {
+    try {
+      GraphModel earlier = read();
       name_after_lists(call, earlier);
       return check_reading(call, earlier, bytes, demanded_questions(call, earlier));
+    } catch (const CertificateRejected& rejection) {
+      earlier_reason = reason.starts_with(rejection.what()) ? earlier_reason : rejection.what();
+    } catch (const InputError&) {
+      continue;  // the options do not fit that reading
     }
-  } catch (const CertificateRejected& rejection) {
-    if (reason != rejection.what()) {
-      reason += fmt::format("; and for the model as version 0.2 read it, {}", rejection.what());
-    }
-  } catch (const InputError&) {
-    throw CertificateRejected(reason);  // the options do not fit that reading
+  }
+  if (!earlier_reason.empty()) {
+    reason += "; and for the model as version 0.2 read it, " + earlier_reason;
   }
   throw CertificateRejected(reason);
 }

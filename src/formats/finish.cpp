@@ -6,8 +6,10 @@
 
 #include "formats/containers/file.hpp"
 #include "formats/policy/normaliser.hpp"
+#include "formats/stored/earlier.hpp"
 #include "lower/head.hpp"
 #include "lower/rewrite/state.hpp"
+#include "model/graph.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -19,6 +21,10 @@ void require_two_layers(const GraphModel& model) {
   }
   require(graph.depth() <= 1, "{}{}", not_two_layers(graph.depth()),
           model.head.kept ? ": its head counts as one, so try `head` drop" : "");
+  if (const GraphNode* general = first_general_node(graph.nodes())) {
+    refuse("this needs two layers with a plain activation, but the network has {}",
+           node_title(graph.nodes(), *general));
+  }
   refuse("this needs two layers that are dense, but the network's steps are not multiplied out");
 }
 
@@ -53,6 +59,17 @@ void choose_names(std::vector<std::string>& names, const std::vector<std::string
   names = given;
 }
 
+GraphModel finish_as_stated(const GraphModel& read, const ModelRequest& request) {
+  require_nothing_open(read.guesses);
+  GraphModel model = read;
+  settle_head(model, request);
+  model = finish_after_head(std::move(model), request);
+  stored::remember_earlier(model, read, request);
+  return model;
+}
+
+}  // namespace
+
 GraphModel finish_after_head(GraphModel model, const ModelRequest& request) {
   if (request.normaliser && model.state.size == 0) {
     policy::put_first(*request.normaliser, model);
@@ -67,28 +84,6 @@ GraphModel finish_after_head(GraphModel model, const ModelRequest& request) {
   return model;
 }
 
-GraphModel finish_by_earlier_defaults(GraphModel model, const ModelRequest& request) {
-  if (model.by_earlier_defaults) {
-    model = GraphModel(model.by_earlier_defaults());
-  }
-  settle_head_by_earlier_defaults(model, request);
-  return finish_after_head(std::move(model), request);
-}
-
-GraphModel finish_as_stated(const GraphModel& read, const ModelRequest& request) {
-  require_nothing_open(read.guesses);
-  GraphModel model = read;
-  settle_head(model, request);
-  if (read.by_earlier_defaults || head_default_changed(read.head, request)) {
-    model.by_earlier_defaults = [read, request] {
-      return finish_by_earlier_defaults(read, request);
-    };
-  }
-  return finish_after_head(std::move(model), request);
-}
-
-}  // namespace
-
 GraphModel finish_model(GraphModel model, const ModelRequest& request) {
   if (request.normaliser && model.state.size > 0) {  // each step has it
     policy::put_first(*request.normaliser, model);
@@ -100,7 +95,7 @@ GraphModel finish_model(GraphModel model, const ModelRequest& request) {
     if (request.purpose != Purpose::certificate) {
       throw;
     }
-    return finish_by_earlier_defaults(std::move(model), request);
+    return stored::finished_as_earlier(model, request);
   }
 }
 

@@ -9,6 +9,9 @@ namespace kinkbound::io {
 /// left open and what `strict` and `two_layers` rule out.
 GraphModel finish_model(GraphModel model, const ModelRequest& request);
 
+/// The part of that which follows the head.
+GraphModel finish_after_head(GraphModel model, const ModelRequest& request);
+
 /// Replaces the model's names by those that the options give.
 void give_names(GraphModel& model, const ReadOptions& options);
 

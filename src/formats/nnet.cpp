@@ -5,8 +5,10 @@
 
 #include "formats/chain.hpp"
 #include "formats/containers/file.hpp"
+#include "formats/stored/orders.hpp"
 #include "formats/weights/numbered_layers.hpp"
 #include "lower/elements.hpp"
+#include "lower/two_layers.hpp"
 #include "model/graph.hpp"
 
 namespace kinkbound::io {
@@ -121,7 +123,7 @@ Vector nnet_biases(NnetLines& lines, size_t layer, Index count) {
 }
 
 // The input is (x - mean) / range, and the output is y * range + mean with the last of each.
-Graph scaled_nnet(NnetLines at_means, std::vector<DenseLayer> layers, Notes& notes) {
+GraphModel scaled_nnet(NnetLines at_means, std::vector<DenseLayer> layers, Notes& notes) {
   const Index inputs = layers[0].weight.cols();
   const std::vector<double> means = at_means.numbers("the means");
   const std::vector<double> ranges = at_means.numbers("the ranges");
@@ -131,37 +133,25 @@ Graph scaled_nnet(NnetLines at_means, std::vector<DenseLayer> layers, Notes& not
           inputs + 1, means.size(), ranges.size());
   require(std::ranges::count(ranges, 0.0) == 0,
           "line {}: a range is 0: correct it, or leave out `nnet_scaling`", at_means.number());
-  notes.assume(layers.size() <= 2
-                   ? "the NNet header's means and ranges are multiplied into the weights in float64"
-                   : "the inverses of the NNet header's ranges are rounded to float64");
+  notes.assume("the inverses of the NNet header's ranges are rounded to float64");
   notes.assume(
       "inputs are not clipped to the NNet header's minimum and maximum: `domain` model gives that "
       "box");
-  if (layers.size() > 2) {
-    GraphBuilder builder(inputs);
-    auto value = builder.apply(GraphBuilder::input(), LinearOperator::identity(inputs),
-                               -Eigen::Map<const Vector>(means.data(), inputs));
-    value = builder.apply(
-        value,
-        LinearOperator::diagonal(Eigen::Map<const Vector>(ranges.data(), inputs).cwiseInverse()));
-    value = append_graph(builder, value, chain_graph(std::move(layers)));
-    const Index outputs = builder.size(value);
-    return builder.finish(
-        builder.apply(value, LinearOperator::diagonal(Vector::Constant(outputs, ranges.back())),
-                      Vector::Constant(outputs, means.back())));
+  GraphBuilder builder(inputs);
+  auto value = builder.apply(GraphBuilder::input(), LinearOperator::identity(inputs),
+                             -Eigen::Map<const Vector>(means.data(), inputs));
+  value = builder.apply(value, LinearOperator::diagonal(
+                                   Eigen::Map<const Vector>(ranges.data(), inputs).cwiseInverse()));
+  value = append_graph(builder, value, chain_graph(layers));
+  const Index outputs = builder.size(value);
+  GraphModel model(builder.finish(
+      builder.apply(value, LinearOperator::diagonal(Vector::Constant(outputs, ranges.back())),
+                    Vector::Constant(outputs, means.back()))));
+  if (layers.size() <= 2) {
+    model = shaped::multiplied_out(std::move(model));
+    stored::add_nnet_order(model, std::move(layers), means, ranges);
   }
-  DenseLayer& first = layers.front();
-  for (Index unit = 0; unit < first.weight.rows(); ++unit) {
-    for (Index input = 0; input < inputs; ++input) {
-      first.weight(unit, input) /= ranges[input];
-      first.bias[unit] -= first.weight(unit, input) * means[input];
-    }
-  }
-  layers.back().weight *= ranges.back();
-  for (double& bias : layers.back().bias) {
-    bias = bias * ranges.back() + means.back();
-  }
-  return chain_graph(std::move(layers));
+  return model;
 }
 
 // The header's bounds are in the units of the scaled network. A header that is wrong gives no box.
@@ -240,7 +230,7 @@ GraphModel parse_nnet(std::string_view bytes, const ModelRequest& request) {
   if (request.nnet_scaling) {
     require(layers.size() == count,
             "`nnet_scaling` belongs to the whole network, not to some of its layers");
-    GraphModel model(scaled_nnet(at_means, std::move(layers), notes));
+    GraphModel model = scaled_nnet(at_means, std::move(layers), notes);
     model.measured_in = "raw";
     read_nnet_box(at_minima, true, model);
     return notes.added_to(std::move(model));

@@ -5,7 +5,8 @@
 
 #include "base/overloaded.hpp"
 #include "base/random.hpp"
-#include "model/graph.hpp"
+#include "base/require.hpp"
+#include "lower/algebra.hpp"
 
 namespace kinkbound::io::shaped {
 namespace {
@@ -72,6 +73,63 @@ std::pair<Index, Index> marked_span(const Vector& marks) {
           entries.rend() - std::find(entries.rbegin(), entries.rend(), 1)};
 }
 
+template <typename Iterator>
+bool repeats_in(Iterator begin, Index count, Index copies) {
+  return count % copies == 0 && std::equal(begin + count / copies, begin + count, begin);
+}
+
+// A batch of images is read as one convolution with that many times the groups.
+std::optional<LinearOperator> one_row_convolution(const LinearOperator& step, Index copies) {
+  Convolution shape = step.shape();
+  if (shape.groups % copies != 0 ||
+      !repeats_in(step.weight().data(), step.weight().size(), copies)) {
+    return std::nullopt;
+  }
+  shape.groups /= copies;
+  shape.in_channels /= copies;
+  shape.out_channels /= copies;
+  Matrix kernel = step.weight().topRows(shape.out_channels);
+  return step.kind() == LinearOperator::Kind::convolution
+             ? convolution_or_dense(LinearOperator::convolution(shape, std::move(kernel)))
+             : LinearOperator::transposed_convolution(shape, std::move(kernel));
+}
+
+std::optional<LinearOperator> one_row_step(const LinearOperator& step, Index copies) {
+  if (step.is_convolution()) {
+    return one_row_convolution(step, copies);
+  }
+  const Index rows = step.rows() / copies;
+  const Index cols = step.cols() / copies;
+  if (step.kind() == LinearOperator::Kind::identity) {
+    return LinearOperator::identity(rows);
+  }
+  const auto entries = [&](Index copy, Index row) {
+    std::vector<std::pair<Index, double>> found;
+    step.for_each_in_row(copy * rows + row, [&](Index column, double value) {
+      if (value != 0) {
+        found.emplace_back(column - copy * cols, value);
+      }
+    });
+    return found;
+  };
+  SparseRows<double> block;
+  block.reset(cols);
+  for (Index row = 0; row < rows; ++row) {
+    // An entry outside the first block would have to repeat past the last column.
+    const auto first = entries(0, row);
+    for (Index copy = 1; copy < copies; ++copy) {
+      if (entries(copy, row) != first) {
+        return std::nullopt;
+      }
+    }
+    for (const auto& [column, value] : first) {
+      block.add(column, value);
+    }
+    block.end_row();
+  }
+  return sparse_or_dense(LinearOperator::sparse(std::move(block)));
+}
+
 }  // namespace
 
 bool acts_row_by_row(const Graph& single, const Graph& whole) {
@@ -95,6 +153,42 @@ bool acts_row_by_row(const Graph& single, const Graph& whole) {
     random.fill_normal(points);
     return agrees_at(single, whole, scale * points);
   });
+}
+
+bool keep_one_row(std::vector<GraphNode>& nodes, Index copies, Notes& notes) {
+  if (copies <= 1) {
+    return false;
+  }
+  std::vector<GraphNode> row = nodes;
+  for (GraphNode& node : row) {
+    if (node.coupling()) {
+      return false;
+    }
+    std::vector<Activation> activations = node.activations();
+    const Index count = std::ssize(activations);
+    if (!repeats_in(node.bias.data(), node.size(), copies) ||
+        (count > 1 && !repeats_in(activations.begin(), count, copies))) {
+      return false;
+    }
+    // Certificates name a bias of -0 as 0.
+    node.bias = Vector(node.bias.head(node.size() / copies).array() + 0.0);
+    activations.resize(count > 1 ? node.size() : count);
+    node.rule = std::move(activations);
+    for (GraphTerm& term : node.terms) {
+      std::optional<LinearOperator> step = one_row_step(term.step, copies);
+      if (!step) {
+        return false;
+      }
+      term.step = std::move(*step);
+    }
+  }
+  nodes = std::move(row);
+  note_fixed_batch(copies, notes);
+  return true;
+}
+
+void note_fixed_batch(Index copies, Notes& notes) {
+  notes.assume(fmt::format("the first axis is a batch of {}: this is one row's network", copies));
 }
 
 }  // namespace kinkbound::io::shaped

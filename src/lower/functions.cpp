@@ -5,66 +5,12 @@
 #include <map>
 
 #include "base/require.hpp"
-#include "lower/windows.hpp"
 
 namespace kinkbound::io::shaped {
 namespace {
 
 constexpr double kLargestPower = 64;
 constexpr size_t kMostExponents = 64;
-
-/// Of [count, rows, inner] and [count, inner, columns], each pair of matrices alone.
-Tensor products_of_stacks(TensorGraph& graph, const Tensor& left, const Tensor& right) {
-  const Shape shape{left.shape[0], left.shape[1], right.shape[2]};
-  const Index inner = left.shape[2];
-  require(entry_count(shape) <= kMostGraphValues / inner,
-          "its matrix is over the limit of 2^26 weights");
-  graph.spend(entry_count(shape) * inner);
-  const bool on_left = right.is_constant();
-  const Tensor& x = on_left ? left : right;
-  const std::vector<double>& weights = (on_left ? right : left).constants();
-  const Places lefts = strided(shape, {shape[1] * inner, inner, 0}).places;
-  const Places rights = strided(shape, {inner * shape[2], 0, 1}).places;
-  SparseRows<double> rows;
-  rows.reset(entry_count(x.shape));
-  for (size_t row = 0; row < lefts.size(); ++row) {
-    for (Index k = 0; k < inner; ++k) {
-      const Index a = lefts[row] + k;
-      const Index b = rights[row] + k * shape[2];
-      rows.add(on_left ? a : b, weights[on_left ? b : a]);
-    }
-    rows.end_row();
-  }
-  return graph.apply(x, LinearOperator::sparse(std::move(rows)), shape);
-}
-
-/// A constant matrix times each column of x.
-Tensor times_columns(TensorGraph& graph, const Tensor& weight, const Tensor& x) {
-  if (!graph.style().merges || x.shape.back() == 1) {
-    return mirrored(graph, graph.dense(mirrored(graph, x), weight));
-  }
-  const Index columns = x.shape.back();
-  return convolve(graph, reshaped(x, {-1, weight.shape[1], columns}),
-                  reshaped(weight, {weight.shape[0], -1, 1}), {{.output = columns}}, 1);
-}
-
-/// Of two stacks of matrices that both depend on the input, and are broadcast to `stack`.
-Tensor products_of_values(TensorGraph& graph, const Tensor& left, const Tensor& right,
-                          Shape stack) {
-  const Index rows = left.shape.end()[-2];
-  const Index inner = left.shape.back();
-  const Index columns = right.shape.back();
-  stack.insert(stack.end(), {rows, columns, inner});
-  require(element_count(stack) <= kMostProducts, "it is over the limit of {} products",
-          kMostProducts);
-  Shape lefts = left.shape;
-  lefts.insert(lefts.end() - 1, 1);
-  Shape rights = right.shape;
-  rights.insert(rights.end() - 2, 1);
-  std::swap(rights.end()[-2], rights.back());
-  return graph.sum_products(left, broadcast(lefts, stack).places, mirrored(graph, right),
-                            broadcast(rights, stack).places, {element_count(stack) / inner});
-}
 
 // NOLINTNEXTLINE(misc-no-recursion): the exponent halves
 Tensor fixed_power(TensorGraph& graph, const Tensor& x, double exponent) {
@@ -113,44 +59,6 @@ Tensor with_heads_of(TensorGraph& graph, const Tensor& queries, const Tensor& x)
 
 }  // namespace
 
-Tensor mirrored(TensorGraph& graph, const Tensor& x) {
-  require(x.rank() >= 2, "shapes do not match: {} is no matrix", shape_text(x.shape));
-  Shape order = counting(0, std::ssize(x.shape));
-  std::swap(order[x.rank() - 2], order[x.rank() - 1]);
-  return graph.transpose(x, order);
-}
-
-Tensor matrix_product(TensorGraph& graph, const Tensor& first, const Tensor& second) {
-  const Tensor left = first.rank() == 1 ? reshaped(first, {1, -1}) : first;
-  const Tensor right = second.rank() == 1 ? reshaped(second, {-1, 1}) : second;
-  require(left.rank() > 0 && right.rank() > 0 && left.shape.back() == right.shape.end()[-2],
-          "shapes do not match: {} and {}", shape_text(first.shape), shape_text(second.shape));
-  const auto stack_of = [](const Tensor& x) { return Shape(x.shape.begin(), x.shape.end() - 2); };
-  const auto matrix_of = [](const Tensor& x) { return Shape(x.shape.end() - 2, x.shape.end()); };
-  const Shape stack = broadcast_shape(stack_of(left), stack_of(right));
-  Shape shape = stack;
-  shape.insert(shape.end(), first.rank() > 1 ? 1 : 0, left.shape.end()[-2]);
-  shape.insert(shape.end(), second.rank() > 1 ? 1 : 0, right.shape.back());
-
-  if (right.is_constant() && entry_count(stack_of(right)) == 1) {
-    return reshaped(graph.dense(left, mirrored(graph, reshaped(right, matrix_of(right)))), shape);
-  }
-  if (left.is_constant() && entry_count(stack_of(left)) == 1) {
-    return reshaped(times_columns(graph, reshaped(left, matrix_of(left)), right), shape);
-  }
-  if (!left.is_constant() && !right.is_constant()) {
-    return reshaped(products_of_values(graph, left, right, stack), shape);
-  }
-  const auto stacked = [&](const Tensor& x) {
-    Shape whole = stack;
-    whole.insert(whole.end(), x.shape.end() - 2, x.shape.end());
-    return reshaped(graph.select(x, broadcast(x.shape, whole)),
-                    {-1, x.shape.end()[-2], x.shape.back()});
-  };
-  const Tensor lefts = stacked(left);
-  return reshaped(products_of_stacks(graph, lefts, stacked(right)), shape);
-}
-
 Tensor power(TensorGraph& graph, const Tensor& base, const Tensor& exponent) {
   if (!exponent.is_constant()) {
     require(!base.is_constant() || std::ranges::min(base.constants()) > 0,
@@ -183,6 +91,31 @@ Tensor power(TensorGraph& graph, const Tensor& base, const Tensor& exponent) {
 
 Tensor totals(TensorGraph& graph, const Tensor& x, const Groups& groups) {
   return graph.sums(x, groups, std::vector(groups.members.size(), 1.0));
+}
+
+Tensor means(TensorGraph& graph, const Tensor& x, const Groups& groups) {
+  std::vector<double> factors;
+  for (const Places& members : groups.members) {
+    require(!members.empty(), "it takes the mean of no values");
+    factors.push_back(1 / static_cast<double>(members.size()));
+  }
+  return graph.sums(x, groups, factors);
+}
+
+Tensor extremes(TensorGraph& graph, const Tensor& x, const Groups& groups, bool largest) {
+  require(x.size() > 0, "it acts on a tensor with no elements");
+  if (graph.style().is_lazy() && !x.is_constant() && groups.members[0].size() == 2) {
+    // The maxima and the minima of the same pairs then share their units.
+    const auto side = [&](size_t k) {
+      Selection one{groups.shape, {}};
+      std::ranges::transform(groups.members, std::back_inserter(one.places),
+                             [&](const Places& pair) { return pair[k]; });
+      return graph.select(x, std::move(one));
+    };
+    return largest ? graph.maximum(side(0), side(1)) : graph.minimum(side(0), side(1));
+  }
+  const Tensor sign = scalar(largest ? 1 : -1);
+  return graph.multiply(graph.maxima(graph.multiply(x, sign), groups), sign);
 }
 
 Tensor norms(TensorGraph& graph, const Tensor& x, const Groups& groups, double order) {
@@ -233,6 +166,15 @@ Tensor layer_norm(TensorGraph& graph, const Tensor& x, const Groups& groups, dou
   return rms_norm(graph, centred(graph, x, groups), groups, epsilon, scale, shift);
 }
 
+Tensor batch_norm(TensorGraph& graph, const Tensor& x, const Tensor& mean, const Tensor& variance,
+                  double epsilon, const Tensor& scale, const Tensor& shift) {
+  const Tensor spread = graph.map(variance, [&](double each) {
+    require(each + epsilon > 0, "a variance plus epsilon is not positive");
+    return std::sqrt(each + epsilon);
+  });
+  return graph.normalise(x, mean, spread, scale, shift);
+}
+
 Groups channel_groups(const Shape& shape, Index count) {
   require(shape.size() >= 2 && count > 0 && shape[1] % count == 0,
           "shapes do not match: {} has no {} groups of channels", shape_text(shape), count);
@@ -251,8 +193,9 @@ Tensor attention(TensorGraph& graph, const Tensor& queries, const Tensor& keys,
   }
   const double scale =
       settings.scale.value_or(1 / std::sqrt(static_cast<double>(queries.shape.back())));
-  const Tensor columns = mirrored(graph, with_heads_of(graph, queries, keys));
-  Tensor scores = graph.multiply(matrix_product(graph, queries, columns), scalar(scale));
+  Tensor scores = graph.multiply(
+      matrix_product(graph, queries, with_heads_of(graph, queries, keys), {.second = true}),
+      scalar(scale));
   if (settings.mask) {
     scores = graph.add(scores, *settings.mask);
   }
@@ -262,7 +205,7 @@ Tensor attention(TensorGraph& graph, const Tensor& queries, const Tensor& keys,
     for (Index place = 0; place < std::ssize(allowed); ++place) {
       allowed[place] = place % square[1] <= place / square[1] ? 1 : 0;
     }
-    scores = graph.add(scores, additive_mask(graph, constant(square, std::move(allowed))));
+    scores = graph.add(scores, additive_mask(graph, constant(square, allowed)));
   }
   const Tensor shares = graph.softmax(scores, {-1}, false);
   return matrix_product(graph, shares, with_heads_of(graph, queries, values));

@@ -1,20 +1,19 @@
-// Functions of tensors that take several steps: products of matrices, powers, norms, the layers
-// that normalise, and attention. Every reader calls these.
+// Functions of tensors that take several steps: powers, norms, the layers that normalise, and
+// attention.
 #pragma once
 
-#include "lower/tensor_graph.hpp"
+#include "lower/products.hpp"
 
 namespace kinkbound::io::shaped {
 
-/// With its last two axes swapped.
-Tensor mirrored(TensorGraph& graph, const Tensor& x);
-/// As numpy.matmul.
-Tensor matrix_product(TensorGraph& graph, const Tensor& first, const Tensor& second);
 Tensor power(TensorGraph& graph, const Tensor& base, const Tensor& exponent);
 
 // The groups of these are disjoint and of one size, and they cover x.
 
 Tensor totals(TensorGraph& graph, const Tensor& x, const Groups& groups);
+Tensor means(TensorGraph& graph, const Tensor& x, const Groups& groups);
+/// The largest entry of each group, or else the least.
+Tensor extremes(TensorGraph& graph, const Tensor& x, const Groups& groups, bool largest);
 /// `order` is positive, and may be infinite.
 Tensor norms(TensorGraph& graph, const Tensor& x, const Groups& groups, double order);
 /// x less the mean of its group.
@@ -27,6 +26,9 @@ Tensor rms_norm(TensorGraph& graph, const Tensor& x, const Groups& groups, doubl
 /// The same for the centred x. GroupNorm and InstanceNorm differ from it only in their groups.
 Tensor layer_norm(TensorGraph& graph, const Tensor& x, const Groups& groups, double epsilon,
                   const Tensor& scale, const Tensor& shift);
+/// (x - mean) / sqrt(variance + epsilon) * scale + shift, for constant statistics.
+Tensor batch_norm(TensorGraph& graph, const Tensor& x, const Tensor& mean, const Tensor& variance,
+                  double epsilon, const Tensor& scale, const Tensor& shift);
 /// For [images, channels, ...]: the channels of each image in `count` runs.
 Groups channel_groups(const Shape& shape, Index count);
 

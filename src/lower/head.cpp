@@ -140,14 +140,6 @@ void keep_head(GraphModel& model) {
   if (!model.head.steps.empty()) {
     model.graph = with_head(model.graph, model.head.steps);
     model.head.kept = true;
-    model.rounding = nullptr;
-  }
-}
-
-void note_dropped_head(GraphModel& model) {
-  if (!model.head.steps.empty()) {
-    model.assumptions.push_back(fmt::format(
-        "trailing {} left out: this is the constant of the logits", step_names(model.head)));
   }
 }
 
@@ -202,6 +194,13 @@ bool adds_head(const ReadOptions& options) {
   return !options.head.empty() && options.head != "keep" && options.head != "drop";
 }
 
+void note_dropped_head(GraphModel& model) {
+  if (!model.head.steps.empty()) {
+    model.assumptions.push_back(fmt::format(
+        "trailing {} left out: this is the constant of the logits", step_names(model.head)));
+  }
+}
+
 void settle_head(GraphModel& model, const ModelRequest& request) {
   Head& head = model.head;
   const bool both_classes = std::erase(head.steps, kBothClasses) > 0;
@@ -219,26 +218,6 @@ void settle_head(GraphModel& model, const ModelRequest& request) {
   if (both_classes) {
     model.graph = with_complement(model.graph);
   }
-}
-
-void settle_head_by_earlier_defaults(GraphModel& model, const ModelRequest& request) {
-  Head& head = model.head;
-  if (std::erase(head.steps, kBothClasses) > 0 && request.head == "keep") {
-    model.guesses.push_back({"the probability of the second class alone",
-                             "give `graph_output` with the name of the Sigmoid's result"});
-  }
-  if (!request.head.empty()) {
-    settle_head(model, request);
-  } else if (!head.steps.empty()) {
-    note_dropped_head(model);
-    model.guesses.push_back({"the values before the final " + head_name(head), "give `head` drop"});
-  }
-}
-
-bool head_default_changed(const Head& head, const ReadOptions& options) {
-  return options.head.empty()
-             ? !head.steps.empty()
-             : options.head == "keep" && std::ranges::count(head.steps, kBothClasses) > 0;
 }
 
 GraphModel before_head(GraphModel model) {

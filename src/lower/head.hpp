@@ -23,12 +23,10 @@ std::string transposed_step(const std::string& step, const Shape& shape, const S
 /// and each ReLU, tanh or sigmoid that leaves an activation before it.
 void split_head(GraphModel& model);
 
+/// Says that the graph leaves out its head.
+void note_dropped_head(GraphModel& model);
 /// Keeps, drops or adds a head.
 void settle_head(GraphModel& model, const ModelRequest& request);
-/// The same as up to version 0.2, where a head was dropped unless `head` kept it.
-void settle_head_by_earlier_defaults(GraphModel& model, const ModelRequest& request);
-/// Whether those two can give different graphs for what a reader returned.
-bool head_default_changed(const Head& head, const ReadOptions& options);
 
 /// Takes a kept head off again.
 GraphModel before_head(GraphModel model);

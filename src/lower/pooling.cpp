@@ -82,7 +82,7 @@ AxisWindows sliding_windows(const Convolution::Axis& axis, bool counts_padding,
         members.push_back(met);
       }
     }
-    require(!members.empty(), "a window holds only padding");
+    require(!members.empty() || (counts_padding && padded > 0), "a window holds only padding");
     windows.divisors.push_back(counts_padding ? padded : std::ssize(members));
   }
   return windows;

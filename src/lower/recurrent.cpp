@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/require.hpp"
-#include "lower/rewrite/sparse_algebra.hpp"
 
 namespace kinkbound::io::shaped {
 namespace {
@@ -40,7 +39,7 @@ class Gates {
     bool rounded = false;
     const Tensor bias =
         graph_.combined(shift(gate, cell_.input_bias), shift(gate, cell_.state_bias),
-                        [&](double a, double b) { return rewrite::exact_sum(a, b, rounded); });
+                        [&](double a, double b) { return exact_sum(a, b, rounded); });
     if (rounded) {
       graph_.assume_rounding();
     }

@@ -32,7 +32,7 @@ struct ModelRequest : ReadOptions {
   Purpose purpose = Purpose::bounds;
   /// The caller takes only a two-layer network.
   bool two_layers = false;
-  /// See earlier_rounding.hpp.
+  /// See formats/stored/earlier.hpp.
   bool through_blas = false;
 };
 

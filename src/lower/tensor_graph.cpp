@@ -2,24 +2,24 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/require.hpp"
+#include "lower/batch.hpp"
 #include "lower/head.hpp"
 #include "lower/rewrite/simplify.hpp"
-#include "lower/windows.hpp"
+#include "lower/steps/exact.hpp"
+#include "lower/steps/merged.hpp"
+#include "lower/two_layers.hpp"
 
 namespace kinkbound::io::shaped {
 namespace {
 
-using Value = GraphBuilder::Value;
-
 constexpr Index kMostNumbersMade = Index{1} << 29;
-constexpr double kSeluScale = 1.0507009873554804934;
-constexpr double kSeluAlpha = 1.6732632423543772848;
 
 /// The same shape and order, for a step that treats each entry alone.
-Tensor with_value(Tensor x, Value value) {
-  x.value = value;
+Tensor with_value(Tensor x, Steps::Value value) {
+  x.value = std::move(value);
   return x;
 }
 
@@ -39,46 +39,50 @@ bool is_power_of_two(double number) {
   return std::abs(std::frexp(number, &exponent)) == 0.5;
 }
 
-Activation clip_between(double low, double high) {
-  require(low <= high && low < INFINITY && high > -INFINITY,
-          "the limits {} and {} leave no interval", low, high);
-  if (low == high) {
-    return Activation::piecewise_linear({}, {0}, low);
+std::unique_ptr<Steps> steps_for(Index inputs, Holding holds) {
+  switch (holds) {
+    case Holding::between_marks:
+      return std::make_unique<MergedSteps>(inputs);
+    case Holding::while_exact:
+      return std::make_unique<ExactSteps>(inputs);
+    case Holding::always:
+      return std::make_unique<MultipliedSteps>(inputs);
+    case Holding::never:
+      break;
   }
-  if (std::isinf(low)) {
-    return std::isinf(high) ? Activation::named("identity")
-                            : Activation::piecewise_linear({high}, {1, 0}, high);
-  }
-  return std::isinf(high) ? Activation::piecewise_linear({low}, {0, 1}, low)
-                          : Activation::piecewise_linear({low, high}, {0, 1, 0}, low);
+  return std::make_unique<Steps>(inputs);
 }
 
 }  // namespace
 
-const std::vector<double>& Tensor::constants() const {
-  require(is_constant(), "a weight or a limit depends on the input");
-  return *numbers;
+TensorGraph::TensorGraph(Index inputs, Style style)
+    : style_(style), steps_(steps_for(inputs, style.holds)) {}
+
+std::string TensorGraph::name(std::string name) {
+  builder().name(name);
+  return std::exchange(name_, std::move(name));
 }
 
-Tensor constant(Shape shape, std::vector<double> numbers) {
-  require(entry_count(shape) == std::ssize(numbers), "{} numbers do not fill the shape {}",
-          numbers.size(), shape_text(shape));
-  return {std::move(shape), std::make_shared<const std::vector<double>>(std::move(numbers))};
+void TensorGraph::begin(bool as_matrices) {
+  dynamic_cast<MergedSteps&>(*steps_).as_matrices = as_matrices;
 }
 
-Tensor scalar(double number) { return constant({}, {number}); }
+Tensor TensorGraph::opened(const Tensor& x) {
+  return {x.shape, {}, dynamic_cast<MergedSteps&>(*steps_).opened(settled(x))};
+}
 
-Tensor reshaped(Tensor x, Shape shape) {
-  const Index count = entry_count(x.shape);
-  if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
-    *open = 1;
-    *open = std::max<Index>(count / entry_count(shape), 1);
-  }
-  if (entry_count(shape) != count) {
-    refuse("shapes do not match: {} cannot become {}", shape_text(x.shape), shape_text(shape));
-  }
-  x.shape = std::move(shape);
-  return x;
+Tensor TensorGraph::step_by_step(const std::function<Tensor()>& lower) {
+  const auto hold = [&](Holding holds) {
+    if (auto* exact = dynamic_cast<ExactSteps*>(steps_.get())) {
+      exact->holds_back = holds != Holding::never;
+    }
+    return std::exchange(style_.holds, holds);
+  };
+  const Holding before = hold(Holding::never);  // an error ends the reading
+  Tensor result = shared(lower());
+  hold(before);
+  result.rounded = result.is_constant();
+  return result;
 }
 
 void TensorGraph::assume_rounding() {
@@ -91,31 +95,42 @@ void TensorGraph::spend(Index numbers) {
           kMostNumbersMade);
 }
 
-Value TensorGraph::settled(const Tensor& x) {
-  if (x.is_constant()) {
-    const Places nothing(x.numbers->size(), -1);
-    return steps_.apply(GraphBuilder::input(), LinearOperator::gather(nothing, input().shape[0]),
-                        Eigen::Map<const Vector>(x.numbers->data(), std::ssize(nothing)));
+Steps::Value TensorGraph::settled(const Tensor& x) {
+  if (!x.is_constant()) {
+    return x.order ? steps_->apply(x.value, LinearOperator::gather(*x.order, x.size()), {})
+                   : x.value;
   }
-  return x.order ? steps_.apply(x.value, LinearOperator::gather(*x.order, std::ssize(*x.order)))
-                 : x.value;
+  const Eigen::Map<const Vector> numbers(x.constants().data(), x.size());
+  if (style_.is_lazy()) {
+    return Steps::Value(HeldSum{x.size(), {}, numbers, x.rounded});
+  }
+  const LinearOperator nothing = LinearOperator::gather(Places(x.size(), -1), input().size());
+  return steps_->apply(GraphBuilder::input(), nothing, numbers);
 }
 
 Tensor TensorGraph::select(const Tensor& x, Selection selection) {
   auto [shape, places] = std::move(selection);
-  spend(std::ssize(places));
+  const bool lazy = style_.is_lazy();
+  const Index count = x.size();
+  spend(lazy ? std::ssize(places) : entry_count(shape));
+  if (lazy && std::ssize(places) == count && places == counting(0, count)) {
+    return reshaped(x, std::move(shape));
+  }
   if (x.is_constant()) {
-    std::vector<double> numbers(places.size());
-    std::ranges::transform(places, numbers.begin(),
-                           [&](Index place) { return place < 0 ? 0 : (*x.numbers)[place]; });
-    return constant(std::move(shape), std::move(numbers));
+    // A linear map turns -0 into 0, as adding 0 does. Adding -0 changes nothing.
+    const double zero = lazy ? 0.0 : -0.0;
+    Matrix numbers(places.size(), 1);
+    std::ranges::transform(places, numbers.data(), [&](Index place) {
+      return place < 0 ? 0 : x.numbers->data()[place] + zero;
+    });
+    return Tensor::of(std::move(shape), std::move(numbers), x.rounded);
   }
   for (Index& place : places) {
     place = x.order && place >= 0 ? (*x.order)[place] : place;
   }
-  const Index count = steps_.size(x.value);
-  if (style_.merges || style_.keeps_idle_steps || !is_permutation(places, count)) {
-    return {std::move(shape), {}, steps_.apply(x.value, LinearOperator::gather(places, count))};
+  if (style_.holds != Holding::never || style_.keeps_idle_steps || !is_permutation(places, count)) {
+    return {
+        std::move(shape), {}, steps_->apply(x.value, LinearOperator::gather(places, count), {})};
   }
   const bool moved = !std::ranges::is_sorted(places);
   return {std::move(shape), {}, x.value, moved ? std::make_shared<const Places>(places) : nullptr};
@@ -125,18 +140,20 @@ Tensor TensorGraph::select(const std::vector<Tensor>& parts, const Selection& se
   std::optional<Tensor> sum;
   Index first = 0;
   for (const Tensor& part : parts) {
-    const Index count = entry_count(part.shape);
+    const Index count = part.size();
     Selection own = selection;
     for (Index& place : own.places) {
       place = place >= first && place < first + count ? place - first : -1;
     }
     first += count;
-    if (style_.merges || std::ranges::max(own.places) >= 0) {
+    if (style_.holds != Holding::never ||
+        std::ranges::any_of(own.places, [](Index place) { return place >= 0; })) {
       const Tensor picked = select(part, std::move(own));
       sum = sum ? add(*sum, picked) : picked;
     }
   }
-  require(std::ranges::max(selection.places) < first, "it reads past the end of a tensor");
+  require(std::ranges::all_of(selection.places, [&](Index place) { return place < first; }),
+          "it reads past the end of a tensor");
   return sum ? *sum : select(scalar(0), selection);
 }
 
@@ -175,12 +192,17 @@ Tensor TensorGraph::concatenate(const std::vector<Tensor>& parts, Index axis) {
 }
 
 Tensor TensorGraph::widened(const Tensor& x, const Shape& shape) {
-  return x.shape == shape ? x : select(x, broadcast(x.shape, shape));
+  if (x.shape == shape) {
+    return x;
+  }
+  const Shape strides = broadcast_strides(x.shape, shape);
+  return style_.is_lazy() && x.size() == element_count(shape) ? reshaped(x, shape)
+                                                              : select(x, strided(shape, strides));
 }
 
 Vector TensorGraph::aligned(const Tensor& numbers, const Tensor& x) {
   const Tensor wide = widened(numbers, x.shape);
-  const std::vector<double>& entries = wide.constants();
+  const std::span<const double> entries = wide.constants();
   Vector result(std::ssize(entries));
   for (Index i = 0; i < result.size(); ++i) {
     result[x.order ? (*x.order)[i] : i] = entries[i];
@@ -192,10 +214,10 @@ Tensor TensorGraph::combined(const Tensor& left, const Tensor& right,
                              const std::function<double(double, double)>& function) {
   const Shape shape = broadcast_shape(left.shape, right.shape);
   spend(entry_count(shape));
-  std::vector<double> numbers(entry_count(shape));
+  Matrix numbers(entry_count(shape), 1);
   std::ranges::transform(widened(left, shape).constants(), widened(right, shape).constants(),
-                         numbers.begin(), function);
-  return constant(shape, std::move(numbers));
+                         numbers.data(), function);
+  return Tensor::of(shape, std::move(numbers), style_.is_lazy());
 }
 
 Tensor TensorGraph::map(const Tensor& x, const std::function<double(double)>& function) {
@@ -214,13 +236,33 @@ Tensor TensorGraph::affine(const Tensor& x, const std::optional<Tensor>& factors
   if (!scales && (bias.array() == 0).all()) {
     return wide;
   }
-  return with_value(wide, steps_.apply(wide.value,
-                                       scales ? LinearOperator::diagonal(diagonal)
-                                              : LinearOperator::identity(bias.size()),
-                                       bias));
+  return with_value(wide, steps_->apply(wide.value,
+                                        scales ? LinearOperator::diagonal(diagonal)
+                                               : LinearOperator::identity(bias.size()),
+                                        bias));
+}
+
+Tensor TensorGraph::added_lazily(const Tensor& left, const Tensor& right) {
+  const Shape shape = broadcast_shape(left.shape, right.shape);
+  const Steps::Value sum =
+      steps_->add(settled(widened(left, shape)), settled(widened(right, shape)));
+  return sum.held->terms.empty() ? Tensor::of(shape, sum.held->bias, sum.held->rounded)
+                                 : Tensor{shape, {}, sum};
+}
+
+Tensor TensorGraph::scaled_lazily(const Tensor& x, const Tensor& factors) {
+  const Tensor wide = widened(x, broadcast_shape(x.shape, factors.shape));
+  if (!factors.rounded && (factors.numbers->array() == 1).all()) {
+    return wide;
+  }
+  return apply(wide, {LinearOperator::diagonal(aligned(factors, wide)), factors.rounded},
+               wide.shape);
 }
 
 Tensor TensorGraph::add(const Tensor& left, const Tensor& right) {
+  if (style_.is_lazy()) {
+    return added_lazily(left, right);
+  }
   if (left.is_constant() && right.is_constant()) {
     return combined(left, right, std::plus());
   }
@@ -231,10 +273,10 @@ Tensor TensorGraph::add(const Tensor& left, const Tensor& right) {
   const Tensor first = widened(left, shape);
   const Tensor second = widened(right, shape);
   if (first.order && second.order && *first.order == *second.order) {
-    return with_value(first, steps_.add(first.value, second.value));
+    return with_value(first, steps_->add(first.value, second.value));
   }
-  const Value earlier = settled(first);
-  return {shape, {}, steps_.add(earlier, settled(second))};
+  const Steps::Value earlier = settled(first);
+  return {shape, {}, steps_->add(earlier, settled(second))};
 }
 
 Tensor TensorGraph::subtract(const Tensor& left, const Tensor& right) {
@@ -247,66 +289,39 @@ Tensor TensorGraph::multiply(const Tensor& left, const Tensor& right) {
     return sum_products(left, broadcast(left.shape, shape).places, right,
                         broadcast(right.shape, shape).places, shape);
   }
+  if (style_.is_lazy()) {
+    return right.is_constant() ? scaled_lazily(left, right) : scaled_lazily(right, left);
+  }
   if (left.is_constant() && right.is_constant()) {
     return combined(left, right, std::multiplies());
   }
   return left.is_constant() ? affine(right, left, scalar(0)) : affine(left, right, scalar(0));
 }
 
-Tensor TensorGraph::sum_products(const Tensor& left, const Places& lefts, const Tensor& right,
-                                 const Places& rights, Shape shape) {
-  spend(3 * std::ssize(lefts));
-  const Index outputs = entry_count(shape);
-  const auto held = [](const Tensor& x, Index place) {
-    return x.order ? (*x.order)[place] : place;
-  };
-  std::vector<GraphBuilder::Product> products(lefts.size());
-  for (Index k = 0; k < std::ssize(products); ++k) {
-    products[k] = {k / (std::ssize(lefts) / outputs), held(left, lefts[k]), held(right, rights[k])};
-  }
-  const Value first = steps_.built(left.value);
-  const Value second = steps_.built(right.value);
-  return {
-      std::move(shape), {}, builder().sum_products(first, second, outputs, std::move(products))};
-}
-
 Tensor TensorGraph::divide(const Tensor& left, const Tensor& right) {
   if (!right.is_constant()) {
     return multiply(left, activate(right, "reciprocal"));
   }
-  if (!std::ranges::all_of(*right.numbers, is_power_of_two)) {
+  if (!std::ranges::all_of(right.constants(), is_power_of_two)) {
     assume_rounding();
   }
   return left.is_constant() ? combined(left, right, std::divides())
                             : multiply(left, combined(scalar(1), right, std::divides()));
 }
 
-Tensor TensorGraph::maximum(const Tensor& left, const Tensor& right) {
-  if (left.is_constant() || right.is_constant()) {
-    return left.is_constant() ? clip(right, left, scalar(INFINITY))
-                              : clip(left, right, scalar(INFINITY));
-  }
-  return add(right, activate(subtract(left, right), "relu"));
-}
-
-Tensor TensorGraph::minimum(const Tensor& left, const Tensor& right) {
-  if (left.is_constant() || right.is_constant()) {
-    return left.is_constant() ? clip(right, scalar(-INFINITY), left)
-                              : clip(left, scalar(-INFINITY), right);
-  }
-  return subtract(left, activate(subtract(left, right), "relu"));
-}
-
 Tensor TensorGraph::normalise(const Tensor& x, const Tensor& mean, const Tensor& spread,
                               const Tensor& scale, const Tensor& shift) {
   assume_rounding();
   const Tensor factors = combined(scale, spread, std::divides());
+  if (style_.is_lazy() && (x.is_constant() || style_.multiplies_out())) {
+    return add(multiply(subtract(x, mean), factors), shift);
+  }
   const Tensor offsets = combined(shift, combined(factors, mean, std::multiplies()), std::minus());
-  if (x.is_constant()) {
+  if (x.is_constant() || style_.is_lazy()) {
     return add(multiply(x, factors), offsets);
   }
   const auto is_one = [](double factor) { return factor == 1; };
-  const bool is_idle = style_.keeps_idle_steps && std::ranges::all_of(*factors.numbers, is_one);
+  const bool is_idle = style_.keeps_idle_steps && std::ranges::all_of(factors.constants(), is_one);
   return affine(is_idle ? select(x, broadcast(x.shape, x.shape)) : x, factors, offsets);
 }
 
@@ -315,20 +330,19 @@ bool TensorGraph::folds(const Tensor& x) {
   return x.is_constant() && style_.folds_constants;
 }
 
-Tensor TensorGraph::apply(const Tensor& x, const LinearOperator& step, Shape shape) {
+Tensor TensorGraph::apply(const Tensor& x, const LinearMap& map, Shape shape) {
+  if (map.rounded && !style_.is_lazy()) {
+    assume_rounding();
+  }
   if (!folds(x)) {
-    return {std::move(shape), {}, steps_.apply(settled(x), step)};
+    return {std::move(shape), {}, steps_->apply(settled(x), map, {})};
   }
-  require(step.cols() == entry_count(x.shape), "shapes do not match: a step of {} is given {}",
-          step.cols(), shape_text(x.shape));
-  spend(step.rows() * std::max<Index>(step.longest_row(), 1));
-  // Term by term, so that each processor gets the same bits.
-  std::vector<double> numbers(step.rows());
-  for (Index row = 0; row < step.rows(); ++row) {
-    step.for_each_in_row(
-        row, [&](Index column, double value) { numbers[row] += value * (*x.numbers)[column]; });
-  }
-  return constant(std::move(shape), std::move(numbers));
+  require(map.step.cols() == x.size(), "shapes do not match: a step of {} is given {}",
+          map.step.cols(), shape_text(x.shape));
+  spend(static_cast<Index>(map.step.work()) + map.step.rows());
+  bool rounded = x.rounded || map.rounded;
+  Matrix numbers = applied(map, x.constants(), rounded);
+  return Tensor::of(std::move(shape), std::move(numbers), rounded && style_.is_lazy());
 }
 
 Tensor TensorGraph::dense(const Tensor& x, const Tensor& weight) {
@@ -339,172 +353,34 @@ Tensor TensorGraph::dense(const Tensor& x, const Tensor& weight) {
   const Index outputs = weight.shape[0];
   const Index inputs = weight.shape[1];
   spend(outputs * inputs);
-  Matrix matrix = Eigen::Map<const Matrix>(weight.constants().data(), outputs, inputs);
+  const LinearMap matrix = weight.as_matrix(outputs, inputs);
   Shape shape = x.shape;
   shape.back() = outputs;
   const Index rows = entry_count(shape) / outputs;
   if (rows == 1) {
-    return apply(x, LinearOperator::dense(std::move(matrix)), shape);
+    return apply(x, matrix, shape);
   }
   // One weight for many rows is a convolution whose windows are those rows.
   const Convolution::Axis down{.input = rows, .output = rows};
   const Convolution::Axis across{.input = inputs, .kernel = inputs};
-  const Tensor columns =
-      apply(x, LinearOperator::convolution({1, outputs, 1, {down, across}}, std::move(matrix)),
-            {outputs, rows});
+  const LinearOperator windows =
+      LinearOperator::convolution({1, outputs, 1, {down, across}}, matrix.step.weight());
+  const Tensor columns = apply(x, {windows, weight.rounded}, {outputs, rows});
   return reshaped(transpose(columns, {1, 0}), shape);
 }
 
 Tensor TensorGraph::sums(const Tensor& x, const Groups& groups,
                          const std::vector<double>& factors) {
   SparseRows<double> rows;
-  rows.reset(entry_count(x.shape));
+  rows.reset(x.size());
   for (size_t group = 0; group < groups.members.size(); ++group) {
     for (const Index member : groups.members[group]) {
       rows.add(member, factors[group]);
     }
     rows.end_row();
   }
-  if (!std::ranges::all_of(factors, is_power_of_two)) {
-    assume_rounding();
-  }
-  return apply(x, LinearOperator::sparse(std::move(rows)), groups.shape);
-}
-
-Tensor TensorGraph::maxima(const Tensor& x, Groups groups) {
-  if (!folds(x)) {
-    const Value largest = group_maxima(steps_.builder, built(x).value, std::move(groups.members));
-    return {std::move(groups.shape), {}, largest};
-  }
-  std::vector<double> numbers;
-  for (const Places& members : groups.members) {
-    const auto entry = [&](Index place) { return (*x.numbers)[place]; };
-    numbers.push_back(entry(std::ranges::max(members, {}, entry)));
-  }
-  return constant(std::move(groups.shape), std::move(numbers));
-}
-
-Tensor TensorGraph::sorted(const Tensor& x, const Groups& groups) {
-  return {x.shape, {}, sorted_groups(steps_.builder, built(x).value, groups.members)};
-}
-
-Tensor TensorGraph::coupled(const Tensor& x, const Groups& groups, Coupling rule) {
-  Selection runs{{entry_count(x.shape)}, {}};
-  Selection back{x.shape, Places(runs.shape[0])};
-  for (const Places& members : groups.members) {
-    for (const Index member : members) {
-      back.places[member] = std::ssize(runs.places);
-      runs.places.push_back(member);
-    }
-  }
-  if (std::holds_alternative<Length>(rule.rule) || std::holds_alternative<LogSumExp>(rule.rule)) {
-    back = {groups.shape, counting(0, std::ssize(groups.members))};
-  }
-  Tensor grouped = select(x, std::move(runs));
-  if (grouped.is_constant()) {
-    assume_rounding();
-    std::vector<double> numbers = grouped.constants();
-    rule.value(grouped.constants(), numbers);
-    return select(constant(grouped.shape, std::move(numbers)), std::move(back));
-  }
-  grouped = built(grouped);
-  grouped.value = builder().follow(grouped.value, std::move(rule));
-  return select(grouped, std::move(back));
-}
-
-Tensor TensorGraph::softmax(const Tensor& x, const Shape& axes, bool logarithm) {
-  if (x.rank() == 0) {
-    return scalar(logarithm ? 0 : 1);
-  }
-  const Groups groups = across_axes(x.shape, axes);
-  const Index size = std::ssize(groups.members[0]);
-  Tensor result = logarithm ? subtract(x, coupled(x, groups, {LogSumExp{size}}))
-                            : coupled(x, groups, {Softmax{size}});
-  if (!result.is_constant() && !style_.merges) {
-    const std::string step = softmax_step(logarithm ? "log_softmax" : "softmax", x.shape, axes);
-    softmaxes_[result.value.node] = {x, result, step};
-  }
-  return result;
-}
-
-Tensor TensorGraph::pooled_maxima(const Tensor& x, const std::vector<AxisWindows>& axes,
-                                  Shape shape) {
-  const Index planes = element_count(std::span(x.shape).first(x.rank() - axes.size()));
-  if (folds(x)) {
-    Groups windows{std::move(shape), {}};
-    const LinearOperator means = average_pool(planes, axes);
-    for (Index row = 0; row < means.rows(); ++row) {
-      Places& members = windows.members.emplace_back();
-      means.for_each_in_row(row, [&](Index column, double) { members.push_back(column); });
-    }
-    return maxima(x, std::move(windows));
-  }
-  return {std::move(shape), {}, max_pool(steps_.builder, built(x).value, planes, axes)};
-}
-
-Tensor TensorGraph::activate(const Tensor& x, std::vector<Activation> activations) {
-  if (activations.size() == 1 && x.is_constant()) {
-    assume_rounding();
-    return map(x, activations[0]);
-  }
-  if (folds(x)) {
-    assume_rounding();
-    size_t place = 0;
-    return map(x, [&](double entry) { return activations.at(place++)(entry); });
-  }
-  if (activations.size() == 1) {
-    return with_value(x, steps_.activate(x.value, std::move(activations)));
-  }
-  return {x.shape, {}, steps_.activate(settled(x), std::move(activations))};
-}
-
-Tensor TensorGraph::activate(const Tensor& x, const std::string& name) {
-  if (name == "identity") {
-    return x;
-  }
-  if (name == "softmax" || name == "log_softmax") {
-    return softmax(x, {-1}, name == "log_softmax");
-  }
-  if (name == "selu") {
-    return multiply(activate(x, std::vector{Activation::elu(kSeluAlpha)}), scalar(kSeluScale));
-  }
-  if (name == "log1p") {
-    return activate(add(x, scalar(1)), std::vector{Activation::named("log")});
-  }
-  if (name == "expm1") {
-    return add(activate(x, std::vector{Activation::named("exp")}), scalar(-1));
-  }
-  if (name == "hardswish") {
-    return multiply(x, activate(x, std::vector{Activation::named("hardsigmoid")}));
-  }
-  if (name == "mish") {
-    const Tensor smooth = activate(x, std::vector{Activation::named("softplus")});
-    return multiply(x, activate(smooth, std::vector{Activation::named("tanh")}));
-  }
-  if (name == "log_sigmoid") {
-    const std::vector softplus{Activation::named("softplus")};
-    return multiply(activate(multiply(x, scalar(-1)), softplus), scalar(-1));
-  }
-  return activate(x, std::vector{Activation::named(name)});
-}
-
-Tensor TensorGraph::leaky_relu(const Tensor& x, const Tensor& negative_slopes) {
-  const Tensor slopes =
-      negative_slopes.constants().size() == 1 ? negative_slopes : widened(negative_slopes, x.shape);
-  std::vector<Activation> units;
-  std::ranges::transform(slopes.constants(), std::back_inserter(units), Activation::leaky_relu);
-  return activate(x, std::move(units));
-}
-
-Tensor TensorGraph::clip(const Tensor& x, const Tensor& low, const Tensor& high) {
-  const Shape shape = broadcast_shape(x.shape, broadcast_shape(low.shape, high.shape));
-  const bool same = low.constants().size() == 1 && high.constants().size() == 1;
-  const Tensor lows = same ? low : widened(low, shape);
-  const Tensor highs = same ? high : widened(high, shape);
-  std::vector<Activation> units;
-  std::ranges::transform(lows.constants(), highs.constants(), std::back_inserter(units),
-                         clip_between);
-  return activate(widened(x, shape), std::move(units));
+  const bool rounded = !std::ranges::all_of(factors, is_power_of_two);
+  return apply(x, LinearMap(std::move(rows), rounded), groups.shape);
 }
 
 double TensorGraph::masked() {
@@ -512,14 +388,29 @@ double TensorGraph::masked() {
   return rewrite::kMasked;
 }
 
-GraphModel TensorGraph::finish_whole(const Tensor& output) {
-  require(!output.is_constant(), "the model's output does not depend on its input");
-  if (steps_.rounded) {
+GraphModel TensorGraph::finish_whole(const Tensor& output, Index batch) {
+  require(!output.is_constant() || style_.is_lazy(),
+          "the model's output does not depend on its input");
+  if (auto* multiplied = dynamic_cast<MultipliedSteps*>(steps_.get())) {
+    std::vector<GraphNode> nodes = multiplied->nodes(settled(output));
+    Notes notes;
+    keep_one_row(nodes, batch, notes);
+    if (steps_->rounded) {
+      notes.assume(kMultipliedOut);
+    }
+    return notes.added_to(GraphModel(Graph(network_of(nodes))));
+  }
+  const GraphBuilder::Value last = node_of(output);
+  if (steps_->rounded) {
     assume_rounding();
   }
-  Graph graph = rewrite::simplified(steps_.builder.finish(built(output).value), notes_);
+  Graph graph = rewrite::simplified(builder().finish(last), notes_);
   if (has_masks_) {
     rewrite::require_no_masked_value(graph);
+  }
+  if (std::vector<GraphNode> nodes = graph.nodes(); keep_one_row(nodes, batch, notes_)) {
+    GraphBuilder row(nodes[0].size());
+    graph = row.finish(append_nodes(row, GraphBuilder::input(), nodes));
   }
   return notes_.added_to(GraphModel(std::move(graph)));
 }

@@ -1,6 +1,4 @@
-// Tensors with shapes on top of a GraphBuilder, for the formats that describe a network as calls of
-// a framework's layers or operators: Keras, stable-baselines3 and PyTorch. ONNX calls it for all
-// that multiplies or normalises.
+// The operations on tensors that every reader calls, on top of a GraphBuilder.
 #pragma once
 
 #include <functional>
@@ -10,51 +8,48 @@
 
 #include "lower/pooling.hpp"
 #include "lower/request.hpp"
-#include "lower/selection.hpp"
-#include "lower/steps.hpp"
+#include "lower/tensor.hpp"
 
 namespace kinkbound::io::shaped {
 
-/// A constant, or a value that depends on the input. It is cheap to copy.
-struct Tensor {
-  Shape shape;
-  /// The entries of a constant.
-  std::shared_ptr<const std::vector<double>> numbers{};
-  GraphBuilder::Value value{};
-  /// If set, entry i is entry order[i] of `value`. So transposes cost nothing where they cancel,
-  /// as those around convolutions on channels-last images do.
-  std::shared_ptr<const Places> order{};
-
-  [[nodiscard]] bool is_constant() const { return numbers != nullptr; }
-  [[nodiscard]] size_t rank() const { return shape.size(); }
-  /// Throws InputError unless it is a constant.
-  [[nodiscard]] const std::vector<double>& constants() const;
+/// How long affine steps are held back before they make a node. Each has its class in steps/.
+enum class Holding : std::uint8_t {
+  never,
+  between_marks,
+  while_exact,
+  /// The result is a Network: see two_layers.hpp.
+  always
 };
 
-Tensor constant(Shape shape, std::vector<double> numbers);
-Tensor scalar(double number);
-/// One length may be -1, for whatever is left.
-Tensor reshaped(Tensor x, Shape shape);
+/// One function has many graphs, and a stored certificate names one of them. So each kind of file
+/// keeps the style in which it was first read.
+struct Style {
+  Holding holds = Holding::never;
+  /// A step whose operand is constant is worked out, and makes no node.
+  bool folds_constants = false;
+  /// A selection or a scaling that changes nothing still makes a node.
+  bool keeps_idle_steps = false;
+  /// Padding makes one node for each axis.
+  bool pads_axis_by_axis = false;
 
-/// For each entry of a result, the entries of a tensor that it comes from. Sums need them in
-/// rising order.
-struct Groups {
-  Shape shape;
-  std::vector<Places> members;
+  [[nodiscard]] bool merges() const { return holds == Holding::between_marks; }
+  [[nodiscard]] bool multiplies_out() const { return holds == Holding::always; }
+  /// Every affine operation is then a linear map or a sum, on constants too.
+  [[nodiscard]] bool is_lazy() const { return holds >= Holding::while_exact; }
 };
 
 /// Operators broadcast by NumPy's rules, and throw InputError for what they cannot do.
 class TensorGraph {
  public:
-  explicit TensorGraph(Index inputs, Style style = {})
-      : style_(style), steps_(inputs, style.merges) {}
+  explicit TensorGraph(Index inputs, Style style = {});
 
   [[nodiscard]] const Style& style() const { return style_; }
   /// Whether `Style::folds_constants` would have changed a step so far.
   [[nodiscard]] bool left_constants_unfolded() const { return left_constants_unfolded_; }
-  [[nodiscard]] Tensor input() const { return {{steps_.size(GraphBuilder::input())}}; }
-  [[nodiscard]] GraphBuilder& builder() { return steps_.builder; }
-  void name(std::string name) { steps_.builder.name(std::move(name)); }
+  [[nodiscard]] Tensor input() const { return {{steps_->size(GraphBuilder::input())}}; }
+  [[nodiscard]] LargeProducts& large_products() { return steps_->large_products; }
+  /// Names the steps that follow, and returns the name before.
+  std::string name(std::string name);
   void assume(std::string sentence) { notes_.assume(std::move(sentence)); }
   void guess(std::string subject, std::string remedy) {
     notes_.guess(std::move(subject), std::move(remedy));
@@ -64,6 +59,7 @@ class TensorGraph {
   Tensor select(const Tensor& x, Selection selection);
   /// The places count through the entries of one part after another.
   Tensor select(const std::vector<Tensor>& parts, const Selection& selection);
+  Tensor widened(const Tensor& x, const Shape& shape);
   Tensor transpose(const Tensor& x, const Shape& order);
   /// Positions `first` to `end` - 1 of an axis. Those that it does not have are 0.
   Tensor slice(const Tensor& x, size_t axis, Index first, Index end);
@@ -77,8 +73,8 @@ class TensorGraph {
   /// tensors depend on the input.
   Tensor sum_products(const Tensor& left, const Places& lefts, const Tensor& right,
                       const Places& rights, Shape shape);
-  Tensor maximum(const Tensor& left, const Tensor& right);
-  Tensor minimum(const Tensor& left, const Tensor& right);
+  Tensor maximum(const Tensor& left, const Tensor& right) { return extreme(left, right, true); }
+  Tensor minimum(const Tensor& left, const Tensor& right) { return extreme(left, right, false); }
   /// Applies `function` to each entry of a constant.
   Tensor map(const Tensor& x, const std::function<double(double)>& function);
   Tensor combined(const Tensor& left, const Tensor& right,
@@ -89,7 +85,7 @@ class TensorGraph {
 
   /// Along the last axis. `weight` has one row for each output.
   Tensor dense(const Tensor& x, const Tensor& weight);
-  Tensor apply(const Tensor& x, const LinearOperator& step, Shape shape);
+  Tensor apply(const Tensor& x, const LinearMap& map, Shape shape);
   /// The sum of each group, times its factor.
   Tensor sums(const Tensor& x, const Groups& groups, const std::vector<double>& factors);
   Tensor maxima(const Tensor& x, Groups groups);
@@ -111,17 +107,27 @@ class TensorGraph {
   /// The limits are constants, and may be infinite.
   Tensor clip(const Tensor& x, const Tensor& low, const Tensor& high);
 
-  /// For `Style::merges`: see Steps.
-  void begin(bool as_matrices) { steps_.begin(as_matrices); }
-  Tensor opened(const Tensor& x) { return {x.shape, {}, steps_.opened(settled(x))}; }
-  Tensor built(const Tensor& x) { return {x.shape, {}, steps_.built(settled(x))}; }
+  /// For `Holding::between_marks`: see MergedSteps.
+  void begin(bool as_matrices);
+  Tensor opened(const Tensor& x);
+  /// x as a node.
+  Tensor built(const Tensor& x) { return {x.shape, {}, node_of(x)}; }
+  /// For a tensor with several readers, so that it is built only once.
+  Tensor shared(const Tensor& x) { return x.is_constant() || x.size() == 0 ? x : built(x); }
+  /// Has a lazy style make a node of each step meanwhile, so that a layer of many steps gets the
+  /// same graph from every reader. Its operands are `shared`.
+  Tensor step_by_step(const std::function<Tensor()>& lower);
+  /// In a lazy style: whether an activation lies between the input and x.
+  [[nodiscard]] bool follows_units(const Tensor& x) const {
+    return !x.is_constant() && steps_->follows_units(x.value);
+  }
 
   /// Counts numbers that a reader is about to make against a limit, since a loop can repeat a step.
   void spend(Index numbers);
   /// A last softmax becomes the head. So does a bare last activation, if it `may_be_head`.
   GraphModel finish(const Tensor& output, bool may_be_head);
-  /// With no head.
-  GraphModel finish_whole(const Tensor& output);
+  /// With no head. If the graph is `batch` equal ones side by side, this is one of them.
+  GraphModel finish_whole(const Tensor& output, Index batch = 1);
   /// The finite number that stands for -infinity in a sum, until a softmax leaves its entry out.
   double masked();
 
@@ -134,8 +140,12 @@ class TensorGraph {
   };
 
   /// The tensor's entries in row-major order.
-  GraphBuilder::Value settled(const Tensor& x);
-  Tensor widened(const Tensor& x, const Shape& shape);
+  Steps::Value settled(const Tensor& x);
+  GraphBuilder::Value node_of(const Tensor& x) { return steps_->built(settled(x)); }
+  GraphBuilder& builder() { return steps_->builder; }
+  Tensor scaled_lazily(const Tensor& x, const Tensor& factors);
+  Tensor added_lazily(const Tensor& left, const Tensor& right);
+  Tensor extreme(const Tensor& left, const Tensor& right, bool largest);
   /// A constant broadcast to the shape of x, in the order of x.value.
   Vector aligned(const Tensor& numbers, const Tensor& x);
   /// Whether a step on x is to be worked out.
@@ -143,7 +153,8 @@ class TensorGraph {
   Tensor affine(const Tensor& x, const std::optional<Tensor>& factors, const Tensor& shift);
 
   Style style_;
-  Steps steps_;
+  std::unique_ptr<Steps> steps_;
+  std::string name_;
   Notes notes_;
   /// By the node of the result.
   std::map<Index, SoftmaxCall> softmaxes_;

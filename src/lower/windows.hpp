@@ -1,35 +1,43 @@
-// Convolutions and pooling on tensors of [images, channels, one or two axes of space].
+// Convolutions, pooling and resampling, on tensors of [images, channels, axes of space].
 #pragma once
 
 #include "lower/tensor_graph.hpp"
 
 namespace kinkbound::io::shaped {
 
-/// One for each axis of space. Their `input` is filled in from the tensor.
+/// One for each axis of space. Its `input` is the tensor's length, and its `output` the result's.
 using Slides = std::vector<Convolution::Axis>;
 
-/// The lengths in space. Throws InputError for a tensor of another form.
-Shape space_of(const Tensor& x);
 /// Throws InputError unless all are small enough for products of a few not to overflow.
 void require_moderate(const Shape& numbers, Index least);
 inline Index extent(const Convolution::Axis& axis) { return (axis.kernel - 1) * axis.dilation + 1; }
 
-/// `kernel` is [outputs, inputs / groups, space].
-Tensor convolve(TensorGraph& graph, const Tensor& x, const Tensor& kernel, const Slides& slides,
-                Index groups);
-/// `kernel` is [inputs, outputs / groups, space], and each slide's `output` is the result's length.
-Tensor convolve_transposed(TensorGraph& graph, const Tensor& x, const Tensor& kernel,
-                           const Slides& slides, Index groups);
+/// How many windows fit, which is not positive if none does. With `ceil_mode` a last window may
+/// reach past the padding, if it starts before it.
+Index window_count(const Convolution::Axis& axis, Index padding_after, bool ceil_mode);
+/// Sets the output to one window for each stride, and returns the padding that this takes in all.
+/// That is negative if there is input to spare.
+Index keep_length(Convolution::Axis& axis);
+/// Of a transposed convolution, before its padding is taken off.
+inline Index reach(const Convolution::Axis& axis) {
+  return (axis.input - 1) * axis.stride + extent(axis);
+}
+
+/// `kernel` is [outputs, inputs / groups, space], or if `transposed` [inputs, outputs / groups,
+/// space]. Either it or x is constant. The slides' `input` is filled in from x.
+Tensor convolve(TensorGraph& graph, const Tensor& x, const Tensor& kernel, Slides slides,
+                Index groups, bool transposed = false);
 /// Adds one number to each channel.
 Tensor add_to_channels(TensorGraph& graph, const Tensor& x, const Tensor& bias);
 
-/// With `counts_padding` an average counts the padding, which is the same at both ends.
-std::vector<AxisWindows> windows(const Tensor& x, const Slides& slides, bool counts_padding);
 /// The largest entry of each window, or else their mean, over any number of last axes.
 Tensor pool(TensorGraph& graph, const Tensor& x, const std::vector<AxisWindows>& axes,
             bool largest);
-/// The entries that differ only along `axes`, which keep a length of 1.
-Groups across_axes(const Shape& shape, const Shape& axes);
-Tensor means(TensorGraph& graph, const Tensor& x, const Groups& groups);
+
+/// For one position of a result: the positions that it reads, and their weights.
+using Blend = std::map<Index, double>;
+/// Along one axis, which gets one position for each blend.
+Tensor blended(TensorGraph& graph, const Tensor& x, size_t axis, const std::vector<Blend>& blends,
+               bool rounded);
 
 }  // namespace kinkbound::io::shaped

@@ -58,15 +58,17 @@ aten::Value argument_from(nb::handle given) {
 /// Each recorded step is begun, has its sources opened, and is built.
 class Lowering {
  public:
-  explicit Lowering(Index inputs) : machine_(inputs, {.folds_constants = true, .merges = true}) {}
+  explicit Lowering(Index inputs)
+      : machine_(inputs, {.holds = shaped::Holding::between_marks, .folds_constants = true}) {}
 
   [[nodiscard]] Operand input() const { return {aten::fresh(machine_.graph.input())}; }
 
   /// `type` counts booleans, integers and floats from 0.
   static Operand constant(nb::handle numbers, nb::handle shape, int type) {
+    const io::Shape lengths = shape_from(shape);
     const Vector entries = vector_from(numbers);
-    return {aten::stored(shaped::constant(shape_from(shape), {entries.begin(), entries.end()}),
-                         static_cast<aten::Type>(type))};
+    require(shaped::entry_count(lengths) == entries.size(), "the numbers do not fill the shape");
+    return {aten::stored(shaped::Tensor::of(lengths, entries), static_cast<aten::Type>(type))};
   }
 
   void begin(nb::handle name, bool as_matrices) {

@@ -4,8 +4,10 @@
 #include "commands/shared_options.hpp"
 #include "formats/finish.hpp"
 #include "formats/read_model.hpp"
+#include "formats/stored/earlier.hpp"
 #include "formats/weights/named_tensors.hpp"
 #include "formats/weights/parametrizations.hpp"
+#include "lower/two_layers.hpp"
 #include "python/call.hpp"
 
 namespace kinkbound::python {
@@ -42,6 +44,25 @@ GraphModel finish_reading(nb::handle python_call, const GraphModel& read, bool t
                         [&](const std::string& sentence) {
                           return std::ranges::count(read.assumptions, sentence) == 0;
                         });
+  return model;
+}
+
+/// As a Network, if that is `needed` or worth while. `earlier` returns the Network that version 0.2
+/// made of the same model.
+GraphModel as_two_layers(GraphModel model, bool needed, nb::callable earlier) {
+  if (io::shaped::is_worth_multiplying_out(model.graph, needed)) {
+    model = without_gil([&] { return io::shaped::multiplied_out(model); });
+  }
+  // Commands copy and drop models without the lock.
+  const std::shared_ptr<nb::callable> held(new nb::callable(std::move(earlier)),
+                                           [](nb::callable* object) {
+                                             const nb::gil_scoped_acquire lock;
+                                             delete object;
+                                           });
+  io::stored::add_earlier_graph(model, [held] {
+    const nb::gil_scoped_acquire lock;
+    return Graph(model_from((*held)()).network);
+  });
   return model;
 }
 
@@ -119,6 +140,7 @@ const Binding kFileBinding([](nb::module_& module) {
   module.def("read_model", read_model_file);
   module.def("read_model_bytes", read_model_bytes);
   module.def("read_tensors", read_tensors);
+  module.def("as_two_layers", as_two_layers);
   module.def("finish_reading", finish_reading);
   module.def("labels_of", labels_of);
   module.def("with_labels", with_labels);

@@ -1,8 +1,7 @@
 #include <cmath>
 
-#include "analysis/verdicts.hpp"
 #include "base/random.hpp"
-#include "formats/earlier_rounding.hpp"
+#include "formats/stored/earlier.hpp"
 #include "kinkbound_onnx.pb.h"
 #include "lower/elements.hpp"
 #include "proof/certificate/certificate.hpp"
@@ -90,7 +89,7 @@ TEST_F(Graphs, RoundingIsReported) {
   EXPECT_THAT(read().assumptions, Contains(HasSubstr("rounding")));
 }
 
-TEST_F(Graphs, ALargeFoldHasOneOrderAndOlderCertificatesStillVerify) {
+TEST_F(Graphs, ALargeFoldHasOneOrderAndKeepsTheEarlierOne) {
   input({1, 8});
   const Matrix first = normal(8, 1001);
   const Matrix second = normal(1001, 16);
@@ -98,7 +97,7 @@ TEST_F(Graphs, ALargeFoldHasOneOrderAndOlderCertificatesStillVerify) {
   const Network today = read().network;
   const GraphModel ordered = read_graph(folder / "file");
   EXPECT_EQ(today.hidden_weight, ordered.graph.two_layer()->hidden_weight);
-  const Network older = *io::earlier_rounding(ordered)().two_layer();
+  const Network older = *io::stored::earlier_readings(ordered).at(0)().graph.two_layer();
   Matrix expected = Matrix::Zero(16, 8);
   for (Index k = 0; k < first.cols() * expected.size(); ++k) {
     const Index entry = k % expected.size();
@@ -108,11 +107,7 @@ TEST_F(Graphs, ALargeFoldHasOneOrderAndOlderCertificatesStillVerify) {
   }
   EXPECT_EQ(ordered.graph.two_layer()->hidden_weight, expected);
   EXPECT_NE(proof::fingerprint(*ordered.graph.two_layer()), proof::fingerprint(older));
-  CertifyOptions options;
-  options.quick = options.certificate = true;
-  const CertifyResult result = certify(older, options);
-  EXPECT_EQ(verify_model(ordered, result.certificate, {})[0].bracket.upper(),
-            result.bracket.upper());
+  EXPECT_TRUE(older.hidden_weight.isApprox(expected, 1e-12));
 }
 
 TEST_F(Graphs, BranchesBecomeOneLayerWithASkip) {
@@ -156,7 +151,8 @@ TEST_F(Graphs, FaultsNameTheNodeOrTensor) {
   node("MatMul", {"x", constant({2, 1}, {1, NAN})});
   EXPECT_THAT(message(), HasSubstr("entry 1 of tensor 'c1' is NaN"));
   node("MatMul", {"x", constant(normal(3, 3))});
-  EXPECT_THAT(message(), HasSubstr("node 'n2' (operator 'MatMul'): the shapes [1, 2] and [3, 3]"));
+  EXPECT_THAT(message(),
+              HasSubstr("node 'n2' (operator 'MatMul'): shapes do not match: [1, 2] and [3, 3]"));
   node("Add", {"x", constant({2}, {1})});
   EXPECT_THAT(message(), HasSubstr("tensor 'c3': it has 1 values"));
   node("Add", {"x", constant({1 << 20, 1 << 20}, {})});

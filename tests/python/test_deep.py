@@ -152,7 +152,7 @@ def test_what_a_keyword_settles_is_refused_without_it(weights):
     for model, settled in ((weights, {"activation": "relu"}), (pooled, {"input_shape": (8,)})):
         with pytest.raises(kb.InputError, match=f"`{next(iter(settled))}`"):
             kb.load_graph(model)
-        assert kb.load_graph(model, strict=True, **settled).depth == 1
+        assert kb.load_graph(model, strict=True, **settled).depth == (model is weights)
 
 
 def test_certify_and_verify():

@@ -156,7 +156,10 @@ def test_forward_passes(name):
     + [("two skips", True), ("normalised", True), ("no activation", True), ("indexed", True)],
 )
 def test_says_when_it_rounds(name, rounds):
-    assumptions = read_module(Block(FORWARDS[name]).eval(), (4,)).assumptions
+    module = Block(FORWARDS[name]).eval().double()
+    for weight in module.parameters():
+        weight.data /= 3  # short weights would multiply exactly
+    assumptions = read_module(module, (4,)).assumptions
     assert any("multiplied out" in line for line in assumptions) == rounds
 
 

@@ -14,19 +14,18 @@ import numpy as np
 import torch
 from torch import nn
 
-from .._agreement import MERGED, ROUNDED
-from .._core import GraphModel, model_of, read_with_shapes, with_state
+from .._agreement import ROUNDED
+from .._core import GraphModel, as_two_layers, read_with_shapes, with_state
 from .._errors import InputError
-from .._network import Network
 from .calling import Calling, Shape, leaf_shapes
 from .comparison import compare, same_steps
 from .graph import Kind
 from .layers import Layers, not_two_layers
 from .lowering import lowered
 from .recorder import record, storage_of
-from .rounding import may_round
 from .state import Layout, OneStep, find_layout
-from .trace import Trace, activation_names
+from .stored import earlier_network
+from .trace import Trace
 
 _MODAL_LAYERS = (nn.modules.batchnorm._NormBase, nn.modules.dropout._DropoutNd)
 _CONVOLUTIONS = nn.modules.conv._ConvNd
@@ -165,10 +164,8 @@ def _assumptions(module: nn.Module, trace: Trace, noted: Sequence[str]) -> list[
     if modal or any(part.training and not _is_torchs(part) for part in module.modules()):
         which = f" ({', '.join(sorted(modal))})" if modal else ""
         lines.append(f"the module is read in eval mode{which}")
-    lines += [line for line in noted if line != ROUNDED or not isinstance(trace, Layers)]
-    if isinstance(trace, Layers):
-        lines += [MERGED] if may_round(trace.steps) else []
-    elif any(step.kind is Kind.ROUNDED for step in trace.steps):
+    lines += noted
+    if any(step.kind is Kind.ROUNDED for step in trace.steps):
         lines.append(ROUNDED)
     types = {step.observed.dtype for step in trace.steps if step.observed is not None}
     if len(types) > 1:
@@ -180,34 +177,11 @@ def _is_torchs(module: nn.Module) -> bool:
     return type(module).__module__.startswith(("torch.nn.modules.", "torch._dynamo."))
 
 
-def _network(layers: Layers) -> Network:
-    matrices = layers.matrices()
-    hidden_bias, output_bias = (bias.detach().numpy() for bias in layers.biases())
-    hidden, output = matrices.hidden.detach().numpy(), matrices.output.detach().numpy()
-    skip = None if matrices.skip is None else matrices.skip.detach().numpy()
-    if layers.width == 0:  # an affine module gets one idle unit
-        hidden, hidden_bias = np.zeros((1, layers.input.size)), np.zeros(1)
-        output = np.zeros((len(output_bias), 1))
-    names: list[str] = []
-    for step in layers.units:
-        own = activation_names(step)
-        names += own * (step.size // max(len(own), 1))
-    return Network(
-        hidden_weight=hidden,
-        hidden_bias=hidden_bias,
-        output_weight=output,
-        output_bias=output_bias,
-        skip=skip if skip is not None and skip.any() else None,
-        activation=tuple(names) or ("relu",),
-    )
-
-
 def _checked_model(passes: _Passes, two_layers: bool) -> tuple[GraphModel, Trace, list[Shape]]:
     model, shapes = passes.first_reading()
     trace = passes.trace(shapes)
     if two_layers or not not_two_layers(trace):
-        trace = Layers(trace.last, trace.like)
-        model = model_of(_network(trace)).with_notes(*model.notes())
+        model = as_two_layers(model, two_layers, earlier_network(Layers(trace.last, trace.like)))
     compare(model, trace, lambda x: passes.trace(shapes, x), passes.zeros(shapes))
     return model, trace, shapes
 

@@ -2,6 +2,7 @@
 
 #include "formats/aten/operators.hpp"
 #include "formats/containers/file.hpp"
+#include "lower/activation_names.hpp"
 
 namespace kinkbound::io::aten {
 namespace {
@@ -12,12 +13,12 @@ Value activated(const Call& call, const Activation& activation) {
   return fresh(call.graph.activate(call.self(), std::vector{activation}));
 }
 
-/// The operator has kinkbound's name for the activation.
 Value by_name(const Call& call) {
   const Tensor x = call.self();
   const bool keeps_type = call.name == "abs" || call.name.starts_with("relu");
-  Value result = fresh(call.graph.activate(x, std::string(call.name)),
-                       keeps_type ? call["self"].type() : Type::real);
+  Value result =
+      fresh(call.graph.activate(x, std::string(activation_called(call.name, Dialect::aten))),
+            keeps_type ? call["self"].type() : Type::real);
   result.variable()->origin = call.name;
   result.variable()->argument = x;
   return result;
@@ -96,57 +97,59 @@ Value gated_linear_unit(const Call& call) {
 }  // namespace
 
 Operators activation_operators() {
-  return {{"relu relu6 abs tanh sigmoid hardsigmoid silu selu softsign log_sigmoid", "self",
-           by_name, kByVector},
-          {"hardswish mish log1p expm1", "self", by_name, kByVector},
-          {"glu", "self dim", gated_linear_unit},
-          {"log_sigmoid_forward", "self",
-           [](const Call& call) {
-             return list_of({fresh(call.graph.activate(call.self(), "log_sigmoid")),
-                             Unknown{"the buffer of log_sigmoid is not read"}});
-           }},
-          {"gelu", "self approximate", gelu, kByVector},
-          {"softplus", "self beta threshold", softplus, kByVector},
-          {"elu", "self alpha scale input_scale",
-           [](const Call& call) {
-             return elu(call, call.number("alpha", 1), call.number("scale", 1),
-                        call.number("input_scale", 1));
-           },
-           kByVector},
-          {"celu", "self alpha",
-           [](const Call& call) {
-             return elu(call, call.number("alpha", 1), 1, 1 / call.number("alpha", 1));
-           },
-           kByVector},
-          {"leaky_relu", "self negative_slope",
-           [](const Call& call) {
-             return activated(call, Activation::leaky_relu(call.number("negative_slope", 0.01)));
-           },
-           kByVector},
-          {"prelu _prelu_kernel", "self weight", prelu},
-          {"rrelu", "self lower upper training generator", rrelu, kByVector},
-          {"rrelu_with_noise", "self noise lower upper training generator", rrelu, kByVector},
-          {"rrelu_with_noise_functional", "self noise lower upper training generator",
-           [](const Call& call) {
-             return list_of({rrelu(call), call["noise"]});
-           }},
-          {"softshrink", "self lambd", softshrink, kByVector},
-          {"threshold", "self threshold value",
-           [](const Call& call) {
-             read_only_if(call["threshold"].number() == call["value"].number(),
-                          "it jumps at its threshold");
-             return clipped(call, call["value"], {});
-           },
-           kByVector | kPromotes},
-          {"hardtanh", "self min_val max_val",
-           [](const Call& call) {
-             return clipped(call, call.number("min_val", -1), call.number("max_val", 1));
-           },
-           kByVector | kPromotes},
-          {"clamp clip clamp_min", "self min max", clamp, kByVector | kPromotes},
-          {"clamp_max", "self max", clamp, kByVector | kPromotes},
-          {"softmax log_softmax _safe_softmax", "self dim dtype", softmax},
-          {"_softmax _log_softmax", "self dim half_to_float", softmax}};
+  Operators operators{
+      {"glu", "self dim", gated_linear_unit},
+      {"log_sigmoid_forward", "self",
+       [](const Call& call) {
+         return list_of({fresh(call.graph.activate(call.self(), "log_sigmoid")),
+                         Unknown{"the buffer of log_sigmoid is not read"}});
+       }},
+      {"gelu", "self approximate", gelu, kByVector},
+      {"softplus", "self beta threshold", softplus, kByVector},
+      {"elu", "self alpha scale input_scale",
+       [](const Call& call) {
+         return elu(call, call.number("alpha", 1), call.number("scale", 1),
+                    call.number("input_scale", 1));
+       },
+       kByVector},
+      {"celu", "self alpha",
+       [](const Call& call) {
+         return elu(call, call.number("alpha", 1), 1, 1 / call.number("alpha", 1));
+       },
+       kByVector},
+      {"leaky_relu", "self negative_slope",
+       [](const Call& call) {
+         return activated(call, Activation::leaky_relu(call.number("negative_slope", 0.01)));
+       },
+       kByVector},
+      {"prelu _prelu_kernel", "self weight", prelu},
+      {"rrelu", "self lower upper training generator", rrelu, kByVector},
+      {"rrelu_with_noise", "self noise lower upper training generator", rrelu, kByVector},
+      {"rrelu_with_noise_functional", "self noise lower upper training generator",
+       [](const Call& call) {
+         return list_of({rrelu(call), call["noise"]});
+       }},
+      {"softshrink", "self lambd", softshrink, kByVector},
+      {"threshold", "self threshold value",
+       [](const Call& call) {
+         read_only_if(call["threshold"].number() == call["value"].number(),
+                      "it jumps at its threshold");
+         return clipped(call, call["value"], {});
+       },
+       kByVector | kPromotes},
+      {"hardtanh", "self min_val max_val",
+       [](const Call& call) {
+         return clipped(call, call.number("min_val", -1), call.number("max_val", 1));
+       },
+       kByVector | kPromotes},
+      {"clamp clip clamp_min", "self min max", clamp, kByVector | kPromotes},
+      {"clamp_max", "self max", clamp, kByVector | kPromotes},
+      {"softmax log_softmax _safe_softmax", "self dim dtype", softmax},
+      {"_softmax _log_softmax", "self dim half_to_float", softmax}};
+  for (const Spelling& name : spellings(Dialect::aten)) {
+    operators.push_back({name.theirs, "self", by_name, kByVector});
+  }
+  return operators;
 }
 
 }  // namespace kinkbound::io::aten

@@ -13,7 +13,7 @@ namespace {
 bool comes_from(const Value& value, std::string_view origin, const Tensor& x) {
   const Variable* held = value.variable();
   return held != nullptr && held->origin == origin && !x.is_constant() &&
-         !held->argument.is_constant() && held->argument.value.node == x.value.node &&
+         !held->argument.is_constant() && held->argument.value == x.value &&
          held->argument.order == x.order && held->argument.shape == x.shape;
 }
 
@@ -69,7 +69,8 @@ Value rounded_quotient(const Call& call, bool down) {
 Value floor_divide(const Call& call) {
   Value down = rounded_quotient(call, true);
   // Before PyTorch 1.13 it rounded toward 0.
-  require(down.tensor().constants() == rounded_quotient(call, false).tensor().constants(),
+  require(std::ranges::equal(down.tensor().constants(),
+                             rounded_quotient(call, false).tensor().constants()),
           "versions of PyTorch differ on a negative quotient: use torch.div with a rounding_mode");
   return down;
 }

@@ -86,8 +86,7 @@ Value new_tensor(const Call& call) {
   }
   std::vector<double> numbers;
   std::ranges::transform(items, std::back_inserter(numbers), &Value::number);
-  return with_type(call, shaped::constant(shape, std::move(numbers)),
-                   default_type(list_of(items).type()));
+  return with_type(call, shaped::constant(shape, numbers), default_type(list_of(items).type()));
 }
 
 /// zeros, ones, empty and full, also as NAME_like and new_NAME. Memory that is empty holds 0.

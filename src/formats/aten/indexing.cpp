@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "formats/aten/operators.hpp"
+#include "formats/containers/file.hpp"
 #include "lower/windows.hpp"
 
 namespace kinkbound::io::aten {
@@ -16,10 +17,7 @@ Places positions_in(const Value& indices, Index length) {
   const Tensor numbers = indices.tensor();
   Places positions;
   for (const double number : numbers.constants()) {
-    const Index position = Value(number).integer();
-    require(position >= -length && position < length,
-            "shapes do not match: an axis of length {} has no position {}", length, position);
-    positions.push_back(position < 0 ? position + length : position);
+    positions.push_back(shaped::checked_position(Value(number).integer(), length));
   }
   return positions;
 }
@@ -94,18 +92,10 @@ Value index_select(const Call& call) {
 }
 
 Value gather(const Call& call) {
-  const Shape own = call.self().shape;
-  const Shape shape = call.tensor("index").shape;
-  Shape limits = own;
-  limits[call.axis()] = kMostGraphValues;
-  require(std::ranges::equal(shape, limits, std::less_equal()),
-          "shapes do not match: indices of {} are given {}", shape_text(shape), shape_text(own));
-  Shape strides = shaped::strides_of(own);
-  strides[call.axis()] = 0;
-  size_t axis = call.axis();
-  require(call["index"].type() == Type::integer, "its indices are no constant integers");
-  return copied(call, sum_of_offsets(shaped::strided(shape, strides),
-                                     index_offsets(call["index"], own, axis)));
+  const Shape shape = call.self().shape;
+  const Places positions = positions_in(call["index"], shape[call.axis()]);
+  return copied(call,
+                shaped::gathered(shape, call.axis(), {call.tensor("index").shape, positions}));
 }
 
 /// Where the constant `condition` holds it is `first`, and elsewhere `second`.
@@ -129,15 +119,8 @@ Value masked_fill(const Call& call) {
 }
 
 Value triangle(const Call& call) {
-  const Shape shape = call.self().shape;
-  const Index rows = shape[checked_axis(-2, shape.size())];
-  const Index diagonal = call.integer("diagonal", 0);
-  Selection selection = shaped::strided(shape, shaped::strides_of(shape));
-  for (Index& place : selection.places) {
-    const Index above = place % shape.back() - place / shape.back() % rows;
-    place = (call.name == "tril" ? above <= diagonal : above >= diagonal) ? place : -1;
-  }
-  return copied(call, std::move(selection));
+  return copied(
+      call, shaped::triangle(call.self().shape, call.integer("diagonal", 0), call.name == "triu"));
 }
 
 Value joined(const Call& call) {
@@ -160,10 +143,7 @@ Value joined(const Call& call) {
 /// `move` changes the list of positions along each of the axes.
 template <typename Move>
 Selection rearranged(const Shape& shape, const Shape& axes, const Move& move) {
-  std::vector<Places> positions;
-  for (const Index length : shape) {
-    positions.push_back(counting(0, length));
-  }
+  std::vector<Places> positions = shaped::whole_axes(shape);
   for (size_t k = 0; k < axes.size(); ++k) {
     move(positions[checked_axis(axes[k], shape.size())], k);
   }
@@ -194,10 +174,7 @@ Value repeat(const Call& call) {
   shaped::require_moderate(counts, 1);
   counts.insert(counts.begin(), std::max(own.size(), counts.size()) - counts.size(), 1);
   own.insert(own.begin(), counts.size() - own.size(), 1);
-  return copied(call, rearranged(own, counting(0, std::ssize(own)), [&](Places& line, size_t k) {
-                  line = counting(0, own[k] * counts[k]);
-                  std::ranges::for_each(line, [&](Index& position) { position %= own[k]; });
-                }));
+  return copied(call, shaped::tiled(own, counts));
 }
 
 Value repeat_interleave(const Call& call) {
@@ -212,62 +189,40 @@ Value repeat_interleave(const Call& call) {
 }
 
 Value pixel_shuffle(const Call& call) {
-  Shape shape = call.self().shape;
-  const Index factor = call["factor"].integer();
-  shaped::require_moderate({factor}, 1);
-  const size_t channels = checked_axis(-3, shape.size());
-  const Index height = shape[channels + 1];
-  const Index width = shape[channels + 2];
-  const bool grows = call.name == "pixel_shuffle";
-  require(grows ? shape[channels] % (factor * factor) == 0
-                : height % factor == 0 && width % factor == 0,
-          "shapes do not match: a factor of {} is given {}", factor, shape_text(shape));
-  const Shape split = grows ? Shape{-1, factor, factor, height, width}
-                            : Shape{-1, height / factor, factor, width / factor, factor};
-  const Tensor moved = call.graph.transpose(reshaped(call.self(), split),
-                                            grows ? Shape{0, 3, 1, 4, 2} : Shape{0, 2, 4, 1, 3});
-  shape[channels] = -1;
-  shape[channels + 1] = grows ? height * factor : height / factor;
-  shape[channels + 2] = grows ? width * factor : width / factor;
-  return fresh(reshaped(moved, shape));
+  return copied(call, shaped::pixel_blocks(call.self().shape, call["factor"].integer(),
+                                           call.name == "pixel_shuffle", true));
 }
 
-/// The position that stands for one outside an axis, or -1 for the constant.
-Index padded_position(std::string_view mode, Index position, Index length) {
-  if (position >= 0 && position < length) {
-    return position;
+shaped::Padding padding_of(std::string_view mode) {
+  using enum shaped::Padding;
+  if (mode.starts_with("constant") || mode.starts_with("replicat")) {
+    return mode.starts_with("constant") ? constant : edge;
   }
-  if (mode.starts_with("constant")) {
-    return -1;
-  }
-  if (mode.starts_with("replicat")) {
-    return std::clamp<Index>(position, 0, length - 1);
-  }
-  const Index mirrored = position < 0 ? -position : 2 * (length - 1) - position;
-  const Index wrapped = position < 0 ? position + length : position - length;
-  const Index found = mode.starts_with("reflect") ? mirrored : wrapped;
-  require(
-      (mode.starts_with("reflect") || mode.starts_with("circular")) && found >= 0 && found < length,
-      "shapes do not match: its padding does not fit a length of {}", length);
-  return found;
+  require(mode.starts_with("reflect") || mode.starts_with("circular"), "its mode {} is not known",
+          in_quotes(mode));
+  return mode.starts_with("reflect") ? reflect : wrap;
 }
 
 /// The amounts go in pairs, from the last axis backward.
 Value pad(const Call& call) {
   Tensor x = call.self();
-  const std::string mode =
-      call.name == "pad" ? call.text("mode", "constant") : std::string(call.name);
+  const shaped::Padding mode =
+      padding_of(call.name == "pad" ? call.text("mode", "constant") : std::string(call.name));
+  const bool wraps = mode == shaped::Padding::wrap;
   const Shape amounts = call["pad"].integers();
   require(amounts.size() % 2 == 0 && amounts.size() <= 2 * x.rank(),
           "shapes do not match: its amounts do not fit {}", shape_text(x.shape));
-  shaped::require_moderate(amounts, mode.starts_with("circular") ? 0 : -(1 << 20));
+  shaped::require_moderate(amounts, wraps ? 0 : -(1 << 20));
   const double fill = call.number("value", 0);
   std::vector<Places> positions;
   for (size_t k = 0; k < amounts.size() / 2; ++k) {
     const size_t axis = x.rank() - 1 - k;
+    require((!wraps && mode != shaped::Padding::reflect) ||
+                std::max(amounts[2 * k], amounts[2 * k + 1]) < x.shape[axis] + (wraps ? 1 : 0),
+            "shapes do not match: its padding does not fit a length of {}", x.shape[axis]);
     Places line = counting(-amounts[2 * k], x.shape[axis] + amounts[2 * k + 1]);
     for (Index& position : line) {
-      position = padded_position(mode, position, x.shape[axis]);
+      position = shaped::padded_position(mode, position, x.shape[axis]);
     }
     if (call.graph.style().pads_axis_by_axis && fill == 0) {
       x = call.graph.select(x, shaped::along(x.shape, axis, line));

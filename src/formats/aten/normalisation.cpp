@@ -64,11 +64,9 @@ Value by_stored_statistics(const Call& call) {
     read_only_if(!call[parameter].varies(), kNotAffine);
     return per_channel(call[parameter], x, absent);
   };
-  const double epsilon = call["eps"].number();
-  const Tensor spread = call.graph.map(
-      channels("running_var", 1), [&](double variance) { return std::sqrt(variance + epsilon); });
-  return fresh(call.graph.normalise(x, channels("running_mean", 0), spread, channels("weight", 1),
-                                    channels("bias", 0)));
+  return fresh(shaped::batch_norm(call.graph, x, channels("running_mean", 0),
+                                  channels("running_var", 1), call["eps"].number(),
+                                  channels("weight", 1), channels("bias", 0)));
 }
 
 Value instance_norm(const Call& call) {

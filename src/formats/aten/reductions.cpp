@@ -13,39 +13,22 @@ Value unread_places() {
   return Unknown{"the places of maxima or of sorted values jump, so they are not read"};
 }
 
-/// The entries that differ only along `axes`, in the order of those. No axes stand for all.
-shaped::Groups groups_along(const Shape& given, Shape axes, bool keeps_axes, bool in_rising_order) {
-  const Shape shape = given.empty() ? Shape{1} : given;
-  axes = axes.empty() ? counting(0, std::ssize(shape)) : axes;
-  for (Index& axis : axes) {
-    axis = static_cast<Index>(checked_axis(axis, shape.size()));
+/// No axes stand for all, and a scalar has the axis 0.
+shaped::Groups groups_over(const Shape& shape, const Shape& given, bool keeps_axes,
+                           bool in_rising_order = true) {
+  if (shape.empty()) {
+    std::ranges::for_each(given, [](Index axis) { checked_axis(axis, 1); });
+    return {{}, {{0}}};
   }
-  if (in_rising_order) {
-    std::ranges::sort(axes);
-  }
-  shaped::Groups groups;
-  Shape order;
-  for (Index axis = 0; axis < std::ssize(given); ++axis) {
-    if (std::ranges::count(axes, axis) == 0) {
-      order.push_back(axis);
-      groups.shape.push_back(shape[axis]);
-    } else if (keeps_axes) {
-      groups.shape.push_back(1);
-    }
-  }
-  order.insert(order.end(), axes.begin(), axes.end());
-  const Places places = shaped::transposition(shape, order).places;
-  const Index size = std::ssize(places) / entry_count(groups.shape);
-  for (auto first = places.begin(); first != places.end(); first += size) {
-    groups.members.emplace_back(first, first + size);
-  }
-  return groups;
+  const Shape axes = given.empty() ? counting(0, std::ssize(shape)) : given;
+  return in_rising_order ? shaped::across_axes(shape, axes, keeps_axes)
+                         : shaped::groups_along(shape, axes, keeps_axes);
 }
 
 shaped::Groups reduced_groups(const Call& call, bool in_rising_order = true) {
   call.graph.spend(entry_count(call.self().shape));
-  return groups_along(call.self().shape, call["dim"].integers(), call.flag("keepdim"),
-                      in_rising_order);
+  return groups_over(call.self().shape, call["dim"].integers(), call.flag("keepdim"),
+                     in_rising_order);
 }
 
 Value summed(const Call& call, const shaped::Groups& groups) {
@@ -56,31 +39,25 @@ Value summed(const Call& call, const shaped::Groups& groups) {
 
 Value cumsum(const Call& call) {
   const Shape shape = call.self().shape;
-  shaped::Groups prefixes{shape, std::vector<Places>(entry_count(shape))};
-  const shaped::Groups lines = groups_along(shape, {call["dim"].integer()}, true, true);
-  const Index entries = entry_count(shape) * (std::ssize(lines.members[0]) + 1) / 2;
-  require(entries <= kMostGraphValues, "its matrix is over the limit of 2^26 weights");
-  call.graph.spend(entries);
-  for (const Places& line : lines.members) {
-    for (auto last = line.begin(); last != line.end(); ++last) {
-      prefixes.members[*last] = {line.begin(), last + 1};
-    }
+  shaped::Groups prefixes =
+      shaped::running_groups(shape.empty() ? Shape{1} : shape, call["dim"].integer(), false, false);
+  prefixes.shape = shape;
+  for (Places& members : prefixes.members) {
+    call.graph.spend(std::ssize(members));
+    std::ranges::reverse(members);
   }
   return summed(call, prefixes);
 }
 
 Value extremes(const Call& call, const shaped::Groups& groups, bool largest) {
-  TensorGraph& graph = call.graph;
-  const Tensor sign = scalar(largest ? 1 : -1);
-  const Tensor found =
-      graph.multiply(graph.maxima(graph.multiply(call.self(), sign), groups), sign);
-  return fresh(conformed(graph, found, call["self"].type()), call["self"].type());
+  const Tensor found = shaped::extremes(call.graph, call.self(), groups, largest);
+  return fresh(conformed(call.graph, found, call["self"].type()), call["self"].type());
 }
 
 bool names_maximum(const Call& call) { return call.name.find("max") != std::string_view::npos; }
 
 Value amax(const Call& call) {
-  return extremes(call, reduced_groups(call, !call.graph.style().merges), names_maximum(call));
+  return extremes(call, reduced_groups(call, !call.graph.style().merges()), names_maximum(call));
 }
 
 Value pairwise(const Call& call, const Value& other) {
@@ -109,7 +86,7 @@ Value first_sorted(const Call& call, std::optional<Index> count, bool falling) {
   for (Index& position : kept) {
     position = falling ? position : length - 1 - position;
   }
-  const Tensor all = call.graph.sorted(x, groups_along(x.shape, {axis}, true, true));
+  const Tensor all = call.graph.sorted(x, shaped::across_axes(x.shape, {axis}));
   Tensor first = call.graph.select(all, shaped::along(x.shape, axis, kept));
   first = call.self().rank() == 0 ? reshaped(first, {}) : first;
   return list_of({fresh(conformed(call.graph, first, call["self"].type())), unread_places()});
@@ -121,7 +98,7 @@ Value sort(const Call& call) { return first_sorted(call, std::nullopt, call.flag
 Value topk(const Call& call) {
   const bool largest = call.flag("largest", true);
   if (call["k"].integer() == 1) {
-    const auto groups = groups_along(call.self().shape, {call.integer("dim", -1)}, true, true);
+    const auto groups = groups_over(call.self().shape, {call.integer("dim", -1)}, true);
     return list_of({extremes(call, groups, largest), unread_places()});
   }
   read_only_if(call.flag("sorted", true), "its order is open: give it sorted=True");
@@ -142,7 +119,7 @@ Tensor norms(const Call& call, const shaped::Groups& groups, double order) {
     }
     numbers.push_back(order == 2 ? std::sqrt(total) : total);
   }
-  return shaped::constant(groups.shape, std::move(numbers));
+  return shaped::constant(groups.shape, numbers);
 }
 
 /// Of a matrix, only the Frobenius norm is a vector's.

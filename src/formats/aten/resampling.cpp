@@ -67,15 +67,14 @@ double cubic_weight(double distance) {
 }
 
 /// By the positions that one position of the result reads.
-std::map<Index, double> blend_weights(const ResampledAxis& axis, Index position, bool corners,
-                                      bool cubic) {
+shaped::Blend blend_weights(const ResampledAxis& axis, Index position, bool corners, bool cubic) {
   const auto at = static_cast<double>(position);
   const auto span = static_cast<double>(std::max<Index>(axis.output - 1, 1));
   double source =
       corners ? static_cast<double>(axis.input - 1) / span * at : axis.spacing * (at + 0.5) - 0.5;
   source = cubic ? source : std::max(source, 0.0);
   const Index below = Value(std::floor(source)).integer();
-  std::map<Index, double> weights;
+  shaped::Blend weights;
   for (Index tap = below - (cubic ? 1 : 0); tap <= below + (cubic ? 2 : 1); ++tap) {
     const double distance = std::abs(source - static_cast<double>(tap));
     weights[std::clamp<Index>(tap, 0, axis.input - 1)] +=
@@ -90,25 +89,12 @@ Value blended(const Call& call) {
   Tensor x = call.self();
   size_t place = 2;
   for (const ResampledAxis& axis : resampled_axes(call)) {
-    const Index inner = shaped::strides_of(x.shape)[place];
-    Shape shape = x.shape;
-    shape[place++] = axis.output;
-    call.graph.spend(4 * entry_count(shape));
-    SparseRows<double> rows;
-    rows.reset(entry_count(x.shape));
-    for (Index line = 0; line < entry_count(shape) / inner; ++line) {
-      const auto weights =
-          blend_weights(axis, line % axis.output, call.flag("align_corners"), cubic);
-      for (Index k = 0; k < inner; ++k) {
-        for (const auto& [tap, weight] : weights) {
-          rows.add((line / axis.output * axis.input + tap) * inner + k, weight);
-        }
-        rows.end_row();
-      }
+    std::vector<shaped::Blend> blends(axis.output);
+    for (Index position = 0; position < axis.output; ++position) {
+      blends[position] = blend_weights(axis, position, call.flag("align_corners"), cubic);
     }
-    x = call.graph.apply(x, LinearOperator::sparse(std::move(rows)), shape);
+    x = shaped::blended(call.graph, x, place++, blends, true);
   }
-  call.graph.assume_rounding();
   return fresh(x);
 }
 

@@ -32,22 +32,16 @@ Shape per_axis(const Value& given, size_t axes, Index least, const Shape& absent
   return numbers;
 }
 
-/// With `ceil_mode` a last window may reach past the padding, if it starts before it.
 Slides slides_of(const Call& call, const Shape& sizes, const Shape& default_strides) {
   const size_t axes = sizes.size();
   const Shape space = space_lengths(call, axes);
   const Shape strides = per_axis(call["stride"], axes, 1, default_strides);
   const Shape paddings = per_axis(call["padding"], axes, 0, {0});
   const Shape dilations = per_axis(call["dilation"], axes, 1, {1});
-  const bool ceil_mode = call.flag("ceil_mode");
   Slides slides;
   for (size_t k = 0; k < axes; ++k) {
     Convolution::Axis axis{space[k], 1, sizes[k], strides[k], dilations[k], paddings[k]};
-    const Index room = axis.input + 2 * axis.padding - shaped::extent(axis);
-    axis.output = (room + (ceil_mode ? axis.stride - 1 : 0) + axis.stride) / axis.stride;
-    if (ceil_mode && (axis.output - 1) * axis.stride >= axis.input + axis.padding) {
-      --axis.output;
-    }
+    axis.output = shaped::window_count(axis, axis.padding, call.flag("ceil_mode"));
     slides.push_back(axis);
   }
   return slides;
@@ -55,7 +49,7 @@ Slides slides_of(const Call& call, const Shape& sizes, const Shape& default_stri
 
 /// For each position of the result in one plane, and each entry of the kernel: the place that it
 /// reads, or -1.
-Places met_places(const Slides& slides, bool transposed) {
+Places met_places(const Slides& slides) {
   Shape space;
   Shape shape;
   std::vector<Places> positions;
@@ -64,9 +58,7 @@ Places met_places(const Slides& slides, bool transposed) {
     shape.insert(shape.end(), {axis.output, axis.kernel});
     Places& line = positions.emplace_back(entry_count({axis.output, axis.kernel}));
     for (Index i = 0; i < std::ssize(line); ++i) {
-      const Index reach = i / axis.kernel - axis.meets(0, i % axis.kernel);
-      const Index backward = reach % axis.stride == 0 ? reach / axis.stride : -1;
-      const Index met = transposed ? backward : axis.meets(i / axis.kernel, i % axis.kernel);
+      const Index met = axis.meets(i / axis.kernel, i % axis.kernel);
       line[i] = met < axis.input ? met : -1;
     }
   }
@@ -74,43 +66,6 @@ Places met_places(const Slides& slides, bool transposed) {
   std::ranges::copy(counting(1, std::ssize(shape), 2), std::back_inserter(order));
   return shaped::composed(shaped::along_last(space, positions), shaped::transposition(shape, order))
       .places;
-}
-
-/// What a LinearOperator has no kind for: three axes, or a kernel that depends on the input.
-Tensor convolved_as_matrix(TensorGraph& graph, const Tensor& x, const Tensor& kernel,
-                           const Slides& slides, Index groups, bool transposed) {
-  const Index taps = entry_count({kernel.shape.begin() + 2, kernel.shape.end()});
-  const Index inputs = x.shape[1] / groups;
-  const Index outputs = transposed ? kernel.shape[1] : kernel.shape[0] / groups;
-  Shape shape{x.shape[0], outputs * groups};
-  std::ranges::transform(slides, std::back_inserter(shape), &Convolution::Axis::output);
-  require(entry_count(shape) <= kMostGraphValues / (inputs * taps),
-          "its matrix is over the limit of 2^26 weights");
-  graph.spend(entry_count(shape) * inputs * taps);
-  const Places met = met_places(slides, transposed);
-  const Index positions = std::ssize(met) / taps;
-  const Index area = shaped::strides_of(x.shape)[1];
-  const bool on_image = kernel.is_constant();
-  const std::vector<double>& weights = (on_image ? kernel : x).constants();
-  SparseRows<double> rows;
-  rows.reset(entry_count((on_image ? x : kernel).shape));
-  for (Index row = 0; row < entry_count(shape); ++row) {
-    const Index channel = row / positions % shape[1];
-    std::map<Index, double> entries;
-    for (Index k = 0; k < inputs * taps; ++k) {
-      const Index input = channel / outputs * inputs + k / taps;
-      const Index filter =
-          transposed ? input * outputs + channel % outputs : channel * inputs + k / taps;
-      const Index tap = filter * taps + k % taps;
-      if (const Index place = met[row % positions * taps + k % taps]; place >= 0) {
-        const Index pixel = (row / positions / shape[1] * x.shape[1] + input) * area + place;
-        entries[on_image ? pixel : tap] = weights[on_image ? tap : pixel];
-      }
-    }
-    std::ranges::for_each(entries, [&](const auto& entry) { rows.add(entry.first, entry.second); });
-    rows.end_row();
-  }
-  return graph.apply(on_image ? x : kernel, LinearOperator::sparse(std::move(rows)), shape);
 }
 
 Value convolution(const Call& call) {
@@ -124,8 +79,7 @@ Value convolution(const Call& call) {
   for (size_t k = 0; k < slides.size(); ++k) {
     Convolution::Axis& axis = slides[k];
     if (transposed) {
-      axis.output =
-          (axis.input - 1) * axis.stride - 2 * axis.padding + shaped::extent(axis) + extra[k];
+      axis.output = shaped::reach(axis) - 2 * axis.padding + extra[k];
     } else if (same) {
       axis.output = axis.input;
       axis.padding = (shaped::extent(axis) - 1) / 2;
@@ -136,14 +90,7 @@ Value convolution(const Call& call) {
   x.shape.insert(x.shape.begin(), one_image ? 1 : 0, 1);
   const Index groups = call.integer("groups", 1);
   shaped::require_moderate({groups}, 1);
-  require(kernel.shape[0] % groups == 0 &&
-              x.shape[1] == (transposed ? kernel.shape[0] : kernel.shape[1] * groups),
-          "shapes do not match: a kernel of {} is given {}", shape_text(kernel.shape),
-          shape_text(x.shape));
-  Tensor y = slides.size() > 2 || !kernel.is_constant()
-                 ? convolved_as_matrix(call.graph, x, kernel, slides, groups, transposed)
-                 : (transposed ? shaped::convolve_transposed : shaped::convolve)(
-                       call.graph, x, kernel, slides, groups);
+  Tensor y = shaped::convolve(call.graph, x, kernel, slides, groups, transposed);
   y = call.graph.add(y, per_channel(call["bias"], y, 0));
   return fresh(reshaped(y, {y.shape.begin() + (one_image ? 1 : 0), y.shape.end()}));
 }
@@ -152,7 +99,7 @@ Value convolution(const Call& call) {
 Value im2col(const Call& call) {
   const Slides slides = slides_of(call, per_axis(call["kernel_size"], 2, 1, {}), {1});
   const Index taps = slides[0].kernel * slides[1].kernel;
-  const Places met = met_places(slides, false);
+  const Places met = met_places(slides);
   const Shape own = call.self().shape;
   const Index area = slides[0].input * slides[1].input;
   const Selection windows = shaped::along({entry_count(own) / area, area}, 1, met);

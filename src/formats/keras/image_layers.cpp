@@ -10,6 +10,8 @@ namespace {
 
 using shaped::Slides;
 
+Shape space_of(const Tensor& x) { return {x.shape.begin() + 2, x.shape.end()}; }
+
 /// One number for each axis of space.
 Shape per_axis(const Layer& layer, const char* key, size_t axes, Index absent = 1) {
   Shape numbers = layer.has(key) ? layer.integers(key) : Shape{absent};
@@ -23,7 +25,7 @@ Shape per_axis(const Layer& layer, const char* key, size_t axes, Index absent = 
 
 /// TensorFlow's rule for "same" puts the odd unit of padding at the end.
 Slides slides_of(const Layer& layer, const Tensor& x, const char* size_key, bool transposed) {
-  const Shape space = shaped::space_of(x);
+  const Shape space = space_of(x);
   const Shape sizes = per_axis(layer, size_key, space.size());
   const Shape strides = layer.has("strides") ? per_axis(layer, "strides", space.size()) : sizes;
   const Shape dilations = per_axis(layer, "dilation_rate", space.size());
@@ -32,19 +34,17 @@ Slides slides_of(const Layer& layer, const Tensor& x, const char* size_key, bool
           "its padding {} is not read", in_quotes(padding));
   Slides slides;
   for (size_t k = 0; k < space.size(); ++k) {
-    Convolution::Axis axis{.kernel = sizes[k], .stride = strides[k], .dilation = dilations[k]};
+    Convolution::Axis axis{space[k], 1, sizes[k], strides[k], dilations[k]};
     const Index overhang = shaped::extent(axis) - axis.stride;
     if (transposed) {
       axis.output =
           space[k] * axis.stride + (padding == "valid" ? std::max<Index>(overhang, 0) : 0);
       axis.padding = padding == "valid" ? 0 : std::max<Index>(overhang, 0) / 2;
     } else if (padding == "valid") {
-      axis.output = (space[k] - overhang) / axis.stride;
+      axis.output = shaped::window_count(axis, 0, false);
     } else {
-      axis.output = (space[k] + axis.stride - 1) / axis.stride;
-      axis.padding = padding == "causal"
-                         ? shaped::extent(axis) - 1
-                         : std::max<Index>(axis.output * axis.stride + overhang - space[k], 0) / 2;
+      const Index total = std::max<Index>(shaped::keep_length(axis), 0);
+      axis.padding = padding == "causal" ? shaped::extent(axis) - 1 : total / 2;
     }
     slides.push_back(axis);
   }
@@ -79,8 +79,8 @@ Tensor convolution(const Layer& layer, const Tensor& x, std::string_view family)
   const std::vector<Tensor> weights = layer.weights((separable ? 2 : 1) + (biased ? 1 : 0));
   Tensor y;
   if (family == "ConvTranspose") {
-    y = shaped::convolve_transposed(graph, x, channels_in_front(layer, weights[0], true),
-                                    slides_of(layer, x, "kernel_size", true), 1);
+    y = shaped::convolve(graph, x, channels_in_front(layer, weights[0], true),
+                         slides_of(layer, x, "kernel_size", true), 1, true);
   } else if (family == "Conv") {
     y = shaped::convolve(graph, x, channels_in_front(layer, weights[0], true),
                          slides_of(layer, x, "kernel_size", false),
@@ -90,7 +90,7 @@ Tensor convolution(const Layer& layer, const Tensor& x, std::string_view family)
   }
   if (separable) {
     Slides pointwise;
-    for (const Index length : shaped::space_of(y)) {
+    for (const Index length : space_of(y)) {
       pointwise.push_back({.output = length});
     }
     y = shaped::convolve(graph, y, channels_in_front(layer, weights[1], true), pointwise, 1);
@@ -102,19 +102,23 @@ Tensor pooling(const Layer& layer, const Tensor& x, std::string_view family) {
   shaped::TensorGraph& graph = layer.graph();
   const bool largest = family.ends_with("MaxPooling");
   Slides slides;
-  for (const Index length : shaped::space_of(x)) {
-    slides.push_back({.kernel = length});
+  for (const Index length : space_of(x)) {
+    slides.push_back({.input = length, .kernel = length});
   }
   if (!family.starts_with("Global")) {
     slides = slides_of(layer, x, "pool_size", false);
   }
-  return shaped::pool(graph, x, shaped::windows(x, slides, false), largest);
+  std::vector<AxisWindows> axes;
+  for (const Convolution::Axis& axis : slides) {
+    axes.push_back(sliding_windows(axis));
+  }
+  return shaped::pool(graph, x, axes, largest);
 }
 
 Tensor margins(const Layer& layer, Tensor x, std::string_view family) {
   const bool crops = family == "Cropping";
   const Shape amounts = layer.integers(crops ? "cropping" : "padding");
-  const Shape space = shaped::space_of(x);
+  const Shape space = space_of(x);
   require(amounts.size() == 2 * space.size(), "it does not give both ends of each axis");
   shaped::require_moderate(amounts, 0);
   const Index inward = crops ? 1 : -1;
@@ -128,7 +132,7 @@ Tensor margins(const Layer& layer, Tensor x, std::string_view family) {
 Tensor upsampling(const Layer& layer, Tensor x, std::string_view /*family*/) {
   require(!layer.has("interpolation") || layer.config.at("interpolation") == "nearest",
           "only the interpolation 'nearest' is read: export to ONNX");
-  const Shape space = shaped::space_of(x);
+  const Shape space = space_of(x);
   const Shape factors = per_axis(layer, "size", space.size());
   for (size_t k = 0; k < space.size(); ++k) {
     shaped::Places positions = shaped::counting(0, space[k] * factors[k]);

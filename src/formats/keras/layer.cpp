@@ -6,6 +6,7 @@
 
 #include "formats/containers/file.hpp"
 #include "formats/keras/description.hpp"
+#include "lower/activation_names.hpp"
 #include "lower/functions.hpp"
 
 namespace kinkbound::io::keras {
@@ -62,10 +63,9 @@ Tensor batch_normalization(const Layer& layer) {
   const double epsilon = layer.number("epsilon");
   TensorGraph& graph = layer.graph();
   graph.assume("BatchNormalization uses its moving statistics, as in predict");
-  return graph.normalise(
-      layer.input(), weights[weights.size() - 2],
-      graph.map(weights.back(), [&](double variance) { return std::sqrt(variance + epsilon); }),
-      scaled ? weights[0] : scalar(1), centered ? weights[scaled ? 1 : 0] : scalar(0));
+  return shaped::batch_norm(graph, layer.input(), weights[weights.size() - 2], weights.back(),
+                            epsilon, scaled ? weights[0] : scalar(1),
+                            centered ? weights[scaled ? 1 : 0] : scalar(0));
 }
 
 /// Given statistics broadcast over the kept axes, which `shape` has in their places.
@@ -123,8 +123,7 @@ Tensor rescaling(const Layer& layer) {
   const Tensor offset = constant_from(layer.config.at("offset"));
   // Keras then looks at a global setting, which is not in the file.
   require(layer.input().rank() <= 2 || (scale.rank() != 1 && offset.rank() != 1) ||
-              layer.input().shape[1] !=
-                  std::max(std::ssize(*scale.numbers), std::ssize(*offset.numbers)),
+              layer.input().shape[1] != std::max(scale.size(), offset.size()),
           "its numbers for each channel could be meant for the first axis or for the last");
   return layer.graph().add(layer.graph().multiply(layer.input(), scale), offset);
 }
@@ -171,14 +170,16 @@ Tensor merge(const Layer& layer) {
   return result;
 }
 
-template <Tensor (*Function)(TensorGraph&, const Tensor&, const Tensor&)>
-Tensor of_two(const Layer& layer) {
+Tensor power(const Layer& layer) {
   require(layer.inputs.size() == 2, "it is read with two inputs");
-  // A matrix product would take the batch axis for the rows of its second factor.
-  require(Function != shaped::matrix_product || layer.inputs[1].is_constant() ||
-              layer.inputs[1].rank() > 2,
-          "it works along the batch");
-  return Function(layer.graph(), layer.inputs[0], layer.inputs[1]);
+  return shaped::power(layer.graph(), layer.inputs[0], layer.inputs[1]);
+}
+
+Tensor matmul(const Layer& layer) {
+  require(layer.inputs.size() == 2, "it is read with two inputs");
+  // It would take the batch axis for the rows of its second factor.
+  require(layer.inputs[1].is_constant() || layer.inputs[1].rank() > 2, "it works along the batch");
+  return shaped::matrix_product(layer.graph(), layer.inputs[0], layer.inputs[1]);
 }
 
 using Apply = Tensor (*)(const Layer&);
@@ -229,9 +230,9 @@ const std::map<std::string_view, Apply>& known_layers() {
       {"Divide", merge<&TensorGraph::divide>},
       {"TrueDivide", merge<&TensorGraph::divide>},
       {"math.truediv", merge<&TensorGraph::divide>},
-      {"Power", of_two<shaped::power>},
-      {"math.pow", of_two<shaped::power>},
-      {"Matmul", of_two<shaped::matrix_product>},
+      {"Power", power},
+      {"math.pow", power},
+      {"Matmul", matmul},
       {"Maximum", merge<&TensorGraph::maximum>},
       {"Minimum", merge<&TensorGraph::minimum>},
       {"Average", [](const Layer& layer) {
@@ -241,14 +242,8 @@ const std::map<std::string_view, Apply>& known_layers() {
   return layers;
 }
 
-/// False for the names that came with Keras 2.4 or later, in a file from before that.
-bool had_activation(const std::string& version, std::string_view name) {
-  static const std::set<std::string_view> oldest{
-      "linear", "relu",     "hard_sigmoid", "tanh",    "sigmoid",    "elu",
-      "selu",   "softplus", "softsign",     "softmax", "softmax_v2", "exponential"};
-  const bool early =
-      version.size() > 3 && version.starts_with("2.") && version[2] <= '3' && version[3] == '.';
-  return !early || oldest.contains(name);
+bool is_before_keras_2_4(const std::string& version) {
+  return version.size() > 3 && version.starts_with("2.") && version[2] <= '3' && version[3] == '.';
 }
 
 bool passes_through(const std::string& type) {
@@ -293,7 +288,7 @@ Tensor constant_from(const Json& value) {
   Shape shape;
   std::vector<double> numbers;
   add_numbers(*plain, 0, shape, numbers);
-  return shaped::constant(std::move(shape), std::move(numbers));
+  return shaped::constant(std::move(shape), numbers);
 }
 
 Shape integers_from(const Json& value) {
@@ -340,48 +335,24 @@ double Layer::number(const char* key) const {
 Shape Layer::integers(const char* key) const { return integers_from(config.at(key)); }
 
 std::string Layer::activation_name(const char* key) const {
-  static const std::map<std::string_view, const char*> names{{"linear", "identity"},
-                                                             {"relu", "relu"},
-                                                             {"relu6", "relu6"},
-                                                             {"leaky_relu", "leaky_relu:0.2"},
-                                                             {"hard_tanh", "hardtanh"},
-                                                             {"hard_sigmoid", "hardsigmoid"},
-                                                             {"tanh", "tanh"},
-                                                             {"sigmoid", "sigmoid"},
-                                                             {"elu", "elu"},
-                                                             {"celu", "elu"},
-                                                             {"selu", "selu"},
-                                                             {"gelu", "gelu"},
-                                                             {"silu", "silu"},
-                                                             {"swish", "silu"},
-                                                             {"softplus", "softplus"},
-                                                             {"softsign", "softsign"},
-                                                             {"softmax", "softmax"},
-                                                             {"log_softmax", "log_softmax"},
-                                                             {"softmax_v2", "softmax"},
-                                                             {"log_softmax_v2", "log_softmax"},
-                                                             {"log_sigmoid", "log_sigmoid"},
-                                                             {"exponential", "exp"},
-                                                             {"mish", "mish"},
-                                                             {"hard_silu", "hardswish"},
-                                                             {"hard_swish", "hardswish"}};
   if (!has(key)) {
     return "identity";
   }
   const Json& given = config.at(key);
   require(given.is_string(), "its {} is a function or a layer of the user's", key);
-  const auto found = names.find(given.get_ref<const std::string&>());
-  require(found != names.end(), "its activation {} is not read",
-          in_quotes(given.get<std::string>()));
-  if (!had_activation(context.version, found->first)) {
-    const std::string subject = fmt::format("today's meaning of the activation '{}'", found->first);
+  const auto& name = given.get_ref<const std::string&>();
+  const std::string_view newer = activation_called(name, Dialect::newer_keras);
+  const std::string_view found = newer.empty() ? activation_called(name, Dialect::keras) : newer;
+  require(!found.empty(), "its activation {} is not read", in_quotes(name));
+  if (!newer.empty() && is_before_keras_2_4(context.version)) {
+    const std::string subject = fmt::format("today's meaning of the activation '{}'", name);
     graph().assume(subject + ", which this version of Keras took from the user's code");
     graph().guess(subject, "export the model to ONNX");
   }
   if (given == "hard_sigmoid" && context.version.starts_with("2.")) {
     return Activation::piecewise_linear({-2.5, 2.5}, {0, 0.2, 0}).name();
   }
-  return found->second;
+  return std::string(found);
 }
 
 Tensor Layer::activated(const Tensor& x) const {

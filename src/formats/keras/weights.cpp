@@ -38,10 +38,13 @@ shaped::Tensor weight_of(const Node* node) {
   require(node != nullptr, "one of its weights is not in the file");
   require(node->kind == Node::Kind::floats || node->shape.empty(),
           "its weight {} is no tensor of floats, as in a quantised model", in_quotes(node->name));
-  std::vector<double> numbers(node->numbers.size() / sizeof(double));
+  Matrix numbers(shaped::entry_count(node->shape), 1);
+  require(node->numbers.size() == numbers.size() * sizeof(double), "its weight {} holds no numbers",
+          in_quotes(node->name));
   decode(Element::f64, node->numbers, numbers.data());
-  require_finite_values(numbers, "its weight " + in_quotes(node->name));
-  return shaped::constant(node->shape, std::move(numbers));
+  shaped::Tensor weight = shaped::Tensor::of(node->shape, std::move(numbers));
+  require_finite_values(weight.constants(), "its weight " + in_quotes(node->name));
+  return weight;
 }
 
 }  // namespace

@@ -3,44 +3,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "formats/containers/file.hpp"
 #include "formats/weights/layer_names.hpp"
+#include "lower/activation_names.hpp"
 #include "lower/head.hpp"
 
 namespace kinkbound::io {
 namespace {
 
-// Names such as leakyrelu and hardsigmoid are missing because tools differ on their constants.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 16> kMatActivations{
-    {{"relu", "relu"},
-     {"poslin", "relu"},
-     {"relu6", "relu6"},
-     {"tanh", "tanh"},
-     {"tansig", "tanh"},
-     {"sigmoid", "sigmoid"},
-     {"logsig", "sigmoid"},
-     {"logistic", "sigmoid"},
-     {"softplus", "softplus"},
-     {"softsign", "softsign"},
-     {"satlin", "pwl:0,1:0,1,0:0"},
-     {"satlins", "hardtanh"},
-     {"linear", "identity"},
-     {"purelin", "identity"},
-     {"none", "identity"},
-     {"identity", "identity"}}};
-
 // Empty for a name that is not known.
 std::string_view known_mat_activation(std::string_view stored) {
-  const std::string name = lower_case(stored);
-  for (const auto& [theirs, ours] : kMatActivations) {
-    if (theirs == name) {
-      return ours;
-    }
-  }
-  return {};
+  return activation_called(lower_case(stored), Dialect::matlab);
 }
 
 // False if the array holds anything but a few short texts.

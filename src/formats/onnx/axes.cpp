@@ -6,29 +6,6 @@
 #include "base/require.hpp"
 
 namespace kinkbound::io {
-namespace {
-
-Shape picked_shape(const Picks& picks) {
-  Shape shape;
-  for (const Shape& positions : picks) {
-    shape.push_back(std::ssize(positions));
-  }
-  return shape;
-}
-
-Shape concatenated_shape(std::span<const Tensor> parts, Index axis) {
-  Shape shape = parts[0].shape;
-  for (size_t i = 1; i < parts.size(); ++i) {
-    Shape part = parts[i].shape;
-    const Index length = part.size() == shape.size() ? std::exchange(part[axis], shape[axis]) : 0;
-    require(part == shape, "the shapes {} and {} do not match", shape_text(parts[0].shape),
-            shape_text(parts[i].shape));
-    shape[axis] += length;
-  }
-  return shape;
-}
-
-}  // namespace
 
 std::optional<Shape> input_or_attribute(Node& node, size_t input, std::string_view name) {
   return node.has_input(input) ? node.constant_integers(input) : node.integers(name);
@@ -54,107 +31,23 @@ std::vector<bool> marked_axes(const Shape& axes, Index rank) {
   return marked;
 }
 
-Shape progression(Index count, Index first, Index step) {
-  SparseWriter::require_entries(count);
-  Shape positions(count);
-  for (Index i = 0; i < count; ++i) {
-    positions[i] = first + i * step;
-  }
-  return positions;
+Shape transposed_axes(Node& node) {
+  Shape reversed = counting(0, node.input(0).rank());
+  std::ranges::reverse(reversed);
+  Shape axes = node.integers("perm").value_or(reversed);
+  require(std::ranges::is_permutation(reversed, axes), "its 'perm' does not fit the shape {}",
+          shape_text(node.input(0).shape));
+  return axes;
 }
 
-Picks whole_axes(const Shape& shape) {
-  Picks picks;
-  for (const Index length : shape) {
-    picks.push_back(progression(length));
-  }
-  return picks;
-}
-
-std::vector<Index> picked_indices(const Shape& shape, const Picks& picks) {
-  const Index count = element_count(picked_shape(picks));
-  SparseWriter::require_entries(count);
-  std::vector<Index> indices(count == 0 ? 0 : 1, 0);
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    std::vector<Index> longer;
-    longer.reserve(indices.size() * picks[axis].size());
-    for (const Index outer : indices) {
-      for (const Index position : picks[axis]) {
-        longer.push_back(outer < 0 || position < 0 ? -1 : outer * shape[axis] + position);
-      }
-    }
-    indices = std::move(longer);
-  }
-  return indices;
-}
-
-Tensor picked(const Tensor& tensor, const Picks& picks) {
-  return mapped(LinearMap::selection(picked_indices(tensor.shape, picks), tensor.size()), tensor,
-                picked_shape(picks));
-}
-
-Tensor concatenated(std::span<const Tensor> parts, Index axis) {
-  const Shape shape = concatenated_shape(parts, axis);
-  const Index count = element_count(shape);
-  const Shape strides = strides_of(shape);
-
-  Tensor joined;
-  Index first = 0;
-  for (size_t i = 0; i < parts.size(); ++i) {
-    const Tensor& part = parts[i];
-    std::vector<Index> sources(count, -1);
-    Index source = 0;
-    for (const Index target : strided_indices(part.shape, strides, first)) {
-      sources[target] = source++;
-    }
-    const Tensor placed = mapped(LinearMap::selection(sources, part.size()), part, shape);
-    joined = i == 0 ? placed : added(joined, placed);
-    first += part.shape[axis] * strides[axis];
-  }
-  return joined;
-}
-
-shaped::Groups Reduction::groups() const {
-  require(!sources.empty(), "it acts on a tensor with no elements");
-  shaped::Groups all{shape, {}};
-  for (auto first = sources.begin(); first != sources.end(); first += count) {
-    all.members.emplace_back(first, first + count);
-  }
-  return all;
-}
-
-Reduction reduction_over(const Shape& shape, const Shape& axes, bool keeps_axes) {
-  const std::vector<bool> marked = marked_axes(axes, std::ssize(shape));
-  const Shape strides = strides_of(shape);
-  Reduction reduction;
-  Shape ordered_shape;
-  Shape ordered_strides;
-  for (const bool reduced : {false, true}) {
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (marked[axis] == reduced) {
-        ordered_shape.push_back(shape[axis]);
-        ordered_strides.push_back(strides[axis]);
-      }
-    }
-  }
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    reduction.count *= marked[axis] ? shape[axis] : 1;
-    if (!marked[axis] || keeps_axes) {
-      reduction.shape.push_back(marked[axis] ? 1 : shape[axis]);
-    }
-  }
-  reduction.sources = strided_indices(ordered_shape, ordered_strides);
-  SparseWriter::require_entries(element_count(reduction.shape));
-  return reduction;
-}
-
-Reduction listed_reduction(Node& node) {
+shaped::Groups listed_groups(Node& node) {
   const Tensor& tensor = node.input(0);
   const Shape axes = input_or_attribute(node, 1, "axes").value_or(Shape());
   const bool none_means_all = node.integer("noop_with_empty_axes").value_or(0) == 0;
-  return reduction_over(tensor.shape,
-                        axes.empty() && none_means_all ? progression(tensor.rank()) : axes,
-                        node.integer("keepdims").value_or(1) != 0);
+  return shaped::across_axes(tensor.shape,
+                             axes.empty() && none_means_all ? counting(0, tensor.rank())
+                                                            : checked_axes(axes, tensor.rank()),
+                             node.integer("keepdims").value_or(1) != 0);
 }
 
 TopK::TopK(Node& node)
@@ -170,10 +63,8 @@ TopK::TopK(Node& node)
           "it leaves the order of its results to the runtime");
 }
 
-Tensor TopK::first_of(const Tensor& sorted) const {
-  Picks picks = whole_axes(sorted.shape);
-  picks[axis].resize(count);
-  return picked(sorted, picks);
+shaped::Tensor TopK::first_of(const Node& node, const shaped::Tensor& sorted) const {
+  return node.graph().slice(sorted, axis, 0, count);
 }
 
 }  // namespace kinkbound::io

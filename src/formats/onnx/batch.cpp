@@ -1,69 +1,11 @@
 #include "formats/onnx/batch.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "formats/onnx/axes.hpp"
-#include "formats/onnx/steps.hpp"
 
 namespace kinkbound::io {
 namespace {
-
-template <typename Iterator>
-bool repeats_in(Iterator begin, Index count, Index copies) {
-  return count % copies == 0 && std::equal(begin + count / copies, begin + count, begin);
-}
-
-// A batch of images is read as one convolution with that many times the groups.
-std::optional<LinearOperator> one_row_convolution(const LinearOperator& step, Index copies) {
-  Convolution shape = step.shape();
-  if (shape.groups % copies != 0 ||
-      !repeats_in(step.weight().data(), step.weight().size(), copies)) {
-    return std::nullopt;
-  }
-  shape.groups /= copies;
-  shape.in_channels /= copies;
-  shape.out_channels /= copies;
-  return convolution_step(shape, step.weight().topRows(shape.out_channels),
-                          step.kind() == LinearOperator::Kind::transposed_convolution);
-}
-
-std::optional<LinearOperator> one_row_step(const LinearOperator& step, Index copies) {
-  if (step.is_convolution()) {
-    return one_row_convolution(step, copies);
-  }
-  const Index rows = step.rows() / copies;
-  const Index cols = step.cols() / copies;
-  if (step.kind() == LinearOperator::Kind::identity) {
-    return LinearOperator::identity(rows);
-  }
-  const auto entries = [&](Index copy, Index row) {
-    std::vector<std::pair<Index, double>> found;
-    step.for_each_in_row(copy * rows + row, [&](Index column, double value) {
-      if (value != 0) {
-        found.emplace_back(column - copy * cols, value);
-      }
-    });
-    return found;
-  };
-  SparseRows<double> block;
-  block.reset(cols);
-  for (Index row = 0; row < rows; ++row) {
-    // An entry outside the first block would have to repeat past the last column.
-    const auto first = entries(0, row);
-    for (Index copy = 1; copy < copies; ++copy) {
-      if (entries(copy, row) != first) {
-        return std::nullopt;
-      }
-    }
-    for (const auto& [column, value] : first) {
-      block.add(column, value);
-    }
-    block.end_row();
-  }
-  return sparse_or_dense(std::move(block));
-}
 
 // For the operators that leave all other axes alone. An empty list may stand for any axis.
 std::optional<Shape> axes_acted_on(const Operator& op, Node& node) {
@@ -80,37 +22,6 @@ std::optional<Shape> axes_acted_on(const Operator& op, Node& node) {
 }
 
 }  // namespace
-
-std::optional<Graph> one_row_graph(const Graph& graph, Index copies) {
-  std::vector<GraphNode> nodes = graph.nodes();
-  for (GraphNode& node : nodes) {
-    if (node.coupling()) {
-      return std::nullopt;
-    }
-    std::vector<Activation> activations = node.activations();
-    const Index count = std::ssize(activations);
-    if (!repeats_in(node.bias.data(), node.size(), copies) ||
-        (count > 1 && !repeats_in(activations.begin(), count, copies))) {
-      return std::nullopt;
-    }
-    node.bias.conservativeResize(node.size() / copies);
-    activations.resize(count > 1 ? node.size() : count);
-    node.rule = std::move(activations);
-    for (GraphTerm& term : node.terms) {
-      std::optional<LinearOperator> step = one_row_step(term.step, copies);
-      if (!step) {
-        return std::nullopt;
-      }
-      term.step = std::move(*step);
-    }
-  }
-  GraphBuilder builder(nodes[0].size());
-  return builder.finish(append_nodes(builder, GraphBuilder::input(), nodes));
-}
-
-void note_fixed_batch(Index copies, Notes& notes) {
-  notes.assume(fmt::format("the first axis is a batch of {}: this is one row's network", copies));
-}
 
 bool keeps_rows_apart(const Operator& op, Node& node, const Tensor& result, bool from_shape) {
   static const std::set<std::string_view> by_row = {

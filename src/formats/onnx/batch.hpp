@@ -1,15 +1,10 @@
-// Whether the first axis of a graph's input is a batch.
+// What single nodes show about a batch. That spares most files the test in lower/batch.hpp, which
+// has to read them twice more.
 #pragma once
-
-#include <optional>
 
 #include "formats/onnx/operators.hpp"
 
 namespace kinkbound::io {
-
-/// The graph for one row, if `graph` is `copies` of it side by side, step for step.
-std::optional<Graph> one_row_graph(const Graph& graph, Index copies);
-void note_fixed_batch(Index copies, Notes& notes);
 
 /// Whether the node, which made `result` from a first axis of length 1, would treat a longer first
 /// axis row by row, or refuse it. False means only that this cannot be seen from the node. With

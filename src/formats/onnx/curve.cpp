@@ -5,13 +5,12 @@
 #include <map>
 
 #include "base/require.hpp"
-#include "formats/onnx/steps.hpp"
-#include "formats/onnx/unit.hpp"
+#include "lower/formulas/unit.hpp"
 
 namespace kinkbound::io {
 
 struct Curve {
-  /// Has no curve of its own. When folding, it is affine in the input.
+  /// Has no curve of its own. When multiplying out, it is affine in the input.
   std::shared_ptr<const Tensor> base;
   std::vector<Formula> formulas;
   /// The formula of each element. Empty if there is only one.
@@ -73,10 +72,10 @@ bool share_base(std::span<const Tensor> operands) {
 /// The operands of a step, element by element.
 class StepOperands {
  public:
-  StepOperands(std::span<const Tensor> operands, const Shape& shape) {
+  StepOperands(shaped::TensorGraph& graph, std::span<const Tensor> operands, const Shape& shape) {
     for (const Tensor& operand : operands) {
       const bool as_is = operand.curve || operand.size() == 1;
-      tensors_.push_back(as_is ? operand : broadcast(operand, shape));
+      tensors_.push_back(as_is ? operand : Tensor(graph.widened(operand, shape), operand.element));
       uniform_ = uniform_ && (operand.curve ? operand.curve->choices.empty() : as_is);
     }
   }
@@ -88,7 +87,7 @@ class StepOperands {
     key.clear();
     for (const Tensor& tensor : tensors_) {
       key.push_back(tensor.curve ? tensor.curve->choice(element)
-                                 : tensor.values()[tensor.size() == 1 ? 0 : element]);
+                                 : tensor.constants()[tensor.numbers->size() == 1 ? 0 : element]);
       require(std::isfinite(key.back()), "a constant is NaN, or infinite where it sets a limit");
     }
   }
@@ -107,20 +106,22 @@ class StepOperands {
   bool uniform_ = true;
 };
 
-Tensor stepped(std::span<const Tensor> operands, const Step& step, std::string origin) {
+Tensor stepped(const Node& node, std::span<const Tensor> operands, const Step& step,
+               std::string origin) {
   Tensor result = *std::ranges::find_if(operands, [](const Tensor& t) { return !!t.curve; });
   result.shape = common_shape(operands);
   Curve curve;
   curve.base = result.curve->base;
   curve.origin = std::move(origin);
   for (const Tensor& operand : operands) {
-    curve.rounded |= operand.curve ? operand.curve->rounded : operand.offset.rounded();
+    curve.rounded |= operand.curve ? operand.curve->rounded : operand.rounded;
     curve.steps = std::max(curve.steps, operand.curve ? operand.curve->steps + 1 : 0);
   }
-  const StepOperands elements(operands, result.shape);
+  const StepOperands elements(node.graph(), operands, result.shape);
   std::map<std::vector<double>, std::int32_t> known;
   std::vector<double> key;
-  for (Index element = 0; element < (elements.uniform() ? 1 : result.size()); ++element) {
+  const Index count = elements.uniform() ? 1 : result.size();
+  for (Index element = 0; element < count; ++element) {
     elements.fill_key(element, key);
     const auto [place, is_new] = known.try_emplace(key, static_cast<std::int32_t>(known.size()));
     if (is_new) {
@@ -141,14 +142,15 @@ Tensor stepped(std::span<const Tensor> operands, const Step& step, std::string o
 /// A curve's units, and the tensors that their numbers make.
 class CurveUnits {
  public:
-  CurveUnits(const Curve& curve, Element element) : curve_(curve) {
+  CurveUnits(const Curve& curve, Element element, Reading& reading)
+      : curve_(curve), reading_(reading), graph_(*reading.graph) {
     for (const Formula& formula : curve.formulas) {
       units_.push_back(unit_of(formula, element));
     }
   }
 
-  Tensor tensor(Reading& reading) {
-    const Tensor& base = *curve_.base;
+  shaped::Tensor tensor() {
+    const shaped::Tensor& base = *curve_.base;
     if (std::ranges::none_of(units_, [](const FormulaUnit& unit) { return !!unit.activation; })) {
       return line_of(base, &FormulaUnit::rest);
     }
@@ -162,18 +164,19 @@ class CurveUnits {
                 {}};
       }
       if (!unit.assumption.empty()) {
-        reading.assume(unit.assumption);
+        reading_.assume(unit.assumption);
       }
       if (unit.rounded || curve_.rounded) {
-        reading.assume("the constants of the activation are worked out in float64");
+        reading_.assume("the constants of the activation are worked out in float64");
       }
     }
-    const Tensor hidden = activated(line_of(base, &FormulaUnit::input), reading);
-    const Tensor sum = scaled(hidden, numbers([](const FormulaUnit& unit) { return unit.gain; }));
+    const shaped::Tensor hidden = activated(line_of(base, &FormulaUnit::input));
+    const shaped::Tensor sum =
+        graph_.multiply(hidden, numbers([](const FormulaUnit& unit) { return unit.gain; }));
     if (all_zero(&FormulaUnit::rest, 1)) {
       return shifted(sum, &FormulaUnit::rest);
     }
-    return added(sum, line_of(base, &FormulaUnit::rest));
+    return graph_.add(sum, line_of(base, &FormulaUnit::rest));
   }
 
  private:
@@ -184,32 +187,33 @@ class CurveUnits {
                                [&](const FormulaUnit& unit) { return (unit.*line)[power] == 0; });
   }
 
-  Tensor numbers(const std::function<Rational(const FormulaUnit&)>& number_of) const {
+  shaped::Tensor numbers(const std::function<Rational(const FormulaUnit&)>& number_of) const {
     bool rounded = curve_.rounded;
     std::vector<double> distinct(units_.size());
     for (size_t i = 0; i < units_.size(); ++i) {
       distinct[i] = nearest_double(number_of(units_[i]), rounded);
     }
-    const Tensor& base = *curve_.base;
+    const shaped::Tensor& base = *curve_.base;
     Matrix values(base.size(), 1);
-    for (Index i = 0; i < base.size(); ++i) {
+    for (Index i = 0; i < values.size(); ++i) {
       values(i) = distinct[curve_.choice(i)];
     }
-    return Tensor::constant(base.shape, base.element, std::move(values), rounded);
+    return shaped::Tensor::of(base.shape, std::move(values), rounded);
   }
 
-  [[nodiscard]] Tensor shifted(const Tensor& tensor, Line line) const {
-    return all_zero(line, 0)
-               ? tensor
-               : added(tensor, numbers([&](const FormulaUnit& unit) { return (unit.*line)[0]; }));
+  [[nodiscard]] shaped::Tensor shifted(const shaped::Tensor& tensor, Line line) const {
+    return all_zero(line, 0) ? tensor : graph_.add(tensor, numbers([&](const FormulaUnit& unit) {
+                                                     return (unit.*line)[0];
+                                                   }));
   }
 
-  [[nodiscard]] Tensor line_of(const Tensor& tensor, Line line) const {
+  [[nodiscard]] shaped::Tensor line_of(const shaped::Tensor& tensor, Line line) const {
     return shifted(
-        scaled(tensor, numbers([&](const FormulaUnit& unit) { return (unit.*line)[1]; })), line);
+        graph_.multiply(tensor, numbers([&](const FormulaUnit& unit) { return (unit.*line)[1]; })),
+        line);
   }
 
-  Tensor activated(const Tensor& input, Reading& reading) const {
+  shaped::Tensor activated(const shaped::Tensor& input) const {
     std::vector<Activation> activations(std::max<size_t>(curve_.choices.size(), 1));
     for (Index i = 0; i < std::ssize(activations); ++i) {
       activations[i] = units_[curve_.choice(i)].activation.value_or(Activation());
@@ -217,26 +221,23 @@ class CurveUnits {
     if (std::ranges::adjacent_find(activations, std::not_equal_to()) == activations.end()) {
       activations.resize(1);
     }
-    if (StoredSteps* steps = input.steps) {
-      return steps->after_units(steps->builder.activate(steps->value_of(input), activations),
-                                input.shape, input.element);
-    }
     if (!input.is_constant()) {
-      reading.groups.push_back({input.terms.at(kInput), input.offset, std::move(activations)});
-      return Tensor::variables(input.shape, input.element, std::ssize(reading.groups) - 1);
+      return graph_.activate(input, std::move(activations));
     }
     Matrix values(input.size(), 1);
-    bool rounded = input.offset.rounded();
+    bool rounded = input.rounded;
     const Activation absolute = Activation::named("abs");
-    for (Index i = 0; i < input.size(); ++i) {
+    for (Index i = 0; i < values.size(); ++i) {
       const Activation& activation = activations[activations.size() == 1 ? 0 : i];
-      values(i) = activation(input.values()[i]);
+      values(i) = activation(input.constants()[i]);
       rounded = rounded || (activation != Activation() && activation != absolute);
     }
-    return Tensor::constant(input.shape, input.element, std::move(values), rounded);
+    return shaped::Tensor::of(input.shape, std::move(values), rounded);
   }
 
   const Curve& curve_;
+  Reading& reading_;
+  shaped::TensorGraph& graph_;
   std::vector<FormulaUnit> units_;
 };
 
@@ -249,15 +250,15 @@ void restart_curve(std::vector<Tensor>& operands, Reading& reading) {
   const Shape shape = common_shape(operands);
   const auto found = std::ranges::find_if(operands, varies);
   Tensor& base = found == operands.end() ? operands[0] : *found;
-  base = broadcast(settled(base, reading), shape);
-  require(base.steps != nullptr || !base.follows_units,
+  base = {reading.graph->widened(settled(base, reading), shape), base.element};
+  require(!reading.multiplies_out() || !reading.graph->follows_units(base),
           "it acts on values that have passed an activation already");
   force_curve(base);
 }
 
 // Whether the steps so far make an activation, after which the next layer may begin.
-bool ends_a_layer(const Tensor& tensor) {
-  return tensor.steps != nullptr && tensor.curve &&
+bool ends_a_layer(const Tensor& tensor, const Reading& reading) {
+  return !reading.multiplies_out() && !tensor.is_constant() && tensor.curve &&
          !all_formulas(tensor, &Formula::is_polynomial) && can_settle(tensor);
 }
 
@@ -266,7 +267,7 @@ bool ends_a_layer(const Tensor& tensor) {
 Tensor step_after_activation(const Node& node, std::vector<Tensor> operands, const Step& step) {
   std::optional<Tensor> continued;
   try {
-    continued = stepped(operands, step, node.description());
+    continued = stepped(node, operands, step, node.description());
   } catch (const InputError&) {
     continued.reset();
   }
@@ -275,7 +276,7 @@ Tensor step_after_activation(const Node& node, std::vector<Tensor> operands, con
     return *continued;
   }
   restart_curve(operands, node.reading());
-  Tensor started = stepped(operands, step, node.description());
+  Tensor started = stepped(node, operands, step, node.description());
   return continued && !can_settle(started) ? *continued : started;
 }
 
@@ -285,10 +286,10 @@ void share(Tensor& tensor, Reading& reading) {
   if (tensor.is_constant() || !tensor.head.empty()) {
     return;
   }
-  if (tensor.steps != nullptr && (!tensor.curve || ends_a_layer(tensor))) {
-    tensor = tensor.steps->as_node(settled(tensor, reading));
+  if (!reading.multiplies_out() && (!tensor.curve || ends_a_layer(tensor, reading))) {
+    tensor = {reading.graph->shared(settled(tensor, reading)), tensor.element};
   }
-  if (!tensor.curve && (tensor.steps != nullptr || !tensor.follows_units)) {
+  if (!tensor.curve && (!reading.multiplies_out() || !reading.graph->follows_units(tensor))) {
     force_curve(tensor);
   }
 }
@@ -300,8 +301,9 @@ Tensor settled(const Tensor& tensor, Reading& reading) {
   const Curve& curve = *tensor.curve;
   if (!curve.result) {
     try {
-      curve.result =
-          curve.steps == 0 ? *curve.base : CurveUnits(curve, tensor.element).tensor(reading);
+      curve.result = curve.steps == 0 ? *curve.base
+                                      : Tensor(CurveUnits(curve, tensor.element, reading).tensor(),
+                                               tensor.element);
     } catch (const InputError& error) {
       if (!curve.fallback) {
         refuse("{}: {}", curve.origin, error.what());
@@ -324,7 +326,9 @@ void set_fallback(const Tensor& tensor, std::function<Tensor()> fallback) {
 bool can_settle(const Tensor& tensor) {
   try {
     if (tensor.curve) {
-      const CurveUnits units(*tensor.curve, tensor.element);
+      for (const Formula& formula : tensor.curve->formulas) {
+        unit_of(formula, tensor.element);
+      }
     }
     return true;
   } catch (const InputError&) {
@@ -350,7 +354,7 @@ Tensor affine_step(const Node& node, std::span<const Tensor> operands, const Ste
       origin = operand.curve->origin;
     }
   }
-  return stepped(operands, step, origin.empty() ? node.description() : origin);
+  return stepped(node, operands, step, origin.empty() ? node.description() : origin);
 }
 
 Tensor nonlinear_step(const Node& node, std::vector<Tensor> operands, const Step& step) {
@@ -367,10 +371,11 @@ Tensor nonlinear_step(const Node& node, std::vector<Tensor> operands, const Step
     return step(framed);
   };
   if (std::ranges::count(operands, false, &Tensor::is_constant) == 1 &&
-      std::ranges::any_of(operands, ends_a_layer)) {
+      std::ranges::any_of(operands,
+                          [&](const Tensor& each) { return ends_a_layer(each, node.reading()); })) {
     return step_after_activation(node, std::move(operands), framed_step);
   }
-  const Tensor result = stepped(operands, framed_step, node.description());
+  const Tensor result = stepped(node, operands, framed_step, node.description());
   return result.is_constant() ? settled(result, node.reading()) : result;
 }
 

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "formats/onnx/formula.hpp"
 #include "formats/onnx/node.hpp"
+#include "lower/formulas/formula.hpp"
 
 namespace kinkbound::io {
 

@@ -1,9 +1,9 @@
 #include "formats/onnx/dataflow.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "formats/containers/file.hpp"
-#include "formats/onnx/assemble.hpp"
 #include "formats/onnx/axes.hpp"
 #include "formats/onnx/batch.hpp"
 #include "formats/onnx/curve.hpp"
@@ -11,7 +11,6 @@
 #include "formats/onnx/elementwise.hpp"
 #include "formats/onnx/fold.hpp"
 #include "formats/onnx/stand_in.hpp"
-#include "formats/onnx/steps.hpp"
 #include "formats/onnx/stored_tensor.hpp"
 #include "kinkbound_onnx.pb.h"
 #include "lower/head.hpp"
@@ -36,18 +35,17 @@ bool carries_masks(const Operator& op, bool varies) {
 }
 
 bool is_mask(const Tensor& tensor) {
-  return std::ranges::all_of(tensor.values(), [](double value) { return value < HUGE_VAL; }) &&
-         std::ranges::count(tensor.values(), -HUGE_VAL) > 0;
+  return std::ranges::all_of(tensor.constants(), [](double value) { return value < HUGE_VAL; }) &&
+         std::ranges::count(tensor.constants(), -HUGE_VAL) > 0;
 }
 
-void make_masks_finite(std::vector<std::optional<Tensor>>& inputs) {
+void make_masks_finite(std::vector<std::optional<Tensor>>& inputs, const Reading& reading) {
   const auto varying = std::ranges::find_if(
       inputs, [](const std::optional<Tensor>& input) { return input && !input->is_constant(); });
   for (std::optional<Tensor>& input : inputs) {
     if (varying != inputs.end() && input && input->is_constant() && is_mask(*input)) {
-      StoredSteps* steps = varying->value_or(Tensor()).steps;
-      require(steps != nullptr, "it adds -infinity");
-      input = folded({*input, scalar(steps->graph.masked())},
+      require(!reading.multiplies_out(), "it adds -infinity");
+      input = folded({*input, scalar(reading.graph->masked())},
                      [](Numbers x) { return x[0] == -HUGE_VAL ? x[1] : x[0]; });
     }
   }
@@ -55,44 +53,42 @@ void make_masks_finite(std::vector<std::optional<Tensor>>& inputs) {
 
 }  // namespace
 
-GraphModel Dataflow::folded(const GraphInputs& inputs) {
-  const Shape shape = inputs.joined_shape();
-  Tensor output = output_from(inputs, Tensor::variables(shape, inputs.parts[0].element, kInput));
-  return assemble(std::move(output), std::move(reading_), shape);
+Dataflow::Dataflow(const Subgraph& subgraph, Reading reading, const GraphInputs& inputs,
+                   shaped::Holding holds)
+    : subgraph_(subgraph),
+      inputs_(inputs),
+      graph_(element_count(inputs.joined_shape()), {.holds = holds, .folds_constants = true}),
+      reading_(std::move(reading)),
+      uses_(subgraph.uses) {
+  reading_.graph = &graph_;
 }
 
-double Dataflow::constant_number(const GraphInputs& inputs) {
-  StoredSteps steps(element_count(inputs.joined_shape()));
-  const Tensor output =
-      output_from(inputs, steps.input(inputs.joined_shape(), inputs.parts[0].element));
-  require(output.is_constant() && output.size() == 1, "it is not one constant");
-  return output.values()[0];
+double Dataflow::constant_number() {
+  const Tensor last = output();
+  require(last.is_constant() && last.size() == 1, "it is not one constant");
+  return last.constants()[0];
 }
 
-GraphModel Dataflow::as_stored(const GraphInputs& inputs) {
-  const Shape shape = inputs.joined_shape();
-  StoredSteps steps(element_count(shape));
-  const Tensor output = output_from(inputs, steps.input(shape, inputs.parts[0].element));
-  require(output.size() > 0, "the network has no outputs");
-  GraphModel model = steps.graph.finish_whole({output.shape, {}, steps.value_of(output)});
-  model.head.steps = output.head;
-  if (steps.rounded) {
-    reading_.assume("some steps' constants, such as a normalisation's, are worked out in float64");
+GraphModel Dataflow::model(bool cuts_batch) {
+  const Tensor last = output();
+  require(last.size() > 0, "the network has no outputs");
+  const Shape shape = inputs_.joined_shape();
+  GraphModel model = graph_.finish_whole(last, cuts_batch && shape.size() >= 2 ? shape[0] : 1);
+  model.head.steps = last.head;
+  for (std::string& sentence : std::exchange(model.assumptions, {})) {
+    reading_.assume(std::move(sentence));
   }
   return reading_.added_to(std::move(model));
 }
 
-Tensor Dataflow::output_from(const GraphInputs& inputs, const Tensor& joined) {
-  StoredSteps* steps = joined.steps;
-  std::vector<Tensor> parts = inputs.cut_from(joined);
+Tensor Dataflow::output() {
+  std::vector<Tensor> parts = inputs_.cut_from(graph_);
   for (size_t k = 0; k < parts.size(); ++k) {
-    keep(inputs.parts[k].name, std::move(parts[k]));
+    keep(inputs_.parts[k].name, std::move(parts[k]));
   }
   for (const onnx::NodeProto* node : subgraph_.nodes) {
     settle_inputs(*node);
-    if (steps != nullptr) {
-      steps->rename(node->name().empty() ? node->output(0) : node->name());
-    }
+    graph_.name(node->name().empty() ? node->output(0) : node->name());
     reading_.at_end = subgraph_.at_end.contains(node);
     try {
       subgraph_.measuring.contains(node) ? measure_node(*node) : read_node(*node);
@@ -100,13 +96,13 @@ Tensor Dataflow::output_from(const GraphInputs& inputs, const Tensor& joined) {
       refuse("{}: {}", node_text(*node), error.what());
     }
   }
-  Tensor output = joined_outputs();
+  Tensor last = joined_outputs();
   live_.clear();
-  return output;
+  return last;
 }
 
 Tensor Dataflow::joined_outputs() {
-  std::vector<Tensor> outputs;
+  std::vector<shaped::Tensor> outputs;
   std::vector<std::string> heads;
   for (const MeantOutput& meant : subgraph_.outputs) {
     Tensor output = settled(take(meant.name), reading_);
@@ -133,7 +129,7 @@ Tensor Dataflow::joined_outputs() {
     output_sizes_.push_back(output.size());
     outputs.push_back(reshaped(output, {output.size()}));
   }
-  Tensor joined = concatenated(outputs, 0);
+  Tensor joined(graph_.concatenate(outputs, 0), Element::f64);
   joined.head = std::move(heads);
   return joined;
 }
@@ -183,7 +179,7 @@ Tensor Dataflow::operand(const std::string& name, const Operator& op, bool may_m
     refuse("it follows {}, which is read only as the last step", tensor.head.back());
   }
   if (tensor.is_constant() && !op.takes_infinity && !(may_mask && is_mask(tensor))) {
-    require_finite_values(tensor.values(), "tensor " + in_quotes(name));
+    require_finite_values(tensor.constants(), "tensor " + in_quotes(name));
   }
   return keeps_curve(op) ? tensor : settled(tensor, reading_);
 }
@@ -199,8 +195,7 @@ Tensor Dataflow::result_of(const Operator& op, const onnx::NodeProto& proto, Nod
     result.head = node.input(0).head;
   }
   if (op.name == "Transpose" && !result.head.empty()) {
-    const Index rank = node.input(0).rank();
-    const Shape order = node.integers("perm").value_or(progression(rank, rank - 1, -1));
+    const Shape order = transposed_axes(node);
     for (std::string& step : result.head) {
       step = transposed_step(step, node.input(0).shape, order);
     }
@@ -228,8 +223,9 @@ void Dataflow::follow_batch(const Operator& op, const onnx::NodeProto& proto, No
 }
 
 void Dataflow::measure_node(const onnx::NodeProto& proto) {
-  StoredSteps scratch(1);
+  shaped::TensorGraph scratch(1, {.holds = shaped::Holding::while_exact, .folds_constants = true});
   Reading reading;
+  reading.graph = &scratch;
   reading.opset = reading_.opset;
   reading.fixed_batch = reading_.fixed_batch;
   std::vector<std::optional<Tensor>> inputs(proto.input_size());
@@ -262,7 +258,7 @@ void Dataflow::read_node(const onnx::NodeProto& proto) {
     }
   }
   if (may_mask) {
-    make_masks_finite(inputs);
+    make_masks_finite(inputs, reading_);
   }
   Node node(proto, std::move(inputs), reading_);
   for (int i = 0; i < proto.output_size(); ++i) {

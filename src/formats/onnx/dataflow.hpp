@@ -8,24 +8,22 @@ namespace kinkbound::io {
 /// One pass over the nodes. It holds the tensors that some node still has to read.
 class Dataflow {
  public:
-  Dataflow(const Subgraph& subgraph, Reading reading)
-      : subgraph_(subgraph), reading_(std::move(reading)), uses_(subgraph.uses) {}
+  Dataflow(const Subgraph& subgraph, Reading reading, const GraphInputs& inputs,
+           shaped::Holding holds = shaped::Holding::while_exact);
 
-  /// The two-layer network, with all linear steps multiplied out. Throws InputError for any other.
-  GraphModel folded(const GraphInputs& inputs);
-  /// The graph, with its linear steps as stored.
-  GraphModel as_stored(const GraphInputs& inputs);
+  /// With `cuts_batch`, for one row if the graph treats all rows of a fixed first axis alike.
+  GraphModel model(bool cuts_batch);
   /// The value of an output that depends on no more than shapes. Throws InputError for any other.
-  double constant_number(const GraphInputs& inputs);
+  double constant_number();
 
   /// After a pass: whether every node is seen to keep the rows of the first axis apart.
   [[nodiscard]] bool rows_stay_apart() const { return rows_stay_apart_; }
-  [[nodiscard]] bool made_large_product() const { return reading_.products.used; }
+  [[nodiscard]] shaped::LargeProducts& large_products() { return graph_.large_products(); }
   /// Of each output, if several are joined.
   [[nodiscard]] const Shape& output_sizes() const { return output_sizes_; }
 
  private:
-  Tensor output_from(const GraphInputs& inputs, const Tensor& joined);
+  Tensor output();
   Tensor joined_outputs();
   void keep(std::string_view name, Tensor tensor);
   Tensor take(const std::string& name);
@@ -38,6 +36,8 @@ class Dataflow {
   void read_node(const onnx::NodeProto& proto);
 
   const Subgraph& subgraph_;
+  const GraphInputs& inputs_;
+  shaped::TensorGraph graph_;
   Reading reading_;
   ByName<Tensor> live_;
   ByName<Index> uses_;

@@ -15,18 +15,21 @@ Tensor folded(const std::vector<Tensor>& operands, double (*function)(Numbers),
   bool rounded = false;
   for (const Tensor& operand : operands) {
     shape = broadcast_shape(shape, operand.shape);
-    rounded = rounded || operand.offset.rounded();
+    rounded = rounded || operand.rounded;
   }
-  std::vector<Tensor> full = operands;
-  for (Tensor& operand : full) {
-    operand = broadcast(operand, shape);
+  // Empty where an operand has all entries, or only one.
+  std::vector<Places> places;
+  for (const Tensor& operand : operands) {
+    const bool is_plain = operand.size() == 1 || operand.size() == element_count(shape);
+    places.push_back(is_plain ? Places() : shaped::broadcast(operand.shape, shape).places);
   }
   const Element element = operands[0].element;
   Matrix values(element_count(shape), 1);
-  std::vector<double> numbers(full.size());
+  std::vector<double> numbers(operands.size());
   for (Index i = 0; i < values.size(); ++i) {
-    for (size_t k = 0; k < full.size(); ++k) {
-      numbers[k] = full[k].values()[i];
+    for (size_t k = 0; k < operands.size(); ++k) {
+      const Matrix& own = *operands[k].numbers;
+      numbers[k] = own.data()[own.size() == 1 ? 0 : (places[k].empty() ? i : places[k][i])];
       require(!std::isnan(numbers[k]), "a constant is NaN");
     }
     const double value = function(numbers);
@@ -59,9 +62,10 @@ void round_as_runtime(std::string_view op, Tensor& result) {
     return;
   }
   Matrix values(result.size(), 1);
-  std::ranges::transform(result.values(), values.data(),
+  std::ranges::transform(result.constants(), values.data(),
                          [&](double value) { return rounded_to(result.element, value); });
-  const bool unchanged = std::equal(result.values().begin(), result.values().end(), values.data());
+  const bool unchanged =
+      std::equal(result.constants().begin(), result.constants().end(), values.data());
   require(rounded_once.contains(op) || (unchanged && !in_any_order.contains(op)),
           "its rounding depends on the runtime, and its result is then floored or compared: store "
           "that result as a constant");
@@ -73,7 +77,7 @@ void require_no_overflow(const Tensor& result) {
     return;
   }
   const IntegerRange range = integer_range(result.element);
-  for (const double value : result.values()) {
+  for (const double value : result.constants()) {
     require(range.least <= value && value <= range.most,
             "its result {} is outside the range of its integer type, and would wrap around", value);
   }

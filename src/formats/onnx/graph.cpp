@@ -7,17 +7,17 @@
 #include <utility>
 
 #include "formats/containers/file.hpp"
-#include "formats/earlier_rounding.hpp"
-#include "formats/onnx/batch.hpp"
 #include "formats/onnx/dataflow.hpp"
 #include "formats/onnx/dialects.hpp"
 #include "formats/onnx/idioms.hpp"
 #include "formats/onnx/inlining.hpp"
 #include "formats/onnx/state.hpp"
+#include "formats/stored/earlier.hpp"
 #include "formats/weights/layer_names.hpp"
 #include "kinkbound_onnx.pb.h"
 #include "lower/batch.hpp"
 #include "lower/joined.hpp"
+#include "lower/two_layers.hpp"
 #include "model/graph.hpp"
 
 namespace kinkbound::io {
@@ -57,7 +57,7 @@ std::optional<bool> condition_of(const onnx::NodeProto& choice, const onnx::Mode
     const Subgraph subgraph(model.graph(), {{{choice.input(0), {}}}, false, true});
     Reading reading = start_of_reading(model, path);
     const GraphInputs inputs(subgraph, input_shape, reading);
-    return Dataflow(subgraph, reading).constant_number(inputs) != 0;
+    return Dataflow(subgraph, reading, inputs).constant_number() != 0;
   } catch (const InputError&) {
     return std::nullopt;
   }
@@ -88,14 +88,6 @@ std::vector<std::string> chosen_outputs(const onnx::GraphProto& graph, const std
   return std::ranges::any_of(graph.node(), makes) ? std::vector{text} : output_list(text);
 }
 
-// Whether the dense matrices of a two-layer Network would be past the limit.
-bool is_too_wide_to_fold(const Graph& graph) {
-  const Index middle = graph.depth() == 0 ? graph.outputs() : graph.units();
-  const Index sides =
-      graph.depth() == 0 ? graph.inputs() : std::max(graph.inputs(), graph.outputs());
-  return graph.depth() <= 1 && middle * sides > kMaxElements;
-}
-
 class OnnxReader {
  public:
   OnnxReader(const onnx::ModelProto& model, const std::filesystem::path& path,
@@ -103,9 +95,7 @@ class OnnxReader {
       : request_(request),
         subgraph_(model.graph(), std::move(targets)),
         start_(start_of_reading(model, path)),
-        inputs_(subgraph_, request.input_shape, start_) {
-    start_.products.through_blas = request.through_blas;
-  }
+        inputs_(subgraph_, request.input_shape, start_) {}
 
   GraphModel read() {
     if (!subgraph_.state_inputs.empty()) {
@@ -124,12 +114,12 @@ class OnnxReader {
     return notes.added_to(std::move(model));
   }
 
-  [[nodiscard]] bool folded_large_product() const { return folded_large_product_; }
+  [[nodiscard]] bool made_large_product() const { return made_large_product_; }
 
  private:
   GraphModel with_state() {
-    Dataflow flow(subgraph_, start_);
-    GraphModel model = flow.as_stored(inputs_);
+    Dataflow flow(subgraph_, start_, inputs_);
+    GraphModel model = flow.model(false);
     name_entries(model, flow);
     const size_t count = subgraph_.state_inputs.size();
     std::vector<std::string> pairs;
@@ -154,7 +144,7 @@ class OnnxReader {
   // is too long for that, and where joined inputs or outputs would not lie row by row.
   GraphModel with_fixed_batch(Index batch) {
     if (inputs_.parts.size() > 1 || subgraph_.outputs.size() > 1 ||
-        subgraph_.largest_stored_matrix() > SparseWriter::kMaxEntries / batch) {
+        subgraph_.largest_stored_matrix() > kMostGraphValues / batch) {
       std::optional<GraphModel> row = one_row(batch);
       return row ? std::move(*row) : folded_or_stored();
     }
@@ -167,7 +157,7 @@ class OnnxReader {
       }
       throw;
     }
-    // `one_row_graph` does not take couplings apart.
+    // `keep_one_row` does not take couplings apart.
     std::optional<GraphModel> row = first_general_node(whole->graph.nodes()) != nullptr
                                         ? one_row(batch, &whole->graph)
                                         : std::nullopt;
@@ -178,7 +168,7 @@ class OnnxReader {
     const GraphInputs all_rows = std::exchange(inputs_, inputs_.with_rows(1));
     const Reading start = start_;
     start_.fixed_batch = batch;
-    note_fixed_batch(batch, start_);
+    shaped::note_fixed_batch(batch, start_);
     std::optional<GraphModel> model;
     try {
       model = folded_or_stored();
@@ -207,35 +197,25 @@ class OnnxReader {
     }
   }
 
-  GraphModel folded() {
-    Dataflow flow(subgraph_, start_);
-    GraphModel model = flow.folded(inputs_);
+  GraphModel pass(shaped::Holding holds) {
+    Dataflow flow(subgraph_, start_, inputs_, holds);
+    flow.large_products().through_blas = request_.through_blas;
+    GraphModel model = flow.model(true);
     rows_stay_apart_ = flow.rows_stay_apart();
-    folded_large_product_ = flow.made_large_product();
+    made_large_product_ = flow.large_products().used;
     name_entries(model, flow);
     return model;
   }
 
-  GraphModel stored() {
-    Dataflow flow(subgraph_, start_);
-    GraphModel model = flow.as_stored(inputs_);
-    rows_stay_apart_ = flow.rows_stay_apart();
-    name_entries(model, flow);
-    const Shape shape = inputs_.joined_shape();
-    const Index batch = shape.size() >= 2 ? shape[0] : 1;
-    Notes notes;
-    if (std::optional<Graph> row = batch > 1 ? one_row_graph(model.graph, batch) : std::nullopt) {
-      model.graph = std::move(*row);
-      note_fixed_batch(batch, notes);
-    }
-    return notes.added_to(std::move(model));
-  }
+  GraphModel stored() { return pass(shaped::Holding::while_exact); }
 
   // Finding this out by folding would take seconds and gigabytes.
   std::optional<GraphModel> stored_if_too_wide() {
     try {
       GraphModel model = stored();
-      return is_too_wide_to_fold(model.graph) ? std::optional(std::move(model)) : std::nullopt;
+      const bool is_too_wide = model.graph.depth() <= 1 &&
+                               !shaped::is_worth_multiplying_out(model.graph, request_.two_layers);
+      return is_too_wide ? std::optional(std::move(model)) : std::nullopt;
     } catch (const InputError&) {
       return std::nullopt;
     }
@@ -245,11 +225,11 @@ class OnnxReader {
     if (!subgraph_.may_fold()) {
       return stored();
     }
-    if (auto model = subgraph_.has_convolution() ? stored_if_too_wide() : std::nullopt) {
+    if (auto model = subgraph_.has_windows() ? stored_if_too_wide() : std::nullopt) {
       return std::move(*model);
     }
     try {
-      return folded();
+      return pass(shaped::Holding::always);
     } catch (const InputError& error) {
       GraphModel model = stored();
       const Index depth = model.graph.depth();
@@ -265,8 +245,8 @@ class OnnxReader {
     std::optional<GraphModel> single;
     std::optional<GraphModel> pair;
     try {
-      pair = Dataflow(subgraph_, start_).as_stored(inputs_.with_rows(2));
-      single = Dataflow(subgraph_, start_).as_stored(inputs_);
+      pair = Dataflow(subgraph_, start_, inputs_.with_rows(2)).model(false);
+      single = Dataflow(subgraph_, start_, inputs_).model(false);
     } catch (const InputError&) {
       return inputs_.parts.size() == 1 &&
              inputs_.parts[0].shape.size() == 1;  // which is noted already
@@ -283,7 +263,7 @@ class OnnxReader {
   Reading start_;
   GraphInputs inputs_;
   bool rows_stay_apart_ = true;
-  bool folded_large_product_ = false;
+  bool made_large_product_ = false;
 };
 
 GraphModel read_targets(const std::shared_ptr<const onnx::ModelProto>& proto,
@@ -291,14 +271,10 @@ GraphModel read_targets(const std::shared_ptr<const onnx::ModelProto>& proto,
                         const Targets& targets) {
   OnnxReader reader(*proto, path, request, targets);
   GraphModel model = reader.read();
-  if (reader.folded_large_product() && !request.through_blas) {
-    ModelRequest older = request;
-    older.through_blas = true;
-    model.rounding =
-        std::make_shared<EarlierRounding>(EarlierRounding{[proto, path, older, targets] {
-          return OnnxReader(*proto, path, older, targets).read().graph;
-        }});
-  }
+  stored::add_earlier_folds(model, request, reader.made_large_product(),
+                            [proto, path, targets](const ModelRequest& older) {
+                              return OnnxReader(*proto, path, older, targets).read().graph;
+                            });
   return model;
 }
 

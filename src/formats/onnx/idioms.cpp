@@ -53,7 +53,7 @@ class GuardFinder {
   [[nodiscard]] bool is_scalar(const std::string& name, double value) const {
     const auto found = constants_.find(name);
     return !name.empty() && found != constants_.end() && found->second->dims_size() == 0 &&
-           stored_tensor(*found->second, path_).values()[0] == value;
+           stored_tensor(*found->second, path_).constants()[0] == value;
   }
 
   /// Whether `name` is op(operand, value).

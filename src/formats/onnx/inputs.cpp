@@ -1,6 +1,7 @@
 #include "formats/onnx/inputs.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "formats/containers/file.hpp"
 #include "formats/onnx/stored_tensor.hpp"
@@ -120,18 +121,15 @@ Shape GraphInputs::joined_shape() const {
   return parts.size() == 1 ? parts[0].shape : Shape{total};
 }
 
-std::vector<Tensor> GraphInputs::cut_from(const Tensor& joined) const {
-  if (parts.size() == 1) {
-    return {joined};
-  }
+std::vector<Tensor> GraphInputs::cut_from(shaped::TensorGraph& graph) const {
+  const shaped::Tensor table = shaped::reshaped(graph.input(), {rows_, -1});
   std::vector<Tensor> tensors;
-  Index first = 0;
+  Index end = 0;
   for (const Part& part : parts) {
-    const Index width = element_count(part.shape) / rows_;
-    tensors.push_back(
-        reshaped(strided(joined, {rows_, width}, {joined.size() / rows_, 1}, first), part.shape));
-    tensors.back().element = part.element;
-    first += width;
+    const Index first = std::exchange(end, end + element_count(part.shape) / rows_);
+    tensors.emplace_back(
+        shaped::reshaped(parts.size() == 1 ? table : graph.slice(table, 1, first, end), part.shape),
+        part.element);
   }
   return tensors;
 }

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "formats/onnx/node.hpp"
 #include "formats/onnx/subgraph.hpp"
 
 namespace kinkbound::io {
@@ -23,8 +24,7 @@ struct GraphInputs {
   [[nodiscard]] GraphInputs with_rows(Index count) const;
   /// That of a single input, and else of the vector.
   [[nodiscard]] Shape joined_shape() const;
-  /// `joined` has that shape.
-  [[nodiscard]] std::vector<Tensor> cut_from(const Tensor& joined) const;
+  [[nodiscard]] std::vector<Tensor> cut_from(shaped::TensorGraph& graph) const;
   [[nodiscard]] std::string names() const;
   void note_open_axis(const Part& part, size_t axis, Notes& notes) const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/containers/file.hpp"
+#include "formats/onnx/curve.hpp"
 #include "formats/onnx/stored_tensor.hpp"
 #include "kinkbound_onnx.pb.h"
 
@@ -65,21 +66,37 @@ const Tensor& Node::constant(size_t i) const {
   return input(i);
 }
 
-const Tensor& Node::varying(size_t i) const {
-  require(input(i).steps != nullptr, "it is read only on values that depend on the input");
-  return input(i);
+shaped::Tensor Node::operand(size_t i) const {
+  require(input(i).size() > 0, "it acts on a tensor with no elements");
+  if (input(i).rounded) {
+    graph().assume_rounding();
+  }
+  return graph().shared(settled(input(i), reading_));
+}
+
+shaped::Tensor Node::operand(size_t i, double absent) const {
+  return has_input(i) ? operand(i) : shaped::scalar(absent);
+}
+
+Tensor Node::result(shaped::Tensor values) const {
+  require(!values.is_constant() || !values.numbers->hasNaN(), "it is undefined for its constants");
+  return {std::move(values), input(0).element};
+}
+
+Tensor Node::selected(shaped::Selection selection) const {
+  return {graph().select(input(0), std::move(selection)), input(0).element};
 }
 
 double Node::constant_number(size_t i) const {
   require(constant(i).size() == 1, "input {} must be one number, but has the shape {}", i,
           shape_text(input(i).shape));
-  return input(i).values()[0];
+  return input(i).constants()[0];
 }
 
 Shape Node::constant_integers(size_t i) const {
   require(!is_float(constant(i).element), "input {} must hold integers", i);
   Shape numbers;
-  for (const double value : input(i).values()) {
+  for (const double value : input(i).constants()) {
     numbers.push_back(static_cast<Index>(std::clamp(value, -0x1p62, 0x1p62)));
   }
   return numbers;
@@ -151,11 +168,6 @@ Shape softmax_axes(Node& node, Index rank) {
     axes.push_back(axes.back() + 1);
   }
   return axes;
-}
-
-Index checked_axis(Index axis, Index rank) {
-  require(-rank <= axis && axis < rank, "there is no axis {} in a tensor with {} axes", axis, rank);
-  return axis < 0 ? axis + rank : axis;
 }
 
 }  // namespace kinkbound::io

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "formats/onnx/tensor.hpp"
-#include "lower/request.hpp"
+#include "lower/tensor_graph.hpp"
 
 namespace kinkbound::onnx {
 class AttributeProto;
@@ -24,14 +24,6 @@ std::string operator_name(const onnx::NodeProto& node);
 /// "node 'name' (operator 'Relu')". The node has an output.
 std::string node_text(const onnx::NodeProto& node);
 
-/// The units that one activation node makes.
-struct HiddenGroup {
-  LinearMap weight;
-  LinearMap bias;
-  /// One for all units, or one for each.
-  std::vector<Activation> activations;
-};
-
 /// What is gathered on the way through a graph.
 struct Reading : Notes {
   std::filesystem::path path;
@@ -39,11 +31,12 @@ struct Reading : Notes {
   Index opset = 0;
   /// The length of the file's batch, if only one row of it is read.
   Index fixed_batch = 1;
-  /// Only when folding.
-  std::vector<HiddenGroup> groups;
-  LargeProducts products;
+  /// That of the pass that is under way.
+  shaped::TensorGraph* graph = nullptr;
   /// Whether only heads and changes of shape follow the node that is being read.
   bool at_end = false;
+
+  [[nodiscard]] bool multiplies_out() const { return graph->style().multiplies_out(); }
 };
 
 class Node {
@@ -57,6 +50,11 @@ class Node {
   [[nodiscard]] const std::string& name() const;
   [[nodiscard]] std::string description() const;
   [[nodiscard]] Reading& reading() const { return reading_; }
+  [[nodiscard]] shaped::TensorGraph& graph() const { return *reading_.graph; }
+  /// With the type of the first input.
+  [[nodiscard]] Tensor result(shaped::Tensor values) const;
+  /// Those entries of the first input.
+  [[nodiscard]] Tensor selected(shaped::Selection selection) const;
 
   /// The operator is read once for each output that is used. One that never asks which is wanted
   /// has only its first output read.
@@ -68,8 +66,10 @@ class Node {
   [[nodiscard]] bool has_input(size_t i) const { return i < inputs_.size() && inputs_[i]; }
   [[nodiscard]] const Tensor& input(size_t i) const;
   [[nodiscard]] const Tensor& constant(size_t i) const;
-  /// Refuses a constant.
-  [[nodiscard]] const Tensor& varying(size_t i) const;
+  /// An input for an operator that is not affine: it has entries, and is a node or a constant.
+  [[nodiscard]] shaped::Tensor operand(size_t i) const;
+  /// A scalar of `absent` for one that the node leaves out.
+  [[nodiscard]] shaped::Tensor operand(size_t i, double absent) const;
   [[nodiscard]] double constant_number(size_t i) const;
   [[nodiscard]] Shape constant_integers(size_t i) const;
 
@@ -105,7 +105,8 @@ class Node {
 /// Those that a Softmax or LogSoftmax takes together.
 Shape softmax_axes(Node& node, Index rank);
 
-/// An axis that may be counted from the end, as one from 0 to rank - 1.
-Index checked_axis(Index axis, Index rank);
+inline Index checked_axis(Index axis, Index rank) {
+  return static_cast<Index>(shaped::checked_axis(axis, std::max<Index>(rank, 0)));
+}
 
 }  // namespace kinkbound::io

@@ -53,18 +53,18 @@ IntegerRange integer_range(Element element) {
 const NarrowFormat* NarrowFormat::find(Index data_type) {
   // By number, because the schema that the build finds may be older than these types.
   static constexpr NarrowFormat kFormats[] = {
-      {17, 8, Kind::ones_are_nan, 3, 7},        // FLOAT8E4M3FN
-      {18, 8, Kind::minus_zero_is_nan, 3, 8},   // FLOAT8E4M3FNUZ
-      {19, 8, Kind::ieee, 2, 15},               // FLOAT8E5M2
-      {20, 8, Kind::minus_zero_is_nan, 2, 16},  // FLOAT8E5M2FNUZ
-      {21, 4, Kind::unsigned_integer},          // UINT4
-      {22, 4, Kind::signed_integer},            // INT4
-      {23, 4, Kind::finite, 1, 1},              // FLOAT4E2M1
-      {24, 8, Kind::power_of_two, 0, 127},      // FLOAT8E8M0
-      {25, 2, Kind::unsigned_integer},          // UINT2
-      {26, 2, Kind::signed_integer},            // INT2
-      {27, 6, Kind::finite, 3, 1},              // FLOAT6E2M3
-      {28, 6, Kind::finite, 2, 3}};             // FLOAT6E3M2
+      {17, 8, Kind::byte_float, 0, 0, Element::f8_e4m3},       // FLOAT8E4M3FN
+      {18, 8, Kind::byte_float, 0, 0, Element::f8_e4m3_fnuz},  // FLOAT8E4M3FNUZ
+      {19, 8, Kind::byte_float, 0, 0, Element::f8_e5m2},       // FLOAT8E5M2
+      {20, 8, Kind::byte_float, 0, 0, Element::f8_e5m2_fnuz},  // FLOAT8E5M2FNUZ
+      {21, 4, Kind::unsigned_integer},                         // UINT4
+      {22, 4, Kind::signed_integer},                           // INT4
+      {23, 4, Kind::finite, 1, 1},                             // FLOAT4E2M1
+      {24, 8, Kind::power_of_two, 0, 127},                     // FLOAT8E8M0
+      {25, 2, Kind::unsigned_integer},                         // UINT2
+      {26, 2, Kind::signed_integer},                           // INT2
+      {27, 6, Kind::finite, 3, 1},                             // FLOAT6E2M3
+      {28, 6, Kind::finite, 2, 3}};                            // FLOAT6E3M2
   const auto* found = std::ranges::find(kFormats, data_type, &NarrowFormat::data_type);
   return found == std::end(kFormats) ? nullptr : found;
 }
@@ -86,19 +86,16 @@ double NarrowFormat::value(unsigned code) const {
   const unsigned exponent = magnitude >> fraction_bits;
   const unsigned one = 1U << fraction_bits;
   const unsigned fraction = magnitude & (one - 1);
-  if ((kind == Kind::ones_are_nan && magnitude == sign_bit - 1) ||
-      (kind == Kind::minus_zero_is_nan && code == sign_bit)) {
-    return NAN;
-  }
-  double result = std::ldexp(exponent == 0 ? fraction : one + fraction,
-                             static_cast<int>(std::max(exponent, 1U)) - bias - fraction_bits);
-  if (kind == Kind::ieee && exponent == (sign_bit - 1) >> fraction_bits) {
-    result = fraction == 0 ? HUGE_VAL : NAN;
-  }
+  const double result = std::ldexp(exponent == 0 ? fraction : one + fraction,
+                                   static_cast<int>(std::max(exponent, 1U)) - bias - fraction_bits);
   return negative ? -result : result;
 }
 
 void NarrowFormat::decode(std::string_view bytes, std::span<double> out) const {
+  if (kind == Kind::byte_float) {
+    io::decode(element, bytes.substr(0, out.size()), out.data());
+    return;
+  }
   std::vector<double> table(size_t{1} << bits);
   for (unsigned code = 0; code < table.size(); ++code) {
     table[code] = value(code);

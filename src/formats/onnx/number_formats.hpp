@@ -23,9 +23,7 @@ struct NarrowFormat {
     unsigned_integer,
     signed_integer,
     finite,        ///< every code is a number
-    ones_are_nan,  ///< the largest magnitude is NaN
-    minus_zero_is_nan,
-    ieee,          ///< the largest exponent is for infinity and NaN
+    byte_float,    ///< as `element`
     power_of_two,  ///< an exponent alone
   };
   Index data_type;
@@ -33,6 +31,7 @@ struct NarrowFormat {
   Kind kind;
   int fraction_bits = 0;
   int bias = 0;
+  Element element = Element::u8;
 
   /// Null unless this TensorProto.DataType is narrow.
   static const NarrowFormat* find(Index data_type);

@@ -24,12 +24,12 @@ bool is_elementwise(const Operator& op) {
 }
 
 const Operator* find_operator(std::string_view name, bool on_constants) {
-  const Operator* general = find_among(
-      {arithmetic_operators(), product_operators(), window_operators(), resize_operators(),
-       einsum_operators(), statistics_operators(), selection_operators(), quantised_operators(),
-       shape_operators(), constant_operators(), activation_operators(), normalisation_operators(),
-       recurrent_operators()},
-      name);
+  const Operator* general =
+      find_among({arithmetic_operators(), product_operators(), window_operators(),
+                  resize_operators(), statistics_operators(), selection_operators(),
+                  quantised_operators(), shape_operators(), constant_operators(),
+                  activation_operators(), normalisation_operators(), recurrent_operators()},
+                 name);
   const Operator* special =
       find_among({functions_of_constants(), operators_on_constant_axes()}, name);
   return special != nullptr && (on_constants || general == nullptr) ? special : general;

@@ -29,13 +29,18 @@ struct Operator {
   bool takes_infinity = false;
 };
 
+/// For an operator that is a whole layer: see TensorGraph::step_by_step.
+template <Tensor (*Read)(Node&)>
+Tensor step_by_step(Node& node) {
+  return node.result(node.graph().step_by_step([&] { return Read(node); }));
+}
+
 constexpr size_t kAnyInputs = 1024;
 
 std::span<const Operator> arithmetic_operators();
 std::span<const Operator> product_operators();
 std::span<const Operator> window_operators();
 std::span<const Operator> resize_operators();
-std::span<const Operator> einsum_operators();
 std::span<const Operator> statistics_operators();
 std::span<const Operator> normalisation_operators();
 std::span<const Operator> recurrent_operators();

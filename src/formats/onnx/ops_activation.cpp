@@ -3,10 +3,10 @@
 #include <limits>
 
 #include "formats/containers/file.hpp"
-#include "formats/onnx/bridge.hpp"
 #include "formats/onnx/curve.hpp"
 #include "formats/onnx/fold.hpp"
 #include "formats/onnx/operators.hpp"
+#include "lower/activation_names.hpp"
 #include "lower/head.hpp"
 
 namespace kinkbound::io {
@@ -26,7 +26,7 @@ Formula by_side(const Formula& x, const Formula& if_positive, const Formula& oth
 }
 
 Formula elu_formula(const Formula& x, double alpha) {
-  return by_side(x, x, fixed(alpha) * (gated(Gate::exp, x) - fixed(1)));
+  return by_side(x, x, fixed(alpha) * (gated(kExp, x) - fixed(1)));
 }
 
 Tensor left_out_as_head(const Node& node, const std::string& step) {
@@ -38,10 +38,12 @@ Tensor left_out_as_head(const Node& node, const std::string& step) {
 // Whether the node comes after the hidden layers, rather than making one or adding a step to one.
 bool is_head(const Node& node, bool (Formula::*continues)() const) {
   const Tensor& tensor = node.input(0);
-  if (tensor.steps != nullptr && !node.reading().at_end && tensor.head.empty()) {
+  const Reading& reading = node.reading();
+  if (!tensor.is_constant() && !reading.multiplies_out() && !reading.at_end &&
+      tensor.head.empty()) {
     return false;
   }
-  return tensor.follows_units || !tensor.head.empty() ||
+  return node.graph().follows_units(tensor) || !tensor.head.empty() ||
          (tensor.curve && !all_formulas(tensor, continues));
 }
 
@@ -51,22 +53,26 @@ Tensor read_relu(Node& node) {
              : applied(node, [](const Formula& x) { return by_side(x, x, fixed(0)); });
 }
 
-template <Gate Kind>
-Tensor read_gate(Node& node) {
-  return applied(node, [](const Formula& x) { return gated(Kind, x); });
+Tensor through_gate(const Node& node, Gate gate) {
+  return applied(node, [&](const Formula& x) { return gated(gate, x); });
 }
 
-template <Gate Kind>
+Tensor read_gate(Node& node) {
+  return through_gate(node, activation_called(node.op(), Dialect::onnx));
+}
+
 Tensor read_gate_or_head(Node& node) {
   return is_head(node, &Formula::is_polynomial) ? left_out_as_head(node, node.op())
-                                                : read_gate<Kind>(node);
+                                                : read_gate(node);
 }
+
+Tensor read_erf(Node& node) { return through_gate(node, kErf); }
 
 Tensor read_exp(Node& node) {
   return node.input(0).is_constant()
              ? folded(
                    {node.input(0)}, [](Numbers x) { return std::exp(x[0]); }, is_never_exact)
-             : read_gate<Gate::exp>(node);
+             : read_gate(node);
 }
 
 Tensor read_log(Node& node) { return applied(node, logarithm_of); }
@@ -76,7 +82,7 @@ Tensor read_log1p(Node& node) {
 }
 
 Tensor read_expm1(Node& node) {
-  return applied(node, [](const Formula& x) { return gated(Gate::exp, x) - fixed(1); });
+  return applied(node, [](const Formula& x) { return gated(kExp, x) - fixed(1); });
 }
 
 Tensor read_softmax(Node& node) {
@@ -85,14 +91,13 @@ Tensor read_softmax(Node& node) {
   if (!tensor.is_constant() && (node.reading().at_end || !tensor.head.empty())) {
     return left_out_as_head(node, softmax_step(node.op(), tensor.shape, axes));
   }
-  Bridge bridge(node);
-  return bridge.result(bridge.graph().softmax(bridge.input(0), axes, node.op() == "LogSoftmax"));
+  return node.result(node.graph().softmax(node.operand(0), axes, node.op() == "LogSoftmax"));
 }
 
 // These are never a step of another activation.
 Tensor read_by_name(Node& node) {
-  Bridge bridge(node);
-  return bridge.result(bridge.graph().activate(bridge.input(0), lower_case(node.op())));
+  return node.result(node.graph().activate(
+      node.operand(0), std::string(activation_called(node.op(), Dialect::onnx))));
 }
 
 Tensor read_abs(Node& node) {
@@ -105,8 +110,10 @@ Tensor read_leaky_relu(Node& node) {
 }
 
 Tensor read_prelu(Node& node) {
-  return nonlinear_step(node, {node.input(0), broadcast(node.constant(1), node.input(0).shape)},
-                        [](Formulas x) { return by_side(x[0], x[0], x[1] * x[0]); });
+  return nonlinear_step(
+      node,
+      {node.input(0), node.result(node.graph().widened(node.constant(1), node.input(0).shape))},
+      [](Formulas x) { return by_side(x[0], x[0], x[1] * x[0]); });
 }
 
 Tensor read_elu(Node& node) {
@@ -131,21 +138,21 @@ Tensor read_celu(Node& node) {
 Tensor read_gelu(Node& node) {
   const std::string form = node.text("approximate").value_or("none");
   require(form == "none" || form == "tanh", "the approximation {} is unknown", in_quotes(form));
-  return form == "tanh" ? read_gate<Gate::gelu_tanh>(node) : read_gate<Gate::gelu>(node);
+  return through_gate(node, form == "tanh" ? "gelu_tanh" : "gelu");
 }
 
-template <Gate Kind>
-Tensor read_gate_with_bias(Node& node) {
+Tensor read_gelu_with_bias(Node& node) {
+  const Gate gate = node.op() == "FastGelu" ? "gelu_tanh" : "gelu";
   Tensor input = node.input(0);
   if (node.has_input(1)) {
-    input = added(settled(input, node.reading()), node.constant(1));
+    input = node.result(node.graph().add(settled(input, node.reading()), node.constant(1)));
   }
-  return nonlinear_step(node, {input}, [](Formulas x) { return gated(Kind, x[0]); });
+  return nonlinear_step(node, {input}, [&](Formulas x) { return gated(gate, x[0]); });
 }
 
 Tensor swish(Node& node, double default_alpha) {
   const Formula alpha = fixed(node.real("alpha").value_or(default_alpha));
-  return applied(node, [&](const Formula& x) { return x * gated(Gate::sigmoid, alpha * x); });
+  return applied(node, [&](const Formula& x) { return x * gated(kSigmoid, alpha * x); });
 }
 
 Tensor read_swish(Node& node) { return swish(node, 1); }
@@ -153,14 +160,14 @@ Tensor read_quick_gelu(Node& node) { return swish(node, 1.702F); }
 
 // No standard operator, but tf2onnx has written it.
 Tensor read_erfc(Node& node) {
-  return applied(node, [](const Formula& x) { return fixed(1) - gated(Gate::erf, x); });
+  return applied(node, [](const Formula& x) { return fixed(1) - gated(kErf, x); });
 }
 
 // An attribute before opset 11, and an input since.
 Tensor clip_limit(Node& node, size_t input, std::string_view attribute, double none) {
   Tensor limit = node.has_input(input) ? reshaped(node.constant(input), {})
                                        : scalar(node.real(attribute).value_or(none));
-  if (limit.values()[0] == std::copysign(std::numeric_limits<float>::max(), none)) {
+  if (limit.constants()[0] == std::copysign(std::numeric_limits<float>::max(), none)) {
     node.reading().assume("a Clip at the largest float is taken as no limit");
     return scalar(none);
   }
@@ -175,10 +182,10 @@ Tensor read_clip(Node& node) {
     return folded({result, low, high},
                   [](Numbers x) { return std::min(std::max(x[0], x[1]), x[2]); });
   }
-  if (low.values()[0] != -HUGE_VAL) {
+  if (low.constants()[0] != -HUGE_VAL) {
     result = nonlinear_step(node, {result, low}, [](Formulas x) { return greater_of(x[0], x[1]); });
   }
-  if (high.values()[0] != HUGE_VAL) {
+  if (high.constants()[0] != HUGE_VAL) {
     result = nonlinear_step(node, {result, high}, [](Formulas x) { return lesser_of(x[0], x[1]); });
   }
   return result;
@@ -198,26 +205,29 @@ Tensor read_hard_sigmoid(Node& node) {
   });
 }
 
+bool is_smooth_unit(std::string_view name) {
+  try {
+    const Activation activation = Activation::named(name);
+    return !activation.is_piecewise_linear() && !activation.is_elementary();
+  } catch (const InputError&) {
+    return false;  // it takes several nodes
+  }
+}
+
 }  // namespace
 
 std::span<const Operator> activation_operators() {
   static constexpr Operator kTable[] = {
       {"Relu", Role::head, 1, read_relu},
-      {"Tanh", Role::head, 1, read_gate_or_head<Gate::tanh>},
-      {"Sigmoid", Role::head, 1, read_gate_or_head<Gate::sigmoid>},
+      {"Tanh", Role::head, 1, read_gate_or_head},
+      {"Sigmoid", Role::head, 1, read_gate_or_head},
       {"Softmax", Role::head, 1, read_softmax, true},
       {"LogSoftmax", Role::head, 1, read_softmax, true},
-      {"Sin", Role::joint, 1, read_by_name},
-      {"Cos", Role::joint, 1, read_by_name},
-      {"HardSwish", Role::joint, 1, read_by_name},
-      {"Mish", Role::joint, 1, read_by_name},
       {"Abs", Role::activation, 1, read_abs},
       {"LeakyRelu", Role::activation, 1, read_leaky_relu},
       {"PRelu", Role::activation, 2, read_prelu},
       {"Clip", Role::activation, 3, read_clip, true},
       {"HardSigmoid", Role::activation, 1, read_hard_sigmoid},
-      {"Softplus", Role::activation, 1, read_gate<Gate::softplus>},
-      {"Softsign", Role::activation, 1, read_gate<Gate::softsign>},
       {"Elu", Role::activation, 1, read_elu},
       {"Selu", Role::activation, 1, read_selu},
       {"Celu", Role::activation, 1, read_celu},
@@ -225,15 +235,24 @@ std::span<const Operator> activation_operators() {
       {"Log", Role::activation, 1, read_log},
       {"Log1p", Role::activation, 1, read_log1p},
       {"Expm1", Role::activation, 1, read_expm1},
-      {"Erf", Role::activation, 1, read_gate<Gate::erf>},
+      {"Erf", Role::activation, 1, read_erf},
       {"Erfc", Role::activation, 1, read_erfc},
       {"Gelu", Role::activation, 1, read_gelu},
       {"Swish", Role::activation, 1, read_swish},
-      {"com.microsoft.Gelu", Role::activation, 1, read_gate<Gate::gelu>},
-      {"com.microsoft.BiasGelu", Role::activation, 2, read_gate_with_bias<Gate::gelu>},
-      {"com.microsoft.FastGelu", Role::activation, 2, read_gate_with_bias<Gate::gelu_tanh>},
+      {"com.microsoft.Gelu", Role::activation, 1, read_gelu_with_bias},
+      {"com.microsoft.BiasGelu", Role::activation, 2, read_gelu_with_bias},
+      {"com.microsoft.FastGelu", Role::activation, 2, read_gelu_with_bias},
       {"com.microsoft.QuickGelu", Role::activation, 1, read_quick_gelu}};
-  return kTable;
+  // Of two rows with one name, the first counts.
+  static const std::vector<Operator> all = [] {
+    std::vector<Operator> operators(std::begin(kTable), std::end(kTable));
+    for (const auto& [theirs, ours] : spellings(Dialect::onnx)) {
+      operators.push_back(is_smooth_unit(ours) ? Operator{theirs, Role::activation, 1, read_gate}
+                                               : Operator{theirs, Role::joint, 1, read_by_name});
+    }
+    return operators;
+  }();
+  return all;
 }
 
 }  // namespace kinkbound::io

@@ -7,7 +7,6 @@
 #include "formats/onnx/curve.hpp"
 #include "formats/onnx/fold.hpp"
 #include "formats/onnx/operators.hpp"
-#include "formats/onnx/steps.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -40,14 +39,20 @@ Tensor sum_of(const Node& node, const Tensor& left, const Tensor& right) {
       }
     }
   }
-  return added(settled(left, node.reading()), settled(right, node.reading()));
+  // Certificates name the units in this order.
+  const Tensor second = settled(right, node.reading());
+  return {node.graph().add(settled(left, node.reading()), second), left.element};
+}
+
+Tensor scaled(const Node& node, const Tensor& tensor, const Tensor& factors) {
+  return {node.graph().multiply(settled(tensor, node.reading()), factors), tensor.element};
 }
 
 Tensor times_constant(const Node& node, const Tensor& tensor, const Tensor& factors) {
   const std::vector<Tensor> operands = {tensor, factors};
   return on_one_curve(operands)
              ? affine_step(node, operands, [](Formulas x) { return x[0] * x[1]; })
-             : scaled(settled(tensor, node.reading()), factors);
+             : scaled(node, tensor, factors);
 }
 
 Tensor difference_of(const Node& node, const Tensor& left, const Tensor& right) {
@@ -61,13 +66,13 @@ Tensor constant_quotient(const Tensor& dividend, const Tensor& divisor) {
 }
 
 Tensor quotient_of(const Node& node, const Tensor& dividend, const Tensor& divisor) {
-  require(std::ranges::count(divisor.values(), 0.0) == 0, "it divides by zero");
+  require(std::ranges::count(divisor.constants(), 0.0) == 0, "it divides by zero");
   if (dividend.is_constant()) {
     return constant_quotient(dividend, divisor);
   }
   const std::vector<Tensor> operands = {dividend, divisor};
   if (!on_one_curve(operands)) {
-    return scaled(settled(dividend, node.reading()), constant_quotient(scalar(1), divisor));
+    return scaled(node, dividend, constant_quotient(scalar(1), divisor));
   }
   return affine_step(node, operands, [](Formulas x) {
     return x[0] * Formula::constant(1 / x[1].cells[0].plain[0]);
@@ -188,16 +193,17 @@ Tensor extreme_of(const Node& node, const Tensor& left, const Tensor& right) {
     return folded(operands, [](Numbers x) { return Sign * x[0] > Sign * x[1] ? x[0] : x[1]; });
   }
   const Step step = [](Formulas x) { return (Sign > 0 ? greater_of : lesser_of)(x[0], x[1]); };
-  if (right.is_constant() && right.size() == 1 && right.values()[0] == -Sign * HUGE_VAL) {
+  if (right.is_constant() && right.size() == 1 && right.constants()[0] == -Sign * HUGE_VAL) {
     return reshaped(left, broadcast_shape(left.shape, right.shape));
   }
   if (right.is_constant() || on_one_curve(operands)) {
     return nonlinear_step(node, operands, step);
   }
-  if (left.steps != nullptr) {
-    const Shape shape = broadcast_shape(left.shape, right.shape);
-    return left.steps->extreme(Sign, broadcast(settled(left, node.reading()), shape),
-                               broadcast(settled(right, node.reading()), shape));
+  if (!node.reading().multiplies_out()) {
+    const Tensor second = settled(right, node.reading());
+    const Tensor first = settled(left, node.reading());
+    return {Sign > 0 ? node.graph().maximum(first, second) : node.graph().minimum(first, second),
+            left.element};
   }
   const Tensor excess = nonlinear_step(node, {difference_of(node, left, right), scalar(0)}, step);
   return sum_of(node, excess, right);
@@ -257,8 +263,8 @@ Tensor read_where(Node& node) {
   if (operands[0].is_constant()) {
     const Tensor mask = comparison<1, 0, 1>(node, operands[0], scalar(0));
     const Tensor others = comparison<0, 1, 0>(node, operands[0], scalar(0));
-    return sum_of(node, times_constant(node, operands[1], mask),
-                  times_constant(node, operands[2], others));
+    const Tensor second = times_constant(node, operands[2], others);
+    return sum_of(node, times_constant(node, operands[1], mask), second);
   }
   return nonlinear_step(node, operands,
                         [](Formulas x) { return chosen(by_sign(x[0], 1, 0, 1), x[1], x[2]); });

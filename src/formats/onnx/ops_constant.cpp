@@ -55,7 +55,7 @@ Tensor read_constant_of_shape(Node& node) {
   const Tensor value = node.tensor("value").value_or(constant_list(Shape{0}, Element::f32));
   const Shape shape = node.constant_integers(0);
   element_count(shape);
-  return broadcast(reshaped(value, {}), shape);
+  return {node.graph().widened(reshaped(value, {}), shape), value.element};
 }
 
 Tensor read_range(Node& node) {
@@ -65,12 +65,12 @@ Tensor read_range(Node& node) {
   require(step != 0, "its step is 0");
   const double steps = (node.constant_number(1) - start) / step;
   const double count = std::max(std::ceil(steps), 0.0);
-  require(count <= SparseWriter::kMaxEntries, "it makes {} values, over the limit of {}", count,
-          SparseWriter::kMaxEntries);
+  require(count <= kMostGraphValues, "it makes {} values, over the limit of {}", count,
+          kMostGraphValues);
   require(count == std::max(std::ceil(rounded_to(element, steps)), 0.0),
           "its length depends on the runtime's rounding: store it as a constant");
   std::vector<double> values(static_cast<size_t>(count));
-  bool rounded = node.input(0).offset.rounded() || node.input(2).offset.rounded();
+  bool rounded = node.input(0).rounded || node.input(2).rounded;
   for (size_t i = 0; i < values.size(); ++i) {
     values[i] = start + static_cast<double>(i) * step;
     rounded = rounded || rounded_to(element, values[i]) != values[i];
@@ -82,8 +82,8 @@ template <typename Convert>
 Tensor converted_constant(const Tensor& tensor, Element target, const Convert& convert) {
   require(tensor.is_constant(), "a cast to integers or booleans is not affine");
   Matrix values(tensor.size(), 1);
-  std::ranges::transform(tensor.values(), values.data(), convert);
-  return Tensor::constant(tensor.shape, target, std::move(values), tensor.offset.rounded());
+  std::ranges::transform(tensor.constants(), values.data(), convert);
+  return Tensor::constant(tensor.shape, target, std::move(values), tensor.rounded);
 }
 
 Tensor cast_to_integers(const Tensor& tensor, Element target) {
@@ -134,7 +134,7 @@ Tensor read_cast_like(Node& node) {
   const Tensor& tensor = node.input(0);
   if (tensor.is_constant() && !is_float(target)) {
     const auto is_stored = [&](double value) { return rounded_to(tensor.element, value) == value; };
-    require(!tensor.rounded() && std::ranges::all_of(tensor.values(), is_stored),
+    require(!tensor.rounded && std::ranges::all_of(tensor.constants(), is_stored),
             "its result depends on the runtime's rounding: use Cast");
   }
   return cast_to(node, target);

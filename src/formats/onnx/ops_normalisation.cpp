@@ -4,10 +4,9 @@
 
 #include "base/require.hpp"
 #include "formats/onnx/axes.hpp"
-#include "formats/onnx/bridge.hpp"
+#include "formats/onnx/fold.hpp"
 #include "formats/onnx/operators.hpp"
 #include "lower/functions.hpp"
-#include "lower/windows.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -19,19 +18,16 @@ double epsilon_of(Node& node) {
 
 template <auto Normalise>
 Tensor read_norm_of_last_axes(Node& node) {
-  Bridge bridge(node);
-  const shaped::Tensor x = bridge.input(0);
+  const shaped::Tensor x = node.operand(0);
   const Index rank = node.input(0).rank();
   const Index first = checked_axis(node.integer("axis").value_or(-1), rank);
-  const shaped::Tensor scale = bridge.input(1);
-  return bridge.result(Normalise(bridge.graph(), x,
-                                 shaped::across_axes(x.shape, progression(rank - first, first)),
-                                 epsilon_of(node), scale, bridge.input(2, 0)));
+  const shaped::Tensor scale = node.operand(1);
+  return node.result(Normalise(node.graph(), x, shaped::across_axes(x.shape, counting(first, rank)),
+                               epsilon_of(node), scale, node.operand(2, 0)));
 }
 
 Tensor normalised_by_channels(Node& node, Index count) {
-  Bridge bridge(node);
-  const shaped::Tensor x = bridge.input(0);
+  const shaped::Tensor x = node.operand(0);
   const shaped::Groups groups = shaped::channel_groups(x.shape, count);
   // Before opset 21, GroupNormalization has one number for each group.
   const auto per_channel = [&](size_t input) {
@@ -42,11 +38,11 @@ Tensor normalised_by_channels(Node& node, Index count) {
     shaped::Selection each = shaped::strided({given, x.shape[1] / given}, {1, 0});
     each.shape = {x.shape[1]};
     each.shape.resize(x.rank() - 1, 1);
-    return bridge.graph().select(bridge.input(input), std::move(each));
+    return node.graph().select(node.operand(input), std::move(each));
   };
   const shaped::Tensor scale = per_channel(1);
-  return bridge.result(
-      shaped::layer_norm(bridge.graph(), x, groups, epsilon_of(node), scale, per_channel(2)));
+  return node.result(
+      shaped::layer_norm(node.graph(), x, groups, epsilon_of(node), scale, per_channel(2)));
 }
 
 Tensor read_group_normalization(Node& node) {
@@ -58,9 +54,8 @@ Tensor read_instance_normalization(Node& node) {
 }
 
 Tensor read_unit_vectors(Node& node) {
-  Bridge bridge(node);
-  shaped::TensorGraph& graph = bridge.graph();
-  const shaped::Tensor x = bridge.input(0);
+  shaped::TensorGraph& graph = node.graph();
+  const shaped::Tensor x = node.operand(0);
   const shaped::Groups groups = shaped::across_axes(x.shape, {node.integer("axis").value_or(-1)});
   const Index order = node.integer("p").value_or(2);
   require(order == 1 || order == 2, "its 'p' is {}, but must be 1 or 2", order);
@@ -68,35 +63,42 @@ Tensor read_unit_vectors(Node& node) {
   if (norms.is_constant()) {  // a vector of zeros stays as it is
     norms = graph.map(norms, [](double norm) { return norm == 0 ? 1 : norm; });
   }
-  return bridge.result(graph.divide(x, norms));
+  return node.result(graph.divide(x, norms));
+}
+
+shaped::Tensor nonlinear_reduction(Node& node) {
+  shaped::TensorGraph& graph = node.graph();
+  const shaped::Tensor x = node.operand(0);
+  const shaped::Groups groups = listed_groups(node);
+  if (node.op() == "ReduceSumSquare") {
+    return shaped::totals(graph, graph.activate(x, "square"), groups);
+  }
+  if (node.op() == "ReduceLogSum") {
+    return graph.activate(shaped::totals(graph, x, groups), "log");
+  }
+  if (node.op() == "ReduceLogSumExp") {
+    return graph.coupled(x, groups, {LogSumExp{std::ssize(groups.members[0])}});
+  }
+  return shaped::norms(graph, x, groups, node.op() == "ReduceL1" ? 1 : 2);
 }
 
 Tensor read_nonlinear_reduction(Node& node) {
-  Bridge bridge(node);
-  shaped::TensorGraph& graph = bridge.graph();
-  const shaped::Tensor x = bridge.input(0);
-  const shaped::Groups groups = listed_reduction(node).groups();
-  if (node.op() == "ReduceSumSquare") {
-    return bridge.result(shaped::totals(graph, graph.activate(x, "square"), groups));
+  Tensor result = node.result(node.graph().step_by_step([&] { return nonlinear_reduction(node); }));
+  if (is_float(result.element)) {
+    return result;
   }
-  if (node.op() == "ReduceLogSum") {
-    return bridge.result(graph.activate(shaped::totals(graph, x, groups), "log"));
-  }
-  if (node.op() == "ReduceLogSumExp") {
-    return bridge.result(graph.coupled(x, groups, {LogSumExp{std::ssize(groups.members[0])}}));
-  }
-  return bridge.result(shaped::norms(graph, x, groups, node.op() == "ReduceL1" ? 1 : 2));
+  result.rounded = node.constant(0).rounded;
+  return folded({result}, [](Numbers x) { return x[0]; });
 }
 
 Tensor read_attention(Node& node) {
-  Bridge bridge(node);
-  shaped::TensorGraph& graph = bridge.graph();
+  shaped::TensorGraph& graph = node.graph();
   node.ignore("softmax_precision");
   node.ignore("qk_matmul_output_mode");
   require(node.real("softcap").value_or(0) == 0, "its 'softcap' is not read");
   const auto by_heads = [&](size_t input, const char* attribute) {
     const Index heads = node.integer(attribute).value_or(0);
-    const shaped::Tensor x = bridge.input(input);
+    const shaped::Tensor x = node.operand(input);
     require(x.rank() == 4 || (x.rank() == 3 && heads > 0), "the shape {} tells no heads",
             shape_text(x.shape));
     return x.rank() == 4 ? x
@@ -113,33 +115,33 @@ Tensor read_attention(Node& node) {
     require(mask.rank() > 0 && mask.shape.back() == keys.shape[2],
             "its mask of {} does not cover all keys", shape_text(mask.shape));
     settings.mask =
-        is_float(mask.element) ? bridge.input(3) : shaped::additive_mask(graph, bridge.input(3));
+        is_float(mask.element) ? node.operand(3) : shaped::additive_mask(graph, node.operand(3));
   }
   const shaped::Tensor mixed = shaped::attention(graph, queries, keys, values, settings);
-  return bridge.result(node.input(0).rank() == 4
-                           ? mixed
-                           : shaped::reshaped(graph.transpose(mixed, {0, 2, 1, 3}),
-                                              {mixed.shape[0], mixed.shape[2], -1}));
+  return node.result(node.input(0).rank() == 4
+                         ? mixed
+                         : shaped::reshaped(graph.transpose(mixed, {0, 2, 1, 3}),
+                                            {mixed.shape[0], mixed.shape[2], -1}));
 }
 
 }  // namespace
 
 std::span<const Operator> normalisation_operators() {
-  constexpr auto kLayerNorm = read_norm_of_last_axes<shaped::layer_norm>;
-  constexpr auto kRmsNorm = read_norm_of_last_axes<shaped::rms_norm>;
+  constexpr auto kLayerNorm = step_by_step<read_norm_of_last_axes<shaped::layer_norm>>;
+  constexpr auto kRmsNorm = step_by_step<read_norm_of_last_axes<shaped::rms_norm>>;
   static constexpr Operator kTable[] = {
       {"LayerNormalization", Role::joint, 3, kLayerNorm},
       {"RMSNormalization", Role::joint, 2, kRmsNorm},
       {"SimplifiedLayerNormalization", Role::joint, 2, kRmsNorm},
-      {"GroupNormalization", Role::joint, 3, read_group_normalization},
-      {"InstanceNormalization", Role::joint, 3, read_instance_normalization},
-      {"LpNormalization", Role::joint, 1, read_unit_vectors},
+      {"GroupNormalization", Role::joint, 3, step_by_step<read_group_normalization>},
+      {"InstanceNormalization", Role::joint, 3, step_by_step<read_instance_normalization>},
+      {"LpNormalization", Role::joint, 1, step_by_step<read_unit_vectors>},
       {"ReduceL1", Role::joint, 2, read_nonlinear_reduction},
       {"ReduceL2", Role::joint, 2, read_nonlinear_reduction},
       {"ReduceSumSquare", Role::joint, 2, read_nonlinear_reduction},
       {"ReduceLogSum", Role::joint, 2, read_nonlinear_reduction},
-      {"ReduceLogSumExp", Role::joint, 2, read_nonlinear_reduction},
-      {"Attention", Role::joint, 4, read_attention, true}};
+      {"ReduceLogSumExp", Role::joint, 2, read_nonlinear_reduction, true},
+      {"Attention", Role::joint, 4, step_by_step<read_attention>, true}};
   return kTable;
 }
 

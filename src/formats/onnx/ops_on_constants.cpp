@@ -1,5 +1,5 @@
-// Operators that are worked out where all their inputs are constants, as in a positional encoding
-// or a weight normalisation. Most are no part of a network otherwise.
+// Operators that are worked out where all their inputs are constants, as in a positional
+// encoding. Most are no part of a network otherwise.
 #include <Eigen/LU>
 #include <algorithm>
 #include <cmath>
@@ -62,51 +62,37 @@ Tensor read_bitwise(Node& node) {
   });
 }
 
-double squares_of(const Group& x) { return std::inner_product(x.begin(), x.end(), x.begin(), 0.0); }
-double length_of(const Group& x) { return std::sqrt(squares_of(x)); }
-double total_of(const Group& x) { return std::accumulate(x.begin(), x.end(), 0.0); }
-double log_of_total(const Group& x) { return std::log(total_of(x)); }
-double greatest_of(const Group& x) { return std::ranges::max(x); }
-double least_of(const Group& x) { return std::ranges::min(x); }
-double sizes_of(const Group& x) {
-  return std::accumulate(x.begin(), x.end(), 0.0,
-                         [](double sum, double value) { return sum + std::abs(value); });
-}
-double log_sum_exp(const Group& x) {
-  const double top = greatest_of(x);
-  return top + std::log(std::accumulate(x.begin(), x.end(), 0.0, [&](double sum, double value) {
-           return sum + std::exp(value - top);
-         }));
-}
-
 template <typename Reduce>
-Tensor reduced_constant(const Tensor& tensor, const Reduction& reduction, const Reduce& reduce,
+Tensor reduced_constant(const Tensor& tensor, const shaped::Groups& groups, const Reduce& reduce,
                         bool is_exact = false) {
-  require(reduction.count > 0, "it acts on a tensor with no elements");
-  Matrix results(element_count(reduction.shape), 1);
-  Group group(reduction.count);
-  for (Index row = 0; row < results.size(); ++row) {
-    for (Index i = 0; i < reduction.count; ++i) {
-      group[i] = tensor.values()[reduction.sources[row * reduction.count + i]];
-      require(!std::isnan(group[i]), "a constant is NaN");
-    }
-    results(row) = is_float(tensor.element) ? reduce(group) : std::trunc(reduce(group));
-  }
-  return Tensor::constant(reduction.shape, tensor.element, std::move(results),
-                          tensor.rounded() || (!is_exact && is_float(tensor.element)));
+  require(!tensor.numbers->hasNaN(), "a constant is NaN");
+  Matrix results(groups.members.size(), 1);
+  std::ranges::transform(groups.members, results.data(), [&](const Places& members) {
+    Group group(members.size());
+    std::ranges::transform(members, group.begin(), [&](Index i) { return tensor.constants()[i]; });
+    return is_float(tensor.element) ? reduce(group) : std::trunc(reduce(group));
+  });
+  return Tensor::constant(groups.shape, tensor.element, std::move(results),
+                          tensor.rounded || (!is_exact && is_float(tensor.element)));
 }
 
-template <double (*Reduce)(const Group&), bool IsExact = false>
-Tensor read_reduction(Node& node) {
-  return reduced_constant(node.constant(0), listed_reduction(node), Reduce, IsExact);
+// Exporters multiply the lengths of axes with it.
+Tensor read_reduce_prod(Node& node) {
+  const Tensor& tensor = node.constant(0);
+  return reduced_constant(tensor, listed_groups(node), [&](const Group& x) {
+    const double product = std::accumulate(x.begin(), x.end(), 1.0, std::multiplies());
+    require(is_float(tensor.element) || std::abs(product) < 0x1p31, "its product is too large");
+    return product;
+  });
 }
 
 template <int Sign>
 Tensor read_place_of_extreme(Node& node) {
   const Tensor& tensor = node.constant(0);
   const bool last = node.integer("select_last_index").value_or(0) != 0;
-  const Reduction reduction = reduction_over(tensor.shape, {node.integer("axis").value_or(0)},
-                                             node.integer("keepdims").value_or(1) != 0);
+  require(tensor.size() > 0, "it acts on a tensor with no elements");
+  const shaped::Groups groups = shaped::across_axes(
+      tensor.shape, {node.integer("axis").value_or(0)}, node.integer("keepdims").value_or(1) != 0);
   const auto place = [&](const Group& x) {
     size_t best = 0;
     for (size_t i = 1; i < x.size(); ++i) {
@@ -114,7 +100,7 @@ Tensor read_place_of_extreme(Node& node) {
     }
     return static_cast<double>(best);
   };
-  Tensor places = reduced_constant(tensor, reduction, place, true);
+  Tensor places = reduced_constant(tensor, groups, place, true);
   places.element = Element::i64;
   return places;
 }
@@ -122,40 +108,31 @@ Tensor read_place_of_extreme(Node& node) {
 Tensor read_constant_top_k(Node& node) {
   const Tensor& tensor = node.constant(0);
   const TopK top(node);
-  const Reduction reduction = reduction_over(tensor.shape, {top.axis}, true);
+  const shaped::Groups groups = shaped::across_axes(tensor.shape, {top.axis});
   const bool places = node.output_index() == 1;
-  require(std::ranges::none_of(tensor.values(), [](double x) { return std::isnan(x); }),
-          "a constant is NaN");
+  require(!tensor.numbers->hasNaN(), "a constant is NaN");
   Matrix sorted(tensor.size(), 1);
-  for (auto group = reduction.sources.begin(); group != reduction.sources.end();
-       group += reduction.count) {
-    Shape order = progression(reduction.count);
+  for (const Places& group : groups.members) {
+    Places order = counting(0, std::ssize(group));
     std::ranges::stable_sort(order, std::greater(),
-                             [&](Index i) { return top.sign * tensor.values()[group[i]]; });
-    for (Index i = 0; i < reduction.count; ++i) {
-      sorted(group[i]) = places ? static_cast<double>(order[i]) : tensor.values()[group[order[i]]];
+                             [&](Index i) { return top.sign * tensor.constants()[group[i]]; });
+    for (Index i = 0; i < std::ssize(group); ++i) {
+      sorted(group[i]) =
+          places ? static_cast<double>(order[i]) : tensor.constants()[group[order[i]]];
     }
   }
-  return top.first_of(Tensor::constant(tensor.shape, places ? Element::i64 : tensor.element,
-                                       std::move(sorted), tensor.rounded()));
-}
-
-Tensor read_largest_of_channels(Node& node) {
-  const Tensor& tensor = node.constant(0);
-  require(tensor.rank() >= 2, "the shape {} has no channels", shape_text(tensor.shape));
-  return reduced_constant(tensor,
-                          reduction_over(tensor.shape, progression(tensor.rank() - 2, 2), true),
-                          greatest_of, true);
+  return {top.first_of(node, Tensor::of(tensor.shape, std::move(sorted), tensor.rounded)),
+          places ? Element::i64 : tensor.element};
 }
 
 Tensor read_determinant(Node& node) {
   const Tensor& tensor = node.constant(0);
-  require(tensor.rank() >= 2 && tensor.shape.back() == tensor.shape.end()[-2],
+  require(tensor.rank() >= 2 && tensor.size() > 0 && tensor.shape.back() == tensor.shape.end()[-2],
           "the shape {} holds no square matrices", shape_text(tensor.shape));
   const Index side = tensor.shape.back();
-  SparseWriter::require_entries(tensor.size() * side);
+  shaped::require_weights(tensor.size() * side);
   return reduced_constant(
-      tensor, reduction_over(tensor.shape, {-2, -1}, false), [&](const Group& x) {
+      tensor, shaped::across_axes(tensor.shape, {-2, -1}, false), [&](const Group& x) {
         return Eigen::Map<const Matrix>(x.data(), side, side).fullPivLu().determinant();
       });
 }
@@ -178,7 +155,7 @@ Tensor read_fourier_transform(Node& node) {
   const bool one_sided = node.integer("onesided").value_or(0) != 0;
   require(length > 0 && length <= kMaxElements && !(inverse && one_sided),
           "it is read with a positive length, and with both sides if it is inverse");
-  SparseWriter::require_entries(tensor.size() * length);
+  shaped::require_weights(tensor.size() * length);
   Shape shape = tensor.shape;
   shape[axis] = one_sided ? length / 2 + 1 : length;
   shape.back() = 2;
@@ -190,7 +167,7 @@ Tensor read_fourier_transform(Node& node) {
     const Index first = place / stride / shape[axis] * tensor.shape[axis] * stride + place % stride;
     std::complex<double> sum;
     for (Index k = 0; k < std::min(length, tensor.shape[axis]); ++k) {
-      const Numbers number = tensor.values().subspan((first + k * stride) * parts, parts);
+      const Numbers number = tensor.constants().subspan((first + k * stride) * parts, parts);
       sum += std::complex(number[0], parts == 2 ? number[1] : 0) *
              std::polar(1.0, turn * static_cast<double>(frequency * k % length));
     }
@@ -227,7 +204,7 @@ Tensor read_one_hot(Node& node) {
   const Tensor counted =
       Tensor::constant(along, Element::f64, Vector::LinSpaced(along[axis], 0, depth - 1));
   Tensor result = folded({counted, reshaped(places, spread), scalar(depth),
-                          scalar(levels.values()[0]), scalar(levels.values()[1])},
+                          scalar(levels.constants()[0]), scalar(levels.constants()[1])},
                          [](Numbers x) {
                            const double place = std::trunc(x[1]);
                            return place == x[0] || place + x[2] == x[0] ? x[4] : x[3];
@@ -239,8 +216,8 @@ Tensor read_one_hot(Node& node) {
 Tensor read_non_zero(Node& node) {
   const Tensor& tensor = node.constant(0);
   require(tensor.rank() > 0, "a scalar has no places");
-  Shape found = progression(tensor.size());
-  std::erase_if(found, [&](Index i) { return tensor.values()[i] == 0; });
+  Shape found = counting(0, tensor.size());
+  std::erase_if(found, [&](Index i) { return tensor.constants()[i] == 0; });
   const Shape shape = {tensor.rank(), std::ssize(found)};
   const Shape strides = strides_of(tensor.shape);
   Matrix places(element_count(shape), 1);
@@ -284,17 +261,10 @@ std::span<const Operator> functions_of_constants() {
 
 std::span<const Operator> operators_on_constant_axes() {
   static constexpr Operator kTable[] = {
-      {"ReduceMax", Role::constant, 2, read_reduction<greatest_of, true>, true},
-      {"ReduceMin", Role::constant, 2, read_reduction<least_of, true>, true},
-      {"ReduceL1", Role::constant, 2, read_reduction<sizes_of>},
-      {"ReduceL2", Role::constant, 2, read_reduction<length_of>},
-      {"ReduceSumSquare", Role::constant, 2, read_reduction<squares_of>},
-      {"ReduceLogSum", Role::constant, 2, read_reduction<log_of_total>},
-      {"ReduceLogSumExp", Role::constant, 2, read_reduction<log_sum_exp>, true},
+      {"ReduceProd", Role::affine, 2, read_reduce_prod},
       {"ArgMax", Role::constant, 1, read_place_of_extreme<1>, true},
       {"ArgMin", Role::constant, 1, read_place_of_extreme<-1>, true},
       {"TopK", Role::constant, 2, read_constant_top_k, true},
-      {"GlobalMaxPool", Role::constant, 1, read_largest_of_channels},
       {"Det", Role::constant, 1, read_determinant},
       {"DFT", Role::constant, 3, read_fourier_transform},
       {"EyeLike", Role::constant, 1, read_eye_like, true},

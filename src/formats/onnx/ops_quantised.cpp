@@ -22,7 +22,7 @@ std::vector<Index> scale_places(Node& node) {
               (node.input(2).size() == 1 && scale.size() == 1),
           "its scale and zero point differ in shape");
   if (scale.size() == 1) {
-    return progression(tensor.size(), 0, 0);
+    return Places(tensor.size(), 0);
   }
   const Index axis = checked_axis(given_axis, tensor.rank());
   const Index length = tensor.shape[axis];
@@ -36,13 +36,13 @@ std::vector<Index> scale_places(Node& node) {
   if (block == 0) {
     Shape strides(tensor.rank(), 0);
     strides[axis] = 1;
-    return strided_indices(tensor.shape, strides);
+    return shaped::strided(tensor.shape, strides).places;
   }
-  Picks picks = whole_axes(tensor.shape);
+  std::vector<Places> picks = shaped::whole_axes(tensor.shape);
   for (Index& position : picks[axis]) {
     position /= block;
   }
-  return picked_indices(scale.shape, picks);
+  return shaped::along_last(scale.shape, picks).places;
 }
 
 // convert(value, scale, zero point) for each element.
@@ -53,16 +53,16 @@ Tensor rescaled_weights(Node& node, Element element, const Convert& convert) {
           "it quantises values that depend on the input, which is not affine: export the float "
           "model, or quantise only the weights");
   const std::vector<Index> places = scale_places(node);
-  const std::span<const double> scales = node.input(1).values();
+  const std::span<const double> scales = node.input(1).constants();
   const std::span<const double> zeros =
-      node.has_input(2) ? node.input(2).values() : std::span<const double>();
+      node.has_input(2) ? node.input(2).constants() : std::span<const double>();
   Matrix values(tensor.size(), 1);
-  for (Index i = 0; i < tensor.size(); ++i) {
+  for (Index i = 0; i < values.size(); ++i) {
     values(i) =
-        convert(tensor.values()[i], scales[places[i]], zeros.empty() ? 0 : zeros[places[i]]);
+        convert(tensor.constants()[i], scales[places[i]], zeros.empty() ? 0 : zeros[places[i]]);
   }
   return Tensor::constant(tensor.shape, element, std::move(values),
-                          tensor.offset.rounded() || node.input(1).offset.rounded());
+                          tensor.rounded || node.input(1).rounded);
 }
 
 // The float type that an attribute names, or else the scale's.

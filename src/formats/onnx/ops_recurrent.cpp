@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "formats/containers/file.hpp"
-#include "formats/onnx/bridge.hpp"
 #include "formats/onnx/operators.hpp"
+#include "lower/activation_names.hpp"
 #include "lower/recurrent.hpp"
 
 namespace kinkbound::io {
@@ -24,14 +24,13 @@ class RecurrentNode {
  public:
   explicit RecurrentNode(Node& node)
       : node_(node),
-        bridge_(node),
         direction_(node.text("direction").value_or("forward")),
         directions_(direction_ == "bidirectional" ? 2 : 1),
         batch_first_(node.integer("layout").value_or(0) != 0) {
     require(directions_ == 2 || direction_ == "forward" || direction_ == "reverse",
             "the direction {} is unknown", in_quotes(direction_));
     require(node.integer("input_forget").value_or(0) == 0, "its 'input_forget' is not read");
-    require(!node.has_input(kPeepholes) || node.constant(kPeepholes).offset.all_zero(),
+    require(!node.has_input(kPeepholes) || node.constant(kPeepholes).numbers->isZero(0),
             "its peepholes are not read");
     node.ignore("hidden_size");
   }
@@ -59,7 +58,7 @@ class RecurrentNode {
     std::vector<Tensor> results;
     for (size_t k = 0; k < parts.size() && !parts.at(k).empty(); ++k) {
       const shaped::Tensor joined = graph_.concatenate(parts.at(k), k == 0 ? 1 : 0);
-      results.push_back(bridge_.result(
+      results.push_back(node_.result(
           batch_first_ ? graph_.transpose(joined, k == 0 ? Shape{2, 0, 1, 3} : Shape{1, 0, 2})
                        : joined));
     }
@@ -68,7 +67,7 @@ class RecurrentNode {
 
  private:
   shaped::Tensor time_first(size_t input) {
-    return graph_.transpose(bridge_.input(input), batch_first_ ? Shape{1, 0, 2} : Shape{0, 1, 2});
+    return graph_.transpose(node_.operand(input), batch_first_ ? Shape{1, 0, 2} : Shape{0, 1, 2});
   }
 
   shaped::Tensor of_direction(const shaped::Tensor& all, Index way) {
@@ -83,7 +82,8 @@ class RecurrentNode {
     static const std::map<std::string_view, std::pair<Kind, const char*>> kinds{
         {"RNN", {Kind::plain, "h"}}, {"GRU", {Kind::gru, "zrn"}}, {"LSTM", {Kind::lstm, "iofg"}}};
     const auto stored = [&](size_t input) {
-      return of_direction(bridge_.from(node_.constant(input)), way);
+      static_cast<void>(node_.constant(input));
+      return of_direction(node_.operand(input), way);
     };
     const auto [kind, gates] = kinds.at(node_.op());
     shaped::Cell cell{kind, gates, stored(kInputWeights), stored(kStateWeights)};
@@ -106,11 +106,14 @@ class RecurrentNode {
     const Index count = cell.gates.size() == 1 ? 1 : std::ssize(cell.gates) - 1;
     require(std::ssize(names) >= count * directions_, "it lists too few activations");
     const auto name = [&](Index place) {
-      std::string found = lower_case(names[way * count + place]);
-      require(found == "relu" || found == "tanh" || found == "sigmoid" || found == "softsign" ||
-                  found == "softplus",
-              "its activation {} is not read", in_quotes(found));
-      return found;
+      const auto is_named = [&](const Spelling& spelling) {
+        return lower_case(spelling.theirs) == lower_case(names[way * count + place]);
+      };
+      const std::vector<Spelling> known = spellings(Dialect::onnx);
+      const auto found = std::ranges::find_if(known, is_named);
+      require(found != known.end(), "its activation {} is not read",
+              in_quotes(names[way * count + place]));
+      return std::string(found->ours);
     };
     cell.gate_activation = name(0);
     cell.activation = name(count - 1);
@@ -118,8 +121,7 @@ class RecurrentNode {
   }
 
   Node& node_;
-  Bridge bridge_;
-  shaped::TensorGraph& graph_ = bridge_.graph();
+  shaped::TensorGraph& graph_ = node_.graph();
   std::string direction_;
   Index directions_;
   bool batch_first_;
@@ -137,9 +139,9 @@ Tensor read_recurrent(Node& node) {
 }  // namespace
 
 std::span<const Operator> recurrent_operators() {
-  static constexpr Operator kTable[] = {{"RNN", Role::joint, 6, read_recurrent},
-                                        {"GRU", Role::joint, 6, read_recurrent},
-                                        {"LSTM", Role::joint, 8, read_recurrent}};
+  static constexpr Operator kTable[] = {{"RNN", Role::joint, 6, step_by_step<read_recurrent>},
+                                        {"GRU", Role::joint, 6, step_by_step<read_recurrent>},
+                                        {"LSTM", Role::joint, 8, step_by_step<read_recurrent>}};
   return kTable;
 }
 

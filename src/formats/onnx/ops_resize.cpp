@@ -5,6 +5,7 @@
 #include "formats/containers/file.hpp"
 #include "formats/onnx/axes.hpp"
 #include "formats/onnx/operators.hpp"
+#include "lower/windows.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -82,17 +83,18 @@ Interpolation interpolation_of(Node& node, bool old) {
 std::vector<ResizedAxis> resized_axes(Node& node, bool old) {
   const Tensor& tensor = node.input(0);
   const auto list = [&](size_t i) {
-    return node.has_input(i)
-               ? std::vector(node.constant(i).values().begin(), node.constant(i).values().end())
-               : std::vector<double>();
+    return node.has_input(i) ? std::vector(node.constant(i).constants().begin(),
+                                           node.constant(i).constants().end())
+                             : std::vector<double>();
   };
   const std::vector<double> scales = node.reals("scales").value_or(list(old ? 1 : 2));
   const std::vector<double> sizes = list(3);
   const Shape axes =
-      checked_axes(node.integers("axes").value_or(progression(tensor.rank())), tensor.rank());
+      checked_axes(node.integers("axes").value_or(counting(0, tensor.rank())), tensor.rank());
   require(scales.empty() != sizes.empty() && scales.size() + sizes.size() == axes.size(),
           "it needs either one scale or one size for each of {} axes", axes.size());
-  std::vector<ResizedAxis> resized;
+  require(tensor.size() > 0, "it acts on a tensor with no elements");
+  std::vector<ResizedAxis> found;
   for (size_t i = 0; i < axes.size(); ++i) {
     const auto length = static_cast<double>(tensor.shape[axes[i]]);
     const double scale = sizes.empty() ? scales[i] : sizes[i] / length;
@@ -101,16 +103,14 @@ std::vector<ResizedAxis> resized_axes(Node& node, bool old) {
             "it resizes an axis of length {} to {}", length, output);
     require(!sizes.empty() || output == std::floor(static_cast<float>(length * scale)),
             "the length of its output depends on the runtime's rounding: give it sizes");
-    resized.push_back({axes[i], tensor.shape[axes[i]], static_cast<Index>(output), scale});
+    found.push_back({axes[i], tensor.shape[axes[i]], static_cast<Index>(output), scale});
   }
-  return resized;
+  return found;
 }
 
-Tensor resized_by_nearest(const Tensor& tensor, const ResizedAxis& axis, const Interpolation& way,
-                          Notes& notes) {
-  Picks picks = whole_axes(tensor.shape);
-  picks[axis.axis] = progression(axis.output);
-  for (Index& position : picks[axis.axis]) {
+Places nearest_positions(const ResizedAxis& axis, const Interpolation& way, Notes& notes) {
+  Places positions = counting(0, axis.output);
+  for (Index& position : positions) {
     const Index exact = way.nearest(axis, way.source<double>(axis, position));
     position = way.nearest(axis, way.source<float>(axis, position));
     if (position != exact) {
@@ -119,33 +119,31 @@ Tensor resized_by_nearest(const Tensor& tensor, const ResizedAxis& axis, const I
       notes.guess("float32 as the arithmetic of Resize", "resize by a whole factor");
     }
   }
-  return picked(tensor, picks);
+  return positions;
 }
 
-Tensor resized_linearly(const Tensor& tensor, const ResizedAxis& axis, const Interpolation& way) {
-  Shape shape = tensor.shape;
-  shape[axis.axis] = axis.output;
-  const Index count = element_count(shape);
-  const Index inner = strides_of(shape)[axis.axis];
-  SparseWriter map;
-  SparseWriter::require_entries(2 * count);
+shaped::Tensor resized(const Node& node, const shaped::Tensor& tensor, const ResizedAxis& axis,
+                       const Interpolation& way) {
+  if (!way.linear) {
+    const Places positions = nearest_positions(axis, way, node.reading());
+    return node.graph().select(tensor, shaped::along(tensor.shape, axis.axis, positions));
+  }
+  shaped::require_weights(2 * tensor.size() / axis.input * axis.output);
+  std::vector<shaped::Blend> blends(axis.output);
   bool rounded = false;
-  for (Index row = 0; row < count; ++row) {
-    const double x = std::clamp(way.source<double>(axis, row / inner % axis.output), 0.0,
-                                static_cast<double>(axis.input - 1));
+  for (Index position = 0; position < axis.output; ++position) {
+    const double x =
+        std::clamp(way.source<double>(axis, position), 0.0, static_cast<double>(axis.input - 1));
     const double share = x - std::floor(x);
-    const Index first =
-        (row / inner / axis.output * axis.input + static_cast<Index>(x)) * inner + row % inner;
-    map.add(first, 1 - share);
-    map.add(first + inner, share);
-    map.end_row();
+    blends[position][static_cast<Index>(std::ceil(x))] = share;
+    blends[position][static_cast<Index>(x)] = 1 - share;
     rounded = rounded || x != static_cast<float>(x);
   }
-  return mapped({std::move(map), tensor.size(), rounded}, tensor, shape);
+  return shaped::blended(node.graph(), tensor, axis.axis, blends, rounded);
 }
 
 bool moves_elements(const ResizedAxis& axis, const Interpolation& way) {
-  return axis.scale != 1 && std::ranges::any_of(progression(axis.output), [&](Index position) {
+  return axis.scale != 1 && std::ranges::any_of(counting(0, axis.output), [&](Index position) {
            const double x = std::clamp(way.source<double>(axis, position), 0.0,
                                        static_cast<double>(axis.input - 1));
            return way.linear ? x != static_cast<double>(position)
@@ -157,7 +155,7 @@ Tensor read_resize(Node& node) {
   const bool old = node.op() == "Upsample" || node.reading().opset < 11;
   const Interpolation way = interpolation_of(node, old);
   const bool by_corners = way.coordinates == "align_corners";
-  Tensor tensor = node.input(0);
+  shaped::Tensor tensor = node.input(0);
   const std::vector<ResizedAxis> axes = resized_axes(node, old);
   // onnxruntime then copies the input, whatever the scales are.
   const bool keeps_lengths =
@@ -170,11 +168,10 @@ Tensor read_resize(Node& node) {
     require(!by_corners || std::abs(excess) < 1e-3,
             "runtimes disagree on 'align_corners' with a scale that gives no whole length");
     if (axis.scale != 1) {
-      tensor = way.linear ? resized_linearly(tensor, axis, way)
-                          : resized_by_nearest(tensor, axis, way, node.reading());
+      tensor = resized(node, tensor, axis, way);
     }
   }
-  return tensor;
+  return node.result(tensor);
 }
 
 }  // namespace

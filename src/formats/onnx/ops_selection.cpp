@@ -1,6 +1,7 @@
 // Operators that drop, repeat or pad elements.
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <numeric>
 #include <utility>
 
@@ -22,7 +23,9 @@ Shape sliced_positions(Index length, Index start, Index end, Index step) {
   start = std::clamp<Index>(start < 0 ? start + length : start, 0, last);
   end = std::clamp<Index>(end < 0 ? end + length : end, step > 0 ? 0 : -1, last);
   const Index distance = step > 0 ? end - start : start - end;
-  return progression(distance > 0 ? (distance - 1) / std::abs(step) + 1 : 0, start, step);
+  Places positions = counting(0, distance > 0 ? (distance - 1) / std::abs(step) + 1 : 0);
+  std::ranges::for_each(positions, [&](Index& position) { position = start + position * step; });
+  return positions;
 }
 
 Tensor read_slice(Node& node) {
@@ -32,15 +35,15 @@ Tensor read_slice(Node& node) {
   const Shape starts = given_starts.value_or(Shape());
   const Shape ends = input_or_attribute(node, 2, "ends").value_or(Shape());
   const Shape axes = checked_axes(
-      input_or_attribute(node, 3, "axes").value_or(progression(std::ssize(starts))), tensor.rank());
+      input_or_attribute(node, 3, "axes").value_or(counting(0, std::ssize(starts))), tensor.rank());
   const Shape steps = node.has_input(4) ? node.constant_integers(4) : Shape(starts.size(), 1);
   require(starts.size() == axes.size() && ends.size() == axes.size() && steps.size() == axes.size(),
           "its starts, ends, axes and steps differ in length");
-  Picks picks = whole_axes(tensor.shape);
+  std::vector<Places> picks = shaped::whole_axes(tensor.shape);
   for (size_t i = 0; i < axes.size(); ++i) {
     picks[axes[i]] = sliced_positions(tensor.shape[axes[i]], starts[i], ends[i], steps[i]);
   }
-  return picked(tensor, picks);
+  return node.selected(shaped::along_last(tensor.shape, picks));
 }
 
 Shape split_lengths(Node& node, Index length) {
@@ -68,106 +71,72 @@ Tensor read_split(Node& node) {
   const Index axis = checked_axis(node.integer("axis").value_or(0), tensor.rank());
   const Shape lengths = split_lengths(node, tensor.shape[axis]);
   const auto part = lengths.begin() + static_cast<Index>(node.output_index());
-  const Shape strides = strides_of(tensor.shape);
-  Shape shape = tensor.shape;
-  shape[axis] = *part;
-  return strided(tensor, shape, strides, std::reduce(lengths.begin(), part) * strides[axis]);
-}
-
-Index checked_position(Index position, Index length) {
-  require(-length <= position && position < length, "index {} is outside an axis of length {}",
-          position, length);
-  return position < 0 ? position + length : position;
+  const Index first = std::reduce(lengths.begin(), part);
+  return node.selected(shaped::along(tensor.shape, axis, counting(first, first + *part)));
 }
 
 Tensor read_gather(Node& node) {
   const Tensor& tensor = node.input(0);
   const Index axis = checked_axis(node.integer("axis").value_or(0), tensor.rank());
-  Picks picks = whole_axes(tensor.shape);
-  picks[axis] = node.constant_integers(1);
-  for (Index& position : picks[axis]) {
-    position = checked_position(position, tensor.shape[axis]);
+  Places positions = node.constant_integers(1);
+  for (Index& position : positions) {
+    position = shaped::checked_position(position, tensor.shape[axis]);
   }
   Shape shape = tensor.shape;
   const Shape& inserted = node.input(1).shape;
   shape.insert(shape.erase(shape.begin() + axis), inserted.begin(), inserted.end());
-  return reshaped(picked(tensor, picks), shape);
+  return reshaped(node.selected(shaped::along(tensor.shape, axis, positions)), shape);
 }
 
-// For each of the indices, the row-major place in the first input that it names.
-std::vector<Index> indexed_elements(Node& node) {
+shaped::Selection indexed_elements(Node& node) {
   const Tensor& tensor = node.input(0);
-  const Index axis = checked_axis(node.integer("axis").value_or(0), tensor.rank());
-  const Shape positions = node.constant_integers(1);
-  const Shape& shape = node.input(1).shape;
-  bool fits = shape.size() == tensor.shape.size();
-  for (Index i = 0; fits && i < tensor.rank(); ++i) {
-    fits = i == axis || shape[i] <= tensor.shape[i];
-  }
-  require(fits, "the shapes {} and {} do not match", shape_text(tensor.shape), shape_text(shape));
-  Shape strides = strides_of(tensor.shape);
-  const Index stride = std::exchange(strides[axis], 0);
-  std::vector<Index> sources = strided_indices(shape, strides);
-  for (size_t i = 0; i < sources.size(); ++i) {
-    sources[i] += checked_position(positions[i], tensor.shape[axis]) * stride;
-  }
-  return sources;
+  return shaped::gathered(tensor.shape,
+                          checked_axis(node.integer("axis").value_or(0), tensor.rank()),
+                          {node.input(1).shape, node.constant_integers(1)});
 }
 
-Tensor read_gather_elements(Node& node) {
-  const Tensor& tensor = node.input(0);
-  return mapped(LinearMap::selection(indexed_elements(node), tensor.size()), tensor,
-                node.input(1).shape);
-}
+Tensor read_gather_elements(Node& node) { return node.selected(indexed_elements(node)); }
 
-Tensor read_scatter_elements(Node& node) {
+// The first input, with the third at those places.
+Tensor scattered(Node& node, const shaped::Selection& targets) {
   const Tensor& tensor = node.input(0);
   const Tensor& updates = node.input(2);
   require(node.text("reduction").value_or("none") == "none", "its 'reduction' is not read");
-  require(updates.shape == node.input(1).shape, "the shapes {} and {} do not match",
-          shape_text(node.input(1).shape), shape_text(updates.shape));
-  std::vector<Index> kept = progression(tensor.size());
-  std::vector<Index> taken(tensor.size(), -1);
-  Index source = 0;
-  for (const Index target : indexed_elements(node)) {
-    require(std::exchange(kept[target], -1) >= 0, "runtimes disagree on an index that is repeated");
-    taken[target] = source++;
+  require(updates.shape == targets.shape, "its updates have the shape {}, not {}",
+          shape_text(updates.shape), shape_text(targets.shape));
+  const Index count = tensor.size();
+  shaped::Selection merged{tensor.shape, counting(0, count)};
+  Index source = count;
+  for (const Index target : targets.places) {
+    require(std::exchange(merged.places[target], source++) < count,
+            "runtimes disagree where it writes to one place twice");
   }
-  return added(mapped(LinearMap::selection(kept, tensor.size()), tensor, tensor.shape),
-               mapped(LinearMap::selection(taken, updates.size()), updates, tensor.shape));
+  return node.result(node.graph().select({tensor, updates}, merged));
 }
+
+Tensor read_scatter_elements(Node& node) { return scattered(node, indexed_elements(node)); }
 
 Tensor read_compress(Node& node) {
   const std::optional<Index> given = node.integer("axis");
-  const Tensor tensor = given ? node.input(0) : reshaped(node.input(0), {node.input(0).size()});
-  const Index axis = checked_axis(given.value_or(0), tensor.rank());
-  const Tensor& wanted = node.constant(1);
-  Picks picks = whole_axes(tensor.shape);
-  std::erase_if(picks[axis],
-                [&](Index i) { return i >= wanted.size() || wanted.values()[i] == 0; });
-  return picked(tensor, picks);
+  const Shape shape = given ? node.input(0).shape : Shape{node.input(0).size()};
+  const Index axis = checked_axis(given.value_or(0), std::ssize(shape));
+  const std::span<const double> wanted = node.constant(1).constants();
+  Places positions = counting(0, shape[axis]);
+  std::erase_if(positions, [&](Index i) { return i >= std::ssize(wanted) || wanted[i] == 0; });
+  return node.selected(shaped::along(shape, axis, positions));
 }
 
 Tensor read_triangle(Node& node) {
-  const Tensor& tensor = node.input(0);
-  require(tensor.rank() >= 2, "the shape {} holds no matrices", shape_text(tensor.shape));
-  const double above = node.has_input(1) ? node.constant_number(1) : 0;
-  const bool upper = node.integer("upper").value_or(1) != 0;
-  const Index columns = tensor.shape.back();
-  std::vector<Index> sources = progression(tensor.size());
-  for (Index& source : sources) {
-    const Index row = source / columns % tensor.shape[tensor.rank() - 2];
-    const auto diagonal = static_cast<double>(source % columns - row);
-    source = (upper ? diagonal >= above : diagonal <= above) ? source : -1;
-  }
-  return mapped(LinearMap::selection(sources, tensor.size()), tensor, tensor.shape);
+  const Shape above = node.has_input(1) ? node.constant_integers(1) : Shape{0};
+  require(above.size() == 1, "it takes one diagonal, but has {}", above.size());
+  return node.selected(
+      shaped::triangle(node.input(0).shape, above[0], node.integer("upper").value_or(1) != 0));
 }
 
 // The last axis of the indices holds positions along the first axes that follow the shared ones.
-Tensor read_gather_nd(Node& node) {
+shaped::Selection indexed_slices(Node& node, Index shared) {
   const Tensor& tensor = node.input(0);
   const Shape positions = node.constant_integers(1);
-  const Index shared = node.integer("batch_dims").value_or(0);
   Shape shape = node.input(1).shape;
   require(0 <= shared && shared < std::ssize(shape) && shape.back() >= 1 &&
               shared + shape.back() <= tensor.rank() &&
@@ -183,50 +152,27 @@ Tensor read_gather_nd(Node& node) {
     slices[i] = i / per_batch;
     for (Index k = 0; k < depth; ++k) {
       const Index length = lengths[shared + k];
-      slices[i] = slices[i] * length + checked_position(positions[i * depth + k], length);
+      slices[i] = slices[i] * length + shaped::checked_position(positions[i * depth + k], length);
     }
   }
   const auto rest = lengths.subspan(shared + depth);
   shape.insert(shape.end(), rest.begin(), rest.end());
-  const Tensor rows =
-      reshaped(tensor, {element_count(lengths.first(shared + depth)), element_count(rest)});
-  return reshaped(picked(rows, {slices, progression(rows.shape[1])}), shape);
+  const Shape rows{element_count(lengths.first(shared + depth)), element_count(rest)};
+  return {shape, shaped::along(rows, 0, slices).places};
+}
+
+Tensor read_gather_nd(Node& node) {
+  return node.selected(indexed_slices(node, node.integer("batch_dims").value_or(0)));
 }
 
 // Exporters write an assignment to a slice as this.
-Tensor read_scatter_nd(Node& node) {
-  const Tensor& tensor = node.input(0);
-  const Tensor& updates = node.input(2);
-  const Shape positions = node.constant_integers(1);
-  require(node.text("reduction").value_or("none") == "none", "its 'reduction' is not read");
-  Shape shape = node.input(1).shape;
-  require(!shape.empty() && shape.back() >= 1 && shape.back() <= tensor.rank(),
-          "the shapes {} and {} do not match", shape_text(tensor.shape), shape_text(shape));
-  const Index depth = shape.back();
-  const Shape strides = strides_of(tensor.shape);
-  const Index run = strides[depth - 1];
-  shape.pop_back();
-  shape.insert(shape.end(), tensor.shape.begin() + depth, tensor.shape.end());
-  require(updates.shape == shape, "its updates have the shape {}, not {}",
-          shape_text(updates.shape), shape_text(shape));
-  Shape kept = progression(tensor.size());
-  Shape written(tensor.size(), -1);
-  for (Index source = 0; source < updates.size(); ++source) {
-    Index target = source % run;
-    for (Index k = 0; k < depth; ++k) {
-      target += checked_position(positions[source / run * depth + k], tensor.shape[k]) * strides[k];
-    }
-    require(std::exchange(kept[target], -1) >= 0, "it writes to one place twice");
-    written[target] = source;
-  }
-  return added(mapped(LinearMap::selection(kept, tensor.size()), tensor, tensor.shape),
-               mapped(LinearMap::selection(written, updates.size()), updates, tensor.shape));
-}
+Tensor read_scatter_nd(Node& node) { return scattered(node, indexed_slices(node, 0)); }
 
 Tensor read_expand(Node& node) {
   const Shape wanted = node.constant_integers(1);
   element_count(wanted);
-  return broadcast(node.input(0), broadcast_shape(node.input(0).shape, wanted));
+  return node.result(
+      node.graph().widened(node.input(0), broadcast_shape(node.input(0).shape, wanted)));
 }
 
 Tensor read_tile(Node& node) {
@@ -234,46 +180,17 @@ Tensor read_tile(Node& node) {
   const Shape repeats = node.constant_integers(1);
   require(repeats.size() == tensor.shape.size(), "it has {} repeats for the shape {}",
           repeats.size(), shape_text(tensor.shape));
-  Shape shape;
-  for (size_t axis = 0; axis < repeats.size(); ++axis) {
-    shape.push_back(element_count(Shape{repeats[axis], tensor.shape[axis]}));
-  }
-  element_count(shape);
-  Picks picks = whole_axes(shape);
-  for (size_t axis = 0; axis < repeats.size(); ++axis) {
-    for (Index& position : picks[axis]) {
-      position %= tensor.shape[axis];
-    }
-  }
-  return picked(tensor, picks);
-}
-
-// Where a position that may lie outside 0 to length - 1 takes its value from.
-Index padding_source(std::string_view mode, Index position, Index length) {
-  if (0 <= position && position < length) {
-    return position;
-  }
-  if (mode == "constant") {
-    return -1;
-  }
-  require(length >= (mode == "reflect" ? 2 : 1), "an axis of length {} is too short to pad by {}",
-          length, mode);
-  if (mode == "edge") {
-    return position < 0 ? 0 : length - 1;
-  }
-  const Index period = mode == "wrap" ? length : 2 * (length - 1);
-  const Index phase = (position % period + period) % period;
-  return phase < length ? phase : period - phase;
+  return node.selected(shaped::tiled(tensor.shape, repeats));
 }
 
 // Negative pads crop first, and the others then pad what is left.
-Shape padded_positions(std::string_view mode, Index length, Index before, Index after) {
+Shape padded_positions(shaped::Padding mode, Index length, Index before, Index after) {
   const Index first = -std::min<Index>(before, 0);
   const Index kept = length - first + std::min<Index>(after, 0);
   require(kept >= 0, "its pads remove more than an axis of length {} holds", length);
-  Shape positions = progression(length + before + after, -std::max<Index>(before, 0));
+  Places positions = counting(-std::max<Index>(before, 0), kept + std::max<Index>(after, 0));
   for (Index& position : positions) {
-    const Index source = padding_source(mode, position, kept);
+    const Index source = shaped::padded_position(mode, position, kept);
     position = source < 0 ? -1 : first + source;
   }
   return positions;
@@ -281,12 +198,14 @@ Shape padded_positions(std::string_view mode, Index length, Index before, Index 
 
 Tensor read_pad(Node& node) {
   const Tensor& tensor = node.input(0);
-  const std::string mode = node.text("mode").value_or("constant");
-  require(mode == "constant" || mode == "reflect" || mode == "edge" || mode == "wrap",
-          "its 'mode' is none of constant, reflect, edge and wrap");
+  using enum shaped::Padding;
+  static const std::map<std::string, shaped::Padding> modes{
+      {"constant", constant}, {"edge", edge}, {"reflect", reflect}, {"wrap", wrap}};
+  const auto mode = modes.find(node.text("mode").value_or("constant"));
+  require(mode != modes.end(), "its 'mode' is none of constant, reflect, edge and wrap");
   const Shape pads = input_or_attribute(node, 1, "pads").value_or(Shape());
   const Shape axes = node.has_input(3) ? checked_axes(node.constant_integers(3), tensor.rank())
-                                       : progression(tensor.rank());
+                                       : counting(0, tensor.rank());
   require(pads.size() == 2 * axes.size(), "it has {} pads for {} axes", pads.size(), axes.size());
   for (const Index pad : pads) {
     require(-kMaxElements <= pad && pad <= kMaxElements, "a pad of {} is over the limit of {}", pad,
@@ -297,58 +216,28 @@ Tensor read_pad(Node& node) {
     shape[axes[i]] += pads[i] + pads[axes.size() + i];
   }
   element_count(shape);
-  Picks picks = whole_axes(tensor.shape);
+  std::vector<Places> picks = shaped::whole_axes(tensor.shape);
   for (size_t i = 0; i < axes.size(); ++i) {
-    picks[axes[i]] = padded_positions(mode, tensor.shape[axes[i]], pads[i], pads[axes.size() + i]);
+    picks[axes[i]] =
+        padded_positions(mode->second, tensor.shape[axes[i]], pads[i], pads[axes.size() + i]);
   }
 
   const Tensor fill = node.has_input(2) ? node.input(2) : scalar(node.real("value").value_or(0));
   require(fill.size() == 1, "its padding value has the shape {}", shape_text(fill.shape));
-  std::vector<Index> filled = picked_indices(tensor.shape, picks);
-  for (Index& source : filled) {
-    source = source < 0 ? 0 : -1;
-  }
-  return added(picked(tensor, picks), mapped(LinearMap::selection(filled, 1), fill, shape));
+  shaped::Selection selection = shaped::along_last(tensor.shape, picks);
+  std::ranges::replace(selection.places, -1, tensor.size());
+  return node.result(node.graph().select({tensor, fill}, selection));
 }
 
-/// DepthToSpace and SpaceToDepth, which undo each other.
-struct PixelBlocks {
-  Index side;
-  bool channels_outermost;
-};
-
-PixelBlocks pixel_blocks(Node& node) {
+Tensor read_pixel_blocks(Node& node) {
   require(node.input(0).rank() == 4, "the shape {} is not batch, channels, height and width",
           shape_text(node.input(0).shape));
   const Index side = node.integer("blocksize").value_or(0);
   require(1 <= side && side <= kMaxElements, "its 'blocksize' is missing or out of range");
   const std::string mode = node.text("mode").value_or("DCR");
   require(mode == "DCR" || mode == "CRD", "its 'mode' is neither DCR nor CRD");
-  return {side, mode == "CRD"};
-}
-
-Tensor read_depth_to_space(Node& node) {
-  const auto [side, channels_outermost] = pixel_blocks(node);
-  const Tensor& tensor = node.input(0);
-  const Shape& old = tensor.shape;
-  const Index channels = old[1] / (side * side);
-  return reshaped(channels_outermost
-                      ? permuted(reshaped(tensor, {old[0], channels, side, side, old[2], old[3]}),
-                                 {0, 1, 4, 2, 5, 3})
-                      : permuted(reshaped(tensor, {old[0], side, side, channels, old[2], old[3]}),
-                                 {0, 3, 4, 1, 5, 2}),
-                  {old[0], channels, old[2] * side, old[3] * side});
-}
-
-Tensor read_space_to_depth(Node& node) {
-  const auto [side, channels_outermost] = pixel_blocks(node);
-  const Shape& old = node.input(0).shape;
-  const Index height = old[2] / side;
-  const Index width = old[3] / side;
-  const Tensor blocks = reshaped(node.input(0), {old[0], old[1], height, side, width, side});
-  return reshaped(
-      permuted(blocks, channels_outermost ? Shape{0, 1, 3, 5, 2, 4} : Shape{0, 3, 5, 1, 2, 4}),
-      {old[0], old[1] * side * side, height, width});
+  return node.selected(
+      shaped::pixel_blocks(node.input(0).shape, side, node.op() == "DepthToSpace", mode == "CRD"));
 }
 
 }  // namespace
@@ -366,8 +255,8 @@ std::span<const Operator> selection_operators() {
                                         {"Expand", Role::affine, 2, read_expand},
                                         {"Tile", Role::affine, 2, read_tile},
                                         {"Pad", Role::affine, 4, read_pad},
-                                        {"DepthToSpace", Role::affine, 1, read_depth_to_space},
-                                        {"SpaceToDepth", Role::affine, 1, read_space_to_depth}};
+                                        {"DepthToSpace", Role::affine, 1, read_pixel_blocks},
+                                        {"SpaceToDepth", Role::affine, 1, read_pixel_blocks}};
   return kTable;
 }
 

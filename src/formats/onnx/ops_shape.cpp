@@ -1,6 +1,5 @@
 // Operators that move elements and change none.
 #include <algorithm>
-#include <numeric>
 
 #include "base/require.hpp"
 #include "formats/onnx/axes.hpp"
@@ -37,10 +36,6 @@ Tensor read_reshape(Node& node) {
   for (size_t axis = 0; axis < std::min(shape.size(), tensor.shape.size()); ++axis) {
     shape[axis] = zero_copies && shape[axis] == 0 ? tensor.shape[axis] : shape[axis];
   }
-  if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
-    *open = 1;
-    *open = tensor.size() / std::max<Index>(element_count(shape), 1);
-  }
   return reshaped(tensor, shape);
 }
 
@@ -69,24 +64,17 @@ Tensor read_unsqueeze(Node& node) {
 }
 
 Tensor read_transpose(Node& node) {
-  const Tensor& tensor = node.input(0);
-  Shape reversed(tensor.rank());
-  std::iota(reversed.rbegin(), reversed.rend(), 0);
-  const Shape axes = node.integers("perm").value_or(reversed);
-  require(std::ranges::is_permutation(reversed, axes), "its 'perm' does not fit the shape {}",
-          shape_text(tensor.shape));
-  return permuted(tensor, axes);
+  return node.selected(shaped::transposition(node.input(0).shape, transposed_axes(node)));
 }
 
 Tensor read_concat(Node& node) {
   const std::optional<Index> given = node.integer("axis");
   require(given.has_value(), "the attribute 'axis' is missing");
-  const Index axis = checked_axis(given.value_or(0), node.input(0).rank());
-  std::vector<Tensor> parts(node.input_count());
+  std::vector<shaped::Tensor> parts(node.input_count());
   for (size_t i = 0; i < parts.size(); ++i) {
     parts[i] = node.input(i);
   }
-  return concatenated(parts, axis);
+  return node.result(node.graph().concatenate(parts, given.value_or(0)));
 }
 
 }  // namespace

@@ -1,99 +1,143 @@
 // Convolutions and pooling.
 #include <algorithm>
-#include <bit>
 
 #include "base/require.hpp"
-#include "formats/onnx/bridge.hpp"
 #include "formats/onnx/operators.hpp"
-#include "formats/onnx/steps.hpp"
-#include "formats/onnx/window.hpp"
-#include "lower/pooling.hpp"
+#include "lower/windows.hpp"
 
 namespace kinkbound::io {
 namespace {
 
-Index tap_count(const std::vector<std::vector<Tap>>& taps) {
-  Index count = 0;
-  for (const std::vector<Tap>& position : taps) {
-    count += std::ssize(position);
-  }
-  return count;
-}
+struct WindowAxis : Convolution::Axis {
+  Index pad_end = 0;
 
-/// How the weights of a convolution join channels. The counts are those of one group.
-struct Filters {
-  Index groups;
-  Index inputs;
-  Index outputs;
-  bool transposed;
-
-  /// Which kernel leads to an output channel from one of its group's inputs.
-  [[nodiscard]] Index kernel(Index channel, Index input) const {
-    return transposed ? (channel / outputs * inputs + input) * outputs + channel % outputs
-                      : channel * inputs + input;
-  }
+  /// Whether the last window reaches beyond the padding.
+  [[nodiscard]] bool overhangs() const { return meets(output - 1, kernel - 1) >= input + pad_end; }
 };
 
-Filters filters_of(Node& node, bool transposed) {
-  const Shape& input = node.input(0).shape;
-  const Shape& weights = node.constant(1).shape;
-  const Index groups = node.integer("group").value_or(1);
-  require(groups >= 1 && weights[0] % groups == 0 && element_count(weights) > 0 &&
-              input[1] == (transposed ? weights[0] : weights[1] * groups),
-          "the shapes {} and {} do not match, with 'group' {}", shape_text(input),
-          shape_text(weights), groups);
-  return {groups, input[1] / groups, transposed ? weights[1] : weights[0] / groups, transposed};
+using Window = std::vector<WindowAxis>;
+
+enum class AutoPad : std::uint8_t { none, valid, same_upper, same_lower };
+
+// Its default is `least`. The upper limit keeps all arithmetic on positions from overflowing.
+Shape window_attribute(Node& node, std::string_view name, size_t count, Index least) {
+  Shape values = node.integers(name).value_or(Shape(count, least));
+  require(values.size() == count, "its '{}' has {} values, but takes {}", name, values.size(),
+          count);
+  for (const Index value : values) {
+    require(least <= value && value <= kMaxElements, "its '{}' holds {}, outside {} to {}", name,
+            value, least, kMaxElements);
+  }
+  return values;
 }
 
-LinearMap convolution_map(const Tensor& input, const Tensor& weights, const Filters& filters,
-                          const Window& window) {
-  const auto taps = window_taps(window);
-  const Index channels = filters.groups * filters.outputs;
-  const Index image_size = element_count(std::span(input.shape).subspan(2));
-  const Index kernel_size = element_count(std::span(weights.shape).subspan(2));
-  SparseWriter map;
-  SparseWriter::require_entries(element_count(Shape{input.shape[0], channels, filters.inputs}) *
-                                tap_count(taps));
-  for (Index plane = 0; plane < input.shape[0] * channels; ++plane) {
-    const Index first_image = plane / filters.outputs * filters.inputs;
-    for (const std::vector<Tap>& position : taps) {
-      for (Index i = 0; i < filters.inputs && !position.empty(); ++i) {
-        const auto kernel =
-            weights.values().subspan(filters.kernel(plane % channels, i) * kernel_size);
-        for (const Tap& tap : position) {
-          map.add((first_image + i) * image_size + tap.input, kernel[tap.kernel]);
-        }
-      }
-      map.end_row();
+AutoPad read_auto_pad(Node& node) {
+  const std::string text = node.text("auto_pad").value_or("NOTSET");
+  if (text == "NOTSET" || text.empty()) {
+    return AutoPad::none;
+  }
+  require(std::ranges::all_of(node.integers("pads").value_or(Shape()),
+                              [](Index pad) { return pad == 0; }),
+          "it has both 'auto_pad' and 'pads': keep one");
+  if (text == "VALID") {
+    return AutoPad::valid;
+  }
+  require(text == "SAME_UPPER" || text == "SAME_LOWER",
+          "its 'auto_pad' is none of NOTSET, VALID, SAME_UPPER and SAME_LOWER");
+  return text == "SAME_UPPER" ? AutoPad::same_upper : AutoPad::same_lower;
+}
+
+bool keeps_size(AutoPad mode) { return mode == AutoPad::same_upper || mode == AutoPad::same_lower; }
+
+void share_padding(WindowAxis& axis, Index total, AutoPad mode) {
+  axis.padding = mode == AutoPad::same_upper ? total / 2 : total - total / 2;
+  axis.pad_end = total - axis.padding;
+}
+
+Window window_axes(Node& node, const Shape& input, const Shape& kernel) {
+  const size_t rank = kernel.size();
+  require(rank >= 1 && input.size() == rank + 2,
+          "a kernel of {} does not fit the shape {}: batch and channels come first",
+          shape_text(kernel), shape_text(input));
+  require(element_count(kernel) > 0 && element_count(input) > 0, "its kernel or input is empty");
+  const Shape strides = window_attribute(node, "strides", rank, 1);
+  const Shape dilations = window_attribute(node, "dilations", rank, 1);
+  const Shape pads = window_attribute(node, "pads", 2 * rank, 0);
+  Window window;
+  for (size_t i = 0; i < rank; ++i) {
+    window.push_back(
+        {{input[i + 2], 1, kernel[i], strides[i], dilations[i], pads[i]}, pads[rank + i]});
+  }
+  return window;
+}
+
+void pad_to_same_size(WindowAxis& axis, AutoPad mode) {
+  const Index total = shaped::keep_length(axis);
+  // With input to spare, some runtimes start at its edge and others centre the windows.
+  require(total >= (mode == AutoPad::same_upper ? -1 : -2),
+          "runtimes disagree on 'auto_pad' with a stride so far over the kernel: use 'pads'");
+  share_padding(axis, std::max<Index>(total, 0), mode);
+}
+
+void count_windows(WindowAxis& axis, AutoPad mode, bool ceil_mode) {
+  axis.output = shaped::window_count(axis, axis.pad_end, ceil_mode);
+  require(axis.output > 0, "its kernel spans {}, more than the padded input's {}",
+          shaped::extent(axis), axis.padding + axis.input + axis.pad_end);
+  require(mode == AutoPad::none || !axis.overhangs(),
+          "runtimes disagree on 'ceil_mode' with 'auto_pad': use 'pads'");
+}
+
+Window sliding_window(Node& node, const Shape& input, const Shape& kernel, bool ceil_mode) {
+  const AutoPad mode = read_auto_pad(node);
+  Window window = window_axes(node, input, kernel);
+  for (WindowAxis& axis : window) {
+    if (keeps_size(mode)) {
+      pad_to_same_size(axis, mode);
+    } else {
+      count_windows(axis, mode, ceil_mode);
     }
   }
-  return {std::move(map), input.size(), weights.offset.rounded()};
+  return window;
 }
 
-Convolution::Axis convolution_axis(const WindowAxis& axis) {
-  return {axis.transposed ? axis.output : axis.input,
-          axis.transposed ? axis.input : axis.output,
-          axis.kernel,
-          axis.stride,
-          axis.dilation,
-          axis.pad_begin};
+Window pooling_window(Node& node, const Shape& input) {
+  Window window = sliding_window(node, input, node.integers("kernel_shape").value_or(Shape()),
+                                 node.integer("ceil_mode").value_or(0) != 0);
+  // onnxruntime pads for the kernel without its dilation, and the standard for all that it spans.
+  const auto is_dilated = [](const WindowAxis& axis) {
+    return shaped::extent(axis) != axis.kernel;
+  };
+  require(!keeps_size(read_auto_pad(node)) || std::ranges::none_of(window, is_dilated),
+          "runtimes disagree on 'auto_pad' with 'dilations': use 'pads'");
+  return window;
 }
 
-// A transposed convolution stores the kernel of the convolution that it is the transpose of. Each
-// image of a batch gets groups of its own.
-LinearOperator convolution_operator(const Tensor& input, const Tensor& weights,
-                                    const Filters& filters, const Window& window) {
-  const Index batch = input.shape[0];
-  Convolution shape{batch * filters.groups * weights.shape[1], batch * weights.shape[0],
-                    batch * filters.groups};
-  std::ranges::transform(window, shape.axes.end() - std::ssize(window), convolution_axis);
-  element_count(Shape{batch, weights.size()});
-  const Eigen::Map<const Matrix> kernel(weights.values().data(), weights.shape[0],
-                                        weights.size() / weights.shape[0]);
-  return convolution_step(shape, kernel.replicate(batch, 1), filters.transposed);
+Window transposed_window(Node& node, const Shape& input, const Shape& kernel) {
+  const AutoPad mode = read_auto_pad(node);
+  Window window = window_axes(node, input, kernel);
+  const Shape extra = window_attribute(node, "output_padding", window.size(), 0);
+  const bool is_sized = node.integers("output_shape").has_value();
+  const Shape sizes = window_attribute(node, "output_shape", window.size(), 1);
+  for (size_t i = 0; i < window.size(); ++i) {
+    WindowAxis& axis = window[i];
+    const Index full = shaped::reach(axis) + extra[i];
+    if (is_sized || keeps_size(mode)) {
+      axis.output = is_sized ? sizes[i] : axis.input * axis.stride;
+      require(full >= axis.output || (is_sized && !keeps_size(mode) && full + 1 == axis.output),
+              "runtimes disagree on an output of {} where the kernel reaches {}: use 'pads' and "
+              "'output_padding'",
+              axis.output, full);
+      share_padding(axis, std::max<Index>(full - axis.output, 0), mode);
+    } else {
+      axis.output = full - axis.padding - axis.pad_end;
+      require(axis.output > 0, "its 'pads' leave no output");
+    }
+  }
+  return window;
 }
 
-Tensor convolution(Node& node, bool transposed) {
+Tensor read_convolution(Node& node) {
+  const bool transposed = node.op() == "ConvTranspose";
   const Tensor& input = node.input(0);
   const Tensor& weights = node.constant(1);
   require(input.rank() >= 3 && weights.rank() == input.rank(), "the shapes {} and {} do not match",
@@ -101,92 +145,40 @@ Tensor convolution(Node& node, bool transposed) {
   const Shape kernel(weights.shape.begin() + 2, weights.shape.end());
   require(node.integers("kernel_shape").value_or(kernel) == kernel,
           "its 'kernel_shape' does not match the weights' shape {}", shape_text(weights.shape));
-  const Filters filters = filters_of(node, transposed);
   const Window window = transposed ? transposed_window(node, input.shape, kernel)
                                    : sliding_window(node, input.shape, kernel, false);
-  const Index channels = filters.groups * filters.outputs;
-  const Shape shape = window_output_shape(window, input.shape[0], channels);
-  Tensor result = input.steps != nullptr && window.size() <= 2
-                      ? input.steps->applied(convolution_operator(input, weights, filters, window),
-                                             weights.rounded(), input, shape)
-                      : mapped(convolution_map(input, weights, filters, window), input, shape);
-  if (!node.has_input(2)) {
-    return result;
-  }
-  Shape per_channel(input.rank() - 1, 1);
-  per_channel[0] = channels;
-  return added(result, reshaped(node.input(2), per_channel));
+  const shaped::Tensor result =
+      shaped::convolve(node.graph(), input, weights, {window.begin(), window.end()},
+                       node.integer("group").value_or(1), transposed);
+  return node.result(
+      node.has_input(2) ? shaped::add_to_channels(node.graph(), result, node.input(2)) : result);
 }
 
-Tensor read_conv(Node& node) { return convolution(node, false); }
-Tensor read_conv_transpose(Node& node) { return convolution(node, true); }
-
-// Padding counts, but not what `ceil_mode` lets a window reach beyond it.
-Index padded_window_size(const Window& window, Index position) {
-  Index size = 1;
-  for (size_t i = window.size(); i-- > 0;) {
-    const WindowAxis& axis = window[i];
-    const Index room = axis.input + axis.pad_end - axis.meets(position % axis.output, 0);
-    size *= std::min(axis.kernel, (room + axis.dilation - 1) / axis.dilation);
-    position /= axis.output;
+Tensor read_pool(Node& node) {
+  const bool largest = node.op() == "MaxPool";
+  if (largest) {
+    node.ignore("storage_order");  // of the indices, which are not read
   }
-  return size;
-}
-
-Tensor read_average_pool(Node& node) {
-  const Tensor& input = node.input(0);
-  const bool counts_padding = node.integer("count_include_pad").value_or(0) != 0;
-  const Window window = pooling_window(node, input.shape);
-  const Shape shape = window_output_shape(window, input.shape[0], input.shape[1]);
-  const auto overhangs = [](const WindowAxis& axis) {
-    return axis.meets(axis.output - 1, axis.kernel - 1) >= axis.input + axis.pad_end;
-  };
-  if (counts_padding && std::ranges::any_of(window, overhangs)) {
-    node.reading().assume(
-        "AveragePool with ceil_mode and count_include_pad does not count what a window reaches "
-        "beyond the padding, as in PyTorch: some runtimes do count it");
-  }
-  const auto taps = window_taps(window);
-  const Index planes = shape[0] * shape[1];
-  const Index image_size = input.size() / planes;
-  SparseWriter map;
-  SparseWriter::require_entries(planes * tap_count(taps));
-  bool rounded = false;
-  for (Index plane = 0; plane < planes; ++plane) {
-    for (Index position = 0; position < std::ssize(taps); ++position) {
-      const Index count =
-          counts_padding ? padded_window_size(window, position) : std::ssize(taps[position]);
-      require(count > 0, "a window holds only padding, so it has no average");
-      rounded = rounded || !std::has_single_bit(static_cast<size_t>(count));
-      for (const Tap& tap : taps[position]) {
-        map.add(plane * image_size + tap.input, 1 / static_cast<double>(count));
-      }
-      map.end_row();
+  const bool counts_padding = !largest && node.integer("count_include_pad").value_or(0) != 0;
+  std::vector<AxisWindows> axes;
+  for (const WindowAxis& axis : pooling_window(node, node.input(0).shape)) {
+    axes.push_back(sliding_windows(axis, counts_padding, axis.pad_end));
+    if (counts_padding && axis.overhangs()) {
+      node.reading().assume(
+          "AveragePool with ceil_mode and count_include_pad does not count what a window reaches "
+          "beyond the padding, as in PyTorch: some runtimes do count it");
     }
   }
-  return mapped({std::move(map), input.size(), rounded}, input, shape);
-}
-
-Tensor read_max_pool(Node& node) {
-  const Tensor& input = node.input(0);
-  node.ignore("storage_order");  // of the indices, which are not read
-  const Window window = pooling_window(node, input.shape);
-  const Shape shape = window_output_shape(window, input.shape[0], input.shape[1]);
-  std::vector<AxisWindows> axes;
-  for (const WindowAxis& axis : window) {
-    axes.push_back(sliding_windows(convolution_axis(axis)));
-  }
-  Bridge bridge(node);
-  return bridge.result(bridge.graph().pooled_maxima(bridge.input(0), axes, shape));
+  return node.result(shaped::pool(node.graph(), node.input(0), axes, largest));
 }
 
 }  // namespace
 
 std::span<const Operator> window_operators() {
-  static constexpr Operator kTable[] = {{"Conv", Role::layer, 3, read_conv},
-                                        {"ConvTranspose", Role::layer, 3, read_conv_transpose},
-                                        {"MaxPool", Role::joint, 1, read_max_pool},
-                                        {"AveragePool", Role::affine, 1, read_average_pool}};
+  static constexpr Operator kTable[] = {{"Conv", Role::layer, 3, read_convolution},
+                                        {"ConvTranspose", Role::layer, 3, read_convolution},
+                                        {"MaxPool", Role::joint, 1, read_pool},
+                                        {"AveragePool", Role::affine, 1, read_pool}};
   return kTable;
 }
 

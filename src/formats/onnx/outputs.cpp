@@ -100,7 +100,8 @@ class HeadWalk {
       return nullptr;
     }
     const Tensor one = stored_tensor(*stored(other->input(0)), path_);
-    return one.size() == 1 && one.values()[0] == 1 ? maker(both->input(1), {"Sigmoid"}) : nullptr;
+    return one.size() == 1 && one.constants()[0] == 1 ? maker(both->input(1), {"Sigmoid"})
+                                                      : nullptr;
   }
 
   const onnx::GraphProto& graph_;

@@ -33,12 +33,9 @@ void replace_by_zeros(Node& node, size_t input) {
 
 }  // namespace
 
-Tensor stand_in(Shape shape, StoredSteps& steps) {
-  const Index count = element_count(shape);
-  Tensor tensor{
-      std::move(shape), Element::f32, LinearMap(count, 1), {{0, LinearMap(count, 1)}}, {}};
-  tensor.steps = &steps;
-  return tensor;
+Tensor stand_in(Shape shape, shaped::TensorGraph& graph) {
+  Places nothing(element_count(shape), -1);
+  return {graph.select(graph.input(), {std::move(shape), std::move(nothing)}), Element::f32};
 }
 
 bool has_shape_rule(std::string_view name) {

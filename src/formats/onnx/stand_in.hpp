@@ -5,8 +5,8 @@
 
 namespace kinkbound::io {
 
-/// A tensor that depends on the input in no known way. `steps` is for such tensors alone.
-Tensor stand_in(Shape shape, StoredSteps& steps);
+/// A tensor that depends on the input in no known way. `graph` is for such tensors alone.
+Tensor stand_in(Shape shape, shaped::TensorGraph& graph);
 
 /// Whether `result_shape` knows the operator.
 bool has_shape_rule(std::string_view name);

@@ -171,15 +171,15 @@ Tensor stored_tensor(const onnx::SparseTensorProto& proto, const fs::path& model
   const std::string name = in_quotes(proto.values().name());
   const Shape shape(proto.dims().begin(), proto.dims().end());
   const Index count = element_count(shape);
-  SparseWriter::require_entries(count);
+  shaped::require_weights(count);
   // An index is one place in row-major order, or one position for each axis.
   const Shape lengths = indices.rank() == 1 ? Shape{count} : shape;
   require(!is_float(indices.element) && indices.size() == entries.size() * std::ssize(lengths),
           "the indices of the sparse tensor {} do not match its values", name);
   Matrix values = Matrix::Zero(count, 1);
-  auto position = indices.values().begin();
+  auto position = indices.constants().begin();
   Index previous = -1;
-  for (const double value : entries.values()) {
+  for (const double value : entries.constants()) {
     Index place = 0;
     for (const Index length : lengths) {
       require(0 <= *position && *position < static_cast<double>(length),

@@ -264,9 +264,10 @@ Index Subgraph::largest_stored_matrix() const {
   return largest;
 }
 
-bool Subgraph::has_convolution() const {
-  return std::ranges::any_of(nodes,
-                             [](const auto* node) { return node->op_type().starts_with("Conv"); });
+bool Subgraph::has_windows() const {
+  return std::ranges::any_of(nodes, [](const auto* node) {
+    return node->op_type().starts_with("Conv") || node->op_type().ends_with("AveragePool");
+  });
 }
 
 }  // namespace kinkbound::io

@@ -45,7 +45,7 @@ struct Subgraph : Targets {
 
   /// False if some path meets an activation and then weights twice, or meets a `joint` operator.
   [[nodiscard]] bool may_fold() const;
-  [[nodiscard]] bool has_convolution() const;
+  [[nodiscard]] bool has_windows() const;
   /// The most entries of an initializer that a Gemm or MatMul applies to the input.
   [[nodiscard]] Index largest_stored_matrix() const;
   [[nodiscard]] bool varies(const onnx::NodeProto& node) const;

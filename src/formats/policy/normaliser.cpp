@@ -190,7 +190,7 @@ void put_first(const Normaliser& normaliser, GraphModel& model) {
     x = builder.concatenate({x, part(inputs, model.graph.inputs())});
   }
   model.graph = builder.finish(append_graph(builder, x, model.graph));
-  model.rounding = nullptr;
+  model.earlier = nullptr;
   const double limit = normaliser.limit.minCoeff();
   model.assumptions.push_back(
       fmt::format("{} is applied first, {}and its deviations' inverses are rounded to float64",

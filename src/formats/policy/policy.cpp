@@ -12,6 +12,7 @@
 #include "formats/policy/settings.hpp"
 #include "formats/torch/modules.hpp"
 #include "formats/torch/torch_file.hpp"
+#include "lower/functions.hpp"
 #include "lower/joined.hpp"
 #include "lower/recurrent.hpp"
 #include "lower/windows.hpp"
@@ -198,10 +199,10 @@ class PolicyReader {
   Tensor take(const std::string& name) {
     const auto entry = weights_.extract(name);
     require(!entry.empty(), "the policy has no weight {}", in_quotes(actor_prefix(family_) + name));
-    std::vector<double> numbers(shaped::entry_count(entry.mapped().shape));
-    graph_.spend(std::ssize(numbers));
+    Matrix numbers(shaped::entry_count(entry.mapped().shape), 1);
+    graph_.spend(numbers.size());
     entry.mapped().decode_to(numbers.data());
-    return shaped::constant(entry.mapped().shape, std::move(numbers));
+    return shaped::Tensor::of(entry.mapped().shape, std::move(numbers));
   }
 
   Tensor call(std::string_view name, const std::vector<Tensor>& tensors,
@@ -242,11 +243,10 @@ class PolicyReader {
     graph_.name(actor_prefix(family_) + layer);
     weights_.erase(layer + ".steps");
     const double epsilon = settings_.number("batch_norm_eps", 1e-3);
-    const Tensor spread = graph_.map(
-        take(layer + ".ra_var"), [&](double variance) { return std::sqrt(variance + epsilon); });
+    const Tensor variance = take(layer + ".ra_var");
     const Tensor mean = take(layer + ".ra_mean");
     const Tensor scale = take(layer + ".scale");
-    return graph_.normalise(x, mean, spread, scale, take(layer + ".bias"));
+    return shaped::batch_norm(graph_, x, mean, variance, epsilon, scale, take(layer + ".bias"));
   }
 
   /// SAC's hidden layers. CrossQ renormalises before each of them, and after the last.

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "formats/containers/file.hpp"
+#include "formats/stored/earlier.hpp"
 #include "formats/weights/layer_names.hpp"
 #include "formats/weights/named_layers.hpp"
 
@@ -167,7 +168,7 @@ void apply_stored_normaliser(GraphModel& model, const NamedTensors& file,
     model.guesses.push_back({"skrl's default epsilon and clip",
                              "save 'mean', 'std' and 'clip' in an npz file for `normalize`"});
   }
-  model.by_earlier_defaults = [without] { return without; };
+  io::stored::set_earlier_model(model, std::move(without));
 }
 
 Normaliser only_stored_normaliser(const NamedTensors& file) {

@@ -1,14 +1,15 @@
 // Writes the nodes of an ONNX file in float64.
 #pragma once
 
+#include <algorithm>
 #include <climits>
 #include <cmath>
-#include <map>
 #include <numbers>
 
 #include "base/require.hpp"
 #include "kinkbound/network.hpp"
 #include "kinkbound_onnx.pb.h"
+#include "lower/activation_names.hpp"
 
 namespace kinkbound::io {
 
@@ -119,19 +120,9 @@ class OnnxWriter {
     if (activation.kind() == Activation::Kind::rsqrt) {
       return node("Reciprocal", {node("Sqrt", {input})});
     }
-    static const std::map<std::string, const char*> operators = {{"relu", "Relu"},
-                                                                 {"abs", "Abs"},
-                                                                 {"tanh", "Tanh"},
-                                                                 {"sigmoid", "Sigmoid"},
-                                                                 {"softplus", "Softplus"},
-                                                                 {"sqrt", "Sqrt"},
-                                                                 {"reciprocal", "Reciprocal"},
-                                                                 {"exp", "Exp"},
-                                                                 {"log", "Log"},
-                                                                 {"sin", "Sin"},
-                                                                 {"cos", "Cos"}};
-    const auto found = operators.find(activation.name());
-    return found != operators.end() ? node(found->second, {input}) : "";
+    const std::vector<Spelling> names = spellings(Dialect::onnx);
+    const auto found = std::ranges::find(names, activation.name(), &Spelling::ours);
+    return found != names.end() ? node(std::string(found->theirs).c_str(), {input}) : "";
   }
 
   /// Takes the entries at these places of each row, in this shape.

@@ -4,6 +4,7 @@
 
 #include "formats/containers/file.hpp"
 #include "formats/weights/layer_names.hpp"
+#include "lower/activation_names.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -32,14 +33,6 @@ std::optional<ModuleCall> find_module_call(std::string type) {
       {"BatchNorm1d", {dense, "batch_norm", statistics}},
       {"BatchNorm*", {image, "batch_norm", statistics}},
       {"SyncBatchNorm", {image, "batch_norm", statistics}},
-      {"ReLU", {activation, "relu"}},
-      {"Tanh", {activation, "tanh"}},
-      {"Sigmoid", {activation, "sigmoid"}},
-      {"Hardsigmoid", {activation, "hardsigmoid"}},
-      {"LogSigmoid", {activation, "log_sigmoid"}},
-      {"SiLU", {activation, "silu"}},
-      {"SELU", {activation, "selu"}},
-      {"Softsign", {activation, "softsign"}},
       {"GELU", {activation, "gelu", {"approximate"}}},
       {"ELU", {activation, "elu", {"alpha"}}},
       {"CELU", {activation, "celu", {"alpha"}}},
@@ -53,8 +46,6 @@ std::optional<ModuleCall> find_module_call(std::string type) {
       {"Threshold", {activation, "threshold", {"threshold", "value"}}},
       {"Softmax", {softmax, "softmax", {"dim"}}},
       {"LogSoftmax", {softmax, "log_softmax", {"dim"}}},
-      {"Hardswish", {joint, "hardswish"}},
-      {"Mish", {joint, "mish"}},
       {"GLU", {joint, "glu", {"dim"}}},
       {"LayerNorm", {joint, "layer_norm", {"normalized_shape", "weight", "bias", "eps"}}},
       {"RMSNorm", {joint, "rms_norm", {"normalized_shape", "weight", "eps"}}},
@@ -86,6 +77,9 @@ std::optional<ModuleCall> find_module_call(std::string type) {
       {"PixelUnshuffle", {image, "pixel_unshuffle", {"downscale_factor"}}},
       {"Unfold", {image, "im2col", {"kernel_size", "dilation", "padding", "stride"}}},
       {"Unflatten", {image, "unflatten", {"dim", "sizes=unflattened_size"}}}};
+  if (const std::string name(activation_called(type, Dialect::torch_nn)); !name.empty()) {
+    return ModuleCall{name == "hardswish" || name == "mish" ? joint : activation, name};
+  }
   std::string axes;
   if (!calls.contains(type) &&
       (type.ends_with("1d") || type.ends_with("2d") || type.ends_with("3d"))) {
@@ -158,8 +152,8 @@ ModuleKind module_kind(const Located& step) { return module_call(step).kind; }
 std::optional<std::string> default_activation_operator(const std::string& type) {
   const std::optional<ModuleCall> call = find_module_call(type);
   if (!call ||
-      (call->kind != ModuleKind::activation && type != "Identity" && type != "Hardswish" &&
-       type != "Mish") ||
+      (call->kind != ModuleKind::activation && type != "Identity" &&
+       activation_called(type, Dialect::torch_nn).empty()) ||
       type == "PReLU" || type == "Threshold") {
     return std::nullopt;
   }

@@ -4,9 +4,10 @@
 
 #include "formats/aten/program.hpp"
 #include "formats/containers/file.hpp"
-#include "formats/torch/two_layers.hpp"
+#include "formats/stored/orders.hpp"
 #include "formats/weights/layer_names.hpp"
 #include "lower/head.hpp"
+#include "lower/two_layers.hpp"
 
 namespace kinkbound::io {
 namespace {
@@ -218,12 +219,10 @@ class SequentialReader {
     require(
         !options_.activation || middle != acting.end() || options_.activation->name() == "identity",
         "the Sequential has no activation for `activation` to replace");
-    const std::vector<GraphNode>& nodes = model.graph.nodes();
-    const auto units = std::ranges::find_if(nodes, &GraphNode::has_units);
-    model.graph = Graph(multiplied_out(
-        {acting.begin(), middle},
-        units != nodes.end() ? units->activations() : std::vector{Activation::named("identity")},
-        {middle + (middle != acting.end() ? 1 : 0), acting.end()}, modules_));
+    model = shaped::multiplied_out(std::move(model));
+    stored::add_sequential_order(model, {acting.begin(), middle},
+                                 {middle + (middle != acting.end() ? 1 : 0), acting.end()},
+                                 modules_);
   }
 
   bool takes_one_vector(const std::vector<Located>& acting, const Graph& graph) {

@@ -8,9 +8,9 @@ aten::Value StoredValues::decoded(const LazyTensor& lazy, aten::Type type) {
   entries_ += shaped::entry_count(lazy.shape);
   require(entries_ <= kMaxElements, "the tensors are over the limit of {} entries in all",
           kMaxElements);
-  std::vector<double> numbers(shaped::entry_count(lazy.shape));
+  Matrix numbers(shaped::entry_count(lazy.shape), 1);
   lazy.decode_to(numbers.data());
-  return aten::stored(shaped::constant(lazy.shape, std::move(numbers)), type);
+  return aten::stored(shaped::Tensor::of(lazy.shape, std::move(numbers)), type);
 }
 
 aten::Value StoredValues::tensor(const Pickled& pickled, const std::string& name,

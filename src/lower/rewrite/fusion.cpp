@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "lower/rewrite/sparse_algebra.hpp"
+#include "lower/algebra.hpp"
 
 namespace kinkbound::io::rewrite {
 namespace {
@@ -101,7 +101,7 @@ class Fusion {
     bool rounded = false;
     std::vector<GraphTerm> terms;
     for (const GraphTerm& inner : source.terms) {
-      terms.push_back({inner.source, combined(term.step, {&inner.step, 1}, rounded)});
+      terms.push_back({inner.source, shaped::combined(term.step, {&inner.step, 1}, rounded)});
     }
     return rounded ? std::nullopt : std::optional(terms);
   }
@@ -146,9 +146,9 @@ class Fusion {
       return true;
     }
     bool rounded = false;
-    Vector sum = applied(step, bias, rounded);
+    Vector sum = shaped::applied(step, shaped::entries_of(bias), rounded);
     for (Index row = 0; row < sum.size(); ++row) {
-      sum[row] = exact_sum(sum[row], node.bias[row], rounded);
+      sum[row] = shaped::exact_sum(sum[row], node.bias[row], rounded);
     }
     if (!rounded) {
       node.bias = std::move(sum);
@@ -167,7 +167,7 @@ class Fusion {
     for (GraphTerm& earlier : node.terms) {
       if (earlier.source == term.source && is_light(earlier.step)) {
         bool rounded = false;
-        const LinearOperator sum = summed(earlier.step, term.step, rounded);
+        const LinearOperator sum = shaped::summed(earlier.step, term.step, rounded);
         if (!rounded) {
           earlier.step = as_identity_if_it_is(sum);
           return;

@@ -1,4 +1,4 @@
-#include "formats/onnx/unit.hpp"
+#include "lower/formulas/unit.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -20,7 +20,7 @@ void require_known(bool known) {
   }
 }
 
-FormulaUnit smooth_unit(const char* name, Polynomial input, Rational gain, Polynomial rest) {
+FormulaUnit smooth_unit(std::string_view name, Polynomial input, Rational gain, Polynomial rest) {
   return {Activation::named(name), std::move(input), std::move(gain), std::move(rest), false, {}};
 }
 
@@ -106,20 +106,20 @@ FormulaUnit tanh_gelu_unit(const Form& form, Element element) {
 
 // A line times a gate.
 FormulaUnit product_unit(Form form, Element element) {
-  if (form.gate == Gate::sigmoid) {  // sigmoid(u) = (1 + tanh(u / 2)) / 2
+  if (form.gate == kSigmoid) {  // sigmoid(u) = (1 + tanh(u / 2)) / 2
     const Polynomial half = form.factor.times(0.5);
-    form = {form.plain + half, half, Gate::tanh, form.argument.times(0.5)};
+    form = {form.plain + half, half, kTanh, form.argument.times(0.5)};
   }
-  if (form.gate == Gate::tanh && form.argument.degree() == 3) {
+  if (form.gate == kTanh && form.argument.degree() == 3) {
     return tanh_gelu_unit(form, element);
   }
   require_known(form.argument.degree() == 1 && form.argument.root() == form.factor.root());
   const Rational ratio = form.factor[1] / form.argument[1];
   const Polynomial rest = form.plain + form.factor.times(-1);
-  if (form.gate == Gate::tanh) {  // u tanh(u) = silu(2 u) - u
+  if (form.gate == kTanh) {  // u tanh(u) = silu(2 u) - u
     return smooth_unit("silu", form.argument.times(2), ratio, rest);
   }
-  require_known(form.gate == Gate::erf);  // u erf(u) = sqrt(2) gelu(sqrt(2) u) - u
+  require_known(form.gate == kErf);  // u erf(u) = sqrt(2) gelu(sqrt(2) u) - u
   const Rational root_two(std::numbers::sqrt2);
   FormulaUnit unit = smooth_unit("gelu", form.argument.times(root_two), ratio * 2 / root_two, rest);
   unit.rounded = true;
@@ -127,31 +127,24 @@ FormulaUnit product_unit(Form form, Element element) {
 }
 
 FormulaUnit one_piece_unit(const Form& form, Element element) {
-  require_known(form.gate != Gate::none && form.plain.degree() <= 1 && form.factor.degree() <= 1);
+  require_known(form.gate != kNoGate && form.plain.degree() <= 1 && form.factor.degree() <= 1);
   if (form.factor.degree() == 1) {
     return product_unit(form, element);
   }
-  if (form.gate == Gate::spelt_softplus) {
+  if (form.gate == kSpeltSoftplus) {
     // With the opposite input, it may need no line beside it.
     const Polynomial rest = form.plain + form.argument * form.factor;
     return rest.degree() < 1
                ? smooth_unit("softplus", form.argument.times(-1), form.factor[0], rest)
                : smooth_unit("softplus", form.argument, form.factor[0], form.plain);
   }
-  static constexpr std::pair<Gate, const char*> kNames[] = {
-      {Gate::tanh, "tanh"},         {Gate::sigmoid, "sigmoid"}, {Gate::softplus, "softplus"},
-      {Gate::softsign, "softsign"}, {Gate::gelu, "gelu"},       {Gate::gelu_tanh, "gelu_tanh"}};
-  for (const auto& [gate, name] : kNames) {
-    if (gate == form.gate && form.argument.degree() <= 1) {
-      return smooth_unit(name, form.argument, form.factor[0], form.plain);
-    }
-  }
-  refuse_unknown_function();
+  require_known(form.gate != kErf && form.gate != kExp && form.argument.degree() <= 1);
+  return smooth_unit(form.gate, form.argument, form.factor[0], form.plain);
 }
 
 // A curve up to the cut, and a line beyond it: ELU, or PyTorch's softplus with its threshold.
 FormulaUnit two_piece_unit(const Formula& formula) {
-  const bool curve_first = formula.cells[0].gate != Gate::none;
+  const bool curve_first = formula.cells[0].gate != kNoGate;
   const Form& curve = formula.cells[curve_first ? 0 : 2];
   const Form& line = formula.cells[curve_first ? 2 : 0];
   const Rational& cut = formula.cuts[0];
@@ -159,7 +152,7 @@ FormulaUnit two_piece_unit(const Formula& formula) {
   require_known(line.is_linear() && curve.plain.degree() <= 1 && curve.factor.degree() == 0 &&
                 input.degree() == 1 && (input[1] > 0) == curve_first &&
                 (formula.cells[1] == line.at(cut) || formula.cells[1] == curve.at(cut)));
-  if (curve.gate == Gate::softplus || curve.gate == Gate::spelt_softplus) {
+  if (curve.gate == kSoftplus || curve.gate == kSpeltSoftplus) {
     require_known(input.at(cut) >= kLeastSoftplusThreshold &&
                   line.plain == curve.plain + input * curve.factor);
     FormulaUnit unit = smooth_unit("softplus", input, curve.factor[0], curve.plain);
@@ -168,7 +161,7 @@ FormulaUnit two_piece_unit(const Formula& formula) {
   }
   const Polynomial rest = curve.plain + curve.factor;
   const Polynomial rise = line.plain + rest.times(-1);
-  require_known(curve.gate == Gate::exp && input.root() == cut && rise.degree() == 1 &&
+  require_known(curve.gate == kExp && input.root() == cut && rise.degree() == 1 &&
                 rise.root() == cut);
   FormulaUnit unit{{}, input, rise[1] / input[1], rest, false, {}};
   unit.activation = Activation::elu(nearest_double(curve.factor[0] / unit.gain, unit.rounded));

@@ -1,10 +1,12 @@
-#include "formats/torch/two_layers.hpp"
+#include "formats/stored/orders.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "base/require.hpp"
+#include "formats/stored/earlier.hpp"
 
-namespace kinkbound::io {
+namespace kinkbound::io::stored {
 namespace {
 
 /// x -> weight * x + bias. A diagonal weight is kept as one column.
@@ -15,9 +17,9 @@ struct AffineStep {
 
   [[nodiscard]] Index inputs() const { return diagonal ? weight.rows() : weight.cols(); }
 
-  [[nodiscard]] Matrix dense() && {
+  [[nodiscard]] Matrix dense() const {
     if (!diagonal) {
-      return std::move(weight);
+      return weight;
     }
     element_count(Shape{weight.rows(), weight.rows()});
     return weight.col(0).asDiagonal();
@@ -80,32 +82,50 @@ AffineStep composed(AffineStep first, AffineStep second) {
 }
 
 /// With no steps it is the identity on `size` values.
-AffineStep merged(std::span<const Located> steps, Index size, Modules& modules) {
-  std::optional<AffineStep> whole;
-  for (const Located& step : steps) {
-    AffineStep next = affine_step(step, modules);
-    if (whole || next.diagonal) {
-      modules.notes.assume(
-          "consecutive affine steps are multiplied out in float64, with its rounding");
-    }
-    whole = whole ? composed(std::move(*whole), std::move(next)) : std::move(next);
-  }
-  return whole ? std::move(*whole) : AffineStep{Matrix::Ones(size, 1), Vector::Zero(size), true};
+AffineStep merged(const std::vector<AffineStep>& steps, Index size) {
+  return steps.empty() ? AffineStep{Matrix::Ones(size, 1), Vector::Zero(size), true}
+                       : std::accumulate(steps.begin() + 1, steps.end(), steps[0], composed);
 }
 
 }  // namespace
 
-Network multiplied_out(std::span<const Located> before, std::vector<Activation> activations,
-                       std::span<const Located> after, Modules& modules) {
-  AffineStep hidden = merged(before, 0, modules);
-  AffineStep output = merged(after, hidden.weight.rows(), modules);
-  Network network;
-  network.activations = std::move(activations);
-  network.hidden_bias = hidden.bias;
-  network.hidden_weight = std::move(hidden).dense();
-  network.output_bias = output.bias;
-  network.output_weight = std::move(output).dense();
-  return network;
+void add_sequential_order(GraphModel& model, std::span<const Located> before,
+                          std::span<const Located> after, Modules& modules) {
+  const auto decoded = [&](std::span<const Located> steps) {
+    auto all = std::make_shared<std::vector<AffineStep>>();
+    for (const Located& step : steps) {
+      all->push_back(affine_step(step, modules));
+    }
+    return all;
+  };
+  const std::vector<Activation> activations = model.graph.depth() > 0
+                                                  ? model.graph.two_layer()->activations
+                                                  : std::vector{Activation::named("identity")};
+  add_earlier_graph(model, [first = decoded(before), last = decoded(after), activations] {
+    const AffineStep hidden = merged(*first, 0);
+    const AffineStep output = merged(*last, hidden.weight.rows());
+    return Graph(
+        Network{hidden.dense(), hidden.bias, output.dense(), output.bias, {}, activations});
+  });
 }
 
-}  // namespace kinkbound::io
+void add_nnet_order(GraphModel& model, std::vector<DenseLayer> layers,
+                    const std::vector<double>& means, const std::vector<double>& ranges) {
+  add_earlier_graph(model, [stored = std::move(layers), means, ranges] {
+    std::vector<DenseLayer> scaled = stored;
+    DenseLayer& first = scaled.front();
+    for (Index unit = 0; unit < first.weight.rows(); ++unit) {
+      for (Index input = 0; input < first.weight.cols(); ++input) {
+        first.weight(unit, input) /= ranges[input];
+        first.bias[unit] -= first.weight(unit, input) * means[input];
+      }
+    }
+    scaled.back().weight *= ranges.back();
+    for (double& bias : scaled.back().bias) {
+      bias = bias * ranges.back() + means.back();
+    }
+    return chain_graph(std::move(scaled));
+  });
+}
+
+}  // namespace kinkbound::io::stored

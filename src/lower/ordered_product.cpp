@@ -1,5 +1,5 @@
 // Compiled with -ffp-contract=off.
-#include "formats/onnx/ordered_product.hpp"
+#include "lower/ordered_product.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 // Exact algebra on functions of one variable, in which any spelling of an activation has one form.
 #pragma once
 
-#include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "model/exact.hpp"
@@ -32,28 +32,25 @@ class Polynomial {
   std::vector<Rational> coefficients_;
 };
 
-enum class Gate : std::uint8_t {
-  none,
-  erf,
-  exp,
-  tanh,
-  sigmoid,
-  softplus,
-  gelu,
-  gelu_tanh,
-  softsign,
-  /// Softplus that is spelt with a logarithm. Its argument rises, so that its pieces can join.
-  spelt_softplus
-};
+/// A smooth function: one of those below, or any other by the name that Activation has for it.
+using Gate = std::string_view;
+inline constexpr Gate kNoGate;
+inline constexpr Gate kErf = "erf";
+inline constexpr Gate kExp = "exp";
+inline constexpr Gate kTanh = "tanh";
+inline constexpr Gate kSigmoid = "sigmoid";
+inline constexpr Gate kSoftplus = "softplus";
+/// Softplus that is spelt with a logarithm. Its argument rises, so that its pieces can join.
+inline constexpr Gate kSpeltSoftplus = "log(1 + exp)";
 
 /// plain(z) + factor(z) * gate(argument(z)). With no gate, the last two are zero.
 struct Form {
   Polynomial plain;
   Polynomial factor;
-  Gate gate = Gate::none;
+  Gate gate = kNoGate;
   Polynomial argument;
 
-  [[nodiscard]] bool is_linear() const { return gate == Gate::none && plain.degree() <= 1; }
+  [[nodiscard]] bool is_linear() const { return gate == kNoGate && plain.degree() <= 1; }
   /// The same with each polynomial replaced by its value.
   [[nodiscard]] Form at(const Rational& z) const;
   bool operator==(const Form&) const = default;
@@ -70,7 +67,7 @@ struct Formula {
   static Formula constant(const Rational& value);
   static Formula identity();
 
-  [[nodiscard]] bool is_polynomial() const { return cuts.empty() && cells[0].gate == Gate::none; }
+  [[nodiscard]] bool is_polynomial() const { return cuts.empty() && cells[0].gate == kNoGate; }
   [[nodiscard]] bool is_piecewise_linear() const;
 };
 
@@ -81,8 +78,7 @@ Formula operator*(const Formula& left, const Formula& right);
 Formula gated(Gate gate, const Formula& argument);
 /// Only of a sigmoid, of an exponential, and of one plus an exponential.
 Formula logarithm_of(const Formula& formula);
-/// Only softsign, a line over one plus its size, and the sigmoid, a number over one plus an
-/// exponential.
+/// Only a line over one plus its size, and a number over one plus an exponential.
 Formula operator/(const Formula& dividend, const Formula& divisor);
 /// One of three numbers, by the sign of `formula`.
 Formula by_sign(const Formula& formula, int negative, int zero, int positive);

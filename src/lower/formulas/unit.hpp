@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "formats/onnx/formula.hpp"
 #include "kinkbound/activation.hpp"
 #include "lower/elements.hpp"
+#include "lower/formulas/formula.hpp"
 
 namespace kinkbound::io {
 

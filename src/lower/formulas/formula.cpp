@@ -1,4 +1,4 @@
-#include "formats/onnx/formula.hpp"
+#include "lower/formulas/formula.hpp"
 
 #include <algorithm>
 #include <iterator>
@@ -12,18 +12,18 @@ constexpr Index kMaxDegree = 3;
 constexpr size_t kMaxCuts = 64;
 constexpr size_t kMaxCoefficientBits = 16'384;
 
-Form plain_form(Polynomial plain) { return {std::move(plain), {}, Gate::none, {}}; }
+Form plain_form(Polynomial plain) { return {std::move(plain), {}, kNoGate, {}}; }
 
 Form without_idle_gate(Form form) {
-  if (form.gate == Gate::exp && form.argument.degree() < 0) {
+  if (form.gate == kExp && form.argument.degree() < 0) {
     return plain_form(form.plain + form.factor);
   }
   return form.factor.degree() < 0 ? plain_form(std::move(form.plain)) : form;
 }
 
 Form form_sum(const Form& left, const Form& right) {
-  const Form& gate = left.gate == Gate::none ? right : left;
-  if (right.gate != Gate::none && (right.gate != gate.gate || right.argument != gate.argument)) {
+  const Form& gate = left.gate == kNoGate ? right : left;
+  if (right.gate != kNoGate && (right.gate != gate.gate || right.argument != gate.argument)) {
     refuse_unknown_function();
   }
   return without_idle_gate(
@@ -31,11 +31,11 @@ Form form_sum(const Form& left, const Form& right) {
 }
 
 Form form_product(const Form& left, const Form& right) {
-  if (left.gate != Gate::none && right.gate != Gate::none) {
+  if (left.gate != kNoGate && right.gate != kNoGate) {
     refuse_unknown_function();
   }
-  const Form& gate = left.gate == Gate::none ? right : left;
-  const Polynomial& other = (left.gate == Gate::none ? left : right).plain;
+  const Form& gate = left.gate == kNoGate ? right : left;
+  const Polynomial& other = (left.gate == kNoGate ? left : right).plain;
   return without_idle_gate({gate.plain * other, gate.factor * other, gate.gate, gate.argument});
 }
 
@@ -94,8 +94,7 @@ Formula cell_by_cell(const Formula& left, const Formula& right,
 // softplus(u) = u + softplus(-u)
 Form rising_softplus(const Polynomial& u) {
   const bool falls = u[1] < 0;
-  return {falls ? u : Polynomial(), Polynomial::line(1), Gate::spelt_softplus,
-          u.times(falls ? -1 : 1)};
+  return {falls ? u : Polynomial(), Polynomial::line(1), kSpeltSoftplus, u.times(falls ? -1 : 1)};
 }
 
 [[noreturn]] void refuse_second_activation() {
@@ -105,9 +104,7 @@ Form rising_softplus(const Polynomial& u) {
 }  // namespace
 
 void refuse_unknown_function() {
-  refuse(
-      "the function that it makes is not affine, and is none of the activations that are read: "
-      "continuous piecewise linear, tanh, sigmoid, GELU, SiLU, softplus, softsign and ELU");
+  refuse("the function that it makes is not affine, and is none of the activations that are read");
 }
 
 Polynomial::Polynomial(std::vector<Rational> coefficients)
@@ -191,7 +188,7 @@ Formula operator*(const Formula& left, const Formula& right) {
 Formula gated(Gate gate, const Formula& argument) {
   return tabulated(argument.cuts, argument.frame, [&](const Rational& z) {
     const Form& inner = form_near(argument, z);
-    if (inner.gate != Gate::none) {
+    if (inner.gate != kNoGate) {
       refuse_second_activation();
     }
     return without_idle_gate({{}, Polynomial::line(1), gate, inner.plain});
@@ -211,13 +208,13 @@ Formula logarithm_of(const Formula& formula) {
     if (form.factor != one || form.argument.degree() != 1) {
       refuse_unknown_function();
     }
-    if (form.gate == Gate::exp && bare) {
+    if (form.gate == kExp && bare) {
       return plain_form(form.argument);
     }
-    if (form.gate == Gate::sigmoid && bare) {
+    if (form.gate == kSigmoid && bare) {
       return form_product(plain_form(one.times(-1)), rising_softplus(form.argument.times(-1)));
     }
-    if (form.gate != Gate::exp || form.plain != one) {
+    if (form.gate != kExp || form.plain != one) {
       refuse_unknown_function();
     }
     return rising_softplus(form.argument);
@@ -227,9 +224,9 @@ Formula logarithm_of(const Formula& formula) {
 Formula operator/(const Formula& dividend, const Formula& divisor) {
   const Form& below = divisor.cells[0];
   if (dividend.is_polynomial() && dividend.cells[0].plain.degree() == 0 && divisor.cuts.empty() &&
-      below.gate == Gate::exp && below.factor.degree() == 0 && below.plain == below.factor) {
+      below.gate == kExp && below.factor.degree() == 0 && below.plain == below.factor) {
     const Polynomial gain = dividend.cells[0].plain.times(1 / below.factor[0]);
-    return {{}, {{{}, gain, Gate::sigmoid, below.argument.times(-1)}}, divisor.frame};
+    return {{}, {{{}, gain, kSigmoid, below.argument.times(-1)}}, divisor.frame};
   }
   if (!dividend.is_polynomial() || dividend.cells[0].plain.degree() != 1 ||
       !divisor.is_piecewise_linear() ||
@@ -243,7 +240,7 @@ Formula operator/(const Formula& dividend, const Formula& divisor) {
     refuse_unknown_function();
   }
   const Polynomial gain = Polynomial::line(dividend.cells[0].plain[1] / rise[1]);
-  return {{}, {{{}, gain, Gate::softsign, rise.times(1 / least[0])}}, divisor.frame};
+  return {{}, {{{}, gain, "softsign", rise.times(1 / least[0])}}, divisor.frame};
 }
 
 Formula by_sign(const Formula& formula, int negative, int zero, int positive) {
