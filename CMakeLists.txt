@@ -41,8 +41,7 @@ set_target_properties(kinkbound_core PROPERTIES UNITY_BUILD_MODE GROUP)
 set_source_files_properties(src/proof/ridge/region.cpp src/proof/cells/region.cpp
   PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 # Nor may the product that folds two dense layers, since a certificate names the result by its bits.
-set_source_files_properties(src/formats/onnx/ordered_product.cpp src/lower/ordered_product.cpp
-  PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+set_source_files_properties(src/lower/ordered_product.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 # The kernel of the Taylor bounds is compiled for each vector width, and one is chosen at run time.
 set(lanes src/proof/graph/lanes)
 set_source_files_properties(${lanes}/plain.cpp ${lanes}/avx2.cpp ${lanes}/avx512.cpp PROPERTIES
