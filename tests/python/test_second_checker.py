@@ -12,7 +12,7 @@ import pytest
 from conftest import BINARY, ROOT
 
 CHECKER = ROOT / "tools/second_checker.py"
-EMPTY, TRIANGLE, ELLIPSOIDS = 16, 17, {20, 23}
+EMPTY, TRIANGLE, ELLIPSOIDS, RANDOMISED = 16, 17, {20, 23}, 27
 GRAPH, CELLS = 1, 2
 #: Widths, the activation and the question.
 CASES = [
@@ -42,6 +42,20 @@ def save(path, layers, activation):
 
 def f64(*numbers):
     return struct.pack(f"<{len(numbers)}d", *numbers)
+
+
+def second_checker(*files):
+    line = [sys.executable, CHECKER, *files]
+    return subprocess.run(line, capture_output=True, text=True, timeout=300)
+
+
+def random_layers(seed, widths):
+    random = np.random.default_rng(seed)
+    return [(random.normal(size=(b, a)), random.normal(size=b)) for a, b in pairwise(widths)]
+
+
+def seal(path, body):
+    path.write_bytes(body + struct.pack("<I", zlib.crc32(body)))
 
 
 class Proof:
@@ -90,14 +104,13 @@ class Proof:
         self.skip_lists(9)
 
     def second_checker(self):
-        line = [sys.executable, CHECKER, self.model, self.file]
-        return subprocess.run(line, capture_output=True, text=True, timeout=300)
+        return second_checker(self.model, self.file)
 
     def rewrite(self, lower, upper, nodes, method=GRAPH):
         body = (
             self.data[:16] + f64(lower, upper) + self.question + bytes([method]) + b"".join(nodes)
         )
-        self.file.write_bytes(body + struct.pack("<I", zlib.crc32(body)))
+        seal(self.file, body)
 
     def assert_rejected(self, reason):
         done = self.second_checker()
@@ -114,9 +127,7 @@ def fresh_proof(number, folder, command, more_inputs):
         for key in ("lower", "upper", "input_scale")
         if key in question
     }
-    random = np.random.default_rng(number)
-    layers = [(random.normal(size=(b, a)), random.normal(size=b)) for a, b in pairwise(widths)]
-    return Proof(folder, command, layers, activation, question)
+    return Proof(folder, command, random_layers(number, widths), activation, question)
 
 
 @pytest.fixture(params=range(len(CASES)))
@@ -224,3 +235,86 @@ def test_another_network_and_a_damaged_file_are_rejected(dead_unit):
     layers = [([[-1], [1]], [0, 0]), ([[1, 0], [0, 1]], [0, 0]), ([[1, 6]], [0])]
     save(dead_unit.model, layers, "relu")
     dead_unit.assert_rejected("another network")
+
+
+def test_a_randomised_claim_is_checked_as_an_ellipsoid(proof):
+    def retagged(node, limit):
+        if node[0] not in ELLIPSOIDS:
+            return node
+        return bytes([RANDOMISED]) + f64(min(limit, *struct.unpack("<d", node[1:9]))) + node[9:]
+
+    lower, upper = proof.report["lower"], proof.report["upper"]
+    proof.rewrite(lower, upper, [retagged(node, upper) for node, _ in proof.nodes])
+    assert proof.second_checker().returncode == 0
+    if any(node[0] in ELLIPSOIDS for node, _ in proof.nodes):
+        proof.rewrite(0, upper, [retagged(node, 0) for node, _ in proof.nodes])
+        assert "a leaf does not prove its bound" in proof.second_checker().stderr
+
+
+@pytest.mark.parametrize(
+    ("widths", "activation", "question", "way"),
+    [
+        ((3, 6, 2), "relu", {}, "linear pieces"),
+        ((9, 5, 1), "abs", {"domain": "box:-1,1", "norm": "inf"}, "linear pieces"),
+        ((1, 4, 3, 2), "tanh", {"domain": "box:-2,2", "gap": 0.02}, "halving"),
+        ((2, 3, 3, 1), "sigmoid", {"domain": "box:-1,1", "norm": "1", "gap": 0.2}, "halving"),
+    ],
+)
+def test_two_layers_and_smooth_units_are_proved_anew(tmp_path, command, widths, activation, question, way):
+    model, file = tmp_path / "model.safetensors", tmp_path / "model.cert"
+    save(model, random_layers(1, widths), activation)
+    report = command("certify", model, certificate=file, threads=1, **question)
+    done = second_checker(model, file)
+    assert f"accepted: {report['lower']} <= L <= {report['upper']}," in done.stdout, done.stderr
+    assert way in done.stdout
+    body = file.read_bytes()[:-4]
+    seal(file, body[:16] + f64(0, report["lower"] * 0.99) + body[32:])
+    assert "a leaf does not prove its bound" in second_checker(model, file).stderr
+    seal(file, body[:16] + f64(report["lower"] * (1 + 1e-9)) + body[24:])
+    assert "the witness is not that steep" in second_checker(model, file).stderr
+
+
+def assert_values_are_checked(files, stated, false):
+    """`stated` is one of the certificate's bounds, but for rounding."""
+    done = second_checker(*files)
+    assert done.returncode == 0, done.stderr
+    body, lowered = bytearray(files[1].read_bytes()[:-4]), 0
+    for place in range(len(body) - 7):
+        if abs(struct.unpack_from("<d", body, place)[0] - stated) < 1e-9:
+            body[place : place + 8], lowered = f64(false), lowered + 1
+    assert lowered
+    seal(files[1], body)
+    assert "a stated bound does not hold" in second_checker(*files).stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("activation", ["relu", "hardtanh", "tanh"])
+def test_ranges_are_proved_anew(tmp_path, command, activation):
+    files = tmp_path / "model.safetensors", tmp_path / "model.cert"
+    save(files[0], random_layers(2, (3, 4, 3, 2)), activation)
+    box = {"lower": (0, 1, -1), "upper": (1, 1, 1)}
+    report = command("range", files[0], certificate=files[1], gap=0.02, **box)
+    said = assert_values_are_checked(files, report["most"][1], report["most_attained"][1] - 1e-3)
+    assert f"[{report['least'][1]}, {report['most'][1]}]" in said
+
+
+def test_sensitivity_is_proved_anew(tmp_path, command):
+    files = tmp_path / "model.safetensors", tmp_path / "model.cert"
+    save(files[0], [([[1, 1], [1, -1]], [0, 0]), ([[1, -2]], [7]), ([[1]], [0])], "relu")
+    np.save(tmp_path / "states.npy", [[0.0, 0.0], [-5.0, 0.0]])
+    command("sensitivity", files[0], tmp_path / "states.npy", noise=0.25, certificate=files[1])
+    # Around the first state the output goes from 6 to 7.5.
+    said = assert_values_are_checked(files, 7.5, 7.49)
+    assert said.count("accepted") == 2
+
+
+@pytest.mark.parametrize(("norm", "power"), [("inf", 1), ("1", 1), ("2", 2)])
+def test_differences_are_proved_anew(tmp_path, command, norm, power):
+    files = tmp_path / "a.safetensors", tmp_path / "diff.cert", tmp_path / "b.safetensors"
+    layers = random_layers(3, (2, 3, 3, 2))
+    save(files[0], layers, "relu")
+    save(files[2], [(weight.round(1), bias) for weight, bias in layers], "relu")
+    asked = {"domain": "box:-1,1", "norm": norm, "gap": 0.1, "certificate": files[1]}
+    largest = command("diff", files[0], files[2], **asked)["largest"]
+    assert "second model" in second_checker(*files[:2]).stderr
+    assert_values_are_checked(files, largest["upper"] ** power, (0.98 * largest["lower"]) ** power)
