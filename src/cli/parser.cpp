@@ -74,14 +74,17 @@ class HelpFormatter : public CLI::Formatter {
   }
 };
 
-void declare_program(CLI::App& app) {
+/// Declaring every command would take a tenth of a small run, so a `chosen` one stands alone.
+void declare_program(CLI::App& app, const Command* chosen) {
   app.set_version_flag("--version", "kinkbound " KINKBOUND_VERSION, "Print the version and exit");
   app.require_subcommand(1);
   app.formatter(std::make_shared<HelpFormatter>());
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   std::string footer = "Examples:";
   for (const Command& command : commands::all_commands()) {
-    declare_command(app, command);
+    if (chosen == nullptr || chosen == &command) {
+      declare_command(app, command);
+    }
     footer += example_line(command, command.examples.front());
   }
   app.footer(footer +
@@ -123,7 +126,7 @@ Invocation parse_command_line(int argc, const char* const* argv) {
   require(argv[1][0] == '-' || commands::find_command(argv[1]) != nullptr,
           "there is no command '{}'; 'kinkbound --help' lists the commands", argv[1]);
   CLI::App app("Proves brackets on the Lipschitz constant of neural networks.", "kinkbound");
-  declare_program(app);
+  declare_program(app, commands::find_command(argv[1]));
   try {
     app.parse(argc, argv);
   } catch (const CLI::CallForHelp&) {
