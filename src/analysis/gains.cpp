@@ -12,6 +12,7 @@
 #include "base/require.hpp"
 #include "base/run_monitor.hpp"
 #include "base/spread_order.hpp"
+#include "certify/upper_end.hpp"
 #include "proof/certificate/bundle.hpp"
 #include "proof/certificate/certificate.hpp"
 #include "proof/graph/gain_table.hpp"
@@ -25,6 +26,10 @@ constexpr double kAnyGap = 1e9;
 constexpr double kFirstBracketShare = 0.05;
 /// An attained slope is known to within this share of its range.
 constexpr double kAttainedPrecision = 1e-8;
+/// With no branching, an attained slope comes within the gap of its bound only if so few units can
+/// switch, or if the whole range is within so many gaps.
+constexpr Index kFewUnstableUnits = 48;
+constexpr double kFewGaps = 16;
 
 /// One end of one range. Times `sign`, it is an upper end.
 struct GainEnd {
@@ -44,14 +49,21 @@ struct GainEnd {
 struct GainTurn {
   double seconds;
   int threads;
+  /// Whether its lower end is of use.
+  bool with_witness = true;
 };
+
+bool has_few_unstable_units(const proof::GainTable& table) {
+  return table.unstable_units() <= kFewUnstableUnits;
+}
 
 class GainSearch {
  public:
   GainSearch(const Graph& graph, const GainsOptions& options)
       : options_(options),
         monitor_(options.run),
-        table_(graph, options.question, [this] { return over(); }) {
+        table_(graph, options.question, [this] { return over(); }),
+        needs_branching_(graph.two_layer() != nullptr && !has_few_unstable_units(table_)) {
     const Question& question = table_.question();
     for (Index i = 0; i < graph.outputs(); ++i) {
       if (question.output.value_or(i) == i) {
@@ -77,7 +89,9 @@ class GainSearch {
 
   GainsResult run() {
     drop_closed();
-    bound_lines();
+    if (!needs_branching_) {
+      bound_lines();
+    }
     narrow_ends(/*quick=*/true);
     if (options_.quick) {
       narrow_ends(/*quick=*/true);
@@ -178,14 +192,18 @@ class GainSearch {
   }
 
   /// Narrows a table by one constant. None if the time is spent, or the constant overflows.
-  std::optional<CertifyResult> prove(bool of_core, CertifyOptions part, double shift, int threads) {
+  std::optional<CertifyResult> prove(bool of_core, CertifyOptions part, double shift,
+                                     GainTurn turn) {
     part.question.domain = table(of_core).question().domain;
     part.certificate = options_.certificate;
     part.seed = options_.seed;
-    part.memory_limit = part.memory_limit / threads_ * threads;
-    part.run = {threads, [this] { return over(); }, {}};
+    part.memory_limit = part.memory_limit / threads_ * turn.threads;
+    part.run = {turn.threads, [this] { return over(); }, {}};
     try {
-      CertifyResult result = certify(table(of_core).shifted(part.question, shift), part);
+      const Graph graph = table(of_core).shifted(part.question, shift);
+      CertifyResult result = turn.with_witness
+                                 ? certify(graph, part)
+                                 : upper_end_alone(graph, part, table(of_core).ranges());
       const std::lock_guard lock(mutex_);
       if (of_core ? table_.narrow_core(part.question, shift, result.bracket)
                   : table_.narrow(part.question, shift, result.bracket)) {
@@ -208,7 +226,8 @@ class GainSearch {
       part.gap = kAnyGap;
       part.quick = options_.quick;
       part.time_limit = std::max(turn.seconds / 2, kFirstBracketShare * seconds_left());
-      prove(false, part, 0, turn.threads);
+      turn.with_witness = !options_.quick || has_few_unstable_units(table_);
+      prove(false, part, 0, turn);
     });
   }
 
@@ -251,6 +270,11 @@ class GainSearch {
     if (end.exhausted || is_closed(end)) {
       return;
     }
+    turn.with_witness = !quick || has_few_unstable_units(table(end.of_core)) ||
+                        near - far <= kFewGaps * tolerance(end);
+    if (!turn.with_witness && needs_branching_) {
+      return;
+    }
     CertifyOptions part;
     part.question.output = end.output;
     part.question.inputs = {end.input};
@@ -262,8 +286,7 @@ class GainSearch {
       part.at_most = -far;
     }
     lock.unlock();
-    const std::optional<CertifyResult> result =
-        prove(end.of_core, part, -end.sign * far, turn.threads);
+    const std::optional<CertifyResult> result = prove(end.of_core, part, -end.sign * far, turn);
     if (!result) {
       end.exhausted = true;
       return;
@@ -282,6 +305,8 @@ class GainSearch {
   /// Guards the tables' entries and the bundle during a round.
   std::mutex mutex_;
   proof::GainTable table_;
+  /// With one hidden layer, the first table is already exact for units that switch independently.
+  bool needs_branching_;
   /// Those that were asked for.
   std::vector<Index> outputs_;
   std::vector<Index> inputs_;

@@ -27,8 +27,8 @@ def random_layers(seed, widths=(2, 5, 4, 3)):
     ]
 
 
-def jacobians(layers, activation):
-    x, y = np.meshgrid(np.linspace(-1, 2, 600), np.linspace(-2, 1, 600))
+def jacobians(layers, activation, side=600):
+    x, y = np.meshgrid(np.linspace(-1, 2, side), np.linspace(-2, 1, side))
     values, result = np.stack([x.ravel(), y.ravel()], 1), np.eye(2)
     for layer in layers[:-1]:
         before = values @ layer["weight"].T + layer["bias"]
@@ -109,3 +109,27 @@ def test_forged_certificates_are_rejected(kinkbound, chain, tmp_path):
     ):
         proof.write_bytes(forged + struct.pack("<I", zlib.crc32(forged)))
         kinkbound.run("verify", model, proof, *reading, code=1)
+
+
+def test_a_quick_table_of_one_wide_layer_is_that_of_independent_units(kinkbound, chain):
+    layers = random_layers(0, (30, 200, 5))
+    report = kinkbound.report("gains", chain(layers), "--activation", "relu", "--quick")
+    terms = layers[1]["weight"][:, :, None] * layers[0]["weight"]
+    np.testing.assert_allclose(report["most"], np.maximum(terms, 0).sum(1), 1e-12)
+    np.testing.assert_allclose(report["least"], np.minimum(terms, 0).sum(1), 1e-12)
+
+
+@pytest.mark.parametrize("domain", [BOX, ("--lower=1,-2", "--upper=2,-1")])
+def test_quick_ranges_with_many_unstable_units_hold_and_verify(kinkbound, chain, tmp_path, domain):
+    layers, proof = random_layers(0, (2, 40, 40, 2)), tmp_path / "proof"
+    asked = chain(layers), "--activation", "tanh", *domain
+    first = kinkbound.report("gains", *asked, "--time-limit", 0)
+    report = kinkbound.report(
+        "gains", *asked, "--quick", "--time-limit", 600, "--certificate", proof
+    )
+    slopes = jacobians(layers, "tanh", 60).reshape(60, 60, 2, 2)
+    slopes = (slopes if domain == BOX else slopes[:20, 40:]).reshape(-1, 2, 2)
+    assert (report["least"] <= slopes.min(0)).all() and (slopes.max(0) <= report["most"]).all()
+    assert (np.array(report["most"]) < first["most"]).all()
+    checked = kinkbound.report("verify", asked[0], proof, *asked[1:])
+    assert (checked["least"], checked["most"]) == (report["least"], report["most"])

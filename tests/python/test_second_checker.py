@@ -260,7 +260,9 @@ def test_a_randomised_claim_is_checked_as_an_ellipsoid(proof):
         ((2, 3, 3, 1), "sigmoid", {"domain": "box:-1,1", "norm": "1", "gap": 0.2}, "halving"),
     ],
 )
-def test_two_layers_and_smooth_units_are_proved_anew(tmp_path, command, widths, activation, question, way):
+def test_two_layers_and_smooth_units_are_proved_anew(
+    tmp_path, command, widths, activation, question, way
+):
     model, file = tmp_path / "model.safetensors", tmp_path / "model.cert"
     save(model, random_layers(1, widths), activation)
     report = command("certify", model, certificate=file, threads=1, **question)

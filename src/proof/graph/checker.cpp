@@ -63,16 +63,12 @@ double GraphRegionChecker::proved_bound(size_t /*tree*/, const Claim& claim) {
 
 void GraphChecker::prepare(double patch_work) {
   preparation_.simplified = simplify(changeable_problem());
-  if (known_ranges_ != nullptr && !preparation_.simplified) {
-    // The nodes around the units may differ, so their sums are found anew.
-    Ranges& ranges = root_ranges_.emplace(*known_ranges_);
-    ranges.absolute_sums.setZero(problem().first_value.back());
-    RangeFinder(problem(), kSafetyFactorWhenFinding)
-        .tighten(ranges, InputRegion(problem().domain, problem().inputs()), {},
-                 [](const auto&...) { return true; });
-    return;
+  root_ranges_ = known_ranges_ != nullptr ? known_ranges_->ranges_for(problem()) : std::nullopt;
+  // Simplified rounds of maxima have narrower ranges.
+  if (!root_ranges_ || preparation_.simplified) {
+    root_ranges_ =
+        root_ranges_within(problem(), kSafetyFactorWhenFinding, patch_work, preparation_);
   }
-  root_ranges_ = root_ranges_within(problem(), kSafetyFactorWhenFinding, patch_work, preparation_);
 }
 
 GraphCursor& GraphChecker::new_cursor() {

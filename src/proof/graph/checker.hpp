@@ -3,6 +3,7 @@
 
 #include "proof/graph/box_halving.hpp"
 #include "proof/graph/ellipsoid.hpp"
+#include "proof/graph/known_ranges.hpp"
 #include "proof/graph/problem_checker.hpp"
 #include "proof/graph/taylor.hpp"
 
@@ -60,9 +61,9 @@ class GraphChecker : public ProblemChecker {
   /// Before any cursor, if at all: simplifies the problem, and gives its ranges about so many
   /// multiplications on patches.
   void prepare(double patch_work);
-  /// Before `prepare`, which it spares most of its work. Unless `known` is null, it must outlive
-  /// that, and be the root's ranges of a problem with the same domain and the same units.
-  void start_from(const Ranges* known) { known_ranges_ = known; }
+  /// Before `prepare`, which takes the root's ranges from `known` if they fit. It must outlive
+  /// that.
+  void start_from(const KnownRanges& known) { known_ranges_ = &known; }
   /// Starts at the root.
   GraphCursor& new_cursor();
 
@@ -75,7 +76,7 @@ class GraphChecker : public ProblemChecker {
   /// All cursors share the work of the root's ranges, and so do all threads that verify.
   std::optional<Ranges> root_ranges_;
   Preparation preparation_;
-  const Ranges* known_ranges_ = nullptr;
+  const KnownRanges* known_ranges_ = nullptr;
 };
 
 }  // namespace kinkbound::proof

@@ -9,8 +9,6 @@
 #include "model/question.hpp"
 #include "proof/arithmetic/interval_arithmetic.hpp"
 #include "proof/couplings/tangent_graph.hpp"
-#include "proof/graph/region.hpp"
-#include "proof/tree/region_checker.hpp"
 
 namespace kinkbound::proof {
 namespace {
@@ -113,7 +111,8 @@ GainTable::GainTable(const Graph& graph, const Question& question, std::function
   if (weights_read(problem) * static_cast<double>(graph.outputs()) > kUnhurriedGainWork) {
     problem.stop = stop_;
   }
-  const Ranges ranges = GraphRegion(problem, kSafetyFactorWhenFinding).ranges();
+  const Ranges& ranges = ranges_.emplace(problem).ranges();
+  unstable_units_ = std::ranges::count_if(ranges.units, std::not_fn(&UnitBounds::stable));
   std::optional<TangentGraph> tangents;
   if (problem.general) {
     tangents = tangent_graph(problem, ranges, problem.size() - 1, problem.lines, Forms::by_size);

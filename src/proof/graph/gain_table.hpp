@@ -11,6 +11,7 @@
 #include "kinkbound/certify.hpp"
 #include "kinkbound/gains.hpp"
 #include "proof/graph/gain_core.hpp"
+#include "proof/graph/known_ranges.hpp"
 
 namespace kinkbound::proof {
 
@@ -24,6 +25,9 @@ class GainTable {
   [[nodiscard]] const Matrix& least() const { return least_; }
   [[nodiscard]] const Matrix& most() const { return most_; }
   [[nodiscard]] Gains scaled() const;
+  /// Those of the units, which every shifted graph shares.
+  [[nodiscard]] const KnownRanges& ranges() const { return *ranges_; }
+  [[nodiscard]] Index unstable_units() const { return unstable_units_; }
 
   /// The graph, with `shift` times the one input that `part` varies added to its one output.
   [[nodiscard]] Graph shifted(const Question& part, double shift) const;
@@ -49,6 +53,8 @@ class GainTable {
   Question question_;
   Matrix least_;
   Matrix most_;
+  Index unstable_units_ = 0;
+  std::optional<KnownRanges> ranges_;
   std::function<bool()> stop_;
   std::string why_unbounded_ = "the gains' bounds are beyond the range of float64";
   bool core_sought_ = false;
