@@ -41,11 +41,10 @@ void go_to_best_points(View<double> slopes, const InputSet& region) {
 
 }  // namespace
 
-// The blocks stay in the cache where that leaves enough columns for fast products. A width that is
-// no power of two spreads a column over the cache.
+// A small graph's blocks stay in the cache. A large one's products need many columns.
 Index BackSubstitution::most_columns() const {
   constexpr Index kMostEntries = Index{1} << 22;
-  constexpr Index kCachedColumns = 144;
+  constexpr Index kCachedColumns = 64;
   constexpr Index kMostCachedValues = 2048;
   const Index values = problem_.first_value.back();
   return values <= kMostCachedValues ? kCachedColumns : padded(kMostEntries / values + 1);

@@ -51,6 +51,25 @@ KINKBOUND_VECTORISED LaneValues farthest_offsets(const double* points, const Int
   return farthest;
 }
 
+/// All points at once. The slope rises up to 0, and falls from there on.
+void sample_logistic(const Activation& logistic, std::span<const double> points, Interval* values,
+                     Interval* slopes) {
+  // The point after the last is 0.
+  std::array<double, padded(SampledCurve::kMostPieces + 2)> at{};
+  auto value = at;
+  auto slope = at;
+  const Index count = std::ranges::copy(points, at.begin()).out - at.begin();
+  logistic_at(logistic, at.data(), padded(count + 1), value.data(), slope.data());
+  for (Index i = 0; i < count; ++i) {
+    values[i] = {value[i] - 2 * kLogisticError, value[i] + 2 * kLogisticError};
+  }
+  for (Index i = 0; i + 1 < count; ++i) {
+    const double most = at[i] < 0 && at[i + 1] > 0 ? slope[count] : larger(slope[i], slope[i + 1]);
+    slopes[i] = {smaller(slope[i], slope[i + 1]) * (1 - 2 * kLogisticError) - 1e-249,
+                 most * (1 + 2 * kLogisticError) + 1e-249};
+  }
+}
+
 }  // namespace
 
 Interval value_at(const Activation& activation, double u) {
@@ -75,13 +94,20 @@ SampledCurve::SampledCurve(const Activation& activation, Interval range, int pie
   const double from = squeezed(range.low);
   const double to = squeezed(range.high);
   points_[0] = range.low;
-  values_[0] = value_at(activation, range.low);
   for (int i = 1; i <= pieces; ++i) {
     const double place = from + (to - from) * i / pieces;
     const double wanted = dense_near_zero ? kBendingReach * place / (1 - std::abs(place))
                                           : points_[i - 1] + (range.high - range.low) / pieces;
-    points_[i] =
-        i == pieces ? range.high : std::fmin(std::fmax(wanted, points_[i - 1]), range.high);
+    const double rising = wanted > points_[i - 1] ? wanted : points_[i - 1];
+    points_[i] = i < pieces ? smaller(rising, range.high) : range.high;
+  }
+  if (is_logistic(activation) && dense_near_zero) {
+    sample_logistic(activation, std::span(points_).first(pieces + 1), values_.data(),
+                    slopes_.data());
+    return;
+  }
+  values_[0] = value_at(activation, range.low);
+  for (int i = 1; i <= pieces; ++i) {
     values_[i] = value_at(activation, points_[i]);
     slopes_[i - 1] = inner_slopes(activation, {points_[i - 1], points_[i]});
   }
