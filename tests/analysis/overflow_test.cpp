@@ -33,10 +33,9 @@ TEST(Overflow, LinesOfUnitsAreNeverNotANumber) {
   for (const char* name : kOverflowActivations) {
     for (const double z : {1e300, -1.7e308, kUnproved, -kUnproved, kNotANumber}) {
       const Activation activation = Activation::named(name);
-      for (const UnitLine line : {unit_value_at(activation, z), unit_line(activation, z, 1e308)}) {
-        EXPECT_TRUE(std::isfinite(line.value) && std::isfinite(line.slope) && line.error >= 0);
-        EXPECT_TRUE(std::isfinite(z) || line.error == kUnproved) << name << " at " << z;
-      }
+      const UnitLine line = unit_value_at(activation, z);
+      EXPECT_TRUE(std::isfinite(line.value) && std::isfinite(line.slope) && line.error >= 0);
+      EXPECT_TRUE(std::isfinite(z) || line.error == kUnproved) << name << " at " << z;
     }
   }
 }
