@@ -50,6 +50,7 @@ def check_gains(case: Case, specimen: Specimen) -> None:
     result = kinkbound.gains(
         specimen.graph,
         certificate=True,
+        quick=case.dice.chance(0.3),
         threads=case.settings.threads,
         time_limit=case.settings.time_limit,
         **question.keywords,

@@ -71,6 +71,13 @@ def smooth_chain(dice: Dice) -> Specimen:
     return from_weights([(gain * w, gain * b) for w, b in layers], dice.pick(SMOOTH))
 
 
+def broad_chain(dice: Dice) -> Specimen:
+    """So many units switch that `gains` looks for no witness, and reuses its first ranges."""
+    hidden = [dice.between(30, 40) for _ in range(dice.between(2, 3))]
+    layers = Style.draw(dice).chain([dice.between(1, 4), *hidden, dice.between(1, 2)])
+    return from_weights(layers, dice.pick(HOMOGENEOUS + SHIFTED + SMOOTH))
+
+
 def mostly_stable_chain(dice: Dice) -> Specimen:
     """Wide, and on so small a domain that the checker folds the stable units away."""
     style = replace(Style.draw(dice), whole=False)

@@ -36,6 +36,7 @@ FAMILIES = {
     "rescaled": Family(12, dense_networks.rescaled_chain),
     "overflow": Family(4, dense_networks.overflowing_chain),
     "stable": Family(0.7, dense_networks.mostly_stable_chain, [check_bracket]),
+    "broad": Family(1.5, dense_networks.broad_chain, [check_gains]),
     "general": Family(18, general_networks.general_chain),
     "curved": Family(4, general_networks.curved_chain),
     "image": Family(7, image_networks.small_image),
