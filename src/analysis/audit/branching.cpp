@@ -12,20 +12,23 @@ constexpr int kHopelessLevel = 100;
 constexpr double kLevelsAhead = 5;
 /// Rows whose places in the queue are this near take their turns together.
 constexpr double kPlacesInAWave = 0.25;
+/// A wave keeps the threads busy, and is worth the sorting of the queue.
 constexpr Index kLeastTurnsPerThread = 4;
+constexpr Index kMostWavesInAQueue = 32;
 
 }  // namespace
 
 // The share of the way from the linear bound on the lead down to its true maximum that a proof must
-// go. The lead is taken to rise evenly from the row to the nearest point of another class.
+// go. Both are taken to rise evenly with the radius, the maximum to 0 at the attack's distance.
 double RowBranching::difficulty(proof::RowRadius wanted) const {
   const auto [row, radius] = wanted;
   const Subject& subject = rows_.subject;
   const double margin =
       proof::least_margin_below(subject.outputs, row, subject.targets.row_classes[row], 0);
   const double room = margin * (1 - radius / rows_.distances[row]);
-  const auto [missed, bound] = rows_.misses[row];
-  return missed == radius ? std::fmin(bound / (bound + room), 1) : 1;
+  const auto [missed, bound_there] = rows_.misses[row];
+  const double bound = std::max((bound_there + margin) * (radius / missed) - margin, 0.0);
+  return missed >= radius ? std::fmin(bound / (bound + room), 1) : 1;
 }
 
 bool RowBranching::search_row(proof::RowRadius wanted, int level, const Stage& stage) {
@@ -85,8 +88,9 @@ void RowBranching::run(std::span<const double> grid, const Stage& stage) {
       places[one.row] = turns_[one.row].level + kLevelsAhead * difficulty(one);
     }
     std::ranges::stable_sort(wave, {}, place);
-    const auto busy = wave.begin() + std::min<Index>(std::ssize(wave), kLeastTurnsPerThread *
-                                                                           ThreadBudget::current());
+    const Index least = std::max(kLeastTurnsPerThread * ThreadBudget::current(),
+                                 std::ssize(wave) / kMostWavesInAQueue);
+    const auto busy = wave.begin() + std::min(least, std::ssize(wave));
     const double last = place(wave[0]) + kPlacesInAWave;
     wave.erase(std::ranges::upper_bound(busy, wave.end(), last, {}, place), wave.end());
     stage.share_out(std::ssize(wave), [&](Index k, Index /*worker*/) {

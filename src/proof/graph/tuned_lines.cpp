@@ -61,7 +61,7 @@ KINKBOUND_VECTORISED void follow_tuned_row(double* row, const LineFan& fan, doub
   with_mixes(
       fan, [&](auto line_at) __attribute__((always_inline)) {
 #pragma GCC ivdep
-        for (Index c = 0; c < padded(width); ++c) {
+        for (Index c = 0; c < width; ++c) {
           const bool upper = choices[2 * width + c] > 0;
           const double below = choices[c];
           const double above = choices[width + c];

@@ -13,18 +13,20 @@ void LeadBounds::bound_open_leads(const InputSet& region, std::span<const Output
                                   int rounds) {
   const Index first_output = shared_.problem.units() - shared_.problem.outputs();
   BackSubstitution& substitution = finder_.substitution();
-  const auto is_open = [&](size_t lead) { return !(bounds_[lead] < 0); };
   for (size_t next = 0; next < leads.size() && !ranges_.empty;) {
     open_.clear();
     seeds_.clear();
     for (; next < leads.size() && std::ssize(open_) < substitution.most_columns(); ++next) {
+      if (bounds_[next] < 0) {
+        continue;
+      }
       for (const auto& [output, sign] :
            {std::pair(leads[next].plus, 1.0), {leads[next].minus, -1}}) {
-        if (output >= 0 && is_open(next)) {
+        if (output >= 0) {
           seeds_.push_back({first_output + output, std::ssize(open_), sign});
         }
       }
-      open_.insert(open_.end(), is_open(next) ? 1 : 0, next);
+      open_.push_back(next);
     }
     if (open_.empty()) {
       break;
