@@ -16,14 +16,21 @@ from deep_models import Layers
 from models import Array, stored
 from process import BenchmarkError, Cost, measure
 from radii import DATA, crown_least
-from table import figure, header, row, seconds, times
+from table import figure, header, percent, row, seconds, times
 
-NOISY = (("digits-64x64x64x10", 0.1), ("digits-64x48x48x48x48x48x48x10", 0.05))
-ROWS = 100
+NOISY = (
+    ("digits-64x64x64x10", 0.1),
+    ("digits-64x48x48x48x48x48x48x10", 0.05),
+    ("digits-64x64x64x10", 0.3),
+    ("digits-64x48x48x48x48x48x48x10", 0.1),
+)
+POLICY, POLICY_NOISE = (24, 128, 128, 6), 0.1
+ROWS = 20
+RELU = "--activation", "relu"
 
 
 def run(binary: str, *words: object) -> tuple[dict[str, Any], Cost]:
-    output, cost = measure(binary, *words, "--activation", "relu", "--threads", 1, "--json")
+    output, cost = measure(binary, *words, "--threads", 1, "--json")
     return json.loads(output), cost
 
 
@@ -45,7 +52,7 @@ def race_ranges(binary: str, paths: list[Path]) -> None:
     header("Network", "Range", "kinkbound", "SCIP", "Ratio")
     ratios = []
     for path in paths:
-        runs = [run(binary, "range", path, "--domain", "box:-1,1") for _ in range(5)]
+        runs = [run(binary, "range", path, *RELU, "--domain", "box:-1,1") for _ in range(5)]
         found, cost = sorted(runs, key=lambda one: one[1].cpu)[2]
         least, most = found["least"][0], found["most"][0]
         layers, gap = deep_models.load(path), mip.GAP * (most - least)
@@ -74,32 +81,86 @@ def crown_changes(layers: Layers, states: Array, noise: float) -> Array:
     return changes
 
 
+def tanh_crown_changes(layers: Layers, states: Array, noise: float) -> Array:
+    """Each unit lies between the best of its lines with the chord's slope or an end's tangent."""
+
+    def largest(weight: Array, bias: Array, state: Array, lines: list[Array]) -> Array:
+        slopes, constants = np.vstack([weight, -weight]), np.hstack([bias, -bias])
+        for (own, shift), (lower, upper) in zip(
+            layers[: len(lines)][::-1], lines[::-1], strict=True
+        ):
+            slope, offset = np.where(slopes > 0, upper[:, None], lower[:, None])
+            constants = constants + (slopes * (offset + slope * shift)).sum(axis=1)
+            slopes = (slopes * slope) @ own
+        bounds: Array = constants + slopes @ state + noise * abs(slopes).sum(axis=1)
+        return bounds
+
+    def upper_line(low: Array, high: Array) -> Array:
+        middle = (low + high) / 2
+        chord = (np.tanh(high) - np.tanh(low)) / (high - low)
+        slopes = np.stack([chord, np.cosh(middle) ** -2, np.cosh(high) ** -2])
+        touching = np.clip(np.arctanh(np.sqrt(np.clip(1 - slopes, 0, 1 - 1e-16))), low, high)
+        offsets = np.max(
+            np.broadcast_arrays(*(np.tanh(z) - slopes * z for z in (low, high, touching))), axis=0
+        )
+        best = (slopes * middle + offsets).argmin(axis=0)
+        return np.stack([np.choose(best, slopes), np.choose(best, offsets)])
+
+    changes = []
+    for state in states:
+        lines: list[Array] = []
+        values = state
+        for weight, bias in layers[:-1]:
+            high, negated = np.split(largest(weight, bias, state, lines), 2)
+            lower = upper_line(-high, negated) * [[1], [-1]]
+            lines.append(np.stack([lower, upper_line(-negated, high)]))
+            values = np.tanh(weight @ values + bias)
+        values = layers[-1][0] @ values + layers[-1][1]
+        rises = largest(*layers[-1], state, lines) - np.hstack([values, -values])
+        changes.append(np.maximum(*np.split(rises, 2)))
+    return np.array(changes)
+
+
 def race_changes(binary: str, digits: Array, table: Path) -> None:
-    header("Network", "Noise", "CROWN", "Its time", "`--quick`", "Its time", "Default", "Its time")
-    np.save(table, digits[:ROWS])
-    for name, noise in NOISY:
+    header("Network", "Noise", "CROWN", "`--quick`", "Default", "Tighter by", "Excess less by")
+    policy = table.with_name(f"tanh-{'x'.join(map(str, POLICY))}.safetensors")
+    deep_models.save(deep_models.trained_layers(POLICY, "tanh"), policy, "tanh")
+    visited = np.random.default_rng(0).uniform(-1, 1, (ROWS, POLICY[0]))
+    cases = [(stored(name), "relu", digits[:ROWS], noise) for name, noise in NOISY]
+    for path, activation, states, noise in [*cases, (policy, "tanh", visited, POLICY_NOISE)]:
+        np.save(table, states)
         start = time.process_time()
-        peer = crown_changes(deep_models.load(stored(name)), digits[:ROWS], noise)
-        results = [(peer, time.process_time() - start)]
+        peer = crown_changes if activation == "relu" else tanh_crown_changes
+        results = [(peer(deep_models.load(path), states, noise), time.process_time() - start)]
+        words = "sensitivity", path, table, "--activation", activation, "--noise", noise
         for flags in (("--quick",), ()):
-            found, cost = run(binary, "sensitivity", stored(name), table, "--noise", noise, *flags)
+            found, cost = run(binary, *words, *flags)
             results.append((np.array(found["upper"]), cost.cpu))
-        cells = [
-            (figure(np.median(upper / found["lower"])), seconds(cpu)) for upper, cpu in results
-        ]
-        row(name, noise, *(cell for pair in cells for cell in pair))
+        if (results[0][0] < np.array(found["lower"]) * (1 - 1e-9)).any():
+            raise BenchmarkError(f"{path.stem}: a change that is attained is over CROWN's bound")
+        ratios = [float(np.median(upper / found["lower"])) for upper, _ in results]
+        cells = (
+            f"{figure(r)} in {seconds(cpu)}" for r, (_, cpu) in zip(ratios, results, strict=True)
+        )
+        gains = 1 - ratios[2] / ratios[0], 1 - (ratios[2] - 1) / (ratios[0] - 1)
+        row(path.stem, noise, *cells, *map(percent, gains))
     print(
-        "\nEach bound is the median over rows and outputs, in multiples of the change attained.\n"
+        "\nEach bound is the median over rows and outputs, in multiples of the change attained."
+        " Its excess is what lies over 1.\n"
     )
 
 
 def grow_rows(binary: str, digits: Array, table: Path) -> None:
     header("Rows", "Time with `--quick`", "Memory")
     name, noise = NOISY[0]
+    costs = []
     for count in (170, 1700):
         np.save(table, digits[:count])
-        cost = run(binary, "sensitivity", stored(name), table, "--noise", noise, "--quick")[1]
-        row(count, seconds(cost.cpu), f"{figure(cost.megabytes)} MB")
+        words = "sensitivity", stored(name), table, *RELU, "--noise", noise, "--quick"
+        costs.append(run(binary, *words)[1])
+        row(count, seconds(costs[-1].cpu), f"{figure(costs[-1].megabytes)} MB")
+    few, many = costs
+    row("Growth", times(many.cpu / few.cpu), times(many.megabytes / few.megabytes))
 
 
 def report(binary: str) -> None:

@@ -175,8 +175,37 @@ def test_a_rounded_copy_with_many_inputs_gets_a_near_bound(kinkbound, tmp_path, 
     b = save_layers(tmp_path / "b.safetensors", rounded(first, 1 / 128), activation)
     question, proof = ("--domain", domain), tmp_path / "proof"
     lower = kinkbound.report("diff", a, b, *question, "--at-most", 0, code=1)["largest"]["lower"]
-    kinkbound.run("diff", a, b, *question, *LONG, "--at-most", 6 * lower, "--certificate", proof)
+    kinkbound.run("diff", a, b, *question, *LONG, "--at-most", 4.5 * lower, "--certificate", proof)
     assert kinkbound.report("verify", a, proof, "--other", b)["largest"]["upper"] >= lower
+
+
+@pytest.mark.parametrize("change", ["rounded", "pruned"])
+def test_squares_bound_a_deep_copy_with_a_dozen_inputs(kinkbound, tmp_path, change):
+    first = random_layers(12, 12, 20, 20, 1)
+    pruned = [(weight * (abs(weight) > 0.02), bias) for weight, bias in first]
+    second = rounded(first, 1 / 128) if change == "rounded" else pruned
+    a = save_layers(tmp_path / "a.safetensors", first)
+    b = save_layers(tmp_path / "b.safetensors", second)
+    seen = abs(forward(first, grid(12, 2)) - forward(second, grid(12, 2))).max()
+    limit, proof = ("--at-most", 1.8 * seen), tmp_path / "proof"
+    report = kinkbound.report("diff", a, b, *BOX, *LONG, *limit, "--certificate", proof)
+    checked = kinkbound.report("verify", a, proof, "--other", b, *BOX, *limit)
+    assert seen <= checked["largest"]["upper"] == report["largest"]["upper"]
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+def test_quick_bounds_of_a_wide_network_hold(kinkbound, tmp_path, activation):
+    layers = random_layers(13, 200, 1500, 4)
+    model = save_layers(tmp_path / "m.safetensors", layers, activation)
+    (states, table), proof = saved_states(tmp_path, 1, 200), tmp_path / "proof"
+    line = ("sensitivity", model, table, "--noise", 0.3)
+    report = kinkbound.report(*line, "--quick", "--certificate", proof)
+    moved = forward(layers, np.array(report["worst_points"]), activation).diagonal()
+    changes = abs(moved - forward(layers, states, activation)[0])
+    assert changes == pytest.approx(report["lower"][0])
+    assert (changes <= report["upper"][0]).all()
+    assert (np.array(report["upper"]) < kinkbound.report(*line, "--time-limit", 0)["upper"]).all()
+    assert kinkbound.report("verify", model, proof)["upper"] == report["upper"]
 
 
 def test_a_two_norm_closes_by_splitting_units(kinkbound, tmp_path):

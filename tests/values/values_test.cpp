@@ -2,9 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include "certify/values/pairing.hpp"
+#include "certify/values/square_sweeps.hpp"
 #include "kinkbound/diff.hpp"
 #include "kinkbound/error.hpp"
 #include "proof/certificate/certificate.hpp"
+#include "proof/values/checker.hpp"
 #include "proof/values/secants.hpp"
 #include "support/general_graphs.hpp"
 #include "support/graphs.hpp"
@@ -96,6 +99,67 @@ TEST(Values, HoldOnRandomGraphs) {
     const Graph graph = support::random_graph(random, static_cast<support::GraphFamily>(seed % 8));
     expect_sound_values(graph, nudged(graph, random), random);
   }
+}
+
+/// Proves each goal by squares, from the sweeps' claim and from spoilt ones. Returns how many of
+/// the first came within twice the spread that the points show.
+int expect_sound_squares(const proof::ValueGraph& graph, const Domain& domain, Random& random) {
+  const proof::ValueProblem problem(graph, proof::ValueRegion(domain), 1, [] { return false; });
+  Matrix points = points_in(random, Vector::Constant(graph.joint().inputs(), 0.25), 0.5);
+  for (auto point : points.rowwise()) {
+    const Eigen::RowVectorXd offset = point.array() - 0.25;
+    point -= domain.radius() > 0 ? (1 - 0.4999 / offset.norm()) * offset : 0 * offset;
+  }
+  Matrix values = evaluate(graph.judged(), points);
+  if (graph.is_norm()) {
+    values = graph.norm() == Norm::l2 ? Matrix(values.rowwise().norm())
+                                      : Matrix(values.cwiseAbs().rowwise().sum());
+  }
+  proof::ValueChecker checker(problem);
+  int near = 0;
+  for (Index goal = 0;
+       goal < (graph.is_norm() ? 1 : graph.goals()) && checker.square_form() != nullptr; ++goal) {
+    const Vector own = proof::ValueGraph::sign_of(goal) * values.col(goal / 2);
+    const double seen = own.maxCoeff() - 1e-10 * (1 + own.cwiseAbs().maxCoeff());
+    SquareSweeps sweeps(problem, *checker.square_form(), goal, {}, random);
+    sweeps.sweep(40, 0.2, [] { return false; });
+    proof::Claim claim;
+    sweeps.propose(0.05, claim);
+    const double bound = checker.complete_squares(goal, sweeps, claim);
+    EXPECT_GE(graph.finished(goal, bound), seen);
+    EXPECT_EQ(proof::bound_by_squares(problem, problem.ranges(), checker.box(), goal, claim),
+              bound);
+    near += graph.finished(goal, bound) <= 2 * own.maxCoeff() - own.minCoeff() ? 1 : 0;
+    for (int trial = 0; trial < 10; ++trial) {
+      claim.multipliers[random.below(std::ssize(claim.multipliers))].weight *= 1 + random.normal();
+      if (!claim.tilts.empty()) {
+        proof::Tilt& tilt = claim.tilts[random.below(std::ssize(claim.tilts))];
+        tilt = {tilt.unit, tilt.slope + random.normal(), tilt.weight * random.normal()};
+      }
+      EXPECT_GE(graph.finished(goal, checker.proved_bound(goal, claim)), seen);
+    }
+  }
+  return near;
+}
+
+TEST(Squares, HoldOnRandomGraphsWhateverTheClaim) {
+  int near = 0;
+  for (int seed = 0; seed < 240; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const Graph graph = support::random_graph(random, static_cast<support::GraphFamily>(seed % 8));
+    const Graph other = nudged(graph, random);
+    const Vector center = Vector::Constant(graph.inputs(), 0.25);
+    const bool round = seed / 8 % 2 == 1;
+    const Domain domain =
+        round ? Domain::ball(0.5, center) : Domain::box(-0.25, 0.75).in_dimension(graph.inputs());
+    near += expect_sound_squares({graph, round}, domain, random);
+    const Question question{
+        .domain = domain, .norm = static_cast<Norm>(seed % 3), .output = {}, .margin = {}};
+    const auto pairing = pair_units(graph, other, points_in(random, center, 0.5));
+    near += expect_sound_squares({graph, other, question, pairing, round}, domain, random);
+  }
+  EXPECT_GE(near, 500);
 }
 
 TEST(Values, HoldOnGraphsWithCouplings) {

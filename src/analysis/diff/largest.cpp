@@ -2,7 +2,6 @@
 
 #include "base/parallel.hpp"
 #include "certify/values/pairing.hpp"
-#include "proof/rows/products.hpp"
 
 namespace kinkbound::analysis {
 namespace {
@@ -77,9 +76,10 @@ void report_largest(const Survey& survey, const Graph& first, const Graph& secon
     const LinearOperator chosen = proof::gaps_step(
         proof::chosen_gaps(survey.asked().question, first.outputs()), first.outputs());
     const auto outputs = [&](const Graph& graph) {
-      Matrix values = Matrix::Zero(1, chosen.rows());
-      proof::add_applied(values, chosen, evaluate(graph, x.transpose()));
-      return Vector(values.transpose());
+      const Matrix all = evaluate(graph, x.transpose()).transpose();
+      Matrix values(chosen.rows(), 1);
+      chosen.apply<double>(values, all, false);
+      return Vector(values);
     };
     result.verdict = DiffVerdict::different;
     result.point = {x, outputs(first), outputs(second), outputs(first) - outputs(second)};

@@ -8,6 +8,7 @@
 #include "analysis/neighbours.hpp"
 #include "base/blas.hpp"
 #include "base/interrupt.hpp"
+#include "model/curves.hpp"
 
 namespace kinkbound::analysis {
 namespace {
@@ -41,17 +42,16 @@ const Activation* constant_one() {
   return &line;
 }
 
-/// With s the activation, s(z) = -s(-z) for tanh and softsign, 1 - s(-z) for the sigmoid, and
-/// z + s(-z) for the gated ones and softplus. Turning all such units one way lets flipped copies
-/// cancel.
+/// With s the activation, s(z) = -s(-z) or 1 - s(-z) if it is sigmoidal, and z + s(-z) if it is
+/// gated. Turning all such units one way lets flipped copies cancel.
 void add_oriented(LooseUnits& units, LooseUnit unit) {
-  using enum Activation::Kind;
-  const Activation::Kind kind = unit.activation->kind();
-  const bool odd = kind == tanh || kind == softsign || kind == sigmoid;
-  const bool gated = kind == gelu || kind == gelu_tanh || kind == silu || kind == softplus;
+  const double at_zero = (*unit.activation)(0);
+  const bool odd = has_symmetry(*unit.activation, SmoothCurve::Symmetry::sigmoidal) &&
+                   (at_zero == 0 || at_zero == 0.5);
+  const bool gated = has_symmetry(*unit.activation, SmoothCurve::Symmetry::gated);
   const auto leading = std::ranges::find_if(unit.row, [](double entry) { return entry != 0; });
   if ((odd || gated) && (leading == unit.row.end() ? unit.bias : *leading) < 0) {
-    if (gated || kind == sigmoid) {
+    if (gated || at_zero != 0) {
       units.push_back({unit.row, unit.bias, unit.output, odd ? constant_one() : identity_line()});
     }
     unit.row_sign = -1;

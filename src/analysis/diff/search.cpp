@@ -3,47 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/blas.hpp"
-
 namespace kinkbound::analysis {
-namespace {
-
-constexpr int kAscentSteps = 80;
-
-/// The norm of `values`, which are replaced by a direction in which it grows.
-double to_norm_gradient(double* values, Index size, Norm norm) {
-  double* top = std::max_element(values, values + size,
-                                 [](double a, double b) { return std::abs(a) < std::abs(b); });
-  const double largest = std::abs(*top);
-  double sum = 0;
-  for (double* value = values; largest > 0 && value < values + size; ++value) {
-    *value /= largest;
-    if (norm == Norm::l2) {
-      sum += *value * *value;
-    } else if (norm == Norm::l1 || value == top) {
-      sum += std::abs(*value);
-      *value = std::copysign(1, *value);
-    } else {
-      *value = 0;
-    }
-  }
-  return largest * (norm == Norm::l2 ? std::sqrt(sum) : sum);
-}
-
-/// Turns the products of points and rows into the units' values, and returns their slopes.
-Matrix activate_with_slopes(const Network& network, Matrix& hidden) {
-  Matrix slopes(hidden.rows(), hidden.cols());
-  for (Index i = 0; i < hidden.rows(); ++i) {
-    for (Index j = 0; j < hidden.cols(); ++j) {
-      const double z = hidden(i, j) + network.hidden_bias[j];
-      hidden(i, j) = network.activation(j)(z);
-      slopes(i, j) = network.activation(j).slope(z);
-    }
-  }
-  return slopes;
-}
-
-}  // namespace
 
 PointSearch::PointSearch(const Network& network, const Question& checked,
                          const std::function<bool()>& stop, std::uint64_t seed)
@@ -51,14 +11,7 @@ PointSearch::PointSearch(const Network& network, const Question& checked,
       question_(checked),
       stop_(stop),
       random_(seed),
-      cell_(proof::cell_of(checked.domain, network.inputs())) {
-  const Matrix& weights = network.output_weight;
-  if (checked.margin) {
-    outputs_ = weights.row(checked.margin->first) - weights.row(checked.margin->second);
-  } else {
-    outputs_ = checked.output ? Matrix(weights.row(*checked.output)) : weights;
-  }
-}
+      cell_(proof::cell_of(checked.domain, network.inputs())) {}
 
 void PointSearch::project(double* x) const {
   const Domain& domain = question_.domain;
@@ -70,8 +23,7 @@ void PointSearch::project(double* x) const {
     if (offset.isZero(0) && domain.kind() == Domain::Kind::sphere) {
       offset[0] = 1;
     }
-    Vector scratch = offset;
-    const double length = to_norm_gradient(scratch.data(), scratch.size(), Norm::l2);
+    const double length = offset.stableNorm();
     if (length > domain.radius() || domain.kind() == Domain::Kind::sphere) {
       point = cell_.center + offset / length * domain.radius();
     }
@@ -106,73 +58,9 @@ Vector PointSearch::random_point() {
   return x;
 }
 
-void PointSearch::step_along(double* x, const double* gradient, double step) const {
-  Vector move = Eigen::Map<const Vector>(gradient, network_.inputs());
-  if (to_norm_gradient(move.data(), move.size(), cell_.round ? Norm::l2 : Norm::l1) > 0) {
-    const double length = cell_.round ? move.norm() : 1;
-    for (Index k = 0; k < move.size(); ++k) {
-      x[k] += step * cell_.radii[k] * move[k] / length;
-    }
-    project(x);
-  }
-}
-
-/// For the first `aimed_steps`, each point follows one output with one sign, which spreads the
-/// points over the peaks.
-void PointSearch::ascend(Matrix points, double first_step, double last_step, int aimed_steps) {
-  const Index outputs = outputs_.rows();
-  Vector best = points.row(0);
-  double best_size = 0;
-  for (int step = 0; step <= kAscentSteps && (step == 0 || !stop_()); ++step) {
-    Matrix hidden = product(points, transposed(network_.hidden_weight));
-    const Matrix slopes = activate_with_slopes(network_, hidden);
-    Matrix aims = product(hidden, transposed(outputs_));
-    for (Index i = 0; i < points.rows(); ++i) {
-      const double size = to_norm_gradient(&aims(i, 0), outputs, question_.norm);
-      if (size > best_size) {
-        best_size = size;
-        best = points.row(i);
-      }
-      if (step < aimed_steps) {
-        aims.row(i).setZero();
-        aims(i, i / 2 % outputs) = i % 2 == 0 ? 1 : -1;
-      }
-    }
-    hidden = product(aims, outputs_).cwiseProduct(slopes);
-    const Matrix gradients = product(hidden, network_.hidden_weight);
-    const double length = first_step * std::pow(last_step / first_step, 1.0 * step / kAscentSteps);
-    for (Index i = 0; i < points.rows(); ++i) {
-      step_along(&points(i, 0), &gradients(i, 0), length);
-    }
-  }
-  offer(std::move(best));
-}
-
-void PointSearch::polish(Matrix starts, double first_step) {
-  for (Index i = 0; i < starts.rows(); ++i) {
-    project(&starts(i, 0));
-  }
-  ascend(std::move(starts), first_step, first_step * 1e-5, 0);
-}
-
 void PointSearch::explore() {
-  constexpr Index kWeightsPerStep = Index{1} << 24;
   offer(cell_.center);
   offer(random_point());
-  if (question_.domain.kind() == Domain::Kind::all) {
-    return;
-  }
-  Matrix starts(
-      std::clamp<Index>(
-          kWeightsPerStep / (network_.width() * std::max<Index>(network_.inputs(), 16)), 8, 64),
-      network_.inputs());
-  for (Index i = 0; i < starts.rows(); ++i) {
-    starts.row(i) = random_point();
-  }
-  ascend(std::move(starts), 1.5, 0.01, 6);
-  if (point_) {
-    polish(point_->transpose(), 0.05);
-  }
 }
 
 /// A point with <row, x> as near to `level` as the domain and float64 allow, reached from `start`.

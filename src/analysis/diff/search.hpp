@@ -1,4 +1,4 @@
-// The search for a point where the difference of two networks is far from 0.
+// The search for a point where the difference of two networks is not 0, in exact arithmetic.
 #pragma once
 
 #include <functional>
@@ -24,18 +24,14 @@ class PointSearch {
 
   /// Moves x into the domain and evaluates it exactly.
   void offer(Vector x);
-  /// Gradient ascent from random points.
+  /// Tries the middle and a random point.
   void explore();
   /// Tries points on and beside each kink, until there is a point.
   void visit_kinks(const KinkForm& form);
 
  private:
-  /// Ascent with short steps from the rows of `starts`.
-  void polish(Matrix starts, double first_step);
   void project(double* x) const;
   [[nodiscard]] Vector random_point();
-  void step_along(double* x, const double* gradient, double step) const;
-  void ascend(Matrix points, double first_step, double last_step, int aimed_steps);
   [[nodiscard]] Vector point_at_level(const Vector& row, const Rational& level, Vector start) const;
   void visit_direction(const KinkForm& form, const Direction& direction, int round);
 
@@ -44,8 +40,6 @@ class PointSearch {
   const std::function<bool()>& stop_;
   Random random_;
   proof::DomainCell cell_;
-  /// The chosen outputs' weights, rounded.
-  Matrix outputs_;
   std::optional<Vector> point_;
   proof::PointValue value_;
 };

@@ -141,14 +141,23 @@ void Survey::replay(Index region, CertificateReader reader) {
     return monitor_.stopped();
   };
   take_points(region, this->region(region), read_rows(reader, graph_.goals(), best_points_.cols()));
-  while (!reader.at_end()) {
+  const auto check = [&](double safety_factor) {
     const auto never = [](const Vector& found) {
       return Vector(Vector::Constant(found.size(), -HUGE_VAL));
     };
-    ValueSearch search(graph_, this->region(region), never, false, stop,
-                       proof::kSafetyFactorWhenVerifying);
+    ValueSearch search(graph_, this->region(region), never, false, stop, safety_factor);
     search.replay(reader, stop);
     take_bounds(region, search);
+  };
+  while (!reader.at_end()) {
+    const CertificateReader before = reader;
+    try {
+      check(proof::kSafetyFactorWhenVerifying);
+    } catch (const CertificateRejected&) {
+      // Narrower ranges can give other lines, and so by chance a worse bound than the search had.
+      reader = before;
+      check(proof::kSafetyFactorWhenFinding);
+    }
   }
 }
 

@@ -264,6 +264,8 @@ Status Survey::search_domain() {
   search.begin(goals_, true, std::clamp<Index>(std::llround(kClimbingWork / work), 1, kMostStarts),
                Random(options_.seed));
   ValueSearch::Effort effort;
+  effort.quick = options_.quick;
+  effort.climbs = effort.squares = !options_.quick;
   if (!options_.quick) {
     effort.nodes = effort.narrowings = std::numeric_limits<Index>::max();
     effort.narrowing_is_over = [this] { return monitor_.seconds() > options_.time_limit / 2; };
@@ -278,15 +280,29 @@ Status Survey::search_domain() {
   return status;
 }
 
+void Survey::report_row(int level) const {
+  monitor_.report([&] {
+    return fmt::format("{}: row {} of {}, {:.1f} s",
+                       level == 0 ? "first bounds" : fmt::format("round {}", level),
+                       rows_begun_.load(), rows_in_level_, monitor_.seconds());
+  });
+}
+
 Status Survey::search_row(Index row, int level) {
   const auto stopped = [this] { return monitor_.stopped(); };
   ValueSearch search(graph_, region(row), target(row), options_.certificate, stopped);
   search.begin(goals_, level == 0, std::min(level, 4), Random(options_.seed + level, row));
   Status status = Status::quick;
-  if (level > 0) {
+  if (options_.quick) {
+    status = search.narrow({.quick = true}, stopped);
+  } else if (level > 0) {
     // Every row gets its secant slopes before any is split.
-    status = search.narrow(level == 1 ? ValueSearch::Effort() : ValueSearch::effort_at(level),
-                           [this] { return options_.quick ? monitor_.stopped() : is_late(); });
+    ValueSearch::Effort effort = level == 1 ? ValueSearch::Effort() : ValueSearch::effort_at(level);
+    effort.squares = true;
+    status = search.narrow(effort, [&] {
+      report_row(level);
+      return is_late();
+    });
   }
   take(row, search);
   return status;
@@ -296,14 +312,13 @@ Status Survey::search_rows() {
   std::vector<Index> open(regions());
   std::iota(open.begin(), open.end(), 0);
   std::vector<Status> statuses(regions(), Status::quick);
-  for (int level = 0; !open.empty() && (level <= 1 || !options_.quick); ++level) {
-    const auto over = [&] { return level == 0 || options_.quick ? monitor_.stopped() : is_late(); };
+  for (int level = 0; !open.empty() && (level == 0 || !options_.quick); ++level) {
+    const auto over = [&] { return level == 0 ? monitor_.stopped() : is_late(); };
+    rows_begun_ = 0;
+    rows_in_level_ = std::ssize(open);
     parallel_turns(std::ssize(open), over, [&](Index k, Index /*worker*/) {
-      monitor_.report([&] {
-        return fmt::format("{}: row {} of {}, {:.1f} s",
-                           level == 0 ? "first bounds" : fmt::format("round {}", level), k + 1,
-                           open.size(), monitor_.seconds());
-      });
+      ++rows_begun_;
+      report_row(level);
       if (level == 0 || !is_settled(open[k])) {
         statuses[open[k]] = search_row(open[k], level);
       }

@@ -92,6 +92,7 @@ class Survey {
   void take(Index region, const ValueSearch& search);
   Status search_domain();
   Status search_rows();
+  void report_row(int level) const;
   Status search_row(Index row, int level);
   [[nodiscard]] bool is_late() const;
   [[nodiscard]] std::string progress_of(const ValueSearch& search) const;
@@ -120,6 +121,8 @@ class Survey {
   std::atomic<double> greatest_ = 0;
   std::atomic<bool> refuted_ = false;
   std::atomic<std::int64_t> nodes_ = 0;
+  std::atomic<Index> rows_begun_ = 0;
+  Index rows_in_level_ = 0;
 };
 
 /// None unless the bytes are a whole certificate of values.

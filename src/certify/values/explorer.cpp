@@ -18,7 +18,18 @@ constexpr Index kKinksPerInputToHalve = 8;
 constexpr double kRefoldShare = 0.7;
 /// The ranges are found anew after one cut in this many.
 constexpr Index kCutsPerTightening = 2;
+constexpr Index kHalvingsPerTightening = 3;
 constexpr int kPolishingSteps = 10;
+constexpr int kMostRootAttempts = 8;
+constexpr int kRootSweeps = 40;
+constexpr int kWarmSweeps = 4;
+/// After each run of sweeps, a value this share of the gap from the threshold decides a part.
+constexpr std::array kClearShares{0.35, 0.1, 0.0, 0.0};
+constexpr double kTiltStepDecay = 0.7;
+constexpr double kTiltStep = 0.2;
+constexpr double kFirstCaution = 0.05;
+/// A root is solved once its proof is this share of the gap from the sweeps' value.
+constexpr double kConvergedShare = 0.03;
 
 /// About the most that a unit's lines are off.
 double largest_miss(const proof::UnitBounds& bounds, double level, double value) {
@@ -126,16 +137,23 @@ std::optional<proof::Split> ValueExplorer::halving() {
     }
     influence_ = weights[0].allFinite() ? weights[0] : Vector::Ones(joint.inputs());
   }
+  Vector costs = influence_;
+  for (Index k = 0; k < costs.size(); ++k) {
+    costs[k] *= region().box()[k].high - region().box()[k].low;
+  }
+  return halving(costs);
+}
+
+std::optional<proof::Split> ValueExplorer::halving(const Vector& costs) {
   std::optional<proof::Split> best;
   double best_score = 0;
-  for (std::int32_t k = 0; k < joint.inputs(); ++k) {
+  for (std::int32_t k = 0; k < costs.size(); ++k) {
     const auto [low, high] = region().box()[k];
     const proof::Interval& whole = problem_.region().box()[k];
     const proof::Split split{
         .value = low / 2 + high / 2, .index = k, .kind = proof::Split::Kind::coordinate};
-    if (const double score = influence_[k] * (high - low);
-        score > best_score && high - low > 0x1p-36 * (whole.high - whole.low) && allows(split)) {
-      best_score = score;
+    if (costs[k] > best_score && high - low > 0x1p-36 * (whole.high - whole.low) && allows(split)) {
+      best_score = costs[k];
       best = split;
     }
   }
@@ -181,11 +199,14 @@ std::optional<proof::Split> ValueExplorer::unit_split(const FoldedGoal& folded) 
   return best;
 }
 
+Index ValueExplorer::unstable_units() {
+  const auto units = std::span(region().ranges().units).first(problem_.joint().units());
+  return std::ssize(units) - std::ranges::count_if(units, &proof::UnitBounds::stable);
+}
+
 bool ValueExplorer::bound_part(Relaxed& relaxed) {
   const proof::Ranges& ranges = region().ranges();
-  const auto units = std::span(ranges.units).first(problem_.joint().units());
-  const Index unstable =
-      std::ssize(units) - std::ranges::count_if(units, &proof::UnitBounds::stable);
+  const Index unstable = unstable_units();
   const bool halve = should_halve(unstable);
   if (ranges.empty || halve || !relaxed.solver || problem_.paired()) {
     const Vector point = prove_plainly();
@@ -212,18 +233,10 @@ bool ValueExplorer::bound_part(Relaxed& relaxed) {
   return true;
 }
 
-void ValueExplorer::visit(Relaxed relaxed) {
-  if (round_->halt()) {
-    open_->push_back(node());
-    return;
-  }
-  ++nodes_;
+std::optional<proof::Split> ValueExplorer::work_by_lines(Relaxed& relaxed) {
   const bool solved = bound_part(relaxed);
   if (bound() <= threshold()) {
-    if (bound() > incumbents_.settled(round_->goal)) {
-      open_->push_back(node());
-    }
-    return;
+    return std::nullopt;
   }
   std::optional<proof::Split> chosen = solved ? unit_split(*relaxed.folded) : std::nullopt;
   if (!chosen && (!solved || problem_.region().is_round() || solution_.bound <= threshold())) {
@@ -232,15 +245,106 @@ void ValueExplorer::visit(Relaxed relaxed) {
     chosen = half;
     relaxed.solver.reset();
   }
-  if (!chosen || depth() >= kDeepestValueSplit) {
-    if (solved) {
-      prove_solution(*relaxed.folded);
+  if (solved && (!chosen || depth() >= kDeepestValueSplit)) {
+    prove_solution(*relaxed.folded);
+  }
+  return chosen;
+}
+
+double ValueExplorer::prove_squares(SquareSweeps& sweeps, double caution) {
+  sweeps.propose(caution, claim_);
+  const double proved = region().complete_squares(round_->goal, sweeps, claim_);
+  prove(claim_, 0);
+  return proved;
+}
+
+// Goes on for as long as the proof could still come much nearer to what is attained.
+void ValueExplorer::solve_root(SquareSweeps& sweeps) {
+  double caution = kFirstCaution;
+  double step = kTiltStep;
+  for (int attempt = 0; attempt < kMostRootAttempts; ++attempt, step *= kTiltStepDecay) {
+    const double value = sweeps.sweep(kRootSweeps, step, round_->stop);
+    const double before = bound();
+    const double proved = round_->stop() ? HUGE_VAL : prove_squares(sweeps, caution);
+    offer(sweeps.point());
+    const double gap = bound() - incumbents_.found(round_->goal);
+    if (bound() <= incumbents_.settled(round_->goal) ||
+        std::abs(bound() - value) < kConvergedShare * gap ||
+        (attempt > 0 && free_inputs_ <= kMostInputsForSquareTrees) || round_->halt()) {
+      return;
     }
+    caution *= proved < before ? 0.5 : 3;
+  }
+}
+
+void ValueExplorer::solve_part(SquareSweeps& sweeps, int count) {
+  for (const double share : kClearShares) {
+    const double excess =
+        sweeps.sweep(std::exchange(count, kWarmSweeps), kTiltStep, round_->stop) - threshold();
+    const double margin = share * (threshold() - incumbents_.found(round_->goal));
+    if (!(excess <= margin)) {
+      break;
+    }
+    if (excess <= -margin && prove_squares(sweeps, kFirstCaution) <= threshold()) {
+      return;
+    }
+  }
+  offer(sweeps.point());
+}
+
+std::optional<proof::Split> ValueExplorer::work_by_squares(SquareState& state) {
+  const proof::SquareForm* form = region().square_form();
+  if (form == nullptr) {
+    return depth() == 0 ? std::nullopt : halving();
+  }
+  const bool cold = state.adjoints.size() == 0;
+  if (cold && last_squares_.first == round_->goal) {
+    state = last_squares_.second;
+  }
+  SquareSweeps sweeps(problem_, *form, round_->goal, state, random_);
+  if (depth() == 0) {
+    solve_root(sweeps);
+  } else {
+    solve_part(sweeps, cold ? 3 * kWarmSweeps : kWarmSweeps);
+  }
+  if (free_inputs_ > kMostInputsForSquareTrees) {
+    return std::nullopt;
+  }
+  sweeps.save(state);
+  if (cold) {
+    last_squares_ = {round_->goal, state};
+  }
+  std::optional<proof::Split> chosen = halving(sweeps.input_costs());
+  if (chosen) {
+    chosen->skips_ranges = (depth() + 1) % kHalvingsPerTightening != 0;
+  }
+  return chosen;
+}
+
+void ValueExplorer::visit(Relaxed relaxed) {
+  if (round_->halt()) {
+    open_->push_back(node());
+    return;
+  }
+  ++nodes_;
+  // Once few kinks are left, cutting at them ends sooner.
+  const bool by_squares =
+      round_->by_squares && !region().ranges().empty && !relaxed.folded &&
+      (depth() == 0 || unstable_units() > free_inputs_ * (problem_.paired() ? 2 : 1));
+  const std::optional<proof::Split> chosen =
+      by_squares ? work_by_squares(relaxed.squares) : work_by_lines(relaxed);
+  if (bound() <= threshold()) {
+    if (bound() > incumbents_.settled(round_->goal) && (chosen || !by_squares)) {
+      open_->push_back(node());
+    }
+    return;
+  }
+  if (!chosen || depth() >= kDeepestValueSplit) {
     return;
   }
   split(*chosen);
   descend(0);
-  visit({relaxed.folded, relaxed.solver ? relaxed.solver->copy() : nullptr});
+  visit({relaxed.folded, relaxed.solver ? relaxed.solver->copy() : nullptr, relaxed.squares});
   ascend(-HUGE_VAL);
   descend(1);
   visit(std::move(relaxed));

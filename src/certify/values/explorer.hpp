@@ -3,9 +3,13 @@
 
 #include "certify/values/incumbents.hpp"
 #include "certify/values/solver.hpp"
+#include "certify/values/square_sweeps.hpp"
 #include "proof/tree/tree.hpp"
 
 namespace kinkbound {
+
+/// With more inputs, a tree by squares is only its root.
+constexpr Index kMostInputsForSquareTrees = 32;
 
 class ValueExplorer : public proof::Cursor {
  public:
@@ -14,8 +18,12 @@ class ValueExplorer : public proof::Cursor {
     Index goal;
     /// A part whose bound is at most this is not split.
     double threshold;
+    /// Whether large parts are bounded by squares and halved, and not cut at units.
+    bool by_squares;
     /// Asked at each node. Once it is true, parts are left as they are.
     std::function<bool()> halt;
+    /// Whether time is up, which is also asked within a node.
+    std::function<bool()> stop;
   };
 
   ValueExplorer(const proof::ValueProblem& problem, ValueIncumbents& incumbents, bool keep_claims);
@@ -27,6 +35,7 @@ class ValueExplorer : public proof::Cursor {
   void explore(const Round& round, proof::Node* leaf, std::vector<proof::Node*>& open);
 
   [[nodiscard]] GraphPass& pass() { return pass_; }
+  [[nodiscard]] Index free_inputs() const { return free_inputs_; }
   [[nodiscard]] Index nodes() const { return nodes_; }
   [[nodiscard]] bool allows(const proof::Split& split) { return checker().allows(split); }
 
@@ -34,6 +43,7 @@ class ValueExplorer : public proof::Cursor {
   struct Relaxed {
     std::shared_ptr<const FoldedGoal> folded;
     std::unique_ptr<RelaxedSolver> solver;
+    SquareState squares{};
   };
 
   [[nodiscard]] proof::ValueChecker& region() {
@@ -41,6 +51,13 @@ class ValueExplorer : public proof::Cursor {
   }
   /// Returns whether `solution_` is that of the present part.
   bool bound_part(Relaxed& relaxed);
+  [[nodiscard]] Index unstable_units();
+  /// These two bound the present part, and return its split unless it is to stay a leaf.
+  std::optional<proof::Split> work_by_lines(Relaxed& relaxed);
+  std::optional<proof::Split> work_by_squares(SquareState& state);
+  double prove_squares(SquareSweeps& sweeps, double caution);
+  void solve_root(SquareSweeps& sweeps);
+  void solve_part(SquareSweeps& sweeps, int count);
   void visit(Relaxed relaxed);
   [[nodiscard]] double threshold() const;
   [[nodiscard]] bool should_halve(Index unstable) const;
@@ -49,6 +66,7 @@ class ValueExplorer : public proof::Cursor {
   void offer(const Vector& point);
   void prove_solution(const FoldedGoal& folded);
   [[nodiscard]] std::optional<proof::Split> halving();
+  [[nodiscard]] std::optional<proof::Split> halving(const Vector& costs);
   [[nodiscard]] std::optional<proof::Split> unit_split(const FoldedGoal& folded);
 
   const proof::ValueProblem& problem_;
@@ -64,6 +82,9 @@ class ValueExplorer : public proof::Cursor {
   /// Leaves under this bound were never listed as open.
   double settled_ = 0;
   RelaxedSolution solution_;
+  /// Where the last sweeps for this goal ended.
+  std::pair<Index, SquareState> last_squares_;
+  Random random_{0};
   proof::Claim claim_;
   Index nodes_ = 0;
 };

@@ -1,8 +1,13 @@
 #include "certify/values/incumbents.hpp"
 
+#include <numeric>
+
 namespace kinkbound {
 namespace {
 
+constexpr int kMutationSteps = 240;
+constexpr int kStepsPerSelection = 40;
+constexpr Index kMostMutations = 4;
 constexpr int kHeadBisections = 60;
 /// The last step of an ascent, as a share of its first.
 constexpr double kLastStepShare = 0.03;
@@ -20,10 +25,16 @@ ValueIncumbents::ValueIncumbents(const proof::ValueProblem& problem, ValueTarget
       settled_(points_.rows()) {
   std::ranges::fill(found_, -HUGE_VAL);
   std::ranges::fill(settled_, -HUGE_VAL);
-  for (Index k = 0; k < points_.cols(); ++k) {
-    const proof::Interval& side = problem.region().box()[k];
-    points_.col(k).setConstant(problem.region().is_round() ? 0 : side.low / 2 + side.high / 2);
+  points_.rowwise() = middle().transpose();
+}
+
+Vector ValueIncumbents::middle() const {
+  const proof::ValueRegion& region = problem_.region();
+  Vector point = Vector::Zero(points_.cols());
+  for (Index k = 0; k < point.size() && !region.is_round(); ++k) {
+    point[k] = region.box()[k].low / 2 + region.box()[k].high / 2;
   }
+  return point;
 }
 
 double ValueIncumbents::raw_bound_for(Index goal, double wanted) const {
@@ -120,6 +131,47 @@ void ValueIncumbents::climb(GraphPass& pass, Matrix points, std::span<const Inde
                  first_step * std::pow(kLastStepShare, progress * progress));
     }
     note(points, pass.forward(points));
+  }
+}
+
+void ValueIncumbents::evolve(GraphPass& pass, Index goal, Index size, Random& random,
+                             const std::function<bool()>& stop) {
+  const proof::ValueRegion& region = problem_.region();
+  Matrix points(size, points_.cols());
+  for (Index row = 0; row < size; ++row) {
+    points.row(row) = 3 * random_point(random) - 2 * middle();
+  }
+  Vector values = Vector::Constant(size, -HUGE_VAL);
+  std::vector<Index> order(size);
+  for (int step = 1; step <= kMutationSteps && !stop(); ++step) {
+    const double progress = static_cast<double>(step) / kMutationSteps;
+    const double share = 2 * std::pow(kLastStepShare, progress * progress);
+    Matrix moved = points;
+    for (Index row = 0; row < size; ++row) {
+      for (Index left = random.below(kMostMutations); left >= 0; --left) {
+        const Index k = random.below(moved.cols());
+        moved(row, k) +=
+            share * (random.uniform() - 0.5) * (region.box()[k].high - region.box()[k].low);
+      }
+      region.project(&moved(row, 0));
+    }
+    const Matrix outputs = pass.values_at(moved);
+    note(moved, outputs);
+    for (Index row = 0; row < size; ++row) {
+      if (const double value = proof::ValueGraph::sign_of(goal) * outputs(row, goal / 2);
+          value > values[row]) {
+        values[row] = value;
+        points.row(row) = moved.row(row);
+      }
+    }
+    if (step % kStepsPerSelection == 0) {
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::stable_sort(order, std::greater(), [&](Index row) { return values[row]; });
+      for (Index place = 0; place < size / 2; ++place) {
+        points.row(order[size - 1 - place]) = points.row(order[place]);
+        values[order[size - 1 - place]] = values[order[place]];
+      }
+    }
   }
 }
 

@@ -26,6 +26,10 @@ class ValueIncumbents {
   /// width, and the last is far shorter.
   void climb(GraphPass& pass, Matrix points, std::span<const Index> goals, int steps,
              double first_step, const std::function<bool()>& stop);
+  /// Moves a few coordinates of each of `size` points at random, and keeps the better points.
+  void evolve(GraphPass& pass, Index goal, Index size, Random& random,
+              const std::function<bool()>& stop);
+  [[nodiscard]] Vector middle() const;
   [[nodiscard]] Vector random_point(Random& random) const;
 
   /// These two are raw values.

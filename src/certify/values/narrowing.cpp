@@ -10,13 +10,14 @@ namespace {
 
 constexpr Index kLeastUnitsToNarrow = 24;
 constexpr double kMostNarrowingWork = 2e10;
+/// Past this, the outputs of a quick search share one ellipsoid.
+constexpr double kMostQuickNarrowingWork = 2e7;
 constexpr int kNarrowingSweeps = 16;
-/// A difference has more nodes, and fewer claims to pay for.
-constexpr int kPairedSweeps = 100;
 /// The room that a claim leaves the checker. The next is tried if one fails.
 constexpr std::array kNarrowingSlacks{0.01, 0.04, 0.15, 0.6};
 constexpr int kSweepsAfterAFailure = 8;
 
+/// The entry after the last output stands for all of them at once.
 void narrow_entries(proof::ValueProblem& problem, Index node, std::span<const Index> entries,
                     const std::function<bool()>& stop) {
   if (entries.empty() || stop()) {
@@ -25,19 +26,22 @@ void narrow_entries(proof::ValueProblem& problem, Index node, std::span<const In
   const auto& [secant_problem, ranges] = problem.secants(node);
   const std::unique_ptr<Sweeps> sweeps = Sweeps::make(secant_problem);
   Random random(0);
-  const SweepPoint start =
-      widened({}, secant_problem.inputs(), problem.paired() ? 4 * kLanes : kLanes, random);
+  const SweepPoint start = widened({}, secant_problem.inputs(), kLanes, random);
   proof::Claim claim;
   for (size_t k = 0; k < entries.size() && !stop(); ++k) {
-    sweeps->start(ranges, problem.lines_of(entries[k]), start);
-    for (int count = problem.paired() ? kPairedSweeps : kNarrowingSweeps;
-         const double slack : kNarrowingSlacks) {
+    const proof::GraphProblem& joint = problem.joint();
+    const bool whole = entries[k] == secant_problem.outputs();
+    sweeps->start(ranges,
+                  whole ? proof::LineRange{0, secant_problem.outputs()}
+                        : proof::LineRange{entries[k], entries[k] + 1},
+                  start);
+    for (int count = kNarrowingSweeps; const double slack : kNarrowingSlacks) {
       for (int sweep = 0; sweep < count; ++sweep) {
         sweeps->step();
       }
       count = kSweepsAfterAFailure;
       sweeps->propose(claim, slack);
-      proof::Narrowing narrowing{problem.joint().first_unit[node] + entries[k], 0,
+      proof::Narrowing narrowing{joint.first_unit[node] + entries[k], 0,
                                  std::vector<float>(secant_problem.units()), claim.scales};
       for (const proof::UnitRadius& each : claim.radii) {
         narrowing.radii[each.unit] = static_cast<float>(std::clamp(each.radius, 1e-37, 1e37));
@@ -89,8 +93,7 @@ void narrow_hidden_units(proof::ValueProblem& problem, Index most,
                          const std::function<bool()>& stop) {
   const proof::GraphProblem& joint = problem.joint();
   std::vector<std::pair<Index, std::vector<Index>>> chosen;
-  for (Index node = joint.size() - 2; !problem.paired() && joint.first_unit[node] > 0 && most > 0;
-       --node) {
+  for (Index node = joint.size() - 2; joint.first_unit[node] > 0 && most > 0; --node) {
     if (joint.nodes[node].has_units()) {
       std::vector<Index> entries = entries_by_doubt(problem, node);
       entries.resize(std::min(std::ssize(entries), most));
@@ -103,8 +106,16 @@ void narrow_hidden_units(proof::ValueProblem& problem, Index most,
   }
 }
 
-void narrow_outputs(proof::ValueProblem& problem, std::span<const Index> outputs,
+void narrow_outputs(proof::ValueProblem& problem, std::span<const Index> outputs, bool quick,
                     const std::function<bool()>& stop) {
+  const proof::GraphProblem& joint = problem.joint();
+  const double work = ellipsoid_cost(joint, problem.ranges(), joint.inputs()).multiplications;
+  // With more layers of units, their ranges take most of the time in any case.
+  const bool shallow = joint.first_unit[joint.size() - 2] == 0;
+  if (quick && shallow && outputs.size() > 2 && work > kMostQuickNarrowingWork) {
+    narrow_entries(problem, joint.size() - 1, std::array{joint.outputs()}, stop);
+    return;
+  }
   narrow_entries(problem, problem.joint().size() - 1, outputs, stop);
 }
 

@@ -8,9 +8,28 @@ namespace kinkbound {
 namespace {
 
 constexpr int kClimbingSteps = 9;
+constexpr int kLongClimbSteps = 80;
+constexpr double kPolishingShare = 0.03;
+constexpr Index kMostLongClimbs = 64;
+constexpr double kLongClimbStepWork = 0x1p24;
+/// Long climbs come after this many nodes, and again each time that they have grown fourfold.
+constexpr Index kNodesBeforeLongClimbs = 512;
+constexpr Index kNodesPerMutant = 2;
+constexpr Index kMostMutants = 512;
 constexpr Index kMostClimbedValues = Index{1} << 20;
 /// Each round should multiply a goal's nodes by about this.
 constexpr double kRoundGrowth = 5;
+/// In nodes by lines, which in a difference are as slow.
+constexpr Index kSquareNodeCost = 6;
+/// The tree that is behind gets between these shares of the other's time.
+constexpr double kLeastHandicap = 2;
+constexpr double kMostHandicap = 24;
+/// Where lines often close a goal at once, they get this many nodes first.
+constexpr Index kHeadStartOfLines = 2000;
+constexpr Index kMostUnitsForAHeadStart = 64;
+/// So few nodes by lines gain far less than the root by squares.
+constexpr Index kMostNodesOfSquaresAlone = 256;
+constexpr Index kLeastTurnNodes = 64;
 constexpr Index kLeastLeavesToShare = 16;
 constexpr Index kRunsPerThread = 16;
 constexpr std::int64_t kMostTreeBytes = std::int64_t{2} << 30;
@@ -32,53 +51,83 @@ ValueSearch::ValueSearch(const proof::ValueGraph& graph, proof::ValueRegion regi
     : problem_(graph, std::move(region), safety_factor, cancelled),
       incumbents_(problem_, std::move(target)),
       keep_claims_(keep_claims),
-      goals_(graph.goals()) {
+      trees_(2 * graph.goals()) {
   explorers_.emplace_back(problem_, incumbents_, keep_claims);
 }
 
 void ValueSearch::prove_roots() {
-  for (Index goal = 0; goal < std::ssize(goals_); ++goal) {
-    explorers_[0].seek(goal, &goals_[goal].root);
+  for (Index goal = 0; goal < goals(); ++goal) {
+    Tree& tree = trees_[2 * goal];
+    explorers_[0].seek(goal, &tree.root);
     explorers_[0].prove_plainly();
-    goals_[goal].bound = explorers_[0].bound();
-    goals_[goal].open = {&goals_[goal].root};
+    tree.bound = explorers_[0].bound();
+    tree.open = {&tree.root};
+  }
+}
+
+void ValueSearch::climb(std::span<const Index> goals, Index central, int steps,
+                        const std::function<bool()>& stop) {
+  const Index batch = kMostClimbedValues / problem_.joint().first_value.back() + 1;
+  for (Index first = 0; first < std::ssize(goals) && !stop(); first += batch) {
+    Matrix points(std::min(batch, std::ssize(goals) - first), problem_.joint().inputs());
+    for (Index row = 0; row < points.rows(); ++row) {
+      points.row(row) =
+          first + row < central ? incumbents_.middle() : incumbents_.random_point(random_);
+    }
+    incumbents_.climb(explorers_[0].pass(), std::move(points), goals.subspan(first), steps, 0.5,
+                      stop);
   }
 }
 
 void ValueSearch::begin(std::span<const Index> wanted, bool from_middle, Index random_starts,
                         Random random) {
+  random_ = random;
   prove_roots();
-  GraphPass& pass = explorers_[0].pass();
-  const Vector middle = incumbents_.point(0);
-  incumbents_.offer(pass, middle, 0);
+  incumbents_.offer(explorers_[0].pass(), incumbents_.middle(), 0);
   std::vector<Index> goals(wanted.begin(), from_middle ? wanted.end() : wanted.begin());
-  const Index first_random = std::ssize(goals);
+  const Index central = std::ssize(goals);
   for (const Index goal : wanted) {
     goals.insert(goals.end(), incumbents_.settled(goal) < HUGE_VAL ? random_starts : 0, goal);
   }
-  const std::function<bool()>& cancelled = problem_.joint().stop;
-  const Index batch = kMostClimbedValues / problem_.joint().first_value.back() + 1;
-  for (Index first = 0; first < std::ssize(goals) && !cancelled(); first += batch) {
-    Matrix points(std::min(batch, std::ssize(goals) - first), middle.size());
-    for (Index row = 0; row < points.rows(); ++row) {
-      points.row(row) = first + row < first_random ? middle : incumbents_.random_point(random);
+  climb(goals, central, kClimbingSteps, problem_.joint().stop);
+}
+
+void ValueSearch::climb_further(const std::function<bool()>& stop) {
+  std::vector<Index> open;
+  for (Index goal = 0; goal < goals(); ++goal) {
+    if (!is_settled(goal)) {
+      open.push_back(goal);
     }
-    incumbents_.climb(pass, std::move(points), std::span(goals).subspan(first), kClimbingSteps, 0.5,
-                      cancelled);
+  }
+  const auto affordable = static_cast<Index>(kLongClimbStepWork / pass_work(problem_.joint()));
+  const Index starts = std::max(std::clamp(affordable, kLanes, kMostLongClimbs), std::ssize(open));
+  std::vector<Index> goals;
+  for (Index start = 0; start < starts && !open.empty(); ++start) {
+    goals.push_back(open[start % open.size()]);
+  }
+  climb(goals, 0, kLongClimbSteps, stop);
+  for (size_t k = 0; k < open.size() && !stop(); ++k) {
+    incumbents_.climb(explorers_[0].pass(), incumbents_.point(open[k]).transpose(), {&open[k], 1},
+                      kLongClimbSteps / 2, kPolishingShare, stop);
+  }
+  // A difference of kinks jumps across thin slabs, which gradients do not see.
+  const proof::ValueGraph& graph = problem_.graph();
+  if (graph.is_difference() && !graph.is_curved() && nodes() > 0 &&
+      explorers_[0].free_inputs() <= kMostInputsForSquareTrees) {
+    for (const Index goal : open) {
+      const Index size = std::min(nodes() / kNodesPerMutant / std::ssize(open), kMostMutants);
+      incumbents_.evolve(explorers_[0].pass(), goal, std::max(size, kLanes), random_, stop);
+    }
   }
 }
 
-bool ValueSearch::is_settled(Index goal) const {
-  return goals_[goal].bound <= incumbents_.settled(goal);
+Index ValueSearch::best_tree(Index goal) const {
+  return 2 * goal + (trees_[2 * goal + 1].bound < trees_[2 * goal].bound ? 1 : 0);
 }
 
-bool ValueSearch::is_open(Index goal, Index most_nodes) const {
-  return !is_settled(goal) && !goals_[goal].open.empty() && goals_[goal].nodes < most_nodes;
-}
+bool ValueSearch::is_settled(Index goal) const { return bound(goal) <= incumbents_.settled(goal); }
 
-double ValueSearch::upper(Index goal) const {
-  return problem_.graph().finished(goal, goals_[goal].bound);
-}
+double ValueSearch::upper(Index goal) const { return problem_.graph().finished(goal, bound(goal)); }
 
 double ValueSearch::found(Index goal) const {
   return problem_.graph().finished(goal, incumbents_.found(goal));
@@ -96,7 +145,7 @@ Index ValueSearch::nodes() const {
 
 void ValueSearch::narrow_by_secants(const Effort& effort, const std::function<bool()>& stop) {
   std::vector<Index> outputs;
-  for (Index goal = 0; goal < std::ssize(goals_); goal += 2) {
+  for (Index goal = 0; goal < goals(); goal += 2) {
     if (!is_settled(goal) || !is_settled(goal + 1)) {
       outputs.push_back(goal / 2);
     }
@@ -108,21 +157,30 @@ void ValueSearch::narrow_by_secants(const Effort& effort, const std::function<bo
     narrow_hidden_units(problem_, effort.narrowings,
                         [&] { return stop() || effort.narrowing_is_over(); });
   }
-  narrow_outputs(problem_, outputs, stop);
+  narrow_outputs(problem_, outputs, effort.quick, stop);
   prove_roots();
 }
 
-bool ValueSearch::branching_pays() const {
+Index ValueSearch::unstable_units() const {
   const auto units = std::span(problem_.ranges().units).first(problem_.joint().units());
-  const Index stable = std::ranges::count_if(units, &proof::UnitBounds::stable);
-  const Index free = std::ranges::count_if(
-      region().box(), [](const proof::Interval& side) { return side.low < side.high; });
-  return free <= kMostInputsToSplit || std::ssize(units) - stable <= kMostUnitsToBranchBriefly;
+  return std::ssize(units) - std::ranges::count_if(units, &proof::UnitBounds::stable);
 }
 
-void ValueSearch::run_round(Index goal, double threshold, Index most_nodes,
+bool ValueSearch::branching_pays() const {
+  return explorers_[0].free_inputs() <= kMostInputsToSplit ||
+         unstable_units() <= kMostUnitsToBranchBriefly;
+}
+
+bool ValueSearch::squares_pay() const {
+  const proof::ValueGraph& graph = problem_.graph();
+  // The root alone would only repeat what the secant slopes of smooth units prove.
+  return !graph.is_general() && (graph.is_difference() || !graph.is_curved() ||
+                                 explorers_[0].free_inputs() <= kMostInputsForSquareTrees);
+}
+
+void ValueSearch::run_round(Index index, bool by_squares, double threshold, Index most_nodes,
                             const std::function<bool()>& stop) {
-  Goal& state = goals_[goal];
+  Tree& state = trees_[index];
   const std::vector<proof::Node*> leaves = std::exchange(state.open, {});
   const Index threads = std::ssize(leaves) < kLeastLeavesToShare ? 1 : ThreadBudget::current();
   while (std::ssize(explorers_) < threads) {
@@ -133,10 +191,12 @@ void ValueSearch::run_round(Index goal, double threshold, Index most_nodes,
   std::atomic<Index> nodes = state.nodes;
   const auto explore = [&](Index run, Index worker) {
     ValueExplorer& explorer = explorers_[worker];
-    const ValueExplorer::Round round{goal, threshold, [&] {
+    const ValueExplorer::Round round{index / 2, threshold, by_squares,
+                                     [&] {
                                        return nodes++ >= most_nodes || stop() ||
                                               explorer.bytes() * threads > kMostTreeBytes;
-                                     }};
+                                     },
+                                     stop};
     const auto end = [&](Index each) { return std::ssize(leaves) * each / runs; };
     for (Index k = end(run); k < end(run + 1) && !stop(); ++k) {
       explorer.explore(round, leaves[k], open[run]);
@@ -150,11 +210,8 @@ void ValueSearch::run_round(Index goal, double threshold, Index most_nodes,
   for (const std::vector<proof::Node*>& part : open) {
     state.open.insert(state.open.end(), part.begin(), part.end());
   }
-  const double growth = static_cast<double>(nodes + 1) / static_cast<double>(state.nodes + 1);
-  const double power = std::clamp(std::log(kRoundGrowth) / std::log(growth + 0.01), 0.5, 2.0);
-  state.kept_share =
-      std::clamp(std::pow(state.kept_share, state.nodes == 0 ? 1 : power), 0.05, 0.98);
-  state.nodes = nodes;
+  state.unfinished = nodes > most_nodes;
+  state.nodes = std::min(nodes.load(), most_nodes);
   state.bound = state.root.subtree_bound();
 }
 
@@ -164,34 +221,94 @@ bool ValueSearch::is_full() const {
   });
 }
 
-Index ValueSearch::next_goal(Index most_nodes) const {
-  const auto turn = [&](Index goal) { return std::pair(goals_[goal].nodes, -goals_[goal].bound); };
+Index ValueSearch::node_cost(Index tree) const {
+  return tree % 2 == 0 || problem_.paired() ? 1 : kSquareNodeCost;
+}
+
+bool ValueSearch::is_open(Index tree, const Budgets& budgets) const {
+  return !is_settled(tree / 2) && !trees_[tree].open.empty() &&
+         trees_[tree].nodes < budgets[tree % 2];
+}
+
+// Of a goal's two trees, the one with the better bound gets most of the time.
+Index ValueSearch::next_tree(const Budgets& budgets) const {
+  const auto turn = [&](Index tree) {
+    const Index goal = tree / 2;
+    const Index work =
+        trees_[tree].nodes * node_cost(tree) + (tree % 2 == 0 ? kLeastTurnNodes : head_start_);
+    const double found = incumbents_.found(goal);
+    const double behind = (trees_[tree].bound - found) / (bound(goal) - found);
+    const double handicap =
+        tree == best_tree(goal) || trees_[tree].nodes == 0
+            ? 1
+            : std::fmin(kLeastHandicap * behind * behind * behind, kMostHandicap);
+    return std::pair(static_cast<double>(work) * handicap, -bound(goal));
+  };
   Index next = -1;
-  for (Index goal = 0; goal < std::ssize(goals_); ++goal) {
-    if (is_open(goal, most_nodes) && (next < 0 || turn(goal) < turn(next))) {
-      next = goal;
+  for (Index tree = 0; tree < std::ssize(trees_); ++tree) {
+    if (is_open(tree, budgets) && (next < 0 || turn(tree) < turn(next))) {
+      next = tree;
     }
   }
   return next;
 }
 
+double ValueSearch::next_threshold(Index tree, bool all_or_nothing) {
+  Tree& state = trees_[tree];
+  if (state.unfinished) {
+    return state.threshold;
+  }
+  if (state.nodes_before > 1) {
+    const double growth =
+        static_cast<double>(state.nodes + 1) / static_cast<double>(state.nodes_before + 1);
+    const double power = std::clamp(std::log(kRoundGrowth) / std::log(growth + 0.01), 0.5, 2.0);
+    state.kept_share = std::clamp(std::pow(state.kept_share, power), 0.05, 0.98);
+  }
+  state.nodes_before = state.nodes;
+  const double settled = incumbents_.settled(tree / 2);
+  const double found = incumbents_.found(tree / 2);
+  state.threshold = found + state.kept_share * (state.bound - found);
+  // A round that would end near the target goes all the way.
+  if (all_or_nothing ||
+      !(state.threshold - found > (settled - found) / std::sqrt(state.kept_share))) {
+    state.threshold = settled;
+  }
+  return state.threshold = std::min(state.threshold, 1e300);
+}
+
 Status ValueSearch::narrow(const Effort& effort, const std::function<bool()>& stop) {
+  Index next_climb = effort.climbs ? kNodesBeforeLongClimbs : std::numeric_limits<Index>::max();
+  if (effort.climbs && !branching_pays()) {
+    climb_further(stop);
+  }
   narrow_by_secants(effort, stop);
-  const Index most_nodes =
-      branching_pays() || effort.narrowings > problem_.joint().units() ? effort.nodes : 0;
-  for (Index next = next_goal(most_nodes); next >= 0 && !stop() && !is_full();
-       next = next_goal(most_nodes)) {
-    const Goal& state = goals_[next];
-    const double settled = incumbents_.settled(next);
-    const double found = incumbents_.found(next);
-    // A round that would end near the target goes all the way.
-    double threshold = found + state.kept_share * (state.bound - found);
-    if (effort.all_or_nothing ||
-        !(threshold - found > (settled - found) / std::sqrt(state.kept_share))) {
-      threshold = settled;
+  const bool branches = branching_pays() || effort.narrowings > problem_.joint().units();
+  // A difference has no secant slopes, so squares take their place.
+  const Index least = problem_.graph().is_difference() ? 1 : 0;
+  const bool small = explorers_[0].free_inputs() < kMostInputsToSplit ||
+                     unstable_units() <= kMostUnitsForAHeadStart;
+  head_start_ = small ? kHeadStartOfLines : 0;
+  const bool squares = effort.squares && squares_pay();
+  const bool only_squares = squares && !small && effort.nodes <= kMostNodesOfSquaresAlone;
+  const Budgets budgets{branches && !only_squares ? effort.nodes : 0,
+                        std::max(effort.nodes / node_cost(1), least)};
+  for (Index goal = 0; goal < goals() && squares; ++goal) {
+    trees_[2 * goal + 1].open = {&trees_[2 * goal + 1].root};
+  }
+  for (Index next = next_tree(budgets); next >= 0 && !stop() && !is_full();
+       next = next_tree(budgets)) {
+    if (nodes() >= next_climb) {
+      next_climb = 4 * nodes();
+      climb_further(stop);
     }
-    run_round(next, std::min(threshold, 1e300), most_nodes, stop);
-    if (effort.all_or_nothing && !is_settled(next)) {
+    Index most_nodes = budgets[next % 2];
+    if (is_open(next ^ 1, budgets)) {
+      const Index nodes = trees_[next].nodes;
+      most_nodes = std::min(most_nodes, nodes + nodes / 2 + kLeastTurnNodes);
+    }
+    run_round(next, next % 2 == 1, next_threshold(next, effort.all_or_nothing), most_nodes, stop);
+    if (effort.all_or_nothing && !is_settled(next / 2) && !is_open(next, budgets) &&
+        !is_open(next ^ 1, budgets)) {
       break;
     }
   }
@@ -201,9 +318,9 @@ Status ValueSearch::narrow(const Effort& effort, const std::function<bool()>& st
 Status ValueSearch::ending(bool stopped) const {
   bool settled = true;
   bool stalled = true;
-  for (Index goal = 0; goal < std::ssize(goals_); ++goal) {
-    settled = settled && is_settled(goal);
-    stalled = stalled && (is_settled(goal) || goals_[goal].open.empty());
+  for (Index tree = 0; tree < std::ssize(trees_); ++tree) {
+    settled = settled && is_settled(tree / 2);
+    stalled = stalled && (is_settled(tree / 2) || trees_[tree].open.empty());
   }
   if (settled || stopped) {
     return settled ? Status::closed : Status::time_limit;

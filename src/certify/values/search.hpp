@@ -1,5 +1,7 @@
 // Bounds all goals of a value graph on one region: by back-substitution, then by ellipsoids on
-// secant slopes, and then by branching, with one tree for each goal.
+// secant slopes, and then by branching. Each goal has a tree that cuts at units and bounds by
+// lines, and one that halves the box and bounds by squares. They take turns, and the better bound
+// counts.
 //
 // Trees grow in rounds. Each round lowers a threshold, and splits every part whose bound is above
 // it, depth first. So parts inherit their ranges and their solver, and a bound is ready at any
@@ -24,6 +26,12 @@ class ValueSearch {
     std::function<bool()> narrowing_is_over = [] { return false; };
     /// If set, a bound that does not settle a goal is of no use, so there is only one round.
     bool all_or_nothing = false;
+    /// If set, nothing follows this effort, and time matters more than the last share of a bound.
+    bool quick = false;
+    /// If set, goals that stay open get long climbs from new points.
+    bool climbs = false;
+    /// If set, each goal also gets a tree by squares.
+    bool squares = false;
   };
   /// The effort of one of many regions, which grows about eightfold with each level from 1.
   static Effort effort_at(int level);
@@ -57,31 +65,53 @@ class ValueSearch {
   void replay(proof::CertificateReader& reader, const std::function<bool()>& stop);
 
  private:
-  struct Goal {
+  /// The most nodes of a tree by lines, and of one by squares.
+  using Budgets = std::array<Index, 2>;
+  /// Tree 2g is goal g's by lines, and tree 2g + 1 its tree by squares.
+  struct Tree {
     proof::Node root;
     double bound = HUGE_VAL;
     std::vector<proof::Node*> open;
     Index nodes = 0;
     /// The share of the gap that the next round leaves.
     double kept_share = 0.8;
+    /// Of the last round, which may have been cut short.
+    double threshold = HUGE_VAL;
+    Index nodes_before = 0;
+    bool unfinished = false;
   };
 
-  [[nodiscard]] bool is_open(Index goal, Index most_nodes) const;
-  /// The open goal with the fewest nodes, or -1.
-  [[nodiscard]] Index next_goal(Index most_nodes) const;
+  [[nodiscard]] Index goals() const { return problem_.graph().goals(); }
+  [[nodiscard]] Index best_tree(Index goal) const;
+  [[nodiscard]] double bound(Index goal) const { return trees_[best_tree(goal)].bound; }
+  /// In the time of a node by lines.
+  [[nodiscard]] Index node_cost(Index tree) const;
+  [[nodiscard]] bool is_open(Index tree, const Budgets& budgets) const;
+  /// Of the open trees, the one whose turn it is, or -1.
+  [[nodiscard]] Index next_tree(const Budgets& budgets) const;
+  [[nodiscard]] double next_threshold(Index tree, bool all_or_nothing);
+  [[nodiscard]] bool squares_pay() const;
   [[nodiscard]] bool is_full() const;
   [[nodiscard]] Status ending(bool stopped) const;
   void prove_roots();
+  /// From the middle for each of the first `central` goals, and from a random point for the rest.
+  void climb(std::span<const Index> goals, Index central, int steps,
+             const std::function<bool()>& stop);
+  void climb_further(const std::function<bool()>& stop);
   void narrow_by_secants(const Effort& effort, const std::function<bool()>& stop);
+  [[nodiscard]] Index unstable_units() const;
   [[nodiscard]] bool branching_pays() const;
-  void run_round(Index goal, double threshold, Index most_nodes, const std::function<bool()>& stop);
+  void run_round(Index index, bool by_squares, double threshold, Index most_nodes,
+                 const std::function<bool()>& stop);
   Index replay_tree(proof::CertificateReader& reader, Index goal, double stated,
-                    const std::function<bool()>& stop);
+                    const std::function<bool()>& stop, bool& by_squares);
 
   proof::ValueProblem problem_;
   ValueIncumbents incumbents_;
   bool keep_claims_;
-  std::vector<Goal> goals_;
+  Random random_{0};
+  Index head_start_ = 0;
+  std::vector<Tree> trees_;
   std::deque<ValueExplorer> explorers_;
 };
 

@@ -31,19 +31,20 @@ void ValueSearch::write(std::string& bytes) const {
   for (const proof::Narrowing& narrowing : problem_.narrowings()) {
     write_narrowing(narrowing, bytes);
   }
-  for (const Goal& goal : goals_) {
-    proof::write_number(goal.bound, bytes);
-    if (goal.bound < HUGE_VAL) {
-      goal.root.write(goal.bound, bytes);
+  for (Index goal = 0; goal < goals(); ++goal) {
+    const Tree& tree = trees_[best_tree(goal)];
+    proof::write_number(tree.bound, bytes);
+    if (tree.bound < HUGE_VAL) {
+      tree.root.write(tree.bound, bytes);
     }
   }
 }
 
 Index ValueSearch::replay_tree(proof::CertificateReader& reader, Index goal, double stated,
-                               const std::function<bool()>& stop) {
+                               const std::function<bool()>& stop, bool& by_squares) {
   constexpr Index kDeepestStoredSplit = 1000;
   ValueExplorer& cursor = explorers_[0];
-  cursor.seek(goal, &goals_[goal].root);
+  cursor.seek(goal, &trees_[2 * goal].root);
   proof::Split split;
   proof::Claim claim;
   std::vector<int> sides;
@@ -60,7 +61,8 @@ Index ValueSearch::replay_tree(proof::CertificateReader& reader, Index goal, dou
       continue;
     }
     if (!cursor.prove(claim, stated)) {
-      goals_[goal].open.push_back(cursor.node());
+      by_squares = by_squares || !claim.multipliers.empty();
+      trees_[2 * goal].open.push_back(cursor.node());
     }
     for (; !sides.empty() && sides.back() == 1; sides.pop_back()) {
       cursor.ascend(stated);
@@ -78,21 +80,22 @@ void ValueSearch::replay(proof::CertificateReader& reader, const std::function<b
     // The leaves that needed one that fails will fail too.
     problem_.narrow(read_narrowing(reader));
   }
-  for (Index goal = 0; goal < std::ssize(goals_); ++goal) {
+  for (Index goal = 0; goal < goals(); ++goal) {
     const double stated = reader.read_number();
     if (!(stated < HUGE_VAL)) {
       continue;
     }
-    const Index size = replay_tree(reader, goal, stated, stop);
-    run_round(goal, stated, kLeastMendingNodes + kMendingNodesPerNode * size, stop);
+    bool by_squares = false;
+    const Index size = replay_tree(reader, goal, stated, stop, by_squares);
+    run_round(2 * goal, by_squares, stated, kLeastMendingNodes + kMendingNodesPerNode * size, stop);
     if (stop()) {
       throw Interrupted();
     }
-    if (!(goals_[goal].bound <= stated)) {
+    if (!(trees_[2 * goal].bound <= stated)) {
       throw CertificateRejected(fmt::format("the leaves prove the bound {}, not the stated {}",
-                                            goals_[goal].bound, stated));
+                                            trees_[2 * goal].bound, stated));
     }
-    goals_[goal].bound = stated;
+    trees_[2 * goal].bound = stated;
   }
 }
 

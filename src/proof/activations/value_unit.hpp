@@ -1,4 +1,4 @@
-// Lines that stay close to one activation on an interval, proved.
+// One activation's slopes on an interval, and its value at a point, proved.
 #pragma once
 
 #include "kinkbound/activation.hpp"
@@ -19,8 +19,5 @@ Interval unit_slopes(const Activation& activation, Interval z);
 
 /// The value at z, as a line of slope 0.
 UnitLine unit_value_at(const Activation& activation, double z);
-
-/// A line for all z within `radius` of `center`.
-UnitLine unit_line(const Activation& activation, double center, double radius);
 
 }  // namespace kinkbound::proof

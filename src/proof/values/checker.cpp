@@ -3,6 +3,16 @@
 #include "proof/arithmetic/interval_arithmetic.hpp"
 
 namespace kinkbound::proof {
+namespace {
+
+bool is_same_claim(const Claim& one, const Claim& other) {
+  const auto tilt = [](const Tilt& each) { return std::tie(each.unit, each.slope, each.weight); };
+  const auto pivot = [](const Multiplier& each) { return std::tie(each.constraint, each.weight); };
+  return std::ranges::equal(one.tilts, other.tilts, {}, tilt, tilt) &&
+         std::ranges::equal(one.multipliers, other.multipliers, {}, pivot, pivot);
+}
+
+}  // namespace
 
 Interval stated_offsets(const Activation& activation, double slope, const UnitBounds& bounds) {
   if (activation.kind() != Activation::Kind::square) {
@@ -36,6 +46,8 @@ bool ValueChecker::allows(const Split& split) const {
 
 void ValueChecker::enter(const Split& split, int side) {
   steps_.push_back({split, side});
+  square_form_.reset();
+  completed_.reset();
   if (split.kind == Split::Kind::coordinate) {
     entered_.enter_box(split, side);
   }
@@ -49,6 +61,8 @@ void ValueChecker::leave() {
     }
   }
   steps_.pop_back();
+  square_form_.reset();
+  completed_.reset();
   followed_ = smaller(followed_, steps_.size());
 }
 
@@ -77,6 +91,9 @@ Ranges& ValueChecker::current_ranges() {
   if (narrowings_seen_ != problem_.narrowings().size()) {
     narrowings_seen_ = problem_.narrowings().size();
     levels_[0] = problem_.ranges();
+    plain_root_bounds_.clear();
+    square_form_.reset();
+    completed_.reset();
   }
   for (; followed_ < steps_.size(); ++followed_) {
     levels_.resize(larger(levels_.size(), followed_ + 2));
@@ -136,14 +153,37 @@ double ValueChecker::apply(const Tilt& tilt, Ranges& ranges) {
   return above(-weight * (weight > 0 ? bounds.range.low : bounds.range.high));
 }
 
-double ValueChecker::proved_bound(size_t tree, const Claim& claim) {
-  Ranges& ranges = current_ranges();
-  if (claim.kind != Claim::Kind::tilts || ranges.empty) {
-    return ranges.empty ? -kUnproved : kUnproved;
+double ValueChecker::largest_of(Index column, double on_box) {
+  const View<double> slopes = substitution_.slopes();
+  slopes_ = Eigen::Map<const Vector, 0, Eigen::InnerStride<>>(slopes.data + column, slopes.rows,
+                                                              Eigen::InnerStride<>(slopes.stride));
+  if (!problem_.region().is_round()) {
+    return on_box;
   }
-  const auto goal = static_cast<Index>(tree);
-  const Index unit = problem_.graph().unit_of(goal);
-  seeds_.assign(1, {unit, 0, ValueGraph::sign_of(goal)});
+  const double gain = problem_.region().largest_gain(slopes_, box_.sides());
+  const double rest = above(substitution_.bias(column) + substitution_.offset(column));
+  return std::fmin(on_box, above(above(gain + rest) + substitution_.error(column)));
+}
+
+double ValueChecker::plain_root_bound(Index goal) {
+  while (std::ssize(plain_root_bounds_) <= goal) {
+    const Index first = std::ssize(plain_root_bounds_);
+    const Index count = smaller(problem_.graph().goals() - first, substitution_.most_columns());
+    seeds_.clear();
+    for (Index each = first; each < first + count; ++each) {
+      seeds_.push_back({problem_.graph().unit_of(each), each - first, ValueGraph::sign_of(each)});
+    }
+    substitution_.run(levels_[0], seeds_, count);
+    const std::vector<double>& maxima = substitution_.maxima(box_);
+    for (Index column = 0; column < count; ++column) {
+      plain_root_bounds_.push_back(largest_of(column, maxima[column]));
+    }
+  }
+  return plain_root_bounds_[goal];
+}
+
+double ValueChecker::bound_by_lines(Index goal, const Claim& claim, Ranges& ranges) {
+  seeds_.assign(1, {problem_.graph().unit_of(goal), 0, ValueGraph::sign_of(goal)});
   double constant = 0;
   for (const Tilt& tilt : claim.tilts) {
     constant = above(constant + apply(tilt, ranges));
@@ -153,17 +193,40 @@ double ValueChecker::proved_bound(size_t tree, const Claim& claim) {
   for (; !untilted_.empty(); untilted_.pop_back()) {
     ranges.units[untilted_.back().first] = untilted_.back().second;
   }
-  const View<double> slopes = substitution_.slopes();
-  slopes_ = Eigen::Map<const Vector, 0, Eigen::InnerStride<>>(slopes.data, slopes.rows,
-                                                              Eigen::InnerStride<>(slopes.stride));
-  double bound = substitution_.maxima(box_)[0];
-  if (problem_.region().is_round()) {
-    const double gain = problem_.region().largest_gain(slopes_, box_.sides());
-    const double rest = above(substitution_.bias(0) + substitution_.offset(0));
-    bound = std::fmin(bound, above(above(gain + rest) + substitution_.error(0)));
+  return above(largest_of(0, substitution_.maxima(box_)[0]) + constant);
+}
+
+const SquareForm* ValueChecker::square_form() {
+  const Ranges& ranges = current_ranges();
+  if (!square_form_ && !problem_.graph().is_general()) {
+    square_form_ = SquareForm::make(problem_, ranges, box());
   }
-  const Interval& range = ranges.units[unit].range;
-  return smaller(above(bound + constant), goal % 2 == 0 ? range.high : -range.low);
+  return square_form_ ? &*square_form_ : nullptr;
+}
+
+double ValueChecker::complete_squares(Index goal, Pivots& pivots, Claim& claim) {
+  const double bound = bound_by_squares(problem_, *square_form(), goal, pivots, claim);
+  completed_ = {goal, claim, bound};
+  return bound;
+}
+
+double ValueChecker::proved_bound(size_t tree, const Claim& claim) {
+  Ranges& ranges = current_ranges();
+  if (claim.kind != Claim::Kind::tilts || ranges.empty) {
+    return ranges.empty ? -kUnproved : kUnproved;
+  }
+  const auto goal = static_cast<Index>(tree);
+  double bound = 0;
+  if (claim.multipliers.empty()) {
+    bound = steps_.empty() && claim.tilts.empty() ? plain_root_bound(goal)
+                                                  : bound_by_lines(goal, claim, ranges);
+  } else if (completed_ && completed_->goal == goal && is_same_claim(completed_->claim, claim)) {
+    bound = completed_->bound;
+  } else {
+    bound = bound_by_squares(problem_, ranges, box(), goal, claim);
+  }
+  const Interval& range = ranges.units[problem_.graph().unit_of(goal)].range;
+  return smaller(bound, goal % 2 == 0 ? range.high : -range.low);
 }
 
 }  // namespace kinkbound::proof

@@ -8,12 +8,14 @@
 //     weight * (the difference of their values) <= slope * (that of their pre-activations) + c.
 //
 // The checker finds every offset from the ranges, so a claim never gets worse as they narrow.
+//
+// A claim that also has multipliers is one of proof/values/squares.
 #pragma once
 
 #include <deque>
 
 #include "proof/tree/region_checker.hpp"
-#include "proof/values/problem.hpp"
+#include "proof/values/squares.hpp"
 
 namespace kinkbound::proof {
 
@@ -39,6 +41,10 @@ class ValueChecker : public RegionChecker {
   [[nodiscard]] std::vector<Index> cut_units() const;
   /// The slopes in the inputs of the last bound's linear function.
   [[nodiscard]] const Vector& slopes() const { return slopes_; }
+  /// Of the present part, which must not be empty. Null if it has none.
+  const SquareForm* square_form();
+  /// Finishes a claim on that form, and returns its bound. Proving it next takes no time.
+  double complete_squares(Index goal, Pivots& pivots, Claim& claim);
 
  private:
   struct Step {
@@ -46,7 +52,17 @@ class ValueChecker : public RegionChecker {
     int side;
   };
 
+  struct Completed {
+    Index goal;
+    Claim claim;
+    double bound;
+  };
+
   Ranges& current_ranges();
+  /// Of a combination in the last run, given its maximum on the box.
+  double largest_of(Index column, double on_box);
+  double plain_root_bound(Index goal);
+  double bound_by_lines(Index goal, const Claim& claim, Ranges& ranges);
   void tighten(Ranges& ranges, const Step& step);
   /// Returns the constant that it adds.
   double apply(const Tilt& tilt, Ranges& ranges);
@@ -66,6 +82,11 @@ class ValueChecker : public RegionChecker {
   std::vector<Seed> seeds_;
   std::vector<std::pair<Index, UnitBounds>> untilted_;
   Vector slopes_;
+  /// Those of all goals come from a few runs.
+  std::vector<double> plain_root_bounds_;
+  /// These two are of the present part.
+  std::optional<SquareForm> square_form_;
+  std::optional<Completed> completed_;
 };
 
 }  // namespace kinkbound::proof

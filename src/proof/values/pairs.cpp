@@ -111,22 +111,9 @@ void PairFinder::sum_absolute_terms(Index index, Ranges& ranges) {
 }
 
 void PairFinder::narrow_listed(const InputRegion& region, Ranges& ranges) {
-  const size_t block = substitution_.most_columns() / 2;
-  for (size_t begin = 0; begin < listed_.size() && (begin == 0 || !paired_.stop());
-       begin += block) {
-    const auto units = std::span(listed_).subspan(begin, smaller(block, listed_.size() - begin));
-    seeds_.clear();
-    for (const Index unit : units) {
-      seeds_.push_back({unit, std::ssize(seeds_), -1});
-      seeds_.push_back({unit, std::ssize(seeds_), 1});
-    }
-    substitution_.run(ranges, seeds_, std::ssize(seeds_));
-    const std::vector<double>& maxima = substitution_.maxima(region);
-    for (size_t i = 0; i < units.size(); ++i) {
-      Interval& range = ranges.units[units[i]].range;
-      range = intersection(range, {-maxima[2 * i], maxima[2 * i + 1]});
-      ranges.empty = ranges.empty || range.low > range.high;
-    }
+  substitution_.narrow(ranges, listed_, region);
+  for (const Index unit : listed_) {
+    ranges.empty = ranges.empty || ranges.units[unit].range.low > ranges.units[unit].range.high;
   }
 }
 

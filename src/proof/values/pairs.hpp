@@ -33,7 +33,6 @@ class PairFinder {
   const GraphProblem& paired_;
   BackSubstitution substitution_;
   std::vector<Index> listed_;
-  std::vector<Seed> seeds_;
 };
 
 }  // namespace kinkbound::proof

@@ -1,7 +1,6 @@
 #include "proof/values/problem.hpp"
 
 #include "proof/graph/ellipsoid.hpp"
-#include "proof/values/pair_tangents.hpp"
 #include "proof/values/secants.hpp"
 
 namespace kinkbound::proof {
@@ -9,16 +8,10 @@ namespace {
 
 /// A change is stated this much above what was proved, so that another processor proves it too.
 constexpr double kRoomInAChange = 1 + 1e-6;
-/// A ball and the number 1 lie in one ellipsoid with these scales, since 1 / 1.12^2 + 1 / 2.23^2
-/// < 1.
-constexpr double kBallScale = 1.12;
-constexpr double kConstantScale = 2.23;
 
 }  // namespace
 
 Ranges ranges_at_point(GraphProblem problem, const Vector& point, double safety_factor) {
-  problem.most_substituted_nodes = -1;
-  problem.range_method = RangeMethod::chords;
   std::vector<Interval> box;
   for (const double x : point) {
     box.emplace_back(x, x);
@@ -26,7 +19,8 @@ Ranges ranges_at_point(GraphProblem problem, const Vector& point, double safety_
   // The box replaces every side of this one.
   problem.domain = Domain::box(0, 1).in_dimension(point.size());
   Ranges ranges;
-  RangeFinder(problem, safety_factor).tighten(ranges, ValueBox(problem.domain, box), {});
+  RangeFinder(problem, safety_factor, RangeEffort::intervals)
+      .tighten(ranges, ValueBox(problem.domain, box), {});
   return ranges;
 }
 
@@ -62,16 +56,16 @@ void ValueProblem::tighten() {
 }
 
 void ValueProblem::find_anchors() {
-  middle_.resize(joint_.inputs());
+  Vector middle(joint_.inputs());
   reach_.resize(joint_.inputs());
   for (Index k = 0; k < joint_.inputs(); ++k) {
     const auto [low, high] = region_.box()[k];
-    middle_[k] = region_.is_round() ? 0 : std::clamp(low / 2 + high / 2, low, high);
+    middle[k] = region_.is_round() ? 0 : std::clamp(low / 2 + high / 2, low, high);
     const double reach = region_.is_round() ? region_.domain().radius()
-                                            : above(larger(high - middle_[k], middle_[k] - low));
+                                            : above(larger(high - middle[k], middle[k] - low));
     reach_[k] = low < high ? reach : 0;
   }
-  anchors_ = ranges_at_point(joint_, middle_, safety_factor_);
+  anchors_ = ranges_at_point(joint_, middle, safety_factor_);
 }
 
 ValueProblem::Secants ValueProblem::secants_before(Index node) const {
@@ -88,41 +82,34 @@ ValueProblem::Secants ValueProblem::secants_before(Index node) const {
   return made;
 }
 
-ValueProblem::Secants ValueProblem::secants_of_pairs() const {
-  Secants made = pair_tangents(*this, middle_, anchors_);
-  const bool round = region_.is_round();
-  Vector scales(reach_.size() + 1);
-  scales << (round ? kBallScale : 1) * reach_, round ? kConstantScale : 1;
-  made.problem.lines = {round ? Norm::l2 : Norm::linf, scales, graph_.norm(),
-                        made.problem.outputs()};
-  return made;
-}
-
 const ValueProblem::Secants& ValueProblem::secants(Index node) {
   if (std::exchange(secant_node_, node) != node) {
     if (std::exchange(narrowed_, false)) {
       tighten();
     }
-    if (middle_.size() == 0) {
+    if (reach_.size() == 0) {
       find_anchors();
     }
-    secants_ = std::make_unique<Secants>(paired_ ? secants_of_pairs() : secants_before(node));
+    secants_ = std::make_unique<Secants>(secants_before(node));
   }
   return *secants_;
 }
 
-LineRange ValueProblem::lines_of(Index entry) const {
-  return graph_.is_norm() ? LineRange{0, secants_->problem.lines.count()}
-                          : LineRange{entry, entry + 1};
+void ValueProblem::narrow_unit(Index unit, double change) {
+  const Interval& anchor = anchors_.units[unit].range;
+  const Interval range = intersection(ranges_.units[unit].range,
+                                      {below(anchor.low - change), above(anchor.high + change)});
+  ranges_.units[unit] = unit_bounds(joint_.activation_of(unit), range, joint_.range_method);
 }
 
 // An ellipsoid claim bounds the product of the steps with any slopes from the units' intervals.
 bool ValueProblem::narrow(Narrowing narrowing) {
   const Index unit = narrowing.unit;
-  if (!has_secants() || unit < (paired_ ? graph_.unit_of(0) : 0) || unit >= joint_.units()) {
+  if (!has_secants() || unit < 0 || unit > joint_.units()) {
     return false;
   }
-  const Index node = joint_.node_of(unit);
+  const bool whole = unit == joint_.units();
+  const Index node = whole ? joint_.size() - 1 : joint_.node_of(unit);
   const auto& [problem, ranges] = secants(node);
   if (std::ssize(narrowing.radii) != problem.units() || !(reach_.array() > 0).any()) {
     return false;
@@ -135,19 +122,18 @@ bool ValueProblem::narrow(Narrowing narrowing) {
       claim.radii.push_back({earlier, narrowing.radii[earlier], ranges.units[earlier].slopes});
     }
   }
-  const Index entry = unit - joint_.first_unit[node];
-  const double change =
-      EllipsoidBound(problem, safety_factor_).prove(ranges, lines_of(entry), claim);
+  const Index first = joint_.first_unit[node];
+  const LineRange lines =
+      whole ? LineRange{0, problem.outputs()} : LineRange{unit - first, unit - first + 1};
+  EllipsoidBound ellipsoid(problem, safety_factor_);
+  const double change = ellipsoid.prove(ranges, lines, claim);
   narrowing.change = narrowing.change == 0 ? change * kRoomInAChange : narrowing.change;
   if (!(change <= narrowing.change && change < kUnproved)) {
     return false;
   }
-  const Interval anchor = paired_ ? Interval{0, 0} : anchors_.units[unit].range;
-  const double reach =
-      graph_.norm() == Norm::l2 ? above(narrowing.change * narrowing.change) : narrowing.change;
-  const Interval range = intersection(ranges_.units[unit].range,
-                                      {below(anchor.low - reach), above(anchor.high + reach)});
-  ranges_.units[unit] = unit_bounds(joint_.activation_of(unit), range, joint_.range_method);
+  for (Index entry = lines.first; entry < lines.last; ++entry) {
+    narrow_unit(first + entry, whole ? ellipsoid.line_bound(entry) : narrowing.change);
+  }
   narrowed_ = node + 1 < joint_.size();
   narrowings_.push_back(std::move(narrowing));
   return true;

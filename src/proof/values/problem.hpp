@@ -13,8 +13,8 @@ namespace kinkbound::proof {
 Ranges ranges_at_point(GraphProblem problem, const Vector& point, double safety_factor);
 
 /// The claim that a unit's pre-activation stays within `change` of its value at the region's
-/// middle, by an ellipsoid on secant slopes. `radii` has one for each unit of those secants. In a
-/// difference, the claim is on the size of the raw output's difference or norm itself.
+/// middle, by an ellipsoid on secant slopes. `radii` has one for each unit of those secants.
+/// The number of units stands for all raw outputs, each with the change that the radii prove of it.
 struct Narrowing {
   Index unit;
   double change;
@@ -45,14 +45,9 @@ class ValueProblem {
   [[nodiscard]] const Ranges& ranges() const { return ranges_; }
 
   /// Whether the graph has secant slopes at all.
-  [[nodiscard]] bool has_secants() const {
-    return !graph_.is_general() && (!graph_.is_difference() || paired_);
-  }
+  [[nodiscard]] bool has_secants() const { return !graph_.is_general() && !graph_.is_difference(); }
   /// It must have. They last until those of another node are asked for.
-  /// A difference has them only for its last node.
   const Secants& secants(Index node);
-  /// The lines of the last secants that bound this entry of their node.
-  [[nodiscard]] LineRange lines_of(Index entry) const;
   /// Narrows the unit's range if the claim holds. A `change` of 0 is set to what the radii prove.
   /// Later nodes gain from it once their own secants are asked for.
   bool narrow(Narrowing narrowing);
@@ -61,9 +56,9 @@ class ValueProblem {
  private:
   [[nodiscard]] GraphProblem placed(std::vector<GraphNode> nodes) const;
   void tighten();
+  void narrow_unit(Index unit, double change);
   void find_anchors();
   [[nodiscard]] Secants secants_before(Index node) const;
-  [[nodiscard]] Secants secants_of_pairs() const;
 
   const ValueGraph& graph_;
   ValueRegion region_;
@@ -71,8 +66,7 @@ class ValueProblem {
   GraphProblem joint_;
   std::optional<GraphProblem> paired_;
   Ranges ranges_;
-  /// The region's middle, how far each coordinate gets from it, and the ranges there.
-  Vector middle_;
+  /// How far each coordinate gets from the region's middle, and the ranges there.
   Vector reach_;
   Ranges anchors_;
   Index secant_node_ = 0;
