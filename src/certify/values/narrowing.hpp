@@ -13,7 +13,8 @@ bool narrowing_pays(const proof::ValueProblem& problem);
 void narrow_hidden_units(proof::ValueProblem& problem, Index most,
                          const std::function<bool()>& stop);
 
-/// Narrows these raw outputs. If `quick`, those of one wide layer share one ellipsoid, which is looser.
+/// Narrows these raw outputs. If `quick`, those of one wide layer share one ellipsoid, which is
+/// looser.
 void narrow_outputs(proof::ValueProblem& problem, std::span<const Index> outputs, bool quick,
                     const std::function<bool()>& stop);
 

@@ -277,16 +277,16 @@ double ValueSearch::next_threshold(Index tree, bool all_or_nothing) {
 }
 
 Status ValueSearch::narrow(const Effort& effort, const std::function<bool()>& stop) {
+  const bool small = explorers_[0].free_inputs() < kMostInputsToSplit ||
+                     unstable_units() <= kMostUnitsForAHeadStart;
   Index next_climb = effort.climbs ? kNodesBeforeLongClimbs : std::numeric_limits<Index>::max();
-  if (effort.climbs && !branching_pays()) {
+  if (effort.climbs && !small) {
     climb_further(stop);
   }
   narrow_by_secants(effort, stop);
   const bool branches = branching_pays() || effort.narrowings > problem_.joint().units();
   // A difference has no secant slopes, so squares take their place.
   const Index least = problem_.graph().is_difference() ? 1 : 0;
-  const bool small = explorers_[0].free_inputs() < kMostInputsToSplit ||
-                     unstable_units() <= kMostUnitsForAHeadStart;
   head_start_ = small ? kHeadStartOfLines : 0;
   const bool squares = effort.squares && squares_pay();
   const bool only_squares = squares && !small && effort.nodes <= kMostNodesOfSquaresAlone;

@@ -80,7 +80,7 @@ void ValueChecker::tighten(Ranges& ranges, const Step& step) {
                         : unit_bounds(joint.activation_of(split.index), range, joint.range_method);
   }
   if (!split.skips_ranges && !ranges.empty) {
-    finder_.tighten(ranges, box_, {});
+    finder_.tighten(ranges, problem_.inputs_in(box_), {});
     if (pair_finder_ && !ranges.empty) {
       pair_finder_->tighten(ranges, box_);
     }

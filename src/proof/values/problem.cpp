@@ -31,6 +31,9 @@ ValueProblem::ValueProblem(const ValueGraph& graph, ValueRegion region, double s
       safety_factor_(safety_factor),
       joint_(placed(graph.joint().nodes)) {
   joint_.stop = stop;
+  if (region_.is_round()) {
+    ball_.emplace(joint_, region_.norm(), Vector::Ones(joint_.inputs()));
+  }
   if (!graph.pairs().empty()) {
     paired_ = placed(graph.paired_nodes());
     paired_->stop = stop;
@@ -47,9 +50,14 @@ GraphProblem ValueProblem::placed(std::vector<GraphNode> nodes) const {
   return problem;
 }
 
+InputSet ValueProblem::inputs_in(const ValueBox& box) const {
+  const Domain& whole = region_.domain();
+  return {box.box(), ball_ ? &*ball_ : nullptr, whole.center().data(), whole.radius()};
+}
+
 void ValueProblem::tighten() {
   const ValueBox box(region_.domain(), region_.box());
-  RangeFinder(joint_, safety_factor_).tighten(ranges_, box, {});
+  RangeFinder(joint_, safety_factor_).tighten(ranges_, inputs_in(box), {});
   if (paired_) {
     PairFinder(graph_, *paired_, safety_factor_).tighten(ranges_, box);
   }

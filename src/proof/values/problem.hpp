@@ -43,6 +43,8 @@ class ValueProblem {
   [[nodiscard]] const GraphProblem& joint() const { return joint_; }
   [[nodiscard]] const std::optional<GraphProblem>& paired() const { return paired_; }
   [[nodiscard]] const Ranges& ranges() const { return ranges_; }
+  /// The region's points in `box`, which must outlive the result.
+  [[nodiscard]] InputSet inputs_in(const ValueBox& box) const;
 
   /// Whether the graph has secant slopes at all.
   [[nodiscard]] bool has_secants() const { return !graph_.is_general() && !graph_.is_difference(); }
@@ -64,6 +66,7 @@ class ValueProblem {
   ValueRegion region_;
   double safety_factor_;
   GraphProblem joint_;
+  std::optional<BallShape> ball_;
   std::optional<GraphProblem> paired_;
   Ranges ranges_;
   /// How far each coordinate gets from the region's middle, and the ranges there.

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "proof/arithmetic/rounding.hpp"
+#include "proof/arithmetic/ball_gap.hpp"
 #include "proof/witness/value_point.hpp"
 
 namespace kinkbound::proof {
@@ -176,17 +176,12 @@ double ValueRegion::largest_gain(const Vector& slopes, std::span<const Interval>
 }
 
 bool ValueRegion::misses(std::span<const Interval> part) const {
-  if (!is_round()) {
-    return false;
-  }
-  double nearest = 0;
   double farthest = kUnderflow;
   for (const Interval& side : part) {
-    nearest += nearest_to_zero(side) * nearest_to_zero(side);
     farthest += magnitude(side) * magnitude(side);
   }
-  const double share = 1 + chain_error(std::ssize(part) + 4);
-  return nearest > radius_ * radius_ * share || (hollow_ && farthest * share < radius_ * radius_);
+  return box_misses_ball(domain_, std::ssize(part), [&](Index k) { return part[k]; }) ||
+         (hollow_ && farthest * (1 + chain_error(std::ssize(part) + 4)) < radius_ * radius_);
 }
 
 ValueBox::ValueBox(const Domain& whole, std::span<const Interval> box)

@@ -20,6 +20,7 @@ class ValueRegion {
   /// or that small.
   ValueRegion(const Neighbourhood& neighbourhood, const double* row, double radius);
 
+  [[nodiscard]] Norm norm() const { return norm_; }
   [[nodiscard]] bool is_round() const { return norm_ != Norm::linf; }
   /// Whether only the surface of the ball counts.
   [[nodiscard]] bool is_hollow() const { return hollow_; }
