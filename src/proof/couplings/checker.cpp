@@ -1,18 +1,8 @@
 #include "proof/couplings/checker.hpp"
 
+#include "proof/arithmetic/ball_gap.hpp"
+
 namespace kinkbound::proof {
-namespace {
-
-bool misses_ball(const InputRegion& region) {
-  const Domain& ball = region.domain();
-  Interval squares(0);
-  for (Index k = 0; k < region.input_count() && ball.radius() > 0; ++k) {
-    squares = squares + square(region.box()[k] - Interval(ball.center()[k]));
-  }
-  return squares.low > square(Interval(ball.radius())).high;
-}
-
-}  // namespace
 
 bool GeneralRegionChecker::allows(const Split& split) const {
   return split.kind != Split::Kind::chart && region_.allows(split);
@@ -32,7 +22,9 @@ void GeneralRegionChecker::leave() {
 
 double GeneralRegionChecker::proved_bound(size_t /*tree*/, const Claim& claim) {
   double bound = kUnproved;
-  if (claim.kind == Claim::Kind::empty && misses_ball(region_)) {
+  if (claim.kind == Claim::Kind::empty &&
+      box_misses_ball(region_.domain(), region_.input_count(),
+                      [&](Index k) { return region_.box()[k]; })) {
     bound = 0;
   } else if (claim.kind == Claim::Kind::taylor) {
     bound = taylor_.prove(region_, claim.bound);

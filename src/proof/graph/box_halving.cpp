@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "proof/arithmetic/ball_gap.hpp"
 #include "proof/arithmetic/rounding.hpp"
 #include "proof/tree/region_checker.hpp"
 
@@ -123,14 +124,8 @@ BoxHalving::Survey BoxHalving::survey(const GraphRegion& region, double goal) {
 }
 
 bool BoxHalving::misses_ball(const lanes::Box& box) const {
-  const Domain& ball = problem_.domain;
-  double square = 0;
-  for (Index a = 0; a < problem_.inputs() && ball.radius() > 0; ++a) {
-    const double gap =
-        larger(larger(box.low[a] - ball.center()[a], ball.center()[a] - box.high[a]), 0.0);
-    square += gap * gap;
-  }
-  return square > ball.radius() * ball.radius() * (1 + chain_error(problem_.inputs() + 4));
+  return box_misses_ball(problem_.domain, problem_.inputs(),
+                         [&](Index a) { return std::pair(box.low[a], box.high[a]); });
 }
 
 bool BoxHalving::split(lanes::Box box, const lanes::Finding& finding) {
