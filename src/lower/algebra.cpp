@@ -6,6 +6,7 @@
 #include "base/require.hpp"
 #include "lower/elements.hpp"
 #include "lower/ordered_product.hpp"
+#include "base/large_matrix.hpp"
 
 namespace kinkbound::io::shaped {
 namespace {
@@ -20,14 +21,20 @@ constexpr double kSmallestCheckedProduct = 0x1p-960;
 /// sum += a * b.
 inline void add_product(double& sum, double a, double b, bool& rounded) {
   const double term = a * b;
-  rounded = rounded || (a != 1 && b != 1 && a != 0 && b != 0 &&
+  if (rounded) {
+    sum += term;
+    return;
+  }
+  rounded = (a != 1 && b != 1 && a != 0 && b != 0 &&
                         (std::fma(a, b, -term) != 0 || std::abs(term) < kSmallestCheckedProduct));
   sum = exact_sum(sum, term, rounded);
 }
 
 Matrix zero_matrix(Index rows, Index cols) {
   element_count(Shape{rows, cols});
-  return Matrix::Zero(rows, cols);
+  Matrix matrix;
+  set_zero(matrix, rows, cols);
+  return matrix;
 }
 
 /// fill_row(row, add) calls add(column, a, b) for each product a * b that belongs in the row.
@@ -70,6 +77,18 @@ LinearOperator accumulated(Index rows, Index cols, bool dense, bool& rounded,
 LinearOperator combination_of(const LinearMap& outer, std::span<const LinearOperator> steps,
                               bool dense, bool& rounded) {
   const Index rows = steps[0].rows();
+  if (steps.size() == 1 && steps[0].kind() == OperatorKind::sparse) {
+    // The same, without asking for the kind at each weight of a large layer.
+    const SparseRows<double>& inner = steps[0].sparse_rows();
+    return accumulated(outer.step.rows(), inner.cols(), dense, rounded,
+                       [&](Index row, const auto& add) {
+                         outer.for_each_term(row, [&](Index middle, double a) {
+                           for (const auto& [column, b] : inner.row(middle)) {
+                             add(column, a, b);
+                           }
+                         });
+                       });
+  }
   const auto fill_row = [&](Index row, const auto& add) {
     outer.for_each_term(row, [&](Index middle, double a) {
       const Index which = middle < rows ? 0 : middle / rows;

@@ -251,7 +251,7 @@ Tensor TensorGraph::added_lazily(const Tensor& left, const Tensor& right) {
 }
 
 Tensor TensorGraph::scaled_lazily(const Tensor& x, const Tensor& factors) {
-  const Tensor wide = widened(x, broadcast_shape(x.shape, factors.shape));
+  Tensor wide = widened(x, broadcast_shape(x.shape, factors.shape));
   if (!factors.rounded && (factors.numbers->array() == 1).all()) {
     return wide;
   }

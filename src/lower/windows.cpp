@@ -14,6 +14,15 @@ struct Tap {
   Index input;
 };
 
+/// The position of the input, which may lie outside it.
+Index met_position(const Convolution::Axis& axis, Index position, Index entry, bool transposed) {
+  if (!transposed) {
+    return axis.meets(position, entry);
+  }
+  const Index spread = position - axis.meets(0, entry);
+  return spread % axis.stride == 0 ? spread / axis.stride : -1;
+}
+
 /// For each position of the result in one channel, the taps that are not padding.
 std::vector<std::vector<Tap>> taps_of(const Slides& slides, bool transposed) {
   Index most = 1;
@@ -25,12 +34,9 @@ std::vector<std::vector<Tap>> taps_of(const Slides& slides, bool transposed) {
   for (const Convolution::Axis& axis : slides) {
     std::vector<std::vector<Tap>> longer(taps.size() * axis.output);
     for (Index place = 0; place < std::ssize(longer); ++place) {
-      const Index position = place % axis.output;
       for (const Tap& tap : taps[place / axis.output]) {
         for (Index entry = 0; entry < axis.kernel; ++entry) {
-          const Index spread = position - axis.meets(0, entry);
-          const Index backward = spread % axis.stride == 0 ? spread / axis.stride : -1;
-          const Index met = transposed ? backward : axis.meets(position, entry);
+          const Index met = met_position(axis, place % axis.output, entry, transposed);
           if (0 <= met && met < axis.input) {
             longer[place].push_back(
                 {tap.kernel * axis.kernel + entry, tap.input * axis.input + met});
@@ -56,16 +62,18 @@ LinearMap convolution_matrix(const Tensor& x, const Tensor& kernel, const Slides
   const Index area = strides_of(x.shape)[1];
   const Index kernel_area = strides_of(kernel.shape)[1];
   const bool on_image = kernel.is_constant();
-  const std::span<const double> weights = (on_image ? kernel : x).constants();
+  const Tensor& fixed = on_image ? kernel : x;
+  const std::span<const double> weights = fixed.constants();
+  const auto filter_of = [&](Index channel, Index input) {
+    return transposed ? (channel / outputs * inputs + input) * outputs + channel % outputs
+                      : channel * inputs + input;
+  };
   SparseRows<double> rows;
   rows.reset((on_image ? x : kernel).size());
   for (Index plane = 0; plane < shape[0] * shape[1]; ++plane) {
-    const Index channel = plane % shape[1];
     for (const std::vector<Tap>& position : taps) {
       for (Index i = 0; i < inputs && !position.empty(); ++i) {
-        const Index filter = transposed
-                                 ? (channel / outputs * inputs + i) * outputs + channel % outputs
-                                 : channel * inputs + i;
+        const Index filter = filter_of(plane % shape[1], i);
         for (const Tap& tap : position) {
           const Index pixel = (plane / outputs * inputs + i) * area + tap.input;
           const Index entry = filter * kernel_area + tap.kernel;
@@ -75,7 +83,7 @@ LinearMap convolution_matrix(const Tensor& x, const Tensor& kernel, const Slides
       rows.end_row();
     }
   }
-  return LinearMap(std::move(rows), (on_image ? kernel : x).rounded);
+  return LinearMap(std::move(rows), fixed.rounded);
 }
 
 /// Several images are one convolution with that many times the groups. A transposed one has the

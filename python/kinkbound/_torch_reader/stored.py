@@ -27,11 +27,14 @@ def earlier_network(layers: Layers) -> Callable[[], Network]:
         unit = step.unit and replace(step.unit, leaks=kept(step.unit.leaks))
         copies[step] = replace(step, args=args, kwargs=kwargs, unit=unit, observed=None)
     last, like = copies[layers.logits], layers.like
-    return lambda: _network(Layers(last, like))
+
+    def network() -> Network:
+        with torch.inference_mode(False), torch.no_grad():
+            return _network(Layers(last, like))
+
+    return network
 
 
-@torch.inference_mode(False)  # type: ignore[misc]
-@torch.no_grad()  # type: ignore[misc]
 def _network(layers: Layers) -> Network:
     matrices = layers.matrices()
     hidden_bias, output_bias = (bias.detach().numpy() for bias in layers.biases())

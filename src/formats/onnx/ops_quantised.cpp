@@ -22,7 +22,7 @@ std::vector<Index> scale_places(Node& node) {
               (node.input(2).size() == 1 && scale.size() == 1),
           "its scale and zero point differ in shape");
   if (scale.size() == 1) {
-    return Places(tensor.size(), 0);
+    return shaped::broadcast({}, tensor.shape).places;
   }
   const Index axis = checked_axis(given_axis, tensor.rank());
   const Index length = tensor.shape[axis];

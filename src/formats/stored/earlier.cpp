@@ -63,7 +63,10 @@ void add_earlier_folds(GraphModel& model, const ModelRequest& request, bool made
 }
 
 void set_earlier_model(GraphModel& model, GraphModel earlier) {
-  model.earlier = std::make_shared<const Earlier>(Earlier{std::move(earlier), {}, {}, true});
+  Earlier other = earlier_of(earlier);
+  other.read = std::move(earlier);
+  other.had_other_defaults = true;
+  model.earlier = std::make_shared<const Earlier>(std::move(other));
 }
 
 void remember_earlier(GraphModel& finished, const GraphModel& read, const ModelRequest& request) {

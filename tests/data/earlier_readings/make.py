@@ -14,6 +14,8 @@ import affine_graphs  # noqa: E402
 import deep_graphs  # noqa: E402
 from earlier_models import MODELS  # noqa: E402
 
+MAKERS = {"two": affine_graphs.random_graph, "deep": deep_graphs.random_deep_graph}
+
 
 def certificate(model, **keywords):
     result = kb.certify(model, quick=True, certificate=True, norm="inf", **keywords)
@@ -32,10 +34,7 @@ for name, make in MODELS.items():
     model, keywords = make()
     stored[name] = certificate(model, **keywords)
 for seed in range(30):
-    for kind, make in (
-        ("two", affine_graphs.random_graph),
-        ("deep", deep_graphs.random_deep_graph),
-    ):
+    for kind, make in MAKERS.items():
         content = make(seed).serialized()
         with suppress(kb.InputError):
             if (proof := certificate(content)) is not None and len(proof) < 4000:
