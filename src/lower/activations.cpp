@@ -32,7 +32,7 @@ Tensor TensorGraph::activate(const Tensor& x, std::vector<Activation> activation
     assume_rounding();
     return map(x, activations[0]);
   }
-  if (folds(x)) {
+  if (works_out(x)) {
     assume_rounding();
     size_t place = 0;
     return map(x, [&](double entry) { return activations.at(place++)(entry); });

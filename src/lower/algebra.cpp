@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/large_matrix.hpp"
 #include "base/require.hpp"
 #include "lower/elements.hpp"
 #include "lower/ordered_product.hpp"
-#include "base/large_matrix.hpp"
 
 namespace kinkbound::io::shaped {
 namespace {
@@ -26,7 +26,7 @@ inline void add_product(double& sum, double a, double b, bool& rounded) {
     return;
   }
   rounded = (a != 1 && b != 1 && a != 0 && b != 0 &&
-                        (std::fma(a, b, -term) != 0 || std::abs(term) < kSmallestCheckedProduct));
+             (std::fma(a, b, -term) != 0 || std::abs(term) < kSmallestCheckedProduct));
   sum = exact_sum(sum, term, rounded);
 }
 

@@ -46,7 +46,7 @@ Tensor TensorGraph::extreme(const Tensor& left, const Tensor& right, bool larges
 }
 
 Tensor TensorGraph::maxima(const Tensor& x, Groups groups) {
-  if (!folds(x)) {
+  if (!works_out(x)) {
     const GraphBuilder::Value largest =
         group_maxima(builder(), node_of(x), std::move(groups.members));
     return {std::move(groups.shape), {}, largest};
@@ -106,7 +106,7 @@ Tensor TensorGraph::softmax(const Tensor& x, const Shape& axes, bool logarithm) 
 Tensor TensorGraph::pooled_maxima(const Tensor& x, const std::vector<AxisWindows>& axes,
                                   Shape shape) {
   const Index planes = element_count(std::span(x.shape).first(x.rank() - axes.size()));
-  if (folds(x)) {
+  if (works_out(x)) {
     Groups windows{std::move(shape), {}};
     const LinearOperator means = average_pool(planes, axes);
     for (Index row = 0; row < means.rows(); ++row) {

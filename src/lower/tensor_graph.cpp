@@ -325,16 +325,16 @@ Tensor TensorGraph::normalise(const Tensor& x, const Tensor& mean, const Tensor&
   return affine(is_idle ? select(x, broadcast(x.shape, x.shape)) : x, factors, offsets);
 }
 
-bool TensorGraph::folds(const Tensor& x) {
-  left_constants_unfolded_ |= x.is_constant() && !style_.folds_constants;
-  return x.is_constant() && style_.folds_constants;
+bool TensorGraph::works_out(const Tensor& x) {
+  made_nodes_of_constants_ |= x.is_constant() && !style_.works_out_constants;
+  return x.is_constant() && style_.works_out_constants;
 }
 
 Tensor TensorGraph::apply(const Tensor& x, const LinearMap& map, Shape shape) {
   if (map.rounded && !style_.is_lazy()) {
     assume_rounding();
   }
-  if (!folds(x)) {
+  if (!works_out(x)) {
     return {std::move(shape), {}, steps_->apply(settled(x), map, {})};
   }
   require(map.step.cols() == x.size(), "shapes do not match: a step of {} is given {}",

@@ -26,7 +26,7 @@ enum class Holding : std::uint8_t {
 struct Style {
   Holding holds = Holding::never;
   /// A step whose operand is constant is worked out, and makes no node.
-  bool folds_constants = false;
+  bool works_out_constants = false;
   /// A selection or a scaling that changes nothing still makes a node.
   bool keeps_idle_steps = false;
   /// Padding makes one node for each axis.
@@ -44,8 +44,8 @@ class TensorGraph {
   explicit TensorGraph(Index inputs, Style style = {});
 
   [[nodiscard]] const Style& style() const { return style_; }
-  /// Whether `Style::folds_constants` would have changed a step so far.
-  [[nodiscard]] bool left_constants_unfolded() const { return left_constants_unfolded_; }
+  /// Whether `Style::works_out_constants` would have changed a step so far.
+  [[nodiscard]] bool made_nodes_of_constants() const { return made_nodes_of_constants_; }
   [[nodiscard]] Tensor input() const { return {{steps_->size(GraphBuilder::input())}}; }
   [[nodiscard]] LargeProducts& large_products() { return steps_->large_products; }
   /// Names the steps that follow, and returns the name before.
@@ -149,7 +149,7 @@ class TensorGraph {
   /// A constant broadcast to the shape of x, in the order of x.value.
   Vector aligned(const Tensor& numbers, const Tensor& x);
   /// Whether a step on x is to be worked out.
-  bool folds(const Tensor& x);
+  bool works_out(const Tensor& x);
   Tensor affine(const Tensor& x, const std::optional<Tensor>& factors, const Tensor& shift);
 
   Style style_;
@@ -160,7 +160,7 @@ class TensorGraph {
   std::map<Index, SoftmaxCall> softmaxes_;
   Index spent_ = 0;
   bool has_masks_ = false;
-  bool left_constants_unfolded_ = false;
+  bool made_nodes_of_constants_ = false;
 };
 
 }  // namespace kinkbound::io::shaped

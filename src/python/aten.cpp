@@ -59,7 +59,7 @@ aten::Value argument_from(nb::handle given) {
 class Lowering {
  public:
   explicit Lowering(Index inputs)
-      : machine_(inputs, {.holds = shaped::Holding::between_marks, .folds_constants = true}) {}
+      : machine_(inputs, {.holds = shaped::Holding::between_marks, .works_out_constants = true}) {}
 
   [[nodiscard]] Operand input() const { return {aten::fresh(machine_.graph.input())}; }
 

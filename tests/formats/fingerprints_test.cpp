@@ -1,4 +1,4 @@
-// The order in which a reader folds steps and lists units is part of certificate format 1.
+// The order in which a reader multiplies steps out and lists units is part of certificate format 1.
 #include "formats/stored/earlier.hpp"
 #include "proof/certificate/certificate.hpp"
 #include "support.hpp"

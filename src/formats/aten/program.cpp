@@ -170,11 +170,11 @@ std::optional<Reading> Program::attempt(const Shapes& shapes) {
     const std::string_view message = error.what();
     const auto says = [&](const char* words) { return message.find(words) < message.size(); };
     // A weight that the code works out, such as a normalised one, has to be a constant.
-    if (machine.graph.left_constants_unfolded()) {
-      style_.folds_constants = true;
-      std::optional<Reading> folded = attempt(shapes);
-      style_.folds_constants = folded.has_value();
-      return folded;
+    if (machine.graph.made_nodes_of_constants()) {
+      style_.works_out_constants = true;
+      std::optional<Reading> again = attempt(shapes);
+      style_.works_out_constants = again.has_value();
+      return again;
     }
     // Another shape would run into the same limit.
     if (says("limit") && !says("shape")) {

@@ -6,10 +6,10 @@
 #include "formats/containers/file.hpp"
 #include "formats/onnx/axes.hpp"
 #include "formats/onnx/batch.hpp"
+#include "formats/onnx/constants.hpp"
 #include "formats/onnx/curve.hpp"
 #include "formats/onnx/dialects.hpp"
 #include "formats/onnx/elementwise.hpp"
-#include "formats/onnx/fold.hpp"
 #include "formats/onnx/stand_in.hpp"
 #include "formats/onnx/stored_tensor.hpp"
 #include "kinkbound_onnx.pb.h"
@@ -45,8 +45,8 @@ void make_masks_finite(std::vector<std::optional<Tensor>>& inputs, const Reading
   for (std::optional<Tensor>& input : inputs) {
     if (varying != inputs.end() && input && input->is_constant() && is_mask(*input)) {
       require(!reading.multiplies_out(), "it adds -infinity");
-      input = folded({*input, scalar(reading.graph->masked())},
-                     [](Numbers x) { return x[0] == -HUGE_VAL ? x[1] : x[0]; });
+      input = worked_out({*input, scalar(reading.graph->masked())},
+                         [](Numbers x) { return x[0] == -HUGE_VAL ? x[1] : x[0]; });
     }
   }
 }
@@ -57,7 +57,7 @@ Dataflow::Dataflow(const Subgraph& subgraph, Reading reading, const GraphInputs&
                    shaped::Holding holds)
     : subgraph_(subgraph),
       inputs_(inputs),
-      graph_(element_count(inputs.joined_shape()), {.holds = holds, .folds_constants = true}),
+      graph_(element_count(inputs.joined_shape()), {.holds = holds, .works_out_constants = true}),
       reading_(std::move(reading)),
       uses_(subgraph.uses) {
   reading_.graph = &graph_;
@@ -223,7 +223,8 @@ void Dataflow::follow_batch(const Operator& op, const onnx::NodeProto& proto, No
 }
 
 void Dataflow::measure_node(const onnx::NodeProto& proto) {
-  shaped::TensorGraph scratch(1, {.holds = shaped::Holding::while_exact, .folds_constants = true});
+  shaped::TensorGraph scratch(1,
+                              {.holds = shaped::Holding::while_exact, .works_out_constants = true});
   Reading reading;
   reading.graph = &scratch;
   reading.opset = reading_.opset;

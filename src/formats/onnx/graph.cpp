@@ -1,4 +1,4 @@
-// Chooses how an ONNX graph is read: folded into two layers if that can be done, and else as
+// Chooses how an ONNX graph is read: multiplied out to two layers if that can be done, and else as
 // stored.
 #include "formats/onnx/graph.hpp"
 
@@ -104,7 +104,7 @@ class OnnxReader {
     if (const std::optional<Index> batch = inputs_.fixed_batch()) {
       return with_fixed_batch(*batch);
     }
-    GraphModel model = folded_or_stored();
+    GraphModel model = multiplied_or_stored();
     Notes notes;
     if (inputs_.open_batch && !rows_stay_apart_ && !is_batch()) {
       for (const GraphInputs::Part& part : inputs_.parts) {
@@ -146,11 +146,11 @@ class OnnxReader {
     if (inputs_.parts.size() > 1 || subgraph_.outputs.size() > 1 ||
         subgraph_.largest_stored_matrix() > kMostGraphValues / batch) {
       std::optional<GraphModel> row = one_row(batch);
-      return row ? std::move(*row) : folded_or_stored();
+      return row ? std::move(*row) : multiplied_or_stored();
     }
     std::optional<GraphModel> whole;
     try {
-      whole = folded_or_stored();
+      whole = multiplied_or_stored();
     } catch (const InputError&) {
       if (std::optional<GraphModel> row = one_row(batch)) {
         return std::move(*row);
@@ -171,7 +171,7 @@ class OnnxReader {
     shaped::note_fixed_batch(batch, start_);
     std::optional<GraphModel> model;
     try {
-      model = folded_or_stored();
+      model = multiplied_or_stored();
     } catch (const InputError&) {
       model.reset();
     }
@@ -209,7 +209,7 @@ class OnnxReader {
 
   GraphModel stored() { return pass(shaped::Holding::while_exact); }
 
-  // Finding this out by folding would take seconds and gigabytes.
+  // Finding this out by multiplying out would take seconds and gigabytes.
   std::optional<GraphModel> stored_if_too_wide() {
     try {
       GraphModel model = stored();
@@ -221,8 +221,8 @@ class OnnxReader {
     }
   }
 
-  GraphModel folded_or_stored() {
-    if (!subgraph_.may_fold()) {
+  GraphModel multiplied_or_stored() {
+    if (!subgraph_.may_have_two_layers()) {
       return stored();
     }
     if (auto model = subgraph_.has_windows() ? stored_if_too_wide() : std::nullopt) {
@@ -271,10 +271,10 @@ GraphModel read_targets(const std::shared_ptr<const onnx::ModelProto>& proto,
                         const Targets& targets) {
   OnnxReader reader(*proto, path, request, targets);
   GraphModel model = reader.read();
-  stored::add_earlier_folds(model, request, reader.made_large_product(),
-                            [proto, path, targets](const ModelRequest& older) {
-                              return OnnxReader(*proto, path, older, targets).read().graph;
-                            });
+  stored::add_earlier_products(model, request, reader.made_large_product(),
+                               [proto, path, targets](const ModelRequest& older) {
+                                 return OnnxReader(*proto, path, older, targets).read().graph;
+                               });
   return model;
 }
 

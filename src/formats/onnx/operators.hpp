@@ -14,7 +14,7 @@ enum class Role : std::uint8_t {
   affine,      ///< any other affine operator
   relabel,     ///< keeps the elements and their order, so it may follow an output head
   activation,  ///< makes hidden units
-  joint,       ///< makes units that no two-layer Network holds, and is never folded
+  joint,       ///< makes units that no two-layer Network holds, and is never multiplied out
   head,        ///< after the output layer it is left out; before it, it may be an activation
   constant,    ///< takes only constants
 };

@@ -3,8 +3,8 @@
 #include <limits>
 
 #include "formats/containers/file.hpp"
+#include "formats/onnx/constants.hpp"
 #include "formats/onnx/curve.hpp"
-#include "formats/onnx/fold.hpp"
 #include "formats/onnx/operators.hpp"
 #include "lower/activation_names.hpp"
 #include "lower/head.hpp"
@@ -70,7 +70,7 @@ Tensor read_erf(Node& node) { return through_gate(node, kErf); }
 
 Tensor read_exp(Node& node) {
   return node.input(0).is_constant()
-             ? folded(
+             ? worked_out(
                    {node.input(0)}, [](Numbers x) { return std::exp(x[0]); }, is_never_exact)
              : read_gate(node);
 }
@@ -179,8 +179,8 @@ Tensor read_clip(Node& node) {
   const Tensor high = clip_limit(node, 2, "max", HUGE_VAL);
   Tensor result = node.input(0);
   if (result.is_constant()) {
-    return folded({result, low, high},
-                  [](Numbers x) { return std::min(std::max(x[0], x[1]), x[2]); });
+    return worked_out({result, low, high},
+                      [](Numbers x) { return std::min(std::max(x[0], x[1]), x[2]); });
   }
   if (low.constants()[0] != -HUGE_VAL) {
     result = nonlinear_step(node, {result, low}, [](Formulas x) { return greater_of(x[0], x[1]); });

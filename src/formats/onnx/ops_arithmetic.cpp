@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "base/require.hpp"
+#include "formats/onnx/constants.hpp"
 #include "formats/onnx/curve.hpp"
-#include "formats/onnx/fold.hpp"
 #include "formats/onnx/operators.hpp"
 
 namespace kinkbound::io {
@@ -60,7 +60,7 @@ Tensor difference_of(const Node& node, const Tensor& left, const Tensor& right) 
 }
 
 Tensor constant_quotient(const Tensor& dividend, const Tensor& divisor) {
-  return folded(
+  return worked_out(
       {dividend, divisor}, [](Numbers x) { return x[0] / x[1]; },
       [](Numbers x, double quotient) { return std::fma(quotient, x[1], -x[0]) == 0; });
 }
@@ -142,7 +142,7 @@ Tensor read_scaler(Node& node) {
 
 Tensor read_pow(Node& node) {
   if (node.input(0).is_constant()) {
-    return folded(
+    return worked_out(
         {node.input(0), node.constant(1)}, [](Numbers x) { return std::pow(x[0], x[1]); },
         is_never_exact);
   }
@@ -160,17 +160,17 @@ Tensor read_pow(Node& node) {
 }
 
 Tensor read_sqrt(Node& node) {
-  return folded(
+  return worked_out(
       {node.constant(0)}, [](Numbers x) { return std::sqrt(x[0]); },
       [](Numbers x, double root) { return std::fma(root, root, -x[0]) == 0; });
 }
 
 Tensor read_floor(Node& node) {
-  return folded({node.constant(0)}, [](Numbers x) { return std::floor(x[0]); });
+  return worked_out({node.constant(0)}, [](Numbers x) { return std::floor(x[0]); });
 }
 
 Tensor read_ceil(Node& node) {
-  return folded({node.constant(0)}, [](Numbers x) { return std::ceil(x[0]); });
+  return worked_out({node.constant(0)}, [](Numbers x) { return std::ceil(x[0]); });
 }
 
 double floored_remainder(Numbers x) {
@@ -181,8 +181,8 @@ double floored_remainder(Numbers x) {
 Tensor read_mod(Node& node) {
   const std::vector<Tensor> operands = {node.constant(0), node.constant(1)};
   return node.integer("fmod").value_or(0) == 0
-             ? folded(operands, floored_remainder, is_never_exact)
-             : folded(operands, [](Numbers x) { return std::fmod(x[0], x[1]); });
+             ? worked_out(operands, floored_remainder, is_never_exact)
+             : worked_out(operands, [](Numbers x) { return std::fmod(x[0], x[1]); });
 }
 
 // Max for a sign of 1, and Min for -1. If one operand is a constant, it is `right`.
@@ -190,7 +190,7 @@ template <int Sign>
 Tensor extreme_of(const Node& node, const Tensor& left, const Tensor& right) {
   const std::vector<Tensor> operands = {left, right};
   if (all_constant(operands)) {
-    return folded(operands, [](Numbers x) { return Sign * x[0] > Sign * x[1] ? x[0] : x[1]; });
+    return worked_out(operands, [](Numbers x) { return Sign * x[0] > Sign * x[1] ? x[0] : x[1]; });
   }
   const Step step = [](Formulas x) { return (Sign > 0 ? greater_of : lesser_of)(x[0], x[1]); };
   if (right.is_constant() && right.size() == 1 && right.constants()[0] == -Sign * HUGE_VAL) {
@@ -224,7 +224,7 @@ Tensor read_extreme(Node& node) {
 template <int Less, int Equal, int Greater>
 Tensor comparison(const Node& node, const Tensor& left, const Tensor& right) {
   if (all_constant({left, right})) {
-    return folded({left, right}, [](Numbers x) -> double {
+    return worked_out({left, right}, [](Numbers x) -> double {
       constexpr int kResults[] = {Less, Equal, Greater};
       return kResults[(x[0] >= x[1] ? 1 : 0) + (x[0] > x[1] ? 1 : 0)];
     });
@@ -257,8 +257,8 @@ Tensor read_is_nan(Node& node) {
 Tensor read_where(Node& node) {
   const std::vector<Tensor> operands = first_inputs(node, 3);
   if (all_constant(operands)) {
-    return folded({operands[1], operands[2], operands[0]},
-                  [](Numbers x) { return x[2] != 0 ? x[0] : x[1]; });
+    return worked_out({operands[1], operands[2], operands[0]},
+                      [](Numbers x) { return x[2] != 0 ? x[0] : x[1]; });
   }
   if (operands[0].is_constant()) {
     const Tensor mask = comparison<1, 0, 1>(node, operands[0], scalar(0));

@@ -4,7 +4,7 @@
 
 #include "base/require.hpp"
 #include "formats/onnx/axes.hpp"
-#include "formats/onnx/fold.hpp"
+#include "formats/onnx/constants.hpp"
 #include "formats/onnx/operators.hpp"
 #include "lower/functions.hpp"
 
@@ -88,7 +88,7 @@ Tensor read_nonlinear_reduction(Node& node) {
     return result;
   }
   result.rounded = node.constant(0).rounded;
-  return folded({result}, [](Numbers x) { return x[0]; });
+  return worked_out({result}, [](Numbers x) { return x[0]; });
 }
 
 Tensor read_attention(Node& node) {

@@ -9,7 +9,7 @@
 
 #include "base/require.hpp"
 #include "formats/onnx/axes.hpp"
-#include "formats/onnx/fold.hpp"
+#include "formats/onnx/constants.hpp"
 #include "formats/onnx/operators.hpp"
 #include "formats/onnx/stored_tensor.hpp"
 
@@ -20,21 +20,21 @@ using Group = std::vector<double>;
 
 template <double (*Function)(double)>
 Tensor read_function(Node& node) {
-  return folded(
+  return worked_out(
       {node.constant(0)}, [](Numbers x) { return Function(x[0]); }, is_never_exact);
 }
 
 Tensor read_round(Node& node) {
-  return folded({node.constant(0)}, [](Numbers x) { return std::nearbyint(x[0]); });
+  return worked_out({node.constant(0)}, [](Numbers x) { return std::nearbyint(x[0]); });
 }
 
 Tensor read_thresholded_relu(Node& node) {
-  return folded({node.constant(0), scalar(node.real("alpha").value_or(1))},
-                [](Numbers x) { return x[0] > x[1] ? x[0] : 0; });
+  return worked_out({node.constant(0), scalar(node.real("alpha").value_or(1))},
+                    [](Numbers x) { return x[0] > x[1] ? x[0] : 0; });
 }
 
 Tensor read_shrink(Node& node) {
-  return folded(
+  return worked_out(
       {node.constant(0), scalar(node.real("lambd").value_or(0.5)),
        scalar(node.real("bias").value_or(0))},
       [](Numbers x) {
@@ -48,15 +48,16 @@ Tensor read_is_inf(Node& node) {
   const auto detects = [&](const char* name) {
     return scalar(node.integer(name).value_or(1) != 0 ? 1 : 0);
   };
-  Tensor truth = folded({node.constant(0), detects("detect_negative"), detects("detect_positive")},
-                        [](Numbers x) { return std::isinf(x[0]) ? x[x[0] < 0 ? 1 : 2] : 0; });
+  Tensor truth =
+      worked_out({node.constant(0), detects("detect_negative"), detects("detect_positive")},
+                 [](Numbers x) { return std::isinf(x[0]) ? x[x[0] < 0 ? 1 : 2] : 0; });
   truth.element = Element::u8;
   return truth;
 }
 
 template <typename Operation>
 Tensor read_bitwise(Node& node) {
-  return folded({node.constant(0), node.constant(1)}, [](Numbers x) {
+  return worked_out({node.constant(0), node.constant(1)}, [](Numbers x) {
     require(std::max(std::abs(x[0]), std::abs(x[1])) < 0x1p53, "its integers are too large");
     return static_cast<double>(Operation()(static_cast<Index>(x[0]), static_cast<Index>(x[1])));
   });
@@ -203,12 +204,12 @@ Tensor read_one_hot(Node& node) {
   along[axis] = static_cast<Index>(depth);
   const Tensor counted =
       Tensor::constant(along, Element::f64, Vector::LinSpaced(along[axis], 0, depth - 1));
-  Tensor result = folded({counted, reshaped(places, spread), scalar(depth),
-                          scalar(levels.constants()[0]), scalar(levels.constants()[1])},
-                         [](Numbers x) {
-                           const double place = std::trunc(x[1]);
-                           return place == x[0] || place + x[2] == x[0] ? x[4] : x[3];
-                         });
+  Tensor result = worked_out({counted, reshaped(places, spread), scalar(depth),
+                              scalar(levels.constants()[0]), scalar(levels.constants()[1])},
+                             [](Numbers x) {
+                               const double place = std::trunc(x[1]);
+                               return place == x[0] || place + x[2] == x[0] ? x[4] : x[3];
+                             });
   result.element = levels.element;
   return result;
 }

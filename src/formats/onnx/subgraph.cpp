@@ -217,7 +217,7 @@ const Operator& Subgraph::operator_of(const onnx::NodeProto& node) const {
   return *find_operator(operator_name(node), !varies(node));
 }
 
-bool Subgraph::may_fold() const {
+bool Subgraph::may_have_two_layers() const {
   // Twice the layers passed, plus one after an activation.
   ByName<Index> stages;
   for (const onnx::ValueInfoProto* input : inputs) {

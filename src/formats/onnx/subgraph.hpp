@@ -44,7 +44,7 @@ struct Subgraph : Targets {
   Subgraph& operator=(const Subgraph&) = delete;
 
   /// False if some path meets an activation and then weights twice, or meets a `joint` operator.
-  [[nodiscard]] bool may_fold() const;
+  [[nodiscard]] bool may_have_two_layers() const;
   [[nodiscard]] bool has_windows() const;
   /// The most entries of an initializer that a Gemm or MatMul applies to the input.
   [[nodiscard]] Index largest_stored_matrix() const;

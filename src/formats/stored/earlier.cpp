@@ -49,8 +49,8 @@ void add_earlier_graph(GraphModel& model, std::function<Graph()> graph) {
   model.earlier = std::make_shared<const Earlier>(std::move(earlier));
 }
 
-void add_earlier_folds(GraphModel& model, const ModelRequest& request, bool made_large_product,
-                       const std::function<Graph(const ModelRequest&)>& read) {
+void add_earlier_products(GraphModel& model, const ModelRequest& request, bool made_large_product,
+                          const std::function<Graph(const ModelRequest&)>& read) {
   const bool was_dense = model.graph.depth() == 0 && model.graph.two_layer() == nullptr;
   ModelRequest older = request;
   older.two_layers |= was_dense;

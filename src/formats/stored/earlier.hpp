@@ -19,8 +19,8 @@ namespace kinkbound::io::stored {
 /// `graph` gives the same function with an earlier rounding.
 void add_earlier_graph(GraphModel& model, std::function<Graph()> graph);
 /// For an ONNX file, which `read` reads again.
-void add_earlier_folds(GraphModel& model, const ModelRequest& request, bool made_large_product,
-                       const std::function<Graph(const ModelRequest&)>& read);
+void add_earlier_products(GraphModel& model, const ModelRequest& request, bool made_large_product,
+                          const std::function<Graph(const ModelRequest&)>& read);
 /// `earlier` is what the same options meant.
 void set_earlier_model(GraphModel& model, GraphModel earlier);
 

@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kMaxSequentialSteps = 4096;
 constexpr Index kLongestGuessedSide = 1024;
-constexpr shaped::Style kSequentialStyle{.folds_constants = true, .keeps_idle_steps = true};
+constexpr shaped::Style kSequentialStyle{.works_out_constants = true, .keeps_idle_steps = true};
 
 std::string type_of(const Located& step) { return torch_nn_class(*step.value); }
 bool is_linear(const Located& step) { return type_of(step).ends_with("Linear"); }

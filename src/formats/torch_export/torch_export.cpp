@@ -116,7 +116,7 @@ class Export {
         [this](aten::Machine& machine, const std::vector<Value>& inputs) {
           return forward(machine, inputs);
         },
-        {.folds_constants = true}, options);
+        {.works_out_constants = true}, options);
     const bool is_whole = take_shape(options.input_shape);
     const bool has_one_row = !has_open_rows() && !shapes_[0].empty() && shapes_[0][0] == 1;
     std::optional<aten::Reading> reading = is_whole || has_one_row

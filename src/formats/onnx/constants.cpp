@@ -1,4 +1,4 @@
-#include "formats/onnx/fold.hpp"
+#include "formats/onnx/constants.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -9,8 +9,8 @@
 
 namespace kinkbound::io {
 
-Tensor folded(const std::vector<Tensor>& operands, double (*function)(Numbers),
-              bool (*is_exact)(Numbers, double)) {
+Tensor worked_out(const std::vector<Tensor>& operands, double (*function)(Numbers),
+                  bool (*is_exact)(Numbers, double)) {
   Shape shape;
   bool rounded = false;
   for (const Tensor& operand : operands) {

@@ -17,8 +17,8 @@ inline bool is_never_exact(Numbers /*operands*/, double /*result*/) { return fal
 
 /// Broadcasts the constants and applies `function`. The result has the first one's type: if that
 /// is an integer, it is cut towards zero.
-Tensor folded(const std::vector<Tensor>& operands, double (*function)(Numbers),
-              bool (*is_exact)(Numbers, double) = is_always_exact);
+Tensor worked_out(const std::vector<Tensor>& operands, double (*function)(Numbers),
+                  bool (*is_exact)(Numbers, double) = is_always_exact);
 
 /// Rounds the result of the operator `op` on constants to its own type, as a runtime does. Refuses
 /// one whose last bits runtimes do not agree on.
