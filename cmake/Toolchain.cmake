@@ -24,7 +24,9 @@ endfunction()
 # ccache keeps nothing that uses a precompiled header.
 find_program(CCACHE ccache)
 if(CCACHE AND NOT KINKBOUND_PRECOMPILE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+  # Python sets LC_CTYPE where there is no locale, and pip would then compile everything again.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env --unset=LC_CTYPE
+      CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
 endif()
 
 add_compile_options(-Wall -Wextra -Wshadow -Werror=switch -fno-semantic-interposition)
