@@ -59,6 +59,7 @@ bool RowBranching::search_row(proof::RowRadius wanted, int level, const Stage& s
   search.begin(goals, level == 1, 1, Random(rows_.subject.options.seed + level, row));
   ValueSearch::Effort effort = ValueSearch::effort_at(level);
   effort.all_or_nothing = true;
+  effort.squares = true;
   const Status status = search.narrow(effort, stop);
   for (const Index goal : goals) {
     rows_.radii.add_lead(row, rivals[goal / 2], radius, search.upper(goal));

@@ -77,9 +77,11 @@ struct KinkAtZero {
     const double one = (left - chord) * low;
     const double other = (right - chord) * high;
     const double error = chain_error(2) * (std::abs(one) + std::abs(other)) + kUnderflow;
+    // The two are equal but for rounding, so a branch on them could not be foreseen.
+    const double most = one > other ? one : other;
     const Line piece{std::array{left, right}[low + kNearlyHalf * (high - low) > 0 ? 1 : 0], 0};
     return right > left
-               ? UnitBounds{range, slopes, piece, {chord, larger(larger(one, other), 0.0) + error}}
+               ? UnitBounds{range, slopes, piece, {chord, larger(most, 0.0) + error}}
                : UnitBounds{
                      range, slopes, {chord, smaller(smaller(one, other), 0.0) - error}, piece};
   }

@@ -12,7 +12,6 @@
 #include "proof/activations/smooth.hpp"
 #include "proof/arithmetic/rounding.hpp"
 #include "proof/arithmetic/spectral_norm.hpp"
-#include "proof/rows/products.hpp"
 #include "proof/values/problem.hpp"
 
 namespace kinkbound::proof {
@@ -82,6 +81,30 @@ double step_norm_above(const LinearOperator& step, bool tight) {
   step.add_absolute_transposed(columns, Vector::Ones(step.rows()));
   return std::sqrt(largest_entry(rows)) * std::sqrt(largest_entry(columns)) *
          (1 + chain_error(step.longest_row() + step.longest_column() + 4));
+}
+
+/// The step with the absolute value of each entry.
+LinearOperator absolute_step(const LinearOperator& step) {
+  using Kind = LinearOperator::Kind;
+  if (step.kind() == Kind::identity) {
+    return step;
+  }
+  if (step.kind() == Kind::dense) {
+    return LinearOperator::dense(Matrix(step.weight().cwiseAbs()));
+  }
+  if (step.is_convolution()) {
+    return (step.kind() == Kind::convolution
+                ? LinearOperator::convolution
+                : LinearOperator::transposed_convolution)(step.shape(), step.weight().cwiseAbs());
+  }
+  SparseRows<double> rows;
+  rows.reset(step.cols());
+  for (Index row = 0; row < step.rows(); ++row) {
+    step.for_each_in_row(row,
+                         [&](Index column, double value) { rows.add(column, std::abs(value)); });
+    rows.end_row();
+  }
+  return LinearOperator::sparse(std::move(rows));
 }
 
 double steepest_unit(const GraphNode& node) {
