@@ -261,8 +261,10 @@ Status Survey::search_domain() {
   ValueSearch search(graph_, region(0), target(0), options_.certificate,
                      [this] { return monitor_.stopped(); });
   const double work = pass_work(graph_.joint()) * static_cast<double>(goals_.size()) * 20;
-  search.begin(goals_, true, std::clamp<Index>(std::llround(kClimbingWork / work), 1, kMostStarts),
-               Random(options_.seed));
+  search.begin(
+      goals_, true,
+      std::clamp<Index>(std::llround(kClimbingWork / work), options_.quick ? 0 : 1, kMostStarts),
+      Random(options_.seed));
   ValueSearch::Effort effort;
   effort.quick = options_.quick;
   effort.climbs = effort.squares = !options_.quick;

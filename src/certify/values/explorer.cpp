@@ -273,7 +273,8 @@ void ValueExplorer::solve_root(SquareSweeps& sweeps) {
         (attempt > 0 && free_inputs_ <= kMostInputsForSquareTrees) || round_->halt()) {
       return;
     }
-    caution *= proved < before ? 0.5 : 3;
+    const bool near = proved < before && proved - value < gap / 2;
+    caution = std::min(caution * (near ? 0.5 : 3), 1.0);
   }
 }
 

@@ -16,8 +16,10 @@ constexpr double kDither = 0.03;
 constexpr int kSweepsPerLook = 4;
 constexpr float kTinySquare = 1e-18F;
 constexpr int kInputSweeps = 6;
-constexpr int kInputSweepsOnABall = 60;
+constexpr int kInputSweepsForMany = 60;
 constexpr double kBallRoom = 1.01;
+constexpr double kMarginPerCaution = 0.4;
+constexpr Index kMostUnguardedInputs = 100;
 constexpr double kLargestShear = 100;
 
 /// Ranks are multiples of this.
@@ -68,7 +70,7 @@ SquareSweeps::SquareSweeps(const proof::ValueProblem& problem, const proof::Squa
   vectors_ = given_ = adjoints_ = pulls_ = FloatMatrix::Zero(count, rank);
   vectors_(0, 0) = 1;
   tilts_.setZero(count, 2);
-  shears_.setZero(count);
+  shears_ = weights_ = FloatVector::Zero(count);
   for (Index j = 1; j < count; ++j) {
     const auto& [name, base, size, kinked, error] = form.variables[j];
     is_base_[base] = is_base_[base] || kinked;
@@ -153,6 +155,7 @@ void SquareSweeps::solve_alone(Index j) {
       static_cast<float>(with_floor(given_.row(j).squaredNorm(), form_.variables[j]));
   const float adjoint = vector.squaredNorm() + kTinySquare;
   const float weight = std::sqrt((adjoint + kGramRoom * plain) / source);
+  weights_[j] = weight;
   vector /= weight;
   pulls_.row(j) = weight * given_.row(j);
   if (form_.variables[j].kinked) {
@@ -188,6 +191,8 @@ void SquareSweeps::solve_pair(Index base, Index j) {
   }
   const auto q = shears_[j] = static_cast<float>(shear);
   const Eigen::Array2f weights(static_cast<float>(y_base), static_cast<float>(y22));
+  weights_[base] = weights[0];
+  weights_[j] = weights[1];
   const Eigen::Array2f inverses = weights.inverse();
   for (Index start = 0; start < given_.cols(); start += kBlock) {
     const auto of = [&](FloatMatrix& rows, Index row) { return Block(&rows(row, start)); };
@@ -300,7 +305,7 @@ void SquareSweeps::begin(const Matrix& rows) {
 }
 
 // The pivot that costs the least at the vectors is |m| / |source|.
-double SquareSweeps::pivot(Index variable, std::span<const double> products) {
+double SquareSweeps::pivot(Index variable, std::span<const double> products, double own) {
   const Eigen::Map<const Vector> m(products.data(), std::ssize(products));
   double unseen = 0;
   if (variable >= form_.stages.back().first) {
@@ -315,9 +320,16 @@ double SquareSweeps::pivot(Index variable, std::span<const double> products) {
                     sheared_.topRows(m.size()));
     unseen = m.cwiseAbs2().dot(squares_.head(m.size()));
   }
+  // The squares of outputs, and many inputs, feed on each pivot that is too small. So these keep a
+  // margin over the sweeps' own y.
+  const bool guarded = variable <= free_inputs()
+                           ? free_inputs() > kMostUnguardedInputs && !problem_.region().is_round()
+                           : variable >= form_.stages.back().first && rows_.cols() > 2;
+  const double y = (1 + kMarginPerCaution * caution_) * weights_[variable] * scale_ / 2;
+  const double least = std::max(guarded ? y - own : 0, 1e-14 * scale_);
   const double room =
       variable <= free_inputs() ? 1 : with_floor(squares_[variable], form_.variables[variable]);
-  return std::sqrt((sum_.squaredNorm() + caution_ * unseen) / room) + 1e-14 * scale_;
+  return std::max(std::sqrt((sum_.squaredNorm() + caution_ * unseen) / room), least);
 }
 
 // What is left is not quite what the sweeps expected, so the inputs climb on it.
@@ -330,10 +342,13 @@ double SquareSweeps::reach_inputs(View<const double> quadratic) {
   const FloatMatrix doubled = (whole * (2 / scale_)).cast<float>();
   const bool round = problem_.region().is_round();
   const FloatMatrix adjoints = adjoints_.topRows(count);
-  for (int step = 0; step < (round ? kInputSweepsOnABall : kInputSweeps); ++step) {
+  for (int step = 0;
+       step < (round || free_inputs() > kMostUnguardedInputs ? kInputSweepsForMany : kInputSweeps);
+       ++step) {
     narrow_multiply(adjoints_.topRows(count), doubled, vectors_.topRows(count));
     place_inputs();
   }
+  weights_.head(count) = adjoints_.topRows(count).rowwise().norm();
   adjoints_.topRows(count) = adjoints;
   sheared_.topRows(count) = vectors_.topRows(count).cast<double>();
   squares_.segment(1, count - 1) = sheared_.middleRows(1, count - 1).rowwise().squaredNorm();

@@ -33,7 +33,7 @@ class SquareSweeps : public proof::Pivots {
   /// vectors do not see, the more so with a larger `caution`.
   void propose(double caution, proof::Claim& claim);
   void begin(const Matrix& rows) override;
-  double pivot(Index variable, std::span<const double> products) override;
+  double pivot(Index variable, std::span<const double> products, double own) override;
   double reach_inputs(View<const double> quadratic) override;
 
  private:
@@ -58,6 +58,8 @@ class SquareSweeps : public proof::Pivots {
   FloatMatrix pulls_;
   FloatMatrix tilts_;
   FloatVector shears_;
+  /// Twice each variable's y.
+  FloatVector weights_;
   std::vector<bool> is_base_;
   float tilt_step_ = 0;
   float ball_weight_ = 0;
@@ -70,7 +72,6 @@ class SquareSweeps : public proof::Pivots {
   Matrix rows_;
   Matrix row_vectors_;
   Matrix row_spread_;
-  double reached_weight_ = 0;
   Vector sum_;
 };
 

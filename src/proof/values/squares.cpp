@@ -110,7 +110,7 @@ class SquareCompleter {
 
   /// Returns the root of the variable's pivot, and notes that of its y.
   double choose(Index variable, std::span<const double> products, double own) {
-    const double wanted = pivots_.pivot(variable, products);
+    const double wanted = pivots_.pivot(variable, products, own);
     const SquareForm::Variable& named = form_.variables[variable];
     chosen.push_back({static_cast<std::int32_t>(named.name), wanted / named.size / named.size});
     const double pivot = wanted > 0 ? larger(wanted, -own) : NAN;
@@ -235,7 +235,7 @@ class StatedPivots : public Pivots {
   StatedPivots(const SquareForm& form, Vector by_name)
       : form_(form), by_name_(std::move(by_name)) {}
 
-  double pivot(Index variable, std::span<const double> /*products*/) override {
+  double pivot(Index variable, std::span<const double> /*products*/, double /*own*/) override {
     const SquareForm::Variable& named = form_.variables[variable];
     return by_name_[named.name] * named.size * named.size;
   }

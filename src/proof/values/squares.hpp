@@ -25,8 +25,9 @@ class Pivots {
 
   /// While the last stage is taken out, the function is a quadratic in these rows of variables.
   virtual void begin(const Matrix& /*rows*/) {}
-  /// `products` is m: in the last stage over those rows, and then over the variables.
-  virtual double pivot(Index variable, std::span<const double> products) = 0;
+  /// `products` is m: in the last stage over those rows, and then over the variables. `own` is
+  /// the coefficient of its square.
+  virtual double pivot(Index variable, std::span<const double> products, double own) = 0;
   /// When only the inputs are left, in the lower triangle of `quadratic`. Returns the multiplier of
   /// radius^2 - |t|^2, which only a round region may use.
   virtual double reach_inputs(View<const double> quadratic) = 0;
