@@ -343,8 +343,7 @@ double SquareSweeps::reach_inputs(View<const double> quadratic) {
   const bool round = problem_.region().is_round();
   const FloatMatrix adjoints = adjoints_.topRows(count);
   for (int step = 0;
-       step < (round || free_inputs() > kMostUnguardedInputs ? kInputSweepsForMany : kInputSweeps);
-       ++step) {
+       step < (round || free_inputs() > 2 * kBlock ? kInputSweepsForMany : kInputSweeps); ++step) {
     narrow_multiply(adjoints_.topRows(count), doubled, vectors_.topRows(count));
     place_inputs();
   }

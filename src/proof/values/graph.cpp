@@ -26,7 +26,7 @@ double own_factor(const LinearOperator& step, Index entry) {
 }
 
 bool never_falls(const GraphNode& node) {
-  return !node.coupling() &&
+  return node.coupling() == nullptr &&
          std::ranges::all_of(node.activations(), [](const Activation& activation) {
            return !activation.is_elementary() && inner_slopes(activation, kWholeLine).low >= 0;
          });

@@ -2,6 +2,8 @@
 // only by the outputs, so their coefficients come from one pass back, and they get no columns.
 #include "proof/values/square_form.hpp"
 
+#include <ranges>
+
 #include "base/narrow.hpp"
 #include "proof/values/secants.hpp"
 
@@ -311,10 +313,10 @@ class SquareFolder {
     form_.outputs.leftCols(dense()) = sums.rows.leftCols(dense());
     std::vector<Matrix> adjoints(output_ + 1);
     adjoints[output_].setIdentity(count, count);
-    for (auto index = order_.rbegin(); index != order_.rend(); ++index) {
-      Matrix& adjoint = adjoints[*index];
-      const Index first = joint_.first_unit[*index];
-      const Index units = *index == output_ ? 0 : joint_.first_unit[*index + 1] - first;
+    for (const Index index : std::views::reverse(order_)) {
+      Matrix& adjoint = adjoints[index];
+      const Index first = joint_.first_unit[index];
+      const Index units = index == output_ ? 0 : joint_.first_unit[index + 1] - first;
       for (Index j = 0; j < smaller(units, adjoint.rows()); ++j) {
         for (Index each = variable_of_[first + j]; each >= dense();
              each = form_.variables[each].base) {
@@ -322,10 +324,10 @@ class SquareFolder {
         }
         adjoint.row(j) *= ranges_.units[first + j].lower.slope;
       }
-      if (starts_[stage_of_[*index]] <= dense() || adjoint.size() == 0) {
+      if (starts_[stage_of_[index]] <= dense() || adjoint.size() == 0) {
         continue;
       }
-      for (const auto& [source, step] : joint_.nodes[*index].terms) {
+      for (const auto& [source, step] : joint_.nodes[index].terms) {
         const bool add = adjoints[source].size() > 0;
         adjoints[source].resize(step.cols(), count);
         step.apply_transposed<double>(adjoints[source], adjoint, add);
