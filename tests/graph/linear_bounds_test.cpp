@@ -111,7 +111,7 @@ TEST(LinearSums, RangesHoldTheExactValues) {
   for (int number = 0; number < 1500; ++number) {
     Trial trial(random, number);
     const proof::GraphProblem& problem = trial.shared.problem;
-    const auto effort = static_cast<RangeEffort>(random.below(4));
+    const auto effort = static_cast<RangeEffort>(random.below(3));
     proof::Ranges ranges;
     proof::RangeFinder(problem, 1, effort).tighten(ranges, trial.region(), {});
     ASSERT_FALSE(ranges.empty) << number;

@@ -26,7 +26,8 @@ void go_to_best_points(View<double> slopes, const InputSet& region) {
     row = scale(k) * row.max(region.box[k].low < region.center[k] ? -kUnproved : 0)
                          .min(region.box[k].high > region.center[k] ? kUnproved : 0);
   }
-  for (Index c = 0; c < points.cols() && region.shape && region.shape->norm == Norm::l1; ++c) {
+  const bool one_input = region.shape != nullptr && region.shape->norm == Norm::l1;
+  for (Index c = 0; c < points.cols() && one_input; ++c) {
     auto column = points.col(c).array();
     column = (column.abs() < largest_entry(column.abs())).select(0, column);
   }

@@ -250,8 +250,9 @@ void RangeFinder::substitute_back(Index index, const InputSet& region, Ranges& r
   const GraphNode& node = problem_.nodes[index];
   const double work = 2 * static_cast<double>(unstable_.size()) * column_work_;
   // Intervals are exact for one step from a box, and from a row's ball unless the box cuts it.
-  const bool exact = index == 1 && node.terms.size() == 1 &&
-                     (region.radius == 0 || (region.shape && effort_ == RangeEffort::plain));
+  const bool exact =
+      index == 1 && node.terms.size() == 1 &&
+      (region.radius == 0 || (region.shape != nullptr && effort_ == RangeEffort::plain));
   if (exact || work > work_left_ || nodes_left_ < 0 || unstable_.empty()) {
     return;
   }
@@ -329,7 +330,7 @@ bool RangeFinder::fits_curves() const {
 
 // A round costs two passes, so the rounds are as many as the work allows if no unit is stable.
 Tuning RangeFinder::tuning(bool first, bool cut) const {
-  if (!fits_curves() && effort_ != RangeEffort::tuned) {
+  if (!fits_curves()) {
     return {};
   }
   const double later = cut ? kRoundsAfterACut : 0;
@@ -342,7 +343,7 @@ Tuning RangeFinder::tuning(bool first, bool cut) const {
     }
     work += node.has_units() ? 4 * static_cast<double>(node.size()) * column : 0;
   }
-  return {static_cast<int>(smaller(kMostTuningWork / work, most)), effort_ == RangeEffort::tuned};
+  return {static_cast<int>(smaller(kMostTuningWork / work, most))};
 }
 
 void RangeFinder::tighten(Ranges& ranges, const InputSet& region, std::span<const UnitCut> cuts,

@@ -29,8 +29,6 @@ enum class RangeEffort : std::uint8_t {
   plain,
   /// Smooth units also get tuned lines and ranges to second order. Certificates rely on this one.
   usual,
-  /// Tuned lines for all units, and nothing to second order.
-  tuned,
 };
 
 class CouplingAdvice;
