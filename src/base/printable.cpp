@@ -39,4 +39,10 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string in_quotes(std::string_view text) {
+  constexpr size_t kMaxQuotedLength = 120;
+  return "'" + printable(text.substr(0, kMaxQuotedLength)) +
+         (text.size() > kMaxQuotedLength ? "...'" : "'");
+}
+
 }  // namespace kinkbound

@@ -9,4 +9,7 @@ namespace kinkbound {
 /// not UTF-8 are written as \xNN.
 std::string printable(std::string_view text);
 
+/// Text from a file, fit for a message: in quotes, short, and printable.
+std::string in_quotes(std::string_view text);
+
 }  // namespace kinkbound

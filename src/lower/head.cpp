@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/printable.hpp"
-#include "formats/containers/file.hpp"
 #include "lower/selection.hpp"
 #include "model/graph.hpp"
 

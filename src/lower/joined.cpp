@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/containers/file.hpp"
+#include "base/printable.hpp"
 
 namespace kinkbound::io {
 

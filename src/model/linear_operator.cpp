@@ -132,6 +132,15 @@ LinearOperator LinearOperator::transposed_convolution(const Convolution& shape, 
   return step;
 }
 
+LinearOperator LinearOperator::with_weight(std::shared_ptr<const Matrix> weight) const {
+  auto storage = std::make_shared<Storage>();
+  storage->weight = std::move(weight);
+  storage->shape = storage_->shape;
+  storage->longest_row = storage_->longest_row;
+  storage->longest_column = storage_->longest_column;
+  return {kind_, rows_, cols_, std::move(storage)};
+}
+
 const Matrix& LinearOperator::weight() const { return *storage_->weight; }
 const SparseRows<double>& LinearOperator::sparse_rows() const { return storage_->sparse; }
 const Convolution& LinearOperator::shape() const { return storage_->shape; }

@@ -28,6 +28,9 @@ class LinearOperator {
   /// The transpose of that convolution, from its outputs to its inputs.
   static LinearOperator transposed_convolution(const Convolution& shape, Matrix kernel);
 
+  /// A dense step or a convolution with another `weight` of the same size.
+  [[nodiscard]] LinearOperator with_weight(std::shared_ptr<const Matrix> weight) const;
+
   [[nodiscard]] Kind kind() const { return kind_; }
   [[nodiscard]] bool is_convolution() const { return kind_ >= Kind::convolution; }
   [[nodiscard]] Index rows() const { return rows_; }

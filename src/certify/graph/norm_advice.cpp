@@ -20,10 +20,8 @@ constexpr double kRoughTolerance = 0.03;
 Vector squared_product(const LinearOperator& step, const Vector& vector, bool transpose) {
   Vector sums = Vector::Zero(transpose ? step.cols() : step.rows());
   if (step.is_convolution()) {
-    const auto make = step.kind() == LinearOperator::Kind::convolution
-                          ? LinearOperator::convolution
-                          : LinearOperator::transposed_convolution;
-    const LinearOperator squared = make(step.shape(), step.weight().cwiseAbs2());
+    const LinearOperator squared =
+        step.with_weight(std::make_shared<const Matrix>(step.weight().cwiseAbs2()));
     transpose ? squared.add_absolute_transposed(sums, vector) : squared.add_absolute(sums, vector);
     return sums;
   }

@@ -16,7 +16,6 @@ namespace kinkbound {
 namespace {
 
 constexpr size_t kMaxStreamBytes = size_t{2} << 30;
-constexpr size_t kMaxQuotedLength = 120;
 
 class Descriptor {
  public:
@@ -131,11 +130,6 @@ void write_file_atomically(const std::filesystem::path& path, std::string_view b
     errno = cause;
     require_system(false, path, "write");
   }
-}
-
-std::string in_quotes(std::string_view text) {
-  return "'" + printable(text.substr(0, kMaxQuotedLength)) +
-         (text.size() > kMaxQuotedLength ? "...'" : "'");
 }
 
 std::string lower_case(std::string_view text) {

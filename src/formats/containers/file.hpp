@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/printable.hpp"
 #include "base/require.hpp"
 
 namespace kinkbound {
@@ -39,9 +40,6 @@ auto parse_file(const std::filesystem::path& path, const Parse& parse) {
 
 /// Readers see the old file or the whole new one. A pipe or device is written to directly.
 void write_file_atomically(const std::filesystem::path& path, std::string_view bytes);
-
-/// Text from a file, fit for a message: in quotes, short, and with no control characters.
-std::string in_quotes(std::string_view text);
 
 std::string lower_case(std::string_view text);
 

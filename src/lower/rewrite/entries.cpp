@@ -111,8 +111,9 @@ std::optional<double> Entries::ratio(const Sum& multiple, const Sum& base) {
 
 const Activation* Entries::activation(Entry entry) const {
   const GraphNode& node = nodes_[entry.node];
-  return entry.activated && node.has_units() && !node.coupling() ? &node.activation(entry.place)
-                                                                 : nullptr;
+  return entry.activated && node.has_units() && node.coupling() == nullptr
+             ? &node.activation(entry.place)
+             : nullptr;
 }
 
 bool Entries::is(Entry entry, Activation::Kind kind) const {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "analysis/form_limit.hpp"
 #include "base/parallel.hpp"
 #include "kinkbound/construct.hpp"
 #include "kinkbound/data_floor.hpp"
@@ -12,6 +11,7 @@
 #include "kinkbound/sample.hpp"
 #include "kinkbound/sweep.hpp"
 #include "paper/fit/bend.hpp"
+#include "paper/fit/form_limit.hpp"
 #include "paper/sweep/lines.hpp"
 #include "paper/sweep/table.hpp"
 #include "proof/rows/outputs.hpp"

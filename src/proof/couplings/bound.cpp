@@ -25,7 +25,7 @@ std::vector<Interval> pre_activations_at(const GraphProblem& problem, const Vect
     std::vector<Interval> values;
     for (Index j = 0; j < node.size(); ++j) {
       sums.push_back(around(center[j], radius[j] * (1 + share) + kUnderflow));
-      values.push_back(node.has_units() && !node.coupling()
+      values.push_back(node.has_units() && node.coupling() == nullptr
                            ? value_range(node.activation(j), sums.back())
                            : sums.back());
     }

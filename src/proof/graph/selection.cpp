@@ -25,7 +25,8 @@ bool only_adds_and_subtracts(const GraphTerm& term) {
 Selections::Selections(const GraphProblem& problem) : problem_(problem), sums_up_{false} {
   for (const GraphNode& node : std::span(problem.nodes).subspan(1)) {
     const auto is_relu = [](const Activation& activation) { return activation == Activation(); };
-    sums_up_.push_back(!node.coupling() && std::ranges::all_of(node.activations(), is_relu) &&
+    sums_up_.push_back(node.coupling() == nullptr &&
+                       std::ranges::all_of(node.activations(), is_relu) &&
                        std::ranges::all_of(node.terms, only_adds_and_subtracts));
   }
 }

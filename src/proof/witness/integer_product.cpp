@@ -132,11 +132,7 @@ ScaledIntegers integer_product(const LinearOperator& step, const ScaledIntegers&
         left = true;
       }
     });
-    const auto convolution = step.kind() == LinearOperator::Kind::convolution
-                                 ? LinearOperator::convolution
-                                 : LinearOperator::transposed_convolution;
-    (dense ? LinearOperator::dense(weight_digits) : convolution(step.shape(), *weight_digits))
-        .apply<double>(products, columns, false);
+    step.with_weight(weight_digits).apply<double>(products, columns, false);
     sums.resize(taken + digits, std::vector<std::int64_t>(step.rows() * count));
     for (Index i = 0; i < step.rows() * count; ++i) {
       interruption_point();
