@@ -13,9 +13,9 @@ from ._domain import Ball, Box
 from ._errors import InputError
 from ._progress import progress_callback
 from ._torch_penalty.graph import Activation, TangentGraph
+from ._torch_penalty.low_rank import Problem, Sweeps
 from ._torch_penalty.question import checked_norm, checked_region, checked_scale
 from ._torch_penalty.slopes import slope_ranges
-from ._torch_penalty.sweeps import Problem, Sweeps
 from ._torch_penalty.two_layers import Ascent, Relaxation, WarmStart
 from ._torch_reader import eval_mode, first_weight, read_with_input, state_storages, uncompiled
 from ._torch_reader.calling import Calling, leaf_shapes

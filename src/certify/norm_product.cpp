@@ -138,7 +138,7 @@ double norm_product(const Network& network, const Question& question) {
 
 double norm_product(const proof::GraphProblem& problem, const Question& question) {
   const Norm norm = question.output_norm ? Norm::l2 : question.norm;
-  const Vector& scales = problem.lines.input_scales();
+  const Vector& scales = problem.slices.input_scales();
   std::vector<double> products{norm == Norm::l2 && question.norm == Norm::linf ? scales.norm()
                                                                                : scales.maxCoeff()};
   products[0] *= question.output_norm == Norm::l1 ? std::sqrt(problem.outputs()) : 1;

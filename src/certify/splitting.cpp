@@ -15,15 +15,15 @@ std::optional<proof::Split> halve_side(const proof::InputRegion& region, Index c
   return wide && region.allows_box_split(split) ? std::optional(split) : std::nullopt;
 }
 
-std::optional<proof::Split> halve_lines(const proof::GraphRegion& region, bool last_resort) {
-  constexpr Index kFewSignLines = 64;
-  const proof::LineRange lines = region.lines();
-  if (lines.size() == 1 ||
-      (!last_resort && region.problem().lines.by_signs() && lines.size() > kFewSignLines)) {
+std::optional<proof::Split> halve_slices(const proof::GraphRegion& region, bool last_resort) {
+  constexpr Index kFewSignSlices = 64;
+  const proof::SliceRange slices = region.slices();
+  if (slices.size() == 1 ||
+      (!last_resort && region.problem().slices.by_signs() && slices.size() > kFewSignSlices)) {
     return std::nullopt;
   }
-  return proof::Split{.index = static_cast<std::int32_t>(lines.first + lines.size() / 2),
-                      .kind = proof::Split::Kind::line};
+  return proof::Split{.index = static_cast<std::int32_t>(slices.first + slices.size() / 2),
+                      .kind = proof::Split::Kind::slice};
 }
 
 std::optional<proof::Split> halve_slopes(const Activation& activation, std::int32_t unit,

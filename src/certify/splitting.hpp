@@ -16,9 +16,9 @@ constexpr double kSmallestSplitShare = 1e-10;
 /// Halves one side of a boxed region, unless it is tiny.
 std::optional<proof::Split> halve_side(const proof::InputRegion& region, Index coordinate);
 
-/// Halves the Jacobian's lines. Many signs are split only as a `last_resort`, since each gains
+/// Halves the Jacobian's slices. Many signs are split only as a `last_resort`, since each gains
 /// little.
-std::optional<proof::Split> halve_lines(const proof::GraphRegion& region, bool last_resort);
+std::optional<proof::Split> halve_slices(const proof::GraphRegion& region, bool last_resort);
 
 /// The cut that halves what is left of a unit's slopes, unless that is next to nothing.
 std::optional<proof::Split> halve_slopes(const Activation& activation, std::int32_t unit,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/lower_case.hpp"
 #include "base/printable.hpp"
 #include "lower/selection.hpp"
 #include "model/graph.hpp"

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "paper/sweep/lines.hpp"
+#include "paper/sweep/records.hpp"
 #include "report/json.hpp"
 #include "report/sweep_summary.hpp"
 #include "report/text.hpp"

@@ -104,16 +104,16 @@ TEST(Folding, ProvesWhatTheWholeGraphDoes) {
     proof::GraphChecker checker(graph, question, false);
     proof::GraphCursor& cursor = checker.new_cursor();
     const proof::GraphProblem& problem = checker.problem();
-    const proof::LineRange lines = cursor.region().lines();
-    const std::unique_ptr<Sweeps> sweeps = Sweeps::make(problem);
-    sweeps->start(cursor.ranges(), lines, widened({}, problem.inputs(), 8, random));
+    const proof::SliceRange slices = cursor.region().slices();
+    const std::unique_ptr<LowRankSolver> low_rank = LowRankSolver::make(problem);
+    low_rank->start(cursor.ranges(), slices, widened({}, problem.inputs(), 8, random));
     for (int step = 0; step < 40; ++step) {
-      sweeps->step();
+      low_rank->step();
     }
     proof::Claim claim;
-    sweeps->propose(claim, 0.5);
-    const double whole = proof::EllipsoidBound(problem, 1).prove(cursor.ranges(), lines, claim);
-    const double folded = proof::prove_folded(problem, cursor.ranges(), lines, claim, 1);
+    low_rank->propose(claim, 0.5);
+    const double whole = proof::EllipsoidBound(problem, 1).prove(cursor.ranges(), slices, claim);
+    const double folded = proof::prove_folded(problem, cursor.ranges(), slices, claim, 1);
     if (whole < 1e3 && whole > 1e-3) {
       EXPECT_NEAR(folded, whole, 1e-4 * whole) << seed << case_text(graph, question);
       EXPECT_LE(GraphEnumeration(graph, question).compare(folded), 0) << seed;

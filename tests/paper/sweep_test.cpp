@@ -13,7 +13,7 @@
 #include "kinkbound/error.hpp"
 #include "paper/sweep/cell.hpp"
 #include "paper/sweep/exponent.hpp"
-#include "paper/sweep/lines.hpp"
+#include "paper/sweep/records.hpp"
 #include "support/networks.hpp"
 
 namespace kinkbound {

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "certify/values/pairing.hpp"
-#include "certify/values/square_sweeps.hpp"
+#include "certify/values/square_solver.hpp"
 #include "kinkbound/diff.hpp"
 #include "kinkbound/error.hpp"
 #include "proof/certificate/certificate.hpp"
@@ -101,8 +101,8 @@ TEST(Values, HoldOnRandomGraphs) {
   }
 }
 
-/// Proves each goal by squares, from the sweeps' claim and from spoilt ones. Returns how many of
-/// the first came within twice the spread that the points show.
+/// Proves each goal by squares, from the iterations' claim and from spoilt ones. Returns how many
+/// of the first came within twice the spread that the points show.
 int expect_sound_squares(const proof::ValueGraph& graph, const Domain& domain, Random& random) {
   const proof::ValueProblem problem(graph, proof::ValueRegion(domain), 1, [] { return false; });
   Matrix points = points_in(random, Vector::Constant(graph.joint().inputs(), 0.25), 0.5);
@@ -121,11 +121,11 @@ int expect_sound_squares(const proof::ValueGraph& graph, const Domain& domain, R
        goal < (graph.is_norm() ? 1 : graph.goals()) && checker.square_form() != nullptr; ++goal) {
     const Vector own = proof::ValueGraph::sign_of(goal) * values.col(goal / 2);
     const double seen = own.maxCoeff() - 1e-10 * (1 + own.cwiseAbs().maxCoeff());
-    SquareSweeps sweeps(problem, *checker.square_form(), goal, {}, random);
-    sweeps.sweep(40, 0.2, [] { return false; });
+    SquareSolver solver(problem, *checker.square_form(), goal, {}, random);
+    solver.iterate(40, 0.2, [] { return false; });
     proof::Claim claim;
-    sweeps.propose(0.05, claim);
-    const double bound = checker.complete_squares(goal, sweeps, claim);
+    solver.propose(0.05, claim);
+    const double bound = checker.complete_squares(goal, solver, claim);
     EXPECT_GE(graph.finished(goal, bound), seen);
     EXPECT_EQ(proof::bound_by_squares(problem, problem.ranges(), checker.box(), goal, claim),
               bound);

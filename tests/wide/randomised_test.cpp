@@ -22,17 +22,17 @@ struct Root {
   bool passes(proof::Claim claim, double bound) {
     claim.kind = proof::Claim::Kind::randomised;
     claim.bound = bound;
-    return proof::prove_randomised(checker.problem(), cursor.ranges(), cursor.region().lines(),
+    return proof::prove_randomised(checker.problem(), cursor.ranges(), cursor.region().slices(),
                                    claim, 1) == bound;
   }
 
   double search(double room) {
     Random random(0);
-    SweepPoint point;
+    Iterate point;
     const auto prove = [&](const proof::Claim& claim) { return cursor.prove(claim, claim.bound); };
-    bound_by_test({checker.problem(), cursor.ranges(), cursor.region().lines(),
+    bound_by_test({checker.problem(), cursor.ranges(), cursor.region().slices(),
                    plan_test(checker.problem(), 1e12, room), prove, [] { return false; }},
-                  *Sweeps::make(checker.problem()), point, random);
+                  *LowRankSolver::make(checker.problem()), point, random);
     return cursor.bound();
   }
 
@@ -56,19 +56,19 @@ TEST(RandomisedTest, TurnsWhereTheDenseProofDoes) {
         random_graph(random, std::array{GraphFamily::generic, GraphFamily::mixed}[seed / 27 % 2]);
     Root root(graph, any_question(random, graph, seed));
     const proof::GraphProblem& problem = root.checker.problem();
-    const proof::LineRange lines{problem.lines.count() - 1, problem.lines.count()};
-    const std::unique_ptr<Sweeps> sweeps = Sweeps::make(problem);
-    sweeps->start(root.cursor.ranges(), lines, widened({}, problem.inputs(), 8, random));
+    const proof::SliceRange slices{problem.slices.count() - 1, problem.slices.count()};
+    const std::unique_ptr<LowRankSolver> low_rank = LowRankSolver::make(problem);
+    low_rank->start(root.cursor.ranges(), slices, widened({}, problem.inputs(), 8, random));
     for (int step = 0; step < 40; ++step) {
-      sweeps->step();
+      low_rank->step();
     }
     proof::Claim claim;
-    sweeps->propose(claim, 0.5);
+    low_rank->propose(claim, 0.5);
     const double dense =
-        proof::EllipsoidBound(problem, 1).prove(root.cursor.ranges(), lines, claim);
+        proof::EllipsoidBound(problem, 1).prove(root.cursor.ranges(), slices, claim);
     const auto passes = [&](double bound) {
       claim.bound = bound;
-      return proof::prove_randomised(problem, root.cursor.ranges(), lines, claim, 1) == bound;
+      return proof::prove_randomised(problem, root.cursor.ranges(), slices, claim, 1) == bound;
     };
     // The test leaves out the units that reach no output, which can only lower its bound.
     const auto is_off = [](const proof::UnitBounds& unit) { return magnitude(unit.slopes) == 0; };

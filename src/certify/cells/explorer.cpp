@@ -93,7 +93,7 @@ bool CellExplorer::prove(double bound) {
 
 void CellExplorer::try_point(bool surely) {
   region_.find_jacobian(point_, jacobian_);
-  if (const double slope = estimate_jacobian_norm(jacobian_, problem_.lines, surely);
+  if (const double slope = estimate_jacobian_norm(jacobian_, problem_.slices, surely);
       slope > incumbent_.lower() * kLeastGain) {
     incumbent_.offer(point_);
   }

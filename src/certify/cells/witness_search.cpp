@@ -6,10 +6,10 @@
 namespace kinkbound {
 
 // Boyd's power method, from the row of the largest entry.
-double estimate_jacobian_norm(const Matrix& jacobian, const proof::JacobianLines& lines,
+double estimate_jacobian_norm(const Matrix& jacobian, const proof::JacobianSlices& slices,
                               bool thorough) {
-  const Norm from = lines.input_norm();
-  const Norm into = lines.output_norm();
+  const Norm from = slices.input_norm();
+  const Norm into = slices.output_norm();
   Index first = 0;
   jacobian.rowwise().squaredNorm().maxCoeff(&first);
   double norm = 0;
@@ -91,7 +91,7 @@ void CellWitnessSearch::sample_round(double enough, const std::function<bool()>&
     const double share = std::exp2(-kOctaves * random_.uniform());
     Vector point = sample(2 * i < count ? Vector() : steepest, share);
     region_->find_jacobian(point, jacobian);
-    if (const double own = estimate_jacobian_norm(jacobian, problem_.lines, false); own > slope) {
+    if (const double own = estimate_jacobian_norm(jacobian, problem_.slices, false); own > slope) {
       slope = own;
       steepest = std::move(point);
     }

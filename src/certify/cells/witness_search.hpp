@@ -9,7 +9,7 @@
 namespace kinkbound {
 
 /// At most the norm of a scaled Jacobian, and as a rule near it; nearer if `thorough`.
-double estimate_jacobian_norm(const Matrix& jacobian, const proof::JacobianLines& lines,
+double estimate_jacobian_norm(const Matrix& jacobian, const proof::JacobianSlices& slices,
                               bool thorough);
 
 class CellWitnessSearch : public WitnessSearch {

@@ -8,12 +8,13 @@ namespace {
 
 /// A ball's radius only sets how much wider than the truth the slopes are.
 constexpr double kToleranceOfABall = 0.02;
-/// A sweep's gain, as a share of the tolerance, at which forms are compared, and a proof is tried.
+/// An iteration's gain, as a share of the tolerance, at which forms are compared, and a proof is
+/// tried.
 constexpr double kGainToCompare = 1;
 constexpr double kGainToProve = 0.02;
 constexpr double kLeastRoom = 4e-3;
-constexpr int kSweepsPerCheck = 4;
-constexpr int kMostSweeps = 600;
+constexpr int kIterationsPerCheck = 4;
+constexpr int kMostIterations = 600;
 constexpr int kMostAttempts = 8;
 constexpr Index kLargestRank = 32;
 constexpr double kCrampedShare = 0.15;
@@ -23,30 +24,30 @@ constexpr Index kLongestDirection = 512;
 
 }  // namespace
 
-void TangentAdvisor::settle(Solution& solution, proof::LineRange lines, const Goal& goal,
+void TangentAdvisor::settle(Solution& solution, proof::SliceRange slices, const Goal& goal,
                             double gain) {
-  Sweeps& sweeps = *solution.sweeps;
-  for (int steps = 0; steps < kMostSweeps; steps += kSweepsPerCheck) {
+  LowRankSolver& low_rank = *solution.low_rank;
+  for (int steps = 0; steps < kMostIterations; steps += kIterationsPerCheck) {
     const double before = solution.value;
-    for (int i = 0; i < kSweepsPerCheck; ++i) {
-      solution.value = std::fmax(solution.value, sweeps.step());
+    for (int i = 0; i < kIterationsPerCheck; ++i) {
+      solution.value = std::fmax(solution.value, low_rank.step());
     }
     const double tolerance = std::max(goal.tolerance, goal.enough / solution.value - 1);
     if (!(solution.value <= goal.useless) || stop_()) {
       return;
     }
-    if (solution.value > before * (1 + kSweepsPerCheck * gain * tolerance)) {
+    if (solution.value > before * (1 + kIterationsPerCheck * gain * tolerance)) {
       continue;
     }
     const Index rank = solution.point.rank();
     if (gain > kGainToProve || rank >= kLargestRank ||
-        rank * rank >= 2 * std::ssize(sweeps.unstable_units()) ||
-        !(sweeps.weakest_column_share() > kCrampedShare + 15 * tolerance)) {
+        rank * rank >= 2 * std::ssize(low_rank.unstable_units()) ||
+        !(low_rank.weakest_column_share() > kCrampedShare + 15 * tolerance)) {
       return;
     }
-    sweeps.save(solution.point);
+    low_rank.save(solution.point);
     solution.point = widened(solution.point, solution.graph->problem.inputs(), 2 * rank, random_);
-    sweeps.start(solution.graph->ranges, lines, solution.point);
+    low_rank.start(solution.graph->ranges, slices, solution.point);
     solution.value = 0;
   }
 }
@@ -59,13 +60,13 @@ std::optional<TangentAdvisor::Solution> TangentAdvisor::best_forms(proof::Tangen
     if (graph == nullptr) {
       break;
     }
-    Solution solution{forms, graph, Sweeps::make(graph->problem),
+    Solution solution{forms, graph, LowRankSolver::make(graph->problem),
                       random_point(graph->ranges, graph->problem.inputs(), kLanes, random_)};
-    solution.sweeps->start(graph->ranges, task.part(), solution.point);
+    solution.low_rank->start(graph->ranges, task.part(), solution.point);
     Goal rough = goal;
     rough.useless = best ? std::min(best->value, goal.useless) : goal.useless;
     settle(solution, task.part(), rough, kGainToCompare);
-    // A form whose sweeps were cut short at `useless` may only look better.
+    // A form whose iterations were cut short at `useless` may only look better.
     if (!best || (solution.value < best->value && solution.value <= goal.useless)) {
       best = std::move(solution);
     }
@@ -96,7 +97,7 @@ bool TangentAdvisor::prove_by_test(proof::TangentTask& task, Solution& solution,
   };
   solution.value = bound_by_test(
       {tangents, ranges, task.part(), plan, prove, stop_, proof::kUnproved, goal.enough},
-      *solution.sweeps, solution.point, random_);
+      *solution.low_rank, solution.point, random_);
   return task.bound() < proof::kUnproved || !affordable;
 }
 
@@ -124,7 +125,7 @@ void TangentAdvisor::prove(proof::TangentTask& task, Solution& solution, const G
     }
     const double room = std::min(own.enough / solution.value - 1, 1.0);
     slack = attempt == 0 ? std::max(own.tolerance, 0.6 * room) : 3 * slack + slack * slack;
-    solution.sweeps->propose(claim, slack);
+    solution.low_rank->propose(claim, slack);
     task.prove(solution.forms, claim);
   }
 }
@@ -148,16 +149,16 @@ void TangentAdvisor::note_findings(const Solution& solution) {
   const proof::GraphProblem& tangents = solution.graph->problem;
   findings_ = {
       .value = solution.value,
-      .outputs = solution.sweeps->p(),
+      .outputs = solution.low_rank->p(),
       .work =
           pass_work(tangents) +
           std::min(
               ellipsoid_cost(tangents, solution.graph->ranges, tangents.inputs()).multiplications,
               test_work(tangents, kLeastRoom))};
-  const std::span<const std::int32_t> units = solution.sweeps->unstable_units();
+  const std::span<const std::int32_t> units = solution.low_rank->unstable_units();
   double total = 0;
   for (Index i = 0; i < std::ssize(units); ++i) {
-    const double score = std::fmax(solution.sweeps->score(i), 0);
+    const double score = std::fmax(solution.low_rank->score(i), 0);
     const Index node = tangents.node_of(units[i]);
     total += score;
     if (const Index origin = solution.graph->origins[node];

@@ -1,8 +1,8 @@
-// Finds the numbers of a claim about a general graph: radii by the sweeps, and directions by
+// Finds the numbers of a claim about a general graph: radii by the iterations, and directions by
 // Frank-Wolfe steps.
 #pragma once
 
-#include "certify/graph/sweeps.hpp"
+#include "certify/graph/low_rank.hpp"
 #include "proof/couplings/bound.hpp"
 
 namespace kinkbound {
@@ -25,7 +25,7 @@ class TangentAdvisor : public proof::GeneralAdvisor {
   void solve_jacobian(proof::TangentTask& task) override;
   Vector direction(const Vector& start, const proof::CouplingAdvice::Support& support) override;
 
-  /// What the sweeps on the last Jacobian found.
+  /// What the iterations on the last Jacobian found.
   struct Findings {
     /// About the least bound that could be proved. Infinite if a slope has none.
     double value = proof::kUnproved;
@@ -43,13 +43,13 @@ class TangentAdvisor : public proof::GeneralAdvisor {
   struct Solution {
     proof::Forms forms;
     const proof::TangentGraph* graph;
-    std::unique_ptr<Sweeps> sweeps;
-    SweepPoint point;
+    std::unique_ptr<LowRankSolver> low_rank;
+    Iterate point;
     double value = 0;
   };
 
   std::optional<Solution> best_forms(proof::TangentTask& task, const Goal& goal);
-  void settle(Solution& solution, proof::LineRange lines, const Goal& goal, double gain);
+  void settle(Solution& solution, proof::SliceRange slices, const Goal& goal, double gain);
   void prove(proof::TangentTask& task, Solution& solution, const Goal& goal);
   bool prove_by_test(proof::TangentTask& task, Solution& solution, const Goal& goal);
   void note_findings(const Solution& solution);

@@ -62,8 +62,8 @@ bool GeneralLeaf::prove_by_tangents(const TangentAdvisor::Goal& goal, double thr
   return cursor_.prove(claim_, threshold);
 }
 
-std::optional<proof::Split> GeneralLeaf::split_of_lines() const {
-  return halve_lines(region_, !region_.boxed() || !(findings().share > 0));
+std::optional<proof::Split> GeneralLeaf::split_of_slices() const {
+  return halve_slices(region_, !region_.boxed() || !(findings().share > 0));
 }
 
 // Halving one of d sides takes about 1 / (2 d) off every unit's share. A cut takes all or half of
@@ -148,8 +148,8 @@ std::optional<proof::Split> GeneralExplorer::examine(double inherited) {
     }
   }
   std::optional<proof::Split> split;
-  if (!taylor || region.problem().lines.by_signs()) {
-    split = leaf_.split_of_lines();
+  if (!taylor || region.problem().slices.by_signs()) {
+    split = leaf_.split_of_slices();
   }
   split = split || !tries ? split : leaf_.split_of_unit();
   return split ? split : leaf_.split_of_box(taylor);

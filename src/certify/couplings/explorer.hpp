@@ -1,4 +1,4 @@
-// Branch and bound on a general graph: on the Jacobian's lines, on the input box, and on a unit
+// Branch and bound on a general graph: on the Jacobian's slices, on the input box, and on a unit
 // where one matters more than halving the box could.
 #pragma once
 
@@ -21,7 +21,7 @@ class GeneralLeaf {
 
   [[nodiscard]] bool has_taylor_bounds() const;
   [[nodiscard]] const TangentAdvisor::Findings& findings() const { return advisor_.findings(); }
-  [[nodiscard]] std::optional<proof::Split> split_of_lines() const;
+  [[nodiscard]] std::optional<proof::Split> split_of_slices() const;
   /// After `prove_by_tangents`.
   [[nodiscard]] std::optional<proof::Split> split_of_unit() const;
   /// `after_taylor`: whether the last Taylor bound was of this region.

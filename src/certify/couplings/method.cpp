@@ -86,7 +86,7 @@ std::vector<OpenNode> GeneralMethod::bound_roots(const std::function<bool()>& st
                    ? kPassesPerTaylorBound * pass_work(problem)
                    : kPassesPerNode * pass_work(problem) + leaf.findings().work;
   const FloatMatrix& outputs = leaf.findings().outputs;
-  const bool useful = outputs.allFinite() && !is_sum(problem, {0, problem.lines.count()});
+  const bool useful = outputs.allFinite() && !is_sum(problem, {0, problem.slices.count()});
   search_.emplace(problem, ranges_, useful ? outputs : FloatMatrix(), leaves_[0].bound, options_);
   first_bound_ = leaves_[0].bound;
   offer_shortest_points();

@@ -90,7 +90,7 @@ class AscentPasses {
       }
     });
     outputs_ = tangents_.output();
-    return steepest_columns(outputs_, dual(problem_.lines.output_norm()));
+    return steepest_columns(outputs_, dual(problem_.slices.output_norm()));
   }
 
   /// Moves q to the best for p.
@@ -140,12 +140,12 @@ class AscentPasses {
       tangents_[0].array() -= places_.array().rowwise() * along;
     }
     const auto scale = [&] {
-      if (problem_.lines.is_scaled()) {
-        tangents_[0].array().colwise() *= problem_.lines.input_scales().array().template cast<T>();
+      if (problem_.slices.is_scaled()) {
+        tangents_[0].array().colwise() *= problem_.slices.input_scales().array().template cast<T>();
       }
     };
     scale();
-    steepest_columns(tangents_[0], problem_.lines.input_norm());
+    steepest_columns(tangents_[0], problem_.slices.input_norm());
     scale();
   }
 

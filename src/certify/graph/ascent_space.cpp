@@ -124,7 +124,7 @@ AscentSpace::AscentSpace(const proof::GraphProblem& problem)
   start_with(value_nodes, first_units, std::move(first));
   value_nodes[first_units].bias = bias;
   scales.resize(0);
-  if (wide && problem.lines.input_norm() == Norm::l2 && !problem.lines.is_scaled()) {
+  if (wide && problem.slices.input_norm() == Norm::l2 && !problem.slices.is_scaled()) {
     start_with(tangent_nodes, first_units, factor);
   }
   wide_layer = wide ? std::move(layer) : Matrix();

@@ -8,7 +8,7 @@ namespace kinkbound {
 
 bool fits_float(const proof::GraphProblem& problem) {
   constexpr double kWidestScale = 0x1p12;
-  const double widest_input = problem.lines.input_scales().maxCoeff();
+  const double widest_input = problem.slices.input_scales().maxCoeff();
   if (widest_input > kWidestScale || widest_input < 1 / kWidestScale) {
     return false;
   }
@@ -87,7 +87,7 @@ EllipsoidCost ellipsoid_cost(const proof::GraphProblem& problem, const proof::Ra
     }
   }
   const auto outputs = static_cast<double>(problem.outputs());
-  const double side = problem.lines.output_norm() == Norm::linf ? 1 : std::min(outputs, columns);
+  const double side = problem.slices.output_norm() == Norm::linf ? 1 : std::min(outputs, columns);
   cost.multiplications += side * (outputs * columns / 2 + 2 * side * side);
   return cost;
 }
@@ -111,15 +111,15 @@ double proof_work(const proof::GraphProblem& problem, const proof::Ranges& range
 }
 
 bool should_fold(const proof::GraphProblem& problem, const proof::Ranges& ranges,
-                 proof::LineRange lines, double value) {
+                 proof::SliceRange slices, double value) {
   // The rounding of a fold is a share of the triangle bound, which must stay far under any gap.
   constexpr double kMostTriangleExcess = 1e5;
-  const Index inputs = problem.lines.inputs(lines).groups();
+  const Index inputs = problem.slices.inputs(slices).groups();
   const EllipsoidCost whole = ellipsoid_cost(problem, ranges, inputs);
   return !affords_ellipsoids(problem, whole, proof::kUnproved) ||
          (folded_cost(problem, ranges, inputs).multiplications < whole.multiplications &&
           (!affords_ellipsoids(problem, whole) ||
-           proof::triangle_bound(problem, ranges, lines, 1) < kMostTriangleExcess * value));
+           proof::triangle_bound(problem, ranges, slices, 1) < kMostTriangleExcess * value));
 }
 
 bool affords_ellipsoids(const proof::GraphProblem& problem, const EllipsoidCost& cost,

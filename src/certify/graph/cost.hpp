@@ -16,9 +16,10 @@ constexpr Index kMostInputsToProbe = 64;
 /// fast.
 bool fits_float(const proof::GraphProblem& problem);
 
-/// Whether the sweeps' value on these lines is that of their sum, and not a bound on the largest.
-inline bool is_sum(const proof::GraphProblem& problem, proof::LineRange lines) {
-  return lines.size() > 1 && !problem.lines.by_signs();
+/// Whether the iterations' value on these slices is that of their sum, and not a bound on the
+/// largest.
+inline bool is_sum(const proof::GraphProblem& problem, proof::SliceRange slices) {
+  return slices.size() > 1 && !problem.slices.by_signs();
 }
 
 /// The multiplications that one vector takes to pass through the graph.
@@ -46,7 +47,7 @@ bool affords_ellipsoids(const proof::GraphProblem& problem, const EllipsoidCost&
 
 /// Whether a claim for a bound of about `value` should be folded.
 bool should_fold(const proof::GraphProblem& problem, const proof::Ranges& ranges,
-                 proof::LineRange lines, double value);
+                 proof::SliceRange slices, double value);
 
 /// The multiplications of the cheaper kind of claim.
 double proof_work(const proof::GraphProblem& problem, const proof::Ranges& ranges, Index inputs);

@@ -35,7 +35,7 @@ GraphExplorer::GraphExplorer(proof::GraphCursor& cursor, Incumbent& incumbent,
     : Dive(cursor, incumbent, std::move(stop)),
       problem_(cursor.region().problem()),
       region_(cursor.region()),
-      sweeps_(Sweeps::make(problem_)),
+      low_rank_(LowRankSolver::make(problem_)),
       scale_(problem_.domain.kind() == Domain::Kind::all ? kink_scale(problem_) : 1),
       tester_(cursor, scale_, stop_),
       halving_(cursor, incumbent, stop_),
@@ -46,7 +46,7 @@ GraphExplorer::GraphExplorer(proof::GraphCursor& cursor, Incumbent& incumbent,
 }
 
 void GraphExplorer::dive() {
-  points_[0] = *static_cast<const SweepPoint*>(open_->warm_start.get());
+  points_[0] = *static_cast<const Iterate*>(open_->warm_start.get());
   visit(0, open_->bound);
 }
 
@@ -118,12 +118,13 @@ GraphExplorer::Outcome GraphExplorer::examine_smooth_box(double inherited) {
     return {};
   }
   // Once the remainder is small the relaxation has nothing to add.
-  const bool only_sweeps = region_.pivot() != problem_.inputs();
-  sweep_records_.resize(std::max<size_t>(sweep_records_.size(), cursor_.depth() + 1));
-  ProbeRecord& record = sweep_records_[cursor_.depth()];
-  if (only_sweeps || (!known && !(cursor_.taylor().remainder() < kHopelessRemainder * target()) &&
-                      record.worth_trying())) {
-    const bool proved = prove_by_sweeps(0);
+  const bool only_iterations = region_.pivot() != problem_.inputs();
+  iteration_records_.resize(std::max<size_t>(iteration_records_.size(), cursor_.depth() + 1));
+  ProbeRecord& record = iteration_records_[cursor_.depth()];
+  if (only_iterations ||
+      (!known && !(cursor_.taylor().remainder() < kHopelessRemainder * target()) &&
+       record.worth_trying())) {
+    const bool proved = prove_by_iterations(0);
     record.note(proved);
     if (proved) {
       return {};
@@ -135,9 +136,9 @@ GraphExplorer::Outcome GraphExplorer::examine_smooth_box(double inherited) {
     }
     return *outcome;
   }
-  // A Taylor bound is the largest over the lines already, unless they are signs.
+  // A Taylor bound is the largest over the slices already, unless they are signs.
   std::optional<proof::Split> split =
-      only_sweeps || problem_.lines.by_signs() ? halve_lines(region_, true) : std::nullopt;
+      only_iterations || problem_.slices.by_signs() ? halve_slices(region_, true) : std::nullopt;
   split = split ? split : box_splitter_->split();
   if (split) {
     split->skips_ranges = cursor_.depth() > 0;
@@ -147,7 +148,7 @@ GraphExplorer::Outcome GraphExplorer::examine_smooth_box(double inherited) {
 
 GraphExplorer::Outcome GraphExplorer::examine_cell(size_t level, double inherited) {
   if (cursor_.bound() <= threshold() || (problem_.has_smooth_units && prove_by_taylor()) ||
-      (cursor_.ranges().empty ? tester_.prove_empty({}) : prove_by_sweeps(level))) {
+      (cursor_.ranges().empty ? tester_.prove_empty({}) : prove_by_iterations(level))) {
     return {};
   }
   if (cursor_.bound() < kVanishingBound && value_ < kVanishingBound) {
@@ -156,7 +157,7 @@ GraphExplorer::Outcome GraphExplorer::examine_cell(size_t level, double inherite
   if (const std::optional<Outcome> outcome = try_halving(inherited)) {
     return *outcome;
   }
-  if (const std::optional<proof::Split> split = halve_lines(region_, false)) {
+  if (const std::optional<proof::Split> split = halve_slices(region_, false)) {
     return {split};
   }
   rank_splits();
@@ -173,7 +174,7 @@ GraphExplorer::Outcome GraphExplorer::examine_cell(size_t level, double inherite
   if (inhabited && (splits_.size() <= kFewSplits || expansion_->nodes % kNodesPerOffer == 0)) {
     const double before = threshold();
     incumbent_.offer(tester_.inner_point());
-    if (before < value_ && value_ < threshold() && prove_by_sweeps(level)) {
+    if (before < value_ && value_ < threshold() && prove_by_iterations(level)) {
       return {};
     }
   }
@@ -184,28 +185,28 @@ GraphExplorer::Outcome GraphExplorer::examine_cell(size_t level, double inherite
     }
   }
   split = split ? split : choose_split();
-  split = split ? split : halve_lines(region_, true);
+  split = split ? split : halve_slices(region_, true);
   return {split, 0, !split};
 }
 
 // The value only rises, so once it passes the threshold the node must be split. Until then a proof
 // is tried whenever the value's gain is small beside the room that is left.
-bool GraphExplorer::prove_by_sweeps(size_t level) {
+bool GraphExplorer::prove_by_iterations(size_t level) {
   constexpr int kLeastSteps = 3;
   constexpr int kMostSteps = 60;
   constexpr int kMostAttempts = 4;
   constexpr double kFirstPatience = 8;
   constexpr double kRoomShare = 0.6;
   constexpr double kSlackShare = 0.6;
-  sweeps_->start(cursor_.ranges(), region_.lines(), points_[level]);
-  const bool linear = sweeps_->unstable_units().empty();
+  low_rank_->start(cursor_.ranges(), region_.slices(), points_[level]);
+  const bool linear = low_rank_->unstable_units().empty();
   value_ = 0;
   double patience = kFirstPatience;
   int attempts = 0;
   bool proved = false;
   for (int step = 1; step <= kMostSteps && !proved && attempts < kMostAttempts; ++step) {
     const double before = value_;
-    value_ = std::fmax(value_, sweeps_->step());
+    value_ = std::fmax(value_, low_rank_->step());
     const double room = threshold() - value_;
     if (linear || (room < 0 ? step >= kLeastSteps : (step % 8 == 0 && stop_()))) {
       break;
@@ -213,28 +214,28 @@ bool GraphExplorer::prove_by_sweeps(size_t level) {
     if (room > 0 && (value_ - before) * patience < room) {
       // A bound well under the threshold spares the leaf from the next pass.
       const double goal = std::max(target(), value_ + (attempts > 0 ? 1 : kRoomShare) * room);
-      sweeps_->propose(claim_, std::min(kSlackShare * (goal / value_ - 1), 0.5));
+      low_rank_->propose(claim_, std::min(kSlackShare * (goal / value_ - 1), 0.5));
       const DispensableProof scope(stop_);
       proved = cursor_.prove(claim_, threshold());
       patience *= 4;
       ++attempts;
     }
   }
-  sweeps_->save(points_[level]);
-  return proved || prove_without_sweeping();
+  low_rank_->save(points_[level]);
+  return proved || prove_without_iterating();
 }
 
-// For the cases in which the sweeps' value is no guide.
-bool GraphExplorer::prove_without_sweeping() {
+// For the cases in which the iterations' value is no guide.
+bool GraphExplorer::prove_without_iterating() {
   constexpr double kSlackOfASum = 0.05;
-  const bool linear = sweeps_->unstable_units().empty();
-  const bool sum = is_sum(problem_, region_.lines());
+  const bool linear = low_rank_->unstable_units().empty();
+  const bool sum = is_sum(problem_, region_.slices());
   if (linear || sum) {
-    // With no unstable unit the sweeps find the signs at once, and the weights one step later.
+    // With no unstable unit the iterations find the signs at once, and the weights one step later.
     if (!sum) {
-      sweeps_->step();
+      low_rank_->step();
     }
-    sweeps_->propose(claim_, sum ? kSlackOfASum : 0);
+    low_rank_->propose(claim_, sum ? kSlackOfASum : 0);
     if (cursor_.prove(claim_, threshold())) {
       return true;
     }
@@ -243,16 +244,17 @@ bool GraphExplorer::prove_without_sweeping() {
   return !(value_ > threshold()) && cursor_.prove(claim_, threshold());
 }
 
-// A unit on which the sweeps have not made up their mind lowers the bound on both sides of its cut.
+// A unit on which the iterations have not made up their mind lowers the bound on both sides of its
+// cut.
 void GraphExplorer::rank_splits() {
-  const std::span<const std::int32_t> units = sweeps_->unstable_units();
+  const std::span<const std::int32_t> units = low_rank_->unstable_units();
   std::vector<std::pair<double, Index>> order;
   total_score_ = 0;
   for (Index i = 0; i < std::ssize(units); ++i) {
-    const double score = std::fmax(sweeps_->score(i), 0);
+    const double score = std::fmax(low_rank_->score(i), 0);
     total_score_ += score;
     order.emplace_back(
-        -score * std::fmax(1 - kDecidednessPenalty * std::abs(sweeps_->preference(i)), 0.01), i);
+        -score * std::fmax(1 - kDecidednessPenalty * std::abs(low_rank_->preference(i)), 0.01), i);
   }
   std::ranges::sort(order);
   splits_.clear();
@@ -279,7 +281,7 @@ void GraphExplorer::offer_rounded_solution() {
   if (nodes_ < next_rounding_ || problem_.has_smooth_units || splits_.empty()) {
     return;
   }
-  const std::span<const std::int32_t> units = sweeps_->unstable_units();
+  const std::span<const std::int32_t> units = low_rank_->unstable_units();
   std::vector<std::pair<double, proof::UnitCut>> ranked;
   double decided = 0;
   for (Index i = 0; i < std::ssize(units); ++i) {
@@ -288,8 +290,8 @@ void GraphExplorer::offer_rounded_solution() {
     const double level = *std::ranges::upper_bound(activation.breakpoints(), range.low);
     const bool rises = proof::inner_slopes(activation, {range.low, level}).low <
                        proof::inner_slopes(activation, {level, range.high}).high;
-    const double weight = std::fmax(sweeps_->score(i) * std::abs(sweeps_->preference(i)), 0);
-    ranked.push_back({-weight, {units[i], level, (sweeps_->preference(i) > 0) == rises ? 1 : 0}});
+    const double weight = std::fmax(low_rank_->score(i) * std::abs(low_rank_->preference(i)), 0);
+    ranked.push_back({-weight, {units[i], level, (low_rank_->preference(i) > 0) == rises ? 1 : 0}});
     decided += weight;
   }
   if (decided < kLeastDecidedShare * total_score_) {
@@ -375,12 +377,12 @@ std::optional<proof::Split> GraphExplorer::profitable_box_split() const {
 
 // No split is left. A cut whose pre-activation is constant may still show the region to be empty.
 void GraphExplorer::give_up(size_t level, double inherited) {
-  constexpr int kLastSweeps = 20;
-  sweeps_->start(cursor_.ranges(), region_.lines(), points_[level]);
-  for (int step = 0; step < kLastSweeps && !stop_(); ++step) {
-    sweeps_->step();
+  constexpr int kLastIterations = 20;
+  low_rank_->start(cursor_.ranges(), region_.slices(), points_[level]);
+  for (int step = 0; step < kLastIterations && !stop_(); ++step) {
+    low_rank_->step();
   }
-  sweeps_->propose(claim_, 1e-6);
+  low_rank_->propose(claim_, 1e-6);
   cursor_.prove(claim_, 0);
   for (Index cut = 0; cut < std::ssize(region_.cuts()) && cursor_.bound() > target(); ++cut) {
     tester_.prove_empty({{{static_cast<std::int32_t>(region_.face_count() + cut), 1}}});
@@ -390,7 +392,7 @@ void GraphExplorer::give_up(size_t level, double inherited) {
 
 void GraphExplorer::leave_open(size_t level, double inherited) {
   if (OpenNode* open = hand_back(inherited); open != nullptr && !box_splitter_) {
-    open->warm_start = std::make_shared<const SweepPoint>(points_[level]);
+    open->warm_start = std::make_shared<const Iterate>(points_[level]);
     open->start_bytes = points_[level].bytes();
   }
 }

@@ -1,9 +1,9 @@
-// Branch and bound on a graph: on the Jacobian's lines, on the input box, and on units.
+// Branch and bound on a graph: on the Jacobian's slices, on the input box, and on units.
 //
-// Lines come first: with many outputs in the inf-norm one ellipsoid bounds them all, and only the
+// Slices come first: with many outputs in the inf-norm one ellipsoid bounds them all, and only the
 // steep ones get their own. A box of few inputs is halved while many units matter alike. Otherwise
-// the cut goes through the unit with the largest h |G| |U| in the sweeps, above all if only stable
-// units feed it, since its cut is then a true half-space.
+// the cut goes through the unit with the largest h |G| |U| in the iterations, above all if only
+// stable units feed it, since its cut is then a true half-space.
 //
 // The lines of piecewise-linear units are not tuned: on a box around an image, that makes only 1%
 // of the unstable units stable.
@@ -15,7 +15,7 @@
 #include "certify/graph/box_splitter.hpp"
 #include "certify/graph/cell_tester.hpp"
 #include "certify/graph/halving_advisor.hpp"
-#include "certify/graph/sweeps.hpp"
+#include "certify/graph/low_rank.hpp"
 #include "certify/probe_record.hpp"
 #include "proof/graph/checker.hpp"
 
@@ -42,8 +42,8 @@ class GraphExplorer : public Dive<proof::GraphCursor> {
   /// None if halving in lanes is of no use here.
   std::optional<Outcome> try_halving(double inherited);
   bool prove_by_taylor();
-  bool prove_by_sweeps(size_t level);
-  bool prove_without_sweeping();
+  bool prove_by_iterations(size_t level);
+  bool prove_without_iterating();
   void rank_splits();
   void offer_rounded_solution();
   [[nodiscard]] std::optional<proof::Split> choose_split() const;
@@ -53,20 +53,20 @@ class GraphExplorer : public Dive<proof::GraphCursor> {
 
   const proof::GraphProblem& problem_;
   const proof::GraphRegion& region_;
-  std::unique_ptr<Sweeps> sweeps_;
+  std::unique_ptr<LowRankSolver> low_rank_;
   double scale_;
   CellTester tester_;
   HalvingAdvisor halving_;
   /// Only for a graph that it suits.
   std::optional<BoxSplitter> box_splitter_;
-  /// For each depth of its tree: how often the sweeps did what a Taylor bound could not.
-  std::vector<ProbeRecord> sweep_records_;
+  /// For each depth of its tree: how often the iterations did what a Taylor bound could not.
+  std::vector<ProbeRecord> iteration_records_;
   /// This solver's nodes so far, and the count at which it next rounds a solution to a cell.
   double nodes_ = 0;
   double next_rounding_ = 0;
-  /// The sweeps' last value, and their solution at each level of the recursion.
+  /// The iterations' last value, and their solution at each level of the recursion.
   double value_ = 0;
-  std::deque<SweepPoint> points_;
+  std::deque<Iterate> points_;
   /// Cuts through the unstable units that matter most, by falling score.
   std::vector<proof::Split> splits_;
   std::vector<double> scores_;

@@ -7,7 +7,7 @@ namespace kinkbound {
 namespace {
 
 /// The Jacobian is written out if it has at most this many rows, or columns.
-constexpr Index kMostJacobianLines = 16;
+constexpr Index kMostJacobianSlices = 16;
 constexpr double kSameSlope = 1e-5;
 
 }  // namespace
@@ -40,23 +40,23 @@ Vector LocalSlope::outputs_nearby(const Vector& point, bool& same_cell) {
 void LocalSlope::write_out_jacobian() {
   const Index inputs = problem_.inputs();
   const Index outputs = problem_.outputs();
-  if (outputs <= std::min(inputs, kMostJacobianLines)) {
+  if (outputs <= std::min(inputs, kMostJacobianSlices)) {
     jacobian_ = pass_.gradients(Matrix::Identity(outputs, outputs));
-  } else if (inputs <= kMostJacobianLines) {
+  } else if (inputs <= kMostJacobianSlices) {
     jacobian_ = pass_.tangents(Matrix::Identity(inputs, inputs)).transpose();
   }
   if (jacobian_.size() > 0) {
-    jacobian_ *= problem_.lines.input_scales().asDiagonal();
+    jacobian_ *= problem_.slices.input_scales().asDiagonal();
   }
 }
 
 // The best of the corners of a cube that is small enough, or else of the columns or rows.
 Vector LocalSlope::steepest_output_of_jacobian() const {
   constexpr Index kMostCorners = 1024;
-  const proof::JacobianLines& lines = problem_.lines;
+  const proof::JacobianSlices& slices = problem_.slices;
   const Matrix jacobian = jacobian_ / jacobian_.cwiseAbs().maxCoeff();
-  const Norm from = lines.input_norm();
-  const Norm into = lines.output_norm();
+  const Norm from = slices.input_norm();
+  const Norm into = slices.output_norm();
   const auto spread = [](const proof::SidePart& part, Index size) {
     Vector signs = Vector::Zero(size);
     for (const auto& [index, factor] : part.entries) {
@@ -64,7 +64,7 @@ Vector LocalSlope::steepest_output_of_jacobian() const {
     }
     return signs;
   };
-  if (!lines.by_signs() || lines.count() > kMostCorners) {
+  if (!slices.by_signs() || slices.count() > kMostCorners) {
     const Matrix sizes = from == Norm::l2 || into == Norm::l2 ? Matrix(jacobian.cwiseAbs2())
                                                               : Matrix(jacobian.cwiseAbs());
     Index row = 0;
@@ -82,9 +82,9 @@ Vector LocalSlope::steepest_output_of_jacobian() const {
            blend * Vector::LinSpaced(jacobian.rows(), 1, 2).cwiseSqrt();
   }
   std::pair<double, Vector> best(-1, Vector::Ones(jacobian.rows()));
-  for (Index line = 0; line < lines.count(); ++line) {
-    const proof::SidePart outputs = lines.outputs({line, line + 1});
-    const Vector direction = spread(lines.inputs({line, line + 1}), jacobian.cols());
+  for (Index slice = 0; slice < slices.count(); ++slice) {
+    const proof::SidePart outputs = slices.outputs({slice, slice + 1});
+    const Vector direction = spread(slices.inputs({slice, slice + 1}), jacobian.cols());
     Vector output = outputs.tied > 1
                         ? spread(outputs, jacobian.rows())
                         : witness::steepest(witness::times(jacobian, direction), dual(into));
@@ -101,8 +101,8 @@ double LocalSlope::norm_at(const Vector& point, const Vector& guess) {
   point_ = point;
   pass_.forward(point.transpose());
   write_out_jacobian();
-  const Norm norm = problem_.lines.output_norm();
-  const Vector& scales = problem_.lines.input_scales();
+  const Norm norm = problem_.slices.output_norm();
+  const Vector& scales = problem_.slices.input_scales();
   const bool known = jacobian_.size() > 0;
   Vector output = guess.size() > 0 ? guess : Vector::Ones(problem_.outputs());
   if (known) {
@@ -116,7 +116,7 @@ double LocalSlope::norm_at(const Vector& point, const Vector& guess) {
     if (on_sphere_) {
       gradient -= gradient.dot(point) * point;
     }
-    const Vector steepest = witness::steepest(gradient, problem_.lines.input_norm());
+    const Vector steepest = witness::steepest(gradient, problem_.slices.input_norm());
     direction_ = scales.cwiseProduct(steepest);
     const Vector image = known ? witness::times(jacobian_, steepest) : tangent(direction_);
     const double before = std::exchange(norm_, witness::length(image, norm));
@@ -188,10 +188,10 @@ std::optional<std::pair<Witness, double>> LocalSlope::pair() {
     same_cell = same_cell &&
                 (!problem_.general || (rise - tangent(step)).norm() < kSameSlope * rise.norm());
     rise = same_cell ? tangent(step) : rise;
-    const proof::JacobianLines& lines = problem_.lines;
-    const Vector run = (step.array() == 0).select(0, step.cwiseQuotient(lines.input_scales()));
+    const proof::JacobianSlices& slices = problem_.slices;
+    const Vector run = (step.array() == 0).select(0, step.cwiseQuotient(slices.input_scales()));
     const double slope = std::fmin(
-        witness::length(rise, lines.output_norm()) / witness::length(run, lines.input_norm()),
+        witness::length(rise, slices.output_norm()) / witness::length(run, slices.input_norm()),
         norm_);
     if (!best || slope > best->second) {
       best = {std::move(*points), slope};
@@ -219,7 +219,7 @@ bool SteepestPair::offer(const Vector& point, const Vector& output) {
 
 Witness LocalSlope::any_pair() const {
   const Domain& domain = problem_.domain;
-  const auto varies = problem_.lines.input_scales().array() > 0;
+  const auto varies = problem_.slices.input_scales().array() > 0;
   if (domain.kind() == Domain::Kind::box) {
     return {domain.lower(), varies.select(domain.upper(), domain.lower())};
   }

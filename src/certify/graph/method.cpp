@@ -15,9 +15,9 @@ constexpr double kFinestTolerance = 6e-4;
 constexpr double kCoarsestTolerance = 1.8e-2;
 constexpr double kToleranceGrowth = 0.9;
 constexpr double kCheapProof = 1e9;
-/// For the first bounds of all the Jacobian's lines together.
-constexpr double kLineWork = 6e10;
-constexpr double kSweepsPerLine = 40;
+/// For the first bounds of all the Jacobian's slices together.
+constexpr double kSliceWork = 6e10;
+constexpr double kIterationsPerSlice = 40;
 constexpr double kToleranceOfAGroup = 0.05;
 /// Multiplications for the ranges on patches and for a tested bound: these, or so many for each
 /// second of the time limit. They do not depend on the clock, so that a seed repeats its bracket.
@@ -30,8 +30,8 @@ constexpr double kMostTestWorkPerSecond = 1e11;
 /// The test's room in a first bracket, and where no tree can follow to use the time.
 constexpr double kFirstRoom = 4e-3;
 constexpr double kFinalRoom = 1e-3;
-/// Most lines need only a coarse bound.
-constexpr double kShareOfALine = 0.2;
+/// Most slices need only a coarse bound.
+constexpr double kShareOfASlice = 0.2;
 /// A proof with no randomness is preferred until it costs this many times more.
 constexpr double kWorthOfCertainty = 1.5;
 
@@ -48,13 +48,14 @@ bool GraphMethod::choose_proof(const proof::Ranges& ranges) {
     return affords_ellipsoids(problem, cost(problem, ranges, problem.inputs()), seconds);
   };
   can_branch_ = affords(ellipsoid_cost) || affords(folded_cost);
-  const bool last = !options_.quick && !can_branch_ && !is_sum(problem, {0, problem.lines.count()});
+  const bool last =
+      !options_.quick && !can_branch_ && !is_sum(problem, {0, problem.slices.count()});
   const TestPlan plan = plan_test(problem, std::max(kLeastTestWork, kTestWorkPerSecond * seconds),
                                   last ? kFinalRoom : kFirstRoom);
   // Dense ellipsoids bound each output of a group, where the test bounds only their 2-norm.
   const bool too_many_rows =
-      problem.lines.output_norm() == Norm::linf &&
-      static_cast<double>(problem.outputs() - 1) * kShareOfALine * plan.work > kLineWork;
+      problem.slices.output_norm() == Norm::linf &&
+      static_cast<double>(problem.outputs() - 1) * kShareOfASlice * plan.work > kSliceWork;
   if (can_branch_
           ? !too_many_rows &&
                 proof_work(problem, ranges, problem.inputs()) > kWorthOfCertainty * plan.work
@@ -64,58 +65,58 @@ bool GraphMethod::choose_proof(const proof::Ranges& ranges) {
   return can_branch_ || test_;
 }
 
-// Returns the sweeps' value.
-double GraphMethod::bound_group(proof::GraphCursor& cursor, SweepPoint& point,
+// Returns the iterations' value.
+double GraphMethod::bound_group(proof::GraphCursor& cursor, Iterate& point,
                                 const std::function<bool()>& stop) {
-  const proof::LineRange lines = cursor.region().lines();
-  const bool sum = is_sum(checker_.problem(), lines);
+  const proof::SliceRange slices = cursor.region().slices();
+  const bool sum = is_sum(checker_.problem(), slices);
   const double enough = sum ? 0 : largest_value_;
   if (test_) {
     TestPlan plan = *test_;
     plan.room = std::max(plan.room, sum ? kToleranceOfAGroup / 2 : 0);
     const auto prove = [&](const proof::Claim& claim) { return cursor.prove(claim, claim.bound); };
     const double value = bound_by_test(
-        {checker_.problem(), cursor.ranges(), lines, plan, prove, stop, cursor.bound(), enough},
-        *sweeps_, point, random_);
+        {checker_.problem(), cursor.ranges(), slices, plan, prove, stop, cursor.bound(), enough},
+        *low_rank_, point, random_);
     if (!can_branch_ || cursor.bound() <= 2 * value) {
       return value;
     }
   }
-  return bound_from_scratch(cursor, *sweeps_, {sum ? kToleranceOfAGroup : tolerance_, enough},
+  return bound_from_scratch(cursor, *low_rank_, {sum ? kToleranceOfAGroup : tolerance_, enough},
                             point, random_, stop);
 }
 
-// Splits the cursor's lines into equal groups, and bounds each.
-void GraphMethod::bound_lines(proof::GraphCursor& cursor,
-                              Index groups,  // NOLINT(misc-no-recursion)
-                              double inherited, const std::function<bool()>& stop) {
-  const proof::LineRange lines = cursor.region().lines();
+// Splits the cursor's slices into equal groups, and bounds each.
+void GraphMethod::bound_slices(proof::GraphCursor& cursor,
+                               Index groups,  // NOLINT(misc-no-recursion)
+                               double inherited, const std::function<bool()>& stop) {
+  const proof::SliceRange slices = cursor.region().slices();
   if (groups > 1) {
     const auto middle =
-        static_cast<std::int32_t>(lines.first + lines.size() * (groups / 2) / groups);
-    cursor.split({.index = middle, .kind = proof::Split::Kind::line});
+        static_cast<std::int32_t>(slices.first + slices.size() * (groups / 2) / groups);
+    cursor.split({.index = middle, .kind = proof::Split::Kind::slice});
     for (const int side : {0, 1}) {
       cursor.descend(side);
-      bound_lines(cursor, (groups + side) / 2, inherited, stop);
+      bound_slices(cursor, (groups + side) / 2, inherited, stop);
       cursor.ascend(-1);
     }
     return;
   }
-  SweepPoint point = widened({}, checker_.problem().inputs(), kLanes, random_);
+  Iterate point = widened({}, checker_.problem().inputs(), kLanes, random_);
   const bool first = inherited == proof::kUnproved;
   if (first || !stop()) {
     cursor.prove({}, 0);
   }
   if (first || (!stop() && std::min(inherited, cursor.bound()) > largest_value_)) {
-    const bool sum = is_sum(checker_.problem(), lines);
+    const bool sum = is_sum(checker_.problem(), slices);
     const double value = bound_group(cursor, point, stop);
     if (first || (!sum && value > largest_value_)) {
       largest_value_ = sum ? 0 : value;
-      outputs_ = sweeps_->p();
+      outputs_ = low_rank_->p();
     }
   }
   leaves_.push_back({std::min(inherited, cursor.bound()), cursor.node(), 0,
-                     std::make_shared<const SweepPoint>(std::move(point))});
+                     std::make_shared<const Iterate>(std::move(point))});
 }
 
 void GraphMethod::bound_by_ellipsoids(proof::GraphCursor& cursor,
@@ -124,24 +125,26 @@ void GraphMethod::bound_by_ellipsoids(proof::GraphCursor& cursor,
   const double work = proof_work(problem, cursor.ranges(), problem.inputs());
   tolerance_ = std::clamp(kFinestTolerance * std::pow(work / kCheapProof, kToleranceGrowth),
                           kFinestTolerance, kCoarsestTolerance);
-  sweeps_ = Sweeps::make(problem);
-  const double line_work =
-      test_ ? kShareOfALine * test_->work : work + kSweepsPerLine * 2 * kLanes * pass_work(problem);
+  low_rank_ = LowRankSolver::make(problem);
+  const double slice_work = test_ ? kShareOfASlice * test_->work
+                                  : work + kIterationsPerSlice * 2 * kLanes * pass_work(problem);
   const double all_work =
-      std::max(kLineWork, can_branch_ ? 0 : kTestWorkPerSecond * seconds_to_plan_for(options_));
+      std::max(kSliceWork, can_branch_ ? 0 : kTestWorkPerSecond * seconds_to_plan_for(options_));
   const auto groups = static_cast<Index>(
-      std::min(static_cast<double>(problem.lines.count()), all_work / line_work));
-  const bool in_groups = groups > 1 && !problem.lines.by_signs();
-  if (test_ && in_groups && groups < problem.lines.count()) {
-    // Sweeps that never settle would take the work that was planned for a group many times over.
-    test_->sweep_work = std::min(test_->sweep_work, line_work);
+      std::min(static_cast<double>(problem.slices.count()), all_work / slice_work));
+  const bool in_groups = groups > 1 && !problem.slices.by_signs();
+  if (test_ && in_groups && groups < problem.slices.count()) {
+    // Iterations that never settle would take the work that was planned for a group many times
+    // over.
+    test_->iteration_work = std::min(test_->iteration_work, slice_work);
   }
-  bound_lines(cursor, 1, proof::kUnproved, stop);
+  bound_slices(cursor, 1, proof::kUnproved, stop);
   if (in_groups && !stop()) {
     leaves_.clear();
-    bound_lines(cursor, groups, std::min(cursor.bound(), std::numeric_limits<double>::max()), stop);
+    bound_slices(cursor, groups, std::min(cursor.bound(), std::numeric_limits<double>::max()),
+                 stop);
   }
-  sweeps_.reset();
+  low_rank_.reset();
   std::sort(leaves_.rbegin(), leaves_.rend());
 }
 
@@ -157,7 +160,7 @@ std::vector<OpenNode> GraphMethod::bound_roots(const std::function<bool()>& stop
   } else {
     bound_by_ellipsoids(cursor, stop);
   }
-  // The layers' norms win where their product is exact, or where the sweeps were cut short.
+  // The layers' norms win where their product is exact, or where the iterations were cut short.
   if (test_ ||
       !affords_ellipsoids(problem, ellipsoid_cost(problem, cursor.ranges(), problem.inputs()))) {
     norm_product_ = norm_product_unless_stopped(problem, checker_.question());
@@ -169,8 +172,8 @@ std::vector<OpenNode> GraphMethod::bound_roots(const std::function<bool()>& stop
       }
     }
   }
-  // In the inf-norm the sweeps of one line say nothing of the other outputs.
-  const bool useful = outputs_.allFinite() && !is_sum(problem, {0, problem.lines.count()});
+  // In the inf-norm the iterations of one slice say nothing of the other outputs.
+  const bool useful = outputs_.allFinite() && !is_sum(problem, {0, problem.slices.count()});
   search_.emplace(problem, cursor.ranges(), useful ? outputs_ : FloatMatrix(), leaves_[0].bound,
                   options_);
   return std::move(leaves_);

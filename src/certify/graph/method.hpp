@@ -1,7 +1,7 @@
 // The method for networks of any depth.
 #pragma once
 
-#include "certify/graph/sweeps.hpp"
+#include "certify/graph/low_rank.hpp"
 #include "certify/graph/tested_bound.hpp"
 #include "certify/graph/witness_search.hpp"
 #include "certify/method.hpp"
@@ -31,18 +31,17 @@ class GraphMethod : public Method {
   /// Sets `test_` if the randomised test should serve, and returns whether either kind of proof
   /// does.
   bool choose_proof(const proof::Ranges& ranges);
-  double bound_group(proof::GraphCursor& cursor, SweepPoint& point,
-                     const std::function<bool()>& stop);
+  double bound_group(proof::GraphCursor& cursor, Iterate& point, const std::function<bool()>& stop);
   void bound_by_ellipsoids(proof::GraphCursor& cursor, const std::function<bool()>& stop);
-  void bound_lines(proof::GraphCursor& cursor, Index groups, double inherited,
-                   const std::function<bool()>& stop);
+  void bound_slices(proof::GraphCursor& cursor, Index groups, double inherited,
+                    const std::function<bool()>& stop);
 
   const CertifyOptions& options_;
   proof::GraphChecker checker_;
   Random random_;
-  std::unique_ptr<Sweeps> sweeps_;
+  std::unique_ptr<LowRankSolver> low_rank_;
   std::vector<OpenNode> leaves_;
-  /// The largest value of the sweeps on a single line, and output directions from them.
+  /// The largest value of the iterations on a single slice, and output directions from them.
   double largest_value_ = 0;
   FloatMatrix outputs_;
   double tolerance_ = 0;

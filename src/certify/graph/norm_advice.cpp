@@ -110,7 +110,7 @@ void prove_by_norms(proof::GraphCursor& cursor) {
   const proof::GraphProblem& problem = cursor.region().problem();
   proof::Claim claim;
   claim.reset(proof::Claim::Kind::norms);
-  if (problem.lines.input_norm() != Norm::l2) {
+  if (problem.slices.input_norm() != Norm::l2) {
     cursor.prove(claim, 0);
   }
   const NormAdviser adviser(problem);
@@ -121,7 +121,7 @@ void prove_by_norms(proof::GraphCursor& cursor) {
         claim.scales.insert(claim.scales.end(), weights.begin(), weights.end());
         return weights;
       }};
-  if (proof::bound_by_advice(problem, cursor.ranges(), cursor.region().lines(), advice,
+  if (proof::bound_by_advice(problem, cursor.ranges(), cursor.region().slices(), advice,
                              proof::kSafetyFactorWhenFinding) < cursor.bound()) {
     cursor.prove(claim, 0);
   }

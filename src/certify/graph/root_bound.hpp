@@ -1,11 +1,12 @@
 // The first bound on a region of a graph, from a cold start.
 //
-// The sweeps' radii are widened a little from layer to layer, so that each test has room. If one
-// fails, the sweeps go on or the rank doubles: mending that layer by a factor would grow through
-// all later ones. The last resort is one radius a layer, as in ECLipsE-Fast, which always passes.
+// The iterations' radii are widened a little from layer to layer, so that each test has room. If
+// one fails, the iterations go on or the rank doubles: mending that layer by a factor would grow
+// through all later ones. The last resort is one radius a layer, as in ECLipsE-Fast, which always
+// passes.
 #pragma once
 
-#include "certify/graph/sweeps.hpp"
+#include "certify/graph/low_rank.hpp"
 #include "proof/graph/checker.hpp"
 
 namespace kinkbound {
@@ -17,9 +18,10 @@ struct RootGoal {
   double enough = 0;
 };
 
-/// Sweeps until the cursor has a bound that meets the goal, or a fixed amount of work is spent. If
-/// the sweeps fail, or once `stop()` is true, it proves what it can. Returns the sweeps' value.
-double bound_from_scratch(proof::GraphCursor& cursor, Sweeps& sweeps, const RootGoal& goal,
-                          SweepPoint& point, Random& random, const std::function<bool()>& stop);
+/// Iterates until the cursor has a bound that meets the goal, or a fixed amount of work is spent.
+/// If the iterations fail, or once `stop()` is true, it proves what it can. Returns the iterations'
+/// value.
+double bound_from_scratch(proof::GraphCursor& cursor, LowRankSolver& low_rank, const RootGoal& goal,
+                          Iterate& point, Random& random, const std::function<bool()>& stop);
 
 }  // namespace kinkbound

@@ -12,9 +12,9 @@ namespace {
 
 constexpr Index kFirstTestedRank = 2 * kLanes;
 constexpr Index kLargestTestedRank = 8 * kLanes;
-/// The sweeps keep five numbers for each unit and column.
-constexpr Index kMostSweptEntries = Index{1} << 26;
-constexpr double kLeastTestedSweeps = 40;
+/// The iterations keep five numbers for each unit and column.
+constexpr Index kMostIteratedEntries = Index{1} << 26;
+constexpr double kLeastTestedIterations = 40;
 constexpr double kCoarsestRoom = 0.1;
 /// For each level, so that a test of a very deep graph ends within its limit of steps.
 constexpr double kLeastRoomPerLevel = 2e-5;
@@ -33,33 +33,33 @@ double test_steps(double room_per_level) {
 
 class TestedSearch {
  public:
-  TestedSearch(const TestTask& task, Sweeps& sweeps) : task_(task), sweeps_(sweeps) {}
+  TestedSearch(const TestTask& task, LowRankSolver& low_rank) : task_(task), low_rank_(low_rank) {}
 
   /// Returns the value, and leaves the radii for `prove`.
-  double sweep(SweepPoint& point, Random& random) {
-    constexpr int kSweepsPerLook = 4;
+  double iterate(Iterate& point, Random& random) {
+    constexpr int kIterationsPerLook = 4;
     constexpr double kSettledGain = 0.03;
     constexpr double kCrampedColumns = 0.3;
     const proof::GraphProblem& problem = task_.problem;
     point = random_point(task_.ranges, problem.inputs(),
                          problem.inputs() == 1 ? kLanes : kFirstTestedRank, random);
-    sweeps_.start(task_.ranges, task_.lines, point);
-    point.directions = {};  // The sweeps have their own copy, and memory is scarce.
+    low_rank_.start(task_.ranges, task_.slices, point);
+    point.directions = {};  // The iterations have their own copy, and memory is scarce.
     const double column_work = round_trip_work(problem) / 2;
     double work = 0;
     double best = 0;
     for (int steps = 0, next_estimate = 0;;) {
       const double before = best;
-      for (int i = 0; i < kSweepsPerLook && !problem.stop(); ++i, ++steps) {
-        best = std::fmax(best, value_ = sweeps_.step());
+      for (int i = 0; i < kIterationsPerLook && !problem.stop(); ++i, ++steps) {
+        best = std::fmax(best, value_ = low_rank_.step());
         work += column_work * static_cast<double>(point.rank());
       }
       if (!std::isnormal(value_) || problem.stop() || task_.known <= best * (1 + room())) {
         return best;
       }
       const bool spent =
-          work >= task_.plan.sweep_work || (steps >= kLeastTestedSweeps && task_.stop());
-      const double gain = (best / before - 1) / kSweepsPerLook;
+          work >= task_.plan.iteration_work || (steps >= kLeastTestedIterations && task_.stop());
+      const double gain = (best / before - 1) / kIterationsPerLook;
       if (!spent && (steps < next_estimate || gain > kSettledGain * room())) {
         continue;
       }
@@ -68,13 +68,13 @@ class TestedSearch {
         return best;
       }
       next_estimate = steps + steps / 2;
-      if (steps >= kLeastTestedSweeps && point.rank() < kLargestTestedRank &&
-          2 * work < task_.plan.sweep_work &&
-          2 * point.rank() * problem.first_value.back() <= kMostSweptEntries &&
-          sweeps_.weakest_column_share() > kCrampedColumns) {
-        sweeps_.save(point);
+      if (steps >= kLeastTestedIterations && point.rank() < kLargestTestedRank &&
+          2 * work < task_.plan.iteration_work &&
+          2 * point.rank() * problem.first_value.back() <= kMostIteratedEntries &&
+          low_rank_.weakest_column_share() > kCrampedColumns) {
+        low_rank_.save(point);
         point = widened(point, problem.inputs(), 2 * point.rank(), random);
-        sweeps_.start(task_.ranges, task_.lines, point);
+        low_rank_.start(task_.ranges, task_.slices, point);
       }
     }
   }
@@ -92,13 +92,13 @@ class TestedSearch {
   }
 
  private:
-  [[nodiscard]] double levels() const { return sweeps_.levels() + 1.0; }
+  [[nodiscard]] double levels() const { return low_rank_.levels() + 1.0; }
   [[nodiscard]] double room() const {
     return std::max(task_.plan.room, std::min((task_.enough / value_ - 1) / 3, 1.0));
   }
 
   void propose(double tilt) {
-    sweeps_.propose(claim_, std::pow(tilt, std::max(sweeps_.levels(), 1)) - 1);
+    low_rank_.propose(claim_, std::pow(tilt, std::max(low_rank_.levels(), 1)) - 1);
     claim_.kind = proof::Claim::Kind::randomised;
     claim_.bound = value_ * std::pow(tilt, levels());
   }
@@ -107,7 +107,7 @@ class TestedSearch {
     constexpr double kMostLanczosProducts = 400;
     propose(1);
     std::optional<proof::DeviationMap> map = proof::map_of_claim(
-        task_.problem, task_.ranges, task_.lines, claim_, proof::kSafetyFactorWhenFinding);
+        task_.problem, task_.ranges, task_.slices, claim_, proof::kSafetyFactorWhenFinding);
     if (!map) {
       return proof::kUnproved;
     }
@@ -124,7 +124,7 @@ class TestedSearch {
   }
 
   const TestTask& task_;
-  Sweeps& sweeps_;
+  LowRankSolver& low_rank_;
   proof::Claim claim_;
   double value_ = 0;
   double norm_ = proof::kUnproved;
@@ -142,16 +142,17 @@ TestPlan plan_test(const proof::GraphProblem& problem, double work, double least
   const double excess = test_work(problem, least_room) / (work / 2);
   const double room = std::clamp(least_room * excess * excess, least_room, kCoarsestRoom);
   const double testing = test_work(problem, room);
-  const double least_sweeps = kLeastTestedSweeps * kLanes * round_trip_work(problem);
-  return {room, std::max({testing, least_sweeps, std::min(work - testing, 4 * testing)}),
-          testing + std::max(testing, least_sweeps)};
+  const double least_iterations = kLeastTestedIterations * kLanes * round_trip_work(problem);
+  return {room, std::max({testing, least_iterations, std::min(work - testing, 4 * testing)}),
+          testing + std::max(testing, least_iterations)};
 }
 
-double bound_by_test(const TestTask& task, Sweeps& sweeps, SweepPoint& point, Random& random) {
-  TestedSearch search(task, sweeps);
-  const double value = search.sweep(point, random);
+double bound_by_test(const TestTask& task, LowRankSolver& low_rank, Iterate& point,
+                     Random& random) {
+  TestedSearch search(task, low_rank);
+  const double value = search.iterate(point, random);
   search.prove();
-  sweeps.save(point);
+  low_rank.save(point);
   return value;
 }
 

@@ -5,7 +5,7 @@
 // bound by t^(levels + 1), divides that norm by t at least, so the estimate shows what to claim.
 #pragma once
 
-#include "certify/graph/sweeps.hpp"
+#include "certify/graph/low_rank.hpp"
 
 namespace kinkbound {
 
@@ -16,8 +16,8 @@ struct TestPlan {
   /// The share of the bound that goes to room for the test. About as much again goes to radii that
   /// have not settled.
   double room;
-  /// Multiplications after which the sweeps end, settled or not.
-  double sweep_work;
+  /// Multiplications after which the iterations end, settled or not.
+  double iteration_work;
   /// All that the bound is expected to take.
   double work;
 };
@@ -29,19 +29,19 @@ struct TestTask {
   const proof::GraphProblem& problem;
   /// Only the slopes are read.
   const proof::Ranges& ranges;
-  proof::LineRange lines;
+  proof::SliceRange slices;
   TestPlan plan;
   /// Checks a randomised claim, and keeps it if it passes.
   std::function<bool(const proof::Claim&)> prove;
-  /// Once it returns true, the sweeps end.
+  /// Once it returns true, the iterations end.
   std::function<bool()> stop;
   /// A bound that is proved already, and one that would do as well as the least.
   double known = proof::kUnproved;
   double enough = 0;
 };
 
-/// Sweeps from a cold start, and proves what the radii allow. Returns the sweeps' value. No choice
-/// here depends on the test's random vectors, so a seed repeats its bound.
-double bound_by_test(const TestTask& task, Sweeps& sweeps, SweepPoint& point, Random& random);
+/// Iterates from a cold start, and proves what the radii allow. Returns the iterations' value. No
+/// choice here depends on the test's random vectors, so a seed repeats its bound.
+double bound_by_test(const TestTask& task, LowRankSolver& low_rank, Iterate& point, Random& random);
 
 }  // namespace kinkbound

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "base/blas.hpp"
-#include "proof/graph/lines.hpp"
+#include "proof/graph/slices.hpp"
 
 namespace kinkbound {
 

@@ -21,14 +21,14 @@ constexpr Index kCutsPerTightening = 2;
 constexpr Index kHalvingsPerTightening = 3;
 constexpr int kPolishingSteps = 10;
 constexpr int kMostRootAttempts = 8;
-constexpr int kRootSweeps = 40;
-constexpr int kWarmSweeps = 4;
-/// After each run of sweeps, a value this share of the gap from the threshold decides a part.
+constexpr int kRootIterations = 40;
+constexpr int kWarmIterations = 4;
+/// After each run of iterations, a value this share of the gap from the threshold decides a part.
 constexpr std::array kClearShares{0.35, 0.1, 0.0, 0.0};
 constexpr double kTiltStepDecay = 0.7;
 constexpr double kTiltStep = 0.2;
 constexpr double kFirstCaution = 0.05;
-/// A root is solved once its proof is this share of the gap from the sweeps' value.
+/// A root is solved once its proof is this share of the gap from the iterations' value.
 constexpr double kConvergedShare = 0.03;
 
 /// About the most that a unit's lines are off.
@@ -251,22 +251,22 @@ std::optional<proof::Split> ValueExplorer::work_by_lines(Relaxed& relaxed) {
   return chosen;
 }
 
-double ValueExplorer::prove_squares(SquareSweeps& sweeps, double caution) {
-  sweeps.propose(caution, claim_);
-  const double proved = region().complete_squares(round_->goal, sweeps, claim_);
+double ValueExplorer::prove_squares(SquareSolver& low_rank, double caution) {
+  low_rank.propose(caution, claim_);
+  const double proved = region().complete_squares(round_->goal, low_rank, claim_);
   prove(claim_, 0);
   return proved;
 }
 
 // Goes on for as long as the proof could still come much nearer to what is attained.
-void ValueExplorer::solve_root(SquareSweeps& sweeps) {
+void ValueExplorer::solve_root(SquareSolver& low_rank) {
   double caution = kFirstCaution;
   double step = kTiltStep;
   for (int attempt = 0; attempt < kMostRootAttempts; ++attempt, step *= kTiltStepDecay) {
-    const double value = sweeps.sweep(kRootSweeps, step, round_->stop);
+    const double value = low_rank.iterate(kRootIterations, step, round_->stop);
     const double before = bound();
-    const double proved = round_->stop() ? HUGE_VAL : prove_squares(sweeps, caution);
-    offer(sweeps.point());
+    const double proved = round_->stop() ? HUGE_VAL : prove_squares(low_rank, caution);
+    offer(low_rank.point());
     const double gap = bound() - incumbents_.found(round_->goal);
     if (bound() <= incumbents_.settled(round_->goal) ||
         std::abs(bound() - value) < kConvergedShare * gap ||
@@ -278,19 +278,20 @@ void ValueExplorer::solve_root(SquareSweeps& sweeps) {
   }
 }
 
-void ValueExplorer::solve_part(SquareSweeps& sweeps, int count) {
+void ValueExplorer::solve_part(SquareSolver& low_rank, int count) {
   for (const double share : kClearShares) {
     const double excess =
-        sweeps.sweep(std::exchange(count, kWarmSweeps), kTiltStep, round_->stop) - threshold();
+        low_rank.iterate(std::exchange(count, kWarmIterations), kTiltStep, round_->stop) -
+        threshold();
     const double margin = share * (threshold() - incumbents_.found(round_->goal));
     if (!(excess <= margin)) {
       break;
     }
-    if (excess <= -margin && prove_squares(sweeps, kFirstCaution) <= threshold()) {
+    if (excess <= -margin && prove_squares(low_rank, kFirstCaution) <= threshold()) {
       return;
     }
   }
-  offer(sweeps.point());
+  offer(low_rank.point());
 }
 
 std::optional<proof::Split> ValueExplorer::work_by_squares(SquareState& state) {
@@ -302,20 +303,20 @@ std::optional<proof::Split> ValueExplorer::work_by_squares(SquareState& state) {
   if (cold && last_squares_.first == round_->goal) {
     state = last_squares_.second;
   }
-  SquareSweeps sweeps(problem_, *form, round_->goal, state, random_);
+  SquareSolver low_rank(problem_, *form, round_->goal, state, random_);
   if (depth() == 0) {
-    solve_root(sweeps);
+    solve_root(low_rank);
   } else {
-    solve_part(sweeps, cold ? 3 * kWarmSweeps : kWarmSweeps);
+    solve_part(low_rank, cold ? 3 * kWarmIterations : kWarmIterations);
   }
   if (free_inputs_ > kMostInputsForSquareTrees) {
     return std::nullopt;
   }
-  sweeps.save(state);
+  low_rank.save(state);
   if (cold) {
     last_squares_ = {round_->goal, state};
   }
-  std::optional<proof::Split> chosen = halving(sweeps.input_costs());
+  std::optional<proof::Split> chosen = halving(low_rank.input_costs());
   if (chosen) {
     chosen->skips_ranges = (depth() + 1) % kHalvingsPerTightening != 0;
   }

@@ -3,7 +3,7 @@
 
 #include "certify/values/incumbents.hpp"
 #include "certify/values/solver.hpp"
-#include "certify/values/square_sweeps.hpp"
+#include "certify/values/square_solver.hpp"
 #include "proof/tree/tree.hpp"
 
 namespace kinkbound {
@@ -55,9 +55,9 @@ class ValueExplorer : public proof::Cursor {
   /// These two bound the present part, and return its split unless it is to stay a leaf.
   std::optional<proof::Split> work_by_lines(Relaxed& relaxed);
   std::optional<proof::Split> work_by_squares(SquareState& state);
-  double prove_squares(SquareSweeps& sweeps, double caution);
-  void solve_root(SquareSweeps& sweeps);
-  void solve_part(SquareSweeps& sweeps, int count);
+  double prove_squares(SquareSolver& low_rank, double caution);
+  void solve_root(SquareSolver& low_rank);
+  void solve_part(SquareSolver& low_rank, int count);
   void visit(Relaxed relaxed);
   [[nodiscard]] double threshold() const;
   [[nodiscard]] bool should_halve(Index unstable) const;
@@ -82,7 +82,7 @@ class ValueExplorer : public proof::Cursor {
   /// Leaves under this bound were never listed as open.
   double settled_ = 0;
   RelaxedSolution solution_;
-  /// Where the last sweeps for this goal ended.
+  /// Where the last iterations for this goal ended.
   std::pair<Index, SquareState> last_squares_;
   Random random_{0};
   proof::Claim claim_;

@@ -3,7 +3,7 @@
 #include <numeric>
 
 #include "certify/graph/cost.hpp"
-#include "certify/graph/sweeps.hpp"
+#include "certify/graph/low_rank.hpp"
 
 namespace kinkbound {
 namespace {
@@ -12,10 +12,10 @@ constexpr Index kLeastUnitsToNarrow = 24;
 constexpr double kMostNarrowingWork = 2e10;
 /// Past this, the outputs of a quick search share one ellipsoid.
 constexpr double kMostQuickNarrowingWork = 2e7;
-constexpr int kNarrowingSweeps = 16;
+constexpr int kNarrowingIterations = 16;
 /// The room that a claim leaves the checker. The next is tried if one fails.
 constexpr std::array kNarrowingSlacks{0.01, 0.04, 0.15, 0.6};
-constexpr int kSweepsAfterAFailure = 8;
+constexpr int kIterationsAfterAFailure = 8;
 
 /// The entry after the last output stands for all of them at once.
 void narrow_entries(proof::ValueProblem& problem, Index node, std::span<const Index> entries,
@@ -24,23 +24,23 @@ void narrow_entries(proof::ValueProblem& problem, Index node, std::span<const In
     return;
   }
   const auto& [secant_problem, ranges] = problem.secants(node);
-  const std::unique_ptr<Sweeps> sweeps = Sweeps::make(secant_problem);
+  const std::unique_ptr<LowRankSolver> low_rank = LowRankSolver::make(secant_problem);
   Random random(0);
-  const SweepPoint start = widened({}, secant_problem.inputs(), kLanes, random);
+  const Iterate start = widened({}, secant_problem.inputs(), kLanes, random);
   proof::Claim claim;
   for (size_t k = 0; k < entries.size() && !stop(); ++k) {
     const proof::GraphProblem& joint = problem.joint();
     const bool whole = entries[k] == secant_problem.outputs();
-    sweeps->start(ranges,
-                  whole ? proof::LineRange{0, secant_problem.outputs()}
-                        : proof::LineRange{entries[k], entries[k] + 1},
-                  start);
-    for (int count = kNarrowingSweeps; const double slack : kNarrowingSlacks) {
-      for (int sweep = 0; sweep < count; ++sweep) {
-        sweeps->step();
+    low_rank->start(ranges,
+                    whole ? proof::SliceRange{0, secant_problem.outputs()}
+                          : proof::SliceRange{entries[k], entries[k] + 1},
+                    start);
+    for (int count = kNarrowingIterations; const double slack : kNarrowingSlacks) {
+      for (int iteration = 0; iteration < count; ++iteration) {
+        low_rank->step();
       }
-      count = kSweepsAfterAFailure;
-      sweeps->propose(claim, slack);
+      count = kIterationsAfterAFailure;
+      low_rank->propose(claim, slack);
       proof::Narrowing narrowing{joint.first_unit[node] + entries[k], 0,
                                  std::vector<float>(secant_problem.units()), claim.scales};
       for (const proof::UnitRadius& each : claim.radii) {

@@ -1,4 +1,4 @@
-// Proposes narrowings: it sweeps for the radii of an ellipsoid on the secant slopes.
+// Proposes narrowings: it iterates for the radii of an ellipsoid on the secant slopes.
 #pragma once
 
 #include "proof/values/problem.hpp"

@@ -132,12 +132,4 @@ void write_file_atomically(const std::filesystem::path& path, std::string_view b
   }
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  }
-  return lower;
-}
-
 }  // namespace kinkbound

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/lower_case.hpp"
 #include "base/printable.hpp"
 #include "base/require.hpp"
 
@@ -40,7 +41,5 @@ auto parse_file(const std::filesystem::path& path, const Parse& parse) {
 
 /// Readers see the old file or the whole new one. A pipe or device is written to directly.
 void write_file_atomically(const std::filesystem::path& path, std::string_view bytes);
-
-std::string lower_case(std::string_view text);
 
 }  // namespace kinkbound

@@ -12,7 +12,7 @@
 #include "kinkbound/sweep.hpp"
 #include "paper/fit/bend.hpp"
 #include "paper/fit/form_limit.hpp"
-#include "paper/sweep/lines.hpp"
+#include "paper/sweep/records.hpp"
 #include "paper/sweep/table.hpp"
 #include "proof/rows/outputs.hpp"
 #include "proof/rows/places.hpp"

@@ -6,7 +6,7 @@
 #include "paper/sweep/exponent.hpp"
 #include "paper/sweep/grid.hpp"
 #include "paper/sweep/journal.hpp"
-#include "paper/sweep/lines.hpp"
+#include "paper/sweep/records.hpp"
 #include "paper/sweep/table.hpp"
 
 namespace kinkbound {

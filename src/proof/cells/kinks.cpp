@@ -50,7 +50,7 @@ Index Kinks::piece(Index unit, std::span<const KinkSide> sides) const {
 }
 
 double Kinks::absolute_jacobian(std::span<const KinkSide> sides) const {
-  std::vector<Vector> sizes{problem_.lines.input_scales()};
+  std::vector<Vector> sizes{problem_.slices.input_scales()};
   std::vector<bool> varies{true};
   for (Index index = 1; index < problem_.size(); ++index) {
     const GraphNode& node = problem_.nodes[index];

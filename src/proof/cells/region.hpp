@@ -7,7 +7,7 @@
 //   lanes/folding      the folded network and its rounding
 //   lanes/root_fold    the first fold, from the graph
 //   lanes/relaxation   the bound on the folded network's Jacobian
-//   lanes/sweeps       the multipliers for that bound, which are advice
+//   lanes/low_rank       the multipliers for that bound, which are advice
 //   lanes/ball         cells that miss a ball
 //   lanes/path         the cells along a path of splits
 //   lanes/region       the claims, and advice for the search

@@ -20,7 +20,7 @@ bool has_split(ProofMethod method, const Split& split) {
       return method == ProofMethod::graph || !split.skips_ranges;
     case Split::Kind::coordinate:
       return method == ProofMethod::graph || (method == ProofMethod::ridges && !split.skips_ranges);
-    case Split::Kind::line:
+    case Split::Kind::slice:
       return method == ProofMethod::graph || (method == ProofMethod::cells && !split.skips_ranges);
   }
   return false;
@@ -235,7 +235,7 @@ bool CertificateReader::read_node(Split& split, Claim& claim) {
     split.index = read_count();
     if (split.kind == Split::Kind::kink) {
       split.kink = read_count();
-    } else if (split.kind != Split::Kind::line) {
+    } else if (split.kind != Split::Kind::slice) {
       split.value = read<double>();
     }
     return true;

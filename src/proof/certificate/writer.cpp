@@ -109,7 +109,7 @@ void write_split(const Split& split, std::string& bytes) {
   write_count(split.index, bytes);
   if (split.kind == Split::Kind::kink) {
     write_count(split.kink, bytes);
-  } else if (split.kind != Split::Kind::line) {
+  } else if (split.kind != Split::Kind::slice) {
     put(split.value, bytes);
   }
 }

@@ -98,8 +98,8 @@ Ball GeneralBound::ball(Index node, const Ranges& ranges) {
     return {};
   }
   const Index size = problem_.nodes[node].size();
-  const JacobianLines lines(shape->norm, shape->reaches, Norm::l2, size);
-  TangentTask task(problem_, ranges, node, lines, {0, lines.count()}, curved_, safety_factor_);
+  const JacobianSlices slices(shape->norm, shape->reaches, Norm::l2, size);
+  TangentTask task(problem_, ranges, node, slices, {0, slices.count()}, curved_, safety_factor_);
   std::vector<double>& numbers = advice_[{node, -1}];
   if (advisor_ != nullptr) {
     advisor_->solve_ball(task);
@@ -141,7 +141,7 @@ double GeneralBound::run(double stated) {
     return 0;
   }
   const Index last = problem_.size() - 1;
-  TangentTask task(problem_, ranges_, last, problem_.lines, region_.lines(), curved_,
+  TangentTask task(problem_, ranges_, last, problem_.slices, region_.slices(), curved_,
                    safety_factor_);
   std::vector<double>& numbers = advice_[{last, -1}];
   if (advisor_ != nullptr) {

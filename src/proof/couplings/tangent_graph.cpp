@@ -49,7 +49,7 @@ Index TangentBuilder::tied_units(std::vector<GraphTerm> terms, std::span<const I
 }
 
 std::optional<TangentGraph> tangent_graph(const GraphProblem& problem, const Ranges& ranges,
-                                          Index last, const JacobianLines& lines, Forms forms,
+                                          Index last, const JacobianSlices& slices, Forms forms,
                                           CurvedLayer* curved) {
   std::vector<bool> needed(last + 1);
   needed[last] = true;
@@ -95,7 +95,7 @@ std::optional<TangentGraph> tangent_graph(const GraphProblem& problem, const Ran
   origins.resize(builder.nodes_.size(), -1);
   TangentGraph graph{GraphProblem(std::move(builder.nodes_), problem), std::move(builder.ranges_),
                      std::move(origins)};
-  graph.problem.lines = lines;
+  graph.problem.slices = slices;
   graph.problem.ties = std::move(builder.ties_);
   return graph;
 }

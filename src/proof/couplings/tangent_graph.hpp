@@ -39,17 +39,17 @@ class TangentBuilder {
  private:
   friend std::optional<TangentGraph> tangent_graph(const GraphProblem& problem,
                                                    const Ranges& ranges, Index last,
-                                                   const JacobianLines& lines, Forms forms,
+                                                   const JacobianSlices& slices, Forms forms,
                                                    CurvedLayer* curved);
   std::vector<GraphNode> nodes_;
   Ranges ranges_;
   std::vector<GraphProblem::Tie> ties_;
 };
 
-/// Up to the pre-activation of node `last`, with `lines` for its Jacobian. None if a slope has no
+/// Up to the pre-activation of node `last`, with `slices` for its Jacobian. None if a slope has no
 /// bound.
 std::optional<TangentGraph> tangent_graph(const GraphProblem& problem, const Ranges& ranges,
-                                          Index last, const JacobianLines& lines, Forms forms,
+                                          Index last, const JacobianSlices& slices, Forms forms,
                                           CurvedLayer* curved = nullptr);
 
 /// For a user, if a general graph got no finite bound with these ranges.

@@ -31,12 +31,12 @@ std::optional<size_t> whole_number_under(double number, size_t limit) {
 }  // namespace
 
 TangentTask::TangentTask(const GraphProblem& problem, const Ranges& ranges, Index last,
-                         JacobianLines lines, LineRange part, CurvedLayer& curved,
+                         JacobianSlices slices, SliceRange part, CurvedLayer& curved,
                          double safety_factor)
     : problem_(problem),
       ranges_(ranges),
       last_(last),
-      lines_(std::move(lines)),
+      slices_(std::move(slices)),
       part_(part),
       curved_(curved),
       safety_factor_(safety_factor) {}
@@ -44,7 +44,7 @@ TangentTask::TangentTask(const GraphProblem& problem, const Ranges& ranges, Inde
 const TangentGraph* TangentTask::graph(Forms forms) {
   std::optional<TangentGraph>& graph = graphs_.at(static_cast<size_t>(forms));
   if (!graph) {
-    graph = tangent_graph(problem_, ranges_, last_, lines_, forms, &curved_);
+    graph = tangent_graph(problem_, ranges_, last_, slices_, forms, &curved_);
   }
   return graph ? &*graph : nullptr;
 }

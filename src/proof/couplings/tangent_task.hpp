@@ -9,16 +9,16 @@ namespace kinkbound::proof {
 
 class TangentTask {
  public:
-  /// For `part` of the `lines` of the Jacobian of node `last`'s pre-activation. What it is given by
-  /// reference must outlive it.
-  TangentTask(const GraphProblem& problem, const Ranges& ranges, Index last, JacobianLines lines,
-              LineRange part, CurvedLayer& curved, double safety_factor);
+  /// For `part` of the `slices` of the Jacobian of node `last`'s pre-activation. What it is given
+  /// by reference must outlive it.
+  TangentTask(const GraphProblem& problem, const Ranges& ranges, Index last, JacobianSlices slices,
+              SliceRange part, CurvedLayer& curved, double safety_factor);
 
   /// Null if a slope has no bound.
   const TangentGraph* graph(Forms forms);
   /// Those whose graphs may differ, the likeliest to be best first.
   [[nodiscard]] std::vector<Forms> useful_forms() const;
-  [[nodiscard]] LineRange part() const { return part_; }
+  [[nodiscard]] SliceRange part() const { return part_; }
 
   /// `claim` is about the graph of these forms. Returns the bound that it proves.
   double prove(Forms forms, const Claim& claim);
@@ -35,8 +35,8 @@ class TangentTask {
   const GraphProblem& problem_;
   const Ranges& ranges_;
   Index last_;
-  JacobianLines lines_;
-  LineRange part_;
+  JacobianSlices slices_;
+  SliceRange part_;
   CurvedLayer& curved_;
   double safety_factor_;
   std::array<std::optional<TangentGraph>, 4> graphs_;

@@ -64,7 +64,7 @@ BoxHalving::BoxHalving(const GraphProblem& problem, double safety_factor,
       fits_(fits_lanes(problem)),
       most_boxes_(finding_ ? kMostBoxesWhenFinding : kMostBoxesWhenVerifying),
       stop_([&problem] { return problem.stop(); }),
-      scale_(largest_entry(problem.lines.input_scales())) {}
+      scale_(largest_entry(problem.slices.input_scales())) {}
 
 bool BoxHalving::applies_to(const GraphRegion& region) const {
   return fits_ && region.pivot() == problem_.inputs();
@@ -75,10 +75,10 @@ lanes::Box BoxHalving::start(const GraphRegion& region) {
     plan_ = lane_plan(problem_, finding_ ? kUnitWhenFinding : kUnitWhenVerifying);
     memory_.resize(lanes::vectors_needed(*plan_) * kernel_.lanes / lanes::kMostLanes + 1);
   }
-  if (const LineRange lines = region.lines();
-      lines.first != planned_lines_.first || lines.last != planned_lines_.last) {
-    plan_->lines = lane_lines(problem_, lines);
-    planned_lines_ = lines;
+  if (const SliceRange slices = region.slices();
+      slices.first != planned_slices_.first || slices.last != planned_slices_.last) {
+    plan_->slices = lane_slices(problem_, slices);
+    planned_slices_ = slices;
   }
   lanes::Box box{};
   for (Index a = 0; a < problem_.inputs(); ++a) {

@@ -77,7 +77,7 @@ class BoxHalving {
   double scale_;
   /// Made on first use.
   std::optional<lanes::Plan> plan_;
-  LineRange planned_lines_{0, 0};
+  SliceRange planned_slices_{0, 0};
   std::vector<Vectors> memory_;
   std::vector<lanes::Box> pending_;
   Report report_;

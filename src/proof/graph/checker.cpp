@@ -24,8 +24,8 @@ GraphRegionChecker::GraphRegionChecker(const GraphProblem& problem, const Ranges
 }
 
 double GraphRegionChecker::prove_by_test(const Claim& claim) {
-  const double bound =
-      prove_randomised(region_.problem(), region_.ranges(), region_.lines(), claim, safety_factor_);
+  const double bound = prove_randomised(region_.problem(), region_.ranges(), region_.slices(),
+                                        claim, safety_factor_);
   least_randomised_->lower_to(bound);
   return bound;
 }
@@ -46,17 +46,17 @@ double GraphRegionChecker::proved_bound(size_t /*tree*/, const Claim& claim) {
   } else if (region_.ranges().empty) {
     bound = 0;
   } else if (claim.kind == Claim::Kind::triangle) {
-    bound = triangle_bound(region_.problem(), region_.ranges(), region_.lines(), safety_factor_);
+    bound = triangle_bound(region_.problem(), region_.ranges(), region_.slices(), safety_factor_);
   } else if (claim.kind == Claim::Kind::ellipsoid) {
-    bound = ellipsoid_.prove(region_.ranges(), region_.lines(), claim);
+    bound = ellipsoid_.prove(region_.ranges(), region_.slices(), claim);
   } else if (claim.kind == Claim::Kind::folded) {
     bound =
-        prove_folded(region_.problem(), region_.ranges(), region_.lines(), claim, safety_factor_);
+        prove_folded(region_.problem(), region_.ranges(), region_.slices(), claim, safety_factor_);
   } else if (claim.kind == Claim::Kind::randomised) {
     bound = prove_by_test(claim);
   } else if (claim.kind == Claim::Kind::norms) {
-    bound =
-        bound_by_norms(region_.problem(), region_.ranges(), region_.lines(), claim, safety_factor_);
+    bound = bound_by_norms(region_.problem(), region_.ranges(), region_.slices(), claim,
+                           safety_factor_);
   }
   return bound >= 0 ? bound : kUnproved;
 }

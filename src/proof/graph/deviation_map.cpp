@@ -122,9 +122,9 @@ auto part_of(const GraphProblem& problem, Index node, Entries& entries) {
 }  // namespace
 
 std::optional<DeviationMap> DeviationMap::of(const GraphProblem& problem, const Ranges& ranges,
-                                             LineRange lines, const Claim& claim, double room) {
-  const SidePart inputs = problem.lines.inputs(lines);
-  const SidePart outputs = problem.lines.outputs(lines);
+                                             SliceRange slices, const Claim& claim, double room) {
+  const SidePart inputs = problem.slices.inputs(slices);
+  const SidePart outputs = problem.slices.outputs(slices);
   const std::optional<GroupWeights> weights = group_weights(problem, inputs, outputs, claim);
   if (!weights) {
     return std::nullopt;

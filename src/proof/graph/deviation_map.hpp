@@ -29,7 +29,7 @@ class DeviationMap {
   /// None if the claim does not fit the ranges. Only the ranges' slopes are read. Every entry gets
   /// so much of a and b that `rounding` is likely to stay under `room` in a test.
   static std::optional<DeviationMap> of(const GraphProblem& problem, const Ranges& ranges,
-                                        LineRange lines, const Claim& claim, double room);
+                                        SliceRange slices, const Claim& claim, double room);
 
   [[nodiscard]] Index size() const { return middles_.size(); }
   /// Sets `w` to M s, for 1 or kLanes columns. With kLanes, the sizes are set too.

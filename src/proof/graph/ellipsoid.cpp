@@ -78,8 +78,8 @@ double root_of_sum(std::span<const double> weights) {
 std::optional<GroupWeights> group_weights(const GraphProblem& problem, const SidePart& inputs,
                                           const SidePart& outputs, const Claim& claim) {
   const std::span<const double> weights = claim.scales;
-  const Index of_inputs = problem.lines.input_norm() == Norm::linf ? inputs.groups() : 0;
-  const Index of_outputs = problem.lines.output_norm() == Norm::l1 ? outputs.groups() : 0;
+  const Index of_inputs = problem.slices.input_norm() == Norm::linf ? inputs.groups() : 0;
+  const Index of_outputs = problem.slices.output_norm() == Norm::l1 ? outputs.groups() : 0;
   if (std::ssize(weights) != of_inputs + of_outputs ||
       !std::ranges::all_of(weights, is_usable_scale)) {
     return std::nullopt;
@@ -438,7 +438,7 @@ double EllipsoidBound::finish(const SidePart& outputs, std::span<const double> w
     const double grown = above(growth * above(bound));
     return std::isfinite(grown) ? round_up(scaled(grown, exponent_)) : kUnproved;
   };
-  if (problem_.lines.output_norm() == Norm::linf) {
+  if (problem_.slices.output_norm() == Norm::linf) {
     const Vector sizes = made.length + made.error;
     return true_bound(largest_entry(sizes.segment(outputs.entries[0].index, outputs.groups())));
   }
@@ -467,7 +467,7 @@ double EllipsoidBound::finish(const SidePart& outputs, std::span<const double> w
   return norm.at_most(smaller(below(allowed - error), kLargestTestedNorm)) ? stated : kUnproved;
 }
 
-double EllipsoidBound::line_bound(Index output) const {
+double EllipsoidBound::slice_bound(Index output) const {
   const Tangents& made = tangents_[node_];
   const double grown = above(growth_ * above(made.length[output] + made.error[output]));
   return std::isfinite(grown) ? round_up(scaled(grown, exponent_)) : kUnproved;
@@ -475,29 +475,30 @@ double EllipsoidBound::line_bound(Index output) const {
 
 // Taking the errors in changes the bound, for better or worse, and the finder's errors are larger.
 // So a claim that fails here is tried again with the errors taken in where the finder took them in.
-double EllipsoidBound::prove(const Ranges& ranges, LineRange lines, const Claim& claim,
+double EllipsoidBound::prove(const Ranges& ranges, SliceRange slices, const Claim& claim,
                              const RadiusChooser& choose) {
-  const double bound = pass(ranges, lines, claim, choose, nullptr);
+  const double bound = pass(ranges, slices, claim, choose, nullptr);
   if (bound < kUnproved || safety_factor_ >= kSafetyFactorWhenFinding) {
     return bound;
   }
   EllipsoidBound finder(problem_, kSafetyFactorWhenFinding,
                         kSafetyFactorWhenFinding / safety_factor_ * first_errors_);
-  const double found = finder.pass(ranges, lines, claim, choose, nullptr);
+  const double found = finder.pass(ranges, slices, claim, choose, nullptr);
   if (found < kUnproved) {
-    // For `line_bound`.
+    // For `slice_bound`.
     tangents_ = std::move(finder.tangents_);
     std::tie(node_, exponent_, growth_) = std::tie(finder.node_, finder.exponent_, finder.growth_);
     return found;
   }
-  return finder.blurred_ == blurred_ ? found : pass(ranges, lines, claim, choose, &finder.blurred_);
+  return finder.blurred_ == blurred_ ? found
+                                     : pass(ranges, slices, claim, choose, &finder.blurred_);
 }
 
-double EllipsoidBound::pass(const Ranges& ranges, LineRange lines, const Claim& claim,
+double EllipsoidBound::pass(const Ranges& ranges, SliceRange slices, const Claim& claim,
                             const RadiusChooser& choose, const std::vector<Index>* planned) {
   blurred_.clear();
-  const SidePart inputs = problem_.lines.inputs(lines);
-  const SidePart outputs = problem_.lines.outputs(lines);
+  const SidePart inputs = problem_.slices.inputs(slices);
+  const SidePart outputs = problem_.slices.outputs(slices);
   const std::optional<GroupWeights> weights = group_weights(problem_, inputs, outputs, claim);
   if (!weights) {
     return kUnproved;

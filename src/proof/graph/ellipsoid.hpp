@@ -56,12 +56,12 @@ class EllipsoidBound {
         first_errors_(std::move(first_errors)),
         tangents_(problem.size()) {}
 
-  /// A bound on these lines of the Jacobian wherever `ranges` hold, or kUnproved. That is the
+  /// A bound on these slices of the Jacobian wherever `ranges` hold, or kUnproved. That is the
   /// claim's own bound, or if it is 0, the least that its radii allow.
-  double prove(const Ranges& ranges, LineRange lines, const Claim& claim,
+  double prove(const Ranges& ranges, SliceRange slices, const Claim& claim,
                const RadiusChooser& choose = {});
-  /// On one of the lines of the last proof, which must have succeeded, into the inf-norm.
-  [[nodiscard]] double line_bound(Index output) const;
+  /// On one of the slices of the last proof, which must have succeeded, into the inf-norm.
+  [[nodiscard]] double slice_bound(Index output) const;
   /// The radii that the last proof used, by rising unit.
   [[nodiscard]] const std::vector<double>& radii() const { return radii_; }
 
@@ -77,7 +77,7 @@ class EllipsoidBound {
   };
 
   /// `planned`, if given, lists the nodes before which the errors are taken in.
-  double pass(const Ranges& ranges, LineRange lines, const Claim& claim,
+  double pass(const Ranges& ranges, SliceRange slices, const Claim& claim,
               const RadiusChooser& choose, const std::vector<Index>* planned);
   void start(const SidePart& inputs, std::span<const double> weights);
   bool map_sources();

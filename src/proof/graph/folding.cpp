@@ -43,7 +43,7 @@ class Folding {
     return !problem_.stop() && errors_.allFinite();
   }
 
-  double prove(LineRange lines, Claim claim) {
+  double prove(SliceRange slices, Claim claim) {
     const Index rows = errors_.size();
     std::vector<GraphNode> nodes;
     const auto append = [&](std::vector<GraphTerm> terms) {
@@ -76,7 +76,7 @@ class Folding {
       claim.radii[unit] = {unit, units_[unit].radius, slopes};
     }
     const GraphProblem folded(std::move(nodes), problem_);
-    return EllipsoidBound(folded, safety_factor_, errors_).prove(ranges, lines, claim);
+    return EllipsoidBound(folded, safety_factor_, errors_).prove(ranges, slices, claim);
   }
 
  private:
@@ -154,10 +154,10 @@ class Folding {
 
 }  // namespace
 
-double prove_folded(const GraphProblem& problem, const Ranges& ranges, LineRange lines,
+double prove_folded(const GraphProblem& problem, const Ranges& ranges, SliceRange slices,
                     const Claim& claim, double safety_factor) {
   Folding folding(problem, safety_factor);
-  return folding.read(ranges, claim) ? folding.prove(lines, claim) : kUnproved;
+  return folding.read(ranges, claim) ? folding.prove(slices, claim) : kUnproved;
 }
 
 }  // namespace kinkbound::proof

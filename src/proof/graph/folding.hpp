@@ -11,7 +11,7 @@
 namespace kinkbound::proof {
 
 /// As `EllipsoidBound::prove`.
-double prove_folded(const GraphProblem& problem, const Ranges& ranges, LineRange lines,
+double prove_folded(const GraphProblem& problem, const Ranges& ranges, SliceRange slices,
                     const Claim& claim, double safety_factor);
 
 }  // namespace kinkbound::proof

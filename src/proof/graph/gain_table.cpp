@@ -115,7 +115,7 @@ GainTable::GainTable(const Graph& graph, const Question& question, std::function
   unstable_units_ = std::ranges::count_if(ranges.units, std::not_fn(&UnitBounds::stable));
   std::optional<TangentGraph> tangents;
   if (problem.general) {
-    tangents = tangent_graph(problem, ranges, problem.size() - 1, problem.lines, Forms::by_size);
+    tangents = tangent_graph(problem, ranges, problem.size() - 1, problem.slices, Forms::by_size);
     why_unbounded_ = why_unbounded(problem, ranges);
   }
   least_ = most_ = Matrix::Zero(graph.outputs(), graph.inputs());

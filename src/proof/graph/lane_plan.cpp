@@ -13,7 +13,7 @@ namespace {
 constexpr Index kMostLaneValues = Index{1} << 14;
 constexpr Index kMostLaneChain = Index{1} << 16;
 constexpr double kMostLaneWeights = 0x1p22;
-constexpr Index kMostLaneLines = 256;
+constexpr Index kMostLaneSlices = 256;
 constexpr size_t kMostLanePieces = 64;
 constexpr float kHigherOrders = 1.01F;
 
@@ -136,14 +136,15 @@ lanes::LaneNorm lane_norm(Norm norm) {
 }
 
 void set_measures(const GraphProblem& problem, lanes::Plan& plan) {
-  const Vector scales = problem.lines.input_scales() / largest_entry(problem.lines.input_scales());
+  const Vector scales =
+      problem.slices.input_scales() / largest_entry(problem.slices.input_scales());
   for (Index a = 0; a < scales.size(); ++a) {
     plan.scales[a] = nearest_float(scales[a]);
     plan.squared_scales[a] =
         scales[a] == 0 ? 0 : float_above(larger(scales[a] * scales[a], 0x1p-60));
   }
-  plan.output_norm = lane_norm(problem.lines.output_norm());
-  if (problem.lines.input_norm() == Norm::linf) {
+  plan.output_norm = lane_norm(problem.slices.output_norm());
+  if (problem.slices.input_norm() == Norm::linf) {
     plan.stretch = float_above(std::sqrt(static_cast<double>((scales.array() > 0).count())));
   }
 }
@@ -175,8 +176,9 @@ bool fits_lanes(const GraphProblem& problem) {
     }
   }
   return problem.inputs() <= lanes::kMostInputs && problem.outputs() <= lanes::kMostOutputs &&
-         problem.lines.count() <= kMostLaneLines && problem.first_value.back() <= kMostLaneValues &&
-         weights <= kMostLaneWeights && chain <= kMostLaneChain;
+         problem.slices.count() <= kMostLaneSlices &&
+         problem.first_value.back() <= kMostLaneValues && weights <= kMostLaneWeights &&
+         chain <= kMostLaneChain;
 }
 
 lanes::Plan lane_plan(const GraphProblem& problem, float unit) {
@@ -222,8 +224,8 @@ lanes::Plan lane_plan(const GraphProblem& problem, float unit) {
   return plan;
 }
 
-// On one line, all inputs are one group or all outputs are, unless both norms are the 2-norm.
-std::vector<lanes::Line> lane_lines(const GraphProblem& problem, LineRange lines) {
+// On one slice, all inputs are one group or all outputs are, unless both norms are the 2-norm.
+std::vector<lanes::Slice> lane_slices(const GraphProblem& problem, SliceRange slices) {
   const auto factors = [](const SidePart& part, Index count, double over) {
     std::vector<float> all(count);
     for (const auto& [index, factor] : part.entries) {
@@ -231,22 +233,23 @@ std::vector<lanes::Line> lane_lines(const GraphProblem& problem, LineRange lines
     }
     return all;
   };
-  std::vector<lanes::Line> made;
-  for (Index number = lines.first; number < lines.last; ++number) {
-    const SidePart inputs = problem.lines.inputs({number, number + 1});
-    const SidePart outputs = problem.lines.outputs({number, number + 1});
+  std::vector<lanes::Slice> made;
+  for (Index number = slices.first; number < slices.last; ++number) {
+    const SidePart inputs = problem.slices.inputs({number, number + 1});
+    const SidePart outputs = problem.slices.outputs({number, number + 1});
     if (inputs.groups() > 1 && outputs.groups() > 1) {
       return {};
     }
-    lanes::Line line{inputs.groups() == 1,
-                     factors(inputs, problem.inputs(), largest_entry(problem.lines.input_scales())),
-                     factors(outputs, problem.outputs(), 1), lane_norm(problem.lines.output_norm()),
-                     outputs.entries.size() == 1 ? static_cast<int>(outputs.entries[0].index) : -1};
-    if (!line.of_columns) {
-      std::swap(line.combination, line.factors);
-      line.norm = lane_norm(dual(problem.lines.input_norm()));
+    lanes::Slice slice{
+        inputs.groups() == 1,
+        factors(inputs, problem.inputs(), largest_entry(problem.slices.input_scales())),
+        factors(outputs, problem.outputs(), 1), lane_norm(problem.slices.output_norm()),
+        outputs.entries.size() == 1 ? static_cast<int>(outputs.entries[0].index) : -1};
+    if (!slice.of_columns) {
+      std::swap(slice.combination, slice.factors);
+      slice.norm = lane_norm(dual(problem.slices.input_norm()));
     }
-    made.push_back(std::move(line));
+    made.push_back(std::move(slice));
   }
   return made;
 }

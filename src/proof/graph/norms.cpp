@@ -122,7 +122,7 @@ class WayBack {
 Vector largest_tangents(const GraphProblem& problem, const Ranges& ranges, double share) {
   Selections selections(problem);
   Vector sizes = Vector::Zero(problem.first_value.back());
-  sizes.head(problem.inputs()) = problem.lines.input_scales();
+  sizes.head(problem.inputs()) = problem.slices.input_scales();
   for (Index index = 1; index < problem.size(); ++index) {
     const GraphNode& node = problem.nodes[index];
     Vector sums = Vector::Zero(node.size());
@@ -166,23 +166,23 @@ Vector largest_adjoints(const GraphProblem& problem, const Ranges& ranges, doubl
 /// At most the product of the layers' norms, if both sides have the inf-norm or both the 1-norm.
 double bound_by_sums(const GraphProblem& problem, const Ranges& ranges, double safety_factor) {
   const double share = safety_factor * chain_error(problem.longest_chain);
-  const JacobianLines& lines = problem.lines;
-  if (lines.input_norm() == Norm::l1) {
+  const JacobianSlices& slices = problem.slices;
+  if (slices.input_norm() == Norm::l1) {
     const Vector columns =
-        largest_adjoints(problem, ranges, share).cwiseProduct(lines.input_scales());
+        largest_adjoints(problem, ranges, share).cwiseProduct(slices.input_scales());
     return above(largest_entry(columns));
   }
-  return length_above(largest_tangents(problem, ranges, share), lines.output_norm());
+  return length_above(largest_tangents(problem, ranges, share), slices.output_norm());
 }
 
 }  // namespace
 
-double bound_by_advice(const GraphProblem& problem, const Ranges& ranges, LineRange lines,
+double bound_by_advice(const GraphProblem& problem, const Ranges& ranges, SliceRange slices,
                        const NormAdvice& advice, double safety_factor) {
   WayBack way(problem, advice, safety_factor);
-  const SidePart outputs = problem.lines.outputs(lines);
+  const SidePart outputs = problem.slices.outputs(slices);
   // The squared 1-norm of n numbers is at most n times their squared length.
-  const bool summed = problem.lines.output_norm() == Norm::l1;
+  const bool summed = problem.slices.output_norm() == Norm::l1;
   way.weights(problem.size() - 1)
       .segment(outputs.entries[0].index, std::ssize(outputs.entries))
       .setConstant(summed ? static_cast<double>(outputs.entries.size()) : 1);
@@ -192,16 +192,16 @@ double bound_by_advice(const GraphProblem& problem, const Ranges& ranges, LineRa
     }
   }
   way.round_up(0);
-  const SidePart inputs = problem.lines.inputs(lines);
+  const SidePart inputs = problem.slices.inputs(slices);
   Vector lengths(inputs.entries.size());
   for (Index place = 0; place < lengths.size(); ++place) {
     const auto [index, factor] = inputs.entries[place];
     lengths[place] = above(above(std::sqrt(way.weights(0)[index])) * std::abs(factor));
   }
-  return length_above(lengths, problem.lines.input_norm() == Norm::linf ? Norm::l2 : Norm::linf);
+  return length_above(lengths, problem.slices.input_norm() == Norm::linf ? Norm::l2 : Norm::linf);
 }
 
-double bound_by_norms(const GraphProblem& problem, const Ranges& ranges, LineRange lines,
+double bound_by_norms(const GraphProblem& problem, const Ranges& ranges, SliceRange slices,
                       const Claim& claim, double safety_factor) {
   std::span<const double> stated = claim.scales;
   const auto take = [&](Index count) -> Vector {
@@ -220,7 +220,7 @@ double bound_by_norms(const GraphProblem& problem, const Ranges& ranges, LineRan
                                            {1, 1, safety_factor, problem.stop}) == 1;
         return holds ? weights : Vector();
       }};
-  const double bound = bound_by_advice(problem, ranges, lines, advice, safety_factor);
+  const double bound = bound_by_advice(problem, ranges, slices, advice, safety_factor);
   const double summed =
       claim.scales.empty() ? bound_by_sums(problem, ranges, safety_factor) : kUnproved;
   return summed < bound ? summed : stated.empty() ? bound : kUnproved;

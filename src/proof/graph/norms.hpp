@@ -20,12 +20,12 @@ struct NormAdvice {
 };
 
 /// The bound that follows if the advice is right, or kUnproved.
-double bound_by_advice(const GraphProblem& problem, const Ranges& ranges, LineRange lines,
+double bound_by_advice(const GraphProblem& problem, const Ranges& ranges, SliceRange slices,
                        const NormAdvice& advice, double safety_factor);
 
 /// The same with advice from a claim, which is checked. A claim with no numbers is also bounded by
 /// absolute sums, as suits the inf-norm and the 1-norm.
-double bound_by_norms(const GraphProblem& problem, const Ranges& ranges, LineRange lines,
+double bound_by_norms(const GraphProblem& problem, const Ranges& ranges, SliceRange slices,
                       const Claim& claim, double safety_factor);
 
 }  // namespace kinkbound::proof

@@ -95,14 +95,14 @@ GraphProblem::GraphProblem(const Graph& graph, const Question& checked)
   }
   pick_outputs(nodes, checked);
   scale_outputs(nodes, checked);
-  lines = {checked.norm, scales_of_free_inputs(checked, graph.inputs()),
-           checked.output_norm.value_or(checked.norm), outputs()};
+  slices = {checked.norm, scales_of_free_inputs(checked, graph.inputs()),
+            checked.output_norm.value_or(checked.norm), outputs()};
   number_entries();
 }
 
 GraphProblem::GraphProblem(std::vector<GraphNode> other_nodes, const GraphProblem& whole)
     : nodes(std::move(other_nodes)),
-      lines(whole.lines),
+      slices(whole.slices),
       range_method(whole.range_method),
       stop(whole.stop) {
   number_entries();

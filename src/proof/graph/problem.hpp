@@ -5,8 +5,8 @@
 
 #include "model/graph.hpp"
 #include "proof/arithmetic/rounding.hpp"
-#include "proof/graph/lines.hpp"
 #include "proof/graph/range_method.hpp"
+#include "proof/graph/slices.hpp"
 
 namespace kinkbound::proof {
 
@@ -22,7 +22,7 @@ struct GraphProblem {
   std::vector<GraphNode> nodes;
   /// Over the free inputs. The sphere is replaced by the ball inside it.
   Domain domain;
-  JacobianLines lines;
+  JacobianSlices slices;
   std::vector<Index> last_reader;
   /// Units are numbered from 0 in the order of their nodes. One entry a node, and then the total.
   std::vector<Index> first_unit;

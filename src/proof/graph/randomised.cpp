@@ -182,14 +182,14 @@ double room_for_rounding(double part, double safety_factor) { return part / 4 / 
 }  // namespace
 
 std::optional<DeviationMap> map_of_claim(const GraphProblem& problem, const Ranges& ranges,
-                                         LineRange lines, const Claim& claim,
+                                         SliceRange slices, const Claim& claim,
                                          double safety_factor) {
-  return DeviationMap::of(problem, ranges, lines, claim,
+  return DeviationMap::of(problem, ranges, slices, claim,
                           room_for_rounding(small_part(1, 0), safety_factor));
 }
 
 // If rounding outgrows its room, the test is made again with higher floors and new vectors.
-double prove_randomised(const GraphProblem& problem, const Ranges& ranges, LineRange lines,
+double prove_randomised(const GraphProblem& problem, const Ranges& ranges, SliceRange slices,
                         const Claim& claim, double safety_factor) {
   constexpr int kMostAttempts = 6;
   static std::atomic<std::int64_t> tests = 0;
@@ -198,7 +198,7 @@ double prove_randomised(const GraphProblem& problem, const Ranges& ranges, LineR
     const double part = small_part(static_cast<double>(++tests), problem.first_value.back());
     const double room = room_for_rounding(part, safety_factor);
     std::optional<DeviationMap> map =
-        DeviationMap::of(problem, ranges, lines, claim, room / caution);
+        DeviationMap::of(problem, ranges, slices, claim, room / caution);
     if (!map) {
       break;
     }

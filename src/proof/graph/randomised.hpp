@@ -14,11 +14,12 @@ constexpr int kMostTestSteps = 5000;
 
 /// The claim's own bound if it passes, or kUnproved. Of all the calls in one process, the chance
 /// that any passes a false claim is under 2^-64.
-double prove_randomised(const GraphProblem& problem, const Ranges& ranges, LineRange lines,
+double prove_randomised(const GraphProblem& problem, const Ranges& ranges, SliceRange slices,
                         const Claim& claim, double safety_factor);
 
 /// The map that a test with this safety factor would take, for estimates.
 std::optional<DeviationMap> map_of_claim(const GraphProblem& problem, const Ranges& ranges,
-                                         LineRange lines, const Claim& claim, double safety_factor);
+                                         SliceRange slices, const Claim& claim,
+                                         double safety_factor);
 
 }  // namespace kinkbound::proof

@@ -13,8 +13,8 @@ bool GraphRegion::allows(const Split& split) const {
       return split.index >= 0 && split.index < problem_.units() && std::isfinite(split.value) &&
              (!in_chart() || pivot() == input_count() ||
               (problem_.homogeneous && split.value == 0));
-    case Split::Kind::line:
-      return lines_.first < split.index && split.index < lines_.last;
+    case Split::Kind::slice:
+      return slices_.first < split.index && split.index < slices_.last;
     case Split::Kind::chart:
       return allows_box_split(split) && std::ranges::all_of(cuts_, [&](const UnitCut& cut) {
                return problem_.homogeneous && cut.level == 0;
@@ -29,11 +29,11 @@ void GraphRegion::enter(const Split& split, int side) {
     ranges();
   }
   const bool keeps = tightened_ && !split.skips_ranges;
-  steps_.push_back({split, lines_, keeps});
+  steps_.push_back({split, slices_, keeps});
   inherited_ += keeps ? 1 : 0;
   tightened_ = false;
-  if (split.kind == Split::Kind::line) {
-    (side == 0 ? lines_.last : lines_.first) = split.index;
+  if (split.kind == Split::Kind::slice) {
+    (side == 0 ? slices_.last : slices_.first) = split.index;
     return;
   }
   ++narrowings_;
@@ -48,8 +48,8 @@ void GraphRegion::leave() {
   const Step& step = steps_.back();
   inherited_ -= step.kept_ranges ? 1 : 0;
   tightened_ = step.kept_ranges;
-  lines_ = step.lines;
-  narrowings_ -= step.split.kind == Split::Kind::line ? 0 : 1;
+  slices_ = step.slices;
+  narrowings_ -= step.split.kind == Split::Kind::slice ? 0 : 1;
   if (splits_box(step.split)) {
     leave_box();
   } else if (step.split.kind == Split::Kind::level) {

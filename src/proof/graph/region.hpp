@@ -13,7 +13,7 @@ class GraphRegion : public InputRegion {
       : InputRegion(problem.domain, problem.inputs()),
         problem_(problem),
         finder_(problem, safety_factor),
-        lines_{0, problem.lines.count()},
+        slices_{0, problem.slices.count()},
         levels_(1) {}
 
   [[nodiscard]] bool allows(const Split& split) const;
@@ -24,7 +24,7 @@ class GraphRegion : public InputRegion {
   [[nodiscard]] const GraphProblem& problem() const { return problem_; }
   /// Cut i is constraint face_count() + i.
   [[nodiscard]] const std::vector<UnitCut>& cuts() const { return cuts_; }
-  [[nodiscard]] LineRange lines() const { return lines_; }
+  [[nodiscard]] SliceRange slices() const { return slices_; }
   [[nodiscard]] bool in_chart() const { return boxed() && domain().kind() == Domain::Kind::all; }
 
   /// The inherited ranges, tightened for this region on first use.
@@ -38,12 +38,12 @@ class GraphRegion : public InputRegion {
  private:
   struct Step {
     Split split;
-    LineRange lines;
+    SliceRange slices;
     bool kept_ranges;
   };
   struct Level {
     Ranges ranges;
-    /// How many splits, other than of lines, had been made.
+    /// How many splits, other than of slices, had been made.
     Index narrowings = 0;
   };
 
@@ -51,7 +51,7 @@ class GraphRegion : public InputRegion {
   RangeFinder finder_;
   std::vector<Step> steps_;
   std::vector<UnitCut> cuts_;
-  LineRange lines_;
+  SliceRange slices_;
   Index narrowings_ = 0;
   /// The first `inherited_` are the ancestors'. The next is this region's, if `tightened_`.
   std::deque<Level> levels_;

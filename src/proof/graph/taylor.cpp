@@ -262,8 +262,8 @@ void TaylorBound::pass_units(Index index) {
 
 // From the inf-norm or into the 1-norm, groups are added up by the triangle inequality.
 double TaylorBound::norm_or_more(const Matrix& matrix, double enough) const {
-  const Norm from = problem_.lines.input_norm();
-  const Norm into = problem_.lines.output_norm();
+  const Norm from = problem_.slices.input_norm();
+  const Norm into = problem_.slices.output_norm();
   const double rounding = 1 + chain_error(4 * matrix.size() + 8);
   if (from == Norm::l2 && into == Norm::l2 && matrix.cols() > 1) {
     const double bound = matrix.rows() == 2 ? rounding * norm_of_two_rows(matrix)
@@ -339,7 +339,7 @@ double TaylorBound::prove(const GraphRegion& region, double stated) {
     const auto [low, high] = region.box()[k];
     const double center = input.rows(k, 0) = low / 2 + high / 2;
     input.rows(k, k + 1) = above(larger(high - center, center - low));
-    input.rows(k, inputs_ + 1 + k) = problem_.lines.input_scales()[k];
+    input.rows(k, inputs_ + 1 + k) = problem_.slices.input_scales()[k];
   }
   charge_rounding(input);
   blame_.setZero(inputs_);
@@ -363,15 +363,15 @@ double TaylorBound::prove(const GraphRegion& region, double stated) {
       return remainder_ = kUnproved;
     }
   }
-  const SidePart outputs = problem_.lines.outputs(region.lines());
+  const SidePart outputs = problem_.slices.outputs(region.slices());
   const double* errors = &models_.back().errors(outputs.entries[0].index, 1);
-  const double stretch = problem_.lines.input_norm() == Norm::linf ? std::sqrt(inputs_) : 1;
+  const double stretch = problem_.slices.input_norm() == Norm::linf ? std::sqrt(inputs_) : 1;
   remainder_ =
-      strided_norm(errors, std::ssize(outputs.entries), kLanes, problem_.lines.output_norm()) *
+      strided_norm(errors, std::ssize(outputs.entries), kLanes, problem_.slices.output_norm()) *
       stretch * (1 + share_);
   // What is left for the corners, rounded so that adding the remainder gives no more than `stated`.
   const double enough = larger(stated * (1 - 0x1p-48) - remainder_, 0.0);
-  const SidePart inputs = problem_.lines.inputs(region.lines());
+  const SidePart inputs = problem_.slices.inputs(region.slices());
   const double bound = above(largest_at_corners(inputs, outputs, enough) + remainder_);
   return safety_factor_ > 1 ? bound * (1 + 0x1p-44) : bound;
 }

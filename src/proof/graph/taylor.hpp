@@ -35,7 +35,7 @@ class TaylorBound {
 
   /// Whether the inputs are few enough, and the graph small enough.
   [[nodiscard]] static bool applies_to(const GraphProblem& problem);
-  /// A bound on the region's lines of the Jacobian, or kUnproved. If `stated` is not 0, the bound
+  /// A bound on the region's slices of the Jacobian, or kUnproved. If `stated` is not 0, the bound
   /// may be as large as that.
   double prove(const GraphRegion& region, double stated);
   /// After a proof: how much of its bound is the remainder.

@@ -64,7 +64,7 @@ double norm_of_part(const Vector& sums, const SidePart& part, Norm norm) {
 
 std::vector<Vector> absolute_tangents(const GraphProblem& problem, const Ranges& ranges,
                                       double safety_factor) {
-  std::vector<Vector> sums{problem.lines.input_scales()};
+  std::vector<Vector> sums{problem.slices.input_scales()};
   std::vector<Vector> passed = sums;
   for (Index index = 1; index < problem.size(); ++index) {
     const GraphNode& node = problem.nodes[index];
@@ -82,15 +82,15 @@ std::vector<Vector> absolute_tangents(const GraphProblem& problem, const Ranges&
   return sums;
 }
 
-double triangle_bound(const GraphProblem& problem, const Ranges& ranges, LineRange lines,
+double triangle_bound(const GraphProblem& problem, const Ranges& ranges, SliceRange slices,
                       double safety_factor) {
   if (is_constant(problem, ranges)) {
     return 0;
   }
-  const Norm from = problem.lines.input_norm();
-  const Norm into = problem.lines.output_norm();
-  const SidePart inputs = problem.lines.inputs(lines);
-  const SidePart outputs = problem.lines.outputs(lines);
+  const Norm from = problem.slices.input_norm();
+  const Norm into = problem.slices.output_norm();
+  const SidePart inputs = problem.slices.inputs(slices);
+  const SidePart outputs = problem.slices.outputs(slices);
   const auto columns = [&](Vector weights, Norm norm) {
     return norm_of_part(absolute_column_sums(problem, ranges, std::move(weights), safety_factor),
                         inputs, norm);

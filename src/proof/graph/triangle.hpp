@@ -4,9 +4,9 @@
 
 namespace kinkbound::proof {
 
-/// A bound on these lines of the Jacobian from absolute values alone. It is cheap, and as a rule
+/// A bound on these slices of the Jacobian from absolute values alone. It is cheap, and as a rule
 /// far too large. May be infinite.
-double triangle_bound(const GraphProblem& problem, const Ranges& ranges, LineRange lines,
+double triangle_bound(const GraphProblem& problem, const Ranges& ranges, SliceRange slices,
                       double safety_factor);
 
 /// For every node: at least the sum of the absolute terms in the tangent of each pre-activation, if

@@ -27,7 +27,7 @@ struct Split {
     coordinate,  ///< where homogeneous coordinate `index` equals `value`
     chart,  ///< R^d only: the next face of the cube of half-width `value`; in cells, at 0 in input
             ///< `index`, which is then taken as unbounded on the scale of `value`
-    line,   ///< graphs only: before line `index` of the Jacobian
+    slice,  ///< graphs only: before slice `index` of the Jacobian
   };
   double value = 0;
   std::int32_t index = 0;

@@ -80,8 +80,8 @@ ValueProblem::Secants ValueProblem::secants_before(Index node) const {
   std::vector<GraphNode> nodes(joint_.nodes.begin(), joint_.nodes.begin() + node + 1);
   nodes.back().rule = {};
   Secants made{GraphProblem(std::move(nodes), joint_), ranges_};
-  made.problem.lines = {region_.is_round() ? Norm::l2 : Norm::linf, reach_, Norm::linf,
-                        made.problem.outputs()};
+  made.problem.slices = {region_.is_round() ? Norm::l2 : Norm::linf, reach_, Norm::linf,
+                         made.problem.outputs()};
   for (Index unit = 0; unit < joint_.first_unit[node]; ++unit) {
     UnitBounds& bounds = made.ranges.units[unit];
     bounds.slopes =
@@ -131,16 +131,16 @@ bool ValueProblem::narrow(Narrowing narrowing) {
     }
   }
   const Index first = joint_.first_unit[node];
-  const LineRange lines =
-      whole ? LineRange{0, problem.outputs()} : LineRange{unit - first, unit - first + 1};
+  const SliceRange slices =
+      whole ? SliceRange{0, problem.outputs()} : SliceRange{unit - first, unit - first + 1};
   EllipsoidBound ellipsoid(problem, safety_factor_);
-  const double change = ellipsoid.prove(ranges, lines, claim);
+  const double change = ellipsoid.prove(ranges, slices, claim);
   narrowing.change = narrowing.change == 0 ? change * kRoomInAChange : narrowing.change;
   if (!(change <= narrowing.change && change < kUnproved)) {
     return false;
   }
-  for (Index entry = lines.first; entry < lines.last; ++entry) {
-    narrow_unit(first + entry, whole ? ellipsoid.line_bound(entry) : narrowing.change);
+  for (Index entry = slices.first; entry < slices.last; ++entry) {
+    narrow_unit(first + entry, whole ? ellipsoid.slice_bound(entry) : narrowing.change);
   }
   narrowed_ = node + 1 < joint_.size();
   narrowings_.push_back(std::move(narrowing));

@@ -91,7 +91,7 @@ constexpr Spread kRaceHeat{0.02, 0.5};
 constexpr Spread kLeaderHeat{0.02, 1};
 constexpr double kCooling = 5;
 constexpr int kCrossingsInView = 12;
-constexpr int kSweepsPerRefresh = 16;
+constexpr int kIterationsPerRefresh = 16;
 /// Beyond these, a step from vertex to vertex costs too much for what it gains.
 constexpr int kWalkInputs = 256;
 constexpr int kWalkEntries = 1 << 20;

@@ -173,7 +173,7 @@ Vector walk_edges(const SearchProblem& problem, const SearchFrame& frame, const 
   Walker walker(problem, frame, start, random);
   for (int step = 1; step <= cooling.steps; ++step) {
     walker.step(step % walker.slots(), cooling.at(step));
-    if (step % (tuning::kSweepsPerRefresh * walker.slots()) == 0 && !walker.refresh()) {
+    if (step % (tuning::kIterationsPerRefresh * walker.slots()) == 0 && !walker.refresh()) {
       break;
     }
     if (step % kStepsPerPoll == 0 && stop()) {

@@ -7,7 +7,7 @@
 #include "proof/cells/lanes/folding.hpp"
 #include "proof/cells/lanes/root_fold.hpp"
 #include "proof/cells/lanes/relaxation.hpp"
-#include "proof/cells/lanes/sweeps.hpp"
+#include "proof/cells/lanes/low_rank.hpp"
 #include "proof/cells/lanes/ball.hpp"
 #include "proof/cells/lanes/path.hpp"
 #include "proof/cells/lanes/region.hpp"

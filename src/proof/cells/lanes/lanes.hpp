@@ -17,7 +17,7 @@ struct alignas(8 * Count < 64 ? 8 * Count : 64) Packed {
   [[gnu::always_inline]] double operator[](Index lane) const { return data()[lane]; }
 };
 
-/// Eight numbers that go through the same steps: vertices, weights, or the sweeps' columns.
+/// Eight numbers that go through the same steps: vertices, weights, or the iterations' columns.
 using Lanes = Packed<8>;
 /// A point (x, w), or a linear function of one. The lanes after w are 0.
 using Affine = Packed<kAffineLanes>;

@@ -12,7 +12,7 @@ class CellPath {
   struct Level {
     Split split;
     int side = 0;
-    LineRange lines{};
+    SliceRange slices{};
     Orthant orthant{};
     bool is_cut = false;
 
@@ -37,7 +37,7 @@ class CellPath {
         folder_(root.facts, static_cast<int>(problem_.outputs()), sides_, exact_),
         levels_(1) {
     Level& level = levels_[0];
-    level.lines = {0, problem_.lines.count()};
+    level.slices = {0, problem_.slices.count()};
     level.cell = first_cell(problem_, {}, root.settings.spoiler, arena_, scratch_);
     level.folded = root.folded;
     level.absolute_jacobian = root.absolute_jacobian;
@@ -49,8 +49,8 @@ class CellPath {
     if (split.skips_ranges || split.index < 0) {
       return false;
     }
-    if (split.kind == Split::Kind::line) {
-      return level.lines.first < split.index && split.index < level.lines.last;
+    if (split.kind == Split::Kind::slice) {
+      return level.slices.first < split.index && split.index < level.slices.last;
     }
     if (split.kind == Split::Kind::chart) {
       return !level.is_cut && problem_.domain.radius() == 0 && split.index < problem_.inputs() &&
@@ -67,9 +67,9 @@ class CellPath {
   }
 
   void enter(const Split& split, int side) {
-    Level level{split, side, levels_.back().lines, levels_.back().orthant, levels_.back().is_cut};
-    if (split.kind == Split::Kind::line) {
-      (side == 0 ? level.lines.last : level.lines.first) = split.index;
+    Level level{split, side, levels_.back().slices, levels_.back().orthant, levels_.back().is_cut};
+    if (split.kind == Split::Kind::slice) {
+      (side == 0 ? level.slices.last : level.slices.first) = split.index;
     } else if (split.kind == Split::Kind::chart) {
       level.orthant[split.index] = side == 0 ? -split.value : split.value;
     } else {
@@ -178,7 +178,7 @@ class CellPath {
     level.absolute_jacobian = parent.absolute_jacobian;
     level.absolute_is_own = parent.absolute_is_own;
     sides_.descend();
-    if (level.is_void || level.split.kind == Split::Kind::line) {
+    if (level.is_void || level.split.kind == Split::Kind::slice) {
       return;
     }
     if (level.split.kind == Split::Kind::chart ? enter_orthant(level) : cut(level)) {

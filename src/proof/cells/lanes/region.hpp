@@ -3,7 +3,7 @@
 class FoldedRegion : public CellRegion {
  public:
   explicit FoldedRegion(const RootFold& root)
-      : sweeps_(root.facts), root_(root), problem_(root.kinks.problem()), path_(root) {}
+      : low_rank_(root.facts), root_(root), problem_(root.kinks.problem()), path_(root) {}
 
   [[nodiscard]] bool allows(const Split& split) const override { return path_.allows(split); }
   void enter(const Split& split, int side) override {
@@ -30,18 +30,20 @@ class FoldedRegion : public CellRegion {
       return 0;
     }
     const double allowance = allowance_for(goal);
-    // With many kinks a test costs many sweeps, and a cut gains little, so the sweeps settle first.
-    const int least = kFirstSweeps + (is_stale_ ? kSweepsToCatchUp : 0);
-    const int most = least + larger(level_->folded.kinks - kKinksOfACheapTest, 0) / kKinksPerSweep;
+    // With many kinks a test costs many iterations, and a cut gains little, so the iterations
+    // settle first.
+    const int least = kFirstIterations + (is_stale_ ? kIterationsToCatchUp : 0);
+    const int most =
+        least + larger(level_->folded.kinks - kKinksOfACheapTest, 0) / kKinksPerIteration;
     const auto unsettled = [&] {
-      return kPatience * sweeps_.gain() > smaller(goal - sweeps_.value(), sweeps_.value());
+      return kPatience * low_rank_.gain() > smaller(goal - low_rank_.value(), low_rank_.value());
     };
-    while (sweeps_.steps() == 0 ||
-           (sweeps_.value() + allowance <= goal &&
-            (sweeps_.steps() < least || (sweeps_.steps() < most && unsettled())))) {
-      sweeps_.step();
+    while (low_rank_.steps() == 0 ||
+           (low_rank_.value() + allowance <= goal &&
+            (low_rank_.steps() < least || (low_rank_.steps() < most && unsettled())))) {
+      low_rank_.step();
     }
-    return level_->absolute_jacobian == 0 ? 0 : sweeps_.value() + allowance;
+    return level_->absolute_jacobian == 0 ? 0 : low_rank_.value() + allowance;
   }
 
   double rounding() override { return root_.share * absolute_bound(); }
@@ -61,20 +63,20 @@ class FoldedRegion : public CellRegion {
     return static_cast<double>(work);
   }
 
-  // Lines that are rows or columns come first, since their common bound is far too high. Signs come
-  // last, since theirs is not.
+  // Slices that are rows or columns come first, since their common bound is far too high. Signs
+  // come last, since theirs is not.
   std::optional<Branch> branch() override {
     constexpr Index kFewKinks = 2;
     if (!arrive() || is_gone_) {
       return std::nullopt;
     }
-    const LineRange lines = level_->lines;
-    if (lines.size() > 1 && (!problem_.lines.by_signs() || open_kinks() <= kFewKinks)) {
-      const auto middle = static_cast<std::int32_t>(lines.first + lines.size() / 2);
-      return Branch{{.index = middle, .kind = Split::Kind::line}, 0};
+    const SliceRange slices = level_->slices;
+    if (slices.size() > 1 && (!problem_.slices.by_signs() || open_kinks() <= kFewKinks)) {
+      const auto middle = static_cast<std::int32_t>(slices.first + slices.size() / 2);
+      return Branch{{.index = middle, .kind = Split::Kind::slice}, 0};
     }
-    if (sweeps_.steps() == 0) {
-      sweeps_.step();
+    if (low_rank_.steps() == 0) {
+      low_rank_.step();
     }
     const std::optional<Branch> of_kink = steepest_kink();
     const std::optional<Branch> of_smooth_unit = widest_smooth_unit(of_kink.has_value());
@@ -146,25 +148,25 @@ class FoldedRegion : public CellRegion {
             (smooth != nullptr ? smooth->slope(value) : static_cast<double>(value > 0)) * piece;
       } else {
         for (Index k = 0; k < point.size(); ++k) {
-          jacobian(j - folded.kinks, k) = piece[k] * problem_.lines.input_scales()[k];
+          jacobian(j - folded.kinks, k) = piece[k] * problem_.slices.input_scales()[k];
         }
       }
     }
   }
 
  private:
-  /// A test follows each count of sweeps. A claim that may split takes more before it does.
-  static constexpr int kFirstSweeps = 2;
-  static constexpr int kSweepsBetweenTests = 3;
-  static constexpr int kSweepsToCatchUp = 3;
+  /// A test follows each count of iterations. A claim that may split takes more before it does.
+  static constexpr int kFirstIterations = 2;
+  static constexpr int kIterationsBetweenTests = 3;
+  static constexpr int kIterationsToCatchUp = 3;
   static constexpr int kKinksOfACheapTest = 32;
-  static constexpr int kKinksPerSweep = 6;
+  static constexpr int kKinksPerIteration = 6;
   static constexpr double kPatience = 6;
   static constexpr int kTests = 2;
   static constexpr int kPatientTests = 12;
   static constexpr int kDeepestOwnSplit = 200;
 
-  /// Readies the sweeps for the present region. False if it cannot be worked out.
+  /// Readies the iterations for the present region. False if it cannot be worked out.
   bool arrive() {
     if (level_ != nullptr) {
       return true;
@@ -172,12 +174,12 @@ class FoldedRegion : public CellRegion {
     if ((level_ = path_.top()) == nullptr) {
       return false;
     }
-    is_stale_ = path_.depth() == 0 || path_.depth() > swept_depth_ + 1;
-    swept_depth_ = path_.depth();
+    is_stale_ = path_.depth() == 0 || path_.depth() > iterated_depth_ + 1;
+    iterated_depth_ = path_.depth();
     flatness_tested_ = false;
     is_gone_ = level_->is_void || misses_ball();
     if (!is_gone_) {
-      start_sweeps();
+      start_iterations();
     }
     return true;
   }
@@ -195,24 +197,24 @@ class FoldedRegion : public CellRegion {
     return outside;
   }
 
-  void start_sweeps() {
-    const JacobianLines& lines = problem_.lines;
-    if (level_->lines.first != lines_.first || level_->lines.last != lines_.last) {
-      lines_ = level_->lines;
-      inputs_ = lines.inputs(lines_);
-      outputs_ = lines.outputs(lines_);
+  void start_iterations() {
+    const JacobianSlices& slices = problem_.slices;
+    if (level_->slices.first != slices_.first || level_->slices.last != slices_.last) {
+      slices_ = level_->slices;
+      inputs_ = slices.inputs(slices_);
+      outputs_ = slices.outputs(slices_);
     }
     seen_memory_.release({});
     network_ = {std::span(level_->folded.rows, level_->folded.kinks),
                 seen_outputs(level_->folded, root_.facts, outputs_, seen_memory_), &inputs_,
-                lines.input_norm() == Norm::linf, lines.output_norm() == Norm::l1};
-    sweeps_.start(network_);
+                slices.input_norm() == Norm::linf, slices.output_norm() == Norm::l1};
+    low_rank_.start(network_);
   }
 
   /// At least how far the folded Jacobian is off. It is worked out anew if that matters to `goal`.
   double allowance_for(double goal) {
     constexpr double kHarmlessShare = 1e-5;
-    const double room = open_kinks() == 0 ? std::abs(goal - sweeps_.value()) / 8 : goal;
+    const double room = open_kinks() == 0 ? std::abs(goal - low_rank_.value()) / 8 : goal;
     if (root_.share * level_->absolute_jacobian > std::fmin(kHarmlessShare * goal, room) &&
         (goal > 0 || open_kinks() == 0 || path_.depth() % 4 == 0)) {
       path_.refresh_absolute_jacobian();
@@ -226,17 +228,18 @@ class FoldedRegion : public CellRegion {
       return false;
     }
     const double goal = smaller(below(bound - allowance_for(bound)), kLargestAbsoluteValue);
-    for (int test = 1; sweeps_.value() < goal; ++test) {
-      sweeps_.propose(goal, multipliers_);
+    for (int test = 1; low_rank_.value() < goal; ++test) {
+      low_rank_.propose(goal, multipliers_);
       if (test_.bound(network_, multipliers_, path_.scratch()) <= goal) {
         return true;
       }
-      // With no open kink a sweep is cheap, and no split is left to try.
+      // With no open kink an iteration is cheap, and no split is left to try.
       if (test >= (open_kinks() == 0 ? 2 * kPatientTests : tests)) {
         break;
       }
-      for (int step = 0; step < kSweepsBetweenTests * test && sweeps_.value() < goal; ++step) {
-        sweeps_.step();
+      for (int step = 0; step < kIterationsBetweenTests * test && low_rank_.value() < goal;
+           ++step) {
+        low_rank_.step();
       }
     }
     return false;
@@ -285,7 +288,7 @@ class FoldedRegion : public CellRegion {
     double top = 0;
     for (int j = 0; j < level_->folded.kinks; ++j) {
       const FoldedRow& row = level_->folded.rows[j];
-      const double merit = sweeps_.score(j) * row.depth;
+      const double merit = low_rank_.score(j) * row.depth;
       if (row.is_affine() && (best < 0 || merit > top) && root_.facts[row.id].smooth == nullptr) {
         best = j;
         top = merit;
@@ -296,7 +299,7 @@ class FoldedRegion : public CellRegion {
     }
     const RowFacts& facts = root_.facts[level_->folded.rows[best].id];
     const auto kink = static_cast<std::int32_t>(facts.kink - root_.kinks.first(facts.unit));
-    return Branch{{.index = facts.unit, .kink = kink}, sweeps_.leans_on(best) ? 1 : 0};
+    return Branch{{.index = facts.unit, .kink = kink}, low_rank_.leans_on(best) ? 1 : 0};
   }
 
   [[nodiscard]] std::optional<Branch> widest_smooth_unit(bool beside_kinks) const {
@@ -305,21 +308,21 @@ class FoldedRegion : public CellRegion {
       return std::nullopt;
     }
     std::optional<Branch> best;
-    double top = (beside_kinks ? 1 : kLeastShare) * sweeps_.value();
+    double top = (beside_kinks ? 1 : kLeastShare) * low_rank_.value();
     for (int j = 0; j < level_->folded.kinks; ++j) {
       const FoldedRow& row = level_->folded.rows[j];
       const RowFacts& facts = root_.facts[row.id];
       const double level = bending_middle({row.low, row.high});
-      if (facts.smooth != nullptr && row.is_affine() && sweeps_.score(j) > top && row.low < level &&
-          level < row.high && std::abs(level) < 1e6) {
-        top = sweeps_.score(j);
+      if (facts.smooth != nullptr && row.is_affine() && low_rank_.score(j) > top &&
+          row.low < level && level < row.high && std::abs(level) < 1e6) {
+        top = low_rank_.score(j);
         best = {{level, facts.unit, 0, Split::Kind::level}, level < 0 ? 1 : 0};
       }
     }
     return best;
   }
 
-  FoldedSweeps sweeps_;
+  FoldedLowRankSolver low_rank_;
   Affine point_in_ball_{};
   const RootFold& root_;
   const GraphProblem& problem_;
@@ -328,10 +331,10 @@ class FoldedRegion : public CellRegion {
   const CellPath::Level* level_ = nullptr;
   bool is_gone_ = false;
   bool flatness_tested_ = false;
-  /// Whether the sweeps were last in a region far above this one.
+  /// Whether the iterations were last in a region far above this one.
   bool is_stale_ = true;
-  Index swept_depth_ = 0;
-  LineRange lines_{0, 0};
+  Index iterated_depth_ = 0;
+  SliceRange slices_{0, 0};
   SidePart inputs_;
   SidePart outputs_;
   Arena seen_memory_;

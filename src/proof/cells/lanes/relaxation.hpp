@@ -8,7 +8,7 @@
 // is positive definite, the Jacobian's norm is at most sqrt(A B). Here A is the most that the sum
 // of a v^2 can be on the inputs' unit ball, and B likewise for p.
 
-/// A folded network as some lines of the Jacobian see it. Every kink has slopes from 0 to 1.
+/// A folded network as some slices of the Jacobian see it. Every kink has slopes from 0 to 1.
 struct TangentNetwork {
   std::span<const FoldedRow> kinks;
   /// One for each group.

@@ -43,7 +43,7 @@ class BoxLanes {
     }
     pull_errors_back();
     const Flags holds =
-        (plan_.lines.empty() ? spectral_norm_holds(goal) : lines_hold(goal)) | empty_;
+        (plan_.slices.empty() ? spectral_norm_holds(goal) : slices_hold(goal)) | empty_;
     const Flags proved = holds && sizes_ < kLargestSize;
     Floats side{};
     Floats most = all(-1);
@@ -355,15 +355,15 @@ class BoxLanes {
     return holds;
   }
 
-  void combine(const Line& line, AffineEntries<kInputs, kMostOutputs>& vector) const {
-    vector.count = static_cast<int>(line.factors.size());
+  void combine(const Slice& slice, AffineEntries<kInputs, kMostOutputs>& vector) const {
+    vector.count = static_cast<int>(slice.factors.size());
     for (int k = 0; k <= kInputs; ++k) {
       for (int place = 0; place < vector.count; ++place) {
         Floats sum{};
-        for (int i = 0; i < static_cast<int>(line.combination.size()); ++i) {
-          if (const float weight = line.combination[i] * line.factors[place]; weight != 0) {
+        for (int i = 0; i < static_cast<int>(slice.combination.size()); ++i) {
+          if (const float weight = slice.combination[i] * slice.factors[place]; weight != 0) {
             sum += weight *
-                   (line.of_columns ? jacobian_part(k, place, i) : jacobian_part(k, i, place));
+                   (slice.of_columns ? jacobian_part(k, place, i) : jacobian_part(k, i, place));
           }
         }
         vector.parts[k][place] = sum;
@@ -371,20 +371,20 @@ class BoxLanes {
     }
   }
 
-  Flags lines_hold(float goal) {
+  Flags slices_hold(float goal) {
     Flags holds = ~Flags{};
     AffineEntries<kInputs, kMostOutputs> vector;
-    for (const Line& line : plan_.lines) {
-      combine(line, vector);
-      slope_ = upper_of(vector_norm(vector.parts[0], vector.count, line.norm), slope_);
+    for (const Slice& slice : plan_.slices) {
+      combine(slice, vector);
+      slope_ = upper_of(vector_norm(vector.parts[0], vector.count, slice.norm), slope_);
       const Floats remainder =
-          line.output < 0 ? remainder_ : errors_[line.output] * (plan_.stretch * kRaised);
+          slice.output < 0 ? remainder_ : errors_[slice.output] * (plan_.stretch * kRaised);
       const Floats room = room_under(goal, remainder, vector.count + 2);
-      const Floats limit = line.norm == LaneNorm::l2 ? room * room : room;
+      const Floats limit = slice.norm == LaneNorm::l2 ? room * room : room;
       holds &= room > 0;
       if (any_of(holds)) {
         vector.at_corners([&](const Floats* entries) {
-          holds &= norm_power(entries, vector.count, line.norm) <= limit;
+          holds &= norm_power(entries, vector.count, slice.norm) <= limit;
           return true;
         });
       }

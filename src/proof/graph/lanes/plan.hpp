@@ -81,8 +81,8 @@ struct Node {
 
 enum class LaneNorm : std::uint8_t { l1, l2, linf };
 
-/// One line of the Jacobian: a combination of its columns or of its rows, as a vector.
-struct Line {
+/// One slice of the Jacobian: a combination of its columns or of its rows, as a vector.
+struct Slice {
   bool of_columns = false;
   std::vector<float> combination;
   /// What each entry of the vector is multiplied by.
@@ -105,7 +105,7 @@ struct Plan {
   /// At least the 2-norm of an input whose norm is 1.
   float stretch = 1;
   /// Empty for the spectral norm.
-  std::vector<Line> lines;
+  std::vector<Slice> slices;
   /// u: at least 2^-24.
   float unit = 0;
   /// More roundings than any node's sum has, and than the whole way back has.

@@ -1,4 +1,4 @@
-"""The dual of the relaxation at any depth, by the sweeps of docs/theory/deep.md.
+"""The dual of the relaxation at any depth, by the iterations of docs/theory/deep.md.
 
 A tangent u passes a unit as middle * u + half * |u| * g, where g is a unit vector. Tangents have
 the shape (lines, rank, entries), and lengths are taken along the rank. Lines are separate problems:
@@ -22,7 +22,7 @@ _MOST_VECTORS = 64
 _LEAST_RANK = 4
 #: Training would otherwise push the steepest direction into one that the tangents have lost.
 _JITTER = 1e-4
-#: Runs of more sweeps than this use momentum.
+#: Runs of more iterations than this use momentum.
 _MOST_PLAIN_SWEEPS = 8
 #: They end early once the value has changed by less than this share, several times in a row.
 _SETTLED, _SETTLED_SWEEPS = 1e-7, 4
@@ -69,8 +69,8 @@ class _Turn:
         return adjoint if self.sign is None else adjoint * self.sign
 
 
-class _SweptUnit(torch.autograd.Function):  # type: ignore[misc]
-    """Backwards it turns g towards the adjoint first, which no later sweep could improve on."""
+class _IteratedUnit(torch.autograd.Function):  # type: ignore[misc]
+    """Backwards it turns g towards the adjoint first, which no later iteration could improve on."""
 
     @staticmethod
     def forward(ctx: Any, u: Tensor, middle: Any, half: Any, turn: _Turn, place: int) -> Tensor:
@@ -121,7 +121,7 @@ def _value(problem: Problem, q: Tensor, through: Callable[[Tensor, int], Tensor]
     return value
 
 
-class Sweeps:
+class Iterations:
     """The input's tangents and each unit's g between calls, with random numbers of their own."""
 
     def __init__(self, problem: Problem) -> None:
@@ -136,7 +136,7 @@ class Sweeps:
         aims = (self._noise(graph.like.new_empty(lines, rank, width)) for width in widths)
         self._aims = [aim / _lengths(aim) for aim in aims]
         self._turn: _Turn | None = None
-        #: About as many multiplications as take the time of one sweep.
+        #: About as many multiplications as take the time of one iteration.
         self.work = lines * rank * sum(map(_work, graph.nodes))
 
     def _noise(self, like: Tensor) -> Tensor:
@@ -149,7 +149,7 @@ class Sweeps:
         q = q / _lengths(q)
         return q if self._norm == math.inf else torch.diag_embed(q.diagonal(0, 0, 2), 0, 0, 2)
 
-    def _sweep(self, problem: Problem, q: Tensor, aims: list[Tensor]) -> tuple[Tensor, Tensor]:
+    def _iteration(self, problem: Problem, q: Tensor, aims: list[Tensor]) -> tuple[Tensor, Tensor]:
         """Updates `aims`, and returns the next tangents and the value that it started from."""
         ranges = [
             tuple(end.detach() if isinstance(end, Tensor) else end for end in slopes)
@@ -159,24 +159,24 @@ class Sweeps:
             q = q.detach().requires_grad_()
             turn = _Turn(aims)
             total = _value(
-                problem, q, lambda u, place: _SweptUnit.apply(u, *ranges[place], turn, place)
+                problem, q, lambda u, place: _IteratedUnit.apply(u, *ranges[place], turn, place)
             ).sum()
             (pull,) = torch.autograd.grad(total, q)
         return self._feasible(pull), total.detach()
 
-    def advance(self, problem: Problem, sweeps: int) -> None:
+    def advance(self, problem: Problem, iterations: int) -> None:
         """Call it without gradients."""
         q, aims = self._q, list(self._aims)
         turn, self._turn = self._turn, None
-        # The user's last pass backwards was a sweep, unless its factor was 0 or it overflowed.
+        # The user's last pass backwards was an iteration, unless its factor was 0 or it overflowed.
         if turn is not None and turn.pull is not None and _is_usable(turn.pull):
-            q, aims, sweeps = self._feasible(turn.signed(turn.pull)), turn.aims, sweeps - 1
+            q, aims, iterations = self._feasible(turn.signed(turn.pull)), turn.aims, iterations - 1
         jitter = _JITTER / (math.sqrt(q.numel()) if self._norm == 2 else 1)
         q = torch.add(q, self._noise(q), alpha=jitter)
         last, best, streak, calm = [q, *aims], 0.0, 0, 0
-        for remaining in reversed(range(sweeps)):
-            q, value = self._sweep(problem, q, aims)
-            if sweeps > _MOST_PLAIN_SWEEPS and remaining > 0:
+        for remaining in reversed(range(iterations)):
+            q, value = self._iteration(problem, q, aims)
+            if iterations > _MOST_PLAIN_SWEEPS and remaining > 0:
                 calm = 0 if abs(value - best) > _SETTLED * best else calm + 1
                 if calm == _SETTLED_SWEEPS:
                     break
@@ -190,12 +190,12 @@ class Sweeps:
                 aims = [aim / _lengths(aim) for aim in ahead[1:]]
         # Weights that were 0 or NaN for one step must not spoil the later ones.
         if _is_usable(q):
-            self._q, self._aims = q if sweeps else self._feasible(q), aims
+            self._q, self._aims = q if iterations else self._feasible(q), aims
 
     def value(self, problem: Problem) -> Tensor:
         """The dual's objective. At its optimum, its gradient is that of the relaxation's value."""
         if len(self._q) == 1 and torch.is_grad_enabled() and problem.trains:
-            return self._sweeping_value(problem)
+            return self._iterating_value(problem)
 
         def through(u: Tensor, place: int) -> Tensor:
             middle, half = problem.ranges[place]
@@ -203,12 +203,12 @@ class Sweeps:
 
         return _value(problem, self._q, through).max()
 
-    def _sweeping_value(self, problem: Problem) -> Tensor:
-        """With one line, the pass that finds the value's gradient can serve as the next sweep."""
+    def _iterating_value(self, problem: Problem) -> Tensor:
+        """With one slice, the pass that finds the value's gradient can serve as the next iteration."""
         turn = self._turn = _Turn(list(self._aims))
         q = self._q.detach().requires_grad_()
         value = _value(
-            problem, q, lambda u, place: _SweptUnit.apply(u, *problem.ranges[place], turn, place)
+            problem, q, lambda u, place: _IteratedUnit.apply(u, *problem.ranges[place], turn, place)
         )[0]
         value.register_hook(lambda factor: setattr(turn, "sign", factor.detach().sign()))
         q.register_hook(lambda pull: setattr(turn, "pull", pull.detach()))

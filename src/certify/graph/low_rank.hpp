@@ -1,4 +1,4 @@
-// Forward and backward sweeps for the dual of LipSDP-Neuron, in the low-rank form of Burer and
+// Forward and backward iterations for the dual of LipSDP-Neuron, in the low-rank form of Burer and
 // Monteiro. Tangents U and adjoints G are rows of k numbers, and |.| is a row's length. A unit has
 // slopes m - h to m + h.
 //
@@ -17,8 +17,8 @@
 
 namespace kinkbound {
 
-/// The state of the sweeps. The columns number a multiple of kLanes.
-struct SweepPoint {
+/// The state of the iterations. The columns number a multiple of kLanes.
+struct Iterate {
   FloatMatrix q;
   /// The unstable units, rising, and G / |G| for each.
   std::vector<std::int32_t> units;
@@ -29,27 +29,28 @@ struct SweepPoint {
 };
 
 /// Adds random columns up to `rank`, small if there are columns already.
-SweepPoint widened(const SweepPoint& point, Index inputs, Index rank, Random& random);
+Iterate widened(const Iterate& point, Index inputs, Index rank, Random& random);
 
-/// A cold start, in which each unstable unit has a random direction. Without those, the first sweep
-/// would lose for good what the middle slopes do not pass, as in a network that keeps all lengths.
-SweepPoint random_point(const proof::Ranges& ranges, Index inputs, Index rank, Random& random);
+/// A cold start, in which each unstable unit has a random direction. Without those, the first
+/// iteration would lose for good what the middle slopes do not pass, as in a network that keeps all
+/// lengths.
+Iterate random_point(const proof::Ranges& ranges, Index inputs, Index rank, Random& random);
 
-class Sweeps {
+class LowRankSolver {
  public:
   /// `problem` must outlive it.
-  static std::unique_ptr<Sweeps> make(const proof::GraphProblem& problem);
-  Sweeps() = default;
-  Sweeps(const Sweeps&) = delete;
-  Sweeps& operator=(const Sweeps&) = delete;
-  virtual ~Sweeps() = default;
+  static std::unique_ptr<LowRankSolver> make(const proof::GraphProblem& problem);
+  LowRankSolver() = default;
+  LowRankSolver(const LowRankSolver&) = delete;
+  LowRankSolver& operator=(const LowRankSolver&) = delete;
+  virtual ~LowRankSolver() = default;
 
   /// `ranges` must last until the next start.
-  virtual void start(const proof::Ranges& ranges, proof::LineRange lines,
-                     const SweepPoint& point) = 0;
-  /// One sweep each way, with momentum. Returns the value.
+  virtual void start(const proof::Ranges& ranges, proof::SliceRange slices,
+                     const Iterate& point) = 0;
+  /// One pass each way, with momentum. Returns the value.
   virtual double step() = 0;
-  virtual void save(SweepPoint& point) const = 0;
+  virtual void save(Iterate& point) const = 0;
   /// Makes an ellipsoid claim. Its radii are widened from node to node, so that the checker's tests
   /// have room, which raises the bound by about the share `slack`.
   virtual void propose(proof::Claim& claim, double slack) const = 0;

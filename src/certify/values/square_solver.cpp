@@ -1,7 +1,7 @@
 // Given its adjoint, a variable's best vector points that way and is as long as its source. A tied
 // pair has the Gram matrix A of its two sources, and with B for that of its adjoints, its vectors
 // are Y^-1 times those, where Y A Y = B. The tilts follow the constraints that they price.
-#include "certify/values/square_sweeps.hpp"
+#include "certify/values/square_solver.hpp"
 
 #include "base/narrow.hpp"
 
@@ -13,10 +13,10 @@ constexpr Index kMostVariablesForLowRank = 400;
 constexpr float kGramRoom = 1e-3F;
 /// The noise that brings back the directions which a start has lost.
 constexpr double kDither = 0.03;
-constexpr int kSweepsPerLook = 4;
+constexpr int kIterationsPerLook = 4;
 constexpr float kTinySquare = 1e-18F;
-constexpr int kInputSweeps = 6;
-constexpr int kInputSweepsForMany = 60;
+constexpr int kInputIterations = 6;
+constexpr int kInputIterationsForMany = 60;
 constexpr double kBallRoom = 1.01;
 constexpr double kMarginPerCaution = 0.4;
 constexpr Index kMostUnguardedInputs = 100;
@@ -50,7 +50,7 @@ double with_floor(double square, const proof::SquareForm::Variable& variable) {
 
 }  // namespace
 
-SquareSweeps::SquareSweeps(const proof::ValueProblem& problem, const proof::SquareForm& form,
+SquareSolver::SquareSolver(const proof::ValueProblem& problem, const proof::SquareForm& form,
                            Index goal, const SquareState& start, Random& random)
     : problem_(problem), form_(form), is_base_(form.variables.size()) {
   const Index count = std::ssize(form.variables);
@@ -88,7 +88,7 @@ SquareSweeps::SquareSweeps(const proof::ValueProblem& problem, const proof::Squa
   }
 }
 
-void SquareSweeps::save(SquareState& state) const {
+void SquareSolver::save(SquareState& state) const {
   const Index names = problem_.joint().inputs() + problem_.joint().units();
   state.adjoints.setZero(names, adjoints_.cols());
   state.tilts.setZero(names, 2);
@@ -103,7 +103,7 @@ void SquareSweeps::save(SquareState& state) const {
 }
 
 // On a ball, the weight is changed until the vectors fill it.
-void SquareSweeps::place_inputs() {
+void SquareSolver::place_inputs() {
   constexpr int kWeightSteps = 12;
   const Index count = free_inputs();
   auto vectors = vectors_.middleRows(1, count);
@@ -138,7 +138,7 @@ void SquareSweeps::place_inputs() {
   vectors = lengths.inverse().matrix().asDiagonal() * vectors;
 }
 
-void SquareSweeps::move_tilts(Index j, float step) {
+void SquareSolver::move_tilts(Index j, float step) {
   const float size = vectors_(j, 0);
   const float source = given_(j, 0);
   pulls_(j, 0) += tilts_(j, 0) - tilts_(j, 1);
@@ -146,7 +146,7 @@ void SquareSweeps::move_tilts(Index j, float step) {
   tilts_(j, 1) = std::max(tilts_(j, 1) - step * (size - source), 0.0F);
 }
 
-void SquareSweeps::solve_alone(Index j) {
+void SquareSolver::solve_alone(Index j) {
   auto vector = vectors_.row(j);
   vector = adjoints_.row(j);
   const float plain = vector.squaredNorm();
@@ -163,7 +163,7 @@ void SquareSweeps::solve_alone(Index j) {
   }
 }
 
-void SquareSweeps::solve_pair(Index base, Index j) {
+void SquareSolver::solve_pair(Index base, Index j) {
   const Gram sources = gram_of(given_, base, j);
   const double a11 = with_floor(sources.first * (1 + kGramRoom), form_.variables[base]);
   const double a22 = with_floor(sources.second * (1 + kGramRoom), form_.variables[j]);
@@ -206,7 +206,7 @@ void SquareSweeps::solve_pair(Index base, Index j) {
   move_tilts(base, tilt_step_ * static_cast<float>(std::sqrt((b11 + carried) / a11)));
 }
 
-void SquareSweeps::solve_stage(const proof::SquareForm::Stage& stage) {
+void SquareSolver::solve_stage(const proof::SquareForm::Stage& stage) {
   for (Index j = stage.first; j < stage.first + stage.count(); ++j) {
     if (const proof::SquareForm::Variable& variable = form_.variables[j];
         variable.kinked && variable.base > 0) {
@@ -217,7 +217,7 @@ void SquareSweeps::solve_stage(const proof::SquareForm::Stage& stage) {
   }
 }
 
-double SquareSweeps::sweep_once() {
+double SquareSolver::iteration_once() {
   place_inputs();
   for (size_t index = 1; index < form_.stages.size(); ++index) {
     const proof::SquareForm::Stage& stage = form_.stages[index];
@@ -249,16 +249,16 @@ double SquareSweeps::sweep_once() {
   return value * scale_;
 }
 
-double SquareSweeps::sweep(int count, double tilt_step, const std::function<bool()>& stop) {
+double SquareSolver::iterate(int count, double tilt_step, const std::function<bool()>& stop) {
   tilt_step_ = static_cast<float>(tilt_step);
-  double value = sweep_once();
-  while (--count > 0 && (count % kSweepsPerLook != 0 || !stop())) {
-    value = sweep_once();
+  double value = iteration_once();
+  while (--count > 0 && (count % kIterationsPerLook != 0 || !stop())) {
+    value = iteration_once();
   }
   return value;
 }
 
-Vector SquareSweeps::point() const {
+Vector SquareSolver::point() const {
   Vector point = form_.middle;
   for (Index j = 1; j <= free_inputs(); ++j) {
     const Index k = form_.variables[j].name;
@@ -267,7 +267,7 @@ Vector SquareSweeps::point() const {
   return point;
 }
 
-Vector SquareSweeps::input_costs() const {
+Vector SquareSolver::input_costs() const {
   Vector costs = Vector::Zero(form_.middle.size());
   for (Index j = 1; j <= free_inputs(); ++j) {
     costs[form_.variables[j].name] = adjoints_.row(j).norm();
@@ -275,7 +275,7 @@ Vector SquareSweeps::input_costs() const {
   return costs;
 }
 
-void SquareSweeps::propose(double caution, proof::Claim& claim) {
+void SquareSolver::propose(double caution, proof::Claim& claim) {
   caution_ = caution;
   claim.reset(proof::Claim::Kind::tilts);
   sheared_ = vectors_.cast<double>();
@@ -297,7 +297,7 @@ void SquareSweeps::propose(double caution, proof::Claim& claim) {
   }
 }
 
-void SquareSweeps::begin(const Matrix& rows) {
+void SquareSolver::begin(const Matrix& rows) {
   rows_ = rows.leftCols(sheared_.rows()).transpose();
   row_vectors_ = product(transposed(rows_), sheared_);
   row_spread_ = product(transposed(rows_), Matrix(squares_.asDiagonal() * rows_));
@@ -305,7 +305,7 @@ void SquareSweeps::begin(const Matrix& rows) {
 }
 
 // The pivot that costs the least at the vectors is |m| / |source|.
-double SquareSweeps::pivot(Index variable, std::span<const double> products, double own) {
+double SquareSolver::pivot(Index variable, std::span<const double> products, double own) {
   const Eigen::Map<const Vector> m(products.data(), std::ssize(products));
   double unseen = 0;
   if (variable >= form_.stages.back().first) {
@@ -321,7 +321,7 @@ double SquareSweeps::pivot(Index variable, std::span<const double> products, dou
     unseen = m.cwiseAbs2().dot(squares_.head(m.size()));
   }
   // The squares of outputs, and many inputs, feed on each pivot that is too small. So these keep a
-  // margin over the sweeps' own y.
+  // margin over the iterations' own y.
   const bool guarded = variable <= free_inputs()
                            ? free_inputs() > kMostUnguardedInputs && !problem_.region().is_round()
                            : variable >= form_.stages.back().first && rows_.cols() > 2;
@@ -332,8 +332,8 @@ double SquareSweeps::pivot(Index variable, std::span<const double> products, dou
   return std::max(std::sqrt((sum_.squaredNorm() + caution_ * unseen) / room), least);
 }
 
-// What is left is not quite what the sweeps expected, so the inputs climb on it.
-double SquareSweeps::reach_inputs(View<const double> quadratic) {
+// What is left is not quite what the iterations expected, so the inputs climb on it.
+double SquareSolver::reach_inputs(View<const double> quadratic) {
   const Index count = quadratic.rows;
   const Eigen::Map<const Matrix, 0, Eigen::OuterStride<>> lower(quadratic.data, count, count,
                                                                 quadratic.stride);
@@ -343,7 +343,8 @@ double SquareSweeps::reach_inputs(View<const double> quadratic) {
   const bool round = problem_.region().is_round();
   const FloatMatrix adjoints = adjoints_.topRows(count);
   for (int step = 0;
-       step < (round || free_inputs() > 2 * kBlock ? kInputSweepsForMany : kInputSweeps); ++step) {
+       step < (round || free_inputs() > 2 * kBlock ? kInputIterationsForMany : kInputIterations);
+       ++step) {
     narrow_multiply(adjoints_.topRows(count), doubled, vectors_.topRows(count));
     place_inputs();
   }

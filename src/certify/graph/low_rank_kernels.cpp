@@ -1,4 +1,4 @@
-#include "certify/graph/sweep_kernels.hpp"
+#include "certify/graph/low_rank_kernels.hpp"
 
 #include <cmath>
 

@@ -1,9 +1,9 @@
-// Advice: multipliers for the relaxation, by the sweeps of certify/graph/sweeps.hpp at rank 8. Each
-// kink keeps its last adjoint, so a cell starts from the solution of its neighbour.
+// Advice: multipliers for the relaxation, by the iterations of certify/graph/low_rank.hpp at
+// rank 8. Each kink keeps its last adjoint, so a cell starts from the solution of its neighbour.
 
-class FoldedSweeps {
+class FoldedLowRankSolver {
  public:
-  explicit FoldedSweeps(std::span<const RowFacts> facts)
+  explicit FoldedLowRankSolver(std::span<const RowFacts> facts)
       : facts_(facts),
         adjoints_(facts.size()),
         own_(facts.size()),

@@ -1,8 +1,8 @@
-#include "certify/graph/sweeps.hpp"
+#include "certify/graph/low_rank.hpp"
 
 #include "base/large_matrix.hpp"
 #include "certify/graph/cost.hpp"
-#include "certify/graph/sweep_kernels.hpp"
+#include "certify/graph/low_rank_kernels.hpp"
 #include "certify/graph/unit_ball.hpp"
 #include "model/batch.hpp"
 
@@ -12,14 +12,14 @@ namespace {
 constexpr double kMostMomentum = 0.95;
 
 template <typename T>
-class SweepsIn : public Sweeps {
+class LowRankSolverIn : public LowRankSolver {
   using Numbers = Eigen::Array<T, -1, 1>;
   /// The tangents or the adjoints of the unstable units.
   struct Rows {
     MatrixOf<T> rows;
     /// With their floors.
     Numbers lengths;
-    /// For every unit: its squared length in a random sweep, over the node's largest.
+    /// For every unit: its squared length in a random iteration, over the node's largest.
     Numbers profile;
     /// For each node: its true rows are 2^exponent times those here.
     std::vector<int> exponents;
@@ -27,7 +27,7 @@ class SweepsIn : public Sweeps {
   static constexpr T kTiny = std::is_same_v<T, float> ? 1e-30 : 1e-250;
 
  public:
-  explicit SweepsIn(const proof::GraphProblem& problem)
+  explicit LowRankSolverIn(const proof::GraphProblem& problem)
       : problem_(problem), batch_(problem.nodes), first_unstable_(problem.size() + 1) {
     Index reach = 0;
     for (Index index = 0; index < problem.size(); ++index) {
@@ -39,10 +39,9 @@ class SweepsIn : public Sweeps {
     measure_profiles();
   }
 
-  void start(const proof::Ranges& ranges, proof::LineRange lines,
-             const SweepPoint& point) override {
+  void start(const proof::Ranges& ranges, proof::SliceRange slices, const Iterate& point) override {
     ranges_ = &ranges;
-    lines_ = lines;
+    slices_ = slices;
     unstable_.clear();
     stated_slopes_.clear();
     middles_.resize(problem_.units());
@@ -58,9 +57,9 @@ class SweepsIn : public Sweeps {
       first_unstable_[index + 1] = std::ssize(unstable_);
     }
     const Index count = std::ssize(unstable_);
-    const proof::JacobianLines& all = problem_.lines;
-    inputs_.reset(all.inputs(lines), problem_.inputs(), all.input_norm() == Norm::linf, count > 0);
-    outputs_.reset(all.outputs(lines), problem_.outputs(), all.output_norm() == Norm::l1,
+    const proof::JacobianSlices& all = problem_.slices;
+    inputs_.reset(all.inputs(slices), problem_.inputs(), all.input_norm() == Norm::linf, count > 0);
+    outputs_.reset(all.outputs(slices), problem_.outputs(), all.output_norm() == Norm::l1,
                    count > 0);
     const Index rank = point.rank();
     half_widths_.resize(count);
@@ -112,14 +111,14 @@ class SweepsIn : public Sweeps {
     return value_;
   }
 
-  void save(SweepPoint& point) const override {
+  void save(Iterate& point) const override {
     point.q = q_.template cast<float>();
     point.units = unstable_;
     point.directions = directions_.template cast<float>();
   }
 
   void propose(proof::Claim& claim, double slack) const override {
-    const bool folded = should_fold(problem_, *ranges_, lines_, value_);
+    const bool folded = should_fold(problem_, *ranges_, slices_, value_);
     claim.reset(folded ? proof::Claim::Kind::folded : proof::Claim::Kind::ellipsoid);
     const std::vector<int> levels = node_levels();
     for (Index index = 1; index < problem_.size(); ++index) {
@@ -186,12 +185,12 @@ class SweepsIn : public Sweeps {
     return levels;
   }
 
-  /// Sweeps once with every unit unstable and random directions.
+  /// Iterates once with every unit unstable and random directions.
   void measure_profiles() {
     proof::Ranges open;
     open.units.resize(problem_.units(), {.slopes = {0, 1}});
     Random random(0);
-    start(open, {0, problem_.lines.count()}, widened({}, problem_.inputs(), kLanes, random));
+    start(open, {0, problem_.slices.count()}, widened({}, problem_.inputs(), kLanes, random));
     // Signs are quicker to draw than normal numbers, and do as well.
     std::uint64_t bits = 0;
     for (Index k = 0; k < extrapolated_.size(); ++k, bits >>= 1) {
@@ -239,7 +238,8 @@ class SweepsIn : public Sweeps {
       for (Index i = 0; i < units.count; ++i) {
         typical[i] = side.profile[units.entries[i]];
       }
-      // The harmonic sum keeps a unit that barely moved in the random sweep from setting the floor.
+      // The harmonic sum keeps a unit that barely moved in the random iteration from setting the
+      // floor.
       const T level = (lengths / (typical + lengths * static_cast<T>(1e-8))).mean();
       lengths +=
           static_cast<T>(kFloorShare * kFloorShare) * (level + static_cast<T>(1e-12)) * typical;
@@ -302,7 +302,7 @@ class SweepsIn : public Sweeps {
   GraphBatch<T> batch_;
   std::vector<bool> separates_;
   const proof::Ranges* ranges_ = nullptr;
-  proof::LineRange lines_{};
+  proof::SliceRange slices_{};
   UnitBall<T> inputs_;
   UnitBall<T> outputs_;
   Numbers middles_;
@@ -328,12 +328,12 @@ class SweepsIn : public Sweeps {
 
 }  // namespace
 
-std::int32_t SweepPoint::bytes() const {
-  return static_cast<std::int32_t>(sizeof(SweepPoint) +
+std::int32_t Iterate::bytes() const {
+  return static_cast<std::int32_t>(sizeof(Iterate) +
                                    sizeof(float) * (q.size() + directions.size() + units.size()));
 }
 
-SweepPoint widened(const SweepPoint& point, Index inputs, Index rank, Random& random) {
+Iterate widened(const Iterate& point, Index inputs, Index rank, Random& random) {
   const auto widen = [&](const FloatMatrix& rows, Index count, float size) {
     FloatMatrix wider(count, rank);
     for (Index i = 0; i < count; ++i) {
@@ -351,8 +351,8 @@ SweepPoint widened(const SweepPoint& point, Index inputs, Index rank, Random& ra
           widen(point.directions, std::ssize(point.units), share)};
 }
 
-SweepPoint random_point(const proof::Ranges& ranges, Index inputs, Index rank, Random& random) {
-  SweepPoint point;
+Iterate random_point(const proof::Ranges& ranges, Index inputs, Index rank, Random& random) {
+  Iterate point;
   for (std::int32_t unit = 0; unit < std::ssize(ranges.units); ++unit) {
     if (!ranges.units[unit].stable()) {
       point.units.push_back(unit);
@@ -363,11 +363,11 @@ SweepPoint random_point(const proof::Ranges& ranges, Index inputs, Index rank, R
   return point;
 }
 
-std::unique_ptr<Sweeps> Sweeps::make(const proof::GraphProblem& problem) {
+std::unique_ptr<LowRankSolver> LowRankSolver::make(const proof::GraphProblem& problem) {
   if (fits_float(problem)) {
-    return std::make_unique<SweepsIn<float>>(problem);
+    return std::make_unique<LowRankSolverIn<float>>(problem);
   }
-  return std::make_unique<SweepsIn<double>>(problem);
+  return std::make_unique<LowRankSolverIn<double>>(problem);
 }
 
 }  // namespace kinkbound

@@ -1,4 +1,4 @@
-// The work of a sweep on single rows. Each row has `rank` numbers, a multiple of kLanes.
+// The work of an iteration on single rows. Each row has `rank` numbers, a multiple of kLanes.
 #pragma once
 
 #include "base/narrow.hpp"

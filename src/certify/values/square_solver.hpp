@@ -1,5 +1,5 @@
 // Proposes the tilts and the pivots that bound a goal by squares. Each variable becomes a short
-// vector, and sweeps forward and back climb to the optimum of the semidefinite relaxation.
+// vector, and iterations forward and back climb to the optimum of the semidefinite relaxation.
 #pragma once
 
 #include "base/random.hpp"
@@ -7,7 +7,7 @@
 
 namespace kinkbound {
 
-/// Where sweeps ended, by the variables' names and without their sizes. Those on a smaller part
+/// Where iterations ended, by the variables' names and without their sizes. Those on a smaller part
 /// start from it.
 struct SquareState {
   Matrix adjoints;
@@ -15,14 +15,14 @@ struct SquareState {
   Matrix tilts;
 };
 
-class SquareSweeps : public proof::Pivots {
+class SquareSolver : public proof::Pivots {
  public:
   /// The first two must outlive it. `start` may be empty.
-  SquareSweeps(const proof::ValueProblem& problem, const proof::SquareForm& form, Index goal,
+  SquareSolver(const proof::ValueProblem& problem, const proof::SquareForm& form, Index goal,
                const SquareState& start, Random& random);
 
   /// Returns an estimate of the relaxation's value. Short steps of the tilts are slow, but settle.
-  double sweep(int count, double tilt_step, const std::function<bool()>& stop);
+  double iterate(int count, double tilt_step, const std::function<bool()>& stop);
   void save(SquareState& state) const;
   /// In the search's coordinates.
   [[nodiscard]] Vector point() const;
@@ -38,7 +38,7 @@ class SquareSweeps : public proof::Pivots {
 
  private:
   [[nodiscard]] Index free_inputs() const { return form_.stages[0].count(); }
-  double sweep_once();
+  double iteration_once();
   void place_inputs();
   void solve_alone(Index j);
   void solve_pair(Index base, Index j);

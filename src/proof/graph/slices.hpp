@@ -1,8 +1,8 @@
-// The norm of a matrix is the largest over its lines, which a tree can split.
+// The norm of a matrix is the largest over its slices, which a tree can split.
 //
-// From the 1-norm a line is a column, and into the inf-norm it is a row. From the inf-norm into
+// From the 1-norm a slice is a column, and into the inf-norm it is a row. From the inf-norm into
 // another norm it is a choice of signs for the inputs, and from the 2-norm into the 1-norm one for
-// the outputs. From the 2-norm into the 2-norm there is one line.
+// the outputs. From the 2-norm into the 2-norm there is one slice.
 #pragma once
 
 #include <algorithm>
@@ -12,15 +12,15 @@
 
 namespace kinkbound::proof {
 
-/// The lines from `first` up to `last`, which is left out.
-struct LineRange {
+/// The slices from `first` up to `last`, which is left out.
+struct SliceRange {
   Index first;
   Index last;
 
   [[nodiscard]] Index size() const { return last - first; }
 };
 
-/// The inputs, or the outputs, that some lines cover.
+/// The inputs, or the outputs, that some slices cover.
 struct SidePart {
   struct Entry {
     Index index;
@@ -35,11 +35,11 @@ struct SidePart {
   [[nodiscard]] Index group_of(Index place) const { return std::max<Index>(place - tied + 1, 0); }
 };
 
-class JacobianLines {
+class JacobianSlices {
  public:
-  JacobianLines() = default;
+  JacobianSlices() = default;
   /// An input whose scale is 0 does not vary.
-  JacobianLines(Norm input_norm, Vector input_scales, Norm output_norm, Index outputs);
+  JacobianSlices(Norm input_norm, Vector input_scales, Norm output_norm, Index outputs);
 
   /// All norms of one number are the same: one input has the 2-norm, and one output the inf-norm.
   [[nodiscard]] Norm input_norm() const { return inputs_.norm; }
@@ -48,15 +48,15 @@ class JacobianLines {
   [[nodiscard]] bool is_scaled() const { return scaled_; }
   [[nodiscard]] bool by_signs() const { return inputs_.by_signs || outputs_.by_signs; }
 
-  [[nodiscard]] Index count() const { return inputs_.lines * outputs_.lines; }
-  [[nodiscard]] SidePart inputs(LineRange lines) const;
-  [[nodiscard]] SidePart outputs(LineRange lines) const;
+  [[nodiscard]] Index count() const { return inputs_.slices * outputs_.slices; }
+  [[nodiscard]] SidePart inputs(SliceRange slices) const;
+  [[nodiscard]] SidePart outputs(SliceRange slices) const;
 
  private:
   struct Side {
     Norm norm = Norm::l2;
     std::vector<SidePart::Entry> entries;
-    Index lines = 1;
+    Index slices = 1;
     bool by_signs = false;
 
     void split_by_signs();

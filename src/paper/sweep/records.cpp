@@ -1,4 +1,4 @@
-#include "paper/sweep/lines.hpp"
+#include "paper/sweep/records.hpp"
 
 #include <zlib.h>
 
