@@ -28,7 +28,7 @@ def eclipse_fast(weights: list[Array]) -> float:
     return math.sqrt(np.linalg.eigvalsh(gram)[-1])
 
 
-def sweep(weights: list[Array], q: Array, directions: list[Array]) -> tuple[Array, list[Array]]:
+def iterate(weights: list[Array], q: Array, directions: list[Array]) -> tuple[Array, list[Array]]:
     """One pass each way through the relaxation's dual. The result's norm is under its optimum."""
     tangents = []
     for weight, direction in zip(weights, directions, strict=False):
@@ -53,7 +53,7 @@ def dual_value(weights: list[Array], rank: int = 48, steps: int = 200) -> float:
     for _ in range(steps):
         momentum = streak / (streak + 3)
         q, *directions = (p + momentum * (p - b) for p, b in zip(point, last, strict=True))
-        q, directions = sweep(weights, unit(q), directions)
+        q, directions = iterate(weights, unit(q), directions)
         last, point = point, [unit(q), *directions]
         value = float(np.linalg.norm(q))
         streak = streak + 1 if value > best and best > 0 else 0

@@ -13,7 +13,7 @@ from ._domain import Ball, Box
 from ._errors import InputError
 from ._progress import progress_callback
 from ._torch_penalty.graph import Activation, TangentGraph
-from ._torch_penalty.low_rank import Problem, Sweeps
+from ._torch_penalty.low_rank import Problem, Iterations
 from ._torch_penalty.question import checked_norm, checked_region, checked_scale
 from ._torch_penalty.slopes import slope_ranges
 from ._torch_penalty.two_layers import Ascent, Relaxation, WarmStart
@@ -47,7 +47,7 @@ class _State:
     #: The last recording, if it can serve again, and the `_signature` that it needs.
     graph: TangentGraph | None = None
     signature: tuple[object, ...] = ()
-    sweeps: dict[tuple[object, ...], Sweeps] = field(default_factory=dict)
+    iterations: dict[tuple[object, ...], Iterations] = field(default_factory=dict)
 
 
 _states: WeakKeyDictionary[torch.nn.Module, _State] = WeakKeyDictionary()
@@ -144,16 +144,16 @@ def _swept_value(problem: Problem, state: _State, question: object, steps: int) 
     graph = problem.graph
     widths = tuple(node.size for node in graph.nodes if isinstance(node.action, Activation))
     key = (question, widths, graph.outputs, graph.like.dtype, graph.like.device)
-    sweeps = state.sweeps.pop(key, None)
+    iterations = state.iterations.pop(key, None)
     with torch.no_grad():
-        if sweeps is None:
+        if iterations is None:
             with _announced("solving the relaxation"):
-                sweeps = Sweeps(problem)
-                sweeps.advance(problem, max(steps, _cold_steps(sweeps.work)))
+                iterations = Iterations(problem)
+                iterations.advance(problem, max(steps, _cold_steps(iterations.work)))
         else:
-            sweeps.advance(problem, steps)
-    state.sweeps = dict([*state.sweeps.items(), (key, sweeps)][-_MOST_QUESTIONS:])
-    return sweeps.value(problem)
+            iterations.advance(problem, steps)
+    state.iterations = dict([*state.iterations.items(), (key, iterations)][-_MOST_QUESTIONS:])
+    return iterations.value(problem)
 
 
 def _first_look(module: torch.nn.Module, input_shape: tuple[int, ...] | None) -> _State:

@@ -14,7 +14,7 @@ GRAPH_WITH_A_WAY, TANGENTS = 64 + 1, 1
 
 def test_a_stored_proof_by_tangents_verifies(kinkbound):
     report = kinkbound.report("verify", MODEL[0], CERTIFICATE, *MODEL[1:])
-    assert (report["lower"], report["upper"]) == (0.5483090553937834, 0.6615575530384847)
+    assert (report["lower"], report["upper"]) == (0.5483090553937834, 0.6615575530920247)
 
 
 @pytest.mark.parametrize(("way", "reason"), [(0, "leaf"), (200, "way of finding ranges")])

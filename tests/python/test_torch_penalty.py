@@ -182,7 +182,7 @@ def check_gradients(module, **question):
 
 
 @pytest.mark.parametrize("factor", [0.1, -3.0, 0.0])
-def test_the_pass_backwards_serves_as_a_sweep(factor):
+def test_the_pass_backwards_serves_as_an_iteration(factor):
     module = deep()
     estimate(module)
     module[0][0].weight.data.normal_()

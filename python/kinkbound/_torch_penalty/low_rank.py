@@ -204,7 +204,7 @@ class Iterations:
         return _value(problem, self._q, through).max()
 
     def _iterating_value(self, problem: Problem) -> Tensor:
-        """With one slice, the pass that finds the value's gradient can serve as the next iteration."""
+        """With one slice, the pass that finds the gradient can serve as the next iteration."""
         turn = self._turn = _Turn(list(self._aims))
         q = self._q.detach().requires_grad_()
         value = _value(
