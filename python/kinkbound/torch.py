@@ -13,7 +13,7 @@ from ._domain import Ball, Box
 from ._errors import InputError
 from ._progress import progress_callback
 from ._torch_penalty.graph import Activation, TangentGraph
-from ._torch_penalty.low_rank import Problem, Iterations
+from ._torch_penalty.low_rank import Iterations, Problem
 from ._torch_penalty.question import checked_norm, checked_region, checked_scale
 from ._torch_penalty.slopes import slope_ranges
 from ._torch_penalty.two_layers import Ascent, Relaxation, WarmStart
