@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "certify/ridge/witness/smooth_climb.hpp"
+#include "certify/ridge/witness/polish.hpp"
 #include "certify/ridge/witness/sphere.hpp"
 
 namespace kinkbound::witness {
@@ -21,6 +21,7 @@ void ElitePool::polish_and_note(Candidate& candidate, double work) {
                  work > 0 ? problem_.passes(tuning::kSmoothClimbSteps.times(work))
                           : tuning::kLeastSmoothClimbSteps);
   }
+  cross_kinks(problem_, candidate, problem_.passes(tuning::kCrossings.times(work)));
   if (problem_.region.sphere()) {
     slide_on_sphere(problem_, candidate, problem_.passes(tuning::kSphereSlides.times(work)));
   }

@@ -6,7 +6,7 @@
 #include "base/narrow.hpp"
 #include "certify/ridge/witness/batched_ascent.hpp"
 #include "certify/ridge/witness/elite_pool.hpp"
-#include "certify/ridge/witness/probes.hpp"
+#include "certify/ridge/witness/polish.hpp"
 #include "certify/ridge/witness/sphere.hpp"
 #include "certify/ridge/witness/walk.hpp"
 #include "certify/vectors.hpp"
@@ -157,6 +157,11 @@ class RidgeWitnessSearch::Rounds {
       random_.fill_normal(normal);
       start.p = hint_p_.lazyProduct(normal).cast<double>();
       start.q = hint_q_.lazyProduct(normal).cast<double>();
+    } else if (random_.uniform() < tuning::kKinkStartShare) {
+      const witness::Kink& kink = problem_.kinks[random_.below(std::ssize(problem_.kinks))];
+      const double side = kink.threshold < 0 ? -kink.jump : kink.jump;
+      start.p = witness::steepest(side * problem_.form.outputs.row(kink.ridge));
+      start.q = problem_.form.rows.row(kink.ridge);
     }
     return start;
   }
@@ -250,7 +255,9 @@ class RidgeWitnessSearch::Rounds {
   }
 
   void polish(Candidate& candidate) {
-    elite_.polish_and_note(candidate, tuning::kPolishWork * effort());
+    // Line searches add nothing to a walk, or to a free choice of slopes.
+    const bool outdone = frame_ && (frame_->free() || can_walk()) && !problem_.any_smooth;
+    elite_.polish_and_note(candidate, outdone ? 0 : tuning::kPolishWork * effort());
     if (problem_.region.sphere() && problem_.metric == Metric::chord && !done_()) {
       const int steps = problem_.passes(tuning::kChordSteps.grown(effort()));
       elite_.note(climb_chord(problem_, candidate, drawn(tuning::kChordLength), steps));

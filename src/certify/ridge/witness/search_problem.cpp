@@ -146,10 +146,6 @@ bool SearchProblem::walkable() const {
          inputs * std::ssize(kinks) <= tuning::kWalkEntries;
 }
 
-Vector SearchProblem::ridge_worth(const Vector& p, const Vector& q) const {
-  return times(form.outputs, p).cwiseProduct(times_rows(form, q));
-}
-
 Vector SearchProblem::pull_back(const Vector& slopes, const Vector& p) const {
   Vector result = combine_rows(form, times(slopes, form.outputs, p));
   if (form.skip.size() > 0) {

@@ -37,8 +37,6 @@ class SearchProblem {
   /// J' p and J q, for the Jacobian J with these slopes.
   [[nodiscard]] Vector pull_back(const Vector& slopes, const Vector& p) const;
   [[nodiscard]] Vector push_forward(const Vector& slopes, const Vector& q) const;
-  /// What a unit of slope on each ridge adds to <p, J q>.
-  [[nodiscard]] Vector ridge_worth(const Vector& p, const Vector& q) const;
 
   const RidgeForm& form;
   Norm norm;

@@ -78,8 +78,9 @@ constexpr double kAscentDistance = 16;
 constexpr double kLeastPace = 0.25;
 /// One first start in so many ignores the relaxation's hint.
 constexpr int kUnhintedEvery = 4;
-/// Of later rounds.
+/// Of later rounds, and of the starts without a hint.
 constexpr double kHintedShare = 0.5;
+constexpr double kKinkStartShare = 0.5;
 
 // Annealing over cells. A heat is a share of the typical change at a kink.
 constexpr Budget kFirstWalkSteps{1.5e6, 0, 300};
@@ -114,6 +115,7 @@ constexpr double kPolishWork = 1e5;
 /// For each multiplication of polishing work.
 constexpr Budget kSmoothClimbSteps{20, 10, 2000};
 constexpr int kLeastSmoothClimbSteps = 4;
+constexpr Budget kCrossings{1, 0, 100};
 constexpr Budget kSphereSlides{10, 3, 200};
 constexpr Budget kChordSteps{1e6, 10, 100};
 constexpr Spread kChordLength{0.1, 1.2};

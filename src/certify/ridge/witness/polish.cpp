@@ -1,10 +1,9 @@
-#include "certify/ridge/witness/probes.hpp"
+#include "certify/ridge/witness/polish.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
-#include "certify/ridge/witness/jacobian_norm.hpp"
 #include "certify/vectors.hpp"
 
 namespace kinkbound::witness {
@@ -12,6 +11,11 @@ namespace {
 
 // How far a probe strays from the sphere along a tangent.
 constexpr double kTangentProbe = 1e-7;
+
+// What a unit of slope on each ridge adds to <p, J q>.
+Vector ridge_worth(const SearchProblem& problem, const Vector& p, const Vector& q) {
+  return times(problem.form.outputs, p).cwiseProduct(times_rows(problem.form, q));
+}
 
 struct Stop {
   double step = 0;
@@ -56,6 +60,44 @@ Stop best_on_line(const SearchProblem& problem, const Candidate& start, const Ve
   return best;
 }
 
+// Ridges by what crossing one of their kinks gains for the distance, best first.
+std::vector<Index> tempting_ridges(const SearchProblem& problem, const Candidate& candidate,
+                                   const Vector& worth) {
+  std::vector<std::pair<double, Index>> ranked;
+  for (const Kink& kink : problem.kinks) {
+    const double height = candidate.z[kink.ridge] - kink.threshold;
+    const double gain = (height > 0 ? -1 : 1) * kink.jump * worth[kink.ridge];
+    if (gain > 0 && kink.sharp) {
+      ranked.emplace_back(std::abs(height) / problem.row_lengths[kink.ridge] / gain, kink.ridge);
+    }
+  }
+  std::ranges::sort(ranked);
+  std::vector<Index> ridges(ranked.size());
+  std::ranges::transform(ranked, ridges.begin(), [](const auto& entry) { return entry.second; });
+  return ridges;
+}
+
+bool cross_one_kink(const SearchProblem& problem, Candidate& candidate, int& lines) {
+  const Vector worth = ridge_worth(problem, candidate.p, candidate.q);
+  for (const Index ridge : tempting_ridges(problem, candidate, worth)) {
+    if (lines-- <= 0) {
+      break;
+    }
+    const Vector normal = steepest(problem.form.rows.row(ridge));
+    const Stop stop =
+        best_on_line(problem, candidate, worth, normal, problem.region.span(candidate.x, normal));
+    if (stop.value > candidate.value * tuning::kPolishGain) {
+      Candidate moved = candidate_at(
+          problem, problem.region.nearest(candidate.x + stop.step * normal), candidate.p);
+      if (moved.value > candidate.value) {
+        candidate = std::move(moved);
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
 struct Line {
   Vector point;
   Vector direction;
@@ -86,7 +128,66 @@ Line line_across(const SearchProblem& problem, const Kink& kink, const Vector& n
   return {std::move(point), std::move(direction), span};
 }
 
+// The gradient in x of <p, J(x) q>, for the q that is best at x.
+Vector smooth_gradient(const SearchProblem& problem, const Candidate& candidate) {
+  Vector weights = ridge_worth(problem, candidate.p, candidate.q);
+  for (Index j = 0; j < weights.size(); ++j) {
+    const double step = 1e-5 / std::abs(problem.form.ridges[j].gain);
+    weights[j] *=
+        problem.is_smooth(j)
+            ? (problem.slope(j, candidate.z[j] + step) - problem.slope(j, candidate.z[j] - step)) /
+                  (2 * step)
+            : 0;
+  }
+  Vector gradient = combine_rows(problem.form, weights);
+  if (problem.region.sphere()) {
+    gradient -= problem.pull_back(candidate.slopes, candidate.p).dot(candidate.x) * candidate.q;
+    gradient -= gradient.dot(candidate.x) * candidate.x;
+  }
+  return gradient;
+}
+
+Candidate candidate_for_output(const SearchProblem& problem, Vector x, const Vector& p) {
+  Candidate candidate;
+  candidate.x = std::move(x);
+  candidate.z = times_rows(problem.form, candidate.x);
+  candidate.slopes = problem.slopes(candidate.z);
+  candidate.p = p;
+  Vector gradient = problem.pull_back(candidate.slopes, p);
+  if (problem.region.sphere()) {
+    gradient -= gradient.dot(candidate.x) * candidate.x;
+  }
+  candidate.q = steepest(gradient, problem.norm);
+  candidate.value = candidate.q.dot(gradient);
+  return candidate;
+}
+
+// Barzilai-Borwein steps with p held. `rate` is carried from call to call.
+void climb_for_output(const SearchProblem& problem, Candidate& candidate, int steps, double& rate) {
+  Vector gradient = smooth_gradient(problem, candidate);
+  for (int step = 0; step < steps; ++step) {
+    Candidate next = candidate_for_output(
+        problem, problem.region.nearest(candidate.x + rate * gradient), candidate.p);
+    if (!(next.value > candidate.value && next.x.allFinite())) {
+      rate /= tuning::kRateChange;
+      continue;
+    }
+    Vector next_gradient = smooth_gradient(problem, next);
+    const double bend = (next.x - candidate.x).dot(gradient - next_gradient);
+    rate = bend > 0 ? std::min((next.x - candidate.x).squaredNorm() / bend,
+                               tuning::kMostRateGrowth * rate)
+                    : tuning::kRateChange * rate;
+    candidate = std::move(next);
+    gradient = std::move(next_gradient);
+  }
+}
+
 }  // namespace
+
+void cross_kinks(const SearchProblem& problem, Candidate& candidate, int lines) {
+  while (lines > 0 && cross_one_kink(problem, candidate, lines)) {
+  }
+}
 
 Vector probe_kink(const SearchProblem& problem, const Kink& kink, const Vector& near) {
   const Line line = line_across(problem, kink, near);
@@ -99,7 +200,7 @@ Vector probe_kink(const SearchProblem& problem, const Kink& kink, const Vector& 
                        : steepest(problem.form.rows.row(kink.ridge), problem.norm);
   start.value = p.dot(problem.push_forward(problem.slopes(start.z), q));
   const Stop stop =
-      best_on_line(problem, start, problem.ridge_worth(p, q), line.direction, line.span);
+      best_on_line(problem, start, ridge_worth(problem, p, q), line.direction, line.span);
   return problem.region.nearest(line.point + stop.step * line.direction);
 }
 
@@ -145,6 +246,20 @@ Vector probe_overlap(const SearchProblem& problem, const Kink& kink, const Vecto
     point += std::sqrt(1 - point.squaredNorm()) * steepest(rest);
   }
   return region.nearest(region.center() + region.reach()[0] * point);
+}
+
+void climb_smooth(const SearchProblem& problem, Candidate& candidate, int steps) {
+  const double room = problem.region.bounded() ? length(problem.region.reach()) : kEndless;
+  double rate = tuning::kFirstClimbStep * std::min(problem.scale, room) /
+                length(smooth_gradient(problem, candidate));
+  for (; steps > 0 && std::isfinite(rate); steps -= tuning::kClimbStepsPerDirection) {
+    const double before = candidate.value;
+    climb_for_output(problem, candidate, std::min(steps, tuning::kClimbStepsPerDirection), rate);
+    candidate = candidate_at(problem, candidate.x, candidate.p);
+    if (!(candidate.value > before * (1 + 1e-10))) {
+      break;
+    }
+  }
 }
 
 }  // namespace kinkbound::witness
