@@ -362,7 +362,7 @@ Graph GraphBuilder::finish(Value output) const {
   absorb_sums(nodes);
   drop_unread(nodes);
   if (std::optional<Network> network = as_two_layer(nodes)) {
-    return Graph(std::move(*network));
+    return std::move(*network);
   }
   return Graph(std::make_shared<const Graph::Parts>(Graph::Parts{std::move(nodes), nullptr}));
 }

@@ -118,7 +118,8 @@ void RangeFinder::pass_general(Index index, const InputSet& region, Ranges& rang
   for (Index j = 0; j < node.size(); ++j) {
     const Interval range = units[j].range = intersection(units[j].range, values[j]);
     if (enclosed_[index] && range.high - range.low > 1e-200 &&
-        (node.coupling() || !UnitBounds{range, inner_slopes(node.activation(j), range)}.stable())) {
+        (node.coupling() != nullptr ||
+         !UnitBounds{range, inner_slopes(node.activation(j), range)}.stable())) {
       unstable_.push_back(j);
     }
   }
