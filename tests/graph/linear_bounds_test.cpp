@@ -30,7 +30,7 @@ Graph hazardous_chain(Random& random, Hazard hazard) {
       layer.bias[j + 1] = layer.bias[j];
     }
     if (hazard == Hazard::underflow || hazard == Hazard::overflow) {
-      const double power = static_cast<double>(random.below(900) - 150);
+      const auto power = static_cast<double>(random.below(900) - 150);
       layer.weight *= std::exp2(hazard == Hazard::overflow ? power : -power);
       layer.bias *= static_cast<double>(random.below(2));
     }

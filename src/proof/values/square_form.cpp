@@ -2,8 +2,6 @@
 // only by the outputs, so their coefficients come from one pass back, and they get no columns.
 #include "proof/values/square_form.hpp"
 
-#include <ranges>
-
 #include "base/narrow.hpp"
 #include "proof/values/secants.hpp"
 
@@ -313,7 +311,8 @@ class SquareFolder {
     form_.outputs.leftCols(dense()) = sums.rows.leftCols(dense());
     std::vector<Matrix> adjoints(output_ + 1);
     adjoints[output_].setIdentity(count, count);
-    for (const Index index : std::views::reverse(order_)) {
+    for (Index place = std::ssize(order_) - 1; place >= 0; --place) {
+      const Index index = order_[place];
       Matrix& adjoint = adjoints[index];
       const Index first = joint_.first_unit[index];
       const Index units = index == output_ ? 0 : joint_.first_unit[index + 1] - first;
