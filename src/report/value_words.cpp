@@ -149,7 +149,7 @@ Html cells_html(const Cells& cells) {
 }
 
 Html headline_paragraph(std::string_view file, const GraphModel& model) {
-  std::string name = headline(file, model);
+  std::string name = headline(std::string(file) + ":", model);
   name.pop_back();
   return paragraph(name);
 }
