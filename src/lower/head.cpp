@@ -6,6 +6,7 @@
 
 #include "base/lower_case.hpp"
 #include "base/printable.hpp"
+#include "base/require.hpp"
 #include "lower/selection.hpp"
 #include "model/graph.hpp"
 

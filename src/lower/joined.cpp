@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/printable.hpp"
+#include "base/require.hpp"
 
 namespace kinkbound::io {
 
