@@ -181,7 +181,12 @@ def check_diff(case: Case, specimen: Specimen) -> None:
 
     check(result)
     if result.lipschitz is not None and np.isfinite(result.lipschitz.upper) and not around_states:
-        check_upper_end(case, question, result.lipschitz.upper, question.domain.center + 0.0)
+        try:
+            check_upper_end(case, question, result.lipschitz.upper, question.domain.center + 0.0)
+        except ZeroDivisionError:
+            # Only equal networks can have a finite bound where neither has a value.
+            if result.verdict != "equal":
+                raise
     assert result.largest is not None
     if result.certificate is None:
         return
